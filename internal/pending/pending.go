@@ -1,0 +1,40 @@
+//go:build pending
+
+// Package pending keeps dependencies vendored until their importers exist.
+package pending
+
+import (
+	_ "github.com/coreos/go-systemd/v22/dbus"
+	_ "github.com/coreos/go-systemd/v22/unit"
+	_ "github.com/cyphar/filepath-securejoin"
+	_ "github.com/gofrs/flock"
+	_ "github.com/google/go-cmp/cmp"
+	_ "github.com/google/go-cmp/cmp/cmpopts"
+	_ "github.com/google/renameio/v2"
+	_ "github.com/prometheus/client_golang/prometheus/promhttp"
+	_ "github.com/prometheus/client_golang/prometheus/testutil"
+	_ "github.com/rogpeppe/go-internal/testscript"
+	_ "github.com/spf13/cobra/doc"
+	_ "golang.org/x/sync/errgroup"
+	_ "golang.org/x/term"
+	_ "gopkg.in/evanphx/json-patch.v4"
+	_ "k8s.io/apimachinery/pkg/util/duration"
+	_ "k8s.io/client-go/tools/clientcmd"
+	_ "k8s.io/client-go/tools/pager"
+	_ "k8s.io/client-go/util/certificate"
+	_ "k8s.io/client-go/util/certificate/csr"
+	_ "k8s.io/client-go/util/retry"
+	_ "k8s.io/cluster-bootstrap/token/util"
+	_ "k8s.io/component-base/cli/flag"
+	_ "k8s.io/component-base/logs"
+	_ "k8s.io/component-base/version"
+	_ "k8s.io/kubelet/config/v1beta1"
+	_ "k8s.io/kubernetes/cmd/kubeadm/app/apis/output/v1alpha3"
+	_ "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
+	_ "k8s.io/kubernetes/cmd/kubeadm/app/phases/bootstraptoken/node"
+	_ "k8s.io/kubernetes/cmd/kubeadm/app/phases/certs/renewal"
+	_ "k8s.io/kubernetes/cmd/kubeadm/app/util/pkiutil"
+	_ "k8s.io/utils/clock/testing"
+	_ "pgregory.net/rapid"
+	_ "sigs.k8s.io/yaml"
+)
