@@ -1,0 +1,175 @@
+// Package hostfs reads a node's files below a root folder that no path or link can leave.
+//
+// Every path given to or reported by this package is the one the node itself would use.
+package hostfs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+)
+
+// MaxFileSize is the most that is read of any one file. Real ones hold a few kilobytes.
+const MaxFileSize = 1 << 20
+
+var (
+	// ErrTooLarge means that a file is larger than MaxFileSize.
+	ErrTooLarge = errors.New("larger than the limit of 1 MiB")
+	// ErrNotRegular means that a folder, FIFO, socket or device is in a file's place.
+	ErrNotRegular = errors.New("not a regular file")
+)
+
+// Root is a node's file system. The zero value is this machine's.
+type Root struct {
+	dir     string // empty for "/"
+	overlay overlay
+}
+
+// New returns the file system below dir. An empty dir means "/".
+func New(dir string) (Root, error) {
+	if dir == "" {
+		return Root{}, nil
+	}
+	resolved, err := filepath.Abs(dir)
+	if err == nil {
+		resolved, err = filepath.EvalSymlinks(resolved)
+	}
+	if err != nil {
+		return Root{}, fmt.Errorf("cannot use %s as the root folder: %w", dir, cause(err))
+	}
+	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
+		return Root{}, fmt.Errorf("cannot use %s as the root folder: it is not a folder", dir)
+	}
+	return Root{dir: strings.TrimSuffix(resolved, "/")}, nil
+}
+
+// IsHost reports whether the root is this process's own "/".
+func (r Root) IsHost() bool { return r.dir == "" }
+
+// Dir returns the root folder as this process sees it.
+func (r Root) Dir() string { return filepath.Clean(r.dir + "/") }
+
+// Resolve follows every link in path. The result need not exist.
+func (r Root) Resolve(path string) (string, error) {
+	host, err := r.HostPath(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Clean("/" + strings.TrimPrefix(host, r.dir)), nil
+}
+
+// HostPath follows every link in path and returns where this process finds the result.
+func (r Root) HostPath(path string) (string, error) {
+	host, err := securejoin.SecureJoinVFS(r.Dir(), path, r.overlay)
+	return host, PathError("resolve", path, err)
+}
+
+// HostEntryPath is HostPath, except that a link in the last place is not followed.
+func (r Root) HostEntryPath(path string) (string, error) {
+	dir, name := filepath.Split(filepath.Clean("/" + path))
+	host, err := r.HostPath(dir)
+	return filepath.Join(host, name), err
+}
+
+// Stat describes the file that path leads to.
+func (r Root) Stat(path string) (fs.FileInfo, error) {
+	host, err := r.HostPath(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := r.overlay.Lstat(host)
+	return info, PathError("stat", path, err)
+}
+
+// Exists reports whether path leads to anything.
+func (r Root) Exists(path string) bool {
+	_, err := r.Stat(path)
+	return err == nil
+}
+
+// ReadFile reads a regular file of at most MaxFileSize. It never blocks on a FIFO or opens a device.
+func (r Root) ReadFile(path string) ([]byte, error) {
+	host, err := r.HostPath(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := r.readRegular(host)
+	return data, PathError("read", path, err)
+}
+
+// ReadDir lists a folder in lexical order, and refuses one with more than limit entries.
+func (r Root) ReadDir(path string, limit int) ([]fs.DirEntry, error) {
+	host, err := r.HostPath(path)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.OpenFile(host, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, PathError("list", path, err)
+	}
+	defer dir.Close()
+	entries, err := dir.ReadDir(limit + 1)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, PathError("list", path, err)
+	}
+	if len(entries) > limit {
+		return nil, PathError("list", path, fmt.Errorf("more than the limit of %d entries", limit))
+	}
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries, nil
+}
+
+func (r Root) readRegular(host string) ([]byte, error) {
+	info, err := r.overlay.Lstat(host)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, ErrNotRegular
+	}
+	if entry, ok := r.overlay[host]; ok {
+		return entry.Data, nil
+	}
+	// The flags cover a file that is swapped after the check above.
+	file, err := os.OpenFile(host, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadLimited(file)
+}
+
+// ReadLimited reads all of a stream, and refuses one longer than MaxFileSize.
+func ReadLimited(stream io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(stream, MaxFileSize+1))
+	if len(data) > MaxFileSize {
+		return nil, ErrTooLarge
+	}
+	return data, err
+}
+
+// PathError restates a failed system call with the node's path in place of this process's. It keeps nil.
+func PathError(op, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: path, Err: cause(err)}
+}
+
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	if linkErr, ok := errors.AsType[*os.LinkError](err); ok {
+		return linkErr.Err
+	}
+	return err
+}

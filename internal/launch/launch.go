@@ -1,0 +1,76 @@
+// Package launch works out what the kubelet will be told at its next start.
+package launch
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/service"
+)
+
+// Settings are the parts of the kubelet's effective configuration that bear on its credential.
+// Paths are absolute, and empty when unset.
+type Settings struct {
+	Rotation            bool
+	RotationSource      string // the file, or the flag and where it is set, that decided; "default" if none did
+	Kubeconfig          string // empty for a standalone kubelet
+	BootstrapKubeconfig string
+	CertDir             string
+	NodeName            string // --hostname-override, else the host name; trimmed and in lower case; empty if unknown
+	NodeNameOverridden  bool   // NodeName came from --hostname-override
+	CloudProvider       string
+	ClientCAFile        string
+	ServingCertFile     string // tlsCertFile
+	ServerTLSBootstrap  bool
+	StaticPodPath       string
+	ContainerRuntime    string // the CRI endpoint
+}
+
+// Process is a running kubelet.
+type Process struct {
+	PID       int
+	StartedAt time.Time // by the node's clock, to a few hundredths of a second
+}
+
+// Kubelet is how the kubelet is launched.
+type Kubelet struct {
+	Settings
+	ManagedBy string   // such as "k3s", when a distribution owns the kubelet; Settings are then empty
+	Process   *Process // nil when none runs
+	Warnings  []Warning
+}
+
+// WarningKind classifies a Warning.
+type WarningKind int
+
+// The kinds of warning.
+const (
+	NearMiss       WarningKind = iota // a key or variable that the kubelet ignores, and that was surely meant to count
+	ReloadPending                     // the unit's files differ from what systemd has loaded
+	ProcessDiffers                    // the running kubelet was started with other credential flags
+	Assumed                           // no unit or process was found, so kubeadm's layout is assumed
+)
+
+// Warning is something odd that does not keep the settings from being known.
+type Warning struct {
+	Kind    WarningKind
+	Message string // one line, naming the file
+}
+
+// Overrides are what the operator said on our command line. They win over what is found.
+type Overrides struct {
+	KubeletConfig  string // --kubelet-config
+	KubeletCertDir string // --kubelet-cert-dir
+	Kubeconfig     string // --kubelet-kubeconfig
+}
+
+// Read works out the kubelet's settings. unit is nil where there is no service manager.
+// An error means that they cannot be told, or that the kubelet would not start; it carries a remedy.
+func Read(ctx context.Context, root hostfs.Root, unit *service.Unit, overrides Overrides) (Kubelet, error) {
+	return Kubelet{}, errors.ErrUnsupported
+}
+
+// FindProcess returns the running kubelet, or nil.
+func FindProcess(root hostfs.Root) *Process { return nil }
