@@ -1,0 +1,65 @@
+# shellcheck shell=bash disable=SC2154  # "lab" sources this file and sets its variables
+# The cluster: kubeadm init and join, and waiting for Nodes.
+
+# render TEMPLATE NODE: write the node's kubeadm configuration, in the newest API version this kubeadm reads.
+render() {
+	local root=$LAB_DIR/nodes/$2 version=v1beta3 edits=
+	((minor >= 22)) || version=v1beta2 edits='/^patches:/d'
+	((minor >= 19)) || edits+='; s/cluster-signing-duration/experimental-&/'
+	[[ $2 == cp* ]] || edits+='; /^controlPlane:/d'
+	sed -e "s/@VERSION@/$version/; s/@K8S@/$LAB_K8S/; s/@SIGNING@/$LAB_SIGNING/; s/@LEASE@/$LAB_LEASE/" \
+		-e "s/@API@/$subnet.10/; $edits" \
+		"$here/$1" >"$root/root/kubeadm.yaml"
+}
+
+kubeadm_failed() {
+	tail -n 20 "$LAB_DIR/nodes/$1.kubeadm.log" >&2
+	die "kubeadm failed on $1: see $LAB_DIR/nodes/$1.kubeadm.log"
+}
+
+# cmd_init [KUBEADM FLAGS]: the first control-plane node, "cp".
+cmd_init() {
+	[ -e "$LAB_DIR/nodes/cp" ] || cmd_node cp
+	find_kubernetes
+	render init.yaml cp
+	cmd_exec cp kubeadm init --config /root/kubeadm.yaml --ignore-preflight-errors=all "$@" \
+		--skip-phases="preflight,addon${LAB_SKIP:+,$LAB_SKIP}" >"$LAB_DIR/nodes/cp.kubeadm.log" 2>&1 ||
+		kubeadm_failed cp
+	cmd_ready cp
+}
+
+cmd_join() {
+	local node=$1
+	[ -e "$LAB_DIR/nodes/cp" ] || die "there is no cluster to join: run 'lab init' first"
+	[ -e "$LAB_DIR/nodes/$node" ] || cmd_node "$node"
+	find_kubernetes
+	render join.yaml "$node"
+	if [[ $node == cp* ]]; then
+		(cd "$LAB_DIR/nodes/cp" && cp --parents etc/kubernetes/pki/{{,front-proxy-,etcd/}ca.*,sa.*} "../$node")
+	fi
+	cmd_exec "$node" kubeadm join --config /root/kubeadm.yaml --ignore-preflight-errors=all \
+		>"$LAB_DIR/nodes/$node.kubeadm.log" 2>&1 || kubeadm_failed "$node"
+	cmd_ready "$node"
+}
+
+cmd_kubectl() { cmd_exec cp kubectl --kubeconfig /etc/kubernetes/admin.conf "$@"; }
+
+# A Node stays Ready for a while after its plug is pulled, so the status must come from this boot.
+is_ready() {
+	cmd_kubectl get node "$1" --request-timeout=5s -o json | jq -e --arg boot "$2" \
+		'.status | .nodeInfo.bootID == $boot and any(.conditions[]; .type == "Ready" and .status == "True")'
+}
+
+cmd_ready() {
+	local boot
+	boot=$(cmd_exec "$1" cat /proc/sys/kernel/random/boot_id)
+	retry 240 is_ready "$1" "$boot"
+}
+
+cmd_up() {
+	if [ -e "$LAB_DIR/nodes/cp/etc/kubernetes/admin.conf" ]; then cmd_start cp; else cmd_init "$@"; fi
+	if [ -e "$LAB_DIR/nodes/w1/etc/kubernetes/kubelet.conf" ]; then cmd_start w1; else cmd_join w1; fi
+	cmd_ready cp
+	cmd_ready w1
+	cmd_kubectl get nodes
+}

@@ -1,0 +1,63 @@
+# shellcheck shell=bash disable=SC2154  # "lab" sources this file and sets its variables
+# What a lab needs from this machine, and where its Kubernetes comes from.
+
+check_machine() {
+	[ "$(uname -s)" = Linux ] || die "the lab needs Linux"
+	[[ -d /sys/fs/cgroup/systemd && -d /sys/fs/cgroup/unified ]] ||
+		die "the lab needs the hybrid cgroup layout, with /sys/fs/cgroup/systemd and /sys/fs/cgroup/unified:" \
+			"boot with systemd.unified_cgroup_hierarchy=0, best in a virtual machine"
+	command -v apt-get >/dev/null || die "the lab needs Debian: its nodes borrow this machine's /usr"
+}
+
+install_packages() {
+	local package missing=()
+	for package in systemd-container dbus containerd runc containernetworking-plugins conntrack iproute2 iptables jq procps; do
+		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	echo "lab: installing ${missing[*]}" >&2
+	apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >/dev/null
+}
+
+# find_kubernetes settles LAB_BIN, LAB_K8S and minor. A folder that the user gives decides the version.
+find_kubernetes() {
+	[ -z "${minor:-}" ] || return 0
+	if [ -n "${LAB_BIN:-}" ]; then check_binaries; else fetch_binaries; fi
+	minor=$(cut -d. -f2 <<<"$LAB_K8S")
+}
+
+check_binaries() {
+	local program version
+	for program in "${programs[@]}"; do
+		[ -x "$LAB_BIN/$program" ] || die "LAB_BIN=$LAB_BIN has no $program; it must hold: ${programs[*]}"
+	done
+	version=$("$LAB_BIN/kubeadm" version -o short)
+	[[ -z ${LAB_K8S:-} || v$LAB_K8S == "$version" ]] || die "Kubernetes $LAB_K8S was asked for, but LAB_BIN=$LAB_BIN holds $version"
+	LAB_K8S=${version#v}
+}
+
+fetch_binaries() {
+	: "${LAB_K8S:=1.34.3}"
+	[[ $LAB_K8S =~ ^1\.([0-9]+)\.[0-9]+$ ]] || die "LAB_K8S=$LAB_K8S is not a version such as 1.34.3"
+	local cache=/var/tmp/kubeadm-lab/k8s packages=("kubernetes-server=$LAB_K8S" "kubernetes-client=$LAB_K8S" etcd)
+	((BASH_REMATCH[1] >= 17)) || packages=("kubernetes=$LAB_K8S") # no kubeadm in these: only for "lab install NODE kubelet"
+	LAB_BIN=$cache/$LAB_K8S/bin
+	mkdir -p "$cache"
+	{
+		flock 8 # labs share the cache
+		[ ! -x "$LAB_BIN/kubelet" ] || return 0
+		command -v micromamba >/dev/null ||
+			die "Kubernetes $LAB_K8S is not on this machine. Install micromamba (https://mamba.readthedocs.io)" \
+				"to fetch it from conda-forge, or set LAB_BIN to a folder that holds: ${programs[*]}"
+		echo "lab: fetching Kubernetes $LAB_K8S" >&2
+		micromamba create -y -q -p "$cache/$LAB_K8S" -c conda-forge "${packages[@]}" >&2 ||
+			die "micromamba could not install ${packages[*]}"
+	} 8>"$cache/.$LAB_K8S.lock"
+}
+
+cmd_deps() {
+	check_machine
+	find_kubernetes
+	install_packages
+}
