@@ -1,0 +1,52 @@
+# One set of compiler flags for every target, so that they share Go's build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath -buildvcs=false
+
+COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
+VERSION ?= $(shell scripts/release/version)
+BINARY ?= bin/kubeadm-finalize
+RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
+RUN ?= .
+FUZZTIME ?= 30s
+GOLANGCI_LINT ?= golangci-lint
+
+.PHONY: help build test lint vendor-check e2e soak fuzz demo bench image package clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
+
+build: ## Write the static binary, bin/kubeadm-finalize
+	go build -ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $(BINARY) ./cmd/kubeadm-finalize
+
+test: ## Run the tests that need only Go; with -race if there is a C compiler (RACE= turns it off)
+	$(if $(RACE),CGO_ENABLED=1 )go test $(RACE) -run '$(value RUN)' ./...
+
+lint: ## Run gofmt, go vet, golangci-lint and shellcheck
+	GOLANGCI_LINT='$(GOLANGCI_LINT)' scripts/lint
+
+vendor-check: ## Check that go.mod, go.sum and vendor/ are in step with the imports
+	scripts/check-vendor
+
+e2e: build ## Run the quick scenarios on a real cluster, as root (RUN=regexp picks some)
+	go test -tags e2e -count=1 -v -timeout 40m -run '$(value RUN)' ./test/e2e
+
+soak: build ## Run the slow scenarios on real clusters, as root (RUN=regexp picks some)
+	go test -tags soak -count=1 -v -timeout 4h -run '$(value RUN)' ./test/e2e
+
+fuzz: ## Run each fuzz target for FUZZTIME (RUN=regexp picks some)
+	scripts/fuzz '$(FUZZTIME)' '$(value RUN)'
+
+demo: build ## Repair a broken node in a temporary folder; needs no root and no cluster
+	scripts/demo
+
+bench: build ## Time the tool beside kubeadm on a real node, as root
+	scripts/bench/run
+
+image: build ## Build the container image
+	scripts/build-image
+
+package: ## Write deb, rpm and tar.gz files for amd64 and arm64 to dist/
+	VERSION='$(VERSION)' COMMIT='$(COMMIT)' scripts/release/package
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
