@@ -2,12 +2,10 @@
 package launch
 
 import (
-	"context"
-	"errors"
+	"fmt"
+	"strings"
 	"time"
-
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/service"
+	"unicode"
 )
 
 // Settings are the parts of the kubelet's effective configuration that bear on its credential.
@@ -66,11 +64,11 @@ type Overrides struct {
 	Kubeconfig     string // --kubelet-kubeconfig
 }
 
-// Read works out the kubelet's settings. unit is nil where there is no service manager.
-// An error means that they cannot be told, or that the kubelet would not start; it carries a remedy.
-func Read(ctx context.Context, root hostfs.Root, unit *service.Unit, overrides Overrides) (Kubelet, error) {
-	return Kubelet{}, errors.ErrUnsupported
+func warn(kind WarningKind, format string, args ...any) Warning {
+	return Warning{kind, strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return '?' // a file's name may hold a newline or a terminal escape
+		}
+		return r
+	}, fmt.Sprintf(format, args...))}
 }
-
-// FindProcess returns the running kubelet, or nil.
-func FindProcess(root hostfs.Root) *Process { return nil }

@@ -4,43 +4,117 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync"
 	"time"
 
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
+
+// Name is the kubelet's unit.
+const Name = "kubelet.service"
+
+const inspect = "see what systemd says:  systemctl status kubelet; journalctl -u kubelet -n 20"
 
 // ErrNoManager means that no systemd answers inside the root folder, or that it has no kubelet unit.
 var ErrNoManager = errors.New("no service manager runs the kubelet")
 
-// State is what systemd is doing with the kubelet.
-type State string
+// Unit is a connection to systemd about the kubelet.
+type Unit struct {
+	root hostfs.Root
 
-// The states of the unit.
-const (
-	Running    State = "running"
-	Restarting State = "restarting" // starting, or waiting to be started again after an exit
-	Failed     State = "failed"     // systemd has given up
-	Stopped    State = "stopped"    // inactive or stopping
-)
-
-// Status describes the unit at one moment.
-type Status struct {
-	State     State
-	PID       int       // the main process, or 0
-	StartedAt time.Time // when the latest main process started, even if it has exited; zero if none did
+	mutex  sync.Mutex
+	conn   *systemd.Conn
+	closed bool
 }
 
-// Unit is a connection to systemd about the kubelet.
-type Unit struct{}
-
 // Connect reaches systemd through its socket inside root. The connection outlives ctx, until Close.
-func Connect(ctx context.Context, root hostfs.Root) (*Unit, error) { return nil, ErrNoManager }
+// A masked unit counts as none, since systemd will not start it.
+func Connect(ctx context.Context, root hostfs.Root) (*Unit, error) {
+	conn, err := dial(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	property, err := conn.GetUnitPropertyContext(ctx, Name, "LoadState")
+	if err != nil {
+		conn.Close()
+		return nil, unanswered(err)
+	}
+	if state, _ := property.Value.Value().(string); state == "not-found" || state == "masked" {
+		conn.Close()
+		return nil, fmt.Errorf("%w: %s is %s", ErrNoManager, Name, state)
+	}
+	return &Unit{root: root, conn: conn}, nil
+}
 
 // Close ends the connection.
-func (u *Unit) Close() {}
+func (u *Unit) Close() {
+	if u == nil {
+		return
+	}
+	u.mutex.Lock()
+	defer u.mutex.Unlock()
+	u.closed = true
+	u.conn.Close()
+}
 
-// Status asks for the unit's state.
-func (u *Unit) Status(ctx context.Context) (Status, error) { return Status{}, ErrNoManager }
+// connection dials again if need be: systemd hangs up when it is upgraded and executes itself anew.
+func (u *Unit) connection(ctx context.Context) (*systemd.Conn, error) {
+	u.mutex.Lock()
+	defer u.mutex.Unlock()
+	if u.closed || u.conn.Connected() {
+		return u.conn, nil
+	}
+	conn, err := dial(ctx, u.root)
+	if err != nil {
+		return nil, err
+	}
+	u.conn.Close()
+	u.conn = conn
+	return conn, nil
+}
 
 // Restart queues one restart job, which survives this process, and waits until systemd has run it.
-func (u *Unit) Restart(ctx context.Context) error { return ErrNoManager }
+func (u *Unit) Restart(ctx context.Context) error {
+	if err := u.restart(ctx); err != nil {
+		return remedy.With(fmt.Errorf("cannot restart %s: %w", Name, err), inspect)
+	}
+	return nil
+}
+
+func (u *Unit) restart(ctx context.Context) error {
+	conn, err := u.connection(ctx)
+	if err != nil {
+		return err
+	}
+	// A crash loop uses up the start limit, which binds requested starts too. This call fails for a
+	// stopped unit that systemd has unloaded, which has no count to clear.
+	_ = conn.ResetFailedUnitContext(ctx, Name)
+
+	done := make(chan string, 1)
+	if _, err := conn.RestartUnitContext(ctx, Name, "replace", done); err != nil {
+		return err
+	}
+	for watch := time.Tick(time.Second); ; {
+		select {
+		case result := <-done:
+			if result != "done" {
+				return fmt.Errorf("systemd's job ended as %q", result)
+			}
+			return nil
+		case <-watch:
+			if !conn.Connected() {
+				return errors.New("systemd hung up before it reported on the job")
+			}
+		case <-ctx.Done():
+			return fmt.Errorf("systemd has not finished the job: %w", context.Cause(ctx))
+		}
+	}
+}
+
+func unanswered(err error) error {
+	return remedy.With(fmt.Errorf("cannot ask systemd about %s: %w", Name, err), inspect)
+}

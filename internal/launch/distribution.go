@@ -1,0 +1,63 @@
+package launch
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// distribution runs a kubelet in its own way, and looks after its credential.
+type distribution struct {
+	name     string
+	programs []string // they hold or supervise the kubelet
+	traces   []string // files of a node; a kubelet that is told of one is the distribution's
+}
+
+var distributions = []distribution{
+	{"k3s", []string{"k3s", "k3s-server", "k3s-agent"}, []string{"/var/lib/rancher/k3s/agent"}},
+	{"RKE2", []string{"rke2"}, []string{"/var/lib/rancher/rke2/agent"}},
+	{"RKE", nil, []string{"/etc/kubernetes/ssl/kubecfg-kube-node.yaml"}},
+	{"microk8s", []string{"kubelite"}, []string{"/var/snap/microk8s"}},
+	{"Canonical Kubernetes", nil, []string{"/var/snap/k8s/common/args/kubelet"}},
+	{"k0s", []string{"k0s"}, []string{"/var/lib/k0s"}},
+	{"Talos", nil, []string{"/etc/kubernetes/kubeconfig-kubelet", "/system/secrets/kubernetes"}},
+	{"MicroShift", []string{"microshift"}, []string{"/var/lib/microshift"}},
+}
+
+// distributionRunning returns the distribution that a process belongs to, or "".
+func distributionRunning(argv []string, isKubelet bool) string {
+	words := strings.Fields(strings.Join(argv, " ")) // k3s rewrites its command line as one string
+	if len(words) == 0 {
+		return ""
+	}
+	// The same programs are also clients, as in "k3s kubectl".
+	serves := len(words) == 1 || strings.HasPrefix(words[1], "-") || slices.Contains([]string{"server", "agent", "worker", "controller", "run"}, words[1])
+	for _, known := range distributions {
+		told := func(trace string) bool {
+			return slices.ContainsFunc(words, func(word string) bool {
+				return strings.HasPrefix(strings.TrimPrefix(word, "--kubeconfig="), trace)
+			})
+		}
+		if serves && slices.Contains(known.programs, path.Base(words[0])) || isKubelet && slices.ContainsFunc(known.traces, told) {
+			return known.name
+		}
+	}
+	return ""
+}
+
+// owner returns the distribution that manages a node with no kubelet unit, or "". What runs counts for
+// more than files, and kubeadm's files for more than what a distribution left behind.
+func (r *reading) owner(seen sighting) string {
+	if seen.distribution != "" {
+		return seen.distribution
+	}
+	if seen.kubelet != nil || r.overrides.KubeletConfig != "" || r.root.Exists(kubeadmConfig) {
+		return ""
+	}
+	for _, known := range distributions {
+		if slices.ContainsFunc(known.traces, r.root.Exists) {
+			return known.name
+		}
+	}
+	return ""
+}

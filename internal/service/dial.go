@@ -1,0 +1,98 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
+	"golang.org/x/sys/unix"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+)
+
+const (
+	privateSocket = "/run/systemd/private"        // systemd itself; only root may use it
+	busSocket     = "/run/dbus/system_bus_socket" // the message bus, which not every node runs
+
+	handshakeTimeout = 25 * time.Second // systemctl's own patience
+)
+
+// dial never consults DBUS_SYSTEM_BUS_ADDRESS, which could lead out of root.
+func dial(ctx context.Context, root hostfs.Root) (*systemd.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	for _, socket := range []string{privateSocket, busSocket} {
+		conn, err := dialSocket(ctx, root, socket)
+		if ctx.Err() != nil {
+			return nil, unanswered(fmt.Errorf("no answer on %s: %w", socket, context.Cause(ctx)))
+		}
+		if err == nil {
+			return conn, nil
+		}
+	}
+	return nil, ErrNoManager
+}
+
+func dialSocket(ctx context.Context, root hostfs.Root, socket string) (*systemd.Conn, error) {
+	// The handshake takes no context, so closing the socket is the only way to end it early.
+	var keepOpen []func() bool
+	conn, err := systemd.NewConnection(func() (*dbus.Conn, error) {
+		stream, err := openSocket(ctx, root, socket)
+		if err != nil {
+			return nil, err
+		}
+		keepOpen = append(keepOpen, context.AfterFunc(ctx, func() { _ = stream.Close() }))
+		return authenticate(stream, socket == busSocket)
+	})
+	if err != nil {
+		return nil, err // the caller's cancel closes the sockets
+	}
+	for _, keep := range keepOpen {
+		keep()
+	}
+	if ctx.Err() != nil {
+		conn.Close()
+	}
+	return conn, nil
+}
+
+func openSocket(ctx context.Context, root hostfs.Root, socket string) (*net.UnixConn, error) {
+	address, err := root.HostPath(socket)
+	if err != nil {
+		return nil, err
+	}
+	if len(address) >= len(unix.RawSockaddrUnix{}.Path) {
+		// A socket's address holds 107 bytes, which a deep root folder exceeds.
+		handle, err := os.OpenFile(address, unix.O_PATH|unix.O_NOFOLLOW, 0)
+		if err != nil {
+			return nil, err
+		}
+		defer handle.Close()
+		address = fmt.Sprintf("/proc/self/fd/%d", handle.Fd())
+	}
+	return new(net.Dialer).DialUnix(ctx, "unix", nil, &net.UnixAddr{Net: "unix", Name: address})
+}
+
+func authenticate(stream *net.UnixConn, throughBus bool) (*dbus.Conn, error) {
+	conn, err := dbus.NewConn(stream)
+	if err != nil {
+		return nil, err
+	}
+	err = conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))})
+	if err == nil && throughBus {
+		// A bus may well run where systemd does not.
+		if err = conn.Hello(); err == nil {
+			err = conn.BusObject().Call("org.freedesktop.DBus.GetNameOwner", 0, "org.freedesktop.systemd1").Err
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
