@@ -19,9 +19,9 @@ func (c *Cluster) Worker(t testing.TB) *Node {
 	t.Helper()
 	var n *Node
 	var pristine Files
-	if len(c.spare) > 0 {
-		n, pristine = c.node(t, c.spare[0].name), c.spare[0].pristine
-		c.spare = c.spare[1:]
+	if last := len(c.spare) - 1; last >= 0 {
+		n, pristine = c.node(t, c.spare[last].name), c.spare[last].pristine
+		c.spare = c.spare[:last]
 		n.PowerOn()
 		n.WaitReady()
 	} else {
