@@ -50,7 +50,9 @@ func (r *reading) readConfig(file string) (*config, error) {
 		return result, nil
 	}
 	data, err := r.root.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) {
+	if err != nil && r.overrides.KubeletConfig != "" {
+		return nil, remedy.With(errors.New("cannot use --kubelet-config: "+err.Error()), "give it the path that the kubelet's own --config has, inside any --rootfs")
+	} else if errors.Is(err, fs.ErrNotExist) {
 		return nil, remedy.With(fmt.Errorf("the kubelet's configuration is missing, as on a node that has not joined a cluster: %w", err),
 			"join this node with kubeadm join, or name the file with --kubelet-config")
 	} else if err != nil {
@@ -90,7 +92,7 @@ func decodeConfig(data []byte) (*unstructured.Unstructured, error) {
 	document := &unstructured.Unstructured{}
 	_, kind, err := configDecoder().Decode(data, nil, document)
 	switch {
-	case kind != nil && *kind != configKind:
+	case kind != nil && *kind != configKind, runtime.IsMissingKind(err), runtime.IsMissingVersion(err):
 		return nil, errWrongKind
 	case err != nil && !runtime.IsStrictDecodingError(err):
 		return nil, redact(err)

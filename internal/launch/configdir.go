@@ -120,10 +120,10 @@ func culprit(dir string, dropIns []dropIn) string {
 
 // dropInWalk collects drop-ins depth first, in lexical order, so that limits are met before any is decoded.
 type dropInWalk struct {
-	root           hostfs.Root
-	found          []dropIn
-	skipped        []string // they look like configuration, but have the wrong ending
-	entries, bytes int
+	root                  hostfs.Root
+	found                 []dropIn
+	skipped               []string // they look like configuration, but have the wrong ending
+	entries, bytes, peeks int
 }
 
 func (w *dropInWalk) folder(dir string, depth int) error {
@@ -148,7 +148,8 @@ func (w *dropInWalk) visit(file string, entry fs.DirEntry, depth int) error {
 		return w.folder(file, depth+1)
 	case ending == ".conf":
 		return w.file(file)
-	case slices.Contains([]string{".yaml", ".yml", ".json", ".conf"}, strings.ToLower(ending)) && len(w.skipped) < maxNearMisses:
+	case slices.Contains([]string{".yaml", ".yml", ".json", ".conf"}, strings.ToLower(ending)) && w.peeks < maxNearMisses:
+		w.peeks++
 		if data, _ := w.root.ReadFile(file); strings.Contains(string(data), rotateKey) {
 			w.skipped = append(w.skipped, file)
 		}

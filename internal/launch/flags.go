@@ -43,6 +43,8 @@ func parseFlags(args []unitfile.Word) (flags, error) {
 			return parsed, fmt.Errorf("%s has the unknown flag %q; --%s was surely meant", arg.Source, "--"+name, meant)
 		}
 		switch {
+		case strings.ContainsAny(name, " \t\r\n"):
+			return parsed, fmt.Errorf("%s gives the kubelet several words as one flag, as ${NAME} does where $NAME would split them", arg.Source)
 		case hasValue:
 		case kind == valueFlag && len(args) == 0:
 			return parsed, fmt.Errorf("--%s in %s has no value", name, arg.Source)

@@ -10,6 +10,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 )
 
+const maxHostname = 64 // the kernel's
+
 // hostname returns the name that the node's kubelet gets from its kernel, or "".
 func hostname(root hostfs.Root) string {
 	if proc, ok := openProc(root); ok && proc.live != "" {
@@ -23,7 +25,7 @@ func hostname(root hostfs.Root) string {
 	}
 	data, _ := root.ReadFile("/etc/hostname")
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' && len(line) <= maxHostname {
 			return strings.TrimSuffix(line, ".")
 		}
 	}
@@ -47,7 +49,7 @@ func hostnameOfInit(proc string) string {
 	go func() {
 		runtime.LockOSThread() // never unlocked, so that the thread is not used again
 		name := ""
-		if unix.Setns(int(namespace.Fd()), unix.CLONE_NEWUTS) == nil { //nolint:gosec // a descriptor fits
+		if unix.Setns(int(namespace.Fd()), unix.CLONE_NEWUTS) == nil {
 			name, _ = os.Hostname()
 		}
 		answer <- name

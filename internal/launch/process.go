@@ -56,6 +56,7 @@ func (s *sighting) consider(proc procFS, pid, mainPID int) {
 	}
 	argv := strings.Split(strings.TrimSuffix(proc.read(pid, "cmdline"), "\x00"), "\x00")
 	args, isKubelet := kubeletArguments(argv[0], argv[1:])
+	isKubelet = isKubelet || pid == mainPID && hasKubeletFlags(args)
 	owner := distributionRunning(argv, isKubelet)
 	if !isKubelet && owner == "" || slices.ContainsFunc(args, exitsAtOnce) {
 		return
@@ -69,14 +70,28 @@ func (s *sighting) consider(proc procFS, pid, mainPID int) {
 		s.distribution = owner
 		return
 	}
-	found := &process{Process: Process{pid, proc.startedAt(pid)}, invocation: invocation{dir: proc.workingDirectory(pid)}}
-	for _, arg := range args {
-		found.args = append(found.args, unitfile.Word{Text: arg, Source: fmt.Sprintf("the command line of process %d", pid)})
+	found := &process{
+		Process:    Process{pid, proc.startedAt(pid)},
+		invocation: invocation{words(args, fmt.Sprintf("the command line of process %d", pid)), proc.workingDirectory(pid)},
 	}
 	found.inUnit = mainPID != 0 && slices.Equal(status["PPid"], []string{strconv.Itoa(mainPID)})
 	if s.kubelet == nil || !s.kubelet.inUnit && (found.inUnit || found.StartedAt.Before(s.kubelet.StartedAt)) {
 		s.kubelet = found
 	}
+}
+
+func words(args []string, source string) []unitfile.Word {
+	words := make([]unitfile.Word, len(args))
+	for i, arg := range args {
+		words[i] = unitfile.Word{Text: arg, Source: source}
+	}
+	return words
+}
+
+// hasKubeletFlags tells a renamed kubelet from a wrapper, which also has a script or a program to name.
+func hasKubeletFlags(args []string) bool {
+	flags, err := parseFlags(words(args, ""))
+	return err == nil && flags.values["kubeconfig"].Text != ""
 }
 
 func mayMatter(comm string) bool {

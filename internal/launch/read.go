@@ -57,6 +57,9 @@ func read(root hostfs.Root, loaded *service.Definition, overrides Overrides) (Ku
 	}
 	seen := scanProcesses(root, mainPID)
 
+	if loaded != nil && loaded.State == service.Stopped && seen.kubelet == nil && seen.distribution != "" {
+		return Kubelet{ManagedBy: seen.distribution}, nil // starting the unit would make two kubelets
+	}
 	start, err := r.fromUnit(loaded)
 	if noUnit(err) {
 		if owner := r.owner(seen); owner != "" {

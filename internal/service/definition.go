@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
 )
 
 // Definition is the unit as systemd has loaded it: specifiers are expanded, variables are not.
@@ -18,6 +20,7 @@ type Definition struct {
 	WorkingDirectory   string // as written, with any "-"
 	OwnRoot            bool   // RootDirectory= or RootImage= is set
 	NeedDaemonReload   bool
+	State              State
 	MainPID            int
 }
 
@@ -46,41 +49,54 @@ type execStart[Options any] struct {
 
 // Definition asks how systemd would start the kubelet.
 func (u *Unit) Definition(ctx context.Context) (Definition, error) {
-	all, err := u.properties(ctx)
+	q, err := u.newQuery(ctx)
 	if err != nil {
 		return Definition{}, err
 	}
-	definition := Definition{
-		Broken:           property[string](all, "LoadState") != "loaded",
-		Environment:      property[[]string](all, "Environment"),
-		EnvironmentFiles: property[[]EnvironmentFile](all, "EnvironmentFiles"),
-		UnsetEnvironment: property[[]string](all, "UnsetEnvironment"),
-		OwnRoot:          property[string](all, "RootDirectory") != "" || property[string](all, "RootImage") != "",
-		NeedDaemonReload: property[bool](all, "NeedDaemonReload"),
-		MainPID:          int(property[uint32](all, "MainPID")),
-		WorkingDirectory: property[string](all, "WorkingDirectory"),
+	var (
+		definition                          Definition
+		load, active, rootFolder, rootImage string
+		pid                                 uint32
+		starts                              []execStart[bool]
+		extended                            []execStart[[]string]
+	)
+	ask(ctx, q, "Unit", "LoadState", &load)
+	ask(ctx, q, "Unit", "ActiveState", &active)
+	ask(ctx, q, "Unit", "NeedDaemonReload", &definition.NeedDaemonReload)
+	ask(ctx, q, "Service", "MainPID", &pid)
+	ask(ctx, q, "Service", "ExecStart", &starts)
+	ask(ctx, q, "Service", "ExecStartEx", &extended)
+	ask(ctx, q, "Service", "Environment", &definition.Environment)
+	ask(ctx, q, "Service", "EnvironmentFiles", &definition.EnvironmentFiles)
+	ask(ctx, q, "Service", "UnsetEnvironment", &definition.UnsetEnvironment)
+	ask(ctx, q, "Service", "WorkingDirectory", &definition.WorkingDirectory)
+	ask(ctx, q, "Service", "RootDirectory", &rootFolder)
+	ask(ctx, q, "Service", "RootImage", &rootImage)
+	q.Go(func() (err error) {
+		definition.ManagerEnvironment, err = managerEnvironment(ctx, q.conn)
+		return err
+	})
+	if err := q.Wait(); err != nil {
+		return Definition{}, err
 	}
+
+	definition.Broken, definition.OwnRoot = load != "loaded", rootFolder != "" || rootImage != ""
+	definition.State, definition.MainPID = stateOf(active), int(pid)
 	// D-Bus marks a folder that may be missing with "!", where unit files use "-".
 	if dir, optional := strings.CutPrefix(definition.WorkingDirectory, "!"); optional {
 		definition.WorkingDirectory = "-" + dir
 	}
-	extended := property[[]execStart[[]string]](all, "ExecStartEx")
-	for i, start := range property[[]execStart[bool]](all, "ExecStart") {
+	for i, start := range starts {
 		definition.Commands = append(definition.Commands, Command{
 			Program: start.Program,
 			Args:    start.Argv[min(1, len(start.Argv)):],
 			Literal: i < len(extended) && slices.Contains(extended[i].Options, "no-env-expand"),
 		})
 	}
-	definition.ManagerEnvironment, err = u.managerEnvironment(ctx)
-	return definition, err
+	return definition, nil
 }
 
-func (u *Unit) managerEnvironment(ctx context.Context) ([]string, error) {
-	conn, err := u.connection(ctx)
-	if err != nil {
-		return nil, err
-	}
+func managerEnvironment(ctx context.Context, conn *systemd.Conn) ([]string, error) {
 	// go-systemd offers the manager's properties only as text, and without a context.
 	defer context.AfterFunc(ctx, conn.Close)()
 	text, err := conn.GetManagerProperty("Environment")

@@ -29,11 +29,11 @@ func dial(ctx context.Context, root hostfs.Root) (*systemd.Conn, error) {
 	defer cancel()
 	for _, socket := range []string{privateSocket, busSocket} {
 		conn, err := dialSocket(ctx, root, socket)
-		if ctx.Err() != nil {
-			return nil, unanswered(fmt.Errorf("no answer on %s: %w", socket, context.Cause(ctx)))
-		}
 		if err == nil {
 			return conn, nil
+		}
+		if ctx.Err() != nil {
+			return nil, unanswered(fmt.Errorf("no answer on %s: %w", socket, context.Cause(ctx)))
 		}
 	}
 	return nil, ErrNoManager
@@ -56,8 +56,9 @@ func dialSocket(ctx context.Context, root hostfs.Root, socket string) (*systemd.
 	for _, keep := range keepOpen {
 		keep()
 	}
-	if ctx.Err() != nil {
+	if err := ctx.Err(); err != nil {
 		conn.Close()
+		return nil, err
 	}
 	return conn, nil
 }

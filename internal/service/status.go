@@ -3,8 +3,6 @@ package service
 import (
 	"context"
 	"time"
-
-	"github.com/godbus/dbus/v5"
 )
 
 // State is what systemd is doing with the kubelet.
@@ -27,45 +25,47 @@ type Status struct {
 
 // Status asks for the unit's state.
 func (u *Unit) Status(ctx context.Context) (Status, error) {
-	all, err := u.properties(ctx)
+	// The kubelet may exit between one property and the next, so an answer counts once it is repeated.
+	for previous := (Status{}); ; {
+		status, err := u.status(ctx)
+		if err != nil || status == previous {
+			return status, err
+		}
+		previous = status
+	}
+}
+
+func (u *Unit) status(ctx context.Context) (Status, error) {
+	q, err := u.newQuery(ctx)
 	if err != nil {
 		return Status{}, err
 	}
-	status := Status{State: Stopped, PID: int(property[uint32](all, "MainPID"))}
-	if micros := property[uint64](all, "ExecMainStartTimestamp"); micros != 0 {
-		status.StartedAt = time.UnixMicro(int64(micros)) //nolint:gosec // a date fits
+	var (
+		active        string
+		pid           uint32
+		startedMicros uint64
+	)
+	ask(ctx, q, "Unit", "ActiveState", &active)
+	ask(ctx, q, "Service", "MainPID", &pid)
+	ask(ctx, q, "Service", "ExecMainStartTimestamp", &startedMicros)
+	if err := q.Wait(); err != nil {
+		return Status{}, err
 	}
-	switch property[string](all, "ActiveState") {
-	case "active", "reloading", "refreshing":
-		status.State = Running
-	case "activating":
-		status.State = Restarting
-	case "failed":
-		status.State = Failed
+	status := Status{State: stateOf(active), PID: int(pid)}
+	if startedMicros != 0 {
+		status.StartedAt = time.UnixMicro(int64(startedMicros))
 	}
 	return status, nil
 }
 
-// properties are all that systemd says of the unit. One call fetches them, so they agree with each other.
-type properties map[string]any
-
-func (u *Unit) properties(ctx context.Context) (properties, error) {
-	conn, err := u.connection(ctx)
-	if err != nil {
-		return nil, err
+func stateOf(activeState string) State {
+	switch activeState {
+	case "active", "reloading", "refreshing":
+		return Running
+	case "activating":
+		return Restarting
+	case "failed":
+		return Failed
 	}
-	all, err := conn.GetAllPropertiesContext(ctx, Name)
-	if err != nil {
-		return nil, unanswered(err)
-	}
-	return all, nil
-}
-
-// property returns the zero value for one that this version of systemd lacks.
-func property[T any](all properties, name string) T {
-	var value, zero T
-	if raw, ok := all[name]; !ok || dbus.Store([]any{raw}, &value) != nil {
-		return zero
-	}
-	return value
+	return Stopped
 }

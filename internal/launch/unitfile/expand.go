@@ -17,6 +17,9 @@ var errTooLong = fmt.Errorf("more than the limit of %d arguments or %d MiB", max
 // Arguments reads the service's environment files, and expands the variables in command.
 // defaults are the manager's variables. What is dropped on the way is added to service.Ignored.
 func (r *Reader) Arguments(service *Service, command Command, defaults map[string]Word) ([]Word, error) {
+	if len(service.EnvironmentFiles) > maxFiles {
+		return nil, fmt.Errorf("it has more than the limit of %d EnvironmentFile= lines", maxFiles)
+	}
 	environment := map[string]Word{}
 	maps.Copy(environment, defaults)
 	maps.Copy(environment, service.Environment)

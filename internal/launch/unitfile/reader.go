@@ -27,17 +27,17 @@ type Reader struct {
 
 // read gives nothing for a file that is masked by a link to /dev/null, whether or not the root has one.
 func (r *Reader) read(file string) ([]byte, error) {
-	if r.files++; r.files > maxFiles {
-		return nil, fmt.Errorf("%s is past the limit of %d unit and environment files", file, maxFiles)
-	}
 	if target, _ := r.Root.Resolve(file); target == "/dev/null" {
 		return nil, nil
 	}
 	data, err := r.Root.ReadFile(file)
-	if r.bytes += len(data); r.bytes > maxBytes {
-		return nil, fmt.Errorf("%s is past the limit of %d MiB for unit and environment files together", file, maxBytes>>20)
+	if err != nil {
+		return nil, err
 	}
-	return data, err
+	if r.files, r.bytes = r.files+1, r.bytes+len(data); r.files > maxFiles || r.bytes > maxBytes {
+		return nil, fmt.Errorf("%s is past the limit of %d unit and environment files, and %d MiB for all of them", file, maxFiles, maxBytes>>20)
+	}
+	return data, nil
 }
 
 // list gives nothing for a folder that is not there.

@@ -6,7 +6,6 @@
 package unitfile
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -15,6 +14,8 @@ import (
 // Unknown stands in a Word for a specifier that only the running system can expand, such as %b.
 // No real argument can hold it.
 const Unknown = "\x00"
+
+const maxIgnored = 1000
 
 // Word is an argument or a value, with the file that it came from.
 type Word struct {
@@ -84,7 +85,7 @@ func (s *Service) assign(source string, line assignment, specifiers Specifiers) 
 		pattern, optional := strings.CutPrefix(expanded, "-")
 		if line.value == "" {
 			s.EnvironmentFiles = nil
-		} else if err == nil && path.IsAbs(pattern) {
+		} else if err == nil && path.IsAbs(pattern) && len(pattern) <= maxPath {
 			s.EnvironmentFiles = append(s.EnvironmentFiles, EnvironmentFile{path.Clean(pattern), optional})
 		}
 	case "UnsetEnvironment":
@@ -94,7 +95,7 @@ func (s *Service) assign(source string, line assignment, specifiers Specifiers) 
 		words, _ := split(line.value, strict)
 		s.Unset = append(s.Unset, words...)
 	case "WorkingDirectory":
-		if dir, err := specifiers.expand(line.value); err == nil {
+		if dir, err := specifiers.expand(line.value); err == nil && len(dir) <= maxPath {
 			s.WorkingDirectory = dir
 		}
 	case "RootDirectory":
@@ -141,37 +142,9 @@ func (s *Service) Set(assignment Word) bool {
 	return true
 }
 
-func (s *Service) assignCommands(value Word, specifiers Specifiers) error {
-	if value.Text == "" {
-		s.Commands = nil
-		return nil
-	}
-	lists, err := splitCommands(value.Text)
-	if err != nil {
-		return fmt.Errorf("ExecStart= has %w", err)
-	}
-	for _, words := range lists {
-		for i := range words {
-			if words[i], err = specifiers.expand(words[i]); err != nil {
-				return fmt.Errorf("ExecStart= has %w", err)
-			}
-		}
-		program := strings.TrimLeft(words[0], "-@:+!")
-		prefixes, args := strings.TrimSuffix(words[0], program), words[1:]
-		if strings.Contains(prefixes, "@") && len(args) > 0 {
-			args = args[1:]
-		}
-		if program == "" || !path.IsAbs(program) && strings.Contains(program, "/") {
-			return errors.New("ExecStart= names no program by its absolute path or plain name")
-		}
-		s.Commands = append(s.Commands, Command{program, args, strings.Contains(prefixes, ":"), value.Source})
-	}
-	return nil
-}
-
 // ignore notes only text that looks like a flag, since most of a unit is none of our business.
 func (s *Service) ignore(text Word, reason string) {
-	if strings.Contains(text.Text, "--") {
+	if strings.Contains(text.Text, "--") && len(s.Ignored) < maxIgnored {
 		s.Ignored = append(s.Ignored, Ignored{text, reason})
 	}
 }

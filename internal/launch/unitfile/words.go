@@ -37,6 +37,7 @@ func split(text string, rules syntax) ([]string, error) {
 }
 
 // splitCommands splits an ExecStart= value, in which a lone ";" begins another command. No list is empty.
+// After an error, it returns the commands that came before.
 func splitCommands(text string) ([][]string, error) {
 	var lists [][]string
 	for begins := true; ; {
@@ -44,11 +45,14 @@ func splitCommands(text string) ([][]string, error) {
 			return lists, nil
 		}
 		word, rest, err := cutWord(text, tolerant)
+		if err != nil && !begins {
+			lists = lists[:len(lists)-1]
+		}
 		if err != nil {
-			return nil, err
+			return lists, err
 		}
 		written := text[:len(text)-len(rest)]
-		if written == `\;` {
+		if written == `\;` && !begins {
 			word = ";"
 		}
 		switch {
@@ -109,7 +113,7 @@ func unescape(text string, rules syntax) (decoded string, length int) {
 	case err == nil && value != 0 && multibyte:
 		return string(utf8.AppendRune(nil, value)), length
 	case err == nil && value != 0:
-		return string([]byte{byte(value)}), length //nolint:gosec // not multibyte, so it fits
+		return string([]byte{byte(value)}), length
 	case rules == tolerant:
 		return `\` + next, len(next)
 	}
