@@ -1,0 +1,144 @@
+// Package cluster puts a node's questions to the API server, always over verified TLS.
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
+)
+
+const (
+	dialTimeout    = 3 * time.Second
+	requestTimeout = 8 * time.Second
+	// The Date header counts whole seconds, so less than this is noise.
+	clockResolution = 3 * time.Second
+)
+
+var errPlainHTTP = errors.New("it is not an https address")
+
+// Endpoint is where the API server is and how it is recognised.
+type Endpoint struct {
+	Server     string
+	ServerName string
+	ProxyURL   string
+	CA         []byte
+}
+
+// Address is the server's URL, fit for output.
+func (e Endpoint) Address() string {
+	if address, err := url.Parse(e.Server); err == nil {
+		return address.Redacted()
+	}
+	return "a malformed address"
+}
+
+// Identity is who asks. The zero value is anonymous.
+type Identity struct {
+	Pair  *credential.Pair
+	Token string
+}
+
+// Client asks one API server under one identity.
+type Client struct {
+	api       kubernetes.Interface
+	transport *http.Transport
+	endpoint  Endpoint
+	now       func() time.Time
+	skew      atomic.Int64
+}
+
+// New prepares a client and dials nothing. The server's certificate is checked against now.
+func New(endpoint Endpoint, identity Identity, now func() time.Time) (*Client, error) {
+	config := &rest.Config{
+		Host:            endpoint.Server,
+		BearerToken:     identity.Token,
+		UserAgent:       "kubeadm-finalize",
+		QPS:             -1,
+		WarningHandler:  rest.NoWarnings{},
+		ContentConfig:   rest.ContentConfig{ContentType: runtime.ContentTypeJSON},
+		TLSClientConfig: rest.TLSClientConfig{CAData: endpoint.CA, ServerName: endpoint.ServerName},
+	}
+	if identity.Pair != nil {
+		config.CertData, config.KeyData = identity.Pair.CertPEM(), identity.Pair.KeyPEM()
+	}
+	client := &Client{endpoint: endpoint, now: now}
+	if err := client.connect(config); err != nil {
+		return nil, fmt.Errorf("cannot use the API server at %s: %w", endpoint.Address(), err)
+	}
+	return client, nil
+}
+
+// connect builds its own transport, since client-go's takes no clock and is cached for ever.
+func (c *Client) connect(config *rest.Config) error {
+	if !rest.IsConfigTransportTLS(*config) {
+		return errPlainHTTP
+	}
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		return err
+	}
+	c.transport = &http.Transport{
+		TLSClientConfig: tlsConfig,
+		DialContext:     (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		Proxy:           utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment),
+	}
+	if tlsConfig != nil {
+		tlsConfig.Time = c.now
+	}
+	if c.endpoint.ProxyURL != "" {
+		proxy, err := url.Parse(c.endpoint.ProxyURL)
+		if err != nil {
+			return errors.New("its proxy-url is malformed")
+		}
+		c.transport.Proxy = http.ProxyURL(proxy)
+	}
+	wrapped, err := rest.HTTPWrappersForConfig(config, clockReader{c})
+	if err != nil {
+		return err
+	}
+	c.api, err = kubernetes.NewForConfigAndClient(config, &http.Client{
+		Transport: wrapped,
+		Timeout:   requestTimeout,
+		// A redirect would carry the token to another host.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	})
+	return err
+}
+
+// API gives the typed client, for questions that this package does not ask.
+func (c *Client) API() kubernetes.Interface { return c.api }
+
+// Close drops the client's connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Skew is how far the server's clock was ahead of ours at its latest reply.
+func (c *Client) Skew() time.Duration { return time.Duration(c.skew.Load()) }
+
+// clockReader notes the Date header of every reply, refusals included.
+type clockReader struct{ client *Client }
+
+func (r clockReader) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := r.client.transport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		skew := date.Sub(r.client.now()).Round(time.Second)
+		if skew.Abs() < clockResolution {
+			skew = 0
+		}
+		r.client.skew.Store(int64(skew))
+	}
+	return response, nil
+}

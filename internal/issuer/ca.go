@@ -1,0 +1,123 @@
+package issuer
+
+import (
+	"bytes"
+	"context"
+	"crypto"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+	"k8s.io/kubernetes/cmd/kubeadm/app/util/pkiutil"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+)
+
+const (
+	// Backdate is how early a certificate starts, so that a server whose clock is behind accepts it.
+	Backdate = time.Hour
+	// MaxLifetime is the longest that a certificate signed here lasts.
+	MaxLifetime = constants.CertificateValidityPeriod
+	// ShortLifetime is the lifetime below which backdating is added on top, as the cluster's signer does.
+	ShortLifetime = 8 * time.Hour
+)
+
+// LoadCA reads the pair base.crt and base.key. In a bundle, the certificate of the key is the CA.
+func LoadCA(root hostfs.Root, base string) (*credential.Pair, error) {
+	keyPEM, err := root.ReadFile(base + ".key")
+	if err != nil {
+		return nil, err
+	}
+	bundlePEM, err := root.ReadFile(base + ".crt")
+	if err != nil {
+		return nil, err
+	}
+	bundle, _ := certutil.ParseCertsPEM(bundlePEM)
+	// A CA that was renewed with the same key may be there twice.
+	slices.SortStableFunc(bundle, func(a, b *x509.Certificate) int { return b.NotAfter.Compare(a.NotAfter) })
+	for _, cert := range bundle {
+		if ca, err := credential.Parse(credential.EncodeChain(ancestry(cert, bundle)), keyPEM); err == nil && cert.IsCA {
+			return ca, nil
+		}
+	}
+	return nil, fmt.Errorf("%s.key is not the key of any CA certificate in %s.crt", base, base)
+}
+
+// ancestry returns cert and those of the bundle that lead from it towards a root.
+func ancestry(cert *x509.Certificate, bundle []*x509.Certificate) []*x509.Certificate {
+	chain := []*x509.Certificate{cert}
+	for !isRoot(cert) {
+		parent := slices.IndexFunc(bundle, func(candidate *x509.Certificate) bool {
+			return !slices.Contains(chain, candidate) && cert.CheckSignatureFrom(candidate) == nil
+		})
+		if parent < 0 {
+			break
+		}
+		cert = bundle[parent]
+		chain = append(chain, cert)
+	}
+	return chain
+}
+
+func isRoot(cert *x509.Certificate) bool { return bytes.Equal(cert.RawIssuer, cert.RawSubject) }
+
+// CA signs with a key on this machine.
+type CA struct {
+	Pair     *credential.Pair
+	Now      time.Time     // by the clock of whoever will check the certificate, if that is known
+	Lifetime time.Duration // zero, or more than MaxLifetime, means MaxLifetime
+}
+
+// Issue implements Source.
+func (c CA) Issue(_ context.Context, request Request) ([]byte, error) {
+	return c.Sign(request.Subject, request.Key.Public())
+}
+
+// Sign certifies a public key as a client. The certificate ends with the CA at the latest.
+func (c CA) Sign(subject pkix.Name, key crypto.PublicKey) ([]byte, error) {
+	if c.Pair.ExpiredAt(c.Now) {
+		return nil, fmt.Errorf("the CA expired on %s", c.Pair.NotAfter().UTC().Format(time.DateOnly))
+	}
+	lifetime := c.Lifetime
+	if lifetime <= 0 || lifetime > MaxLifetime {
+		lifetime = MaxLifetime
+	}
+	notBefore := c.Now.Add(-Backdate)
+	notAfter := notBefore.Add(lifetime)
+	if lifetime < ShortLifetime {
+		notAfter = c.Now.Add(lifetime)
+	}
+	if notAfter.After(c.Pair.NotAfter()) {
+		notAfter = c.Pair.NotAfter()
+	}
+	cert, err := pkiutil.NewSignedCert(&pkiutil.CertConfig{
+		Config: certutil.Config{
+			CommonName:   subject.CommonName,
+			Organization: subject.Organization,
+			Usages:       []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+			NotBefore:    notBefore,
+		},
+		NotAfter: notAfter,
+	}, publicOnly{key}, c.Pair.Leaf(), c.Pair.Key(), false)
+	if err != nil {
+		return nil, fmt.Errorf("cannot sign with the CA key: %w", err)
+	}
+	intermediates := slices.DeleteFunc(slices.Clone(c.Pair.Chain), isRoot)
+	return credential.EncodeChain(append([]*x509.Certificate{cert}, intermediates...)), nil
+}
+
+// publicOnly lets kubeadm's signer, which asks for a whole key, certify one that stays on its node.
+type publicOnly struct{ key crypto.PublicKey }
+
+func (p publicOnly) Public() crypto.PublicKey { return p.key }
+
+func (publicOnly) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) {
+	return nil, errors.ErrUnsupported
+}

@@ -1,0 +1,84 @@
+package issuer
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/x509"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// ErrDenied means that someone has refused the request. No other source may overrule them.
+var ErrDenied = errors.New("denied")
+
+// PEM returns the request as a certificate signing request.
+func (r Request) PEM() ([]byte, error) { return certutil.MakeCSR(r.Key, &r.Subject, nil, nil) }
+
+// CSR asks the cluster's signer, and waits until ctx ends.
+type CSR struct {
+	Client *cluster.Client
+	// Requester tells one identity's request from another's, since approval depends on who asks.
+	Requester string
+}
+
+// Issue implements Source. The CSR is named after the key, so a retry finds it and makes no other.
+func (c CSR) Issue(ctx context.Context, request Request) ([]byte, error) {
+	publicKey, err := x509.MarshalPKIXPublicKey(request.Key.Public())
+	if err != nil {
+		return nil, err
+	}
+	requestPEM, err := request.PEM()
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(append(publicKey, c.Requester...))
+	name := fmt.Sprintf("kubeadm-finalize-%x", sum[:10])
+	if err := c.Client.SubmitCSR(ctx, name, requestPEM); err != nil {
+		err = fmt.Errorf("cannot create a CSR: %w", err)
+		if apierrors.IsForbidden(err) {
+			err = remedy.With(err, "with an admin kubeconfig:  kubeadm-finalize cluster repair")
+		}
+		return nil, err
+	}
+
+	latest := cluster.CSR{Name: name, State: cluster.CSRPending}
+	err = cluster.Poll(ctx, func() (bool, error) {
+		found, err := c.Client.CSR(ctx, name)
+		if err == nil {
+			latest = found
+		} else if apierrors.IsNotFound(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+			return false, fmt.Errorf("cannot read CSR %s: %w", name, err)
+		}
+		return latest.State != cluster.CSRPending && latest.State != cluster.CSRApproved, nil
+	})
+	if err != nil && ctx.Err() == nil {
+		return nil, err
+	}
+	return latest.Certificate, unsigned(latest)
+}
+
+// unsigned explains a request that has no certificate.
+func unsigned(csr cluster.CSR) error {
+	askAgain := "to ask again, with an admin kubeconfig:  kubectl delete csr " + csr.Name
+	switch csr.State {
+	case cluster.CSRIssued:
+		return nil
+	case cluster.CSRDenied:
+		return remedy.With(fmt.Errorf("CSR %s was %w: %q", csr.Name, ErrDenied, csr.Reason), askAgain)
+	case cluster.CSRFailed:
+		return remedy.With(fmt.Errorf("CSR %s failed: %q", csr.Name, csr.Reason), askAgain)
+	case cluster.CSRApproved:
+		return remedy.With(fmt.Errorf("CSR %s is approved, but nothing has signed it", csr.Name),
+			"check that kube-controller-manager runs and has the CA key, then run this again\n"+
+				"with an external CA:  kubeadm-finalize certs request --help")
+	default:
+		return remedy.With(fmt.Errorf("CSR %s is still waiting for approval", csr.Name),
+			"with an admin kubeconfig:  kubectl certificate approve "+csr.Name+"\nthen run this again")
+	}
+}
