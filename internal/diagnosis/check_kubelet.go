@@ -1,0 +1,38 @@
+package diagnosis
+
+import (
+	"fmt"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch"
+)
+
+var kindOfWarning = map[launch.WarningKind]Kind{
+	launch.NearMiss:       settingIgnored,
+	launch.ReloadPending:  reloadPending,
+	launch.ProcessDiffers: settingsChanged,
+	launch.Assumed:        layoutAssumed,
+}
+
+func (f *Facts) checkLaunch(list *findings) {
+	for _, warning := range f.Kubelet.Warnings {
+		list.add(kindOfWarning[warning.Kind], warning.Message)
+	}
+}
+
+func (f *Facts) checkProcess(list *findings) {
+	if f.Stopped() {
+		list.add(kubeletStopped, "the kubelet's unit is "+string(f.Unit.State))
+	}
+	if f.ProofOwed() && (f.RestartOwed() || !f.Alive()) {
+		list.add(proofOwed, fmt.Sprintf("the change of %s is not proven yet", Moment(f.Journal.Owed.Since)))
+	}
+	if f.Fault() != nil {
+		return // that says why the kubelet is in trouble, and a restart would add to it
+	}
+	if path := f.Unloaded(); path != "" {
+		list.add(kubeletOutdated, path+" has changed since the kubelet started")
+	}
+	if f.Silent() {
+		list.add(kubeletSilent, "the API server accepts the credential on disk, but the kubelet is not reporting to it")
+	}
+}

@@ -1,0 +1,46 @@
+// Package diagnosis turns what was observed on a node into judgements and findings. It does no I/O.
+package diagnosis
+
+import (
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/service"
+)
+
+// Facts is all that is known about a node at one moment.
+type Facts struct {
+	Now       time.Time // by the node's clock
+	Name      string
+	NameGiven bool // the operator has confirmed Name
+
+	// ManagedBy names whatever else owns the credential. Node is then nil.
+	ManagedBy string
+
+	Kubelet launch.Kubelet
+	Unit    *service.Status // nil without a service manager
+	Node    *node.Snapshot
+	Server  Server
+	Journal journal.Journal
+
+	RenewBefore time.Duration // zero for the default of 70% of the lifetime
+}
+
+// Server is what the API server has said.
+type Server struct {
+	cluster.Contact
+	Accepts          map[string]cluster.Answer // by certificate fingerprint
+	AcceptsBootstrap cluster.Answer
+	CanRenew         cluster.Answer
+	Heartbeat        *cluster.Heartbeat // nil if it could not be read
+	Unsigned         []cluster.CSR      // listed only when rotation is overdue
+}
+
+// Reachable reports whether the API server answers.
+func (s Server) Reachable() bool { return s.State == cluster.Reachable }
+
+// ServerNow is the reference time: the API server's if it has told us, else the node's.
+func (f *Facts) ServerNow() time.Time { return f.Now.Add(f.Server.Skew) }

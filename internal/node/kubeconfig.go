@@ -1,0 +1,121 @@
+package node
+
+import (
+	"fmt"
+	"io/fs"
+	"regexp"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/yamllimit"
+)
+
+// Form is how a kubeconfig holds its credential.
+type Form string
+
+// The forms. They appear in JSON.
+const (
+	None     Form = "none"
+	Embedded Form = "embedded"
+	Pointer  Form = "pointer" // it names the store's current link
+	Files    Form = "files"   // it names other files
+	Foreign  Form = "foreign" // a token, exec plugin or the like
+)
+
+// Kubeconfig is a kubeconfig file, seen through its current context.
+type Kubeconfig struct {
+	Path string // as the kubelet is told
+	File File   // the file itself, after any links
+	Err  error  // why the kubelet cannot load it, other than a fault in Credential
+
+	Endpoint   cluster.Endpoint
+	Form       Form
+	Credential Credential
+	Token      string
+
+	config *clientcmdapi.Config // nil if it cannot be decoded
+}
+
+// Identity returns who the kubeconfig speaks as.
+func (k *Kubeconfig) Identity() cluster.Identity {
+	return cluster.Identity{Pair: k.Credential.Pair, Token: k.Token}
+}
+
+// readKubeconfig fails only for a file that must not be replaced unseen, or that a new credential cannot mend.
+func readKubeconfig(root hostfs.Root, path, storePath string) (Kubeconfig, error) {
+	k := Kubeconfig{Path: path, Form: None}
+	k.Credential = Credential{Path: path, Err: fmt.Errorf("%s names no client certificate and key: %w", path, fs.ErrNotExist)}
+	resolved, err := root.Resolve(path)
+	if err != nil {
+		return k, unreadable(err)
+	}
+	if k.File, err = readFile(root, resolved); err != nil {
+		return k, err
+	}
+	switch k.File.Kind {
+	case hostfs.Absent:
+		k.Err = fmt.Errorf("%s is missing", path)
+		return k, nil
+	case hostfs.Special, hostfs.Link:
+		return k, unreadable(hostfs.PathError("read", path, hostfs.ErrNotRegular))
+	}
+	if err := yamllimit.Check(k.File.Data); err != nil {
+		return k, unreadable(hostfs.PathError("read", path, err))
+	}
+	if k.config, err = clientcmd.Load(k.File.Data); err != nil {
+		k.Err = fmt.Errorf("%s %w", path, yamllimit.Redact(err))
+		k.Endpoint.Server = salvageServer(k.File.Data)
+		return k, nil
+	}
+
+	server, user := k.current()
+	switch {
+	case server == nil || server.Server == "":
+		k.Err = fmt.Errorf("%s has no current context with a server", path)
+		server = k.config.Clusters[soleName(k.config.Clusters, kubeletCluster)]
+	case user == nil:
+		k.Err = fmt.Errorf("%s has no entry for the user of its current context", path)
+	}
+	if server != nil {
+		if err := k.readEndpoint(root, server); err != nil {
+			return k, err
+		}
+	}
+	if _, ok := k.config.Contexts[k.config.CurrentContext]; !ok {
+		user = k.config.AuthInfos[soleName(k.config.AuthInfos, kubeletUser)]
+	}
+	if user != nil {
+		err = k.readUser(root, user, storePath)
+	}
+	return k, err
+}
+
+// readSpareKubeconfig reads a file that a repair can do without, so nothing about it is fatal.
+func readSpareKubeconfig(root hostfs.Root, path string) Kubeconfig {
+	k, err := readKubeconfig(root, path, "")
+	if err != nil {
+		k.Err = err
+	}
+	return k
+}
+
+func (k *Kubeconfig) current() (*clientcmdapi.Cluster, *clientcmdapi.AuthInfo) {
+	context, ok := k.config.Contexts[k.config.CurrentContext]
+	if !ok {
+		return nil, nil
+	}
+	return k.config.Clusters[context.Cluster], k.config.AuthInfos[context.AuthInfo]
+}
+
+// Only a whole line counts: a file that was cut off may end in half an address.
+var serverLine = regexp.MustCompile(`(?m)^[ \t]+server: +(https://[\w.:\[\]-]+)\r?\n`)
+
+func salvageServer(data []byte) string {
+	if found := serverLine.FindAllSubmatch(data, 2); len(found) == 1 {
+		return string(found[0][1])
+	}
+	return ""
+}

@@ -1,0 +1,92 @@
+package node
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+)
+
+// The names that the kubelet gives the entries of a kubeconfig it writes.
+const (
+	kubeletCluster = "default-cluster"
+	kubeletContext = "default-context"
+	kubeletUser    = "default-auth"
+)
+
+// PointedKubeconfig returns the kubeconfig with its credential replaced by the store's link.
+func (s *Snapshot) PointedKubeconfig() (hostfs.Entry, error) {
+	return s.render(func(user *clientcmdapi.AuthInfo) {
+		user.ClientCertificate, user.ClientKey = s.Store.Current.Path, s.Store.Current.Path
+		user.ClientCertificateData, user.ClientKeyData = nil, nil
+	})
+}
+
+// EmbeddedKubeconfig returns the kubeconfig with its credential replaced by pair.
+func (s *Snapshot) EmbeddedKubeconfig(pair *credential.Pair) (hostfs.Entry, error) {
+	entry, err := s.render(func(user *clientcmdapi.AuthInfo) {
+		user.ClientCertificate, user.ClientKey = "", ""
+		user.ClientCertificateData, user.ClientKeyData = pair.CertPEM(), pair.KeyPEM()
+	})
+	if s.Kubeconfig.Form != Embedded {
+		entry.Mode &^= 0o070 // the group could not read a key here before
+	}
+	entry.Mode &^= 0o007
+	return entry, err
+}
+
+// render changes the current user alone, and makes up only the entries that are lost.
+func (s *Snapshot) render(edit func(*clientcmdapi.AuthInfo)) (hostfs.Entry, error) {
+	config := clientcmdapi.NewConfig()
+	if s.Kubeconfig.config != nil {
+		config = s.Kubeconfig.config.DeepCopy()
+	}
+	if config.Contexts[config.CurrentContext] == nil {
+		config.CurrentContext = soleName(config.Contexts, kubeletContext)
+	}
+	context := config.Contexts[config.CurrentContext]
+	if context == nil {
+		context = &clientcmdapi.Context{}
+		config.Contexts[config.CurrentContext] = context
+	}
+	if server := config.Clusters[context.Cluster]; server == nil || server.Server == "" {
+		context.Cluster = soleName(config.Clusters, kubeletCluster)
+		config.Clusters[context.Cluster] = &clientcmdapi.Cluster{
+			Server:                   s.Endpoint.Server,
+			TLSServerName:            s.Endpoint.ServerName,
+			ProxyURL:                 s.Endpoint.ProxyURL,
+			CertificateAuthorityData: s.Endpoint.CA,
+		}
+	}
+	if context.AuthInfo == "" {
+		context.AuthInfo = soleName(config.AuthInfos, kubeletUser)
+	}
+	if config.AuthInfos[context.AuthInfo] == nil {
+		config.AuthInfos[context.AuthInfo] = clientcmdapi.NewAuthInfo()
+	}
+	edit(config.AuthInfos[context.AuthInfo])
+
+	entry := hostfs.Entry{Kind: hostfs.File, Mode: 0o600}
+	if old := s.Kubeconfig.File; old.Kind == hostfs.File {
+		entry.Mode, entry.Owner = old.Mode, old.Owner
+	}
+	var err error
+	entry.Data, err = clientcmd.Write(*config)
+	return entry, err
+}
+
+func soleName[T any](entries map[string]*T, otherwise string) string {
+	if len(entries) != 1 {
+		return otherwise
+	}
+	return slices.Collect(maps.Keys(entries))[0]
+}
+
+// WrittenByKubelet reports whether the file looks like the one that a kubelet writes as it bootstraps.
+func (k *Kubeconfig) WrittenByKubelet() bool {
+	return k.Err == nil && k.Form == Pointer && k.config.Contexts[k.config.CurrentContext].AuthInfo == kubeletUser
+}

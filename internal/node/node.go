@@ -1,0 +1,124 @@
+// Package node takes a read-only snapshot of everything on a node that bears on the kubelet's credential.
+package node
+
+import (
+	"crypto/x509"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch"
+)
+
+// DefaultPKIDir is where kubeadm keeps the cluster's certificates.
+var DefaultPKIDir = filepath.Join(constants.KubernetesDir, constants.DefaultCertificateDir)
+
+// Snapshot is a node's files at one moment.
+type Snapshot struct {
+	Kubeconfig Kubeconfig
+	Bootstrap  Kubeconfig
+	Store      Store
+
+	Endpoint cluster.Endpoint    // Server is empty when no file names one
+	Roots    []*x509.Certificate // the CAs that the kubelet trusts the API server by
+	PKIDir   string
+	CA       *credential.Pair // nil without the key
+	CAErr    error
+
+	ControlPlane bool // the kubelet runs the API server as a static pod
+}
+
+// Options are what the operator knows better than the files.
+type Options struct {
+	PKIDir    string
+	APIServer string // for a node whose kubeconfig is lost
+}
+
+// Read takes the snapshot. Damage that a repair can mend is recorded in it, and is no error.
+func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot, error) {
+	store, err := readStore(root, kubelet.CertDir)
+	if err != nil {
+		return nil, err
+	}
+	kubeconfig, err := readKubeconfig(root, kubelet.Kubeconfig, store.Current.Path)
+	if err != nil {
+		return nil, err
+	}
+	snapshot := &Snapshot{Store: store, Kubeconfig: kubeconfig, PKIDir: PKIDir(root, kubelet, options.PKIDir)}
+
+	// A bootstrap file is a source of certificates even if the kubelet is not told about it.
+	bootstrapPath := kubelet.BootstrapKubeconfig
+	if bootstrapPath == "" {
+		bootstrapPath = filepath.Join(constants.KubernetesDir, constants.KubeletBootstrapKubeConfigFileName)
+	}
+	snapshot.Bootstrap = readSpareKubeconfig(root, bootstrapPath)
+	snapshot.CA, snapshot.CAErr = issuer.LoadCA(root, filepath.Join(snapshot.PKIDir, constants.CACertAndKeyBaseName))
+
+	snapshot.ControlPlane = kubelet.StaticPodPath != "" && root.Exists(constants.GetStaticPodFilepath(constants.KubeAPIServer, kubelet.StaticPodPath))
+
+	snapshot.Endpoint = snapshot.findEndpoint(root, options.APIServer)
+	if len(snapshot.Endpoint.CA) == 0 {
+		// Even where the kubeconfig skips verification, we do not.
+		snapshot.Endpoint.CA, _ = root.ReadFile(filepath.Join(snapshot.PKIDir, constants.CACertName))
+	}
+	snapshot.Roots, _ = certutil.ParseCertsPEM(snapshot.Endpoint.CA)
+	return snapshot, nil
+}
+
+// PKIDir returns the folder of the cluster's CA: the one given, else kubeadm's default, else the
+// one that the kubelet's own client CA is in, as under kubespray and minikube.
+func PKIDir(root hostfs.Root, kubelet launch.Settings, given string) string {
+	switch {
+	case given != "":
+		return given
+	case filepath.Base(kubelet.ClientCAFile) == constants.CACertName && !root.Exists(filepath.Join(DefaultPKIDir, constants.CACertName)):
+		return filepath.Dir(kubelet.ClientCAFile)
+	}
+	return DefaultPKIDir
+}
+
+// findEndpoint prefers the kubelet's own server, and looks further only if that is lost.
+func (s *Snapshot) findEndpoint(root hostfs.Root, given string) cluster.Endpoint {
+	switch {
+	case s.Kubeconfig.Err == nil:
+		return s.Kubeconfig.Endpoint
+	case given != "":
+		return cluster.Endpoint{Server: given}
+	case s.Kubeconfig.Endpoint.Server != "":
+		return s.Kubeconfig.Endpoint
+	case s.Bootstrap.Err == nil:
+		return s.Bootstrap.Endpoint
+	}
+	// The controller manager's file names the local API server, as a control-plane kubelet's does.
+	for _, name := range []string{constants.ControllerManagerKubeConfigFileName, constants.AdminKubeConfigFileName} {
+		if other := readSpareKubeconfig(root, filepath.Join(constants.KubernetesDir, name)); other.Err == nil {
+			return other.Endpoint
+		}
+	}
+	return cluster.Endpoint{}
+}
+
+// CAKeyDamaged reports whether there is a CA key that cannot be used, as opposed to none.
+func (s *Snapshot) CAKeyDamaged() bool { return s.CAErr != nil && !errors.Is(s.CAErr, fs.ErrNotExist) }
+
+// Credentials lists every place that holds a pair, those that the kubelet reads first.
+func (s *Snapshot) Credentials() []*Credential {
+	all := []*Credential{&s.Kubeconfig.Credential, &s.Store.Current, &s.Store.Updated, &s.Store.Legacy}
+	for i := range s.Store.Archive {
+		all = append(all, &s.Store.Archive[i])
+	}
+	return slices.DeleteFunc(all, func(c *Credential) bool { return c.Pair == nil })
+}
+
+// Watched lists the entries that a plan rests on, and that the kubelet may change at any moment.
+func (s *Snapshot) Watched() []File {
+	return []File{s.Kubeconfig.File, s.Store.CurrentFile, s.Store.UpdatedFile}
+}

@@ -1,0 +1,93 @@
+package survey
+
+import (
+	"context"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+)
+
+// Dial returns a client for the node's API server, or nil if that is not to be asked. The caller closes it.
+func (s Surveyor) Dial(facts *diagnosis.Facts, identity cluster.Identity) *cluster.Client {
+	server := &facts.Server
+	if s.Offline || facts.Node.Endpoint.Server == "" || server.State != cluster.NotAsked && !server.Reachable() {
+		return nil
+	}
+	client, err := cluster.New(facts.Node.Endpoint, identity, s.Now)
+	if err != nil {
+		server.Contact = cluster.Contact{State: cluster.Untrusted, Err: err}
+	}
+	return client
+}
+
+// Ask has the API server judge a pair that could be the node's, unless it has already, and records the answer.
+func (s Surveyor) Ask(ctx context.Context, facts *diagnosis.Facts, pair *credential.Pair) cluster.Answer {
+	if pair == nil || pair.NodeName() != facts.Name || pair.ExpiredAt(facts.ServerNow()) {
+		return cluster.Unknown
+	}
+	server := &facts.Server
+	if answer, asked := server.Accepts[pair.Fingerprint()]; asked {
+		return answer
+	}
+	client := s.Dial(facts, cluster.Identity{Pair: pair})
+	if client == nil {
+		return cluster.Unknown
+	}
+	defer client.Close()
+
+	user := pair.Leaf().Subject.CommonName
+	answer, err := client.Accepts(ctx, user)
+	if server.Contact = client.Explain(ctx, err); err != nil {
+		return cluster.Unknown
+	}
+	server.Accepts[pair.Fingerprint()] = answer
+	if answer == cluster.Yes && server.Heartbeat == nil {
+		s.askAboutNode(ctx, facts, client, user)
+	}
+	return answer
+}
+
+// askAboutNode uses the first accepted connection for what only the node may ask. A question
+// that goes unanswered just yields no finding.
+func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, client *cluster.Client, user string) {
+	server := &facts.Server
+	server.CanRenew, _ = client.CanRenew(ctx)
+	if stored := facts.Node.Store.Current.Pair; facts.Kubelet.Rotation && facts.Judge(stored).Holds() && facts.Due(stored) {
+		server.Unsigned, _ = client.UnsignedCSRs(ctx, user)
+	}
+	if heartbeat, err := client.Heartbeat(ctx, facts.Name); err == nil {
+		server.Heartbeat, facts.Now = &heartbeat, s.Now()
+	}
+}
+
+func (s Surveyor) askAboutCredentials(ctx context.Context, facts *diagnosis.Facts) {
+	s.Ask(ctx, facts, facts.Node.Store.Current.Pair)
+	s.Ask(ctx, facts, facts.Node.Kubeconfig.Credential.Pair)
+	if facts.Server.State == cluster.NotAsked {
+		// Nothing was worth presenting, but the server's clock may say otherwise.
+		if client := s.Dial(facts, cluster.Identity{}); client != nil {
+			defer client.Close()
+			facts.Server.Contact = client.Explain(ctx, client.Ping(ctx))
+		}
+	}
+	if facts.Judge(facts.Node.Store.Current.Pair) != diagnosis.Usable {
+		s.Ask(ctx, facts, facts.Node.Store.Updated.Pair)
+		s.Ask(ctx, facts, facts.Node.Store.Legacy.Pair)
+	}
+}
+
+// askAboutBootstrap tries the bootstrap credential, if the node may come to need it.
+func (s Surveyor) askAboutBootstrap(ctx context.Context, facts *diagnosis.Facts) {
+	if s.Offline || facts.Server.AcceptsBootstrap != cluster.Unknown || !facts.CanBootstrap() || facts.Fault() == nil {
+		return
+	}
+	bootstrap := &facts.Node.Bootstrap
+	if bootstrap.Endpoint.Server == facts.Node.Endpoint.Server && !facts.Server.Reachable() {
+		return
+	}
+	if client, err := cluster.New(bootstrap.Endpoint, bootstrap.Identity(), s.Now); err == nil {
+		defer client.Close()
+		facts.Server.AcceptsBootstrap, _ = client.Accepts(ctx, "")
+	}
+}
