@@ -1,0 +1,130 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Edits returns the file changes that reach the plan's state, with fresh as the credential if it
+// is not nil. Whatever is added comes before whatever is removed, and the store before the
+// kubeconfig that names it, so that the node is no worse off if they stop at any point.
+func (p *Plan) Edits(root hostfs.Root, fresh *credential.Pair) ([]change.Edit, error) {
+	use, fillStore, form := p.Use, p.FillStore, p.Form
+	if fresh != nil {
+		use, fillStore, form = &node.Credential{Pair: fresh}, p.Facts.Kubelet.Rotation, node.Embedded
+		if fillStore {
+			form = node.Pointer
+		}
+	}
+
+	list := editList{plan: p}
+	fillStore = fillStore && use != nil
+	if fillStore {
+		if err := list.fillStore(root, use); err != nil {
+			return nil, err
+		}
+	}
+	if use != nil && form != "" {
+		if err := list.rewriteKubeconfig(form, use.Pair); err != nil {
+			return nil, err
+		}
+	}
+	if p.RetireStore {
+		list.retireLeftovers(use)
+		if !fillStore {
+			// Last, because without it the kubelet falls back on the leftovers.
+			list.remove(p.Facts.Node.Store.CurrentFile)
+		}
+	}
+	return list.edits, nil
+}
+
+// NeedRestart reports whether a running kubelet has read anything that the edits change.
+func (p *Plan) NeedRestart(edits []change.Edit) bool {
+	snapshot := p.Facts.Node
+	return Touches(edits, snapshot.Kubeconfig.File.Path) || p.Facts.Kubelet.Rotation && Touches(edits, snapshot.Store.CurrentFile.Path)
+}
+
+// Touches reports whether one of the edits is to path.
+func Touches(edits []change.Edit, path string) bool {
+	return slices.ContainsFunc(edits, func(edit change.Edit) bool { return edit.Path == path })
+}
+
+// NoEndpoint is the error for a node whose kubeconfig is lost, with nothing to rebuild it from.
+func (p *Plan) NoEndpoint() error {
+	snapshot := p.Facts.Node
+	return remedy.With(fmt.Errorf("%w, and no other file names the API server and its CA", snapshot.Kubeconfig.Err),
+		fmt.Sprintf("with the cluster's ca.crt in %s, add:  --api-server https://HOST:6443", snapshot.PKIDir))
+}
+
+type editList struct {
+	plan  *Plan
+	edits []change.Edit
+}
+
+// set adds an edit, unless the file has one already or would stay as it is.
+func (l *editList) set(file node.File, after hostfs.Entry) {
+	if !Touches(l.edits, file.Path) && !file.SameContent(after) {
+		l.edits = append(l.edits, change.Edit{Path: file.Path, Before: file.Entry, After: after})
+	}
+}
+
+func (l *editList) remove(file node.File) { l.set(file, hostfs.Entry{Kind: hostfs.Absent}) }
+
+func (l *editList) fillStore(root hostfs.Root, use *node.Credential) error {
+	store := &l.plan.Facts.Node.Store
+	if use != &store.Current || store.CurrentFile.Kind != hostfs.Link {
+		target := use.Path
+		if !store.Archived(use) {
+			dated, err := store.NewDatedFile(root, l.plan.Facts.Now)
+			if err != nil {
+				return err
+			}
+			target = dated.Path
+			l.set(dated, hostfs.Entry{Kind: hostfs.File, Data: use.Pair.PEM(), Mode: 0o600})
+		}
+		l.set(store.CurrentFile, hostfs.Entry{Kind: hostfs.Link, Target: target})
+	}
+	if store.UpdatedFile.Kind != hostfs.Link {
+		l.remove(store.UpdatedFile)
+	}
+	return nil
+}
+
+func (l *editList) rewriteKubeconfig(form node.Form, pair *credential.Pair) (err error) {
+	snapshot := l.plan.Facts.Node
+	kubeconfig := &snapshot.Kubeconfig
+	if form == node.Pointer && kubeconfig.Form == node.Pointer && kubeconfig.Err == nil {
+		return nil
+	}
+	if kubeconfig.Err != nil && (snapshot.Endpoint.Server == "" || len(snapshot.Roots) == 0) {
+		return l.plan.NoEndpoint()
+	}
+	var entry hostfs.Entry
+	if form == node.Pointer {
+		entry, err = snapshot.PointedKubeconfig()
+	} else {
+		entry, err = snapshot.EmbeddedKubeconfig(pair)
+	}
+	l.set(kubeconfig.File, entry)
+	return err
+}
+
+func (l *editList) retireLeftovers(use *node.Credential) {
+	facts := l.plan.Facts
+	store := &facts.Node.Store
+	if !facts.Judge(store.Legacy.Pair).Holds() {
+		for _, file := range store.LegacyFiles {
+			l.remove(file)
+		}
+	}
+	if !facts.Judge(store.Updated.Pair).Holds() || use == &store.Updated {
+		l.remove(store.UpdatedFile)
+	}
+}

@@ -1,0 +1,183 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// job is what a plan comes to.
+type job struct {
+	sources []source         // to ask for a certificate; the edits are then only a forecast
+	fresh   *credential.Pair // the new certificate, once there is one
+	edits   []change.Edit
+	restart bool
+	prove   bool
+}
+
+func (j job) idle() bool { return len(j.edits) == 0 && !j.restart && !j.prove }
+
+// prepare observes the node, runs the phases, and works out the job. It changes nothing.
+func (r *run) prepare(ctx context.Context) (job, error) {
+	*r.plan = plan.Plan{Wishes: plan.Wishes{RenewNow: r.RenewNow, Certificate: r.Certificate != nil, BeforeStart: r.BeforeStart}}
+	facts, err := r.observe(ctx)
+	if err != nil {
+		return job{}, err
+	}
+	r.plan.Facts, r.outcome.NodeName = facts, facts.Name
+	if facts.Node != nil {
+		if blocker := facts.Blocker(); blocker != nil {
+			return job{}, blocker.Err()
+		}
+	}
+	if err := r.planner(r.plan); err != nil || facts.Node == nil {
+		return job{}, err
+	}
+
+	switch {
+	case r.automatic() && facts.Reverted():
+		r.plan.Notes = nil
+		return job{}, nil
+	case r.plan.Issue == "":
+		return r.jobFor(ctx, nil)
+	case r.Certificate != nil:
+		supplied, err := r.supplied(ctx)
+		if err != nil {
+			return job{}, err
+		}
+		return r.jobFor(ctx, supplied)
+	}
+	sources, err := r.sources(ctx)
+	if err != nil {
+		return r.jobWithoutIssue(ctx, err)
+	}
+	forecast, err := r.plan.Edits(r.Surveyor.Root, &credential.Pair{})
+	if err == nil {
+		_, err = change.Preview(r.Surveyor.Root, forecast)
+	}
+	next := r.jobOf(forecast)
+	next.sources = sources
+	return next, err
+}
+
+// jobFor returns the job that installs fresh, or the plan's credential on disk if that is nil.
+// It refuses a job after which the kubelet could not start.
+func (r *run) jobFor(ctx context.Context, fresh *credential.Pair) (job, error) {
+	edits, err := r.plan.Edits(r.Surveyor.Root, fresh)
+	if err != nil {
+		return job{}, err
+	}
+	next := r.jobOf(edits)
+	next.fresh = fresh
+	if len(edits) == 0 && !next.restart {
+		return next, nil
+	}
+	after, err := r.Surveyor.Preview(ctx, r.facts(), edits)
+	if err != nil {
+		return job{}, err
+	}
+	if fault := after.StartFault(); fault != nil {
+		return job{}, remedy.With(fmt.Errorf("this change alone would not give a working kubelet: %w", fault), "run all phases:  kubeadm-finalize run")
+	}
+	return next, nil
+}
+
+func (r *run) jobOf(edits []change.Edit) job {
+	facts, next := r.facts(), job{edits: edits}
+	if r.BeforeStart || !facts.HasKubelet() {
+		return next
+	}
+	next.restart = r.plan.NeedRestart(edits)
+	if r.plan.Settle {
+		// A kubelet that we have restarted once is not restarted again for staying silent.
+		unfinished := facts.RestartOwed() || facts.ProofOwed() && facts.Stopped()
+		next.restart = next.restart || unfinished || facts.Unloaded() != "" || facts.Silent() && !facts.ProofOwed()
+	}
+	next.prove = next.restart || r.plan.Settle && facts.ProofOwed()
+	if facts.Unit == nil || r.Unattended && facts.Stopped() {
+		next.restart = false
+	}
+	return next
+}
+
+// jobWithoutIssue is what can still be done when no new certificate can be had. Unless that
+// mends a fault, it returns the failure, and nothing changes.
+func (r *run) jobWithoutIssue(ctx context.Context, failure error) (job, error) {
+	facts := r.facts()
+	if errors.Is(failure, errNoGain) {
+		r.say("Keeping the present certificate: " + failure.Error())
+		return r.jobFor(ctx, nil)
+	}
+	// With the server away, a kubelet that has a bootstrap kubeconfig can be left to keep trying.
+	helps := r.plan.Use != nil || !facts.Server.Reachable() && r.plan.RetireStore
+	if !helps || facts.Fault() == nil || errors.Is(failure, issuer.ErrDenied) || ctx.Err() != nil {
+		return job{}, failure
+	}
+	next, err := r.jobFor(ctx, nil)
+	if err != nil || !r.plan.NeedRestart(next.edits) {
+		return job{}, failure
+	}
+	r.plan.Say("kubelet-finalize", "Going on without a new certificate: "+failure.Error())
+	return next, nil
+}
+
+// perform announces the prepared job and does it, or passes on why there is none.
+func (r *run) perform(ctx context.Context, next job, err error) error {
+	r.announce()
+	if err == nil && next.sources != nil && !r.DryRun {
+		next, err = r.withNewCertificate(ctx, next.sources)
+		r.announce()
+	}
+	switch facts := r.facts(); {
+	case err != nil:
+		return err
+	case next.idle():
+		r.outcome.Verified = facts.Node != nil && facts.Fault() == nil && facts.Alive() && facts.Unloaded() == ""
+		r.say("Nothing to do")
+		return nil
+	case r.DryRun:
+		r.forecast(next)
+		return nil
+	}
+	return r.commit(ctx, next)
+}
+
+func (r *run) withNewCertificate(ctx context.Context, sources []source) (job, error) {
+	fresh, err := r.obtain(ctx, sources)
+	if err != nil {
+		return r.jobWithoutIssue(ctx, err)
+	}
+	return r.jobFor(ctx, fresh)
+}
+
+func (r *run) announce() {
+	for _, note := range r.plan.Notes {
+		r.sayAs(note.Phase, note.Text)
+	}
+	r.plan.Notes = nil
+}
+
+// forecast lists what the job would do.
+func (r *run) forecast(next job) {
+	if next.sources != nil {
+		r.sayAs("dryrun", fmt.Sprintf("Would get a new certificate from %s, because %s", next.sources[0].name, r.plan.Issue))
+	}
+	for _, edit := range next.edits {
+		r.sayAs("dryrun", fmt.Sprintf("Would %s %q", edit.Action(), edit.Path))
+	}
+	if next.restart {
+		r.sayAs("dryrun", "Would restart the kubelet")
+	}
+	if next.prove {
+		r.sayAs("dryrun", "Would wait for the kubelet to renew its Lease")
+	}
+	r.outcome.Record(next.edits)
+	r.outcome.Restarted = next.restart
+	r.outcome.Changed = r.outcome.Changed || next.restart
+}

@@ -1,0 +1,20 @@
+package phases
+
+import (
+	"fmt"
+
+	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+)
+
+// Preflight returns the phase that reports how the kubelet is set up. Skipping it skips no check:
+// the workflow refuses what is unsafe whichever phases run.
+func Preflight() kubeadm.Phase {
+	return kubeadm.Phase{Name: "preflight", Short: "Read how the kubelet is set up", Run: typed(preflight)}
+}
+
+func preflight(p *plan.Plan) error {
+	p.Say("preflight", fmt.Sprintf("Node %q has client certificate rotation %s", p.Facts.Name, p.Facts.DescribeRotation()))
+	return nil
+}

@@ -1,0 +1,17 @@
+package phases
+
+import "github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+
+// removeExpiredCert retires a store that cannot work, in favour of the best credential on disk.
+func removeExpiredCert(p *plan.Plan) error {
+	facts := p.Facts
+	if !facts.StoreDead() || facts.Awaited() != nil {
+		return nil
+	}
+	p.RetireStore = true
+	p.Say(finalize, "The kubelet's store cannot be used: "+facts.Describe(&facts.Node.Store.Current))
+	if facts.Kubelet.Rotation {
+		p.Use, p.FillStore = facts.Best(), true
+	}
+	return nil
+}
