@@ -1,0 +1,60 @@
+// Command kubeadm-finalize keeps a kubelet's client certificate working, and repairs it when it is not.
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+)
+
+// The exit codes. Scripts rely on them.
+const (
+	exitOK          = 0
+	exitFailed      = 1 // and the kubelet's files are as they were
+	exitNeedsAction = 2
+	exitUnproven    = 3
+)
+
+// exitCode ends a command that has printed all it has to say.
+type exitCode int
+
+func (exitCode) Error() string { return "see the output above" }
+
+// process is what the commands know of the outside world.
+type process struct {
+	args           []string // with the program's name
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	now            func() time.Time
+}
+
+func main() {
+	// A closed pipe must not kill a repair half-way; writes to it just fail.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	code := execute(ctx, process{os.Args, os.Stdin, os.Stdout, os.Stderr, time.Now})
+	stop()
+	os.Exit(code)
+}
+
+func execute(ctx context.Context, p process) int {
+	err := newRootCommand(p).ExecuteContext(ctx)
+	if err == nil {
+		return exitOK
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	report.Error(p.stderr, err)
+	if errors.Is(err, repair.ErrUnproven) {
+		return exitUnproven
+	}
+	return exitFailed
+}

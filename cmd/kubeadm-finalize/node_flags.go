@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubeadmconfig"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
+)
+
+// nodeFlags say which node to look at. Every command that reads the kubelet's credential has them.
+type nodeFlags struct {
+	settings      survey.Surveyor
+	kubeadmConfig string
+	timeout       time.Duration
+	// configDryRun is kubeadm's dryRun field, known once surveyor has read the file.
+	configDryRun bool
+}
+
+func (n *nodeFlags) add(flags *pflag.FlagSet) {
+	s := &n.settings
+	flags.BoolVar(&s.Offline, "offline", false, "Make no network call")
+	flags.DurationVar(&n.timeout, "timeout", repair.DefaultTimeout, "The longest that the whole command may take")
+	flags.StringVar(&s.NodeName, "node-name", "", "The node's name, where it cannot be told or has changed")
+	flags.Var((*days)(&s.RenewBefore), "renew-before", "With rotation off, renew this long before expiry, such as 30d or 720h (default: at 70% of the lifetime)")
+	flags.StringVar(&n.kubeadmConfig, "config", "", "Path to a kubeadm configuration file")
+	flags.StringVar(&s.Node.PKIDir, "cert-dir", "", `The folder of the cluster's CA (default "/etc/kubernetes/pki")`)
+	flags.StringVar(&s.Node.APIServer, "api-server", "", "The API server's URL, for a node whose kubelet.conf is lost")
+	flags.StringVar(&s.Launch.KubeletConfig, "kubelet-config", "", "The kubelet's --config, where it cannot be told")
+	flags.StringVar(&s.Launch.KubeletCertDir, "kubelet-cert-dir", "", "The kubelet's --cert-dir, where it cannot be told")
+	flags.StringVar(&s.Launch.Kubeconfig, "kubelet-kubeconfig", "", "The kubelet's --kubeconfig, where it cannot be told")
+}
+
+// surveyor checks the flags, and fills in what kubeadm's configuration adds to them.
+func (n *nodeFlags) surveyor(a *app) (survey.Surveyor, error) {
+	s := n.settings
+	s.Now, s.NodeName = a.now, strings.ToLower(strings.TrimSpace(s.NodeName))
+	if n.timeout <= 0 {
+		return s, remedy.With(errors.New("--timeout must be more than zero"), "give a duration, such as 2m")
+	}
+	if server := s.Node.APIServer; server != "" && !strings.Contains(server, "://") {
+		s.Node.APIServer = "https://" + server
+	}
+	var err error
+	if s.Root, err = a.root(); err != nil {
+		return s, err
+	}
+	for _, path := range []*string{&s.Node.PKIDir, &s.Launch.KubeletConfig, &s.Launch.KubeletCertDir, &s.Launch.Kubeconfig} {
+		*path = nodePath(s.Root, *path)
+	}
+	if n.kubeadmConfig == "" {
+		return s, nil
+	}
+	config, err := kubeadmconfig.Read(s.Root, nodePath(s.Root, n.kubeadmConfig))
+	if s.Node.PKIDir == "" {
+		s.Node.PKIDir = config.CertificatesDir
+	}
+	s.ConfiguredName, s.ConfiguredCertDir, n.configDryRun = config.NodeName, config.KubeletCertDir, config.DryRun
+	return s, err
+}
+
+// bound applies --timeout.
+func (n *nodeFlags) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, n.timeout, remedy.With(fmt.Errorf("the --timeout of %s has passed", n.timeout), "run this again, with a longer --timeout if need be"))
+}
+
+func (a *app) root() (hostfs.Root, error) {
+	root, err := hostfs.New(a.rootfs)
+	return root, remedy.With(err, "give --rootfs a folder that holds a node's files")
+}
+
+// nodePath makes a path from the command line absolute. Under --rootfs the working folder is the root, as in kubeadm.
+func nodePath(root hostfs.Root, path string) string {
+	if path == "" {
+		return ""
+	}
+	if absolute, err := filepath.Abs(path); err == nil && root.IsHost() {
+		return absolute
+	}
+	return filepath.Join("/", path)
+}

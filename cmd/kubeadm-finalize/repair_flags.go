@@ -1,0 +1,107 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	certutil "k8s.io/client-go/util/cert"
+	tokenutil "k8s.io/cluster-bootstrap/token/util"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+)
+
+// The kubelet waits for the pre-start hook, and systemd gives up on both after 90 seconds.
+const beforeStartTimeout = 20 * time.Second
+
+// repairFlags are those of every command that runs the phases.
+type repairFlags struct {
+	changeFlags
+	flags           *pflag.FlagSet
+	tokenFile       string
+	certificateFile string
+}
+
+func (r *repairFlags) add(flags *pflag.FlagSet) {
+	r.changeFlags.add(flags)
+	r.flags = flags
+	flags.StringVar(&r.options.Token, "token", "", "A bootstrap token to get a new certificate with; other users can see it in the process list")
+	flags.StringVar(&r.tokenFile, "token-file", "", `A file that holds the bootstrap token, or "-" for standard input`)
+	flags.StringVar(&r.certificateFile, "certificate", "", `A signed certificate to install, or "-" for standard input; see "certs request"`)
+	flags.BoolVar(&r.options.Unattended, "unattended", false, "For timers: never start a stopped kubelet, and do nothing while "+repair.OptOutFile+" exists")
+	flags.BoolVar(&r.options.BeforeStart, "before-start", false, "For the kubelet's ExecStartPre: as --unattended, and never wait for the lock, restart or prove")
+}
+
+// repair runs the phases that the planner selects.
+func (r *repairFlags) repair(ctx context.Context, a *app, planner repair.Planner) error {
+	if r.options.BeforeStart && !r.flags.Changed("timeout") {
+		r.timeout = beforeStartTimeout
+	}
+	return r.do(ctx, a, func(ctx context.Context, options repair.Options) (outcome report.Outcome, err error) {
+		if options.Token, err = r.token(ctx, a, options.Surveyor.Root); err == nil {
+			options.Certificate, err = r.certificate(ctx, a, options.Surveyor.Root)
+		}
+		if err != nil {
+			return report.NewOutcome(options.DryRun), err
+		}
+		return repair.Run(ctx, options, planner)
+	})
+}
+
+func (r *repairFlags) token(ctx context.Context, a *app, root hostfs.Root) (string, error) {
+	token, origin := r.options.Token, "--token"
+	switch {
+	case r.tokenFile == "" && !r.flags.Changed("token"):
+		return "", nil
+	case r.tokenFile != "" && token != "":
+		return "", remedy.With(errors.New("both --token and --token-file are given"), "give only one")
+	case r.tokenFile != "":
+		data, err := a.readInput(ctx, root, r.tokenFile, hasTokenLine)
+		if err != nil {
+			return "", err
+		}
+		token, origin = string(data), inputName(r.tokenFile)
+	}
+	if token = soleValue(token); !tokenutil.IsValidBootstrapToken(token) {
+		return "", remedy.With(fmt.Errorf("%s does not hold one bootstrap token: 6 letters or digits, a dot, and 16 more", origin),
+			"on a control-plane node:  kubeadm token create --ttl 10m")
+	}
+	return token, nil
+}
+
+// soleValue drops blank lines, comments and surrounding space.
+func soleValue(text string) string {
+	var values []string
+	for line := range strings.Lines(text) {
+		value, _, _ := strings.Cut(line, "#")
+		values = append(values, strings.Fields(value)...)
+	}
+	return strings.Join(values, " ")
+}
+
+// hasTokenLine lets a token that is pasted into a terminal end with Enter.
+func hasTokenLine(data []byte) bool {
+	return bytes.HasSuffix(data, []byte("\n")) && tokenutil.IsValidBootstrapToken(soleValue(string(data)))
+}
+
+func (r *repairFlags) certificate(ctx context.Context, a *app, root hostfs.Root) ([]byte, error) {
+	if r.certificateFile == "" {
+		return nil, nil
+	}
+	data, err := a.readInput(ctx, root, r.certificateFile, nil)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := certutil.ParseCertsPEM(data); err != nil {
+		return nil, remedy.With(fmt.Errorf("%s holds no whole PEM certificate", inputName(r.certificateFile)),
+			`give the file that "certs sign" or your CA wrote; convert DER with:  openssl x509 -inform der`)
+	}
+	return data, nil
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+)
+
+// The Makefile sets these. "go install" does not, but records them in the build information.
+var version, commit string
+
+type versionInfo struct {
+	report.Header
+	Version   string `json:"version"`
+	Commit    string `json:"commit"`
+	GoVersion string `json:"goVersion"`
+	Platform  string `json:"platform"`
+}
+
+func newVersionCommand(a *app) *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print the version and the commit that it was built from",
+		Args:  noArgs,
+		RunE: func(*cobra.Command, []string) error {
+			info := readVersion()
+			if output.name == formatJSON {
+				return report.JSON(a.stdout, info)
+			}
+			_, err := fmt.Fprintf(a.stdout, "kubeadm-finalize %s (commit %s, %s, %s)\n", info.Version, info.Commit, info.GoVersion, info.Platform)
+			return err
+		},
+	}
+	output.addFlag(cmd.Flags())
+	return cmd
+}
+
+func readVersion() versionInfo {
+	var builtVersion, builtCommit string
+	if build, ok := debug.ReadBuildInfo(); ok {
+		builtVersion = build.Main.Version
+		for _, setting := range build.Settings {
+			if setting.Key == "vcs.revision" {
+				builtCommit = setting.Value
+			}
+		}
+	}
+	return versionInfo{
+		Header:    report.NewHeader("Version"),
+		Version:   cmp.Or(version, builtVersion, "unknown"),
+		Commit:    cmp.Or(commit, builtCommit, "unknown"),
+		GoVersion: runtime.Version(),
+		Platform:  runtime.GOOS + "/" + runtime.GOARCH,
+	}
+}
