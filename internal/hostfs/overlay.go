@@ -25,7 +25,7 @@ func (r Root) With(path string, entry Entry) (Root, error) {
 type overlay map[string]Entry
 
 func (o overlay) Lstat(host string) (fs.FileInfo, error) {
-	entry, ok := o[host]
+	entry, ok := o[filepath.Clean(host)]
 	switch {
 	case !ok:
 		return os.Lstat(host)
@@ -36,7 +36,7 @@ func (o overlay) Lstat(host string) (fs.FileInfo, error) {
 }
 
 func (o overlay) Readlink(host string) (string, error) {
-	if entry, ok := o[host]; ok {
+	if entry, ok := o[filepath.Clean(host)]; ok {
 		return entry.Target, nil
 	}
 	return os.Readlink(host)
