@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
@@ -33,7 +34,9 @@ func writeManPages(dir string) error {
 	// The generator reads help as Markdown, which would run indented lines together.
 	indented := regexp.MustCompile(`(?m)(^ +\S.*\n)+`)
 	visit(root, func(cmd *cobra.Command) {
-		cmd.Long = indented.ReplaceAllString(cmp.Or(cmd.Long, cmd.Short)+"\n", "\n```\n$0```\n")
+		if !strings.Contains(cmd.Long, "```") { // kubeadm's list of phases comes fenced
+			cmd.Long = indented.ReplaceAllString(cmp.Or(cmd.Long, cmd.Short)+"\n", "\n```\n$0```\n")
+		}
 		cmd.DisableAutoGenTag = true
 	})
 	return doc.GenManTree(root, &doc.GenManHeader{Source: "kubeadm-finalize", Manual: "kubeadm-finalize manual"}, dir)
