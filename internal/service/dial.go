@@ -40,27 +40,23 @@ func dial(ctx context.Context, root hostfs.Root) (*systemd.Conn, error) {
 }
 
 func dialSocket(ctx context.Context, root hostfs.Root, socket string) (*systemd.Conn, error) {
-	// The handshake takes no context, so closing the socket is the only way to end it early.
-	var keepOpen []func() bool
-	conn, err := systemd.NewConnection(func() (*dbus.Conn, error) {
-		stream, err := openSocket(ctx, root, socket)
-		if err != nil {
-			return nil, err
-		}
-		keepOpen = append(keepOpen, context.AfterFunc(ctx, func() { _ = stream.Close() }))
-		return authenticate(stream, socket == busSocket)
-	})
+	stream, err := openSocket(ctx, root, socket)
 	if err != nil {
-		return nil, err // the caller's cancel closes the sockets
-	}
-	for _, keep := range keepOpen {
-		keep()
-	}
-	if err := ctx.Err(); err != nil {
-		conn.Close()
 		return nil, err
 	}
-	return conn, nil
+	// The handshake takes no context, so closing the socket is the only way to end it early.
+	keepOpen := context.AfterFunc(ctx, func() { _ = stream.Close() })
+	bus, err := authenticate(stream, socket == busSocket)
+	if err != nil {
+		return nil, err // the caller's cancel closes the socket
+	}
+	// go-systemd asks for a second connection for signals, which matters only to subscribers,
+	// and each one costs systemd milliseconds to set up.
+	conn, err := systemd.NewConnection(func() (*dbus.Conn, error) { return bus, nil })
+	if !keepOpen() {
+		return nil, ctx.Err()
+	}
+	return conn, err
 }
 
 func openSocket(ctx context.Context, root hostfs.Root, socket string) (*net.UnixConn, error) {

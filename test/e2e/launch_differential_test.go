@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
@@ -17,7 +18,6 @@ type launchOutcome struct {
 	Starts   bool
 	Rotation bool
 	NodeName string
-	CertDir  string
 }
 
 // TestLaunchMatchesKubelet starts the real kubelet under the real systemd with generated configurations.
@@ -28,7 +28,8 @@ func TestLaunchMatchesKubelet(t *testing.T) {
 	node.StopKubelet()
 	// /files is the node's disk without /proc and without systemd's sockets.
 	node.Shell(`mkdir -p /files /run/systemd/system; mount --bind / /files
-		mkdir -p /files/run/systemd/system; mount --bind /run/systemd/system /files/run/systemd/system`).WantExit(0)
+		mkdir -p /files/run/systemd/system; mount --bind /files/run/systemd/system /run/systemd/system`).WantExit(0)
+	disk := nodeDisk(node)
 
 	var ran, started, rotating int
 	for seed := range count {
@@ -36,11 +37,15 @@ func TestLaunchMatchesKubelet(t *testing.T) {
 			files := generateLaunch(seed)
 			node.Shell(`rm -rf /{etc,run}/systemd/system{,.control}/{kubelet.,}service.d /run/kubelet.log ` + launchDir).WantExit(0)
 			files.write(node)
-			want, log := startRealKubelet(t, node)
+			want, certDir, log := startRealKubelet(t, node)
 			for _, root := range []string{"/", "/files"} {
 				if got, result := foretell(t, node, root, files); got != want {
 					t.Errorf("with --rootfs %s we give %+v, the kubelet %+v\n%v%v\n%s", root, got, want, files, result, log)
 				}
+			}
+			// status does not print the folder.
+			if got, err := launch.Read(t.Context(), disk, nil, launch.Overrides{}); got.CertDir != certDir {
+				t.Errorf("we give the folder %q (%v), the kubelet %q\n%v", got.CertDir, err, certDir, files)
 			}
 			if ran++; want.Starts {
 				started++
@@ -57,13 +62,13 @@ func TestLaunchMatchesKubelet(t *testing.T) {
 }
 
 // startRealKubelet learns the kubelet's name and folder from the serving certificate that it makes for itself.
-func startRealKubelet(t *testing.T, node *lab.Node) (launchOutcome, string) {
+func startRealKubelet(t *testing.T, node *lab.Node) (outcome launchOutcome, certDir, log string) {
 	result := node.Shell(`systemctl daemon-reload; systemctl reset-failed
 		timeout 120 systemctl start --wait kubelet >&2 || test $? != 124
 		cat /run/kubelet.log >&2 || true
 		find ` + launchDir + ` -name kubelet.crt -printf '%h\n' -exec cat {} +`).WantExit(0)
 	if !strings.Contains(result.Stderr, `"Kubelet version"`) {
-		return launchOutcome{}, result.Stderr
+		return launchOutcome{}, "", result.Stderr
 	}
 	dir, chain, _ := strings.Cut(result.Stdout, "\n")
 	block, _ := pem.Decode([]byte(chain))
@@ -75,7 +80,7 @@ func startRealKubelet(t *testing.T, node *lab.Node) (launchOutcome, string) {
 		t.Fatal(err)
 	}
 	name, _, _ := strings.Cut(certificate.Subject.CommonName, "@")
-	return launchOutcome{true, strings.Contains(result.Stderr, "Client rotation is on"), name, dir}, result.Stderr
+	return launchOutcome{true, strings.Contains(result.Stderr, "Client rotation is on"), name}, dir, result.Stderr
 }
 
 func foretell(t *testing.T, node *lab.Node, root string, files launchFiles) (launchOutcome, lab.Result) {
@@ -85,7 +90,6 @@ func foretell(t *testing.T, node *lab.Node, root string, files launchFiles) (lau
 	}
 	var status struct {
 		NodeName string
-		CertDir  string
 		Rotation struct {
 			Enabled bool
 			Source  string
@@ -100,5 +104,5 @@ func foretell(t *testing.T, node *lab.Node, root string, files launchFiles) (lau
 	if !named {
 		t.Errorf("rotation's source, %q, is no file that speaks of it:\n%v", status.Rotation.Source, files)
 	}
-	return launchOutcome{true, status.Rotation.Enabled, status.NodeName, status.CertDir}, result
+	return launchOutcome{true, status.Rotation.Enabled, status.NodeName}, result
 }

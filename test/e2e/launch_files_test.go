@@ -6,8 +6,10 @@ import (
 	"archive/tar"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
@@ -46,6 +48,16 @@ func (files launchFiles) write(node *lab.Node) {
 		node.T().Fatal(err)
 	}
 	node.ExecWithInput(packed.String(), "tar", "-C", "/", "-xm").WantExit(0)
+}
+
+// nodeDisk is the node's own disk, without anything that it mounts.
+func nodeDisk(node *lab.Node) hostfs.Root {
+	node.T().Helper()
+	root, err := hostfs.New(filepath.Join(node.Cluster.Lab("dir"), "nodes", node.Name))
+	if err != nil {
+		node.T().Fatal(err)
+	}
+	return root
 }
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

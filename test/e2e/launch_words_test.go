@@ -22,10 +22,7 @@ func TestCommandLinesMatchSystemd(t *testing.T) {
 	const count = 500
 	node := lab.Shared(t).EmptyNode(t, "words")
 	node.StopKubelet()
-	root, err := hostfs.New(filepath.Join(node.Cluster.Lab("dir"), "nodes", node.Name))
-	if err != nil {
-		t.Fatal(err)
-	}
+	root := nodeDisk(node)
 
 	var archive launchFiles
 	for i := range count {
