@@ -50,12 +50,13 @@ func (r *reading) readConfig(file string) (*config, error) {
 		return result, nil
 	}
 	data, err := r.root.ReadFile(file)
-	if err != nil && r.overrides.KubeletConfig != "" {
+	switch {
+	case err != nil && r.overrides.KubeletConfig != "":
 		return nil, remedy.With(errors.New("cannot use --kubelet-config: "+err.Error()), "give it the path that the kubelet's own --config has, inside any --rootfs")
-	} else if errors.Is(err, fs.ErrNotExist) {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, remedy.With(fmt.Errorf("the kubelet's configuration is missing, as on a node that has not joined a cluster: %w", err),
 			"join this node with kubeadm join, or name the file with --kubelet-config")
-	} else if err != nil {
+	case err != nil:
 		return nil, unusable(err)
 	}
 	document, err := decodeConfig(data)

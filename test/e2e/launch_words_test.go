@@ -79,8 +79,8 @@ func printedArguments(root hostfs.Root, name string) []string {
 func randomUnit(i int) launchFiles {
 	random := rand.New(rand.NewPCG(1, uint64(i)))
 	jumble := func(most int, more ...string) string {
-		pieces := append(more, "x", "y", "--z=1", " ", " ", "\t", `"`, `'`, `" x"`, `'y '`, `\`, `\\`, `\"`, `\ `, `\s`, `\x41`, `\101`, `\q`, `\u00e9`,
-			"é", "=", "#", ";", "$", "$$", " $A ", "$B", "${A}", "${B:-x}", "${", "}", "%%", "%n", "%H", "%-", "\\\n", "\\\n# x\n", "\\\r\n")
+		pieces := slices.Concat(more, []string{"x", "y", "--z=1", " ", " ", "\t", `"`, `'`, `" x"`, `'y '`, `\`, `\\`, `\"`, `\ `, `\s`, `\x41`, `\101`, `\q`, `\u00e9`,
+			"é", "=", "#", ";", "$", "$$", " $A ", "$B", "${A}", "${B:-x}", "${", "}", "%%", "%n", "%H", "%-", "\\\n", "\\\n# x\n", "\\\r\n"})
 		var text strings.Builder
 		for range random.IntN(most) {
 			text.WriteString(pieces[random.IntN(len(pieces))])
