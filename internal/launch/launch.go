@@ -62,6 +62,9 @@ type Overrides struct {
 	KubeletConfig  string // --kubelet-config
 	KubeletCertDir string // --kubelet-cert-dir
 	Kubeconfig     string // --kubelet-kubeconfig
+
+	// SharesHostname says that we run in the node's UTS namespace, which a pod without capabilities cannot check.
+	SharesHostname bool
 }
 
 func warn(kind WarningKind, format string, args ...any) Warning {

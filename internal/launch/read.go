@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch/unitfile"
@@ -51,6 +52,9 @@ func Read(ctx context.Context, root hostfs.Root, unit *service.Unit, overrides O
 
 func read(root hostfs.Root, loaded *service.Definition, overrides Overrides) (Kubelet, error) {
 	r := &reading{root: root, overrides: overrides, hostname: hostname(root)}
+	if proc, ok := openProc(root); overrides.SharesHostname && ok && proc.live != "" {
+		r.hostname, _ = os.Hostname()
+	}
 	mainPID := 0
 	if loaded != nil {
 		mainPID = loaded.MainPID

@@ -53,7 +53,7 @@ func (s Surveyor) Ask(ctx context.Context, facts *diagnosis.Facts, pair *credent
 func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, client *cluster.Client, user string) {
 	server := &facts.Server
 	server.CanRenew, _ = client.CanRenew(ctx)
-	if stored := facts.Node.Store.Current.Pair; facts.Kubelet.Rotation && facts.Judge(stored).Holds() && facts.Due(stored) {
+	if stored := facts.Node.Store.Current.Pair; !s.SkipCSRs && facts.Kubelet.Rotation && facts.Judge(stored).Holds() && facts.Due(stored) {
 		server.Unsigned, _ = client.UnsignedCSRs(ctx, user)
 	}
 	if heartbeat, err := client.Heartbeat(ctx, facts.Name); err == nil {

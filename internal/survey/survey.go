@@ -27,6 +27,7 @@ type Surveyor struct {
 	Root        hostfs.Root
 	Now         func() time.Time
 	Offline     bool
+	SkipCSRs    bool // do not list the cluster's CSRs to explain an overdue rotation
 	NodeName    string
 	RenewBefore time.Duration
 	Launch      launch.Overrides
