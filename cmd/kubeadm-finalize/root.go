@@ -51,9 +51,12 @@ Exit codes:
 		newRunCommand(a),
 		newInitCommand(a),
 		newRollbackCommand(a),
+		newClusterCommand(a),
+		newAgentCommand(a),
 		newVersionCommand(a),
 	)
 	visit(root, addMissingExample)
+	actAsPlugin(root, p.args[0])
 	return root
 }
 

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/agent"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+)
+
+const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+
+type agentFlags struct {
+	nodeFlags
+	interval       time.Duration
+	metricsAddress string
+	repair         bool
+	maxRepairs     int
+}
+
+func newAgentCommand(a *app) *cobra.Command {
+	var f agentFlags
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Keep reporting on this node to the cluster; the DaemonSet runs this",
+		Long: `Check this node at intervals, and publish the result under the node's own identity: as a Node
+condition, Events and Prometheus metrics. With --repair, also run "run --unattended" when
+that would help, taking turns with the other agents.`,
+		Example: `  # On every node
+  kubectl apply -k manifests/base
+
+  # On this node alone
+  kubeadm-finalize agent --metrics-address 127.0.0.1:9847`,
+		Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case f.interval < time.Second:
+				return usageError(cmd, errors.New("--interval must be a second or more"))
+			case f.maxRepairs < 1 || f.maxRepairs > 1000:
+				return usageError(cmd, errors.New("--max-concurrent-repairs must be from 1 to 1000"))
+			}
+			return f.run(cmd.Context(), a)
+		},
+	}
+	flags, shared := cmd.Flags(), pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.add(shared)
+	shared.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "offline" {
+			flags.AddFlag(flag)
+		}
+	})
+	flags.Lookup("timeout").Usage = "The longest that one repair may take"
+	flags.DurationVar(&f.interval, "interval", 5*time.Minute, "The time between checks")
+	flags.StringVar(&f.metricsAddress, "metrics-address", "", "Serve /metrics and /healthz on this HOST:PORT")
+	flags.BoolVar(&f.repair, "repair", false, "Repair this node when it needs it; works only in a pod that may use Leases")
+	flags.IntVar(&f.maxRepairs, "max-concurrent-repairs", 1, "How many nodes of the cluster may be in repair at once")
+	return cmd
+}
+
+func (f *agentFlags) run(ctx context.Context, a *app) error {
+	surveyor, err := f.surveyor(a)
+	if err != nil {
+		return err
+	}
+	surveyor.Launch.SharesHostname = true // a pod on the host's network does
+	surveyor.SkipCSRs = true              // "cluster status" lists them once for all nodes
+	watcher := &agent.Agent{
+		Host:     &agent.LocalHost{Surveyor: surveyor, Timeout: f.timeout, Progress: a.stdout},
+		Interval: f.interval,
+		Log:      report.Progress{Out: a.stdout},
+	}
+	if f.repair {
+		leases, err := podLeases()
+		if err != nil {
+			return remedy.With(fmt.Errorf("--repair takes turns through a pod's service account: %w", err),
+				"deploy it with:  kubectl apply -k manifests/repair\nor, on one node:  kubeadm-finalize run")
+		}
+		watcher.Turns = agent.NewTurns(leases, f.maxRepairs, f.timeout)
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	if f.metricsAddress != "" {
+		listener, err := net.Listen("tcp", f.metricsAddress)
+		if err != nil {
+			return remedy.With(fmt.Errorf("cannot serve metrics: %w", err), "give --metrics-address a free HOST:PORT of this node")
+		}
+		watcher.Log.Say("metrics", fmt.Sprintf("Serving http://%s/metrics", listener.Addr()))
+		group.Go(func() error { return watcher.Serve(ctx, listener) })
+	}
+	watcher.Run(ctx)
+	return group.Wait()
+}
+
+func podLeases() (coordinationclient.LeaseInterface, error) {
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := os.ReadFile(podNamespaceFile)
+	if err != nil {
+		return nil, err
+	}
+	config.WarningHandler = rest.NoWarnings{}
+	client, err := coordinationclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return client.Leases(string(namespace)), nil
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// clusterFlags are kubectl's, and ours for every command that works on a whole cluster.
+type clusterFlags struct {
+	rules     *clientcmd.ClientConfigLoadingRules
+	overrides clientcmd.ConfigOverrides
+	output    format
+	timeout   time.Duration
+}
+
+// bind adds the flags to cmd, and makes it call do within --timeout.
+func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context, *fleet.Client) error) {
+	flags := cmd.Flags()
+	c.rules = clientcmd.NewDefaultClientConfigLoadingRules()
+	c.rules.MigrationRules = nil // they write to the home folder
+	flags.StringVar(&c.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file (default: $KUBECONFIG, then ~/.kube/config)")
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	clientcmd.BindOverrideFlags(&c.overrides, flags, names)
+	flags.Lookup(clientcmd.FlagNamespace).Hidden = true // accepted for the sake of aliases; nothing here is in one namespace
+	flags.DurationVar(&c.timeout, "timeout", 5*time.Minute, "The longest that the whole command may take")
+	c.output.addFlag(flags)
+
+	cmd.Args = noArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		switch {
+		case a.rootfs != "":
+			return usageError(cmd, errors.New("--rootfs is for one node; choose a cluster with --kubeconfig"))
+		case c.timeout <= 0:
+			return usageError(cmd, errors.New("--timeout must be more than zero"))
+		}
+		client, err := c.client(a)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := (&nodeFlags{timeout: c.timeout}).bound(cmd.Context())
+		defer cancel()
+		return do(ctx, client)
+	}
+}
+
+func (c *clusterFlags) client(a *app) (*fleet.Client, error) {
+	const choose = "name one with --kubeconfig or $KUBECONFIG; on a control-plane node:  --kubeconfig /etc/kubernetes/admin.conf"
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(c.rules, &c.overrides)
+	files := strings.Join(c.rules.GetLoadingPrecedence(), " or ")
+	switch _, err := loader.RawConfig(); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, remedy.With(fmt.Errorf("the kubeconfig %s does not exist", files), choose)
+	case err != nil: // the decoder's message may quote a key
+		return nil, remedy.With(fmt.Errorf("%s cannot be read as a kubeconfig", files), "see why:  kubectl config view")
+	}
+	config, err := loader.ClientConfig()
+	switch {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, remedy.With(fmt.Errorf("no cluster is configured in %s", files), choose)
+	case err != nil:
+		return nil, remedy.With(fmt.Errorf("cannot use %s: %w", files, err), "see what it holds:  kubectl config get-contexts")
+	}
+	return fleet.NewClient(config, a.now)
+}

@@ -1,0 +1,42 @@
+package agent
+
+import (
+	"fmt"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+)
+
+// An agent runs for months, so it logs changes and not states.
+
+func (a *Agent) isNews(topic, state string) bool {
+	if a.said == nil {
+		a.said = map[string]string{}
+	}
+	previous := a.said[topic]
+	a.said[topic] = state
+	return state != previous
+}
+
+func (a *Agent) logFindings(findings []diagnosis.Finding) {
+	var codes []diagnosis.Code
+	for _, finding := range findings {
+		codes = append(codes, finding.Code)
+	}
+	if !a.isNews("check", fmt.Sprint(codes)) {
+		return
+	}
+	for _, finding := range findings {
+		a.Log.Say("check", fmt.Sprintf("%s %s: %s", finding.Severity, finding.Code, finding.Message))
+	}
+	if diagnosis.Healthy(findings) {
+		a.Log.Say("check", "the kubelet's credential needs no action")
+	}
+}
+
+func (a *Agent) logFailure(topic string, err error) {
+	if err == nil {
+		a.isNews(topic, "")
+	} else if a.isNews(topic, err.Error()) {
+		a.Log.Say(topic, err.Error())
+	}
+}

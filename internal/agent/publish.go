@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+)
+
+// publish compares the check with what stands on the Node, and not with what this process last wrote.
+// So a restarted agent writes nothing, and a Node that was registered anew gets its report back.
+func publish(ctx context.Context, api kubernetes.Interface, check Check) error {
+	nodes := api.CoreV1().Nodes()
+	node, err := nodes.Get(ctx, check.Node, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("cannot read the Node: %w", err)
+	}
+	previous, _ := fleet.PublishedOn(node) // a damaged report is overwritten
+	current := nodeReport(check)
+	if previous != nil && previous.Equivalent(current) && check.ServerTime.Sub(previous.Heartbeat).Abs() < fleet.Heartbeat {
+		return nil
+	}
+	patch, err := current.Patch(previous, check.ServerTime)
+	if err == nil {
+		_, err = nodes.PatchStatus(ctx, check.Node, patch)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot set the Node's condition: %w", err)
+	}
+
+	was, is := fleet.NodeReport{}.Condition(), current.Condition()
+	if previous != nil {
+		was = previous.Condition()
+	}
+	switch {
+	case is.Reason == was.Reason:
+		return nil
+	case is.Status == corev1.ConditionTrue:
+		return recordEvent(ctx, api, check.Node, check.ServerTime, corev1.EventTypeWarning, is.Reason, is.Message)
+	}
+	return recordEvent(ctx, api, check.Node, check.ServerTime, corev1.EventTypeNormal, is.Reason, is.Message)
+}
+
+func nodeReport(check Check) fleet.NodeReport {
+	current := fleet.NodeReport{Rotation: check.Rotation}
+	if check.InUse != nil {
+		current.NotBefore, current.Expires = check.InUse.NotBefore, check.InUse.NotAfter
+	}
+	if check.NextStart != nil {
+		current.NextStartExpires = check.NextStart.NotAfter
+	}
+	for _, found := range check.Findings {
+		current.Findings = append(current.Findings, fleet.ReportedFinding{Code: found.Code, Severity: found.Severity, Message: found.Message})
+	}
+	return current
+}
+
+// recordEvent uses core/v1, the only Event API that a node may write to.
+func recordEvent(ctx context.Context, api kubernetes.Interface, node string, at time.Time, kind, reason, message string) error {
+	_, err := api.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: node + "-"},
+		// The kubelet puts the name in the UID's place, and "kubectl describe node" looks for that.
+		InvolvedObject: corev1.ObjectReference{Kind: "Node", Name: node, UID: types.UID(node)},
+		Source:         corev1.EventSource{Component: "kubeadm-finalize", Host: node},
+		Type:           kind,
+		Reason:         reason,
+		Message:        report.Line(message),
+		FirstTimestamp: metav1.NewTime(at),
+		LastTimestamp:  metav1.NewTime(at),
+		Count:          1,
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return fmt.Errorf("cannot record an Event: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+)
+
+// errPostponed marks a repair that changed nothing, for a known reason that is no danger to other nodes.
+var errPostponed = errors.New("the repair is postponed")
+
+// repairInTurn reports whether it ran a repair. It waits for a turn until the next check is due.
+func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Time) bool {
+	// A node that cannot be repaired takes no turn, so it neither delays nor halts the others.
+	due, err := a.Host.Repair(ctx, true)
+	if err != nil {
+		a.logFailure("repair", fmt.Errorf("cannot repair this node: %w", err))
+	}
+	if err != nil || !due {
+		return false
+	}
+	turn := a.awaitTurn(ctx, check.Node, nextCheck)
+	if turn == nil {
+		return false
+	}
+
+	a.Log.Say("repair", "Starting, with the Lease "+turn.Name)
+	changed, err := a.Host.Repair(ctx, false)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return false // the turn is left for the pod that replaces this one, or to expire
+	case errors.Is(err, errPostponed):
+		a.Log.Say("repair", "Ended: "+err.Error())
+	case err != nil:
+		a.Log.Say("repair", "Ended in failure, which halts all repairs: "+err.Error())
+		a.halt(ctx, check.Node, err)
+		a.tell(ctx, check, corev1.EventTypeWarning, "CredentialRepairFailed", err.Error())
+	case changed:
+		a.Log.Say("repair", "Ended: the node is repaired")
+		a.tell(ctx, check, corev1.EventTypeNormal, "CredentialRepaired", "the kubelet's credential is repaired")
+	default:
+		a.Log.Say("repair", "Ended: nothing was left to change")
+	}
+	bounded, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	a.logFailure("repair", a.Turns.giveBack(bounded, turn))
+	return true
+}
+
+func (a *Agent) awaitTurn(ctx context.Context, node string, until time.Time) *coordinationv1.Lease {
+	for retry := a.newRetry(); ; {
+		bounded, cancel := context.WithTimeout(ctx, leaseTimeout)
+		turn, err := a.Turns.take(bounded, node)
+		cancel()
+		a.logFailure("repair", err)
+		if err == nil || !sleep(ctx, min(retry.Step(), time.Until(until))) || !time.Now().Before(until) {
+			return turn
+		}
+	}
+}
+
+// halt does not return, and so does not let the turn go, until the halt is on record.
+func (a *Agent) halt(ctx context.Context, node string, failure error) {
+	for retry := a.newRetry(); ; {
+		bounded, cancel := context.WithTimeout(ctx, leaseTimeout)
+		err := a.Turns.halt(bounded, node, failure)
+		cancel()
+		a.logFailure("repair", err)
+		if err == nil || !sleep(ctx, retry.Step()) {
+			return
+		}
+		a.checkAndPublish(ctx)
+	}
+}
+
+func (a *Agent) tell(ctx context.Context, check Check, kind, reason, message string) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	at := check.ServerTime.Add(time.Since(check.Time))
+	a.logFailure("publish", check.AsNode(func(api kubernetes.Interface) error {
+		return recordEvent(ctx, api, check.Node, at, kind, reason, message)
+	}))
+}

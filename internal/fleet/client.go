@@ -1,0 +1,80 @@
+// Package fleet looks at a whole cluster through its API server: which nodes will drop out, when and why.
+//
+// Like the node-side commands, it reads once (Observe) and judges without I/O (Snapshot.Status).
+// It also defines what an agent publishes on its Node, and restores kubeadm's CSR bindings.
+package fleet
+
+import (
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Client talks to one cluster with an operator's credentials.
+type Client struct {
+	api    kubernetes.Interface
+	server string
+	clock  func() time.Time
+	offset atomic.Int64 // how far the API server's clock is ahead of ours
+}
+
+// NewClient makes no request yet.
+func NewClient(config *rest.Config, clock func() time.Time) (*Client, error) {
+	client := &Client{server: config.Host, clock: clock}
+	config = rest.CopyConfig(config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.QPS = -1 // each stream of requests is sequential, which is limit enough
+	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateReader{next, client} })
+	api, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, remedy.With(fmt.Errorf("cannot use the kubeconfig for %s: %w", config.Host, err), checkAccess)
+	}
+	client.api = api
+	return client, nil
+}
+
+// now is the API server's time, so that a workstation's wrong clock makes nothing look stale or expired.
+func (c *Client) now() time.Time { return c.clock().Add(time.Duration(c.offset.Load())) }
+
+const checkAccess = "check that kubectl works with the same flags:  kubectl get nodes"
+
+// failed explains a request that got no usable answer.
+func (c *Client) failed(action string, err error) error {
+	next := checkAccess
+	switch {
+	case apierrors.IsResourceExpired(err):
+		next = "the list changed for too long while it was being read: run the command again"
+	case apierrors.IsUnauthorized(err):
+		next = "the server rejects your credentials; if they are kubeadm's, on a control-plane node:  kubeadm certs renew admin.conf"
+	}
+	return remedy.With(fmt.Errorf("cannot %s at %s: %w", action, c.server, err), next)
+}
+
+type dateReader struct {
+	next   http.RoundTripper
+	client *Client
+}
+
+func (d dateReader) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := d.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		d.client.offset.Store(int64(date.Sub(d.client.clock())))
+	}
+	return response, nil
+}
+
+// WrappedRoundTripper lets client-go cancel requests through this wrapper.
+func (d dateReader) WrappedRoundTripper() http.RoundTripper { return d.next }

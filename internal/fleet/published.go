@@ -1,0 +1,161 @@
+package fleet
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+)
+
+const (
+	domain = "kubeadm-finalize.github.io"
+
+	// ConditionType is true on a Node whose kubelet credential needs action.
+	ConditionType corev1.NodeConditionType = "KubeletCredentialProblem"
+	// reportAnnotation holds the details. An incompatible format would get another key.
+	reportAnnotation = domain + "/report"
+
+	// Heartbeat is how often an agent publishes a report that has not changed.
+	Heartbeat = 30 * time.Minute
+	// staleAfter allows for one lost heartbeat.
+	staleAfter = 2*Heartbeat + 15*time.Minute
+
+	// Every watcher of Nodes receives the report, so it is kept small.
+	maxTextLength = 600
+	maxFindings   = 12
+)
+
+// NodeReport is what an agent knows about its node. What cannot be told is left out.
+type NodeReport struct {
+	Rotation         *bool             `json:"rotation,omitempty"`
+	NotBefore        time.Time         `json:"notBefore,omitzero"` // of the certificate in use
+	Expires          time.Time         `json:"expires,omitzero"`
+	NextStartExpires time.Time         `json:"nextStartExpires,omitzero"`
+	Findings         []ReportedFinding `json:"findings"` // worst first
+}
+
+// ReportedFinding is a finding without its remedy.
+type ReportedFinding struct {
+	Code     diagnosis.Code     `json:"code"`
+	Severity diagnosis.Severity `json:"severity"`
+	Message  string             `json:"message"`
+}
+
+// Published is a report as it stands on a Node.
+type Published struct {
+	NodeReport
+	Heartbeat  time.Time
+	transition time.Time
+}
+
+// Equivalent reports whether two reports differ at most in wording, which moves with the clock ("in 3 days").
+func (r NodeReport) Equivalent(other NodeReport) bool {
+	return ptr.Equal(r.Rotation, other.Rotation) &&
+		r.Expires.Equal(other.Expires) && r.NextStartExpires.Equal(other.NextStartExpires) &&
+		slices.EqualFunc(r.clipped().Findings, other.clipped().Findings, func(a, b ReportedFinding) bool {
+			return a.Code == b.Code && a.Severity == b.Severity
+		})
+}
+
+// Condition sums the report up for kubectl and for tools that watch conditions.
+func (r NodeReport) Condition() corev1.NodeCondition {
+	condition := corev1.NodeCondition{
+		Type: ConditionType, Status: corev1.ConditionFalse,
+		Reason: "CredentialHealthy", Message: "the kubelet's credential needs no action",
+	}
+	if worst := r.clipped().worst(); worst != nil {
+		condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, string(worst.Code), worst.Message
+	}
+	return condition
+}
+
+// Patch returns the strategic merge patch for nodes/status that writes the report's condition
+// and annotation in one step. Previous may be nil.
+func (r NodeReport) Patch(previous *Published, now time.Time) ([]byte, error) {
+	condition, transition := r.Condition(), now
+	if previous != nil && previous.Condition().Status == condition.Status {
+		transition = previous.transition
+	}
+	condition.LastHeartbeatTime, condition.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(transition)
+	details, err := json.Marshal(r.clipped())
+	if err != nil {
+		return nil, err
+	}
+	// Not a corev1.Node: its empty fields would overwrite the kubelet's.
+	var patch struct {
+		Metadata struct {
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+		Status struct {
+			Conditions []corev1.NodeCondition `json:"conditions"`
+		} `json:"status"`
+	}
+	patch.Metadata.Annotations = map[string]string{reportAnnotation: string(details)}
+	patch.Status.Conditions = []corev1.NodeCondition{condition}
+	return json.Marshal(patch)
+}
+
+// PublishedOn returns the report that a Node carries, or nil. The node wrote it, so its text is untrusted.
+func PublishedOn(node *corev1.Node) (*Published, error) {
+	details, annotated := node.Annotations[reportAnnotation]
+	condition := conditionOf(node, ConditionType)
+	if !annotated || condition == nil {
+		return nil, nil
+	}
+	var read NodeReport
+	if err := json.Unmarshal([]byte(details), &read); err != nil {
+		return nil, fmt.Errorf("the annotation %s is not a report: %w", reportAnnotation, err)
+	}
+	if read.Findings == nil || read.Condition().Status != condition.Status {
+		return nil, errors.New("the annotation " + reportAnnotation + " does not match the condition " + string(ConditionType))
+	}
+	return &Published{read.clipped(), condition.LastHeartbeatTime.Time, condition.LastTransitionTime.Time}, nil
+}
+
+// worst returns the first finding that needs action, or nil.
+func (r NodeReport) worst() *ReportedFinding {
+	for _, found := range r.Findings {
+		if found.Severity != diagnosis.Info {
+			return &found
+		}
+	}
+	return nil
+}
+
+func (r NodeReport) clipped() NodeReport {
+	findings := make([]ReportedFinding, min(len(r.Findings), maxFindings))
+	for i, found := range r.Findings[:len(findings)] {
+		findings[i] = ReportedFinding{
+			diagnosis.Code(clip(string(found.Code))), diagnosis.Severity(clip(string(found.Severity))), clip(found.Message),
+		}
+	}
+	r.Findings = findings
+	return r
+}
+
+// clip makes text one safe line of limited length.
+func clip(text string) string {
+	const ellipsis = "..."
+	if text = report.Line(text); len(text) <= maxTextLength {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxTextLength-len(ellipsis)], "") + ellipsis
+}
+
+func conditionOf(node *corev1.Node, kind corev1.NodeConditionType) *corev1.NodeCondition {
+	for i := range node.Status.Conditions {
+		if node.Status.Conditions[i].Type == kind {
+			return &node.Status.Conditions[i]
+		}
+	}
+	return nil
+}
