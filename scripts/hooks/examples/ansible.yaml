@@ -1,0 +1,24 @@
+# After "kubeadm init" or "kubeadm join", on nodes that have kubeadm-finalize:
+#   ansible-playbook -i INVENTORY ansible.yaml [--check]
+- name: Finalize the kubelet's client certificate
+  hosts: all
+  become: true
+  gather_facts: false
+  # A repair restarts the kubelet, and a failure stops the later batches.
+  serial: [1, 25%]
+  max_fail_percentage: 0
+  tasks:
+    - name: Run the kubelet-finalize phase
+      ansible.builtin.command:
+        argv:
+          - "{{ kubeadm_finalize_path | default('kubeadm-finalize') }}"
+          - init
+          - phase
+          - kubelet-finalize
+          - all
+          - --output=json
+          - --dry-run={{ ansible_check_mode | lower }}
+      # Ansible would skip a command in check mode; --dry-run takes its place.
+      check_mode: false
+      register: finalize
+      changed_when: finalize.stdout != '' and (finalize.stdout | from_json).changed
