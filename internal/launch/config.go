@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/kubelet/config/v1beta1"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -65,7 +66,7 @@ func (r *reading) readConfig(file string) (*config, error) {
 	}
 	if err != nil && !runtime.IsStrictDecodingError(err) {
 		if document != nil {
-			err = redact(err)
+			err = redact(err, data)
 		}
 		return nil, unusable(fmt.Errorf("%s: %w", file, err))
 	}
@@ -96,15 +97,21 @@ func decodeConfig(data []byte) (*unstructured.Unstructured, error) {
 	case kind != nil && *kind != configKind, runtime.IsMissingKind(err), runtime.IsMissingVersion(err):
 		return nil, errWrongKind
 	case err != nil && !runtime.IsStrictDecodingError(err):
-		return nil, redact(err)
+		return nil, redact(err, data)
 	}
 	return document, err
 }
 
-// redact names the field that has the wrong type, where the decoder does.
-func redact(err error) error {
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("cannot be decoded: it begins like JSON, but is not at byte %d", syntax.Offset)
+// redact says where a decoder stopped, without the text that it found there.
+func redact(err error, data []byte) error {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		return fmt.Errorf("the value of %s is not of the type %s", mismatch.Field, mismatch.Type)
+	}
+	if utilyaml.IsJSONBuffer(data) {
+		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
+			line := 1 + bytes.Count(data[:syntax.Offset], []byte("\n"))
+			return fmt.Errorf("it begins like JSON, but line %d is not valid JSON", line)
+		}
 	}
 	return yamllimit.Redact(err)
 }

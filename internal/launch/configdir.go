@@ -103,7 +103,7 @@ func (r *reading) merge(config *config, dir string, dropIns []dropIn) error {
 	}
 	config.KubeletConfiguration = v1beta1.KubeletConfiguration{}
 	if err := json.Unmarshal(merged, &config.KubeletConfiguration); err != nil {
-		return fmt.Errorf("%s: %w", culprit(dir, dropIns), redact(err))
+		return fmt.Errorf("%s: %w", culprit(dir, dropIns), redact(err, merged))
 	}
 	return nil
 }

@@ -42,6 +42,7 @@ func TestRefusals(t *testing.T) {
 		"one dash":              {files{defaultsFile: extraArgs("-rotate-certificates")}, []string{defaultsFile, "two dashes"}},
 		"no value":              {files{defaultsFile: extraArgs("--cert-dir")}, []string{defaultsFile, "has no value"}},
 		"stray argument":        {files{defaultsFile: extraArgs("--v=2 " + secret)}, []string{defaultsFile, "after --v"}},
+		"comment after a value": {files{defaultsFile: extraArgs(`"--rotate-certificates=false" # why`)}, []string{defaultsFile, "begins a comment only"}},
 		"blank name":            {files{defaultsFile: extraArgs(`--hostname-override=" "`)}, []string{defaultsFile, "blank"}},
 		"empty braces":          {files{override: reset + "/usr/bin/kubelet ${UNSET}\n"}, []string{override, "empty argument"}},
 
@@ -59,7 +60,8 @@ func TestRefusals(t *testing.T) {
 		"wrong type":          {files{kubeadmConfig: header + "rotateCertificates: " + secret}, []string{kubeadmConfig, "rotateCertificates"}},
 		"bad duration":        {files{kubeadmConfig: header + "syncFrequency: " + secret}, []string{kubeadmConfig}},
 		"bad YAML":            {files{kubeadmConfig: header + "\ta: " + secret}, []string{kubeadmConfig, "line"}},
-		"bad JSON":            {files{kubeadmConfig: `{"a": ` + secret}, []string{kubeadmConfig, "JSON"}},
+		"bad JSON":            {files{kubeadmConfig: "{\n\"a\": " + secret}, []string{kubeadmConfig, "line 2 is not valid JSON"}},
+		"JSON's number":       {files{kubeadmConfig: `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "maxPods": 1.0}`}, []string{"maxPods", "int32"}},
 		"looping config":      {files{kubeadmConfig: "-> config.yaml"}, []string{kubeadmConfig}},
 		"no drop-in folder":   {withDropIns(nil), []string{"/conf.d", "missing"}},
 		"empty drop-in":       {withDropIns(files{"/conf.d/a.conf": ""}), []string{"/conf.d/a.conf", "empty"}},

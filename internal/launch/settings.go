@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch/unitfile"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -16,6 +18,9 @@ const defaultCertDir = "/var/lib/kubelet/pki" // whatever --root-dir says
 func (r *reading) settings(start invocation) (Settings, error) {
 	flags, err := parseFlags(start.args)
 	if err != nil {
+		if slices.ContainsFunc(start.args, func(arg unitfile.Word) bool { return strings.Contains(arg.Text, "#") }) {
+			err = fmt.Errorf("%w (to systemd, a # begins a comment only at the start of a line)", err)
+		}
 		return Settings{}, wouldNotStart(err)
 	}
 	flagOr := func(name, otherwise string) string {

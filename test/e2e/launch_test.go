@@ -32,7 +32,8 @@ func crashUntil(n *lab.Node, subState string) {
 // useWrapper hides the kubelet's flags in a script.
 func useWrapper(n *lab.Node, flags string) {
 	n.Write("/opt/bin/start-kubelet", []byte("#!/bin/sh\n/opt/bin/kubelet \"$@\" $KUBELET_LAB_ARGS $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS "+flags+"\n"), 0o755)
-	reloadWith(n, "[Service]\nRestartSec=1h\nExecStart=\nExecStart=/opt/bin/start-kubelet $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS\n")
+	// In a container, systemd may miss the exit of the script's child, and then waits out TimeoutStopSec.
+	reloadWith(n, "[Service]\nRestartSec=1h\nTimeoutStopSec=3\nExecStart=\nExecStart=/opt/bin/start-kubelet $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS\n")
 }
 
 func wantRotation(n *lab.Node, result lab.Result, enabled bool, source string) {
