@@ -35,14 +35,19 @@ func (r *repairFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&r.options.Token, "token", "", "A bootstrap token to get a new certificate with; other users can see it in the process list")
 	flags.StringVar(&r.tokenFile, "token-file", "", `A file that holds the bootstrap token, or "-" for standard input`)
 	flags.StringVar(&r.certificateFile, "certificate", "", `A signed certificate to install, or "-" for standard input; see "certs request"`)
+	flags.BoolVar(&r.options.RenewControlPlane, "renew-control-plane", false, "Also renew the control plane's expired or due certificates, and restart the static pods that hold old ones")
 	flags.BoolVar(&r.options.Unattended, "unattended", false, "For timers: never start a stopped kubelet, and do nothing while "+repair.OptOutFile+" exists")
 	flags.BoolVar(&r.options.BeforeStart, "before-start", false, "For the kubelet's ExecStartPre: as --unattended, and never wait for the lock, restart or prove")
 }
 
 // repair runs the phases that the planner selects.
 func (r *repairFlags) repair(ctx context.Context, a *app, planner repair.Planner) error {
-	if r.options.BeforeStart && !r.flags.Changed("timeout") {
+	switch {
+	case r.flags.Changed("timeout"):
+	case r.options.BeforeStart:
 		r.timeout = beforeStartTimeout
+	case r.options.RenewControlPlane:
+		r.timeout = repair.ControlPlaneTimeout
 	}
 	return r.do(ctx, a, func(ctx context.Context, options repair.Options) (outcome report.Outcome, err error) {
 		if options.Token, err = r.token(ctx, a, options.Surveyor.Root); err == nil {

@@ -30,7 +30,10 @@ func define(code Code, severity Severity, cause, remedy string) Kind {
 	return kind
 }
 
-const runIt = "kubeadm-finalize run"
+const (
+	runIt             = "kubeadm-finalize run"
+	renewControlPlane = "on each control-plane node:  kubeadm-finalize run --renew-control-plane"
+)
 
 var (
 	nodeUnreadable = define("NodeUnreadable", Error,
@@ -64,9 +67,10 @@ var (
 	noCertificateSource = define("NoCertificateSource", Error,
 		"The node needs a new certificate, and has no valid identity, CA key or bootstrap kubeconfig to get one with.",
 		"on a control-plane node:  kubeadm token create --ttl 10m\nthen on this node:        kubeadm-finalize run --token-file -")
+	controlPlaneExpired = define("ControlPlaneExpired", Error,
+		"Certificates of the control plane on this node have ended.", renewControlPlane)
 	serverCertificateExpired = define("ServerCertificateExpired", Error,
-		"The API server's own certificate is out of date.",
-		"on each control-plane node:  kubeadm-finalize run --renew-control-plane")
+		"The API server's own certificate is out of date.", renewControlPlane)
 	kubeletSilent = define("KubeletSilent", Error,
 		"The credential on disk works, but the kubelet is not renewing its Lease.",
 		runIt+"\nif that does not help:  journalctl -u kubelet")
@@ -84,6 +88,11 @@ var (
 	cannotRenew = define("CannotRenew", Warning,
 		"The node lacks the right that gets its CSRs approved, so they stay Pending unless another approver acts.",
 		"with an admin kubeconfig:  kubeadm-finalize cluster repair")
+	noSigner = define("NoSigner", Warning,
+		"Nothing signs approved CSRs, because the cluster has an external CA or its controller manager is down.",
+		"with an external CA, renew by file exchange:  kubeadm-finalize certs request --help\notherwise check kube-controller-manager")
+	controlPlaneExpiring = define("ControlPlaneExpiring", Warning,
+		"Certificates of the control plane on this node end within 30 days.", renewControlPlane)
 	caExpiring = define("CAExpiring", Warning,
 		"The cluster's CA ends within 90 days, or no later than the kubelet's certificate.",
 		"plan the CA's replacement; kubeadm-finalize never replaces one")

@@ -43,7 +43,11 @@ func (f *Facts) ServerFinding() *Finding {
 	address := f.Node.Endpoint.Address()
 	switch f.Server.State {
 	case cluster.Unreachable:
-		return ptr.To(serverUnreachable.finding(fmt.Sprintf("the API server at %s cannot be reached: %v", address, f.Server.Err)))
+		finding := serverUnreachable.finding(fmt.Sprintf("the API server at %s cannot be reached: %v", address, f.Server.Err))
+		if f.ExpiredLeaves() != nil {
+			finding.Remedy = renewControlPlane
+		}
+		return &finding
 	case cluster.Expired:
 		return ptr.To(serverCertificateExpired.finding(fmt.Sprintf("the certificate of the API server at %s is out of date: %v", address, f.Server.Err)))
 	}

@@ -63,6 +63,8 @@ func (f *Facts) DescribeOverdue(found *node.Credential) string {
 		return message + "; the store cannot be updated"
 	case own.Pair != nil && !f.Judge(own.Pair).Holds():
 		return message + "; the kubelet renews with its kubeconfig, and " + f.Describe(own)
+	case f.ControlPlane.SignsNothing:
+		return message + "; the cluster has no signer"
 	case f.Server.CanRenew == cluster.No:
 		return message + "; the cluster does not approve this node's CSRs"
 	case len(unsigned) > 0:

@@ -26,6 +26,8 @@ type Facts struct {
 	Server  Server
 	Journal journal.Journal
 
+	ControlPlane ControlPlane // empty on a worker
+
 	RenewBefore time.Duration // zero for the default of 70% of the lifetime
 }
 

@@ -63,6 +63,7 @@ func (f *Facts) Findings() []Finding {
 		f.checkCredentials(&list)
 		f.checkRenewal(&list)
 		f.checkProcess(&list)
+		f.checkControlPlane(&list)
 	}
 	rank := func(finding Finding) int {
 		return slices.IndexFunc(Catalog, func(kind Kind) bool { return kind.Code == finding.Code })

@@ -92,7 +92,7 @@ func (f *Facts) Joining() bool {
 // as under "kubeadm init", has yet to receive the one it asks for at once.
 func (f *Facts) AwaitsFirstRotation() bool {
 	own, store := &f.Node.Kubeconfig, &f.Node.Store
-	if !f.Kubelet.Rotation || !f.justStarted() || own.Form != node.Embedded || !f.Judge(own.Credential.Pair).Holds() {
+	if !f.Kubelet.Rotation || f.ControlPlane.SignsNothing || !f.justStarted() || own.Form != node.Embedded || !f.Judge(own.Credential.Pair).Holds() {
 		return false
 	}
 	seeded := store.Current.Pair.Same(own.Credential.Pair) && store.ChangedAt.After(f.Kubelet.Process.StartedAt)

@@ -80,22 +80,37 @@ func (c CA) Issue(_ context.Context, request Request) ([]byte, error) {
 	return c.Sign(request.Subject, request.Key.Public())
 }
 
-// Sign certifies a public key as a client. The certificate ends with the CA at the latest.
-func (c CA) Sign(subject pkix.Name, key crypto.PublicKey) ([]byte, error) {
+// Validity returns the dates of a certificate signed now. It ends with the CA at the latest.
+func (c CA) Validity() (notBefore, notAfter time.Time, err error) {
 	if c.Pair.ExpiredAt(c.Now) {
-		return nil, fmt.Errorf("the CA expired on %s", c.Pair.NotAfter().UTC().Format(time.DateOnly))
+		return notBefore, notAfter, fmt.Errorf("the CA expired on %s", c.Pair.NotAfter().UTC().Format(time.DateOnly))
 	}
 	lifetime := c.Lifetime
 	if lifetime <= 0 || lifetime > MaxLifetime {
 		lifetime = MaxLifetime
 	}
-	notBefore := c.Now.Add(-Backdate)
-	notAfter := notBefore.Add(lifetime)
+	notBefore = c.Now.Add(-Backdate)
+	notAfter = notBefore.Add(lifetime)
 	if lifetime < ShortLifetime {
 		notAfter = c.Now.Add(lifetime)
 	}
 	if notAfter.After(c.Pair.NotAfter()) {
 		notAfter = c.Pair.NotAfter()
+	}
+	return notBefore, notAfter, nil
+}
+
+// Bundle returns a certificate of this CA as PEM, with the intermediates that lead to the root.
+func (c CA) Bundle(cert *x509.Certificate) []byte {
+	intermediates := slices.DeleteFunc(slices.Clone(c.Pair.Chain), isRoot)
+	return credential.EncodeChain(append([]*x509.Certificate{cert}, intermediates...))
+}
+
+// Sign certifies a public key as a client.
+func (c CA) Sign(subject pkix.Name, key crypto.PublicKey) ([]byte, error) {
+	notBefore, notAfter, err := c.Validity()
+	if err != nil {
+		return nil, err
 	}
 	cert, err := pkiutil.NewSignedCert(&pkiutil.CertConfig{
 		Config: certutil.Config{
@@ -109,8 +124,7 @@ func (c CA) Sign(subject pkix.Name, key crypto.PublicKey) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot sign with the CA key: %w", err)
 	}
-	intermediates := slices.DeleteFunc(slices.Clone(c.Pair.Chain), isRoot)
-	return credential.EncodeChain(append([]*x509.Certificate{cert}, intermediates...)), nil
+	return c.Bundle(cert), nil
 }
 
 // publicOnly lets kubeadm's signer, which asks for a whole key, certify one that stays on its node.

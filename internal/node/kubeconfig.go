@@ -93,8 +93,8 @@ func readKubeconfig(root hostfs.Root, path, storePath string) (Kubeconfig, error
 	return k, err
 }
 
-// readSpareKubeconfig reads a file that a repair can do without, so nothing about it is fatal.
-func readSpareKubeconfig(root hostfs.Root, path string) Kubeconfig {
+// ReadKubeconfig reads a kubeconfig other than the kubelet's. Whatever is wrong with it is in Err.
+func ReadKubeconfig(root hostfs.Root, path string) Kubeconfig {
 	k, err := readKubeconfig(root, path, "")
 	if err != nil {
 		k.Err = err

@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 )
@@ -18,21 +19,22 @@ const (
 	kubeletUser    = "default-auth"
 )
 
-// PointedKubeconfig returns the kubeconfig with its credential replaced by the store's link.
-func (s *Snapshot) PointedKubeconfig() (hostfs.Entry, error) {
-	return s.render(func(user *clientcmdapi.AuthInfo) {
-		user.ClientCertificate, user.ClientKey = s.Store.Current.Path, s.Store.Current.Path
+// Pointing returns the file with its credential replaced by the path of a pair. The endpoint is
+// used only if the file's own is lost.
+func (k *Kubeconfig) Pointing(path string, endpoint cluster.Endpoint) (hostfs.Entry, error) {
+	return k.render(endpoint, func(user *clientcmdapi.AuthInfo) {
+		user.ClientCertificate, user.ClientKey = path, path
 		user.ClientCertificateData, user.ClientKeyData = nil, nil
 	})
 }
 
-// EmbeddedKubeconfig returns the kubeconfig with its credential replaced by pair.
-func (s *Snapshot) EmbeddedKubeconfig(pair *credential.Pair) (hostfs.Entry, error) {
-	entry, err := s.render(func(user *clientcmdapi.AuthInfo) {
+// Embedding is Pointing, with the pair itself in the file.
+func (k *Kubeconfig) Embedding(pair *credential.Pair, endpoint cluster.Endpoint) (hostfs.Entry, error) {
+	entry, err := k.render(endpoint, func(user *clientcmdapi.AuthInfo) {
 		user.ClientCertificate, user.ClientKey = "", ""
 		user.ClientCertificateData, user.ClientKeyData = pair.CertPEM(), pair.KeyPEM()
 	})
-	if s.Kubeconfig.Form != Embedded {
+	if k.Form != Embedded {
 		entry.Mode &^= 0o070 // the group could not read a key here before
 	}
 	entry.Mode &^= 0o007
@@ -40,10 +42,10 @@ func (s *Snapshot) EmbeddedKubeconfig(pair *credential.Pair) (hostfs.Entry, erro
 }
 
 // render changes the current user alone, and makes up only the entries that are lost.
-func (s *Snapshot) render(edit func(*clientcmdapi.AuthInfo)) (hostfs.Entry, error) {
+func (k *Kubeconfig) render(endpoint cluster.Endpoint, edit func(*clientcmdapi.AuthInfo)) (hostfs.Entry, error) {
 	config := clientcmdapi.NewConfig()
-	if s.Kubeconfig.config != nil {
-		config = s.Kubeconfig.config.DeepCopy()
+	if k.config != nil {
+		config = k.config.DeepCopy()
 	}
 	if config.Contexts[config.CurrentContext] == nil {
 		config.CurrentContext = soleName(config.Contexts, kubeletContext)
@@ -56,10 +58,10 @@ func (s *Snapshot) render(edit func(*clientcmdapi.AuthInfo)) (hostfs.Entry, erro
 	if server := config.Clusters[context.Cluster]; server == nil || server.Server == "" {
 		context.Cluster = soleName(config.Clusters, kubeletCluster)
 		config.Clusters[context.Cluster] = &clientcmdapi.Cluster{
-			Server:                   s.Endpoint.Server,
-			TLSServerName:            s.Endpoint.ServerName,
-			ProxyURL:                 s.Endpoint.ProxyURL,
-			CertificateAuthorityData: s.Endpoint.CA,
+			Server:                   endpoint.Server,
+			TLSServerName:            endpoint.ServerName,
+			ProxyURL:                 endpoint.ProxyURL,
+			CertificateAuthorityData: endpoint.CA,
 		}
 	}
 	if context.AuthInfo == "" {
@@ -71,7 +73,7 @@ func (s *Snapshot) render(edit func(*clientcmdapi.AuthInfo)) (hostfs.Entry, erro
 	edit(config.AuthInfos[context.AuthInfo])
 
 	entry := hostfs.Entry{Kind: hostfs.File, Mode: 0o600}
-	if old := s.Kubeconfig.File; old.Kind == hostfs.File {
+	if old := k.File; old.Kind == hostfs.File {
 		entry.Mode, entry.Owner = old.Mode, old.Owner
 	}
 	var err error

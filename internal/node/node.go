@@ -33,7 +33,7 @@ type Snapshot struct {
 	CA       *credential.Pair // nil without the key
 	CAErr    error
 
-	ControlPlane bool // the kubelet runs the API server as a static pod
+	ControlPlane bool // the node holds an API server's certificate
 }
 
 // Options are what the operator knows better than the files.
@@ -59,10 +59,10 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 	if bootstrapPath == "" {
 		bootstrapPath = filepath.Join(constants.KubernetesDir, constants.KubeletBootstrapKubeConfigFileName)
 	}
-	snapshot.Bootstrap = readSpareKubeconfig(root, bootstrapPath)
+	snapshot.Bootstrap = ReadKubeconfig(root, bootstrapPath)
 	snapshot.CA, snapshot.CAErr = issuer.LoadCA(root, filepath.Join(snapshot.PKIDir, constants.CACertAndKeyBaseName))
 
-	snapshot.ControlPlane = kubelet.StaticPodPath != "" && root.Exists(constants.GetStaticPodFilepath(constants.KubeAPIServer, kubelet.StaticPodPath))
+	snapshot.ControlPlane = root.Exists(filepath.Join(snapshot.PKIDir, constants.APIServerCertName))
 
 	snapshot.Endpoint = snapshot.findEndpoint(root, options.APIServer)
 	if len(snapshot.Endpoint.CA) == 0 {
@@ -99,7 +99,7 @@ func (s *Snapshot) findEndpoint(root hostfs.Root, given string) cluster.Endpoint
 	}
 	// The controller manager's file names the local API server, as a control-plane kubelet's does.
 	for _, name := range []string{constants.ControllerManagerKubeConfigFileName, constants.AdminKubeConfigFileName} {
-		if other := readSpareKubeconfig(root, filepath.Join(constants.KubernetesDir, name)); other.Err == nil {
+		if other := ReadKubeconfig(root, filepath.Join(constants.KubernetesDir, name)); other.Err == nil {
 			return other.Endpoint
 		}
 	}

@@ -23,7 +23,7 @@ func (p *Plan) Edits(root hostfs.Root, fresh *credential.Pair) ([]change.Edit, e
 		}
 	}
 
-	list := editList{plan: p}
+	list := editList{plan: p, edits: slices.Clone(p.ControlPlane)}
 	fillStore = fillStore && use != nil
 	if fillStore {
 		if err := list.fillStore(root, use); err != nil {
@@ -48,7 +48,8 @@ func (p *Plan) Edits(root hostfs.Root, fresh *credential.Pair) ([]change.Edit, e
 // NeedRestart reports whether a running kubelet has read anything that the edits change.
 func (p *Plan) NeedRestart(edits []change.Edit) bool {
 	snapshot := p.Facts.Node
-	return Touches(edits, snapshot.Kubeconfig.File.Path) || p.Facts.Kubelet.Rotation && Touches(edits, snapshot.Store.CurrentFile.Path)
+	// A new kubelet also forgets how long it meant to wait before restarting crashed static pods.
+	return len(p.ControlPlane) > 0 || Touches(edits, snapshot.Kubeconfig.File.Path) || p.Facts.Kubelet.Rotation && Touches(edits, snapshot.Store.CurrentFile.Path)
 }
 
 // Touches reports whether one of the edits is to path.
@@ -108,9 +109,9 @@ func (l *editList) rewriteKubeconfig(form node.Form, pair *credential.Pair) (err
 	}
 	var entry hostfs.Entry
 	if form == node.Pointer {
-		entry, err = snapshot.PointedKubeconfig()
+		entry, err = kubeconfig.Pointing(snapshot.Store.Current.Path, snapshot.Endpoint)
 	} else {
-		entry, err = snapshot.EmbeddedKubeconfig(pair)
+		entry, err = kubeconfig.Embedding(pair, snapshot.Endpoint)
 	}
 	l.set(kubeconfig.File, entry)
 	return err

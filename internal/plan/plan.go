@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
 )
@@ -28,6 +29,9 @@ type Plan struct {
 	Form        node.Form // what to make of the kubeconfig; empty to leave it
 	// Settle makes the running kubelet match its files, even if they need no edit.
 	Settle bool
+
+	// ControlPlane renews the control plane's own certificates.
+	ControlPlane []change.Edit
 
 	Notes []Note
 }

@@ -24,7 +24,7 @@ func (r *run) commit(ctx context.Context, next job) error {
 	}
 	r.noteInstalled(next)
 	err = r.activate(ctx, next)
-	if errors.Is(err, errKubeletFailed) && backup != nil {
+	if errors.Is(err, errKubeletFailed) && backup != nil && len(r.plan.ControlPlane) == 0 {
 		return r.undo(ctx, *backup, err)
 	}
 	return err

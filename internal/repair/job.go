@@ -39,6 +39,11 @@ func (r *run) prepare(ctx context.Context) (job, error) {
 	if err := r.planner(r.plan); err != nil || facts.Node == nil {
 		return job{}, err
 	}
+	if r.RenewControlPlane {
+		if err := r.planControlPlane(); err != nil {
+			return job{}, err
+		}
+	}
 
 	switch {
 	case r.automatic() && facts.Reverted():
@@ -100,6 +105,10 @@ func (r *run) jobOf(edits []change.Edit) job {
 		next.restart = next.restart || unfinished || facts.Unloaded() != "" || facts.Silent() && !facts.ProofOwed()
 	}
 	next.prove = next.restart || r.plan.Settle && facts.ProofOwed()
+	if !next.prove && r.renewsControlPlane() {
+		outdated, _ := r.outdatedPods() // an error will come up again when they are restarted
+		next.prove = len(outdated) > 0
+	}
 	if facts.Unit == nil || r.Unattended && facts.Stopped() {
 		next.restart = false
 	}
@@ -173,6 +182,9 @@ func (r *run) forecast(next job) {
 	}
 	if next.restart {
 		r.sayAs("dryrun", "Would restart the kubelet")
+	}
+	if next.prove && r.renewsControlPlane() {
+		r.sayAs("dryrun", "Would restart the static pods that hold old certificates")
 	}
 	if next.prove {
 		r.sayAs("dryrun", "Would wait for the kubelet to renew its Lease")

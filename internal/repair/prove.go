@@ -47,7 +47,11 @@ func (r *run) activate(ctx context.Context, next job) error {
 		return unproven(remedy.With(service.ErrNoManager, "restart the kubelet yourself, then run this again to prove it"))
 	}
 
-	if err := r.prove(ctx); err != nil {
+	prove := r.proveKubelet
+	if r.renewsControlPlane() {
+		prove = r.reviveControlPlane
+	}
+	if err := prove(ctx); err != nil {
 		return unproven(err)
 	}
 	r.outcome.Verified = true
@@ -80,9 +84,13 @@ func (r *run) restart(parent context.Context) error {
 	return nil
 }
 
-// prove waits until a kubelet that is still running has reported since it started.
-func (r *run) prove(parent context.Context) error {
-	ctx, cancel := within(parent, proofWait, 0.8)
+// proveKubelet waits until a kubelet that is still running has reported since it started.
+func (r *run) proveKubelet(parent context.Context) error {
+	limit := proofWait
+	if r.renewsControlPlane() {
+		limit = ControlPlaneTimeout
+	}
+	ctx, cancel := within(parent, limit, 0.8)
 	defer cancel()
 	client, err := r.witness(ctx)
 	if err != nil {
@@ -134,7 +142,8 @@ func (r *run) witness(ctx context.Context) (client *cluster.Client, err error) {
 		return nil, remedy.With(errors.New("--offline rules out asking the API server"), "run this again without --offline")
 	}
 	// A control plane that was down with its kubelet may come up now. Any other server is not waited for.
-	patient := before.Server.State == cluster.Unreachable && before.Kubelet.Process == nil && before.Node.ControlPlane
+	downWithKubelet := before.Server.State == cluster.Unreachable && before.Kubelet.Process == nil && before.Node.ControlPlane
+	patient := r.renewsControlPlane() || downWithKubelet && before.ExpiredLeaves() == nil
 	if away := before.ServerFinding(); away != nil && !patient {
 		return nil, away.Err()
 	}

@@ -42,6 +42,8 @@ type Options struct {
 	AfterInit   bool // first wait for the certificate that a new kubelet asks for
 	RenewNow    bool
 
+	RenewControlPlane bool // also renew the control plane's expired or due certificates
+
 	Token       string
 	Certificate []byte // PEM, with or without its key
 }

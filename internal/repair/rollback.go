@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
@@ -94,7 +95,11 @@ func (r *run) reversal(ctx context.Context, backup journal.Backup) ([]change.Edi
 	if err != nil {
 		return nil, err
 	}
-	if fault := restored.Fault(); fault != nil {
+	fault := restored.Fault()
+	if expired := restored.ExpiredLeaves(); len(expired) > len(r.facts().ExpiredLeaves()) {
+		fault = fmt.Errorf("the control plane's certificates in it have expired: %s", strings.Join(expired, ", "))
+	}
+	if fault != nil {
 		return nil, remedy.With(fmt.Errorf("the backup of %s would not work now: %w", diagnosis.Moment(backup.Time), fault), keepPresent)
 	}
 	return edits, nil

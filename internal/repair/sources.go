@@ -58,7 +58,7 @@ func (r *run) sources(ctx context.Context) ([]source, error) {
 	local := facts.LocalCA()
 	if best := facts.Best(); best != nil && facts.Server.Reachable() && (facts.Server.CanRenew != cluster.No || local == nil) {
 		own := viaCSR("a CSR with the node's own identity", facts.Node.Endpoint, cluster.Identity{Pair: best.Pair})
-		own.doubtful = facts.Server.CanRenew == cluster.No
+		own.doubtful = facts.Server.CanRenew == cluster.No || facts.ControlPlane.SignsNothing
 		sources = append(sources, own)
 	}
 	if local != nil {

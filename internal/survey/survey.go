@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
@@ -69,6 +70,10 @@ func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 		return nil, err
 	}
 
+	if facts.ControlPlane, err = readControlPlane(s.Root, facts); err != nil {
+		return nil, err
+	}
+
 	s.askAboutCredentials(ctx, facts)
 	if facts.Best() == nil {
 		if err := s.searchArchive(ctx, facts); err != nil {
@@ -93,6 +98,9 @@ func (s Surveyor) Preview(ctx context.Context, facts *diagnosis.Facts, edits []c
 	if after.Node, err = node.Read(view, facts.Kubelet.Settings, s.Node); err != nil {
 		return nil, err
 	}
+	if after.ControlPlane, err = readControlPlane(view, &after); err != nil {
+		return nil, err
+	}
 	for _, found := range []*node.Credential{&after.Node.Kubeconfig.Credential, after.NextStart().Credential} {
 		if found != nil {
 			s.Ask(ctx, &after, found.Pair)
@@ -110,6 +118,17 @@ func (s Surveyor) Revisit(ctx context.Context, facts *diagnosis.Facts) (*diagnos
 		again.Server.Contact = cluster.Contact{State: cluster.NotAsked}
 	}
 	return s.Preview(ctx, &again, nil)
+}
+
+func readControlPlane(root hostfs.Root, facts *diagnosis.Facts) (diagnosis.ControlPlane, error) {
+	if !facts.Node.ControlPlane {
+		return diagnosis.ControlPlane{}, nil
+	}
+	inventory, err := controlplane.Read(root, facts.Node.PKIDir)
+	return diagnosis.ControlPlane{
+		Inventory:    inventory,
+		SignsNothing: facts.Node.CA == nil && controlplane.SignsNothing(root, facts.Kubelet.StaticPodPath),
+	}, err
 }
 
 func (s Surveyor) readKubelet(ctx context.Context, facts *diagnosis.Facts) error {
