@@ -51,6 +51,7 @@ Exit codes:
 		newRunCommand(a),
 		newInitCommand(a),
 		newRollbackCommand(a),
+		newCertsCommand(a),
 		newClusterCommand(a),
 		newAgentCommand(a),
 		newVersionCommand(a),

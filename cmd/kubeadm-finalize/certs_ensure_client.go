@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/clientcert"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
+)
+
+type clientCertificate struct {
+	report.Header
+	Path      string    `json:"path"`
+	Changed   bool      `json:"changed"`
+	NotBefore time.Time `json:"notBefore"`
+	NotAfter  time.Time `json:"notAfter"`
+}
+
+func newEnsureClientCommand(a *app) *cobra.Command {
+	var node nodeFlags
+	var output format
+	order := clientcert.Order{Now: a.now}
+	cmd := &cobra.Command{
+		Use:     "ensure-client",
+		Short:   "Keep a client certificate from one of kubeadm's CAs in a file, and renew it only when it is due",
+		Example: "  kubeadm-finalize certs ensure-client --ca etcd-ca --common-name backup --out /var/lib/backup/etcd-client.pem",
+		Args:    noArgs,
+		PreRunE: requireFlags("ca", "common-name", "out"),
+	}
+	cmd.RunE = node.offline(a, func(ctx context.Context, surveyor survey.Surveyor) error {
+		if order.Path == standardOutput {
+			return usageError(cmd, errors.New("--out must name a file, since it gets a private key"))
+		}
+		order.Root, order.Path = surveyor.Root, nodePath(surveyor.Root, order.Path)
+		order.PKIDir, order.RenewBefore = surveyor.PKIDir(ctx), surveyor.RenewBefore
+		result, err := clientcert.Ensure(ctx, order)
+		if err != nil {
+			return err
+		}
+		return a.printEnsured(output, order.Path, result)
+	})
+	flags := cmd.Flags()
+	node.addOffline(flags, "cert-dir", "renew-before")
+	output.addFlag(flags)
+	flags.Lookup("renew-before").Usage = "Renew this long before expiry, such as 30d or 720h (default: at 70% of the lifetime)"
+	flags.StringVar(&order.CA, "ca", "", "The CA that signs: "+issuer.CANames()+" (required)")
+	flags.StringVar(&order.Subject.CommonName, "common-name", "", "The client's name (required)")
+	flags.StringArrayVar(&order.Subject.Organization, "organization", nil, "A group that the client is in; may be repeated")
+	flags.StringVar(&order.Path, "out", "", "The file that holds the certificate and its key (required)")
+	return cmd
+}
+
+func (a *app) printEnsured(output format, path string, result clientcert.Result) error {
+	if result.Warning != "" {
+		a.warn(result.Warning)
+	}
+	pair, issued := result.Pair, result.Issued != ""
+	if output.name == formatJSON {
+		return report.JSON(a.stdout, clientCertificate{report.NewHeader("ClientCertificate"), path, issued, pair.NotBefore(), pair.NotAfter()})
+	}
+	what := fmt.Sprintf("certificate in %q, which lasts until %s", path, diagnosis.Moment(pair.NotAfter()))
+	line := "Keeping the " + what
+	if issued {
+		line = fmt.Sprintf("Issued the %s, because %s", what, result.Issued)
+	}
+	report.Progress{Out: a.stdout}.Say("certs", line)
+	return nil
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/exchange"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
+)
+
+func newRequestCommand(a *app) *cobra.Command {
+	var node nodeFlags
+	var out string
+	cmd := &cobra.Command{
+		Use:   "request",
+		Short: "Write a signing request for this node's kubelet; the key stays here",
+		Example: `  kubeadm-finalize certs request --out w1.csr
+
+  # Once "certs sign" or your own CA has signed it
+  kubeadm-finalize run --certificate w1.crt`,
+		Args:    noArgs,
+		PreRunE: requireFlags("out"),
+		RunE: node.offline(a, func(ctx context.Context, surveyor survey.Surveyor) error {
+			facts, err := surveyor.Take(ctx)
+			if err != nil {
+				return err
+			}
+			request, err := exchange.Request(ctx, journal.Folder{Root: surveyor.Root}, facts)
+			if err != nil {
+				return err
+			}
+			if err := a.deliver(ctx, surveyor.Root, out, request); err != nil {
+				return err
+			}
+			a.note("Requested a certificate for node %q; its key stays in %s", facts.Name, journal.Exchange)
+			a.note("Have your CA sign the request, or where the CA key is:  kubeadm-finalize certs sign --node-name %s FILE", facts.Name)
+			a.note("Then, on this node:  kubeadm-finalize run --certificate FILE")
+			return nil
+		}),
+	}
+	node.addOffline(cmd.Flags(), "node-name", "kubelet-config", "kubelet-cert-dir", "kubelet-kubeconfig")
+	cmd.Flags().StringVar(&out, "out", standardOutput, `The file to write the request to, or "-" for standard output`)
+	return cmd
+}

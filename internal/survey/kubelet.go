@@ -1,0 +1,31 @@
+package survey
+
+import (
+	"context"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
+)
+
+// Commands that can do without the kubelet's settings wait no longer than this for systemd.
+const settingsPatience = 10 * time.Second
+
+// Kubelet finds out how the kubelet is launched, and nothing more.
+func (s Surveyor) Kubelet(ctx context.Context) (launch.Kubelet, error) {
+	ctx, cancel := context.WithTimeout(ctx, settingsPatience)
+	defer cancel()
+	var facts diagnosis.Facts
+	err := s.readKubelet(ctx, &facts)
+	return facts.Kubelet, err
+}
+
+// PKIDir returns the folder of kubeadm's CAs, on a machine that need not have a kubelet.
+func (s Surveyor) PKIDir(ctx context.Context) string {
+	var kubelet launch.Kubelet
+	if s.Node.PKIDir == "" && !s.Root.Exists(node.DefaultPKIDir) {
+		kubelet, _ = s.Kubelet(ctx) // only a hint
+	}
+	return node.PKIDir(s.Root, kubelet.Settings, s.Node.PKIDir)
+}
