@@ -121,6 +121,9 @@ var (
 	clockSkew = define("ClockSkew", Warning,
 		"The node's clock and the API server's differ by more than a minute.",
 		"synchronise the clocks of this node and the control plane")
+	rotationChanged = define("RotationChanged", Warning,
+		"A kubeadm upgrade has regenerated config.yaml with another rotation setting; it turns rotation on whatever the cluster's ConfigMap says. Only the upgrade command reports this.",
+		"to go back, set --rotate-certificates in KUBELET_EXTRA_ARGS, which upgrades keep, then: "+runIt)
 	settingIgnored = define("SettingIgnored", Warning,
 		"A setting is spelt or placed so that the kubelet ignores it.", "correct it, or remove it")
 

@@ -17,6 +17,9 @@ func (f *Facts) checkLaunch(list *findings) {
 	for _, warning := range f.Kubelet.Warnings {
 		list.add(kindOfWarning[warning.Kind], warning.Message)
 	}
+	if change := f.RotationChange(); change != "" {
+		list.add(rotationChanged, change)
+	}
 }
 
 func (f *Facts) checkProcess(list *findings) {

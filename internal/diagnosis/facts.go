@@ -28,6 +28,8 @@ type Facts struct {
 
 	ControlPlane ControlPlane // empty on a worker
 
+	BeforeUpgrade *BeforeUpgrade // nil unless it was asked for, and kubeadm has left a backup
+
 	RenewBefore time.Duration // zero for the default of 70% of the lifetime
 }
 

@@ -34,6 +34,9 @@ type Surveyor struct {
 	Launch      launch.Overrides
 	Node        node.Options
 
+	// AfterUpgrade also looks at the config.yaml that "kubeadm upgrade" has replaced.
+	AfterUpgrade bool
+
 	// What kubeadm's configuration file says. It counts only where the node itself does not tell,
 	// since one file is often copied to every node.
 	ConfiguredName, ConfiguredCertDir string
@@ -146,6 +149,9 @@ func (s Surveyor) readKubelet(ctx context.Context, facts *diagnosis.Facts) error
 	}
 	if facts.Kubelet, err = launch.Read(ctx, s.Root, unit, s.Launch); err != nil {
 		return err
+	}
+	if s.AfterUpgrade {
+		facts.BeforeUpgrade = s.beforeUpgrade(ctx, unit)
 	}
 	assumed := slices.ContainsFunc(facts.Kubelet.Warnings, func(w launch.Warning) bool { return w.Kind == launch.Assumed })
 	if assumed && s.Launch.KubeletCertDir == "" && s.ConfiguredCertDir != "" {
