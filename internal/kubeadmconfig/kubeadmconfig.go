@@ -6,8 +6,6 @@ package kubeadmconfig
 import (
 	"bufio"
 	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +13,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
@@ -28,37 +29,25 @@ import (
 // The fields read here are the same in all of these.
 var versions = []string{"v1beta1", "v1beta2", "v1beta3", "v1beta4", "v1"}
 
+var kinds = []string{
+	constants.InitConfigurationKind, constants.JoinConfigurationKind, constants.ClusterConfigurationKind,
+	constants.UpgradeConfigurationKind, constants.ResetConfigurationKind,
+}
+
 // Config is what the file says. Fields that it leaves out are empty.
 type Config struct {
 	CertificatesDir string
 	NodeName        string
 	KubeletCertDir  string
 	DryRun          bool
+
+	UpgradeApply, UpgradeNode Upgrade
 }
 
-type document struct {
-	APIVersion       string `json:"apiVersion"`
-	Kind             string `json:"kind"`
-	CertificatesDir  string `json:"certificatesDir"`
-	DryRun           bool   `json:"dryRun"`
-	NodeRegistration struct {
-		Name             string    `json:"name"`
-		KubeletExtraArgs extraArgs `json:"kubeletExtraArgs"`
-	} `json:"nodeRegistration"`
-}
-
-// extraArgs is a list since v1beta4, and a map before.
-type extraArgs []v1beta4.Arg
-
-func (a *extraArgs) UnmarshalJSON(data []byte) error {
-	var byName map[string]string
-	if json.Unmarshal(data, &byName) != nil {
-		return json.Unmarshal(data, (*[]v1beta4.Arg)(a))
-	}
-	for name, value := range byName {
-		*a = append(*a, v1beta4.Arg{Name: name, Value: value})
-	}
-	return nil
+// Upgrade is what an UpgradeConfiguration says about one of kubeadm's upgrade commands.
+type Upgrade struct {
+	SkipRenewal bool
+	DryRun      bool
 }
 
 // Read reads a file of one or more documents. Those of other components are passed over.
@@ -73,30 +62,30 @@ func Read(root hostfs.Root, path string) (Config, error) {
 }
 
 func parse(data []byte) (Config, error) {
-	if err := yamllimit.Check(data); err != nil {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err == nil {
+		err = yamllimit.Check(data)
+	}
+	if err != nil {
 		return Config{}, err
 	}
 	var config Config
 	found := false
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff")))))
-	for {
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
+	for number := 1; ; number++ {
 		text, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			break
-		}
-		var doc document
-		if err == nil {
-			err = yaml.Unmarshal(text, &doc)
-		}
-		if err != nil {
+		} else if err != nil {
 			return Config{}, yamllimit.Redact(err)
 		}
-		if version, ours := strings.CutPrefix(doc.APIVersion, v1beta4.GroupName+"/"); ours {
-			if !slices.Contains(versions, version) {
-				return Config{}, fmt.Errorf("its apiVersion is %q, and only %s are known", doc.APIVersion, strings.Join(versions, ", "))
-			}
+		doc, err := decode(text)
+		if err != nil {
+			return Config{}, fmt.Errorf("document %d %w", number, err)
+		}
+		if doc != nil {
 			found = true
-			config.add(doc)
+			config.add(*doc)
 		}
 	}
 	if !found {
@@ -110,20 +99,24 @@ func parse(data []byte) (Config, error) {
 	return config, nil
 }
 
-func (c *Config) add(doc document) {
-	switch doc.Kind {
-	case constants.ClusterConfigurationKind:
-		c.CertificatesDir = doc.CertificatesDir
-	case constants.InitConfigurationKind, constants.JoinConfigurationKind:
-		c.DryRun = c.DryRun || doc.DryRun
-		c.NodeName = cmp.Or(strings.ToLower(doc.NodeRegistration.Name), c.NodeName)
-		for _, arg := range doc.NodeRegistration.KubeletExtraArgs {
-			switch arg.Name {
-			case "cert-dir":
-				c.KubeletCertDir = arg.Value
-			case "hostname-override":
-				c.NodeName = strings.ToLower(arg.Value)
-			}
-		}
+// decode returns nil for a document that is empty or another component's, whatever its fields hold.
+func decode(text []byte) (*document, error) {
+	var header metav1.TypeMeta
+	if err := yaml.Unmarshal(text, &header); err != nil {
+		return nil, yamllimit.Redact(err)
 	}
+	version, ours := strings.CutPrefix(header.APIVersion, v1beta4.GroupName+"/")
+	switch known := slices.Contains(kinds, header.Kind); {
+	case !ours && !known:
+		return nil, nil
+	case !ours || !slices.Contains(versions, version):
+		return nil, fmt.Errorf("needs an apiVersion of %s/ and one of %s", v1beta4.GroupName, strings.Join(versions, ", "))
+	case !known:
+		return nil, fmt.Errorf("needs a kind, one of %s", strings.Join(kinds, ", "))
+	}
+	var doc document
+	if err := yaml.Unmarshal(text, &doc); err != nil {
+		return nil, yamllimit.Redact(err)
+	}
+	return &doc, nil
 }

@@ -1,0 +1,85 @@
+package kubeadmconfig
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+	"k8s.io/utils/ptr"
+)
+
+// document has the fields of all of kubeadm's kinds.
+type document struct {
+	Kind             string `json:"kind"`
+	CertificatesDir  string `json:"certificatesDir"`
+	DryRun           bool   `json:"dryRun"`
+	NodeRegistration struct {
+		Name             string    `json:"name"`
+		KubeletExtraArgs extraArgs `json:"kubeletExtraArgs"`
+	} `json:"nodeRegistration"`
+	Apply upgradeSection `json:"apply"`
+	Node  upgradeSection `json:"node"`
+}
+
+type upgradeSection struct {
+	CertificateRenewal *bool `json:"certificateRenewal"`
+	DryRun             bool  `json:"dryRun"`
+}
+
+func (s upgradeSection) upgrade() Upgrade {
+	return Upgrade{SkipRenewal: !ptr.Deref(s.CertificateRenewal, true), DryRun: s.DryRun}
+}
+
+// extraArgs is a list since v1beta4, and a map before.
+type extraArgs []extraArg
+
+type extraArg struct {
+	Name  string `json:"name"`
+	Value scalar `json:"value"`
+}
+
+func (a *extraArgs) UnmarshalJSON(data []byte) error {
+	var byName map[string]scalar
+	if json.Unmarshal(data, &byName) != nil {
+		return json.Unmarshal(data, (*[]extraArg)(a))
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		*a = append(*a, extraArg{name, byName[name]})
+	}
+	return nil
+}
+
+// scalar is a flag's value, which people leave unquoted when it is a number or a boolean.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) error {
+	err := json.Unmarshal(data, (*string)(s))
+	if err != nil && data[0] != '{' && data[0] != '[' {
+		*s, err = scalar(data), nil
+	}
+	return err
+}
+
+func (c *Config) add(doc document) {
+	switch doc.Kind {
+	case constants.ClusterConfigurationKind:
+		c.CertificatesDir = doc.CertificatesDir
+	case constants.UpgradeConfigurationKind:
+		c.UpgradeApply, c.UpgradeNode = doc.Apply.upgrade(), doc.Node.upgrade()
+	case constants.InitConfigurationKind, constants.JoinConfigurationKind:
+		c.DryRun = c.DryRun || doc.DryRun
+		var override string
+		for _, arg := range doc.NodeRegistration.KubeletExtraArgs {
+			switch strings.ReplaceAll(arg.Name, "_", "-") {
+			case "cert-dir":
+				c.KubeletCertDir = string(arg.Value)
+			case "hostname-override":
+				override = string(arg.Value)
+			}
+		}
+		c.NodeName = strings.ToLower(strings.TrimSpace(cmp.Or(override, doc.NodeRegistration.Name, c.NodeName)))
+	}
+}
