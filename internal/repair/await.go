@@ -9,32 +9,57 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 const (
 	// On a new control plane the first CSR is signed only once the controller manager leads.
-	firstCertificateWait = time.Minute
-	joinWait             = 30 * time.Second
+	// In practice it is --timeout that bounds this wait.
+	firstCertificateWait = time.Hour
+	// A new kubelet takes its Lease only once it has registered its Node.
+	firstReportWait = 45 * time.Second
+	joinWait        = 30 * time.Second
 	// A kubelet retries its Lease within seven seconds of the API server's return.
 	heartbeatWait = 10 * time.Second
 )
 
-// await lets a kubelet that "kubeadm init" or "join" has just started get its first certificate.
-// If it does not, the phases deal with whatever is there.
+// errNoFirstCertificate keeps a phase that has no work on this node from passing for a finished init or join.
+var errNoFirstCertificate = remedy.With(errors.New("the kubelet has no certificate yet"),
+	"look for its Pending request:  kubectl get csr\nor for why it makes none:      journalctl -u kubelet")
+
+// await lets a kubelet that an init, join or upgrade has just started get its first certificate and
+// report. If it does not, the phases deal with whatever is there.
 func (r *run) await(ctx context.Context) error {
-	if !r.AfterInit || r.DryRun {
+	if !r.AfterInit && !r.Surveyor.AfterUpgrade || r.DryRun || r.BeforeStart {
 		return nil
 	}
+	if err := r.waitWhile(ctx, firstCertificateWait, "Waiting for the kubelet's first certificate", r.firstCertificateIsComing); err != nil {
+		return err
+	}
+	return r.waitWhile(ctx, firstReportWait, "Waiting for the kubelet to report", func(ctx context.Context) bool {
+		facts, err := r.Surveyor.Take(ctx)
+		return err == nil && facts.Node != nil && yetToReport(facts)
+	})
+}
+
+func (r *run) firstCertificateIsComing(ctx context.Context) bool {
 	offline := r.Surveyor
 	offline.Offline = true
-	return r.waitWhile(ctx, firstCertificateWait, "Waiting for the kubelet's first certificate", func(ctx context.Context) bool {
-		facts, err := offline.Take(ctx)
-		if err != nil {
-			return errors.Is(err, fs.ErrNotExist) && offline.Root.IsHost()
-		}
-		starting := facts.Node != nil && facts.HasKubelet() && !facts.Stopped()
-		return starting && (len(facts.Node.Credentials()) == 0 || facts.AwaitsFirstRotation())
-	})
+	facts, err := offline.Take(ctx)
+	switch {
+	case err != nil: // kubeadm may not have written config.yaml yet
+		return r.AfterInit && errors.Is(err, fs.ErrNotExist) && offline.Root.IsHost()
+	case facts.Node == nil || !facts.HasKubelet():
+		return false
+	case facts.AwaitsFirstRotation():
+		return true
+	}
+	// kubeadm stops the kubelet while it writes its files, so the unit's state says nothing here.
+	return r.AfterInit && len(facts.Node.Credentials()) == 0 && !facts.Node.Store.CurrentFile.Exists()
+}
+
+func yetToReport(facts *diagnosis.Facts) bool {
+	return facts.Server.Heartbeat != nil && facts.Kubelet.Process != nil && !facts.Alive() && !facts.Silent() && facts.Fault() == nil
 }
 
 // observe takes the facts, after giving time to whatever is about to mend itself.

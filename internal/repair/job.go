@@ -49,6 +49,8 @@ func (r *run) prepare(ctx context.Context) (job, error) {
 	case r.automatic() && facts.Reverted():
 		r.plan.Notes = nil
 		return job{}, nil
+	case r.plan.Issue == "" && r.AfterInit && len(facts.Node.Credentials()) == 0:
+		return job{}, errNoFirstCertificate
 	case r.plan.Issue == "":
 		return r.jobFor(ctx, nil)
 	case r.Certificate != nil:
