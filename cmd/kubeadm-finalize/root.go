@@ -50,6 +50,7 @@ Exit codes:
 		newStatusCommand(a),
 		newRunCommand(a),
 		newInitCommand(a),
+		newUpgradeCommand(a),
 		newRollbackCommand(a),
 		newCertsCommand(a),
 		newClusterCommand(a),

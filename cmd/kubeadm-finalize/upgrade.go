@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubeadmconfig"
+	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
+)
+
+const renewalFlag = "certificate-renewal"
+
+func newUpgradeCommand(a *app) *cobra.Command {
+	return newGroupCommand("upgrade", `Do for the kubelet what "kubeadm upgrade" leaves out`, newUpgradeNodeCommand(a))
+}
+
+func newUpgradeNodeCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "node",
+		Aliases: []string{"apply"},
+		Short:   `Repair and renew the kubelet's credential, after "kubeadm upgrade" and the kubelet's own upgrade`,
+		Long: `Repair and renew the kubelet's credential, after "kubeadm upgrade" and the kubelet's own upgrade.
+
+kubeadm renews every kubeconfig but the kubelet's. This does what "run" does, renews the kubelet's
+certificate now, and warns if the upgrade has changed the rotation setting.`,
+		Example: `  kubeadm-finalize upgrade node
+
+  # The same, spelt as for kubeadm; the version and -y make no difference
+  kubeadm-finalize upgrade apply v1.34.3 -y`,
+	}
+	flags := &repairFlags{}
+	flags.settings.AfterUpgrade = true
+	// Before bindPhases, which hands the flags on to the phases.
+	cmd.Flags().BoolVar(&flags.options.RenewNow, renewalFlag, true, "Renew the kubelet's certificate now, even if it is not due")
+	cmd.Flags().BoolP("yes", "y", false, "Accepted for compatibility with kubeadm; nothing prompts")
+	bindPhases(a, cmd, flags, phases.Preflight(), phases.KubeletFinalize())
+	cmd.Args = versionOrNoArgs
+	cmd.PersistentPreRun = func(called *cobra.Command, _ []string) { followUpgradeConfiguration(a, called, flags) }
+	return cmd
+}
+
+// versionOrNoArgs takes the argument of "kubeadm upgrade apply". It repeats no other, which may be a misplaced token.
+func versionOrNoArgs(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 || cmd.CalledAs() != "apply" {
+		return noArgs(cmd, args)
+	}
+	if _, err := utilversion.ParseGeneric(args[0]); err != nil || len(args) > 1 {
+		return usageError(cmd, errors.New(`"upgrade apply" takes at most one argument, a version such as v1.34.3`))
+	}
+	return nil
+}
+
+// followUpgradeConfiguration applies kubeadm's file, where no flag says otherwise. A file that cannot
+// be read is left for the run to report, in the output format that was asked for.
+func followUpgradeConfiguration(a *app, called *cobra.Command, flags *repairFlags) {
+	root, err := a.root()
+	if err != nil || flags.kubeadmConfig == "" {
+		return
+	}
+	config, _ := kubeadmconfig.Read(root, nodePath(root, flags.kubeadmConfig))
+	upgrade := config.UpgradeNode
+	if called.CalledAs() == "apply" {
+		upgrade = config.UpgradeApply
+	}
+	if !called.Flags().Changed(renewalFlag) {
+		flags.options.RenewNow = !upgrade.SkipRenewal
+	}
+	if !called.Flags().Changed("dry-run") {
+		flags.options.DryRun = upgrade.DryRun
+	}
+}
