@@ -47,6 +47,7 @@ type Agent struct {
 	Interval time.Duration
 	Turns    *Turns // nil if it only reports
 	Log      report.Progress
+	Idle     func() // called before each wait for the next check
 
 	latest atomic.Pointer[metrics.Reading]
 	said   map[string]string
@@ -62,6 +63,7 @@ func (a *Agent) Run(ctx context.Context) {
 			_, published = a.checkAndPublish(ctx)
 			next = time.Now().Add(wait.Jitter(a.Interval, jitter))
 		}
+		a.Idle()
 		if published {
 			retry = a.newRetry()
 			sleep(ctx, time.Until(next))
