@@ -1,47 +1,109 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
 )
 
+const (
+	formatPrometheus = "prometheus"
+	formatNagios     = "nagios"
+	formatDetector   = "node-problem-detector"
+)
+
+type statusFlags struct {
+	nodeFlags
+	output      format
+	metricsFile string
+}
+
 func newStatusCommand(a *app) *cobra.Command {
-	var node nodeFlags
-	var output format
+	var f statusFlags
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the kubelet's credential and what is wrong with it; changes nothing",
+		Long: `Show the kubelet's credential and what is wrong with it; changes nothing.
+
+Exits 2 if something needs action. With -o nagios or -o node-problem-detector it prints one line,
+and exits as that system expects.`,
 		Example: `  kubeadm-finalize status
 
   # For a script, without asking the API server
-  kubeadm-finalize status --offline -o json`,
+  kubeadm-finalize status --offline -o json
+
+  # For node_exporter's textfile collector
+  kubeadm-finalize status --metrics-file /var/lib/node_exporter/textfile_collector/kubeadm-finalize.prom`,
 		Args: noArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			facts, observeErr := node.observe(cmd.Context(), a)
-			status := report.NewStatus(facts, observeErr)
-			var err error
-			switch {
-			case output.name == formatJSON:
-				err = report.JSON(a.stdout, status)
-			case observeErr == nil:
-				err = status.Text(a.stdout)
-			}
-			switch {
-			case observeErr != nil:
-				return observeErr
-			case err == nil && !status.Healthy:
-				return exitCode(exitNeedsAction)
-			}
-			return err
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), a) },
 	}
-	node.add(cmd.Flags())
-	output.addFlag(cmd.Flags())
+	f.add(cmd.Flags())
+	f.output.addFlag(cmd.Flags(), formatPrometheus, formatNagios, formatDetector)
+	cmd.Flags().StringVar(&f.metricsFile, "metrics-file", "", "Also replace this file, atomically, with the metrics of -o prometheus")
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if f.isProbe() { // to which exit code 1 would mean a problem on the node
+			return f.answerProbe(a, metrics.NewReading(nil, err, a.now()))
+		}
+		return usageError(cmd, err)
+	})
 	return cmd
+}
+
+func (f *statusFlags) run(ctx context.Context, a *app) error {
+	facts, observeErr := f.observe(ctx, a)
+	reading := metrics.NewReading(facts, observeErr, a.now())
+	var fileErr error
+	if f.metricsFile != "" && ctx.Err() == nil { // an interrupted check says nothing about the node
+		fileErr = f.writeMetrics(a, reading)
+	}
+	if f.isProbe() {
+		if fileErr != nil && diagnosis.Healthy(reading.Findings) {
+			reading = metrics.NewReading(nil, fileErr, reading.Time)
+		}
+		return f.answerProbe(a, reading)
+	}
+
+	status := report.NewStatus(facts, observeErr)
+	var printErr error
+	switch {
+	case f.output.name == formatJSON:
+		printErr = report.JSON(a.stdout, status)
+	case f.output.name == formatPrometheus:
+		printErr = reading.Prometheus(a.stdout)
+	case observeErr == nil:
+		printErr = status.Text(a.stdout)
+	}
+	if err := cmp.Or(observeErr, fileErr, printErr); err != nil || status.Healthy {
+		return err
+	}
+	return exitCode(exitNeedsAction)
+}
+
+func (f *statusFlags) writeMetrics(a *app, reading metrics.Reading) error {
+	root, err := a.root()
+	if err != nil {
+		return err
+	}
+	return reading.WriteTextfile(root, nodePath(root, f.metricsFile))
+}
+
+func (f *statusFlags) isProbe() bool {
+	return f.output.name == formatNagios || f.output.name == formatDetector
+}
+
+func (f *statusFlags) answerProbe(a *app, reading metrics.Reading) error {
+	probe := reading.Nagios()
+	if f.output.name == formatDetector {
+		probe = reading.NodeProblemDetector()
+	}
+	fmt.Fprintln(a.stdout, probe.Line)
+	return exitCode(probe.Exit)
 }
 
 func (n *nodeFlags) observe(ctx context.Context, a *app) (*diagnosis.Facts, error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -82,7 +83,7 @@ func TestTextfileIsReadableWhateverTheUmask(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "kubelet.prom")
 	for range 2 {
-		if err := reading().WriteTextfile(path); err != nil {
+		if err := reading().WriteTextfile(hostfs.Root{}, path); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -90,9 +91,14 @@ func TestTextfileIsReadableWhateverTheUmask(t *testing.T) {
 	if info, err := os.Stat(path); err != nil || info.Mode() != 0o644 || len(entries) != 1 {
 		t.Errorf("the folder holds %v, and the file is %v, %v", entries, info, err)
 	}
-	missing := filepath.Join(dir, "missing", "kubelet.prom")
-	if err := reading().WriteTextfile(missing); err == nil || !strings.Contains(err.Error(), missing) || remedy.Of(err) == "" {
-		t.Errorf("without the folder: %v", err)
+	fifo, link := filepath.Join(dir, "fifo"), filepath.Join(dir, "link")
+	if err := errors.Join(syscall.Mkfifo(fifo, 0o600), os.Symlink(path, link)); err != nil {
+		t.Fatal(err)
+	}
+	for _, unfit := range []string{filepath.Join(dir, "missing", "kubelet.prom"), dir, fifo, link} {
+		if err := reading().WriteTextfile(hostfs.Root{}, unfit); err == nil || !strings.Contains(err.Error(), unfit) || remedy.Of(err) == "" {
+			t.Errorf("for %s: %v", unfit, err)
+		}
 	}
 }
 

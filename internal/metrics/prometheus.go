@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
@@ -33,18 +34,29 @@ func (r Reading) Prometheus(out io.Writer) error {
 }
 
 // WriteTextfile replaces a file for node_exporter's textfile collector, which never sees it half written.
-func (r Reading) WriteTextfile(path string) error {
+func (r Reading) WriteTextfile(root hostfs.Root, path string) error {
 	var text bytes.Buffer
 	if err := r.Prometheus(&text); err != nil {
 		return err
 	}
-	// node_exporter runs as another user, whatever our umask is.
-	err := renameio.WriteFile(path, text.Bytes(), 0o644, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
+	host, err := root.HostEntryPath(path)
+	if err == nil {
+		err = replace(host, text.Bytes())
+	}
 	if err != nil {
 		return remedy.With(fmt.Errorf("cannot write the metrics: %w", hostfs.PathError("replace", path, err)),
 			"give --metrics-file a name that ends in .prom, in the folder that is node_exporter's --collector.textfile.directory")
 	}
 	return nil
+}
+
+func replace(path string, content []byte) error {
+	// Such as /dev/null or /dev/stdout, which a rename by root would destroy.
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return hostfs.ErrNotRegular
+	}
+	// node_exporter runs as another user, whatever our umask is.
+	return renameio.WriteFile(path, content, 0o644, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
 }
 
 func (r Reading) families() []*dto.MetricFamily {

@@ -29,6 +29,15 @@ groups:
           summary: The kubelet on {{ $labels.node }} would not come back from a restart.
           description: Do not reboot or upgrade the node. Run "kubeadm-finalize run" on it first.
 
+      - alert: KubeletCredentialNeedsAction
+        expr: kubeadm_finalize_healthy == 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: The kubelet's credential on {{ $labels.node }} needs action.
+          description: The metric kubeadm_finalize_finding names it. For the remedy, run "kubeadm-finalize status" on the node.
+
       - alert: KubeletCertificateNotChecked
         expr: time() - kubeadm_finalize_last_check_timestamp_seconds > 2 * 86400
         for: 15m

@@ -69,3 +69,18 @@ tests:
             exp_annotations:
               summary: Nothing has checked the kubelet's client certificate on forgotten for two days.
               description: The other alerts are working from old data. Look at the timer or the agent on the node.
+
+  - name: any finding that lasts an hour
+    interval: 1m
+    input_series:
+      - {series: 'kubeadm_finalize_healthy{node="embedded"}', values: 0x70}
+      - {series: 'kubeadm_finalize_healthy{node="repaired"}', values: 0x30 1x40}
+    alert_rule_test:
+      - {alertname: KubeletCredentialNeedsAction, eval_time: 25m, exp_alerts: []}
+      - alertname: KubeletCredentialNeedsAction
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {node: embedded, severity: warning}
+            exp_annotations:
+              summary: The kubelet's credential on embedded needs action.
+              description: The metric kubeadm_finalize_finding names it. For the remedy, run "kubeadm-finalize status" on the node.
