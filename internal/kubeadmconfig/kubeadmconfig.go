@@ -4,11 +4,7 @@
 package kubeadmconfig
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,7 +12,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 	"sigs.k8s.io/yaml"
@@ -69,19 +64,16 @@ func parse(data []byte) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
+	texts, err := split(data)
+	if err != nil {
+		return Config{}, err
+	}
 	var config Config
 	found := false
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
-	for number := 1; ; number++ {
-		text, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return Config{}, yamllimit.Redact(err)
-		}
+	for i, text := range texts {
 		doc, err := decode(text)
 		if err != nil {
-			return Config{}, fmt.Errorf("document %d %w", number, err)
+			return Config{}, fmt.Errorf("document %d %w", i+1, err)
 		}
 		if doc != nil {
 			found = true
@@ -101,6 +93,10 @@ func parse(data []byte) (Config, error) {
 
 // decode returns nil for a document that is empty or another component's, whatever its fields hold.
 func decode(text []byte) (*document, error) {
+	// Not every stream has been measured as a whole.
+	if err := yamllimit.Check(text); err != nil {
+		return nil, fmt.Errorf("is refused: %w", err)
+	}
 	var header metav1.TypeMeta
 	if err := yaml.Unmarshal(text, &header); err != nil {
 		return nil, yamllimit.Redact(err)
