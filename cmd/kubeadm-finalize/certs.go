@@ -17,6 +17,7 @@ const standardOutput = "-"
 
 func newCertsCommand(a *app) *cobra.Command {
 	return newGroupCommand("certs", "List, request and sign certificates",
+		newCheckExpirationCommand(a),
 		newRequestCommand(a),
 		newSignCommand(a),
 		newEnsureClientCommand(a),

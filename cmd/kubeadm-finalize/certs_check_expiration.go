@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/expiry"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
+)
+
+const formatYAML = "yaml"
+
+func newCheckExpirationCommand(a *app) *cobra.Command {
+	var flags nodeFlags
+	var output format
+	cmd := &cobra.Command{
+		Use:   "check-expiration",
+		Short: "Show kubeadm's table of certificates with the kubelet's added, on any node and with no API server",
+		Example: `  kubeadm-finalize certs check-expiration
+  kubeadm-finalize certs check-expiration -o json`,
+		Args: noArgs,
+		RunE: flags.offline(a, func(ctx context.Context, surveyor survey.Surveyor) error {
+			table, err := expiry.Read(a.locateCertificates(ctx, surveyor))
+			if err == nil {
+				err = printExpiry(a.stdout, output, table)
+			}
+			faults := table.Errors()
+			if err != nil || len(faults) == 0 {
+				return err
+			}
+			report.Error(a.stderr, remedy.With(errors.New("not every certificate could be read"),
+				"run this as root, and restore any damaged file; for the kubelet's:  kubeadm-finalize run"), faults...)
+			return exitCode(exitFailed)
+		}),
+	}
+	flags.addOffline(cmd.Flags(), "cert-dir", "kubelet-config", "kubelet-cert-dir", "kubelet-kubeconfig")
+	output.addFlag(cmd.Flags(), formatYAML)
+	cmd.Flags().String("kubeconfig", "", "Accepted for compatibility with kubeadm; the cluster is not asked")
+	return cmd
+}
+
+// locateCertificates never fails: the table is needed most on a node that is broken.
+func (a *app) locateCertificates(ctx context.Context, surveyor survey.Surveyor) expiry.Node {
+	kubelet, err := surveyor.Kubelet(ctx)
+	found := expiry.Node{Root: surveyor.Root, Now: a.now(), Kubelet: kubelet.Settings}
+	switch {
+	case err != nil:
+		given := surveyor.Launch
+		given.KubeletCertDir = cmp.Or(given.KubeletCertDir, surveyor.ConfiguredCertDir)
+		found.Kubelet = found.AssumeKubelet(given)
+		a.warn("assuming that the kubelet's files are in " + found.Kubelet.CertDir + " and " + found.Kubelet.Kubeconfig + ": " + err.Error())
+	case kubelet.ManagedBy != "":
+		a.warn("the kubelet's certificates are left out, because " + kubelet.ManagedBy + " manages them")
+	}
+	found.PKIDir = node.PKIDir(surveyor.Root, found.Kubelet, surveyor.Node.PKIDir)
+	return found
+}
+
+func printExpiry(out io.Writer, output format, table expiry.Table) error {
+	switch output.name {
+	case formatJSON:
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "    ") // as kubeadm does
+		return encoder.Encode(table)
+	case formatYAML:
+		text, err := yaml.Marshal(table)
+		if err == nil {
+			_, err = out.Write(text)
+		}
+		return err
+	}
+	return report.Expiry(out, table)
+}
