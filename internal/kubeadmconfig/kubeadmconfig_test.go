@@ -66,6 +66,7 @@ func TestReadAsSaved(t *testing.T) {
 		"JSON":              asJSON("\n---\n"),
 		"JSON after dashes": asJSON("\n--- "),
 		"JSON lines":        asJSON("\n"),
+		"JSON escapes":      func(text string) string { return strings.ReplaceAll(asJSON("")(text), "/", `\/`) },
 		"UTF-16": func(text string) string {
 			return must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text))
 		},

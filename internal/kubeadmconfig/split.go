@@ -41,13 +41,18 @@ func split(data []byte) ([][]byte, error) {
 // splitJSON returns nil unless data is JSON throughout.
 func splitJSON(data []byte) (documents [][]byte) {
 	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
-		var document json.RawMessage
+		var document any
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents
 		} else if err != nil {
 			return nil
 		}
-		documents = append(documents, document)
+		// Written anew, because the YAML decoder that follows lacks some of JSON's escapes.
+		text, err := json.Marshal(document)
+		if err != nil {
+			return nil
+		}
+		documents = append(documents, text)
 	}
 }
 
