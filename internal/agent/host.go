@@ -80,13 +80,17 @@ func (h *LocalHost) Repair(ctx context.Context, dryRun bool) (bool, error) {
 	return judge(outcome, err)
 }
 
+// judge turns the outcome of a run into what Host.Repair returns.
 func judge(outcome report.Outcome, err error) (bool, error) {
 	has := func(code diagnosis.Code) bool {
 		return slices.ContainsFunc(outcome.Findings, func(f diagnosis.Finding) bool { return f.Code == code })
 	}
 	switch {
+	case outcome.DryRun && has("KubeletStopped"):
+		return false, err // someone is at work on the node; a repair could not be proven, and would halt all others
 	case outcome.DryRun:
-		return outcome.Changed || has("ProofOwed"), err // an interrupted repair is finished in turn, too
+		unfinished := has("ProofOwed") && !has("ChangeReverted")
+		return outcome.Changed || unfinished, err
 	case err == nil, outcome.Changed, outcome.Backup != "", errors.Is(err, repair.ErrUnproven):
 	case errors.Is(err, journal.ErrBusy), has("CannotRenew"):
 		err = fmt.Errorf("%w: %w", errPostponed, err)

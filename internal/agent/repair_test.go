@@ -140,7 +140,28 @@ func TestWhichFailuresHalt(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	for _, code := range []diagnosis.Code{"CannotRenew", "ProofOwed"} {
+}
+
+func TestWhenATurnIsWorthTaking(t *testing.T) {
+	for _, test := range []struct {
+		codes      []diagnosis.Code
+		edits, due bool
+	}{
+		{[]diagnosis.Code{"RenewalDue"}, true, true},
+		{[]diagnosis.Code{"ClockSkew"}, false, false},
+		{[]diagnosis.Code{"RenewalDue", "KubeletStopped"}, true, false},
+		{[]diagnosis.Code{"ProofOwed"}, false, true},
+		{[]diagnosis.Code{"ProofOwed", "ChangeReverted"}, false, false},
+	} {
+		outcome := report.Outcome{DryRun: true, Changed: test.edits}
+		for _, code := range test.codes {
+			outcome.Findings = append(outcome.Findings, diagnosis.Finding{Code: code})
+		}
+		if due, _ := judge(outcome, nil); due != test.due {
+			t.Errorf("with %q, due is %t", test.codes, due)
+		}
+	}
+	for _, code := range []diagnosis.Code{"CannotRenew", "ProofOwed", "ChangeReverted", "KubeletStopped"} {
 		if !slices.ContainsFunc(diagnosis.Catalog, func(kind diagnosis.Kind) bool { return kind.Code == code }) {
 			t.Errorf("the finding %s, which judge looks for, no longer exists", code)
 		}
