@@ -12,6 +12,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	tokenutil "k8s.io/cluster-bootstrap/token/util"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/exchange"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
@@ -104,9 +105,10 @@ func (r *repairFlags) certificate(ctx context.Context, a *app, root hostfs.Root)
 	if err != nil {
 		return nil, err
 	}
+	data = exchange.TidyCertificate(data)
 	if _, err := certutil.ParseCertsPEM(data); err != nil {
 		return nil, remedy.With(fmt.Errorf("%s holds no whole PEM certificate", inputName(r.certificateFile)),
-			`give the file that "certs sign" or your CA wrote; convert DER with:  openssl x509 -inform der`)
+			`give the file that "certs sign" or your CA wrote, in PEM or DER`)
 	}
 	return data, nil
 }
