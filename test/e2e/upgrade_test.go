@@ -1,0 +1,99 @@
+//go:build soak
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
+)
+
+const upgradeFrom, upgradeTo = "1.33.4", "1.34.3"
+
+func TestUpgrade(t *testing.T) {
+	c := lab.Private(t, lab.Options{Version: upgradeFrom})
+	cp := c.ControlPlane(t)
+	// The workers join first, as the old kubeadm cannot join an upgraded cluster.
+	hidden, byFlag, inConfig := c.Worker(t), c.Worker(t), c.Worker(t)
+	makeOldEmbedded(cp)
+	if log := upgradeWithHook(cp, lab.Pointer, "apply", "v"+upgradeTo, "-y", "--patches", "/root/patches",
+		"--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob"); strings.Contains(log, "RotationChanged") {
+		t.Error("rotation was on all along")
+	}
+	upgradeHiddenExpiry(t, hidden)
+	upgradeRotationOffByFlag(t, byFlag)
+	upgradeRotationOffInConfig(t, inConfig)
+}
+
+// The node is Ready on its store, while the certificate in kubelet.conf has expired.
+func upgradeHiddenExpiry(t *testing.T, n *lab.Node) {
+	n.Embed(n.Mint(-400*lab.Day, lab.Year))
+	insist(t, n.Heartbeat())
+	n.Install(upgradeTo, "kubeadm")
+	n.Exec("kubeadm", "upgrade", "node").WantExit(1).WantOutput("Unauthorized")
+	upgradeWithHook(n, lab.Pointer, "node")
+}
+
+func upgradeRotationOffByFlag(t *testing.T, n *lab.Node) {
+	n.SetRotation(false)
+	n.Write("/etc/default/kubelet", []byte("KUBELET_EXTRA_ARGS=--rotate-certificates=false\n"), 0o644)
+	makeOldEmbedded(n)
+	if log := upgradeWithHook(n, lab.Embedded, "node"); strings.Contains(log, "RotationChanged") {
+		t.Error("the flag has kept rotation off")
+	}
+}
+
+func upgradeRotationOffInConfig(t *testing.T, n *lab.Node) {
+	n.StopKubelet()
+	n.SetRotation(false)
+	n.Remove(lab.CertDir + "/kubelet-client*")
+	makeOldEmbedded(n)
+	if log := upgradeWithHook(n, lab.Pointer, "node"); !strings.Contains(log, "rotation was off before kubeadm regenerated config.yaml, and is now on") {
+		t.Error("there is no warning that kubeadm has turned rotation on")
+	}
+
+	n.Must("kubeadm", "upgrade", "node") // a second backup must not hide the first
+	before := n.Mark()
+	var outcome hookResult
+	if n.Finalize("upgrade", "node", "--certificate-renewal=false", "-o", "json").WantExit(0).Decode(&outcome); !outcome.found("RotationChanged") {
+		t.Error("the warning is not in the JSON")
+	}
+	insist(t, before.Untouched())
+}
+
+// upgradeWithHook wants a sound node with the new kubelet and a new certificate, and returns the hook's output.
+func upgradeWithHook(n *lab.Node, form lab.Form, args ...string) string {
+	t := n.T()
+	t.Helper()
+	// The hook's command puts the new kubelet in place and restarts it, as a package may.
+	n.Must("mv", "/opt/bin/kubelet", "/opt/bin/kubelet.old")
+	n.Install(upgradeTo, "kubeadm", "kubelet")
+	n.Shell("cd /opt/bin; mv kubelet kubelet.new; mv kubelet.old kubelet").WantExit(0)
+	install := []string{"--", "sh", "-ec", "mv /opt/bin/kubelet.new /opt/bin/kubelet; systemctl restart kubelet"}
+
+	started := time.Now()
+	result := n.Exec(slices.Concat([]string{shareHook(n.Cluster, "upgrade")}, args, install)...)
+	t.Log(result)
+	result.WantExit(0)
+
+	read := n.Stored
+	if form == lab.Embedded {
+		read = n.Embedded
+	}
+	// The signer backdates by five minutes, and dates have whole seconds.
+	if signed := read().NotBefore.Add(5*time.Minute + time.Second); signed.Before(started) {
+		t.Errorf("the certificate dates from %v, before the upgrade", signed)
+	}
+	n.WantSound(form)
+	lab.Eventually(t, time.Minute, func() error {
+		if version := n.Cluster.Kubectl("get", "node", n.Name, "-o", "jsonpath={.status.nodeInfo.kubeletVersion}"); version != "v"+upgradeTo {
+			return fmt.Errorf("the kubelet is %s", version)
+		}
+		return nil
+	})
+	return result.Output()
+}
