@@ -77,7 +77,7 @@ func openSocket(ctx context.Context, root hostfs.Root, socket string) (*net.Unix
 }
 
 func authenticate(stream *net.UnixConn, throughBus bool) (*dbus.Conn, error) {
-	conn, err := dbus.NewConn(stream)
+	conn, err := dbus.NewConn(newWholeFrames(stream))
 	if err != nil {
 		return nil, err
 	}
