@@ -1,0 +1,54 @@
+// Command skewed is "status -o json" and "run -o json" with a clock that is off, since lab nodes cannot set theirs.
+//
+//	skewed -by 15m -rootfs /mnt [-token TOKEN] status|run
+package main
+
+import (
+	"context"
+	"flag"
+	"log"
+	"os"
+	"time"
+
+	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
+)
+
+func main() {
+	by := flag.Duration("by", 0, "how far the clock is ahead")
+	rootfs := flag.String("rootfs", "", "the node's files")
+	token := flag.String("token", "", "a bootstrap token")
+	flag.Parse()
+	if *rootfs == "" {
+		log.Fatal("-rootfs is required: a kubelet with the true time would seem to be silent")
+	}
+	root, err := hostfs.New(*rootfs)
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx := context.Background()
+	surveyor := survey.Surveyor{Root: root, Now: func() time.Time { return time.Now().Add(*by) }}
+
+	if flag.Arg(0) == "status" {
+		err = report.JSON(os.Stdout, report.NewStatus(surveyor.Take(ctx)))
+	} else {
+		err = run(ctx, repair.Options{Surveyor: surveyor, Progress: os.Stderr, Token: *token})
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, options repair.Options) error {
+	runner := &kubeadm.Runner{Phases: []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()}}
+	outcome, failure := repair.Run(ctx, options, repair.With(runner, func() error { return runner.Run(nil) }))
+	if err := report.JSON(os.Stdout, outcome); err != nil {
+		return err
+	}
+	return failure
+}
