@@ -121,11 +121,12 @@ func (s *Store) NewDatedFile(root hostfs.Root, now time.Time) (File, error) {
 }
 
 // WrittenByRotation reports whether Current looks like the kubelet's own work: a link to a file
-// that is named after the moment it was written, in whatever time zone the kubelet has.
+// that is named after the moment it was written, in whatever time zone the kubelet has. The
+// kubelet makes the link last, so a file that is newer than its link was written by someone else.
 func (s *Store) WrittenByRotation() bool {
 	const zoneStep, widestZone, slack = 15 * time.Minute, 14 * time.Hour, 30 * time.Second
 	named, err := time.Parse(datedLayout, filepath.Base(s.CurrentFile.Target))
 	offset := s.ChangedAt.Sub(named)
 	zone := offset.Round(zoneStep)
-	return err == nil && zone.Abs() <= widestZone && (offset-zone).Abs() < slack
+	return err == nil && s.ChangedAt.Equal(s.CurrentFile.ModTime) && zone.Abs() <= widestZone && (offset-zone).Abs() < slack
 }
