@@ -12,13 +12,13 @@ import (
 
 // TestUnwritableFolder makes each folder that a repair writes to fail in turn.
 func TestUnwritableFolder(t *testing.T) {
-	worker := lab.Shared(t).Worker(t)
+	var cases lab.Subtests
 	for _, dir := range []string{ownStateDir, lab.CertDir, "/etc/kubernetes"} {
 		for _, fault := range []struct{ name, cause, cure, says string }{
 			{"full", "cat /dev/zero >%s/filler || true", "rm %s/filler", "no space left"},
 			{"read-only", "mount -o remount,bind,ro %s", "mount -o remount,bind,rw %s", "read-only"},
 		} {
-			worker.Subtest(filepath.Base(dir)+"/"+fault.name, func(t *testing.T, n *lab.Node) {
+			cases.Add(filepath.Base(dir)+"/"+fault.name, func(t *testing.T, n *lab.Node) {
 				renewIntoStore.damage(n)
 				moveToSmallDisk(n, dir)
 				n.Shell(fmt.Sprintf(fault.cause, dir)).WantExit(0)
@@ -36,6 +36,7 @@ func TestUnwritableFolder(t *testing.T) {
 			})
 		}
 	}
+	cases.Run(lab.Shared(t).Workers(t, 3)...)
 }
 
 // TestDiskFillsDuringRun gives the tool's own folder one more page each time, so that each write is once the first to fail.

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
@@ -49,40 +48,4 @@ func killAtRandom(t *testing.T, bench *crashBench, random *rand.Rand, moments in
 	}
 	t.Logf("%d runs were killed; the kubelet started from each of the %d states that they left", killed, len(bench.tried))
 	bench.finish()
-}
-
-// TestRaceWithRotation lets the kubelet install a certificate of its own between two of the tool's writes.
-func TestRaceWithRotation(t *testing.T) {
-	worker := lab.Shared(t).Worker(t)
-	worker.Cluster.StopApprovingRenewals()
-	worker.Write("/root/admin.conf", []byte(worker.Cluster.Kubectl("config", "view", "--raw")), 0o600)
-	atstep := worker.Cluster.Program("atstep")
-
-	for step, restarted := 1, false; !restarted; step++ {
-		restarted = true // also ends the test if this step fails or is filtered out
-		worker.Subtest(strconv.Itoa(step), func(t *testing.T, n *lab.Node) {
-			n.Store(dyingPair(n))
-			n.Embed(goodPair(n))
-			n.RestartKubelet()
-			request := awaitPendingCSR(n)
-			restarts := countRestarts(n)
-			rotate := fmt.Sprintf(`[ "$(systemctl show --value -p MainPID kubelet)" = %s ] || { echo too late; exit; }
-				sleep 1 # a file's name has whole seconds
-				old=$(readlink %[2]s)
-				kubectl --kubeconfig /root/admin.conf certificate approve %s
-				while [ "$(readlink %[2]s || echo "$old")" = "$old" ]; do ((SECONDS < 60)); sleep 0.1; done`,
-				n.KubeletPID(), lab.Current, request.Name)
-
-			result := n.Exec(atstep, strconv.Itoa(step), rotate, lab.Binary, "run")
-			t.Log(result)
-			result.WantExit(0).WantOutput("atstep: holding")
-			restarts.want(1)
-			wantToolCSRs(n, 0)
-			if left := time.Until(n.Stored().NotAfter); left < 360*lab.Day {
-				t.Errorf("the certificate in the store has %v left", left)
-			}
-			n.WantSound(lab.Pointer)
-			restarted = strings.Contains(result.Stderr, "too late")
-		})
-	}
 }

@@ -41,7 +41,7 @@ func TestNoLoopBesideRotation(t *testing.T) {
 
 // TestNoLoopOnFutileRenewal covers certificates that are due, and would be again after a renewal.
 func TestNoLoopOnFutileRenewal(t *testing.T) {
-	worker := lab.Shared(t).Worker(t)
+	var cases lab.Subtests
 	caEnd := time.Now().Add(5 * lab.Day)
 	endingCA := func(n *lab.Node) {
 		trustOnly(n, testpki.NewCA(testpki.Spec{Key: n.Cluster.CA().Key, NotAfter: caEnd}).CertPEM())
@@ -63,7 +63,7 @@ func TestNoLoopOnFutileRenewal(t *testing.T) {
 		{"ca-ends/ca-key-and-rotation-off", false, inTurn(inStore(expiredPair), endingCA, withCAKey), nil, "CAExpiring", true},
 		{"renew-before-too-long", false, inKubeconfig(goodPair), []string{"--renew-before", "800d"}, "RenewBeforeTooLong", true},
 	} {
-		worker.Subtest(tc.name, func(t *testing.T, n *lab.Node) {
+		cases.Add(tc.name, func(t *testing.T, n *lab.Node) {
 			n.SetRotation(tc.rotation)
 			tc.damage(n)
 			startAndSettle(n)
@@ -82,4 +82,5 @@ func TestNoLoopOnFutileRenewal(t *testing.T) {
 			failOn(t, n.Heartbeat())
 		})
 	}
+	cases.Run(lab.Shared(t).Workers(t, 2)...)
 }

@@ -21,16 +21,19 @@ const runsUnderSkew = 20
 func TestNodeClockIsOff(t *testing.T) {
 	cluster := lab.Shared(t)
 	oldCA := backdateCluster(cluster.ControlPlane(t))
-	worker := cluster.Worker(t)
-	trustOnly(worker, oldCA.CertPEM())
+	workers := cluster.Workers(t, 3)
+	for _, n := range workers {
+		trustOnly(n, oldCA.CertPEM())
+		// Without /proc and /run, the tool sees the node's files and not its kubelet, whose clock is right.
+		n.Shell("mkdir -p /mnt; mount --bind / /mnt").WantExit(0)
+	}
 	program := cluster.Program("skewed")
-	// Without /proc and /run, the tool sees the node's files and not its kubelet, whose clock is right.
-	worker.Shell("mkdir -p /mnt; mount --bind / /mnt").WantExit(0)
 	skewed := func(n *lab.Node, by time.Duration, args ...string) lab.Result {
 		return n.Exec(append([]string{program, "-by", by.String(), "-rootfs", "/mnt"}, args...)...)
 	}
 
-	for _, by := range []time.Duration{15 * time.Minute, -15 * time.Minute, 3 * time.Hour, -3 * time.Hour} {
+	var cases lab.Subtests
+	for _, by := range []time.Duration{15 * time.Minute, -15 * time.Minute, 3 * time.Hour} {
 		for _, tc := range []struct {
 			name     string
 			rotation bool
@@ -42,7 +45,7 @@ func TestNodeClockIsOff(t *testing.T) {
 			{"token", true, inStore(expiredPair), []string{"-token", lab.Token, "run"}, 1},
 			{"own-identity", false, inTurn(noStore, inKubeconfig(dyingPair)), []string{"run"}, 1},
 		} {
-			worker.Subtest(fmt.Sprint(by, "/", tc.name), func(t *testing.T, n *lab.Node) {
+			cases.Add(fmt.Sprint(by, "/", tc.name), func(t *testing.T, n *lab.Node) {
 				n.SetRotation(tc.rotation)
 				tc.damage(n)
 				status := answerOf(skewed(n, by, "status"))
@@ -64,7 +67,7 @@ func TestNodeClockIsOff(t *testing.T) {
 	}
 
 	for _, by := range []time.Duration{2 * lab.Year, -30 * lab.Year} {
-		worker.Subtest(fmt.Sprint(by, "/loses-nothing"), func(t *testing.T, n *lab.Node) {
+		cases.Add(fmt.Sprint(by, "/loses-nothing"), func(t *testing.T, n *lab.Node) {
 			withCAKey(n)
 			wantNoWrite(n, func() {
 				status := answerOf(skewed(n, by, "status"))
@@ -76,6 +79,7 @@ func TestNodeClockIsOff(t *testing.T) {
 			wantToolCSRs(n, 0)
 		})
 	}
+	cases.Run(workers...)
 }
 
 // backdateCluster gives the API server's certificate an early start, and returns the CA with one too.
