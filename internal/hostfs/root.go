@@ -38,17 +38,19 @@ func New(dir string) (Root, error) {
 	if dir == "" {
 		return Root{}, nil
 	}
-	resolved, err := filepath.Abs(dir)
+	// Links in dir are left to the kernel: /proc/PID/root reads as "/", wherever it leads.
+	absolute, err := filepath.Abs(dir)
+	var info fs.FileInfo
 	if err == nil {
-		resolved, err = filepath.EvalSymlinks(resolved)
+		info, err = os.Stat(absolute + "/")
 	}
 	if err != nil {
 		return Root{}, fmt.Errorf("cannot use %s as the root folder: %w", dir, cause(err))
 	}
-	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
-		return Root{}, fmt.Errorf("cannot use %s as the root folder: it is not a folder", dir)
+	if own, err := os.Stat("/"); err == nil && os.SameFile(info, own) {
+		return Root{}, nil
 	}
-	return Root{dir: strings.TrimSuffix(resolved, "/")}, nil
+	return Root{dir: absolute}, nil
 }
 
 // IsHost reports whether the root is this process's own "/".
@@ -111,7 +113,7 @@ func (r Root) ReadDir(path string, limit int) ([]fs.DirEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.OpenFile(host, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	dir, err := os.OpenFile(host, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, PathError("list", path, err)
 	}
