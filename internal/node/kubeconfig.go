@@ -3,7 +3,9 @@ package node
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"regexp"
+	"slices"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -71,21 +73,19 @@ func readKubeconfig(root hostfs.Root, path, storePath string) (Kubeconfig, error
 		return k, nil
 	}
 
-	server, user := k.current()
+	_, context := meantContext(k.config)
+	server, user := k.config.Clusters[context.Cluster], k.config.AuthInfos[context.AuthInfo]
+	stated := k.config.Contexts[k.config.CurrentContext]
 	switch {
-	case server == nil || server.Server == "":
+	case stated == nil || stated.Cluster != context.Cluster || server == nil || server.Server == "":
 		k.Err = fmt.Errorf("%s has no current context with a server", path)
-		server = k.config.Clusters[soleName(k.config.Clusters, kubeletCluster)]
-	case user == nil:
+	case stated.AuthInfo != context.AuthInfo || user == nil:
 		k.Err = fmt.Errorf("%s has no entry for the user of its current context", path)
 	}
 	if server != nil {
 		if err := k.readEndpoint(root, server); err != nil {
 			return k, err
 		}
-	}
-	if _, ok := k.config.Contexts[k.config.CurrentContext]; !ok {
-		user = k.config.AuthInfos[soleName(k.config.AuthInfos, kubeletUser)]
 	}
 	if user != nil {
 		err = k.readUser(root, user, storePath)
@@ -102,12 +102,28 @@ func ReadKubeconfig(root hostfs.Root, path string) Kubeconfig {
 	return k
 }
 
-func (k *Kubeconfig) current() (*clientcmdapi.Cluster, *clientcmdapi.AuthInfo) {
-	context, ok := k.config.Contexts[k.config.CurrentContext]
-	if !ok {
-		return nil, nil
+// meantContext returns the current context. Where the file leaves a name out or dangling, its
+// only entry of that kind is meant, or else one that is yet to be made.
+func meantContext(config *clientcmdapi.Config) (name string, context clientcmdapi.Context) {
+	name = meantName(config.Contexts, config.CurrentContext, kubeletContext)
+	if found := config.Contexts[name]; found != nil {
+		context = *found
 	}
-	return k.config.Clusters[context.Cluster], k.config.AuthInfos[context.AuthInfo]
+	context.Cluster = meantName(config.Clusters, context.Cluster, kubeletCluster)
+	if context.AuthInfo == "" { // a user that is named and missing is made, since the only other may be anyone's
+		context.AuthInfo = meantName(config.AuthInfos, "", kubeletUser)
+	}
+	return name, context
+}
+
+func meantName[T any](entries map[string]*T, stated, otherwise string) string {
+	switch {
+	case entries[stated] != nil:
+		return stated
+	case len(entries) == 1:
+		return slices.Collect(maps.Keys(entries))[0]
+	}
+	return otherwise
 }
 
 // Only a whole line counts: a file that was cut off may end in half an address.

@@ -1,9 +1,6 @@
 package node
 
 import (
-	"maps"
-	"slices"
-
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -47,25 +44,15 @@ func (k *Kubeconfig) render(endpoint cluster.Endpoint, edit func(*clientcmdapi.A
 	if k.config != nil {
 		config = k.config.DeepCopy()
 	}
-	if config.Contexts[config.CurrentContext] == nil {
-		config.CurrentContext = soleName(config.Contexts, kubeletContext)
-	}
-	context := config.Contexts[config.CurrentContext]
-	if context == nil {
-		context = &clientcmdapi.Context{}
-		config.Contexts[config.CurrentContext] = context
-	}
+	name, context := meantContext(config)
+	config.CurrentContext, config.Contexts[name] = name, &context
 	if server := config.Clusters[context.Cluster]; server == nil || server.Server == "" {
-		context.Cluster = soleName(config.Clusters, kubeletCluster)
 		config.Clusters[context.Cluster] = &clientcmdapi.Cluster{
 			Server:                   endpoint.Server,
 			TLSServerName:            endpoint.ServerName,
 			ProxyURL:                 endpoint.ProxyURL,
 			CertificateAuthorityData: endpoint.CA,
 		}
-	}
-	if context.AuthInfo == "" {
-		context.AuthInfo = soleName(config.AuthInfos, kubeletUser)
 	}
 	if config.AuthInfos[context.AuthInfo] == nil {
 		config.AuthInfos[context.AuthInfo] = clientcmdapi.NewAuthInfo()
@@ -79,13 +66,6 @@ func (k *Kubeconfig) render(endpoint cluster.Endpoint, edit func(*clientcmdapi.A
 	var err error
 	entry.Data, err = clientcmd.Write(*config)
 	return entry, err
-}
-
-func soleName[T any](entries map[string]*T, otherwise string) string {
-	if len(entries) != 1 {
-		return otherwise
-	}
-	return slices.Collect(maps.Keys(entries))[0]
 }
 
 // WrittenByKubelet reports whether the file looks like the one that a kubelet writes as it bootstraps.
