@@ -76,7 +76,7 @@ func (s *size) add(node *yaml.Node, depth int) error {
 	return nil
 }
 
-var quotesNothing = regexp.MustCompile(`line \d+: [a-z ':,-]+$|illegal base64 data|control characters are not allowed|duplicate name|cannot unmarshal [a-z]+ into Go struct field [\w.-]+`)
+var quotesNothing = regexp.MustCompile(`line \d+: [a-z ':,<>\[\]{}-]+$|illegal base64 data|control characters are not allowed|duplicate name|cannot unmarshal [a-z]+ into Go struct field [\w.-]+`)
 
 // Redact keeps only the part of a decoder's error that cannot quote the file, which may hold a key.
 func Redact(err error) error {
