@@ -37,7 +37,7 @@ fuzz: ## Run each fuzz target for FUZZTIME (RUN=regexp picks some)
 	scripts/fuzz '$(FUZZTIME)' '$(value RUN)'
 
 demo: build ## Repair a broken node in a temporary folder; needs no root and no cluster
-	scripts/demo
+	go run ./test/demo $(BINARY)
 
 bench: build ## Time the tool beside kubeadm on a real node, as root
 	scripts/bench/run
