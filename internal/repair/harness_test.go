@@ -50,6 +50,7 @@ type world struct {
 	t       tester
 	server  *testnode.Server
 	options repair.Options
+	timeout time.Duration
 	// clock is how far the node's clock is ahead of the true time.
 	clock time.Duration
 }
@@ -68,7 +69,7 @@ func newWorldOf(t tester, ca *testpki.CA, serving testpki.Pair) *world {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &world{t: t, server: testnode.NewServer(ca, serving)}
+	w := &world{t: t, timeout: repair.DefaultTimeout, server: testnode.NewServer(ca, serving)}
 	w.Node = testnode.New(dir, ca, w.server.URL)
 	w.options = repair.Options{Progress: io.Discard, Surveyor: survey.Surveyor{Root: root, Now: func() time.Time { return time.Now().Add(w.clock) }}}
 	t.Cleanup(func() {
@@ -80,7 +81,9 @@ func newWorldOf(t tester, ca *testpki.CA, serving testpki.Pair) *world {
 
 func (w *world) run() (report.Outcome, error) {
 	runner := &kubeadm.Runner{Phases: []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()}}
-	return repair.Run(w.t.Context(), w.options, repair.With(runner, func() error { return runner.Run(nil) }))
+	ctx, cancel := context.WithTimeout(w.t.Context(), w.timeout)
+	defer cancel()
+	return repair.Run(ctx, w.options, repair.With(runner, func() error { return runner.Run(nil) }))
 }
 
 func (w *world) mustRun() report.Outcome {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
@@ -31,6 +32,9 @@ func (r *run) prepare(ctx context.Context) (job, error) {
 		return job{}, err
 	}
 	r.plan.Facts, r.outcome.NodeName = facts, facts.Name
+	if facts.Server.State == cluster.Unreachable {
+		r.Surveyor.Unreachable = facts.Server.Err
+	}
 	if facts.Node != nil {
 		if blocker := facts.Blocker(); blocker != nil {
 			return job{}, blocker.Err()

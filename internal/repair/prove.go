@@ -54,7 +54,7 @@ func (r *run) activate(ctx context.Context, next job) error {
 	if err := prove(ctx); err != nil {
 		return unproven(err)
 	}
-	r.outcome.Verified = true
+	r.outcome.Verified, r.Surveyor.Unreachable = true, nil
 	record := facts.Journal
 	record.Owed = journal.Owed{}
 	r.bestEffort(r.saveJournal(record))

@@ -34,6 +34,9 @@ type Surveyor struct {
 	Launch      launch.Overrides
 	Node        node.Options
 
+	// Unreachable is why the API server has just failed to answer. If set, it is not waited for again.
+	Unreachable error
+
 	// AfterUpgrade also looks at the config.yaml that "kubeadm upgrade" has replaced.
 	AfterUpgrade bool
 
@@ -76,18 +79,33 @@ func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 	if facts.ControlPlane, err = readControlPlane(s.Root, facts); err != nil {
 		return nil, err
 	}
-
-	s.askAboutCredentials(ctx, facts)
-	if facts.Best() == nil {
-		if err := s.searchArchive(ctx, facts); err != nil {
-			return nil, err
-		}
+	if err := s.judge(ctx, facts); err != nil {
+		return nil, err
 	}
-	s.askAboutBootstrap(ctx, facts)
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, context.Cause(ctx)
 	}
 	return facts, nil
+}
+
+// judge has the API server's say on the credentials. One that hangs leaves time to go on without it.
+func (s Surveyor) judge(ctx context.Context, facts *diagnosis.Facts) error {
+	if deadline, bounded := ctx.Deadline(); bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	if s.Unreachable != nil {
+		facts.Server.Contact = cluster.Contact{State: cluster.Unreachable, Err: s.Unreachable}
+	}
+	s.askAboutCredentials(ctx, facts)
+	if facts.Best() == nil {
+		if err := s.searchArchive(ctx, facts); err != nil {
+			return err
+		}
+	}
+	s.askAboutBootstrap(ctx, facts)
+	return nil
 }
 
 // Preview returns the facts as they would be after the edits.
