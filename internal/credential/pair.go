@@ -49,6 +49,9 @@ func Parse(certPEM, keyPEM []byte) (*Pair, error) {
 	return &Pair{Chain: chain, key: key, keyPEM: keyBlock}, nil
 }
 
+// Placeholder stands for a pair that is yet to be issued. It can only be encoded, and then equals no real one.
+func Placeholder() *Pair { return &Pair{keyPEM: []byte("not issued yet")} }
+
 func firstKey(data []byte) []byte {
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		if strings.HasSuffix(block.Type, "PRIVATE KEY") {

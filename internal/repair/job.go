@@ -68,7 +68,7 @@ func (r *run) prepare(ctx context.Context) (job, error) {
 	if err != nil {
 		return r.jobWithoutIssue(ctx, err)
 	}
-	forecast, err := r.plan.Edits(r.Surveyor.Root, &credential.Pair{})
+	forecast, err := r.plan.Edits(r.Surveyor.Root, credential.Placeholder())
 	if err == nil {
 		_, err = change.Preview(r.Surveyor.Root, forecast)
 	}
