@@ -7,6 +7,7 @@ VERSION ?= $(shell scripts/release/version)
 BINARY ?= bin/kubeadm-finalize
 RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
 RUN ?= .
+PAIRS ?= 15
 FUZZTIME ?= 30s
 GOLANGCI_LINT ?= golangci-lint
 
@@ -39,8 +40,8 @@ fuzz: ## Run each fuzz target for FUZZTIME (RUN=regexp picks some)
 demo: build ## Repair a broken node in a temporary folder; needs no root and no cluster
 	go run ./test/demo $(BINARY)
 
-bench: build ## Time the tool beside kubeadm on a real node, as root
-	scripts/bench/run
+bench: build ## Time the tool beside kubeadm on a real node, as root (RUN=regexp picks some)
+	go test -tags bench -run NONE -bench '$(value RUN)' -benchtime $(PAIRS)x -timeout 1h ./test/bench
 
 image: build ## Build the container image
 	scripts/build-image

@@ -11,7 +11,7 @@ check_machine() {
 
 install_packages() {
 	local package missing=()
-	for package in systemd-container dbus containerd runc containernetworking-plugins conntrack iproute2 iptables jq procps; do
+	for package in systemd-container dbus containerd runc containernetworking-plugins conntrack iproute2 iptables jq time curl procps; do
 		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0

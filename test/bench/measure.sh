@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Times one piece of work on a lab node, and prints "MICROSECONDS KILOBYTES". See docs/performance.md.
+set -euo pipefail
+conf=/etc/kubernetes/kubelet.conf
+current=/var/lib/kubelet/pki/kubelet-client-current.pem
+
+# The watch is open before the clock starts, so that seeing the Lease costs the baselines nothing.
+watch_lease() {
+	local server
+	server=$(sed -n 's/^ *server: //p' $conf)
+	exec 3< <(exec curl -sN --cacert /etc/kubernetes/pki/ca.crt --cert /root/watcher.pem \
+		"$server/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases?watch=1&fieldSelector=metadata.name=$HOSTNAME")
+	# shellcheck disable=SC2064  # this process, not a later one
+	trap "kill $!" EXIT
+	read -r -t 10 -u 3 _
+}
+
+restart_until_lease() {
+	local event restarted
+	systemctl restart kubelet
+	restarted=${EPOCHREALTIME/./}
+	TZ=UTC printf -v restarted '%(%FT%T)T.%s' "${restarted::-6}" "${restarted: -6}"
+	while read -r -t 30 -u 3 event; do
+		if [[ $event =~ \"renewTime\":\"([^\"]+) && ${BASH_REMATCH[1]} > $restarted ]]; then return; fi
+	done
+	return 1
+}
+
+# The steps of "Kubelet client certificate rotation fails" in Kubernetes' troubleshooting guide that
+# happen on the node. /root/fresh.conf is from "kubeadm kubeconfig user", which is timed apart.
+recover_by_hand() {
+	cp -a $conf /var/lib/kubelet/pki /root/backup/
+	rm $conf /var/lib/kubelet/pki/kubelet-client*
+	cp /root/fresh.conf $conf
+	systemctl restart kubelet
+	until [ -e $current ]; do sleep 0.01; done
+	sed -i "s|client-certificate-data:.*|client-certificate: $current|; s|client-key-data:.*|client-key: $current|" $conf
+	restart_until_lease
+}
+
+echo 0 >/run/memory
+case $1 in
+restart_until_lease | recover_by_hand)
+	mkdir -p /root/backup
+	watch_lease
+	start=${EPOCHREALTIME/./}
+	"$1"
+	;;
+*)
+	start=${EPOCHREALTIME/./}
+	/usr/bin/time -f %M -o /run/memory "$@" >&2
+	;;
+esac
+echo "$((${EPOCHREALTIME/./} - start)) $(</run/memory)"

@@ -1,0 +1,123 @@
+//go:build bench
+
+// Package bench times the tool beside kubeadm on a real node. See docs/performance.md.
+package bench
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
+)
+
+func TestMain(m *testing.M) { os.Exit(lab.Main(m)) }
+
+type sample struct{ milliseconds, megabytes float64 }
+
+// measure times a command on the node itself, so that entering the node is no part of it.
+func measure(n *lab.Node, command ...string) sample {
+	var microseconds, kilobytes float64
+	if _, err := fmt.Sscan(n.Must(append([]string{"/share/measure.sh"}, command...)...), &microseconds, &kilobytes); err != nil {
+		n.T().Fatal(err)
+	}
+	return sample{microseconds / 1000, kilobytes / 1024}
+}
+
+// compare alternates the two sides, so that both meet the same load, and reports their medians.
+func compare(b *testing.B, ours, theirs func() sample) {
+	var times, memory [2][]float64
+	for b.Loop() {
+		for side, work := range []func() sample{ours, theirs} {
+			result := work()
+			times[side], memory[side] = append(times[side], result.milliseconds), append(memory[side], result.megabytes)
+		}
+	}
+	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+	b.ReportMetric(0, "ns/op") // it would count the set-up
+	b.ReportMetric(median(times[0]), "our-ms")
+	b.ReportMetric(median(times[1]), "their-ms")
+	b.ReportMetric(median(times[0])/median(times[1]), "ratio")
+	b.ReportMetric(median(memory[0]), "our-MB")
+	if theirMemory := median(memory[1]); theirMemory > 0 {
+		b.ReportMetric(theirMemory, "their-MB")
+	}
+}
+
+// settle lets a restarted kubelet finish starting, which would otherwise take CPU from the next sample.
+func settle(n *lab.Node) {
+	if err := n.Heartbeat(); err != nil {
+		n.T().Fatal(err)
+	}
+	time.Sleep(time.Second)
+}
+
+func cluster(b *testing.B) *lab.Cluster {
+	shared := lab.Shared(b)
+	shared.Share(lab.Repository("test/bench/measure.sh"), "measure.sh")
+	return shared
+}
+
+func BenchmarkHealthyRunBesideKubeadmsPhase(b *testing.B) {
+	cp := cluster(b).ControlPlane(b)
+	compare(b, func() sample {
+		settle(cp)
+		mark := cp.Mark()
+		result := measure(cp, "kubeadm-finalize", "run")
+		if err := mark.Untouched(); err != nil {
+			b.Fatal(err)
+		}
+		return result
+	}, func() sample {
+		return measure(cp, "kubeadm", "init", "phase", "kubelet-finalize", "all", "--config", "/root/kubeadm.yaml")
+	})
+}
+
+func BenchmarkOfflineStatusBesideKubeadmVersion(b *testing.B) {
+	worker := cluster(b).Worker(b)
+	settle(worker)
+	compare(b,
+		func() sample { return measure(worker, "kubeadm-finalize", "status", "--offline") },
+		func() sample { return measure(worker, "kubeadm", "version") })
+}
+
+func BenchmarkExpiredWorkerBesideABareRestart(b *testing.B) {
+	worker := watchedWorker(b)
+	compare(b, func() sample { return repair(worker) }, func() sample {
+		settle(worker)
+		return measure(worker, "restart_until_lease")
+	})
+}
+
+func BenchmarkExpiredWorkerBesideManualRecovery(b *testing.B) {
+	worker := watchedWorker(b)
+	cp := worker.Cluster.ControlPlane(b)
+	compare(b, func() sample { return repair(worker) }, func() sample {
+		expire(worker)
+		issue := measure(cp, "sh", "-c", "exec kubeadm kubeconfig user --config /root/kubeadm.yaml --org system:nodes --client-name "+worker.User()+" >/root/fresh.conf")
+		worker.Write("/root/fresh.conf", cp.Read("/root/fresh.conf"), 0o600)
+		return sample{milliseconds: issue.milliseconds + measure(worker, "recover_by_hand").milliseconds}
+	})
+}
+
+func watchedWorker(b *testing.B) *lab.Node {
+	worker := cluster(b).Worker(b)
+	worker.Write("/root/watcher.pem", worker.Mint(-lab.Day, lab.Year).PEM(), 0o600)
+	return worker
+}
+
+// expire leaves the node as it is after a boot past expiry: its kubelet exits at each start.
+func expire(n *lab.Node) {
+	settle(n)
+	n.StopKubelet()
+	n.Store(n.Mint(-2*lab.Day, lab.Day))
+	n.RestartKubelet()
+	n.WaitKubeletSettled()
+}
+
+func repair(n *lab.Node) sample {
+	expire(n)
+	return measure(n, "kubeadm-finalize", "run", "--token", lab.Token)
+}
