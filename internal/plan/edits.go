@@ -48,8 +48,9 @@ func (p *Plan) Edits(root hostfs.Root, fresh *credential.Pair) ([]change.Edit, e
 // NeedRestart reports whether a running kubelet has read anything that the edits change.
 func (p *Plan) NeedRestart(edits []change.Edit) bool {
 	snapshot := p.Facts.Node
+	readsStore := p.Facts.Kubelet.Rotation || snapshot.Kubeconfig.Form == node.Pointer
 	// A new kubelet also forgets how long it meant to wait before restarting crashed static pods.
-	return len(p.ControlPlane) > 0 || Touches(edits, snapshot.Kubeconfig.File.Path) || p.Facts.Kubelet.Rotation && Touches(edits, snapshot.Store.CurrentFile.Path)
+	return len(p.ControlPlane) > 0 || Touches(edits, snapshot.Kubeconfig.File.Path) || readsStore && Touches(edits, snapshot.Store.CurrentFile.Path)
 }
 
 // Touches reports whether one of the edits is to path.
