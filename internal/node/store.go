@@ -38,6 +38,8 @@ type Store struct {
 	Archive []Credential
 
 	ChangedAt time.Time // when Current or the file behind it was last written
+	// overwritten says that the file is newer than its link. The kubelet makes the link last.
+	overwritten bool
 }
 
 func readStore(root hostfs.Root, dir string) (Store, error) {
@@ -58,7 +60,7 @@ func readStore(root hostfs.Root, dir string) (Store, error) {
 
 	store.ChangedAt = store.CurrentFile.ModTime
 	if info, err := root.Stat(current); err == nil && info.ModTime().After(store.ChangedAt) {
-		store.ChangedAt = info.ModTime()
+		store.ChangedAt, store.overwritten = info.ModTime(), true
 	}
 
 	var err error
@@ -121,12 +123,11 @@ func (s *Store) NewDatedFile(root hostfs.Root, now time.Time) (File, error) {
 }
 
 // WrittenByRotation reports whether Current looks like the kubelet's own work: a link to a file
-// that is named after the moment it was written, in whatever time zone the kubelet has. The
-// kubelet makes the link last, so a file that is newer than its link was written by someone else.
+// that is named after the moment it was written, in whatever time zone the kubelet has.
 func (s *Store) WrittenByRotation() bool {
 	const zoneStep, widestZone, slack = 15 * time.Minute, 14 * time.Hour, 30 * time.Second
 	named, err := time.Parse(datedLayout, filepath.Base(s.CurrentFile.Target))
 	offset := s.ChangedAt.Sub(named)
 	zone := offset.Round(zoneStep)
-	return err == nil && s.ChangedAt.Equal(s.CurrentFile.ModTime) && zone.Abs() <= widestZone && (offset-zone).Abs() < slack
+	return err == nil && !s.overwritten && zone.Abs() <= widestZone && (offset-zone).Abs() < slack
 }
