@@ -33,7 +33,7 @@ func (i Issued) Span() time.Duration { return i.NotAfter.Sub(i.At) }
 
 // Replaced describes our latest edit of the kubeconfig, by which a reversal is recognised.
 type Replaced struct {
-	Fingerprint string `json:"fingerprint,omitempty"` // of the certificate that it held before
+	Fingerprint string `json:"fingerprint,omitempty"` // of the certificate that it held before, if it now has another
 	Pointed     bool   `json:"pointed,omitempty"`     // we pointed it at the store
 }
 

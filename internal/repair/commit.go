@@ -94,8 +94,8 @@ func (r *run) noteInstalled(next job) {
 	record, old := facts.Journal, &facts.Node.Kubeconfig
 	if plan.Touches(next.edits, old.File.Path) {
 		record.Replaced = journal.Replaced{Pointed: facts.Kubelet.Rotation && old.Form != node.Pointer}
-		if old.Credential.Pair != nil {
-			record.Replaced.Fingerprint = old.Credential.Pair.Fingerprint()
+		if pair := old.Credential.Pair; pair != nil && (next.fresh != nil || r.plan.Use != nil && !pair.Same(r.plan.Use.Pair)) {
+			record.Replaced.Fingerprint = pair.Fingerprint()
 		}
 	}
 	if next.fresh != nil {
