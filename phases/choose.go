@@ -27,4 +27,7 @@ func renewIf(p *plan.Plan, due bool) {
 		return
 	}
 	p.Issue = p.Facts.Describe(p.Use)
+	if !due {
+		p.Issue = "renewal was asked for; " + p.Issue
+	}
 }
