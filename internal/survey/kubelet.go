@@ -2,11 +2,14 @@ package survey
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/service"
 )
 
 // Commands that can do without the kubelet's settings wait no longer than this for systemd.
@@ -28,4 +31,30 @@ func (s Surveyor) PKIDir(ctx context.Context) string {
 		kubelet, _ = s.Kubelet(ctx) // only a hint
 	}
 	return node.PKIDir(s.Root, kubelet.Settings, s.Node.PKIDir)
+}
+
+func (s Surveyor) readKubelet(ctx context.Context, facts *diagnosis.Facts) error {
+	unit, err := service.Connect(ctx, s.Root)
+	switch {
+	case err == nil:
+		defer unit.Close()
+		status, err := unit.Status(ctx)
+		if err != nil {
+			return err
+		}
+		facts.Unit = &status
+	case !errors.Is(err, service.ErrNoManager):
+		return err
+	}
+	if facts.Kubelet, err = launch.Read(ctx, s.Root, unit, s.Launch); err != nil {
+		return err
+	}
+	if s.AfterUpgrade {
+		facts.BeforeUpgrade = s.beforeUpgrade(ctx, unit)
+	}
+	assumed := slices.ContainsFunc(facts.Kubelet.Warnings, func(w launch.Warning) bool { return w.Kind == launch.Assumed })
+	if assumed && s.Launch.KubeletCertDir == "" && s.ConfiguredCertDir != "" {
+		facts.Kubelet.CertDir = s.ConfiguredCertDir
+	}
+	return nil
 }

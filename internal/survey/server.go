@@ -2,6 +2,7 @@ package survey
 
 import (
 	"context"
+	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
@@ -59,6 +60,26 @@ func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, clie
 	if heartbeat, err := client.Heartbeat(ctx, facts.Name); err == nil {
 		server.Heartbeat, facts.Now = &heartbeat, s.Now()
 	}
+}
+
+// judge has the API server's say on the credentials. One that hangs leaves time to go on without it.
+func (s Surveyor) judge(ctx context.Context, facts *diagnosis.Facts) error {
+	if deadline, bounded := ctx.Deadline(); bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	if s.Unreachable != nil {
+		facts.Server.Contact = cluster.Contact{State: cluster.Unreachable, Err: s.Unreachable}
+	}
+	s.askAboutCredentials(ctx, facts)
+	if facts.Best() == nil {
+		if err := s.searchArchive(ctx, facts); err != nil {
+			return err
+		}
+	}
+	s.askAboutBootstrap(ctx, facts)
+	return nil
 }
 
 func (s Surveyor) askAboutCredentials(ctx context.Context, facts *diagnosis.Facts) {

@@ -1,0 +1,42 @@
+package survey
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+)
+
+// searchArchive looks among the older dated files for one that still works.
+func (s Surveyor) searchArchive(ctx context.Context, facts *diagnosis.Facts) error {
+	const maxQuestions = 8
+	store := &facts.Node.Store
+	err := store.ReadArchive(s.Root, func(pair *credential.Pair) bool {
+		standing := facts.Judge(pair)
+		return standing.Holds() || standing == diagnosis.Early
+	})
+	if err != nil {
+		return fmt.Errorf("cannot look for an older certificate: %w", err)
+	}
+	for range maxQuestions {
+		next := archived(facts, diagnosis.Usable)
+		if next == nil {
+			next = archived(facts, diagnosis.Doubtful)
+		}
+		if next == nil || s.Ask(ctx, facts, next) != cluster.No {
+			break
+		}
+	}
+	return nil
+}
+
+func archived(facts *diagnosis.Facts, standing diagnosis.Standing) *credential.Pair {
+	for _, old := range facts.Node.Store.Archive {
+		if facts.Judge(old.Pair) == standing {
+			return old.Pair
+		}
+	}
+	return nil
+}
