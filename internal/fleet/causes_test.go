@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -145,5 +146,19 @@ func TestPileIsCountedAndNamesAFewNodes(t *testing.T) {
 	}
 	if got, want := f.status().Findings[0].Message, ": 6 CSRs from a, b, c and 2 more nodes"; !strings.HasSuffix(got, want) {
 		t.Errorf("%q does not end in %q", got, want)
+	}
+}
+
+func TestASlowReadAgesNothing(t *testing.T) {
+	f := newFixture(t)
+	f.csr("w1", time.Second)
+	var elapsed atomic.Int64
+	client := f.client()
+	client.clock = func() time.Time { return now.Add(time.Duration(elapsed.Load())) }
+	f.forbid("get", "leases")
+	snapshot, err := client.Observe(t.Context(), func(Progress) { elapsed.Add(int64(time.Hour)) })
+	f.must(err)
+	if got, want := summarize(snapshot.Status().Findings), "[PermissionMissing/warning]"; got != want {
+		t.Errorf("findings are %s, want %s", got, want)
 	}
 }

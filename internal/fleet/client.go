@@ -44,7 +44,11 @@ func NewClient(config *rest.Config, clock func() time.Time) (*Client, error) {
 }
 
 // now is the API server's time, so that a workstation's wrong clock makes nothing look stale or expired.
-func (c *Client) now() time.Time { return c.clock().Add(time.Duration(c.offset.Load())) }
+func (c *Client) now() time.Time { return c.serverTime(c.clock()) }
+
+func (c *Client) serverTime(ours time.Time) time.Time {
+	return ours.Add(time.Duration(c.offset.Load()))
+}
 
 const checkAccess = "check that kubectl works with the same flags:  kubectl get nodes"
 

@@ -30,7 +30,7 @@ const (
 	askTheAgent = "look at the node's agent:  kubectl get pods -A -o wide -l app.kubernetes.io/name=kubeadm-finalize"
 )
 
-var catalogue = map[diagnosis.Code]diagnosis.Finding{
+var catalog = map[diagnosis.Code]diagnosis.Finding{
 	codeRotationNotAuthorized:  {Severity: diagnosis.Error, Remedy: "kubeadm-finalize cluster repair"},
 	codeBootstrapNotAuthorized: {Severity: diagnosis.Warning, Remedy: "unless you approve new nodes by hand on purpose:  kubeadm-finalize cluster repair"},
 	codeControllerManagerDown: {Severity: diagnosis.Error, Remedy: "read its log on a control-plane node; " +
@@ -51,7 +51,7 @@ var catalogue = map[diagnosis.Code]diagnosis.Finding{
 }
 
 func newFinding(code diagnosis.Code, format string, args ...any) diagnosis.Finding {
-	finding := catalogue[code]
+	finding := catalog[code]
 	finding.Code, finding.Message = code, fmt.Sprintf(format, args...)
 	return finding
 }

@@ -50,6 +50,7 @@ func (c *Client) Observe(ctx context.Context, progress func(Progress)) (*Snapsho
 			progress(read)
 		}
 	}
+	started := c.clock()
 	group, ctx := errgroup.WithContext(ctx)
 	ask := func(permission string, question func() error) {
 		group.Go(func() error {
@@ -92,7 +93,8 @@ func (c *Client) Observe(ctx context.Context, progress func(Progress)) (*Snapsho
 		return nil, err
 	}
 	slices.Sort(snapshot.lacking)
-	snapshot.now, snapshot.csrCount = c.now(), read.CSRs
+	// A list shows the moment of its first page, however long the rest takes to read.
+	snapshot.now, snapshot.csrCount = c.serverTime(started), read.CSRs
 	return &snapshot, nil
 }
 
