@@ -1,0 +1,44 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
+)
+
+func TestAlertRules(t *testing.T) {
+	promtool := packagedProgram(t, "prometheus", "promtool")
+	if out, err := exec.Command(promtool, "test", "rules", lab.Repository("manifests/monitoring/alerts_test.yaml")).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+func TestNodeExporterServesTheTextfile(t *testing.T) {
+	cluster := lab.Shared(t)
+	node := cluster.Worker(t)
+	exporter := cluster.Share(packagedProgram(t, "prometheus-node-exporter", "prometheus-node-exporter"), "node-exporter")
+	node.Must("mkdir", "-m", "0755", "/run/textfiles")
+	node.Shell("umask 077; kubeadm-finalize status --metrics-file /run/textfiles/kubeadm-finalize.prom").WantExit(0)
+	node.Must("systemd-run", "--uid=nobody", exporter, "--web.listen-address=127.0.0.1:9100",
+		"--collector.disable-defaults", "--collector.textfile", "--collector.textfile.directory=/run/textfiles")
+
+	var scraped lab.Result
+	lab.Eventually(t, time.Minute, func() error {
+		scraped = node.Exec("kubectl", "--server=http://127.0.0.1:9100", "get", "--raw", "/metrics")
+		return scraped.Err()
+	})
+	scraped.WantOutput("node_textfile_scrape_error 0", fmt.Sprintf(`kubeadm_finalize_healthy{node=%q} 1`, node.Name),
+		fmt.Sprintf(`expiration_timestamp_seconds{credential="in_use",node=%q} %g`, node.Name, float64(node.Stored().NotAfter.Unix())))
+
+	lint := exec.Command(packagedProgram(t, "prometheus", "promtool"), "check", "metrics")
+	lint.Stdin = strings.NewReader(string(node.Read("/run/textfiles/kubeadm-finalize.prom")))
+	if out, err := lint.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+}

@@ -1,0 +1,168 @@
+//go:build soak
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
+)
+
+// agentFleet is a cluster whose nodes hold the agent's image.
+type agentFleet struct {
+	t         *testing.T
+	cluster   *lab.Cluster
+	cp        *lab.Node
+	workers   []*lab.Node
+	manifests string // on the nodes
+}
+
+func newAgentFleet(t *testing.T, cluster *lab.Cluster, workers int) *agentFleet {
+	f := &agentFleet{t: t, cluster: cluster, cp: cluster.ControlPlane(t), manifests: "/root/manifests"}
+	archive := filepath.Join(t.TempDir(), "image.tar")
+	if out, err := exec.Command(lab.Repository("scripts/build-image"), lab.BinaryPath(), archive).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	image := cluster.Share(archive, "agent-image.tar")
+	if err := os.CopyFS(f.cp.Path(f.manifests), os.DirFS(lab.Repository("manifests"))); err != nil {
+		t.Fatal(err)
+	}
+	for range workers {
+		f.workers = append(f.workers, cluster.Worker(t))
+	}
+	for _, n := range append([]*lab.Node{f.cp}, f.workers...) {
+		n.Must("ctr", "-n", "k8s.io", "images", "import", image)
+		t.Cleanup(func() {
+			if t.Failed() {
+				t.Logf("the agent on %s said:\n%s", n.Name, f.agentLog(n))
+			}
+		})
+	}
+	return f
+}
+
+// waitFor waits until each node has the state and the codes given for it.
+func (f *agentFleet) waitFor(want map[string]string) (status fleetStatus) {
+	f.t.Helper()
+	lab.Eventually(f.t, 5*time.Minute, func() error {
+		status = readFleetStatus(f.cp)
+		for name, state := range want {
+			node := status.node(name)
+			if got := strings.Join(append([]string{node.State}, slices.Compact(node.Findings.codes())...), " "); got != state {
+				time.Sleep(2 * time.Second)
+				return fmt.Errorf("%s is %q, want %q, in %+v", name, got, state, status)
+			}
+		}
+		return nil
+	})
+	f.cp.Finalize("cluster", "status", asAdministrator)
+	return status
+}
+
+// containers identifies the running containers of a namespace.
+func (f *agentFleet) containers(namespace string) []string {
+	return strings.Split(f.cluster.Kubectl("get", "pods", "-n", namespace, "-o",
+		`jsonpath={range .items[*].status.containerStatuses[*]}{.containerID} {.restartCount} {.state}{"\n"}{end}`), "\n")
+}
+
+// agentLog reads the node's own copy, which needs no kubelet. Each line starts with its time.
+func (f *agentFleet) agentLog(n *lab.Node) string {
+	return n.Shell("cat /var/log/pods/kubeadm-finalize_*/agent/*.log").Stdout
+}
+
+func (f *agentFleet) agentPID(n *lab.Node) string {
+	return n.Must("pgrep", "-f", "^/kubeadm-finalize agent")
+}
+
+// checkNow replaces the node's agent, since a new one checks at once.
+func (f *agentFleet) checkNow(n *lab.Node) {
+	f.cluster.Kubectl("-n", "kubeadm-finalize", "delete", "pods", "--field-selector=spec.nodeName="+n.Name)
+}
+
+// wantOneAtATime checks that no two repairs overlapped, and that each kubelet was restarted within its repair.
+func (f *agentFleet) wantOneAtATime(nodes []*lab.Node) {
+	type window struct{ start, restart, end time.Time }
+	var windows []window
+	for _, n := range nodes {
+		log := f.agentLog(n)
+		at := func(text string) time.Time {
+			lines := regexp.MustCompile(`(?m)^(\S+) .*`+text).FindAllStringSubmatch(log, -1)
+			if len(lines) != 1 {
+				f.t.Fatalf("want %q once from the agent on %s", text, n.Name)
+			}
+			moment, err := time.Parse(time.RFC3339Nano, lines[0][1])
+			if err != nil {
+				f.t.Fatal(err)
+			}
+			return moment
+		}
+		restart, err := time.Parse("Mon 2006-01-02 15:04:05.000000 MST",
+			n.Must("systemctl", "show", "--timestamp=us+utc", "-P", "ExecMainStartTimestamp", "kubelet"))
+		if err != nil {
+			f.t.Fatal(err)
+		}
+		windows = append(windows, window{at("Starting, with the Lease"), restart, at("Ended: the node is repaired")})
+	}
+	slices.SortFunc(windows, func(a, b window) int { return a.start.Compare(b.start) })
+	for i, w := range windows {
+		f.t.Logf("a repair from %s to %s", w.start.Format(time.StampMilli), w.end.Format(time.StampMilli))
+		if w.restart.Before(w.start) || w.restart.After(w.end) || i > 0 && w.start.Before(windows[i-1].end) {
+			f.t.Errorf("the repairs, with each kubelet's start, were %v", windows)
+		}
+	}
+}
+
+// wantScraped runs Prometheus on the control-plane node, with the shipped rules.
+func (f *agentFleet) wantScraped(doomed *lab.Node, nodes []*lab.Node) {
+	prometheus := f.cluster.Share(packagedProgram(f.t, "prometheus", "prometheus"), "prometheus")
+	promtool := f.cluster.Share(packagedProgram(f.t, "prometheus", "promtool"), "promtool")
+	var targets []string
+	for _, n := range nodes {
+		targets = append(targets, strconv.Quote(f.cluster.Kubectl("get", "node", n.Name, "-o", "jsonpath={.status.addresses[0].address}")+":9847"))
+	}
+	f.cp.Write("/root/prometheus.yaml", fmt.Appendf(nil, `global: {scrape_interval: 2s, evaluation_interval: 2s}
+rule_files: [%s/monitoring/alerts.yaml]
+scrape_configs: [{job_name: agents, static_configs: [{targets: [%s]}]}]
+`, f.manifests, strings.Join(targets, ", ")), 0o644)
+	f.cp.Must("systemd-run", "--unit=scraper", prometheus, "--config.file=/root/prometheus.yaml",
+		"--storage.tsdb.path=/root/prometheus", "--web.listen-address=127.0.0.1:9090")
+	defer f.cp.Must("systemctl", "stop", "scraper")
+
+	for query, want := range map[string]string{
+		`count(kubeadm_finalize_healthy)`: fmt.Sprintf("=> %d @", len(nodes)),
+		`kubeadm_finalize_certificate_expiration_timestamp_seconds{credential="in_use",node="` + doomed.Name + `"}`:     fmt.Sprintf("=> %d @", doomed.Stored().NotAfter.Unix()),
+		`kubeadm_finalize_certificate_expiration_timestamp_seconds{credential="next_start",node="` + doomed.Name + `"}`: fmt.Sprintf("=> %d @", doomed.Embedded().NotAfter.Unix()),
+		`count(ALERTS{alertname="KubeletNextRestartWillFail"})`:                                                         "=> 1 @",
+		`ALERTS{alertname="KubeletNextRestartWillFail"}`:                                                                `node="` + doomed.Name + `"`,
+		`count(ALERTS{alertname="KubeletCertificateRotationOverdue"})`:                                                  "=> 1 @",
+	} {
+		lab.Eventually(f.t, 2*time.Minute, func() error {
+			if result := f.cp.Exec(promtool, "query", "instant", "http://127.0.0.1:9090", query); !strings.Contains(result.Stdout, want) {
+				time.Sleep(time.Second)
+				return fmt.Errorf("want %q from %v", want, result)
+			}
+			return nil
+		})
+	}
+}
+
+// wantSmall counts the agent's whole resident set, shared pages of the binary included.
+func (f *agentFleet) wantSmall(n *lab.Node) {
+	f.t.Helper()
+	const limit = 30_000_000
+	status := n.Must("grep", "-E", "^(VmRSS|RssAnon|RssFile|VmHWM)", "/proc/"+f.agentPID(n)+"/status")
+	f.t.Log(strings.Join(strings.Fields(status), " "))
+	_, rest, _ := strings.Cut(status, "VmRSS:")
+	if kilobytes, err := strconv.Atoi(strings.Fields(rest)[0]); err != nil || kilobytes*1024 > limit {
+		f.t.Errorf("the agent on %s is over 30 MB", n.Name)
+	}
+}
