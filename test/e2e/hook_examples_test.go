@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"bytes"
-	"os"
 	"strings"
 	"testing"
 
@@ -14,9 +13,6 @@ import (
 )
 
 func TestAnsibleExample(t *testing.T) {
-	if _, err := os.Stat("/usr/bin/ansible-playbook"); err != nil {
-		t.Skip("needs Debian's ansible-core")
-	}
 	n := lab.Shared(t).Worker(t)
 	playbook := shareHook(n.Cluster, "examples/ansible.yaml")
 	play := func(flags string) lab.Result {
