@@ -73,7 +73,7 @@ func monitoredNode(t *testing.T, storedEnd, embeddedEnd time.Time) string {
 }
 
 func TestStatusForMonitoring(t *testing.T) {
-	in := func(days time.Duration) time.Time { return time.Now().Add(days * testpki.Day).Truncate(time.Second) }
+	in := func(days int) time.Time { return time.Now().AddDate(0, 0, days).Truncate(time.Second) }
 	stored, soon, past := in(300), in(200), in(-1)
 	for name, test := range map[string]struct {
 		embedded, nextStart       time.Time

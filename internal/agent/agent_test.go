@@ -15,8 +15,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
 )
 
-func (w *world) published(name string) *fleet.Published {
-	node, err := w.CoreV1().Nodes().Get(w.t.Context(), name, metav1.GetOptions{})
+func (w *world) published() *fleet.Published {
+	node, err := w.CoreV1().Nodes().Get(w.t.Context(), "w1", metav1.GetOptions{})
 	w.must(err)
 	published, err := fleet.PublishedOn(node)
 	w.must(err)
@@ -44,7 +44,7 @@ func TestWritesOnlyChangesAndAHeartbeat(t *testing.T) {
 
 		w.change(func() { host.broken = false })
 		w.pass(2 * interval)
-		if status := w.published("w1").Condition().Status; status != corev1.ConditionFalse {
+		if status := w.published().Condition().Status; status != corev1.ConditionFalse {
 			t.Errorf("the condition is %s", status)
 		}
 		if got, want := w.events(), []string{"Warning Due", "Normal CredentialHealthy"}; !slices.Equal(got, want) {
@@ -59,13 +59,13 @@ func TestPublishesAgainSoonAfterAFailureAndOnANewNode(t *testing.T) {
 		w.host("w1", false).start(0)
 		w.pass(time.Second)
 		w.change(func() { w.refuse = func(clienttesting.Action) bool { return false } })
-		if w.pass(2 * firstRetry); w.published("w1") == nil {
+		if w.pass(2 * firstRetry); w.published() == nil {
 			t.Fatal("there is no report after the server came back")
 		}
 		w.must(w.CoreV1().Nodes().Delete(t.Context(), "w1", metav1.DeleteOptions{}))
 		w.host("w1", false)
-		if w.pass(2 * interval); w.published("w1") == nil || len(w.events()) > 0 {
-			t.Errorf("the new Node has the report %v and the Events %q", w.published("w1"), w.events())
+		if w.pass(2 * interval); w.published() == nil || len(w.events()) > 0 {
+			t.Errorf("the new Node has the report %v and the Events %q", w.published(), w.events())
 		}
 	})
 }

@@ -72,7 +72,7 @@ func TestAFailureHaltsEveryoneUntilTheLeaseIsDeleted(t *testing.T) {
 }
 
 func TestNodesThatCannotBeRepairedHaltNothing(t *testing.T) {
-	simulate(t, func(t *testing.T, w *world) {
+	simulate(t, func(_ *testing.T, w *world) {
 		refused, postponed, healthy, last := w.host("a", true), w.host("b", true), w.host("c", false), w.host("d", true)
 		refused.refusal, postponed.failure = errors.New("no source"), errPostponed
 		for _, host := range []*fakeHost{refused, postponed, healthy, last} {

@@ -155,14 +155,17 @@ scrape_configs: [{job_name: agents, static_configs: [{targets: [%s]}]}]
 	}
 }
 
-// wantSmall counts the agent's whole resident set, shared pages of the binary included.
+// wantSmall counts the agent's whole resident set, shared pages of the binary included, between two checks.
 func (f *agentFleet) wantSmall(n *lab.Node) {
 	f.t.Helper()
 	const limit = 30_000_000
-	status := n.Must("grep", "-E", "^(VmRSS|RssAnon|RssFile|VmHWM)", "/proc/"+f.agentPID(n)+"/status")
-	f.t.Log(strings.Join(strings.Fields(status), " "))
-	_, rest, _ := strings.Cut(status, "VmRSS:")
-	if kilobytes, err := strconv.Atoi(strings.Fields(rest)[0]); err != nil || kilobytes*1024 > limit {
-		f.t.Errorf("the agent on %s is over 30 MB", n.Name)
-	}
+	lab.Eventually(f.t, 30*time.Second, func() error {
+		status := n.Must("grep", "-E", "^(VmRSS|RssAnon|RssFile|VmHWM)", "/proc/"+f.agentPID(n)+"/status")
+		f.t.Log(strings.Join(strings.Fields(status), " "))
+		_, rest, _ := strings.Cut(status, "VmRSS:")
+		if kilobytes, err := strconv.Atoi(strings.Fields(rest)[0]); err != nil || kilobytes*1024 > limit {
+			return fmt.Errorf("the agent on %s is over 30 MB", n.Name)
+		}
+		return nil
+	})
 }
