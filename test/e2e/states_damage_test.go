@@ -60,7 +60,6 @@ type mint func(*lab.Node) testpki.Pair
 func inStore(pair mint) damage      { return func(n *lab.Node) { n.Store(pair(n)) } }
 func inKubeconfig(pair mint) damage { return func(n *lab.Node) { n.Embed(pair(n)) } }
 func linkedTo(target string) damage { return func(n *lab.Node) { n.Symlink(target, lab.Current) } }
-func without(pattern string) damage { return func(n *lab.Node) { n.Remove(pattern) } }
 func byShell(script string) damage  { return func(n *lab.Node) { n.Shell(script).WantExit(0) } }
 
 func inTurn(steps ...damage) damage {
@@ -73,6 +72,7 @@ func inTurn(steps ...damage) damage {
 
 func noStore(n *lab.Node)       { n.Remove(lab.CertDir + "/kubelet-client*") }
 func noRotation(n *lab.Node)    { n.SetRotation(false) }
+func noKubeconfig(n *lab.Node)  { n.Remove(lab.KubeletConf) }
 func bootstrapFile(n *lab.Node) { n.WriteBootstrap(lab.Token) }
 func deadUpdatedLink(n *lab.Node) {
 	n.Symlink(n.AddDated(time.Now().Add(-400*lab.Day), expiredPair(n).PEM()), updatedLink)

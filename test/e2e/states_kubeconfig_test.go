@@ -43,13 +43,13 @@ var kubeconfigStates = []nodeState{{
 }, {
 	// Nothing else on a worker names the API server.
 	name: "missing", on: turnedDown,
-	damage: without(lab.KubeletConf), finding: "KubeconfigUnusable", says: "--api-server",
+	damage: noKubeconfig, finding: "KubeconfigUnusable", says: "--api-server",
 }, {
 	name: "missing-and-api-server", on: mended, off: mended, quick: true,
-	damage: without(lab.KubeletConf), args: []string{"run", "--api-server", thisServer},
+	damage: noKubeconfig, args: []string{"run", "--api-server", thisServer},
 }, {
 	name: "missing-and-bootstrap-file", on: mended, off: mended, stopped: true,
-	damage: inTurn(bootstrapFile, without(lab.KubeletConf)),
+	damage: inTurn(bootstrapFile, noKubeconfig),
 }, {
 	name: "corrupt", on: turnedDown, damage: corruptKubeconfig, finding: "KubeconfigUnusable", says: "--api-server",
 }, {
@@ -93,11 +93,11 @@ var kubeconfigStates = []nodeState{{
 
 // controlPlaneStates need no flag, since other files there name the API server and hold the CA key.
 var controlPlaneStates = []nodeState{{
-	name: "missing", on: mended, off: mended, damage: without(lab.KubeletConf), finding: "KubeconfigUnusable",
+	name: "missing", on: mended, off: mended, damage: noKubeconfig, finding: "KubeconfigUnusable",
 }, {
 	name: "corrupt", on: mended, damage: corruptKubeconfig, finding: "KubeconfigUnusable",
 }, {
-	name: "missing-with-the-store", on: mended, off: mended, quick: true, damage: inTurn(noStore, without(lab.KubeletConf)),
+	name: "missing-with-the-store", on: mended, off: mended, quick: true, damage: inTurn(noStore, noKubeconfig),
 }, {
 	name: "copy-of-admin-conf", on: mended, stopped: true,
 	damage: inTurn(noStore, byShell("cp /etc/kubernetes/admin.conf "+lab.KubeletConf)), finding: "WrongIdentity",

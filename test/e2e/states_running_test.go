@@ -63,7 +63,7 @@ func TestKubeletInMidJoin(t *testing.T) {
 	for name, rotation := range map[string]bool{"on": true, "off": false} {
 		worker.Subtest(name, func(t *testing.T, n *lab.Node) {
 			n.SetRotation(rotation)
-			inTurn(bootstrapFile, noStore, without(lab.KubeletConf))(n)
+			inTurn(bootstrapFile, noStore, noKubeconfig)(n)
 			n.RestartKubelet()
 			request := awaitPendingCSR(n)
 			before, restarts := n.Mark(), countRestarts(n)
