@@ -53,7 +53,7 @@ func (f *Facts) Judge(pair *credential.Pair) Standing {
 		return Early
 	case answer == cluster.No:
 		return Rejected
-	case !pair.ChainsTo(f.Node.Roots, f.ServerNow()):
+	case !f.Node.Vouches(pair, f.ServerNow()):
 		return Doubtful
 	}
 	return Usable

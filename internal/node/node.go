@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"time"
 
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
@@ -34,6 +35,13 @@ type Snapshot struct {
 	CAErr    error
 
 	ControlPlane bool // the node holds an API server's certificate
+
+	vouched map[chainQuestion]bool
+}
+
+type chainQuestion struct {
+	pair   *credential.Pair
+	second int64
 }
 
 // Options are what the operator knows better than the files.
@@ -104,6 +112,20 @@ func (s *Snapshot) findEndpoint(root hostfs.Root, given string) cluster.Endpoint
 		}
 	}
 	return cluster.Endpoint{}
+}
+
+// Vouches reports whether the cluster's CA stands behind a pair. It remembers, because one diagnosis asks dozens of times.
+func (s *Snapshot) Vouches(pair *credential.Pair, now time.Time) bool {
+	question := chainQuestion{pair, now.Unix()}
+	answer, known := s.vouched[question]
+	if !known {
+		if s.vouched == nil || len(s.vouched) > maxArchive { // a search must not keep every pair alive
+			s.vouched = map[chainQuestion]bool{}
+		}
+		answer = pair.ChainsTo(s.Roots, now)
+		s.vouched[question] = answer
+	}
+	return answer
 }
 
 // CAKeyDamaged reports whether there is a CA key that cannot be used, as opposed to none.
