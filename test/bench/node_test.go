@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
@@ -104,7 +105,9 @@ func BenchmarkExpiredWorkerBesideManualRecovery(b *testing.B) {
 
 func watchedWorker(b *testing.B) *lab.Node {
 	worker := cluster(b).Worker(b)
-	worker.Write("/root/watcher.pem", worker.Mint(-lab.Day, lab.Year).PEM(), 0o600)
+	// A node may get its Lease, but not watch it.
+	watcher := worker.Cluster.CA().Issue(testpki.Spec{CommonName: "watcher", Organization: []string{"system:masters"}})
+	worker.Write("/root/watcher.pem", watcher.PEM(), 0o600)
 	return worker
 }
 

@@ -71,7 +71,7 @@ func endControlPlane(t *testing.T, cp *lab.Node, end time.Time) {
 }
 
 // reviveControlPlane runs the one command, and checks without the tool that the cluster does its work again.
-func reviveControlPlane(t *testing.T, cp *lab.Node) lab.Result {
+func reviveControlPlane(t *testing.T, cp *lab.Node) {
 	t.Helper()
 	cas := func() lab.Files {
 		var paths []string
@@ -82,7 +82,7 @@ func reviveControlPlane(t *testing.T, cp *lab.Node) lab.Result {
 	}
 	before := cas()
 	cp.Finalize("status").WantExit(2).WantOutput("ControlPlaneExpired", "--renew-control-plane")
-	result := cp.Finalize("run", "--renew-control-plane").WantExit(0)
+	cp.Finalize("run", "--renew-control-plane").WantExit(0)
 	if touched := before.Touched(cas()); len(touched) > 0 {
 		t.Errorf("CA files were touched: %v", touched)
 	}
@@ -106,5 +106,4 @@ func reviveControlPlane(t *testing.T, cp *lab.Node) lab.Result {
 		t.Error(err)
 	}
 	cp.WantSound(lab.Pointer)
-	return result
 }
