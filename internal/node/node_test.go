@@ -1,6 +1,8 @@
 package node
 
 import (
+	"errors"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -26,6 +28,21 @@ func TestWrittenByRotation(t *testing.T) {
 		if got := store.WrittenByRotation(); got != want {
 			t.Errorf("%s: got %t", name, got)
 		}
+	}
+}
+
+func TestAFileThatIsNewerThanItsLinkIsNoRotation(t *testing.T) {
+	n := testnode.New(t.TempDir(), testpki.NewCA(testpki.Spec{}), "")
+	written := time.Now().Add(time.Hour) // as if in another time zone
+	dated := filepath.Join(testnode.CertDir, time.Now().UTC().Format(datedLayout))
+	n.Write(dated, nil)
+	n.Symlink(dated, testnode.Current)
+	root, err := hostfs.New(n.Dir)
+	if err = errors.Join(err, os.Chtimes(n.Path(dated), written, written)); err != nil {
+		t.Fatal(err)
+	}
+	if store, err := readStore(root, testnode.CertDir); err != nil || store.WrittenByRotation() {
+		t.Errorf("it passes for a rotation: %v", err)
 	}
 }
 

@@ -81,6 +81,8 @@ func (r *run) observe(ctx context.Context) (*diagnosis.Facts, error) {
 			return nil, err
 		}
 		return r.Surveyor.Take(ctx)
+	case merelyNew(facts):
+		pending, limit, message = merelyNew, firstReportWait, "Waiting for the kubelet to report"
 	case merelySilent(facts):
 		pending, limit, message = merelySilent, heartbeatWait, "Waiting for the kubelet to renew its Lease"
 	default:
@@ -96,8 +98,13 @@ func (r *run) observe(ctx context.Context) (*diagnosis.Facts, error) {
 	return r.Surveyor.Take(ctx)
 }
 
-func merelySilent(facts *diagnosis.Facts) bool {
-	return facts.Silent() && facts.Kubelet.Process != nil && facts.Fault() == nil && facts.Unloaded() == "" && !facts.ProofOwed()
+// merelyNew holds until a kubelet that has just started has either reported or turned out to be silent.
+func merelyNew(facts *diagnosis.Facts) bool { return yetToReport(facts) && noReasonToRestart(facts) }
+
+func merelySilent(facts *diagnosis.Facts) bool { return facts.Silent() && noReasonToRestart(facts) }
+
+func noReasonToRestart(facts *diagnosis.Facts) bool {
+	return facts.Unit != nil && facts.Kubelet.Process != nil && facts.Fault() == nil && facts.Unloaded() == "" && !facts.ProofOwed()
 }
 
 // waitWhile fails only if it is interrupted. It leaves half of the run's time for the repair.

@@ -108,7 +108,7 @@ func (r *run) jobOf(edits []change.Edit) job {
 	if r.plan.Settle {
 		// A kubelet that we have restarted once is not restarted again for staying silent.
 		unfinished := facts.RestartOwed() || facts.ProofOwed() && facts.Stopped()
-		next.restart = next.restart || unfinished || facts.Unloaded() != "" || facts.Silent() && !facts.ProofOwed()
+		next.restart = next.restart || unfinished || facts.Unloaded() != "" || facts.Silent() && facts.Unit != nil && !facts.ProofOwed()
 	}
 	next.prove = next.restart || r.plan.Settle && facts.ProofOwed()
 	if !next.prove && r.renewsControlPlane() {
