@@ -11,7 +11,7 @@ PAIRS ?= 15
 FUZZTIME ?= 30s
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: help build test lint vendor-check e2e soak fuzz demo bench image package clean
+.PHONY: help build test lint vendor-check e2e soak fuzz demo bench bench-fleet image package clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
@@ -42,6 +42,9 @@ demo: build ## Repair a broken node in a temporary folder; needs no root and no 
 
 bench: build ## Time the tool beside kubeadm on a real node, as root (RUN=regexp picks some)
 	go test -tags bench -run NONE -bench '$(value RUN)' -benchtime $(PAIRS)x -timeout 1h ./test/bench
+
+bench-fleet: build ## Time "cluster status" beside kubectl against a real API server
+	scripts/bench/fleet $(BINARY)
 
 image: build ## Build the container image
 	scripts/build-image

@@ -29,13 +29,16 @@ var (
 
 	errWrongKind = fmt.Errorf("it does not have apiVersion: %s and kind: %s", configKind.GroupVersion(), configKind.Kind)
 
-	// configDecoder is the one that the kubelet uses, so that both agree on every oddity of YAML and JSON.
-	configDecoder = sync.OnceValue(func() runtime.Decoder {
-		scheme := runtime.NewScheme()
-		utilruntime.Must(v1beta1.AddToScheme(scheme))
-		return serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
-	})
+	// These are the two that the kubelet uses, so that both agree on every oddity of YAML and JSON.
+	configDecoder  = sync.OnceValue(func() runtime.Decoder { return newDecoder(serializer.EnableStrict) })
+	lenientDecoder = sync.OnceValue(func() runtime.Decoder { return newDecoder(serializer.DisableStrict) })
 )
+
+func newDecoder(strictness serializer.CodecFactoryOptionsMutator) runtime.Decoder {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(v1beta1.AddToScheme(scheme))
+	return serializer.NewCodecFactory(scheme, strictness).UniversalDeserializer()
+}
 
 // config is what the kubelet's configuration files say.
 type config struct {
@@ -62,9 +65,9 @@ func (r *reading) readConfig(file string) (*config, error) {
 	}
 	document, err := decodeConfig(data)
 	if err == nil || runtime.IsStrictDecodingError(err) {
-		_, _, err = configDecoder().Decode(data, nil, &result.KubeletConfiguration)
+		_, _, err = lenientDecoder().Decode(data, nil, &result.KubeletConfiguration)
 	}
-	if err != nil && !runtime.IsStrictDecodingError(err) {
+	if err != nil {
 		if document != nil {
 			err = redact(err, data)
 		}

@@ -84,6 +84,14 @@ func BenchmarkOfflineStatusBesideKubeadmVersion(b *testing.B) {
 		func() sample { return measure(worker, "kubeadm", "version") })
 }
 
+// BenchmarkStartUpBesideKubeadmVersion shows how much of any command is the initialisation of its libraries.
+func BenchmarkStartUpBesideKubeadmVersion(b *testing.B) {
+	cp := cluster(b).ControlPlane(b)
+	compare(b,
+		func() sample { return measure(cp, "kubeadm-finalize", "version") },
+		func() sample { return measure(cp, "kubeadm", "version") })
+}
+
 func BenchmarkExpiredWorkerBesideABareRestart(b *testing.B) {
 	worker := watchedWorker(b)
 	compare(b, func() sample { return repair(worker) }, func() sample {
