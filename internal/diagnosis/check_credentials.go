@@ -69,10 +69,19 @@ func (f *Facts) NoSource() Finding {
 		message += fmt.Sprintf("; the API server rejects the credential in %s", f.Node.Bootstrap.Path)
 	}
 	finding := noCertificateSource.finding(message)
+	finding.Remedy = f.OrMendKubeconfig(finding.Remedy)
 	if f.NameGiven || f.FormerName() != "" {
 		finding.Remedy += " --node-name " + f.Name
 	}
 	return finding
+}
+
+// OrMendKubeconfig offers the cheaper way first where the kubeconfig is damaged, and may still hold a good credential.
+func (f *Facts) OrMendKubeconfig(next string) string {
+	if kubeconfig := &f.Node.Kubeconfig; kubeconfig.Err != nil && len(kubeconfig.File.Data) > 0 {
+		return fmt.Sprintf("correct or restore %s; or else\n%s", kubeconfig.Path, next)
+	}
+	return next
 }
 
 func (f *Facts) checkRenewal(list *findings) {

@@ -62,7 +62,7 @@ func Touches(edits []change.Edit, path string) bool {
 func (p *Plan) NoEndpoint() error {
 	snapshot := p.Facts.Node
 	return remedy.With(fmt.Errorf("%w, and no other file names the API server and its CA", snapshot.Kubeconfig.Err),
-		fmt.Sprintf("with the cluster's ca.crt in %s, add:  --api-server https://HOST:6443", snapshot.PKIDir))
+		p.Facts.OrMendKubeconfig(fmt.Sprintf("with the cluster's ca.crt in %s, add:  --api-server https://HOST:6443", snapshot.PKIDir)))
 }
 
 type editList struct {
