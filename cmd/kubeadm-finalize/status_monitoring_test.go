@@ -3,18 +3,14 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
 )
 
@@ -44,32 +40,15 @@ func (i invocation) want(exit int, texts ...string) invocation {
 // monitoredNode makes the files of a node with rotation on and a good store. Unless embeddedEnd
 // is zero, kubelet.conf embeds a certificate that ends then. It names no server that answers.
 func monitoredNode(t *testing.T, storedEnd, embeddedEnd time.Time) string {
-	const current = "/var/lib/kubelet/pki/kubelet-client-current.pem"
-	root, ca := t.TempDir(), testpki.NewCA(testpki.Spec{})
-	mint := func(end time.Time) testpki.Pair { return ca.Issue(testpki.Node("w1", end.Add(-testpki.Year), end)) }
-	user := &clientcmdapi.AuthInfo{ClientCertificate: current, ClientKey: current}
+	n := testnode.New(t.TempDir(), testpki.NewCA(testpki.Spec{}), uselessServer(t))
+	mint := func(end time.Time) testpki.Pair {
+		return n.CA.Issue(testpki.Node(testnode.Name, end.Add(-testpki.Year), end))
+	}
+	n.Store(mint(storedEnd).PEM())
 	if !embeddedEnd.IsZero() {
-		pair := mint(embeddedEnd)
-		user = &clientcmdapi.AuthInfo{ClientCertificateData: pair.CertPEM(), ClientKeyData: pair.KeyPEM()}
+		n.Embed(mint(embeddedEnd))
 	}
-	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
-		CurrentContext: "w1",
-		Contexts:       map[string]*clientcmdapi.Context{"w1": {Cluster: "w1", AuthInfo: "w1"}},
-		Clusters:       map[string]*clientcmdapi.Cluster{"w1": {Server: uselessServer(t), CertificateAuthorityData: ca.CertPEM()}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"w1": user},
-	})
-	for path, content := range map[string][]byte{
-		"/etc/hostname":                []byte("w1\n"),
-		"/etc/kubernetes/kubelet.conf": kubeconfig,
-		"/var/lib/kubelet/config.yaml": []byte("apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nrotateCertificates: true\n"),
-		"/var/lib/kubelet/pki/kubelet-client-2026-01-01-00-00-00.pem": mint(storedEnd).PEM(),
-	} {
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(root+path), 0o755), os.WriteFile(root+path, content, 0o600))
-	}
-	if err = errors.Join(err, os.Symlink("kubelet-client-2026-01-01-00-00-00.pem", root+current)); err != nil {
-		t.Fatal(err)
-	}
-	return root
+	return n.Dir
 }
 
 func TestStatusForMonitoring(t *testing.T) {

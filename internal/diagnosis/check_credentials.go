@@ -70,7 +70,7 @@ func (f *Facts) NoSource() Finding {
 	}
 	finding := noCertificateSource.finding(message)
 	finding.Remedy = f.OrMendKubeconfig(finding.Remedy)
-	if f.NameGiven || f.FormerName() != "" {
+	if f.NameGiven || f.formerName() != "" {
 		finding.Remedy += " --node-name " + f.Name
 	}
 	return finding

@@ -25,8 +25,8 @@ func (f *Facts) Blocker() *Finding {
 		return ptr.To(clockWrong.finding(f.describeSkew()))
 	case len(roots) > 0 && !slices.ContainsFunc(roots, func(root *x509.Certificate) bool { return !beforeStart(root) }):
 		return ptr.To(clockWrong.finding(fmt.Sprintf("the clock says %s, which is before the cluster's CA was made", Moment(now))))
-	case len(roots) > 0 && now.After(f.CAEnd()):
-		return ptr.To(caExpired.finding("the cluster's CA " + f.describeEnd(f.CAEnd())))
+	case len(roots) > 0 && now.After(f.caEnd()):
+		return ptr.To(caExpired.finding("the cluster's CA " + f.describeEnd(f.caEnd())))
 	case f.Server.State == cluster.Untrusted:
 		return ptr.To(serverUntrusted.finding(fmt.Sprintf("the API server at %s cannot be trusted: %v", f.Node.Endpoint.Address(), f.Server.Err)))
 	}
@@ -65,7 +65,7 @@ func (f *Facts) checkServer(list *findings) {
 	if f.Server.Skew.Abs() > toleratedSkew {
 		list.add(clockSkew, f.describeSkew())
 	}
-	best, end := f.Best(), f.CAEnd()
+	best, end := f.Best(), f.caEnd()
 	if !end.IsZero() && (end.Sub(f.ServerNow()) < caWarning || best != nil && f.endsWithCA(best.Pair)) {
 		list.add(caExpiring, "the cluster's CA "+f.describeEnd(end))
 	}

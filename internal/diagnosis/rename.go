@@ -8,7 +8,7 @@ import (
 
 // UnconfirmedRename returns an error if a new certificate would make this a new Node, and the operator has not said so.
 func (f *Facts) UnconfirmedRename() error {
-	former := f.FormerName()
+	former := f.formerName()
 	if former == "" || f.NameGiven || f.Best() != nil {
 		return nil
 	}

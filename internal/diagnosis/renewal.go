@@ -73,8 +73,8 @@ func (f *Facts) issuedByUs(pair *credential.Pair) bool {
 	return f.Journal.Issued.Fingerprint == pair.Fingerprint()
 }
 
-// CAEnd returns when the last of the cluster's CAs ends, or zero if none is known.
-func (f *Facts) CAEnd() time.Time {
+// caEnd returns when the last of the cluster's CAs ends, or zero if none is known.
+func (f *Facts) caEnd() time.Time {
 	if len(f.Node.Roots) == 0 {
 		return time.Time{}
 	}
@@ -82,7 +82,7 @@ func (f *Facts) CAEnd() time.Time {
 }
 
 func (f *Facts) endsWithCA(pair *credential.Pair) bool {
-	end := f.CAEnd()
+	end := f.caEnd()
 	return !end.IsZero() && !pair.NotAfter().Before(end)
 }
 

@@ -117,8 +117,8 @@ func (f *Facts) PivotRisky() bool {
 	return f.Judge(stored) == Doubtful && f.Judge(own) == Usable && f.Node.Kubeconfig.Err == nil
 }
 
-// FormerName returns the other node that the kubelet's certificates were made for, if none is this node's.
-func (f *Facts) FormerName() string {
+// formerName returns the other node that the kubelet's certificates were made for, if none is this node's.
+func (f *Facts) formerName() string {
 	var former string
 	for _, pair := range []*credential.Pair{f.Node.Kubeconfig.Credential.Pair, f.Node.Store.Current.Pair} {
 		switch {
