@@ -10,6 +10,15 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
+func TestDay366FromAColdBoot(t *testing.T) {
+	cp := lab.Private(t, lab.Options{}).ControlPlane(t)
+	cp.PowerOff()
+	endControlPlane(t, cp, time.Now().Add(-lab.Day))
+	cp.PowerOn()
+	cp.WaitKubeletSettled()
+	reviveControlPlane(t, cp)
+}
+
 func TestDay366OnARunningControlPlane(t *testing.T) {
 	cluster := lab.Private(t, lab.Options{})
 	cp := cluster.ControlPlane(t)
