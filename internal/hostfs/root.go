@@ -40,17 +40,13 @@ func New(dir string) (Root, error) {
 	}
 	// Links in dir are left to the kernel: /proc/PID/root reads as "/", wherever it leads.
 	absolute, err := filepath.Abs(dir)
-	var info fs.FileInfo
 	if err == nil {
-		info, err = os.Stat(absolute + "/")
+		_, err = os.Stat(absolute + "/")
 	}
 	if err != nil {
 		return Root{}, fmt.Errorf("cannot use %s as the root folder: %w", dir, cause(err))
 	}
-	if own, err := os.Stat("/"); err == nil && os.SameFile(info, own) {
-		return Root{}, nil
-	}
-	return Root{dir: absolute}, nil
+	return Root{dir: strings.TrimSuffix(absolute, "/")}, nil
 }
 
 // IsHost reports whether the root is this process's own "/".

@@ -96,3 +96,12 @@ func TestARootThatIsAMagicLinkIsNotTakenForItsText(t *testing.T) {
 		t.Errorf("got %q and %v", data, err)
 	}
 }
+
+// Another path to the same folder, such as a bind mount, can have other mounts below it.
+func TestOnlySlashIsTheHost(t *testing.T) {
+	for dir, want := range map[string]bool{"": true, "/": true, "//.": true, "/proc/self/root": false} {
+		if root, err := New(dir); err != nil || root.IsHost() != want {
+			t.Errorf("%q: got %t and %v", dir, root.IsHost(), err)
+		}
+	}
+}
