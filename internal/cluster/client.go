@@ -4,7 +4,6 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -16,10 +15,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/machine"
 )
 
 const (
-	dialTimeout    = 3 * time.Second
 	requestTimeout = 8 * time.Second
 	// The Date header counts whole seconds, so less than this is noise.
 	clockResolution = 3 * time.Second
@@ -90,7 +89,7 @@ func (c *Client) connect(config *rest.Config) error {
 	}
 	c.transport = &http.Transport{
 		TLSClientConfig: tlsConfig,
-		DialContext:     (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialContext:     machine.Dial,
 		Proxy:           utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment),
 	}
 	if tlsConfig != nil {

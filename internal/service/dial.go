@@ -11,9 +11,9 @@ import (
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
-	"golang.org/x/sys/unix"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/machine"
 )
 
 const (
@@ -40,7 +40,11 @@ func dial(ctx context.Context, root hostfs.Root) (*systemd.Conn, error) {
 }
 
 func dialSocket(ctx context.Context, root hostfs.Root, socket string) (*systemd.Conn, error) {
-	stream, err := openSocket(ctx, root, socket)
+	address, err := root.HostPath(socket)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := machine.Dial(ctx, "unix", address)
 	if err != nil {
 		return nil, err
 	}
@@ -59,24 +63,7 @@ func dialSocket(ctx context.Context, root hostfs.Root, socket string) (*systemd.
 	return conn, err
 }
 
-func openSocket(ctx context.Context, root hostfs.Root, socket string) (*net.UnixConn, error) {
-	address, err := root.HostPath(socket)
-	if err != nil {
-		return nil, err
-	}
-	if len(address) >= len(unix.RawSockaddrUnix{}.Path) {
-		// A socket's address holds 107 bytes, which a deep root folder exceeds.
-		handle, err := os.OpenFile(address, unix.O_PATH|unix.O_NOFOLLOW, 0)
-		if err != nil {
-			return nil, err
-		}
-		defer handle.Close()
-		address = fmt.Sprintf("/proc/self/fd/%d", handle.Fd())
-	}
-	return new(net.Dialer).DialUnix(ctx, "unix", nil, &net.UnixAddr{Net: "unix", Name: address})
-}
-
-func authenticate(stream *net.UnixConn, throughBus bool) (*dbus.Conn, error) {
+func authenticate(stream net.Conn, throughBus bool) (*dbus.Conn, error) {
 	conn, err := dbus.NewConn(newWholeFrames(stream))
 	if err != nil {
 		return nil, err

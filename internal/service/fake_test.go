@@ -1,9 +1,6 @@
 package service
 
 import (
-	"bufio"
-	"encoding/binary"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -14,9 +11,10 @@ import (
 	"github.com/godbus/dbus/v5"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testbus"
 )
 
-// fakeSystemd speaks just enough D-Bus. The lab's scenarios cover the real one.
+// fakeSystemd gives fixed answers. The lab's scenarios cover the real one.
 type fakeSystemd struct {
 	properties map[string]any
 	jobResult  string // empty: the job never ends
@@ -59,7 +57,7 @@ func (f *fakeSystemd) start(t *testing.T, path string) {
 			f.mutex.Lock()
 			f.clients = append(f.clients, client)
 			f.mutex.Unlock()
-			go f.serve(client)
+			go testbus.Serve(client, f)
 		}
 	}()
 }
@@ -82,53 +80,22 @@ func (f *fakeSystemd) hangUp() {
 	}
 }
 
-func (f *fakeSystemd) serve(client net.Conn) {
-	in := bufio.NewReader(client)
-	for line, err := in.ReadString('\n'); err == nil && line != "BEGIN\r\n"; line, err = in.ReadString('\n') {
-		answer := "REJECTED EXTERNAL\r\n"
-		if strings.Contains(line, "EXTERNAL") {
-			answer = "OK 00\r\n"
-		}
-		_, _ = io.WriteString(client, answer)
-	}
-	for call, err := dbus.DecodeMessage(in); err == nil; call, err = dbus.DecodeMessage(in) {
-		f.answer(client, call)
-	}
-}
-
-func (f *fakeSystemd) answer(client net.Conn, call *dbus.Message) {
+// Property implements testbus.Manager.
+func (f *fakeSystemd) Property(name string) (dbus.Variant, bool) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	headers := map[dbus.HeaderField]any{dbus.FieldReplySerial: call.Serial()}
-	switch method, _ := call.Headers[dbus.FieldMember].Value().(string); method {
-	case "Get":
-		name, _ := call.Body[1].(string)
-		if value, known := f.properties[name]; known {
-			send(client, dbus.TypeMethodReply, headers, dbus.MakeVariant(value))
-		} else {
-			headers[dbus.FieldErrorName] = "org.freedesktop.DBus.Error.UnknownProperty"
-			send(client, dbus.TypeError, headers, "unknown property")
-		}
-	case "Hello", "GetNameOwner", "AddMatch":
-		send(client, dbus.TypeMethodReply, headers, ":1.1")
-	default:
-		const job = dbus.ObjectPath("/org/freedesktop/systemd1/job/1")
-		f.changes = append(f.changes, method)
-		send(client, dbus.TypeMethodReply, headers, job)
-		for _, each := range f.clients {
-			if method == "RestartUnit" && f.jobResult != "" {
-				send(each, dbus.TypeSignal, map[dbus.HeaderField]any{
-					dbus.FieldPath: dbus.ObjectPath("/"), dbus.FieldInterface: "org.freedesktop.systemd1.Manager", dbus.FieldMember: "JobRemoved",
-				}, uint32(1), job, Name, f.jobResult)
-			}
-		}
+	if value, known := f.properties[name]; known {
+		return dbus.MakeVariant(value), true
 	}
+	return dbus.Variant{}, false
 }
 
-func send(client net.Conn, kind dbus.Type, headers map[dbus.HeaderField]any, body ...any) {
-	message := dbus.Message{Type: kind, Body: body, Headers: map[dbus.HeaderField]dbus.Variant{dbus.FieldSignature: dbus.MakeVariant(dbus.SignatureOf(body...))}}
-	for field, value := range headers {
-		message.Headers[field] = dbus.MakeVariant(value)
+// Call implements testbus.Manager.
+func (f *fakeSystemd) Call(method string, finish func(result string)) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.changes = append(f.changes, method)
+	if strings.HasSuffix(method, "RestartUnit") && f.jobResult != "" {
+		finish(f.jobResult)
 	}
-	_ = message.EncodeTo(client, binary.LittleEndian)
 }

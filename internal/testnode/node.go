@@ -1,5 +1,5 @@
 // Package testnode lays out a kubeadm node in a folder, for tests that need no kubelet, and
-// stands in for its API server on loopback. Like testpki, it panics on a mistake in the test.
+// stands in for its API server on loopback. A Machine adds systemd, a kubelet and static pods. Like testpki, it panics on a mistake in the test.
 package testnode
 
 import (
@@ -26,9 +26,11 @@ const (
 	Dated         = CertDir + "/kubelet-client-2020-01-01-00-00-00.pem"
 )
 
-const unit = `[Service]
-ExecStart=/usr/bin/kubelet --bootstrap-kubeconfig=` + BootstrapConf + ` --kubeconfig=` + KubeletConf + ` --config=/var/lib/kubelet/config.yaml
-`
+const (
+	kubeletCommand = "/usr/bin/kubelet --bootstrap-kubeconfig=" + BootstrapConf + " --kubeconfig=" + KubeletConf + " --config=/var/lib/kubelet/config.yaml"
+	unit           = "[Service]\nExecStart=" + kubeletCommand + "\n"
+	manifests      = "/etc/kubernetes/manifests"
+)
 
 // Node is a node's files below Dir.
 type Node struct {
@@ -83,7 +85,7 @@ func (n *Node) Mint(start, lifetime time.Duration) testpki.Pair {
 // SetRotation writes the kubelet's configuration.
 func (n *Node) SetRotation(on bool) {
 	n.Write("/var/lib/kubelet/config.yaml",
-		fmt.Appendf(nil, "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nrotateCertificates: %t\n", on))
+		fmt.Appendf(nil, "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nstaticPodPath: %s\nrotateCertificates: %t\n", manifests, on))
 }
 
 // Store makes content the only thing in the kubelet's store.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -34,7 +35,8 @@ type Behaviour struct {
 // Server answers the few questions that a node asks its API server.
 type Server struct {
 	*httptest.Server
-	ca *testpki.CA
+	ca  *testpki.CA
+	mux *http.ServeMux
 
 	mutex     sync.Mutex
 	behaviour Behaviour
@@ -44,13 +46,18 @@ type Server struct {
 
 // NewServer starts a server on loopback that trusts ca and presents serving. The caller closes it.
 func NewServer(ca *testpki.CA, serving testpki.Pair) *Server {
-	s := &Server{ca: ca}
+	return newServer(must(net.Listen("tcp", "127.0.0.1:0")), ca, serving)
+}
+
+func newServer(listener net.Listener, ca *testpki.CA, serving testpki.Pair) *Server {
 	mux := http.NewServeMux()
+	s := &Server{ca: ca, mux: mux}
 	mux.HandleFunc("POST /apis/authentication.k8s.io/v1/selfsubjectreviews", s.whoAmI)
 	mux.HandleFunc("POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews", s.mayI)
 	mux.HandleFunc("/apis/certificates.k8s.io/{version}/certificatesigningrequests", s.serveCSR)
 	mux.HandleFunc("/apis/certificates.k8s.io/{version}/certificatesigningrequests/{name}", s.serveCSR)
-	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.Server = &httptest.Server{Listener: listener, Config: &http.Server{}}
+	s.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		s.requests++
@@ -60,7 +67,7 @@ func NewServer(ca *testpki.CA, serving testpki.Pair) *Server {
 			return
 		}
 		mux.ServeHTTP(w, r)
-	}))
+	})
 	s.Config.ErrorLog = log.New(io.Discard, "", 0) // refused handshakes are part of the tests
 	s.TLS = &tls.Config{Certificates: []tls.Certificate{serving.TLS()}, ClientAuth: tls.RequestClientCert}
 	s.StartTLS()

@@ -1,0 +1,180 @@
+package testnode
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"net/http"
+	"os"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// A kubelet takes its Lease before it starts its container manager, which is the last step that can end it.
+const (
+	leaseAfter    = 300 * time.Millisecond
+	startUpTime   = 700 * time.Millisecond
+	leaseInterval = 10 * time.Second
+
+	deviceSocket = "/var/lib/kubelet/device-plugins/kubelet.sock"
+)
+
+// FaultKind is something that ails every kubelet that starts from now on. A running one is not affected.
+type FaultKind string
+
+// The faults.
+const (
+	NoFault               FaultKind = ""
+	SlowStart             FaultKind = "ExecStartPre takes 8 s"
+	RuntimeDown           FaultKind = "it exits at once"
+	DiesAfterLease        FaultKind = "it exits just after its first Lease renewal"
+	RejectsChange         FaultKind = "it exits at once unless its files stay as they are"
+	PreStartRejectsChange FaultKind = "ExecStartPre fails unless its files stay as they are"
+)
+
+// Fault is a kind of fault, and the kubelet's files at the time when it began.
+type Fault struct {
+	Kind  FaultKind
+	files string
+}
+
+// SetFault replaces the fault.
+func (m *Machine) SetFault(kind FaultKind) {
+	m.do("fault: "+string(kind), func() { m.fault = Fault{kind, m.kubeletFiles()} })
+}
+
+func (m *Machine) filesChanged() bool { return m.fault.files != m.kubeletFiles() }
+
+func (m *Machine) kubeletFiles() string {
+	target, _ := os.Readlink(m.Path(Current))
+	return string(m.Read(KubeletConf)) + target
+}
+
+// kubelet is one process, with what it has read at its start.
+type kubelet struct {
+	pid           int
+	startedAt     time.Time
+	certificate   *x509.Certificate
+	server        string
+	up            bool // it has got through its start-up
+	hasRegistered bool
+}
+
+func (m *Machine) startKubelet() {
+	k := &kubelet{pid: m.spawn(kubeletCommand), startedAt: time.Now()}
+	m.kubelet = k
+	own, presented, server := m.readCredentials()
+	step := func(delay time.Duration, change func()) {
+		m.after(delay, func() {
+			if m.kubelet == k {
+				change()
+			}
+		})
+	}
+	if !inDate(own) || m.fault.Kind == RuntimeDown || m.fault.Kind == RejectsChange && m.filesChanged() {
+		step(leaseAfter/2, m.restartLater)
+		return
+	}
+	k.certificate, k.server = presented, server
+	if m.fault.Kind == DiesAfterLease {
+		step(startUpTime, m.restartLater)
+		return
+	}
+	step(startUpTime, func() {
+		m.log("the kubelet is up")
+		k.up = true
+		m.Write(deviceSocket, nil)
+		stamp(m.Path(deviceSocket))
+		m.startPods()
+	})
+}
+
+func (m *Machine) endKubelet() {
+	if m.kubelet != nil {
+		m.reap(m.kubelet.pid)
+		m.kubelet = nil
+	}
+}
+
+// readCredentials returns the certificate of kubelet.conf, and the one that a kubelet would present.
+func (m *Machine) readCredentials() (own, presented *x509.Certificate, server string) {
+	var stored *x509.Certificate
+	if target, err := os.Readlink(m.Path(Current)); err == nil {
+		content, _ := os.ReadFile(m.Path(target))
+		stored = leafOf(content, content)
+	}
+	own, server = m.readKubeconfig(KubeletConf)
+	if own == nil {
+		own = stored
+	}
+	if bytes.Contains(m.Read("/var/lib/kubelet/config.yaml"), []byte("rotateCertificates: true")) && inDate(stored) {
+		return own, stored, server
+	}
+	return own, own, server
+}
+
+func (m *Machine) readKubeconfig(path string) (embedded *x509.Certificate, server string) {
+	config := must(clientcmd.Load(m.Read(path)))
+	context := config.Contexts[config.CurrentContext]
+	user := config.AuthInfos[context.AuthInfo]
+	return leafOf(user.ClientCertificateData, user.ClientKeyData), config.Clusters[context.Cluster].Server
+}
+
+func leafOf(certPEM, keyPEM []byte) *x509.Certificate {
+	pair, _ := tls.X509KeyPair(certPEM, keyPEM)
+	return pair.Leaf
+}
+
+func inDate(certificate *x509.Certificate) bool {
+	return certificate != nil && time.Now().Before(certificate.NotAfter)
+}
+
+func (m *Machine) reaches(server string) bool {
+	return server == m.API.URL && !m.outage && (m.pods == nil || m.pods[0].pid != 0)
+}
+
+func (m *Machine) reports() bool {
+	k := m.kubelet
+	return k != nil && time.Since(k.startedAt) >= leaseAfter && inDate(k.certificate) && m.reaches(k.server)
+}
+
+// renewLease works out the latest renewal. It is called before every change, so it needs no timer.
+func (m *Machine) renewLease() {
+	if !m.reports() {
+		return
+	}
+	k := m.kubelet
+	if !k.hasRegistered {
+		k.hasRegistered, m.registered = true, true
+	}
+	if first := k.startedAt.Add(leaseAfter); m.registered {
+		m.lease = first.Add(time.Since(first).Truncate(leaseInterval))
+	}
+}
+
+func (m *Machine) serveLeases() {
+	const leases = "GET /apis/coordination.k8s.io/v1/namespaces/"
+	serveLease := func(path string, renewed func() time.Time) {
+		m.API.mux.HandleFunc(leases+path, func(w http.ResponseWriter, r *http.Request) {
+			var at time.Time
+			if m.look(func() { at = renewed() }); at.IsZero() {
+				http.NotFound(w, r)
+				return
+			}
+			reply(w, coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NewMicroTime(at))}})
+		})
+	}
+	serveLease("kube-node-lease/leases/"+Name, func() time.Time { return m.lease })
+	serveLease("kube-system/leases/"+scheduler, m.schedulerLease)
+	m.API.mux.HandleFunc("GET /api/v1/nodes/"+Name, func(w http.ResponseWriter, r *http.Request) {
+		if !m.State().Registered {
+			http.NotFound(w, r)
+			return
+		}
+		reply(w, corev1.Node{})
+	})
+}

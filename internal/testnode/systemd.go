@@ -1,0 +1,132 @@
+package testnode
+
+import (
+	"strings"
+	"time"
+
+	"github.com/godbus/dbus/v5"
+)
+
+// The values of ActiveState.
+const (
+	active     = "active"
+	activating = "activating"
+	inactive   = "inactive"
+)
+
+const (
+	restartSec = 10 * time.Second
+	jobTime    = 50 * time.Millisecond
+	slowStart  = 8 * time.Second
+)
+
+// unitState is kubelet.service, with Restart=always as in kubeadm's packages.
+type unitState struct {
+	active    string
+	startedAt time.Time
+	// job counts starts and stops, so that what an earlier one has scheduled can be dropped.
+	job int
+}
+
+// StartKubelet is an administrator's "systemctl restart kubelet". It does not wait for the job.
+func (m *Machine) StartKubelet() {
+	m.do("an administrator restarts the kubelet", func() { m.restartUnit(func(string) {}) })
+}
+
+// StopKubelet is an administrator's "systemctl stop kubelet".
+func (m *Machine) StopKubelet() {
+	m.do("an administrator stops the kubelet", func() {
+		m.endKubelet()
+		m.unit.job++
+		m.unit.active = inactive
+	})
+}
+
+func (m *Machine) restartUnit(finish func(result string)) {
+	m.endKubelet()
+	m.unit.job++
+	m.unit.active = activating
+	job, delay := m.unit.job, jobTime
+	if m.fault.Kind == SlowStart {
+		delay += slowStart
+	}
+	m.after(delay, func() {
+		switch {
+		case job != m.unit.job:
+			finish("canceled")
+		case m.fault.Kind == PreStartRejectsChange && m.filesChanged():
+			m.log("ExecStartPre fails")
+			m.restartLater()
+			finish("failed")
+		default:
+			m.unit.active, m.unit.startedAt = active, time.Now()
+			m.startKubelet()
+			finish("done")
+		}
+	})
+}
+
+func (m *Machine) restartLater() {
+	m.endKubelet()
+	m.unit.active = activating
+	job := m.unit.job
+	m.after(max(restartSec, time.Until(m.quietEnd)), func() {
+		if job == m.unit.job {
+			m.restartUnit(func(string) {})
+		}
+	})
+}
+
+// manager is systemd as one program sees it.
+type manager struct{ *Program }
+
+type execStart struct {
+	Program                                  string
+	Argv                                     []string
+	IgnoreFailure                            bool
+	Start, StartMonotonic, End, EndMonotonic uint64
+	PID                                      uint32
+	Code, Status                             int32
+}
+
+// Property implements testbus.Manager.
+func (s manager) Property(name string) (value dbus.Variant, known bool) {
+	m := s.machine
+	m.look(func() {
+		switch name {
+		case "LoadState":
+			value = dbus.MakeVariant("loaded")
+		case "ActiveState":
+			value = dbus.MakeVariant(m.unit.active)
+		case "Environment":
+			value = dbus.MakeVariant([]string{})
+		case "ExecStart":
+			argv := strings.Fields(kubeletCommand)
+			value = dbus.MakeVariant([]execStart{{Program: argv[0], Argv: argv}})
+		case "ExecMainStartTimestamp":
+			value = dbus.MakeVariant(uint64(max(m.unit.startedAt.UnixMicro(), 0)))
+		case "MainPID":
+			value = dbus.MakeVariant(uint32(0))
+			if m.kubelet != nil {
+				value = dbus.MakeVariant(uint32(m.kubelet.pid))
+			}
+		}
+	})
+	return value, value.Value() != nil
+}
+
+// Call implements testbus.Manager.
+func (s manager) Call(method string, finish func(result string)) {
+	m := s.machine
+	m.do("", func() {
+		switch {
+		case s.killed || !strings.HasSuffix(method, "RestartUnit"):
+		case method == "TryRestartUnit" && m.unit.active == inactive:
+			finish("done")
+		default:
+			m.log("the tool restarts the kubelet")
+			s.acts = append(s.acts, Act{"kubelet", m.state()})
+			m.restartUnit(finish)
+		}
+	})
+}
