@@ -29,6 +29,8 @@ type Certificate struct {
 
 	// CAName and CABase, the CA's path without extension, are set for leaf certificates.
 	CAName, CABase string
+
+	pkiDir string
 }
 
 // Missing reports whether the node does not have this certificate at all.
@@ -50,7 +52,7 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 	}
 	var inventory Inventory
 	for _, handler := range manager.Certificates() {
-		leaf := Certificate{Name: handler.Name, CAName: handler.CAName, CABase: filepath.Join(pkiDir, handler.CABaseName)}
+		leaf := Certificate{Name: handler.Name, CAName: handler.CAName, CABase: filepath.Join(pkiDir, handler.CABaseName), pkiDir: pkiDir}
 		leaf.Path = filepath.Join(pkiDir, handler.FileName+".crt")
 		if leaf.inKubeconfig() {
 			leaf.Path = filepath.Join(constants.KubernetesDir, handler.FileName)

@@ -13,6 +13,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 	kubeadmapi "k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 	"k8s.io/kubernetes/cmd/kubeadm/app/phases/certs/renewal"
 	"k8s.io/kubernetes/cmd/kubeadm/app/util/pkiutil"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // Expired reports whether the certificate is there and has ended.
@@ -42,7 +44,11 @@ func (c Certificate) Due(now time.Time, renewBefore time.Duration) bool {
 func (c Certificate) lifetime() time.Duration { return c.Cert.NotAfter.Sub(c.Cert.NotBefore) }
 
 // Renew returns the edit that replaces a leaf certificate with a like one from its CA. It writes nothing.
+// The error is node.ErrNotOurs if the certificate's file is also another's.
 func (c Certificate) Renew(root hostfs.Root, now time.Time) (change.Edit, error) {
+	if err := c.checkIsOurs(root); err != nil {
+		return change.Edit{}, err
+	}
 	ca, err := issuer.LoadCA(root, c.CABase)
 	if err != nil {
 		return change.Edit{}, fmt.Errorf("its CA cannot sign here: %w", err)
@@ -67,6 +73,29 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) (change.Edit, error)
 		return c.renewKubeconfig(root, signer, config)
 	}
 	return c.renewFile(root, signer, config)
+}
+
+// checkIsOurs refuses a file that is another of kubeadm's. A CA's file or a kubelet's may be at any
+// path, so those are also recognized by their certificate.
+func (c Certificate) checkIsOurs(root hostfs.Root) error {
+	if err := node.CheckUnshared(root, c.Path, c.pkiDir); err != nil {
+		return err
+	}
+	var owner string
+	switch {
+	case c.Cert.IsCA:
+		owner = "a CA"
+	case strings.HasPrefix(c.Cert.Subject.CommonName, constants.NodesUserPrefix):
+		owner = "a kubelet"
+	default:
+		return nil
+	}
+	resolved, err := root.Resolve(c.Path)
+	if err != nil {
+		return err
+	}
+	return remedy.With(node.NotOurs(c.Path, resolved, "it holds the certificate of "+owner),
+		`move it away, and have "kubeadm init phase certs" or "kubeadm init phase kubeconfig" write a new one`)
 }
 
 func (c Certificate) renewKubeconfig(root hostfs.Root, signer issuer.CA, config *pkiutil.CertConfig) (change.Edit, error) {

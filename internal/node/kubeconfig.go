@@ -39,6 +39,8 @@ type Kubeconfig struct {
 	Token      string
 
 	config *clientcmdapi.Config // nil if it cannot be decoded
+
+	notOurs error // why the file must not be overwritten; set only for the kubelet's
 }
 
 // Identity returns who the kubeconfig speaks as.

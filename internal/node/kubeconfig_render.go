@@ -17,7 +17,7 @@ const (
 )
 
 // Pointing returns the file with its credential replaced by the path of a pair. The endpoint is
-// used only if the file's own is lost.
+// used only if the file's own is lost. It refuses a file that is also another's.
 func (k *Kubeconfig) Pointing(path string, endpoint cluster.Endpoint) (hostfs.Entry, error) {
 	return k.render(endpoint, func(user *clientcmdapi.AuthInfo) {
 		user.ClientCertificate, user.ClientKey = path, path
@@ -40,6 +40,9 @@ func (k *Kubeconfig) Embedding(pair *credential.Pair, endpoint cluster.Endpoint)
 
 // render changes the current user alone, and makes up only the entries that are lost.
 func (k *Kubeconfig) render(endpoint cluster.Endpoint, edit func(*clientcmdapi.AuthInfo)) (hostfs.Entry, error) {
+	if k.notOurs != nil {
+		return hostfs.Entry{}, k.notOurs
+	}
 	config := clientcmdapi.NewConfig()
 	if k.config != nil {
 		config = k.config.DeepCopy()

@@ -61,11 +61,13 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 		return nil, err
 	}
 	snapshot := &Snapshot{Store: store, Kubeconfig: kubeconfig, PKIDir: PKIDir(root, kubelet, options.PKIDir)}
+	// This is no error yet: a node whose kubeconfig needs no rewrite can still be judged and repaired.
+	snapshot.Kubeconfig.notOurs = snapshot.checkKubeconfigIsOurs(root, kubelet)
 
 	// A bootstrap file is a source of certificates even if the kubelet is not told about it.
 	bootstrapPath := kubelet.BootstrapKubeconfig
 	if bootstrapPath == "" {
-		bootstrapPath = filepath.Join(constants.KubernetesDir, constants.KubeletBootstrapKubeConfigFileName)
+		bootstrapPath = kubeadmBootstrapConf
 	}
 	snapshot.Bootstrap = ReadKubeconfig(root, bootstrapPath)
 	snapshot.CA, snapshot.CAErr = issuer.LoadCA(root, filepath.Join(snapshot.PKIDir, constants.CACertAndKeyBaseName))
