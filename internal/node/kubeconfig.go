@@ -40,7 +40,9 @@ type Kubeconfig struct {
 
 	config *clientcmdapi.Config // nil if it cannot be decoded
 
-	notOurs error // why the file must not be overwritten; set only for the kubelet's
+	root        hostfs.Root
+	notOurs     error // why the file must not be overwritten; set only for the kubelet's
+	serverGiven bool  // the operator has named the server to use if the file is rebuilt
 }
 
 // Identity returns who the kubeconfig speaks as.
@@ -50,7 +52,7 @@ func (k *Kubeconfig) Identity() cluster.Identity {
 
 // readKubeconfig fails only for a file that must not be replaced unseen, or that a new credential cannot mend.
 func readKubeconfig(root hostfs.Root, path, storePath string) (Kubeconfig, error) {
-	k := Kubeconfig{Path: path, Form: None}
+	k := Kubeconfig{Path: path, Form: None, root: root}
 	k.Credential = Credential{Path: path, Err: fmt.Errorf("%s names no client certificate and key: %w", path, fs.ErrNotExist)}
 	resolved, err := root.Resolve(path)
 	if err != nil {

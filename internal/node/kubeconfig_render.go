@@ -17,7 +17,8 @@ const (
 )
 
 // Pointing returns the file with its credential replaced by the path of a pair. The endpoint is
-// used only if the file's own is lost. It refuses a file that is also another's.
+// used only if the file's own is lost. It refuses a file that is also another's, and a damaged one
+// that has connection settings which the endpoint lacks.
 func (k *Kubeconfig) Pointing(path string, endpoint cluster.Endpoint) (hostfs.Entry, error) {
 	return k.render(endpoint, func(user *clientcmdapi.AuthInfo) {
 		user.ClientCertificate, user.ClientKey = path, path
@@ -32,7 +33,7 @@ func (k *Kubeconfig) Embedding(pair *credential.Pair, endpoint cluster.Endpoint)
 		user.ClientCertificateData, user.ClientKeyData = pair.CertPEM(), pair.KeyPEM()
 	})
 	if k.Form != Embedded {
-		entry.Mode &^= 0o070 // the group could not read a key here before
+		entry.Mode &^= 0o070 // neither the group nor the users of an ACL could read a key here before
 	}
 	entry.Mode &^= 0o007
 	return entry, err
@@ -50,6 +51,9 @@ func (k *Kubeconfig) render(endpoint cluster.Endpoint, edit func(*clientcmdapi.A
 	name, context := meantContext(config)
 	config.CurrentContext, config.Contexts[name] = name, &context
 	if server := config.Clusters[context.Cluster]; server == nil || server.Server == "" {
+		if err := k.checkNothingIsLost(endpoint); err != nil {
+			return hostfs.Entry{}, err
+		}
 		config.Clusters[context.Cluster] = &clientcmdapi.Cluster{
 			Server:                   endpoint.Server,
 			TLSServerName:            endpoint.ServerName,

@@ -63,6 +63,7 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 	snapshot := &Snapshot{Store: store, Kubeconfig: kubeconfig, PKIDir: PKIDir(root, kubelet, options.PKIDir)}
 	// This is no error yet: a node whose kubeconfig needs no rewrite can still be judged and repaired.
 	snapshot.Kubeconfig.notOurs = snapshot.checkKubeconfigIsOurs(root, kubelet)
+	snapshot.Kubeconfig.serverGiven = options.APIServer != ""
 
 	// A bootstrap file is a source of certificates even if the kubelet is not told about it.
 	bootstrapPath := kubelet.BootstrapKubeconfig
