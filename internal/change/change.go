@@ -50,14 +50,30 @@ func Reverse(edits []Edit) []Edit {
 func Preview(root hostfs.Root, edits []Edit) (view hostfs.Root, err error) {
 	view = root
 	for _, edit := range edits {
-		if edit.Before.Kind == hostfs.Special {
-			return root, remedy.With(hostfs.PathError("replace", edit.Path, hostfs.ErrNotRegular), "move it away, then run this again")
+		if err := edit.checkReversible(root); err != nil {
+			return root, err
 		}
 		if view, err = view.With(edit.Path, edit.After); err != nil {
 			break
 		}
 	}
 	return view, err
+}
+
+func (e Edit) checkReversible(root hostfs.Root) error {
+	switch {
+	case e.Before.Kind == hostfs.Special:
+		return remedy.With(hostfs.PathError("replace", e.Path, hostfs.ErrNotRegular), "move it away, then run this again")
+	case e.After.Kind == hostfs.File:
+		return nil
+	}
+	// No file is left to carry the ACL, so a rollback would give its mask to the file's group.
+	hasACL, err := hasEffectiveACL(root, e.Path, e.Before)
+	if hasACL {
+		return remedy.With(fmt.Errorf("%s must be removed or become a link, but it has an ACL that a rollback could not restore", e.Path),
+			"remove the ACL, then run this again:  setfacl -b "+e.Path)
+	}
+	return err
 }
 
 // Expect returns ErrStale unless path still holds want.
@@ -89,7 +105,11 @@ func apply(root hostfs.Root, edits []Edit) (done int, err error) {
 		}
 	}()
 	for _, edit := range edits {
-		step, err := stage(root, edit.Path, edit.After)
+		after, err := edit.withoutRevokedRights(root)
+		if err != nil {
+			return 0, err
+		}
+		step, err := stage(root, edit.Path, after)
 		if err != nil {
 			return 0, err
 		}
@@ -107,6 +127,21 @@ func apply(root hostfs.Root, edits []Edit) (done int, err error) {
 		}
 	}
 	return len(steps), nil
+}
+
+// withoutRevokedRights returns After, less the rights that the file has lost since it was Before.
+// Otherwise a rollback would undo an administrator's chmod, or give the mask of an ACL that has
+// since been removed to the file's group.
+func (e Edit) withoutRevokedRights(root hostfs.Root) (hostfs.Entry, error) {
+	after := e.After
+	if e.Before.Kind != hostfs.File || after.Kind != hostfs.File {
+		return after, nil
+	}
+	present, err := root.Entry(e.Path)
+	if present.Kind == hostfs.File {
+		after.Mode &^= e.Before.Mode &^ present.Mode
+	}
+	return after, err
 }
 
 // Write replaces one entry atomically, whatever is there. Writers of one path must hold a lock.

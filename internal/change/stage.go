@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 )
 
@@ -61,7 +59,7 @@ func (s staged) writeFile(entry hostfs.Entry) error {
 			return err
 		}
 	}
-	if err := copyLabel(s.host, file); err != nil {
+	if err := copyAttributes(s.host, file, entry.Mode); err != nil {
 		return err
 	}
 	if _, err := file.Write(entry.Data); err != nil {
@@ -71,20 +69,6 @@ func (s staged) writeFile(entry hostfs.Entry) error {
 		return err
 	}
 	return file.Sync()
-}
-
-// copyLabel keeps the SELinux label of the file being replaced, where it has one.
-func copyLabel(from string, to *os.File) error {
-	const attribute = "security.selinux"
-	label := make([]byte, 1024)
-	if size, err := unix.Lgetxattr(from, attribute, label); err == nil {
-		err = unix.Fsetxattr(int(to.Fd()), attribute, label[:size], 0)
-		// A file system mounted with one label for all files reports it, but takes none.
-		if !errors.Is(err, unix.ENOTSUP) {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s staged) swap() error {

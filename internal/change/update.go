@@ -18,7 +18,7 @@ const lockRetry = 10 * time.Millisecond
 
 // Update replaces a file that the user has named, following any link to it. decide sees the present
 // content, which is empty if there is no file, and returns the next, or nil to leave it. Updates of
-// one file take turns. The file keeps its owner.
+// one file take turns. The file keeps its owner and its ACL.
 func Update(ctx context.Context, root hostfs.Root, path string, mode os.FileMode, decide func(present []byte) ([]byte, error)) error {
 	const next = "name a regular file in a folder that you can write to"
 	path, err := root.Resolve(path)
@@ -44,6 +44,14 @@ func Update(ctx context.Context, root hostfs.Root, path string, mode os.FileMode
 	content, err := decide(present.Data)
 	if err != nil || content == nil {
 		return err
+	}
+	hasACL, err := hasEffectiveACL(root, path, present)
+	if err != nil {
+		return remedy.With(err, next)
+	}
+	if hasACL && len(present.Data) > 0 {
+		// Keep the mask, so that those who were allowed to read the old content can read the new.
+		mode = mode&^groupBits | present.Mode&groupBits
 	}
 	return remedy.With(Write(root, path, hostfs.Entry{Kind: hostfs.File, Data: content, Mode: mode, Owner: present.Owner}), next)
 }
