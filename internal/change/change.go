@@ -46,7 +46,7 @@ func Reverse(edits []Edit) []Edit {
 }
 
 // Preview returns a view of root as it would be after the edits. It refuses edits that would
-// destroy something no backup can hold.
+// destroy something no backup can hold, or write a file that could not be read again.
 func Preview(root hostfs.Root, edits []Edit) (view hostfs.Root, err error) {
 	view = root
 	for _, edit := range edits {
@@ -64,6 +64,8 @@ func (e Edit) checkReversible(root hostfs.Root) error {
 	switch {
 	case e.Before.Kind == hostfs.Special:
 		return remedy.With(hostfs.PathError("replace", e.Path, hostfs.ErrNotRegular), "move it away, then run this again")
+	case len(e.After.Data) > hostfs.MaxFileSize:
+		return remedy.With(fmt.Errorf("%s would become %w", e.Path, hostfs.ErrTooLarge), "remove what it does not need, then run this again")
 	case e.After.Kind == hostfs.File:
 		return nil
 	}

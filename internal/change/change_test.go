@@ -92,3 +92,11 @@ func TestSweepRemovesOnlyWhatWasStaged(t *testing.T) {
 	Sweep(root, "/d", "/missing")
 	wantFolder(t, root, "conf=old", "dead=dead")
 }
+
+func TestAFileThatCouldNotBeReadAgainIsNotWritten(t *testing.T) {
+	root, edits := fixture(t)
+	edits[1].After.Data = make([]byte, hostfs.MaxFileSize+1)
+	if _, err := Preview(root, edits); !errors.Is(err, hostfs.ErrTooLarge) {
+		t.Errorf("got %v", err)
+	}
+}

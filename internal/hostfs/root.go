@@ -21,11 +21,21 @@ import (
 const MaxFileSize = 1 << 20
 
 var (
-	// ErrTooLarge means that a file is larger than MaxFileSize.
-	ErrTooLarge = errors.New("larger than the limit of 1 MiB")
+	// ErrTooLarge means that a file is larger than MaxFileSize. Every TooLargeError matches it.
+	ErrTooLarge error = TooLargeError{Limit: MaxFileSize}
 	// ErrNotRegular means that a folder, FIFO, socket or device is in a file's place.
 	ErrNotRegular = errors.New("not a regular file")
 )
+
+// TooLargeError means that a file is larger than Limit, which is a whole number of MiB, in bytes.
+type TooLargeError struct{ Limit int }
+
+func (e TooLargeError) Error() string {
+	return fmt.Sprintf("larger than the limit of %d MiB", e.Limit>>20)
+}
+
+// Is reports whether target is ErrTooLarge.
+func (TooLargeError) Is(target error) bool { return target == ErrTooLarge }
 
 // Root is a node's file system. The zero value is this machine's.
 type Root struct {
@@ -94,12 +104,15 @@ func (r Root) Exists(path string) bool {
 }
 
 // ReadFile reads a regular file of at most MaxFileSize. It never blocks on a FIFO or opens a device.
-func (r Root) ReadFile(path string) ([]byte, error) {
+func (r Root) ReadFile(path string) ([]byte, error) { return r.ReadFileUpTo(path, MaxFileSize) }
+
+// ReadFileUpTo is ReadFile with another limit, in bytes.
+func (r Root) ReadFileUpTo(path string, limit int) ([]byte, error) {
 	host, err := r.HostPath(path)
 	if err != nil {
 		return nil, err
 	}
-	data, err := r.readRegular(host)
+	data, err := r.readRegular(host, limit)
 	return data, PathError("read", path, err)
 }
 
@@ -125,7 +138,7 @@ func (r Root) ReadDir(path string, limit int) ([]fs.DirEntry, error) {
 	return entries, nil
 }
 
-func (r Root) readRegular(host string) ([]byte, error) {
+func (r Root) readRegular(host string, limit int) ([]byte, error) {
 	info, err := r.overlay.Lstat(host)
 	if err != nil {
 		return nil, err
@@ -136,20 +149,25 @@ func (r Root) readRegular(host string) ([]byte, error) {
 	if entry, ok := r.overlay[host]; ok {
 		return entry.Data, nil
 	}
+	if info.Size() > int64(limit) {
+		return nil, TooLargeError{limit}
+	}
 	// The flags cover a file that is swapped after the check above.
 	file, err := os.OpenFile(host, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return ReadLimited(file)
+	return readUpTo(file, limit)
 }
 
 // ReadLimited reads all of a stream, and refuses one longer than MaxFileSize.
-func ReadLimited(stream io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(stream, MaxFileSize+1))
-	if len(data) > MaxFileSize {
-		return nil, ErrTooLarge
+func ReadLimited(stream io.Reader) ([]byte, error) { return readUpTo(stream, MaxFileSize) }
+
+func readUpTo(stream io.Reader, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(stream, int64(limit)+1))
+	if len(data) > limit {
+		return nil, TooLargeError{limit}
 	}
 	return data, err
 }

@@ -23,6 +23,11 @@ const Dir = "/var/lib/kubeadm-finalize"
 // formatVersion is stored in every file. See docs/state.md before changing what any of them holds.
 const formatVersion = 1
 
+// maxBackupSize leaves room for the largest change. A backup holds each file twice, in base64, so
+// a file at its limit takes 2.7 MiB. A change has fewer than twenty files: kubeadm's eleven leaf
+// certificates, kubelet.conf, and a few in the kubelet's certificate directory.
+const maxBackupSize = 64 * hostfs.MaxFileSize
+
 const lockRetry = 20 * time.Millisecond
 
 var (
@@ -68,8 +73,16 @@ type envelope[T any] struct {
 	Content T   `json:"content"`
 }
 
+// sizeLimit is the same for writing and reading, so that whatever is saved can be loaded.
+func sizeLimit(path string) int {
+	if filepath.Dir(path) == backupDir {
+		return maxBackupSize
+	}
+	return hostfs.MaxFileSize
+}
+
 func load[T any](root hostfs.Root, path string) (content T, err error) {
-	data, err := root.ReadFile(path)
+	data, err := root.ReadFileUpTo(path, sizeLimit(path))
 	if err != nil {
 		return content, err
 	}
@@ -101,8 +114,8 @@ func save[T any](root hostfs.Root, path string, content T) error {
 	if err != nil {
 		return err
 	}
-	if len(data) >= hostfs.MaxFileSize {
-		return hostfs.PathError("write", path, hostfs.ErrTooLarge)
+	if limit := sizeLimit(path); len(data) >= limit {
+		return hostfs.PathError("write", path, hostfs.TooLargeError{Limit: limit})
 	}
 	return change.Write(root, path, hostfs.Entry{Kind: hostfs.File, Data: append(data, '\n'), Mode: 0o600})
 }
