@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -75,8 +76,9 @@ func readStore(root hostfs.Root, dir string) (Store, error) {
 }
 
 // ReadArchive loads the dated files that are wanted, longest-lasting first. It is not part of the
-// snapshot, because there may be thousands and a healthy node needs none.
-func (s *Store) ReadArchive(root hostfs.Root, wanted func(*credential.Pair) bool) error {
+// snapshot, because there may be thousands and a healthy node needs none. It fails if ctx ends
+// first, since a search that was cut short does not show that there is no certificate.
+func (s *Store) ReadArchive(ctx context.Context, root hostfs.Root, wanted func(*credential.Pair) bool) error {
 	entries, err := root.ReadDir(s.Dir, maxStoreEntries)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return remedy.With(err, "delete the oldest kubelet-client-*.pem files there, then run this again")
@@ -86,6 +88,9 @@ func (s *Store) ReadArchive(root hostfs.Root, wanted func(*credential.Pair) bool
 		dated, _ := filepath.Match("kubelet-client-[0-9]*.pem", entry.Name())
 		if !dated {
 			continue
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
 		}
 		path := filepath.Join(s.Dir, entry.Name())
 		if found, _ := readPair(root, path, path); found.Pair != nil && wanted(found.Pair) {

@@ -9,11 +9,12 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 )
 
-// searchArchive looks among the older dated files for one that still works.
-func (s Surveyor) searchArchive(ctx context.Context, facts *diagnosis.Facts) error {
+// searchArchive looks among the older dated files for one that still works. Reading them is
+// bounded by ctx, and the questions to the API server by serverCtx, which may have ended already.
+func (s Surveyor) searchArchive(ctx, serverCtx context.Context, facts *diagnosis.Facts) error {
 	const maxQuestions = 8
 	store := &facts.Node.Store
-	err := store.ReadArchive(s.Root, func(pair *credential.Pair) bool {
+	err := store.ReadArchive(ctx, s.Root, func(pair *credential.Pair) bool {
 		standing := facts.Judge(pair)
 		return standing.Holds() || standing == diagnosis.Early
 	})
@@ -25,7 +26,7 @@ func (s Surveyor) searchArchive(ctx context.Context, facts *diagnosis.Facts) err
 		if next == nil {
 			next = archived(facts, diagnosis.Doubtful)
 		}
-		if next == nil || s.Ask(ctx, facts, next) != cluster.No {
+		if next == nil || s.Ask(serverCtx, facts, next) != cluster.No {
 			break
 		}
 	}

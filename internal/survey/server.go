@@ -64,21 +64,22 @@ func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, clie
 
 // judge has the API server's say on the credentials. One that hangs leaves time to go on without it.
 func (s Surveyor) judge(ctx context.Context, facts *diagnosis.Facts) error {
+	serverCtx := ctx
 	if deadline, bounded := ctx.Deadline(); bounded {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		serverCtx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
 		defer cancel()
 	}
 	if s.Unreachable != nil {
 		facts.Server.Contact = cluster.Contact{State: cluster.Unreachable, Err: s.Unreachable}
 	}
-	s.askAboutCredentials(ctx, facts)
+	s.askAboutCredentials(serverCtx, facts)
 	if facts.Best() == nil {
-		if err := s.searchArchive(ctx, facts); err != nil {
+		if err := s.searchArchive(ctx, serverCtx, facts); err != nil {
 			return err
 		}
 	}
-	s.askAboutBootstrap(ctx, facts)
+	s.askAboutBootstrap(serverCtx, facts)
 	return nil
 }
 
