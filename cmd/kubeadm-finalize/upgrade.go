@@ -13,14 +13,20 @@ import (
 const renewalFlag = "certificate-renewal"
 
 func newUpgradeCommand(a *app) *cobra.Command {
-	return newGroupCommand("upgrade", `Do for the kubelet what "kubeadm upgrade" leaves out`, newUpgradeNodeCommand(a))
+	// "apply" is no alias of "node", because its phases could not find out by which name it was called.
+	apply := newUpgradeSubcommand(a, "apply", func(config kubeadmconfig.Config) kubeadmconfig.Upgrade { return config.UpgradeApply })
+	apply.Short = `The same as "upgrade node", spelt as for kubeadm`
+	node := newUpgradeSubcommand(a, "node", func(config kubeadmconfig.Config) kubeadmconfig.Upgrade { return config.UpgradeNode })
+	return newGroupCommand("upgrade", `Do for the kubelet what "kubeadm upgrade" leaves out`, node, apply)
 }
 
-func newUpgradeNodeCommand(a *app) *cobra.Command {
+// upgradeSection picks the part of kubeadm's configuration that one command follows.
+type upgradeSection func(kubeadmconfig.Config) kubeadmconfig.Upgrade
+
+func newUpgradeSubcommand(a *app, name string, section upgradeSection) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "node",
-		Aliases: []string{"apply"},
-		Short:   `Repair and renew the kubelet's credential, after "kubeadm upgrade" and the kubelet's own upgrade`,
+		Use:   name,
+		Short: `Repair and renew the kubelet's credential, after "kubeadm upgrade" and the kubelet's own upgrade`,
 		Long: `Repair and renew the kubelet's credential, after "kubeadm upgrade" and the kubelet's own upgrade.
 
 kubeadm renews every kubeconfig but the kubelet's. This does what "run" does, renews the kubelet's
@@ -37,13 +43,13 @@ certificate now, and warns if the upgrade has changed the rotation setting.`,
 	cmd.Flags().BoolP("yes", "y", false, "Accepted for compatibility with kubeadm; nothing prompts")
 	bindPhases(a, cmd, flags, phases.Preflight(), phases.KubeletFinalize())
 	cmd.Args = versionOrNoArgs
-	cmd.PersistentPreRun = func(called *cobra.Command, _ []string) { followUpgradeConfiguration(a, called, flags) }
+	cmd.PersistentPreRun = func(called *cobra.Command, _ []string) { followUpgradeConfiguration(a, called, flags, section) }
 	return cmd
 }
 
 // versionOrNoArgs takes the argument of "kubeadm upgrade apply". It repeats no other, which may be a misplaced token.
 func versionOrNoArgs(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 || cmd.CalledAs() != "apply" {
+	if len(args) == 0 || cmd.Name() != "apply" {
 		return noArgs(cmd, args)
 	}
 	if _, err := utilversion.ParseGeneric(args[0]); err != nil || len(args) > 1 {
@@ -54,16 +60,13 @@ func versionOrNoArgs(cmd *cobra.Command, args []string) error {
 
 // followUpgradeConfiguration applies kubeadm's file, where no flag says otherwise. A file that cannot
 // be read is left for the run to report, in the output format that was asked for.
-func followUpgradeConfiguration(a *app, called *cobra.Command, flags *repairFlags) {
+func followUpgradeConfiguration(a *app, called *cobra.Command, flags *repairFlags, section upgradeSection) {
 	root, err := a.root()
 	if err != nil || flags.kubeadmConfig == "" {
 		return
 	}
 	config, _ := kubeadmconfig.Read(root, nodePath(root, flags.kubeadmConfig))
-	upgrade := config.UpgradeNode
-	if called.CalledAs() == "apply" {
-		upgrade = config.UpgradeApply
-	}
+	upgrade := section(config)
 	if !called.Flags().Changed(renewalFlag) {
 		flags.options.RenewNow = !upgrade.SkipRenewal
 	}
