@@ -11,10 +11,12 @@ import (
 )
 
 // standIn logs its call, and exits with $CODE the first $TIMES times that the call starts with $FAIL.
+// Asked for JSON, it prints $DRY_RUN as the field dryRun.
 const standIn = `#!/bin/sh
 call=${0##*/}
 for arg; do call="$call $(printf %s "$arg" | tr ' ' _)"; done
 echo "$call" >>"$CALLS"
+case $call in *"-o json") printf '{\n  "dryRun": %s,\n  "changed": false\n}\n' "${DRY_RUN:-false}" ;; esac
 case $call in "${FAIL:-none}"*) [ "$(grep -c "^$FAIL" "$CALLS")" -gt "${TIMES:-9}" ] || exit "$CODE" ;; esac
 `
 
@@ -22,10 +24,13 @@ func TestHooks(t *testing.T) {
 	const (
 		phase  = "kubeadm-finalize init phase kubelet-finalize all"
 		repair = "kubeadm-finalize run"
+		inert  = " --offline --renew-control-plane=false --token-file= --certificate= -o json"
 	)
 	restart := []string{"systemctl daemon-reload", "systemctl restart kubelet"}
 	node := slices.Concat([]string{repair, "kubeadm upgrade node", "apt-get install a_b"}, restart, []string{"kubeadm-finalize upgrade node"})
 	upgradeNode := []string{"upgrade", "node", "--", "apt-get", "install", "a b"}
+	configured := []string{"upgrade", "node", "--config=c", "--", "apt-get"}
+	ask := "kubeadm-finalize upgrade node phase preflight --config=c" + inert
 
 	for name, test := range map[string]struct {
 		args, env, calls []string
@@ -48,11 +53,24 @@ func TestHooks(t *testing.T) {
 			args:  []string{"upgrade", "node", "--dry-run", "--", "apt-get"},
 			calls: []string{repair + " --dry-run", "kubeadm upgrade node --dry-run", "kubeadm-finalize upgrade node --dry-run"},
 		},
+		"dry run by configuration": {
+			args: configured, env: []string{"DRY_RUN=true"},
+			calls: []string{ask, repair + " --dry-run", "kubeadm upgrade node --config=c --dry-run", "kubeadm-finalize upgrade node --config=c --dry-run"},
+		},
+		"the flag wins over the configuration": {
+			args: []string{"upgrade", "node", "--config=c", "--dry-run=false"}, env: []string{"DRY_RUN=true"},
+			calls: slices.Concat([]string{repair, "kubeadm upgrade node --config=c --dry-run=false"},
+				restart, []string{"kubeadm-finalize upgrade node --config=c --dry-run=false"}),
+		},
+		"unreadable configuration": {args: configured, env: []string{"FAIL=" + ask, "CODE=1"}, calls: []string{ask}, exit: 1},
+		"no answer":                {args: configured, env: []string{"DRY_RUN=null"}, calls: []string{ask}, exit: 1},
 		"flags": {
 			args: []string{"upgrade", "apply", "v1.34.3", "-y", "--config", "a b", "--certificate-renewal=false"},
 			env:  []string{"KUBEADM_FINALIZE_ARGS=--timeout 5m"},
-			calls: slices.Concat([]string{repair + " --timeout 5m", "kubeadm upgrade apply v1.34.3 -y --config a_b --certificate-renewal=false"},
-				restart, []string{"kubeadm-finalize upgrade apply --timeout 5m --config=a_b --certificate-renewal=false"}),
+			calls: slices.Concat([]string{
+				"kubeadm-finalize upgrade apply phase preflight --timeout 5m --config=a_b --certificate-renewal=false" + inert,
+				repair + " --timeout 5m", "kubeadm upgrade apply v1.34.3 -y --config a_b --certificate-renewal=false",
+			}, restart, []string{"kubeadm-finalize upgrade apply --timeout 5m --config=a_b --certificate-renewal=false"}),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
