@@ -120,6 +120,8 @@ type fakeHost struct {
 	broken           bool
 	refusal, failure error // of the dry run, and of the repair
 	attempts         int
+	unnamed          bool // its checks fail before they find the node's name
+	revoked          bool // a repair ends the use of the credential that was read before it
 }
 
 func (w *world) host(name string, broken bool) *fakeHost {
@@ -155,12 +157,24 @@ func (h *fakeHost) want(state string) {
 
 func (h *fakeHost) Check(context.Context) Check {
 	reading := metrics.Reading{Node: h.name, Time: time.Now()}
+	var attemptsAtCheck int
 	h.world.change(func() {
+		attemptsAtCheck = h.attempts
+		if h.unnamed {
+			reading.Node = ""
+		}
 		if h.broken {
 			reading.Findings = []diagnosis.Finding{{Code: "Due", Severity: diagnosis.Warning, Message: "it is due as of " + time.Now().String()}}
 		}
 	})
-	return Check{reading, reading.Time, func(use func(kubernetes.Interface) error) error { return use(h.world) }}
+	return Check{reading, reading.Time, func(use func(kubernetes.Interface) error) error {
+		var dead bool
+		h.world.change(func() { dead = h.revoked && h.attempts > attemptsAtCheck })
+		if dead {
+			return apierrors.NewUnauthorized("the credential has been replaced")
+		}
+		return use(h.world)
+	}}
 }
 
 func (h *fakeHost) Repair(ctx context.Context, dryRun bool) (changed bool, err error) {

@@ -16,6 +16,11 @@ var errPostponed = errors.New("the repair is postponed")
 
 // repairInTurn reports whether it ran a repair. It waits for a turn until the next check is due.
 func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Time) bool {
+	// A Lease with an empty holder is free, so a turn taken without a name would keep no other node waiting.
+	if check.Node == "" {
+		a.logFailure("repair", errors.New("cannot take a turn: the node's name cannot be determined"))
+		return false
+	}
 	// A node that cannot be repaired takes no turn, so it neither delays nor halts the others.
 	due, err := a.Host.Repair(ctx, true)
 	if err != nil {

@@ -122,6 +122,19 @@ func TestAReplacedPodKeepsTheTurnAndFinishes(t *testing.T) {
 	})
 }
 
+func TestANodeTakesNoTurnUntilItKnowsItsName(t *testing.T) {
+	simulate(t, func(_ *testing.T, w *world) {
+		host := w.host("w1", true)
+		host.unnamed = true
+		host.start(1)
+		w.pass(interval)
+		host.want(untouched)
+		w.change(func() { host.unnamed = false })
+		w.pass(2 * interval)
+		host.want(repaired)
+	})
+}
+
 func TestWhichFailuresHalt(t *testing.T) {
 	failure := errors.New("it failed")
 	cannotRenew := []diagnosis.Finding{{Code: "CannotRenew"}}
