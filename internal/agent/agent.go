@@ -59,9 +59,14 @@ func (a *Agent) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		check, published := a.checkAndPublish(ctx)
 		next := time.Now().Add(wait.Jitter(a.Interval, jitter))
-		if a.Turns != nil && !diagnosis.Healthy(check.Findings) && a.repairInTurn(ctx, check, next) {
-			_, published = a.checkAndPublish(ctx)
-			next = time.Now().Add(wait.Jitter(a.Interval, jitter))
+		if a.Turns != nil && !diagnosis.Healthy(check.Findings) {
+			if outcome, ran := a.repairInTurn(ctx, check, next); ran {
+				check, published = a.checkAndPublish(ctx)
+				next = time.Now().Add(wait.Jitter(a.Interval, jitter))
+				if outcome != nil {
+					a.announce(ctx, check, *outcome)
+				}
+			}
 		}
 		a.Idle()
 		if published {

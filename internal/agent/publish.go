@@ -43,9 +43,9 @@ func publish(ctx context.Context, api kubernetes.Interface, check Check) error {
 	case is.Reason == was.Reason:
 		return nil
 	case is.Status == corev1.ConditionTrue:
-		return recordEvent(ctx, api, check.Node, check.ServerTime, corev1.EventTypeWarning, is.Reason, is.Message)
+		return event{corev1.EventTypeWarning, is.Reason, is.Message}.record(ctx, api, check.Node, check.ServerTime)
 	}
-	return recordEvent(ctx, api, check.Node, check.ServerTime, corev1.EventTypeNormal, is.Reason, is.Message)
+	return event{corev1.EventTypeNormal, is.Reason, is.Message}.record(ctx, api, check.Node, check.ServerTime)
 }
 
 func nodeReport(check Check) fleet.NodeReport {
@@ -62,16 +62,19 @@ func nodeReport(check Check) fleet.NodeReport {
 	return current
 }
 
-// recordEvent uses core/v1, the only Event API that a node may write to.
-func recordEvent(ctx context.Context, api kubernetes.Interface, node string, at time.Time, kind, reason, message string) error {
+// event is an Event about the Node.
+type event struct{ kind, reason, message string }
+
+// record uses core/v1, the only Event API that a node may write to.
+func (e event) record(ctx context.Context, api kubernetes.Interface, node string, at time.Time) error {
 	_, err := api.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: node + "-"},
 		// The kubelet puts the name in the UID's place, and "kubectl describe node" looks for that.
 		InvolvedObject: corev1.ObjectReference{Kind: "Node", Name: node, UID: types.UID(node)},
 		Source:         corev1.EventSource{Component: "kubeadm-finalize", Host: node},
-		Type:           kind,
-		Reason:         reason,
-		Message:        report.Line(message),
+		Type:           e.kind,
+		Reason:         e.reason,
+		Message:        report.Line(e.message),
 		FirstTimestamp: metav1.NewTime(at),
 		LastTimestamp:  metav1.NewTime(at),
 		Count:          1,

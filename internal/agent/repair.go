@@ -14,12 +14,13 @@ import (
 // errPostponed marks a repair that changed nothing, for a known reason that is no danger to other nodes.
 var errPostponed = errors.New("the repair is postponed")
 
-// repairInTurn reports whether it ran a repair. It waits for a turn until the next check is due.
-func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Time) bool {
+// repairInTurn runs a repair if one is due, and returns the Event that tells of it, if it deserves one.
+// It waits for a turn until the next check is due.
+func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Time) (outcome *event, ran bool) {
 	// A Lease with an empty holder is free, so a turn taken without a name would keep no other node waiting.
 	if check.Node == "" {
 		a.logFailure("repair", errors.New("cannot take a turn: the node's name cannot be determined"))
-		return false
+		return nil, false
 	}
 	// A node that cannot be repaired takes no turn, so it neither delays nor halts the others.
 	due, err := a.Host.Repair(ctx, true)
@@ -27,34 +28,34 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 		a.logFailure("repair", fmt.Errorf("cannot repair this node: %w", err))
 	}
 	if err != nil || !due {
-		return false
+		return nil, false
 	}
 	turn := a.awaitTurn(ctx, check.Node, nextCheck)
 	if turn == nil {
-		return false
+		return nil, false
 	}
 
 	a.Log.Say("repair", "Starting, with the Lease "+turn.Name)
 	changed, err := a.Host.Repair(ctx, false)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return false // the turn is left for the pod that replaces this one, or to expire
+		return nil, false // the turn is left for the pod that replaces this one, or to expire
 	case errors.Is(err, errPostponed):
 		a.Log.Say("repair", "Ended: "+err.Error())
 	case err != nil:
 		a.Log.Say("repair", "Ended in failure, which halts all repairs: "+err.Error())
 		a.halt(ctx, check.Node, err)
-		a.tell(ctx, check, corev1.EventTypeWarning, "CredentialRepairFailed", err.Error())
+		outcome = &event{corev1.EventTypeWarning, "CredentialRepairFailed", err.Error()}
 	case changed:
 		a.Log.Say("repair", "Ended: the node is repaired")
-		a.tell(ctx, check, corev1.EventTypeNormal, "CredentialRepaired", "the kubelet's credential is repaired")
+		outcome = &event{corev1.EventTypeNormal, "CredentialRepaired", "the kubelet's credential is repaired"}
 	default:
 		a.Log.Say("repair", "Ended: nothing was left to change")
 	}
 	bounded, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	a.logFailure("repair", a.Turns.giveBack(bounded, turn))
-	return true
+	return outcome, true
 }
 
 func (a *Agent) awaitTurn(ctx context.Context, node string, until time.Time) *coordinationv1.Lease {
@@ -83,11 +84,12 @@ func (a *Agent) halt(ctx context.Context, node string, failure error) {
 	}
 }
 
-func (a *Agent) tell(ctx context.Context, check Check, kind, reason, message string) {
+// announce records the outcome of a repair. The check must be from after the repair, since the
+// credential that an earlier one found may be the very one that had stopped working.
+func (a *Agent) announce(ctx context.Context, check Check, outcome event) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	at := check.ServerTime.Add(time.Since(check.Time))
 	a.logFailure("publish", check.AsNode(func(api kubernetes.Interface) error {
-		return recordEvent(ctx, api, check.Node, at, kind, reason, message)
+		return outcome.record(ctx, api, check.Node, check.ServerTime)
 	}))
 }

@@ -1,0 +1,24 @@
+package agent
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestTheEventAfterARepairUsesTheCredentialThatTheRepairLeft(t *testing.T) {
+	for want, failure := range map[string]error{
+		"Normal CredentialRepaired":      nil,
+		"Warning CredentialRepairFailed": errors.New("the kubelet did not come back"),
+	} {
+		simulate(t, func(t *testing.T, w *world) {
+			host := w.host("w1", true)
+			host.revoked, host.failure = true, failure
+			host.start(1)
+			if w.pass(repairTime + time.Second); !slices.Contains(w.events(), want) {
+				t.Errorf("the Events are %q, want %q among them", w.events(), want)
+			}
+		})
+	}
+}
