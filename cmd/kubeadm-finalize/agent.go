@@ -82,12 +82,10 @@ func (f *agentFlags) run(ctx context.Context, a *app) error {
 		Log:      report.Progress{Out: a.stdout},
 	}
 	if f.repair {
-		leases, err := podLeases()
-		if err != nil {
+		if watcher.Turns, err = f.podTurns(); err != nil {
 			return remedy.With(fmt.Errorf("--repair takes turns through a pod's service account: %w", err),
 				"deploy it with:  kubectl apply -k manifests/repair\nor, on one node:  kubeadm-finalize run")
 		}
-		watcher.Turns = agent.NewTurns(leases, f.maxRepairs, f.timeout)
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -103,7 +101,7 @@ func (f *agentFlags) run(ctx context.Context, a *app) error {
 	return group.Wait()
 }
 
-func podLeases() (coordinationclient.LeaseInterface, error) {
+func (f *agentFlags) podTurns() (*agent.Turns, error) {
 	config, err := rest.InClusterConfig()
 	if err != nil {
 		return nil, err
@@ -117,5 +115,5 @@ func podLeases() (coordinationclient.LeaseInterface, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.Leases(string(namespace)), nil
+	return agent.NewTurns(client, string(namespace), f.maxRepairs, f.timeout), nil
 }

@@ -86,7 +86,7 @@ func (a *Agent) checkAndPublish(ctx context.Context) (check Check, published boo
 	}
 	a.latest.Store(&check.Reading)
 	a.logFindings(check.Findings)
-	err := check.AsNode(func(api kubernetes.Interface) error { return publish(bounded, api, check) })
+	err := check.AsNode(func(api kubernetes.Interface) error { return a.publish(bounded, api, check) })
 	a.logFailure("publish", err)
 	return check, err == nil
 }

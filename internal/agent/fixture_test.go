@@ -133,7 +133,7 @@ func (w *world) host(name string, broken bool) *fakeHost {
 func (h *fakeHost) start(turns int) (agent *Agent, stop func()) {
 	agent = &Agent{Host: h, Interval: interval, Idle: func() {}, Log: report.Progress{Out: io.Discard}}
 	if turns > 0 {
-		agent.Turns = NewTurns(h.world.CoordinationV1().Leases(namespace), turns, repairTimeout)
+		agent.Turns = NewTurns(h.world.CoordinationV1(), namespace, turns, repairTimeout)
 	}
 	ctx, cancel := context.WithCancel(h.world.t.Context())
 	go agent.Run(ctx)

@@ -16,14 +16,14 @@ import (
 
 // publish compares the check with what stands on the Node, and not with what this process last wrote.
 // So a restarted agent writes nothing, and a Node that was registered anew gets its report back.
-func publish(ctx context.Context, api kubernetes.Interface, check Check) error {
+func (a *Agent) publish(ctx context.Context, api kubernetes.Interface, check Check) error {
 	nodes := api.CoreV1().Nodes()
 	node, err := nodes.Get(ctx, check.Node, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("cannot read the Node: %w", err)
 	}
 	previous, _ := fleet.PublishedOn(node) // a damaged report is overwritten
-	current := nodeReport(check)
+	current := a.nodeReport(check)
 	if previous != nil && previous.Equivalent(current) && check.ServerTime.Sub(previous.Heartbeat).Abs() < fleet.Heartbeat {
 		return nil
 	}
@@ -48,8 +48,11 @@ func publish(ctx context.Context, api kubernetes.Interface, check Check) error {
 	return event{corev1.EventTypeNormal, is.Reason, is.Message}.record(ctx, api, check.Node, check.ServerTime)
 }
 
-func nodeReport(check Check) fleet.NodeReport {
-	current := fleet.NodeReport{Rotation: check.Rotation}
+func (a *Agent) nodeReport(check Check) fleet.NodeReport {
+	current := fleet.NodeReport{Rotation: check.Rotation, LeaseNamespace: new("")}
+	if a.Turns != nil {
+		current.LeaseNamespace = &a.Turns.namespace
+	}
 	if check.InUse != nil {
 		current.NotBefore, current.Expires = check.InUse.NotBefore, check.InUse.NotAfter
 	}

@@ -28,10 +28,11 @@ var (
 // A Lease is never renewed: it lasts longer than a repair may. It has expired when this agent has
 // seen it unchanged for that long, so no two clocks are ever compared.
 type Turns struct {
-	leases   coordinationclient.LeaseInterface
-	count    int
-	duration time.Duration
-	seen     map[string]sighting
+	namespace string
+	leases    coordinationclient.LeaseInterface
+	count     int
+	duration  time.Duration
+	seen      map[string]sighting
 }
 
 type sighting struct {
@@ -39,9 +40,9 @@ type sighting struct {
 	at      time.Time
 }
 
-// NewTurns shares count turns among the agents that use the same Leases. A repair ends within repairTimeout.
-func NewTurns(leases coordinationclient.LeaseInterface, count int, repairTimeout time.Duration) *Turns {
-	return &Turns{leases, count, repairTimeout + 2*leaseTimeout, map[string]sighting{}}
+// NewTurns shares count turns among the agents that use the same namespace. A repair ends within repairTimeout.
+func NewTurns(client coordinationclient.LeasesGetter, namespace string, count int, repairTimeout time.Duration) *Turns {
+	return &Turns{namespace, client.Leases(namespace), count, repairTimeout + 2*leaseTimeout, map[string]sighting{}}
 }
 
 // take returns a Lease that this node now holds, or errNoTurn, or errHalted.

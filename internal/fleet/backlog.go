@@ -93,16 +93,16 @@ func (b backlog) piles() map[diagnosis.Code]pile {
 }
 
 func (p pile) String() string {
-	return fmt.Sprintf("%s from %s", plural(p.csrs, "CSR"), someOf(slices.Compact(slices.Sorted(slices.Values(p.nodes)))))
+	return fmt.Sprintf("%s from %s", plural(p.csrs, "CSR"), someOf(slices.Compact(slices.Sorted(slices.Values(p.nodes))), "node"))
 }
 
-// someOf names the first few nodes and counts the rest.
-func someOf(nodes []string) string {
+// someOf gives the first few names and counts the rest.
+func someOf(names []string, noun string) string {
 	const named = 3
-	if len(nodes) <= named {
-		return strings.Join(nodes, ", ")
+	if len(names) <= named {
+		return strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%s and %s", strings.Join(nodes[:named], ", "), plural(len(nodes)-named, "more node"))
+	return fmt.Sprintf("%s and %s", strings.Join(names[:named], ", "), plural(len(names)-named, "more "+noun))
 }
 
 func plural(count int, noun string) string {

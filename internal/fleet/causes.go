@@ -1,10 +1,7 @@
 package fleet
 
 import (
-	"fmt"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 )
@@ -37,13 +34,7 @@ func (s *Snapshot) clusterFindings(backlog backlog) []diagnosis.Finding {
 	add(codeCSRDenied, false, "CSRs were denied")
 	add(codeServingCSRNotApproved, false, "nothing approves serving CSRs, which kubectl logs and exec depend on")
 
-	if s.halt != nil {
-		finding := newFinding(codeRepairHalted, "the agents have stopped repairing, because the repair of %s failed: %s", s.halt.Node, clip(s.halt.Reason))
-		if len(validation.IsDNS1123Label(s.halt.Namespace)) == 0 { // it is about to stand in a shell command
-			finding.Remedy = fmt.Sprintf("look at that node, then resume:  kubectl -n %s delete lease %s", s.halt.Namespace, HaltLease)
-		}
-		findings = append(findings, finding)
-	}
+	findings = append(findings, s.haltFindings()...)
 	add(codePermissionMissing, len(s.lacking) > 0, "this report is incomplete, because you may not: %s", strings.Join(s.lacking, "; "))
 	sortFindings(findings)
 	return findings

@@ -86,7 +86,7 @@ func TestCausesAreToldApart(t *testing.T) {
 		},
 		"another signer's":             {func(f *fixture) { f.csr("w1", time.Hour, signer("example.com/mesh")) }, "", ""},
 		"a node that is still joining": {func(f *fixture) { f.csr("w9", time.Hour, byToken) }, "CSRNotApproved/error", ""},
-		"halted":                       {func(f *fixture) { f.add(Halt{"agents", "w1", "no proof"}.Lease()) }, "RepairHalted/error", ""},
+		"halted":                       {func(f *fixture) { f.add(Halt{defaultNamespace, "w1", "no proof"}.Lease()) }, "RepairHalted/error", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

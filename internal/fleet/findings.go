@@ -18,6 +18,7 @@ const (
 	codeCSRDenied              diagnosis.Code = "CSRDenied"
 	codeServingCSRNotApproved  diagnosis.Code = "ServingCSRNotApproved"
 	codeRepairHalted           diagnosis.Code = "RepairHalted"
+	codeRepairHaltUnconfirmed  diagnosis.Code = "RepairHaltUnconfirmed"
 	codePermissionMissing      diagnosis.Code = "PermissionMissing"
 	codeLastCertificateExpired diagnosis.Code = "LastCertificateExpired"
 	codeNodeSilent             diagnosis.Code = "NodeSilent"
@@ -27,7 +28,8 @@ const (
 
 const (
 	askTheNode  = "on the node:  kubeadm-finalize status"
-	askTheAgent = "look at the node's agent:  kubectl get pods -A -o wide -l app.kubernetes.io/name=kubeadm-finalize"
+	askTheAgent = "look at the node's agent:  " + listAgents
+	listAgents  = "kubectl get pods -A -o wide -l app.kubernetes.io/name=kubeadm-finalize"
 )
 
 var catalog = map[diagnosis.Code]diagnosis.Finding{
@@ -43,6 +45,7 @@ var catalog = map[diagnosis.Code]diagnosis.Finding{
 	codeServingCSRNotApproved: {Severity: diagnosis.Warning, Remedy: "Kubernetes has no approver for these: " +
 		"install one, turn serverTLSBootstrap off, or check each and then:  kubectl certificate approve NAME"},
 	codeRepairHalted:           {Severity: diagnosis.Error, Remedy: "look at that node, then delete the Lease " + HaltLease},
+	codeRepairHaltUnconfirmed:  {Severity: diagnosis.Info, Remedy: "it halts only agents in its own namespace; see where yours run:  " + listAgents},
 	codePermissionMissing:      {Severity: diagnosis.Warning, Remedy: "ask for the ClusterRole in manifests/cluster-status-role.yaml"},
 	codeLastCertificateExpired: {Severity: diagnosis.Error, Remedy: askTheNode},
 	codeNodeSilent:             {Severity: diagnosis.Warning, Remedy: "a kubelet that is off cannot rotate; " + askTheNode},

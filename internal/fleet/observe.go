@@ -27,7 +27,7 @@ type Snapshot struct {
 	csrCount   int
 	controller controllerFacts
 	access     accessFacts
-	halt       *Halt
+	halts      []Halt
 	lacking    []string // permissions that were refused
 }
 
@@ -82,7 +82,7 @@ func (c *Client) Observe(ctx context.Context, progress func(Progress)) (*Snapsho
 		return err
 	})
 	ask("list leases.coordination.k8s.io in all namespaces", func() (err error) {
-		snapshot.halt, err = c.findHalt(ctx)
+		snapshot.halts, err = c.listHalts(ctx)
 		return err
 	})
 	ask(createReviews, func() (err error) {

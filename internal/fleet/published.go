@@ -41,6 +41,10 @@ type NodeReport struct {
 	Expires          time.Time         `json:"expires,omitzero"`
 	NextStartExpires time.Time         `json:"nextStartExpires,omitzero"`
 	Findings         []ReportedFinding `json:"findings"` // worst first
+
+	// LeaseNamespace is where the agent takes turns and records a halt. It is empty if the agent
+	// only reports, and nil if the agent is older than this field.
+	LeaseNamespace *string `json:"leaseNamespace,omitempty"`
 }
 
 // ReportedFinding is a finding without its remedy.
@@ -59,7 +63,7 @@ type Published struct {
 
 // Equivalent reports whether two reports differ at most in wording, which moves with the clock ("in 3 days").
 func (r NodeReport) Equivalent(other NodeReport) bool {
-	return ptr.Equal(r.Rotation, other.Rotation) &&
+	return ptr.Equal(r.Rotation, other.Rotation) && ptr.Equal(r.LeaseNamespace, other.LeaseNamespace) &&
 		r.Expires.Equal(other.Expires) && r.NextStartExpires.Equal(other.NextStartExpires) &&
 		slices.EqualFunc(r.clipped().Findings, other.clipped().Findings, func(a, b ReportedFinding) bool {
 			return a.Code == b.Code && a.Severity == b.Severity

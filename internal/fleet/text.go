@@ -82,7 +82,7 @@ func (s Status) nodeFindings() []diagnosis.Finding {
 		names := slices.Compact(nodes[example.Code])
 		examples[i].Message = fmt.Sprintf("on %s, %s", names[0], example.Message)
 		if len(names) > 1 {
-			examples[i].Message += "; also on " + someOf(names[1:])
+			examples[i].Message += "; also on " + someOf(names[1:], "node")
 		}
 	}
 	sortFindings(examples)

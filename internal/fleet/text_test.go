@@ -55,7 +55,7 @@ func TestWhatANodeWritesStaysText(t *testing.T) {
 	f.publish("w1", lasting(day, anError), 0)
 	const odd = `x\u001b[2J\nforged\tline`
 	f.annotate("w1", `{"findings":[{"code":"`+odd+`","severity":"`+odd+`","message":"`+odd+`","remedy":"its own advice"}]}`)
-	halt := Halt{Namespace: "agents", Node: "x\nforged"}.Lease()
+	halt := Halt{Namespace: defaultNamespace, Node: "x\nforged"}.Lease()
 	halt.Annotations[haltReasonAnnotation] = "\x1b[2J"
 	f.add(halt)
 	text := f.text()
