@@ -78,7 +78,6 @@ func (f *agentFlags) run(ctx context.Context, a *app) error {
 	watcher := &agent.Agent{
 		Host:     &agent.LocalHost{Surveyor: surveyor, Timeout: f.timeout, Progress: a.stdout},
 		Interval: f.interval,
-		Idle:     agent.ReleaseMemory,
 		Log:      report.Progress{Out: a.stdout},
 	}
 	if f.repair {

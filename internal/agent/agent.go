@@ -47,7 +47,6 @@ type Agent struct {
 	Interval time.Duration
 	Turns    *Turns // nil if it only reports
 	Log      report.Progress
-	Idle     func() // called before each wait for the next check
 
 	latest atomic.Pointer[metrics.Reading]
 	said   map[string]string
@@ -68,7 +67,6 @@ func (a *Agent) Run(ctx context.Context) {
 				}
 			}
 		}
-		a.Idle()
 		if published {
 			retry = a.newRetry()
 			sleep(ctx, time.Until(next))

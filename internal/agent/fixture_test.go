@@ -131,7 +131,7 @@ func (w *world) host(name string, broken bool) *fakeHost {
 
 // start runs an agent, which repairs if there are turns, until stop is called or the test ends.
 func (h *fakeHost) start(turns int) (agent *Agent, stop func()) {
-	agent = &Agent{Host: h, Interval: interval, Idle: func() {}, Log: report.Progress{Out: io.Discard}}
+	agent = &Agent{Host: h, Interval: interval, Log: report.Progress{Out: io.Discard}}
 	if turns > 0 {
 		agent.Turns = NewTurns(h.world.CoordinationV1(), namespace, turns, repairTimeout)
 	}

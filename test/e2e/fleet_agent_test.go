@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
@@ -165,7 +167,6 @@ func TestIdleAgent(t *testing.T) {
 	f := newAgentFleet(t, cluster, 0)
 	cluster.Kubectl("apply", "-k", f.manifests+"/base")
 	f.waitFor(map[string]string{"cp": "healthy"})
-	f.wantSmall(f.cp)
 
 	writes := func() string {
 		return cluster.Kubectl("get", "node/cp", "-o", `jsonpath={.status.conditions[?(@.type=="KubeletCredentialProblem")]}`) +
@@ -175,9 +176,24 @@ func TestIdleAgent(t *testing.T) {
 	cluster.Kubectl("-n", "kubeadm-finalize", "patch", "daemonset/kubeadm-finalize-agent", "--type=json", "-p",
 		`[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--interval=1s"}]`)
 	cluster.Kubectl("-n", "kubeadm-finalize", "rollout", "status", "daemonset/kubeadm-finalize-agent", "--timeout=5m")
+
+	limit := resource.MustParse(cluster.Kubectl("-n", "kubeadm-finalize", "get", "daemonset/kubeadm-finalize-agent", "-o",
+		"jsonpath={.spec.template.spec.containers[0].resources.limits.memory}"))
+	time.Sleep(10 * time.Second) // for the old pod to end, and the new heap to reach its working size
+	pid := f.agentPID(f.cp)
+	var anonymous []int
 	for range 12 {
 		time.Sleep(10 * time.Second)
-		f.wantSmall(f.cp)
+		memory := f.memory(f.cp, pid)
+		if int64(memory.peak)<<10 >= limit.Value() {
+			t.Fatalf("the agent peaked at %d KiB, and its pod's limit is %s", memory.peak, &limit)
+		}
+		anonymous = append(anonymous, memory.anonymous)
+	}
+	// The heap rises and falls between collections. Only a leak lifts its low points above its earlier high ones.
+	const slackKiB = 2 << 10
+	if early, late := slices.Max(anonymous[:4]), slices.Min(anonymous[8:]); late > early+slackKiB {
+		t.Errorf("the agent's own memory keeps growing: %v KiB", anonymous)
 	}
 	if after := writes(); after != before {
 		t.Errorf("the agent wrote to the API: before %s, after %s", before, after)

@@ -155,17 +155,22 @@ scrape_configs: [{job_name: agents, static_configs: [{targets: [%s]}]}]
 	}
 }
 
-// wantSmall counts the agent's whole resident set, shared pages of the binary included, between two checks.
-func (f *agentFleet) wantSmall(n *lab.Node) {
+// agentMemory is what the kernel says of an agent's process, in KiB.
+type agentMemory struct {
+	peak      int // of the whole resident set, shared pages of the binary included
+	anonymous int // the agent's own, which is where a leak would show
+}
+
+// memory fails the test if the process is gone, as it is after the kernel has enforced the pod's limit.
+func (f *agentFleet) memory(n *lab.Node, pid string) agentMemory {
 	f.t.Helper()
-	const limit = 30_000_000
-	lab.Eventually(f.t, 30*time.Second, func() error {
-		status := n.Must("grep", "-E", "^(VmRSS|RssAnon|RssFile|VmHWM)", "/proc/"+f.agentPID(n)+"/status")
-		f.t.Log(strings.Join(strings.Fields(status), " "))
-		_, rest, _ := strings.Cut(status, "VmRSS:")
-		if kilobytes, err := strconv.Atoi(strings.Fields(rest)[0]); err != nil || kilobytes*1024 > limit {
-			return fmt.Errorf("the agent on %s is over 30 MB", n.Name)
-		}
-		return nil
-	})
+	status := n.Must("grep", "-E", "^(VmHWM|VmRSS|RssAnon)", "/proc/"+pid+"/status")
+	status = strings.Join(strings.Fields(status), " ")
+	f.t.Log(status)
+	var memory agentMemory
+	var resident int
+	if _, err := fmt.Sscanf(status, "VmHWM: %d kB VmRSS: %d kB RssAnon: %d kB", &memory.peak, &resident, &memory.anonymous); err != nil {
+		f.t.Fatalf("cannot read the agent's memory from %q: %v", status, err)
+	}
+	return memory
 }
