@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
-	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/agent"
@@ -109,8 +108,7 @@ func (f *agentFlags) podTurns() (*agent.Turns, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.WarningHandler = rest.NoWarnings{}
-	client, err := coordinationclient.NewForConfig(config)
+	client, err := agent.NewLeaseClient(config)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
 )
 
@@ -38,6 +40,14 @@ type Turns struct {
 type sighting struct {
 	version string
 	at      time.Time
+}
+
+// NewLeaseClient returns the client for NewTurns. It makes no request yet.
+func NewLeaseClient(config *rest.Config) (coordinationclient.LeasesGetter, error) {
+	config = rest.CopyConfig(config)
+	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(cluster.LimitReplies(cluster.MaxNodeReply))
+	return coordinationclient.NewForConfig(config)
 }
 
 // NewTurns shares count turns among the agents that use the same namespace. A repair ends within repairTimeout.

@@ -102,7 +102,7 @@ func (c *Client) connect(config *rest.Config) error {
 		}
 		c.transport.Proxy = http.ProxyURL(proxy)
 	}
-	wrapped, err := rest.HTTPWrappersForConfig(config, clockReader{c})
+	wrapped, err := rest.HTTPWrappersForConfig(config, LimitReplies(MaxNodeReply)(clockReader{c}))
 	if err != nil {
 		return err
 	}

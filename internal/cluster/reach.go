@@ -46,6 +46,9 @@ func (c *Client) Explain(ctx context.Context, err error) Contact {
 	if err == nil {
 		return Contact{State: Reachable, Skew: c.Skew()}
 	}
+	if tooLarge, ok := errors.AsType[*ReplyTooLargeError](err); ok {
+		return Contact{State: Unreachable, Err: tooLarge} // without client-go's advice to retry
+	}
 	if requestErr, ok := errors.AsType[*url.Error](err); ok {
 		err = requestErr.Err
 	}

@@ -5,6 +5,7 @@
 package fleet
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -15,8 +16,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
+
+// maxReply has room for a page of 500 Nodes of 32 KiB each. Heavier ones are read in smaller pages.
+const maxReply = 16 << 20
 
 // Client talks to one cluster with an operator's credentials.
 type Client struct {
@@ -34,6 +39,7 @@ func NewClient(config *rest.Config, clock func() time.Time) (*Client, error) {
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.QPS = -1 // each stream of requests is sequential, which is limit enough
 	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(cluster.LimitReplies(maxReply))
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateReader{next, client} })
 	api, err := kubernetes.NewForConfig(config)
 	if err != nil {
@@ -55,7 +61,10 @@ const checkAccess = "check that kubectl works with the same flags:  kubectl get 
 // failed explains a request that got no usable answer.
 func (c *Client) failed(action string, err error) error {
 	next := checkAccess
-	switch {
+	switch tooLarge, isTooLarge := errors.AsType[*cluster.ReplyTooLargeError](err); {
+	case isTooLarge:
+		err = tooLarge // without client-go's advice to retry
+		next = "check that this address is the API server, and that no proxy answers in its place:  kubectl cluster-info"
 	case apierrors.IsResourceExpired(err):
 		next = "the list changed for too long while it was being read: run the command again"
 	case apierrors.IsUnauthorized(err):

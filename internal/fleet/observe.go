@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -13,10 +14,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 )
 
-// pageSize bounds what is in memory at once. It is kubectl's.
-const pageSize = 500
+const (
+	// pageSize bounds what is in memory at once. It is kubectl's.
+	pageSize = 500
+	// minPageSize fits the limit on a reply whatever the objects hold, since etcd keeps each under 1.5 MiB.
+	minPageSize = 5
+)
 
 // Snapshot is the little that is kept of a cluster's Nodes, Leases and CSRs.
 type Snapshot struct {
@@ -100,10 +107,17 @@ func (c *Client) Observe(ctx context.Context, progress func(Progress)) (*Snapsho
 
 // each pages through a list, fetching the next page while visit sees this one. Visit must not keep its argument.
 func each[Item, List runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), visit func(Item)) error {
+	size := int64(pageSize)
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return list(ctx, options)
+		for ; ; size /= 10 {
+			options.Limit = size
+			page, err := list(ctx, options)
+			if _, tooLarge := errors.AsType[*cluster.ReplyTooLargeError](err); !tooLarge || size <= minPageSize {
+				return page, err
+			}
+		}
 	})
-	pages.PageSize, pages.PageBufferSize = pageSize, 0
+	pages.PageBufferSize = 0
 	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 		visit(item.(Item))
 		return nil

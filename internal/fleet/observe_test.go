@@ -120,3 +120,33 @@ func TestAListThatBreaksOffIsAnError(t *testing.T) {
 		}
 	}
 }
+
+// withHeavyNodes is oldCluster with an annotation of the given size on its first count Nodes.
+func withHeavyNodes(count, size int) func(*http.Request) runtime.Object {
+	ballast := map[string]string{"ballast": strings.Repeat("x", size)}
+	return func(r *http.Request) runtime.Object {
+		object := oldCluster(r)
+		if list, ok := object.(*corev1.NodeList); ok && !r.URL.Query().Has("continue") {
+			for i := range min(count, len(list.Items)) {
+				list.Items[i].Annotations = ballast
+			}
+		}
+		return object
+	}
+}
+
+func TestAPagePastTheLimitIsReadInSmallerOnes(t *testing.T) {
+	snapshot, err := serve(t, withHeavyNodes(500, 40<<10)).Observe(t.Context(), func(Progress) {})
+	if err != nil || len(snapshot.nodes) != 1200 {
+		t.Errorf("not every Node was read: %v", err)
+	}
+}
+
+func TestAReplyThatStaysPastTheLimitIsRefused(t *testing.T) {
+	client := serve(t, withHeavyNodes(1, 16<<20))
+	_, err := client.Observe(t.Context(), func(Progress) {})
+	want := "cannot list nodes at " + client.server + ": the reply is larger than the limit of 16 MiB"
+	if err == nil || err.Error() != want || !strings.Contains(remedy.Of(err), "is the API server") {
+		t.Errorf("got %v, then %q", err, remedy.Of(err))
+	}
+}
