@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 	"time"
 
@@ -44,30 +43,26 @@ func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context,
 		case c.timeout <= 0:
 			return usageError(cmd, errors.New("--timeout must be more than zero"))
 		}
-		client, err := c.client(a)
+		ctx, cancel := (&nodeFlags{timeout: c.timeout}).bound(cmd.Context())
+		defer cancel()
+		client, err := c.client(ctx, a)
 		if err != nil {
 			return err
 		}
-		ctx, cancel := (&nodeFlags{timeout: c.timeout}).bound(cmd.Context())
-		defer cancel()
 		return do(ctx, client)
 	}
 }
 
-func (c *clusterFlags) client(a *app) (*fleet.Client, error) {
-	const choose = "name one with --kubeconfig or $KUBECONFIG; on a control-plane node:  --kubeconfig /etc/kubernetes/admin.conf"
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(c.rules, &c.overrides)
-	files := strings.Join(c.rules.GetLoadingPrecedence(), " or ")
-	switch _, err := loader.RawConfig(); {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, remedy.With(fmt.Errorf("the kubeconfig %s does not exist", files), choose)
-	case err != nil: // the decoder's message may quote a key
-		return nil, remedy.With(fmt.Errorf("%s cannot be read as a kubeconfig", files), "see why:  kubectl config view")
+func (c *clusterFlags) client(ctx context.Context, a *app) (*fleet.Client, error) {
+	loaded, err := loadKubeconfig(ctx, c.rules)
+	if err != nil {
+		return nil, err
 	}
-	config, err := loader.ClientConfig()
+	files := strings.Join(c.rules.GetLoadingPrecedence(), " or ")
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(loaded, &c.overrides).ClientConfig()
 	switch {
 	case clientcmd.IsEmptyConfig(err):
-		return nil, remedy.With(fmt.Errorf("no cluster is configured in %s", files), choose)
+		return nil, remedy.With(fmt.Errorf("no cluster is configured in %s", files), chooseKubeconfig)
 	case err != nil:
 		return nil, remedy.With(fmt.Errorf("cannot use %s: %w", files, err), "see what it holds:  kubectl config get-contexts")
 	}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/yamllimit"
+)
+
+// maxKubeconfigSize has room for several hundred clusters with embedded certificates.
+const maxKubeconfigSize = 4 << 20
+
+const (
+	chooseKubeconfig = "name one with --kubeconfig or $KUBECONFIG; on a control-plane node:  --kubeconfig /etc/kubernetes/admin.conf"
+	shrinkKubeconfig = "if it is the right file, pass only the context that you need:  --kubeconfig <(kubectl config view --minify --flatten)"
+)
+
+// loadedKubeconfig hands client-go a configuration that has been read already.
+type loadedKubeconfig struct {
+	*clientcmd.ClientConfigLoadingRules
+	config *clientcmdapi.Config
+}
+
+func (l loadedKubeconfig) Load() (*clientcmdapi.Config, error) { return l.config, nil }
+
+// loadKubeconfig finds and merges files as rules.Load does. That reads a file of any size, and a
+// pipe cannot be measured beforehand, so the reading has to be done here.
+func loadKubeconfig(ctx context.Context, rules *clientcmd.ClientConfigLoadingRules) (loadedKubeconfig, error) {
+	merged := clientcmdapi.NewConfig()
+	// The first file to give a name or a value wins, so it is copied last.
+	for _, path := range slices.Backward(rules.GetLoadingPrecedence()) {
+		config, err := readKubeconfig(ctx, path)
+		switch missing := errors.Is(err, fs.ErrNotExist); {
+		case missing && rules.ExplicitPath == "":
+			continue
+		case missing:
+			return loadedKubeconfig{}, remedy.With(fmt.Errorf("the kubeconfig %s does not exist", path), chooseKubeconfig)
+		case err != nil:
+			return loadedKubeconfig{}, fmt.Errorf("%s cannot be read as a kubeconfig: %w", path, err)
+		}
+		maps.Copy(merged.Clusters, config.Clusters)
+		maps.Copy(merged.AuthInfos, config.AuthInfos)
+		maps.Copy(merged.Contexts, config.Contexts)
+		merged.CurrentContext = cmp.Or(config.CurrentContext, merged.CurrentContext)
+	}
+	return loadedKubeconfig{rules, merged}, nil
+}
+
+func readKubeconfig(ctx context.Context, path string) (*clientcmdapi.Config, error) {
+	data, err := readAtMost(ctx, path, maxKubeconfigSize+1)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) > maxKubeconfigSize:
+		return nil, remedy.With(fmt.Errorf("larger than the limit of %d MiB", maxKubeconfigSize>>20), shrinkKubeconfig)
+	}
+	if err := yamllimit.Check(data); err != nil {
+		return nil, remedy.With(err, shrinkKubeconfig)
+	}
+	config, err := clientcmd.Load(data)
+	if err != nil { // the decoder's message may quote a key
+		return nil, remedy.With(yamllimit.Redact(err), "see why:  kubectl config view")
+	}
+	// A relative path is relative to the file that holds it.
+	for _, cluster := range config.Clusters {
+		cluster.LocationOfOrigin = path
+	}
+	for _, user := range config.AuthInfos {
+		user.LocationOfOrigin = path
+	}
+	return config, clientcmd.ResolveLocalPaths(config)
+}
+
+// readAtMost gives up when ctx ends, since a pipe may never be opened or closed by its writer.
+func readAtMost(ctx context.Context, path string, size int64) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		file, err := os.Open(path)
+		if err == nil {
+			defer file.Close()
+			data, err = io.ReadAll(io.LimitReader(file, size))
+		}
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case err := <-done:
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err // the caller names the file
+		}
+		return data, remedy.With(err, chooseKubeconfig)
+	}
+}
