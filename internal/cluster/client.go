@@ -1,4 +1,5 @@
-// Package cluster puts a node's questions to the API server, always over verified TLS.
+// Package cluster talks to the API server. Client puts a node's questions to it, always over verified TLS.
+// The model of a CSR, the server's clock and the limit on replies also serve the clients of other packages.
 package cluster
 
 import (
@@ -6,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,8 +20,6 @@ import (
 
 const (
 	requestTimeout = 8 * time.Second
-	// The Date header counts whole seconds, so less than this is noise.
-	clockResolution = 3 * time.Second
 )
 
 var errPlainHTTP = errors.New("it is not an https address")
@@ -53,8 +51,7 @@ type Client struct {
 	api       kubernetes.Interface
 	transport *http.Transport
 	endpoint  Endpoint
-	now       func() time.Time
-	skew      atomic.Int64
+	clock     ServerClock
 }
 
 // New prepares a client and dials nothing. The server's certificate is checked against now.
@@ -71,7 +68,7 @@ func New(endpoint Endpoint, identity Identity, now func() time.Time) (*Client, e
 	if identity.Pair != nil {
 		config.CertData, config.KeyData = identity.Pair.CertPEM(), identity.Pair.KeyPEM()
 	}
-	client := &Client{endpoint: endpoint, now: now}
+	client := &Client{endpoint: endpoint, clock: ServerClock{Local: now}}
 	if err := client.connect(config); err != nil {
 		return nil, fmt.Errorf("cannot use the API server at %s: %w", endpoint.Address(), err)
 	}
@@ -93,7 +90,7 @@ func (c *Client) connect(config *rest.Config) error {
 		Proxy:           utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment),
 	}
 	if tlsConfig != nil {
-		tlsConfig.Time = c.now
+		tlsConfig.Time = c.clock.Local
 	}
 	if c.endpoint.ProxyURL != "" {
 		proxy, err := url.Parse(c.endpoint.ProxyURL)
@@ -102,7 +99,7 @@ func (c *Client) connect(config *rest.Config) error {
 		}
 		c.transport.Proxy = http.ProxyURL(proxy)
 	}
-	wrapped, err := rest.HTTPWrappersForConfig(config, LimitReplies(MaxNodeReply)(clockReader{c}))
+	wrapped, err := rest.HTTPWrappersForConfig(config, LimitReplies(MaxNodeReply)(c.clock.Wrap(c.transport)))
 	if err != nil {
 		return err
 	}
@@ -122,22 +119,4 @@ func (c *Client) API() kubernetes.Interface { return c.api }
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // Skew is how far the server's clock was ahead of ours at its latest reply.
-func (c *Client) Skew() time.Duration { return time.Duration(c.skew.Load()) }
-
-// clockReader notes the Date header of every reply, refusals included.
-type clockReader struct{ client *Client }
-
-func (r clockReader) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := r.client.transport.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		skew := date.Sub(r.client.now()).Round(time.Second)
-		if skew.Abs() < clockResolution {
-			skew = 0
-		}
-		r.client.skew.Store(int64(skew))
-	}
-	return response, nil
-}
+func (c *Client) Skew() time.Duration { return c.clock.Skew() }

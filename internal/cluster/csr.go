@@ -2,25 +2,23 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
-	"slices"
-	"strconv"
+	"strings"
+	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
+	certificatesv1beta1 "k8s.io/api/certificates/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 )
 
-// Kubernetes before 1.19 serves only v1beta1. Every field used here is the same in both, which
-// lets one type serve; client-go's own CSR helpers speak only v1.
-var csrVersions = []string{"v1", "v1beta1"}
+// Kubernetes before 1.19 serves CSRs only as v1beta1, and client-go's own CSR helpers speak only v1.
+// So each request in this file is made again as v1beta1 if v1 is not found.
 
-const (
-	csrPageSize = 500
-	csrMaxPages = 10
-)
+// maxCSRsSearched keeps a node from reading all of a large cluster's backlog.
+const maxCSRsSearched = 5000
 
 // CSRState is how far a certificate signing request has come.
 type CSRState string
@@ -34,31 +32,45 @@ const (
 	CSRIssued   CSRState = "issued"
 )
 
-// CSR is a certificate signing request as the API server holds it.
+// CSR is a certificate signing request as the API server holds it, in either version of the API.
 type CSR struct {
 	Name        string
+	Annotations map[string]string
+	Created     time.Time // by the API server's clock
+	Username    string    // who asked
+	SignerName  string
+	Request     []byte // in PEM
+
 	State       CSRState
 	Reason      string // why it was denied or failed
-	Certificate []byte
+	Certificate []byte // in PEM, if it is issued
 }
+
+// ForKubeletClient reports whether it asks for a kubelet's client certificate.
+func (c CSR) ForKubeletClient() bool {
+	return c.SignerName == certificatesv1.KubeAPIServerClientKubeletSignerName
+}
+
+// ForKubeletServing reports whether it asks for a kubelet's serving certificate.
+func (c CSR) ForKubeletServing() bool { return c.SignerName == certificatesv1.KubeletServingSignerName }
 
 // SubmitCSR asks for a kubelet client certificate. A request of that name that exists already stands.
 func (c *Client) SubmitCSR(ctx context.Context, name string, requestPEM []byte) error {
-	_, err := c.inServedVersion(ctx, func(version string) (*rest.Request, error) {
-		body, err := json.Marshal(certificatesv1.CertificateSigningRequest{
-			TypeMeta:   metav1.TypeMeta{APIVersion: certificatesv1.GroupName + "/" + version, Kind: "CertificateSigningRequest"},
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Spec: certificatesv1.CertificateSigningRequestSpec{
-				Request:    requestPEM,
-				SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName,
-				// Old approvers want exactly these three, and new ones allow them.
-				Usages: []certificatesv1.KeyUsage{
-					certificatesv1.UsageDigitalSignature, certificatesv1.UsageKeyEncipherment, certificatesv1.UsageClientAuth,
-				},
+	object := &certificatesv1.CertificateSigningRequest{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: certificatesv1.CertificateSigningRequestSpec{
+			Request:    requestPEM,
+			SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName,
+			// Old approvers want exactly these three, and new ones allow them.
+			Usages: []certificatesv1.KeyUsage{
+				certificatesv1.UsageDigitalSignature, certificatesv1.UsageKeyEncipherment, certificatesv1.UsageClientAuth,
 			},
-		})
-		return c.csrRequest("POST", version).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body), err
-	})
+		},
+	}
+	_, err := c.api.CertificatesV1().CertificateSigningRequests().Create(ctx, object, metav1.CreateOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = c.api.CertificatesV1beta1().CertificateSigningRequests().Create(ctx, toV1beta1(object), metav1.CreateOptions{})
+	}
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
@@ -67,78 +79,82 @@ func (c *Client) SubmitCSR(ctx context.Context, name string, requestPEM []byte) 
 
 // CSR reads one request.
 func (c *Client) CSR(ctx context.Context, name string) (CSR, error) {
-	body, err := c.inServedVersion(ctx, func(version string) (*rest.Request, error) {
-		return c.csrRequest("GET", version).Suffix(name), nil
-	})
-	var object certificatesv1.CertificateSigningRequest
-	if err == nil {
-		err = json.Unmarshal(body, &object)
+	object, err := c.api.CertificatesV1().CertificateSigningRequests().Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		var old *certificatesv1beta1.CertificateSigningRequest
+		if old, err = c.api.CertificatesV1beta1().CertificateSigningRequests().Get(ctx, name, metav1.GetOptions{}); err == nil {
+			object = fromV1beta1(old)
+		}
 	}
-	return summarize(&object), err
+	if err != nil {
+		return CSR{}, err
+	}
+	return newCSR(object), nil
 }
 
-// UnsignedCSRs lists the client requests of user that have no certificate, among the first 5,000.
+// UnsignedCSRs lists the kubelet client requests of user that have no certificate, among the first 5,000.
 func (c *Client) UnsignedCSRs(ctx context.Context, user string) ([]CSR, error) {
 	var unsigned []CSR
-	var next string
-	for range csrMaxPages {
-		body, err := c.inServedVersion(ctx, func(version string) (*rest.Request, error) {
-			return c.csrRequest("GET", version).Param("limit", strconv.Itoa(csrPageSize)).Param("continue", next), nil
-		})
-		var page certificatesv1.CertificateSigningRequestList
-		if err == nil {
-			err = json.Unmarshal(body, &page)
+	err := EachCSR(ctx, c.api, maxCSRsSearched, func(csr CSR) {
+		if csr.Username == user && csr.ForKubeletClient() && csr.State != CSRIssued {
+			unsigned = append(unsigned, csr)
 		}
-		if err != nil {
-			return nil, err
-		}
-		for i := range page.Items {
-			object := &page.Items[i]
-			forClient := slices.Contains(object.Spec.Usages, certificatesv1.UsageClientAuth)
-			if csr := summarize(object); object.Spec.Username == user && forClient && csr.State != CSRIssued {
-				unsigned = append(unsigned, csr)
-			}
-		}
-		if next = page.Continue; next == "" {
-			break
-		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	return unsigned, nil
 }
 
-func (c *Client) csrRequest(verb, version string) *rest.Request {
-	return c.api.CertificatesV1().RESTClient().Verb(verb).AbsPath("/apis", certificatesv1.GroupName, version, "certificatesigningrequests")
+// EachCSR is Each for the cluster's requests.
+func EachCSR(ctx context.Context, api kubernetes.Interface, most int64, visit func(CSR)) error {
+	err := Each(ctx, api.CertificatesV1().CertificateSigningRequests().List, most,
+		func(object *certificatesv1.CertificateSigningRequest) { visit(newCSR(object)) })
+	if apierrors.IsNotFound(err) {
+		err = Each(ctx, api.CertificatesV1beta1().CertificateSigningRequests().List, most,
+			func(old *certificatesv1beta1.CertificateSigningRequest) { visit(newCSR(fromV1beta1(old))) })
+	}
+	return err
 }
 
-func (c *Client) inServedVersion(ctx context.Context, build func(version string) (*rest.Request, error)) (body []byte, err error) {
-	for _, version := range csrVersions {
-		var request *rest.Request
-		if request, err = build(version); err != nil {
-			break
-		}
-		result := request.Do(ctx)
-		body, _ = result.Raw()
-		if err = result.Error(); !apierrors.IsNotFound(err) {
-			break
-		}
+// PatchCSR applies a JSON merge patch to a request.
+func PatchCSR(ctx context.Context, api kubernetes.Interface, name string, patch []byte) error {
+	_, err := api.CertificatesV1().CertificateSigningRequests().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = api.CertificatesV1beta1().CertificateSigningRequests().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
-	return body, err
+	return err
 }
 
-func summarize(object *certificatesv1.CertificateSigningRequest) CSR {
-	csr := CSR{Name: object.Name, State: CSRPending}
-	for _, condition := range object.Status.Conditions {
-		switch condition.Type {
-		case certificatesv1.CertificateDenied:
-			return CSR{Name: object.Name, State: CSRDenied, Reason: condition.Message}
-		case certificatesv1.CertificateFailed:
-			return CSR{Name: object.Name, State: CSRFailed, Reason: condition.Message}
-		case certificatesv1.CertificateApproved:
-			csr.State = CSRApproved
-		}
+func newCSR(object *certificatesv1.CertificateSigningRequest) CSR {
+	csr := CSR{
+		Name: object.Name, Annotations: object.Annotations, Created: object.CreationTimestamp.Time,
+		Username: object.Spec.Username, SignerName: object.Spec.SignerName, Request: object.Spec.Request,
 	}
-	if len(object.Status.Certificate) > 0 {
-		csr.State, csr.Certificate = CSRIssued, object.Status.Certificate
+	if csr.State, csr.Reason = stateOf(object.Status); csr.State == CSRIssued {
+		csr.Certificate = object.Status.Certificate
 	}
 	return csr
+}
+
+func stateOf(status certificatesv1.CertificateSigningRequestStatus) (state CSRState, reason string) {
+	state = CSRPending
+	for _, condition := range status.Conditions {
+		if condition.Status == corev1.ConditionFalse || condition.Status == corev1.ConditionUnknown {
+			continue // an empty status, from before 1.19, means true
+		}
+		reason := strings.Trim(condition.Reason+": "+condition.Message, ": ")
+		switch condition.Type {
+		case certificatesv1.CertificateDenied:
+			return CSRDenied, reason
+		case certificatesv1.CertificateFailed:
+			return CSRFailed, reason
+		case certificatesv1.CertificateApproved:
+			state = CSRApproved
+		}
+	}
+	if len(status.Certificate) > 0 {
+		return CSRIssued, ""
+	}
+	return state, ""
 }

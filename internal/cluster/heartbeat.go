@@ -52,12 +52,3 @@ func (c *Client) Heartbeat(ctx context.Context, nodeName string) (Heartbeat, err
 	}
 	return Heartbeat{}, nil
 }
-
-// LeaderRenewal returns when the leader of a control-plane component last renewed its Lease.
-func (c *Client) LeaderRenewal(ctx context.Context, component string) (time.Time, error) {
-	lease, err := c.api.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, component, metav1.GetOptions{})
-	if err != nil || lease.Spec.RenewTime == nil {
-		return time.Time{}, err
-	}
-	return lease.Spec.RenewTime.Time, nil
-}

@@ -80,7 +80,7 @@ func (c *Client) explainDates(ctx context.Context, refusal error) Contact {
 		}
 		serverNow := moment.Add(pinned.Skew())
 		if serverNow.After(outdated.NotBefore) && serverNow.Before(outdated.NotAfter) {
-			return Contact{State: WrongClock, Err: refusal, Skew: serverNow.Sub(c.now()).Round(time.Second)}
+			return Contact{State: WrongClock, Err: refusal, Skew: serverNow.Sub(c.clock.Local()).Round(time.Second)}
 		}
 		break
 	}

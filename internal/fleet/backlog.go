@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 )
 
@@ -49,20 +50,20 @@ func (s *Snapshot) needsNoCertificate(node string) bool {
 // cause returns why a request has no certificate, or "" if it is too early to say.
 func (s *Snapshot) cause(r request, serving, overdue bool) diagnosis.Code {
 	switch {
-	case r.state == denied:
+	case r.state == cluster.CSRDenied:
 		return codeCSRDenied
-	case r.state == signingFailed:
+	case r.state == cluster.CSRFailed:
 		return codeCSRNotSigned
-	case r.state == pending && serving:
+	case r.state == cluster.CSRPending && serving:
 		// The controller manager never approves these, so its health is beside the point.
 		return codeIf(overdue, codeServingCSRNotApproved)
-	case r.state == pending && r.byNode && s.access.rotationRefused:
+	case r.state == cluster.CSRPending && r.byNode && s.access.rotationRefused:
 		return codeRotationNotAuthorized
-	case r.state == pending && !r.byNode && s.access.bootstrapRefused:
+	case r.state == cluster.CSRPending && !r.byNode && s.access.bootstrapRefused:
 		return codeBootstrapNotAuthorized
 	case s.controller.down:
 		return codeControllerManagerDown
-	case r.state == pending:
+	case r.state == cluster.CSRPending:
 		return codeIf(overdue, codeCSRNotApproved)
 	default:
 		return codeIf(overdue, codeCSRNotSigned)

@@ -154,7 +154,7 @@ func TestASlowReadAgesNothing(t *testing.T) {
 	f.csr("w1", time.Second)
 	var elapsed atomic.Int64
 	client := f.client()
-	client.clock = func() time.Time { return now.Add(time.Duration(elapsed.Load())) }
+	client.clock.Local = func() time.Time { return now.Add(time.Duration(elapsed.Load())) }
 	f.forbid("get", "leases")
 	snapshot, err := client.Observe(t.Context(), func(Progress) { elapsed.Add(int64(time.Hour)) })
 	f.must(err)

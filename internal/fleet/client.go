@@ -7,8 +7,6 @@ package fleet
 import (
 	"errors"
 	"fmt"
-	"net/http"
-	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,33 +25,26 @@ const maxReply = 16 << 20
 type Client struct {
 	api    kubernetes.Interface
 	server string
-	clock  func() time.Time
-	offset atomic.Int64 // how far the API server's clock is ahead of ours
+	// Times are judged by the server's clock, so that a workstation's wrong one makes nothing look stale or expired.
+	clock cluster.ServerClock
 }
 
 // NewClient makes no request yet.
 func NewClient(config *rest.Config, clock func() time.Time) (*Client, error) {
-	client := &Client{server: config.Host, clock: clock}
+	client := &Client{server: config.Host, clock: cluster.ServerClock{Local: clock}}
 	config = rest.CopyConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.QPS = -1 // each stream of requests is sequential, which is limit enough
 	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(cluster.LimitReplies(maxReply))
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateReader{next, client} })
+	config.Wrap(client.clock.Wrap)
 	api, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, remedy.With(fmt.Errorf("cannot use the kubeconfig for %s: %w", config.Host, err), checkAccess)
 	}
 	client.api = api
 	return client, nil
-}
-
-// now is the API server's time, so that a workstation's wrong clock makes nothing look stale or expired.
-func (c *Client) now() time.Time { return c.serverTime(c.clock()) }
-
-func (c *Client) serverTime(ours time.Time) time.Time {
-	return ours.Add(time.Duration(c.offset.Load()))
 }
 
 const checkAccess = "check that kubectl works with the same flags:  kubectl get nodes"
@@ -72,22 +63,3 @@ func (c *Client) failed(action string, err error) error {
 	}
 	return remedy.With(fmt.Errorf("cannot %s at %s: %w", action, c.server, err), next)
 }
-
-type dateReader struct {
-	next   http.RoundTripper
-	client *Client
-}
-
-func (d dateReader) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := d.next.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		d.client.offset.Store(int64(date.Sub(d.client.clock())))
-	}
-	return response, nil
-}
-
-// WrappedRoundTripper lets client-go cancel requests through this wrapper.
-func (d dateReader) WrappedRoundTripper() http.RoundTripper { return d.next }

@@ -21,6 +21,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
 )
@@ -103,7 +104,7 @@ func (f *fixture) writes() []string {
 }
 
 func (f *fixture) client() *Client {
-	return &Client{api: f, server: "https://127.0.0.1:6443", clock: func() time.Time { return now }}
+	return &Client{api: f, server: "https://127.0.0.1:6443", clock: cluster.ServerClock{Local: func() time.Time { return now }}}
 }
 
 func (f *fixture) status() Status {

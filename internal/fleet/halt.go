@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 )
 
@@ -44,7 +45,7 @@ func (c *Client) listHalts(ctx context.Context) ([]Halt, error) {
 		return c.api.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, options)
 	}
 	var halts []Halt
-	err := each(ctx, named, func(lease *coordinationv1.Lease) {
+	err := cluster.Each(ctx, named, cluster.All, func(lease *coordinationv1.Lease) {
 		if lease.Name == HaltLease {
 			halts = append(halts, Halt{
 				Namespace: lease.Namespace,

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 )
 
@@ -97,8 +98,11 @@ func (s *Snapshot) silence(name string) (lastHeard time.Time, silent bool) {
 }
 
 func (s *Snapshot) stuckFinding(stuck stuckSeries, serving bool) diagnosis.Finding {
-	state := map[requestState]string{
-		pending: "is Pending", approved: "is approved but not signed", denied: "was denied", signingFailed: "could not be signed",
+	state := map[cluster.CSRState]string{
+		cluster.CSRPending:  "is Pending",
+		cluster.CSRApproved: "is approved but not signed",
+		cluster.CSRDenied:   "was denied",
+		cluster.CSRFailed:   "could not be signed",
 	}[stuck.newest.state]
 	kind := "client"
 	if serving {

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -11,18 +10,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
-)
-
-const (
-	// pageSize bounds what is in memory at once. It is kubectl's.
-	pageSize = 500
-	// minPageSize fits the limit on a reply whatever the objects hold, since etcd keeps each under 1.5 MiB.
-	minPageSize = 5
 )
 
 // Snapshot is the little that is kept of a cluster's Nodes, Leases and CSRs.
@@ -57,7 +46,7 @@ func (c *Client) Observe(ctx context.Context, progress func(Progress)) (*Snapsho
 			progress(read)
 		}
 	}
-	started := c.clock()
+	started := c.clock.Local()
 	group, ctx := errgroup.WithContext(ctx)
 	ask := func(permission string, question func() error) {
 		group.Go(func() error {
@@ -101,27 +90,8 @@ func (c *Client) Observe(ctx context.Context, progress func(Progress)) (*Snapsho
 	}
 	slices.Sort(snapshot.lacking)
 	// A list shows the moment of its first page, however long the rest takes to read.
-	snapshot.now, snapshot.csrCount = c.serverTime(started), read.CSRs
+	snapshot.now, snapshot.csrCount = started.Add(c.clock.Skew()), read.CSRs
 	return &snapshot, nil
-}
-
-// each pages through a list, fetching the next page while visit sees this one. Visit must not keep its argument.
-func each[Item, List runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), visit func(Item)) error {
-	size := int64(pageSize)
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		for ; ; size /= 10 {
-			options.Limit = size
-			page, err := list(ctx, options)
-			if _, tooLarge := errors.AsType[*cluster.ReplyTooLargeError](err); !tooLarge || size <= minPageSize {
-				return page, err
-			}
-		}
-	})
-	pages.PageBufferSize = 0
-	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		visit(item.(Item))
-		return nil
-	})
 }
 
 type nodeFacts struct {
@@ -133,7 +103,7 @@ type nodeFacts struct {
 
 func (c *Client) listNodes(ctx context.Context, counted func()) (map[string]nodeFacts, error) {
 	nodes := map[string]nodeFacts{}
-	err := each(ctx, c.api.CoreV1().Nodes().List, func(node *corev1.Node) {
+	err := cluster.Each(ctx, c.api.CoreV1().Nodes().List, cluster.All, func(node *corev1.Node) {
 		facts := nodeFacts{ready: corev1.ConditionUnknown}
 		if ready := conditionOf(node, corev1.NodeReady); ready != nil {
 			facts.ready, facts.readySeen = ready.Status, ready.LastHeartbeatTime.Time
@@ -150,7 +120,7 @@ func (c *Client) listNodes(ctx context.Context, counted func()) (map[string]node
 
 func (c *Client) listNodeLeases(ctx context.Context) (map[string]time.Time, error) {
 	renewed := map[string]time.Time{}
-	err := each(ctx, c.api.CoordinationV1().Leases(corev1.NamespaceNodeLease).List, func(lease *coordinationv1.Lease) {
+	err := cluster.Each(ctx, c.api.CoordinationV1().Leases(corev1.NamespaceNodeLease).List, cluster.All, func(lease *coordinationv1.Lease) {
 		if lease.Spec.RenewTime != nil {
 			renewed[lease.Name] = lease.Spec.RenewTime.Time
 		}

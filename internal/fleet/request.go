@@ -1,33 +1,26 @@
 package fleet
 
 import (
+	"context"
 	"crypto/x509"
 	"encoding/pem"
 	"slices"
 	"strings"
 	"time"
 
-	certificatesv1 "k8s.io/api/certificates/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 )
 
-type requestState uint8
-
-const (
-	pending requestState = iota
-	approved
-	denied
-	signingFailed
-	issued
-)
+const listCSRs = "list certificatesigningrequests.certificates.k8s.io"
 
 // request is what is kept of one kubelet CSR.
 type request struct {
 	name     string
 	reason   string    // why it was denied or failed
 	created  time.Time // by the API server's clock
-	state    requestState
+	state    cluster.CSRState
 	byNode   bool // asked with the node's own identity, not with a token
 	requeued bool
 }
@@ -46,32 +39,39 @@ type requestSeries struct {
 
 type requestLog map[requestKey]*requestSeries
 
+func (c *Client) listRequests(ctx context.Context, counted func()) (requestLog, error) {
+	log := requestLog{}
+	err := cluster.EachCSR(ctx, c.api, cluster.All, func(csr cluster.CSR) {
+		log.add(csr)
+		counted()
+	})
+	return log, err
+}
+
 // add notes a kubelet's CSR, and ignores any other.
-func (l requestLog) add(csr *certificatesv1.CertificateSigningRequest) {
-	serving := csr.Spec.SignerName == certificatesv1.KubeletServingSignerName
-	if !serving && csr.Spec.SignerName != certificatesv1.KubeAPIServerClientKubeletSignerName {
+func (l requestLog) add(csr cluster.CSR) {
+	if !csr.ForKubeletClient() && !csr.ForKubeletServing() {
 		return
 	}
-	node, byNode := strings.CutPrefix(csr.Spec.Username, constants.NodesUserPrefix)
+	node, byNode := strings.CutPrefix(csr.Username, constants.NodesUserPrefix)
 	if !byNode {
-		node = requestedNode(csr.Spec.Request)
+		node = requestedNode(csr.Request)
 	}
 	if node == "" {
 		return
 	}
-	key := requestKey{node, serving}
+	key := requestKey{node, csr.ForKubeletServing()}
 	series := l[key]
 	if series == nil {
 		series = &requestSeries{}
 		l[key] = series
 	}
-	state, reason := stateOf(csr)
-	switch created := csr.CreationTimestamp.Time; {
-	case state != issued:
+	switch {
+	case csr.State != cluster.CSRIssued:
 		_, requeued := csr.Annotations[requeueAnnotation]
-		series.unanswered = append(series.unanswered, request{csr.Name, reason, created, state, byNode, requeued})
-	case created.After(series.issuedAt):
-		series.issuedAt, series.certificate = created, csr.Status.Certificate
+		series.unanswered = append(series.unanswered, request{csr.Name, csr.Reason, csr.Created, csr.State, byNode, requeued})
+	case csr.Created.After(series.issuedAt):
+		series.issuedAt, series.certificate = csr.Created, csr.Certificate
 	}
 }
 
@@ -95,28 +95,6 @@ func (s *requestSeries) expiry() time.Time {
 		return time.Time{}
 	}
 	return certificate.NotAfter
-}
-
-func stateOf(csr *certificatesv1.CertificateSigningRequest) (requestState, string) {
-	state := pending
-	for _, condition := range csr.Status.Conditions {
-		if condition.Status == corev1.ConditionFalse || condition.Status == corev1.ConditionUnknown {
-			continue // an empty status, from before 1.19, means true
-		}
-		reason := strings.Trim(condition.Reason+": "+condition.Message, ": ")
-		switch condition.Type {
-		case certificatesv1.CertificateDenied:
-			return denied, reason
-		case certificatesv1.CertificateFailed:
-			return signingFailed, reason
-		case certificatesv1.CertificateApproved:
-			state = approved
-		}
-	}
-	if len(csr.Status.Certificate) > 0 {
-		return issued, ""
-	}
-	return state, ""
 }
 
 // requestedNode returns the node that a PEM request names, or "".

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 )
 
 const requeueAnnotation = domain + "/requeued"
@@ -18,7 +20,7 @@ func (c *Client) requeuePending(ctx context.Context, options RepairOptions) (int
 	if err != nil {
 		return 0, c.failedAsAdmin(listCSRs, err)
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, requeueAnnotation, c.now().UTC().Format(time.RFC3339))
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, requeueAnnotation, c.clock.Now().UTC().Format(time.RFC3339))
 	requeued := 0
 	for key, series := range log {
 		open := series.open()
@@ -26,11 +28,11 @@ func (c *Client) requeuePending(ctx context.Context, options RepairOptions) (int
 			continue
 		}
 		newest := open[len(open)-1]
-		if newest.state != pending || newest.requeued || options.RotationOnly && !newest.byNode {
+		if newest.state != cluster.CSRPending || newest.requeued || options.RotationOnly && !newest.byNode {
 			continue
 		}
 		if !options.DryRun {
-			if err := c.patchRequest(ctx, newest.name, patch); apierrors.IsNotFound(err) {
+			if err := cluster.PatchCSR(ctx, c.api, newest.name, patch); apierrors.IsNotFound(err) {
 				continue
 			} else if err != nil {
 				return requeued, c.failedAsAdmin("annotate CSR "+newest.name, err)
