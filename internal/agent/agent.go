@@ -54,26 +54,34 @@ type Agent struct {
 
 // Run works until ctx ends. No failure stops it: it is logged, and tried again.
 func (a *Agent) Run(ctx context.Context) {
+	var pause time.Duration
 	retry := a.newRetry()
-	for ctx.Err() == nil {
-		check, published := a.checkAndPublish(ctx)
-		next := time.Now().Add(wait.Jitter(a.Interval, jitter))
-		if a.Turns != nil && !diagnosis.Healthy(check.Findings) {
-			if outcome, ran := a.repairInTurn(ctx, check, next); ran {
-				check, published = a.checkAndPublish(ctx)
-				next = time.Now().Add(wait.Jitter(a.Interval, jitter))
-				if outcome != nil {
-					a.announce(ctx, check, *outcome)
-				}
-			}
-		}
-		if published {
-			retry = a.newRetry()
-			sleep(ctx, time.Until(next))
+	repeat(ctx, func() time.Duration { return pause }, func() bool {
+		if next, published := a.round(ctx); published {
+			pause, retry = time.Until(next), a.newRetry()
 		} else {
-			sleep(ctx, retry.Step())
+			pause = retry()
 		}
+		return false
+	})
+}
+
+// round checks the node, repairs it if that is due, and returns when to check it next.
+func (a *Agent) round(ctx context.Context) (next time.Time, published bool) {
+	check, published := a.checkAndPublish(ctx)
+	next = time.Now().Add(wait.Jitter(a.Interval, jitter))
+	if a.Turns == nil || diagnosis.Healthy(check.Findings) {
+		return next, published
 	}
+	outcome, ran := a.repairInTurn(ctx, check, next)
+	if !ran {
+		return next, published
+	}
+	check, published = a.checkAndPublish(ctx)
+	if outcome != nil {
+		a.announce(ctx, check, *outcome)
+	}
+	return time.Now().Add(wait.Jitter(a.Interval, jitter)), published
 }
 
 func (a *Agent) checkAndPublish(ctx context.Context) (check Check, published bool) {
@@ -89,17 +97,15 @@ func (a *Agent) checkAndPublish(ctx context.Context) (check Check, published boo
 	return check, err == nil
 }
 
-func (a *Agent) newRetry() *wait.Backoff {
+func (a *Agent) newRetry() wait.DelayFunc {
 	const doublings = 32 // more than any interval takes
-	return &wait.Backoff{Duration: min(firstRetry, a.Interval), Factor: 2, Jitter: jitter, Steps: doublings, Cap: a.Interval}
+	return wait.Backoff{Duration: min(firstRetry, a.Interval), Factor: 2, Jitter: jitter, Steps: doublings, Cap: a.Interval}.DelayFunc()
 }
 
-// sleep reports whether the whole time has passed.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
+// repeat calls step at once, and again after each pause, until step is done or ctx ends.
+func repeat(ctx context.Context, pause wait.DelayFunc, step func() (done bool)) {
+	// If its first pause is zero, Until never pauses again.
+	nonzero := wait.DelayFunc(func() time.Duration { return max(pause(), time.Millisecond) })
+	// The only error is that ctx has ended, which the caller can see for itself.
+	_ = nonzero.Until(ctx, true, true, func(context.Context) (bool, error) { return step(), nil })
 }

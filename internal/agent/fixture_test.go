@@ -188,7 +188,10 @@ func (h *fakeHost) Repair(ctx context.Context, dryRun bool) (changed bool, err e
 		w.repairing++
 		w.maximum = max(w.maximum, w.repairing)
 	})
-	sleep(ctx, repairTime)
+	select {
+	case <-ctx.Done():
+	case <-time.After(repairTime):
+	}
 	w.change(func() {
 		w.repairing--
 		err = errors.Join(h.failure, ctx.Err())

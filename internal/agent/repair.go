@@ -58,30 +58,34 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 	return outcome, true
 }
 
-func (a *Agent) awaitTurn(ctx context.Context, node string, until time.Time) *coordinationv1.Lease {
-	for retry := a.newRetry(); ; {
+// awaitTurn returns nil if it has got no turn by the given time.
+func (a *Agent) awaitTurn(ctx context.Context, node string, until time.Time) (turn *coordinationv1.Lease) {
+	// The deadline ends only the pauses. A request that it cut short might take a turn without our knowing.
+	waiting, stop := context.WithDeadline(ctx, until)
+	defer stop()
+	repeat(waiting, a.newRetry(), func() bool {
 		bounded, cancel := context.WithTimeout(ctx, leaseTimeout)
-		turn, err := a.Turns.take(bounded, node)
-		cancel()
+		defer cancel()
+		var err error
+		turn, err = a.Turns.take(bounded, node)
 		a.logFailure("repair", err)
-		if err == nil || !sleep(ctx, min(retry.Step(), time.Until(until))) || !time.Now().Before(until) {
-			return turn
-		}
-	}
+		return err == nil
+	})
+	return turn
 }
 
 // halt does not return, and so does not let the turn go, until the halt is on record.
 func (a *Agent) halt(ctx context.Context, node string, failure error) {
-	for retry := a.newRetry(); ; {
+	repeat(ctx, a.newRetry(), func() bool {
 		bounded, cancel := context.WithTimeout(ctx, leaseTimeout)
+		defer cancel()
 		err := a.Turns.halt(bounded, node, failure)
-		cancel()
 		a.logFailure("repair", err)
-		if err == nil || !sleep(ctx, retry.Step()) {
-			return
+		if err != nil {
+			a.checkAndPublish(ctx) // the report must not go stale meanwhile
 		}
-		a.checkAndPublish(ctx)
-	}
+		return err == nil
+	})
 }
 
 // announce records the outcome of a repair. The check must be from after the repair, since the
