@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/metrics"
 )
 
@@ -24,10 +26,9 @@ func (a *Agent) Serve(ctx context.Context, listener net.Listener) error {
 func (a *Agent) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
-	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", metrics.ContentType)
-		_ = a.latest.Load().Prometheus(w) // fails only if the scraper has hung up
-	})
+	gatherer := metrics.NewGatherer(func() metrics.Reading { return *a.latest.Load() })
+	// A compressor would take more memory than the dozen lines that it shortens.
+	mux.Handle("GET /metrics", promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{DisableCompression: true}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if a.latest.Load() == nil {
 			http.Error(w, "the first check has not finished", http.StatusServiceUnavailable)
