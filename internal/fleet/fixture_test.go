@@ -49,8 +49,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{Clientset: fake.NewSimpleClientset(), t: t}
-	stock, err := kubeadmBindings()
-	f.must(err)
+	stock := kubeadmBindings()
 	for _, b := range stock {
 		role := b.role
 		if role == nil {

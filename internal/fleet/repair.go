@@ -73,12 +73,8 @@ func (c *Client) Repair(ctx context.Context, options RepairOptions) (RepairResul
 }
 
 func (c *Client) missingBindings(ctx context.Context, rotationOnly bool) ([]kubeadmBinding, error) {
-	all, err := kubeadmBindings()
-	if err != nil {
-		return nil, err
-	}
 	var missing []kubeadmBinding
-	for _, candidate := range all {
+	for _, candidate := range kubeadmBindings() {
 		if rotationOnly && candidate.grant != rotationApproved {
 			continue
 		}
