@@ -22,7 +22,7 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require github.com/prometheus/client_golang v1.24.0 // indirect
+require github.com/prometheus/client_golang v1.24.0
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
