@@ -3,14 +3,15 @@ package phases
 import (
 	"errors"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // useBest takes the best credential on disk. Without one, a new one must be on its way.
-func useBest(p *plan.Plan) error {
-	p.Use, p.Settle = p.Facts.Best(), true
-	if p.Use == nil && p.Issue == "" {
+func useBest(p *plan.Plan, c *kubelet.Change) error {
+	c.Use, c.Complete = p.Facts.Best(), true
+	if c.Use == nil && c.Issue == "" {
 		return remedy.With(errors.New("there is no usable certificate to give the kubelet: "+p.Facts.DescribeLack()),
 			"include the rebootstrap phase:  kubeadm-finalize run")
 	}
@@ -18,16 +19,16 @@ func useBest(p *plan.Plan) error {
 }
 
 // renewIf asks for a successor to the credential in use, unless that would gain nothing.
-func renewIf(p *plan.Plan, due bool) {
-	if p.Issue != "" || !due && !p.Wishes.RenewNow {
+func renewIf(p *plan.Plan, c *kubelet.Change, due bool) {
+	if c.Issue != "" || !due && !p.Policy.RenewNow {
 		return
 	}
-	if hold := p.Facts.Hold(p.Use.Pair); hold != "" {
-		p.Say(finalize, "Not renewing the certificate: "+hold)
+	if hold := p.Facts.Hold(c.Use.Pair); hold != "" {
+		c.Note("Not renewing the certificate: " + hold)
 		return
 	}
-	p.Issue = p.Facts.Describe(p.Use)
+	c.Issue = p.Facts.Describe(c.Use)
 	if !due {
-		p.Issue = "renewal was asked for; " + p.Issue
+		c.Issue = "renewal was asked for; " + c.Issue
 	}
 }

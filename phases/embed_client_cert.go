@@ -1,22 +1,23 @@
 package phases
 
 import (
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 )
 
 // embedClientCert keeps a working certificate in kubelet.conf where the kubelet does not rotate.
-func embedClientCert(p *plan.Plan) error {
+func embedClientCert(p *plan.Plan, c *kubelet.Change) error {
 	facts := p.Facts
 	if facts.Kubelet.Rotation {
 		return nil
 	}
-	if err := useBest(p); err != nil || p.Use == nil {
+	if err := useBest(p, c); err != nil || c.Use == nil {
 		return err
 	}
-	if kubeconfig := &facts.Node.Kubeconfig; p.Use != &kubeconfig.Credential || kubeconfig.Err != nil {
-		p.Form = node.Embedded
+	if kubeconfig := &facts.Node.Kubeconfig; c.Use != &kubeconfig.Credential || kubeconfig.Err != nil {
+		c.Form = node.Embedded
 	}
-	renewIf(p, facts.Due(p.Use.Pair))
+	renewIf(p, c, facts.Due(c.Use.Pair))
 	return nil
 }

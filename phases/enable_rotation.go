@@ -3,35 +3,37 @@ package phases
 import (
 	"fmt"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 )
 
 // enableRotation points kubelet.conf at the certificate that the kubelet rotates.
-func enableRotation(p *plan.Plan) error {
+func enableRotation(p *plan.Plan, c *kubelet.Change) error {
 	facts := p.Facts
 	if !facts.Kubelet.Rotation {
 		return nil
 	}
-	if err := useBest(p); err != nil {
+	if err := useBest(p, c); err != nil {
 		return err
 	}
 	kubeconfig, stored := &facts.Node.Kubeconfig, &facts.Node.Store.Current
-	if p.Issue == "" && facts.PivotRisky() {
-		p.Say(finalize, fmt.Sprintf("Leaving %q as it is: %s", kubeconfig.Path, facts.Describe(stored)))
+	if c.Issue == "" && facts.PivotRisky() {
+		c.Note(fmt.Sprintf("Leaving %q as it is: %s", kubeconfig.Path, facts.Describe(stored)))
 		return nil
 	}
-	p.FillStore, p.Form = true, node.Pointer
+	c.FillStore, c.Form = true, node.Pointer
 
-	if p.Use != nil {
+	if c.Use != nil {
 		if facts.Judge(stored.Pair).Holds() && facts.Due(stored.Pair) {
-			p.Say(finalize, "The kubelet has not renewed in time; "+facts.DescribeOverdue(stored))
+			c.Note("The kubelet has not renewed in time; " + facts.DescribeOverdue(stored))
 		}
-		renewIf(p, facts.Due(p.Use.Pair) && !p.Wishes.BeforeStart)
+		// A kubelet that is about to start will rotate by itself.
+		renewIf(p, c, facts.Due(c.Use.Pair) && p.Policy.Trigger != plan.KubeletStart)
 	}
 	if kubeconfig.Form != node.Pointer || kubeconfig.Err != nil {
 		// Scripts written for kubeadm look for this line.
-		p.Say(finalize, fmt.Sprintf("Updating %q to point to a rotatable kubelet client certificate and key", kubeconfig.Path))
+		c.Note(fmt.Sprintf("Updating %q to point to a rotatable kubelet client certificate and key", kubeconfig.Path))
 	}
 	return nil
 }

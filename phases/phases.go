@@ -9,30 +9,34 @@ import (
 
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 )
-
-const finalize = "kubelet-finalize"
 
 // KubeletFinalize returns the phase that repairs the kubelet's credential. It stands in for
 // kubeadm's phase of that name.
 func KubeletFinalize() kubeadm.Phase {
 	return kubeadm.Phase{
-		Name:  finalize,
+		Name:  kubelet.Phase,
 		Short: "Give the kubelet a client certificate that works now and after its next restart",
 		Phases: []kubeadm.Phase{
 			{Name: "all", Short: "Run all kubelet-finalize phases", RunAllSiblings: true},
-			{Name: "remove-expired-cert", Short: "Retire a certificate in the kubelet's store that cannot work", Run: typed(removeExpiredCert)},
-			{Name: "rebootstrap", Short: "Get a new certificate for a node that has no usable one", Run: typed(rebootstrap)},
+			{Name: "remove-expired-cert", Short: "Retire a certificate in the kubelet's store that cannot work", Run: onClient(removeExpiredCert)},
+			{Name: "rebootstrap", Short: "Get a new certificate for a node that has no usable one", Run: onClient(rebootstrap)},
 			{
 				Name:    "enable-client-cert-rotation",
 				Aliases: []string{"experimental-cert-rotation"},
 				Short:   "With rotation on, point kubelet.conf at the certificate that the kubelet rotates",
-				Run:     typed(enableRotation),
+				Run:     onClient(enableRotation),
 			},
-			{Name: "embed-client-cert", Short: "With rotation off, renew the certificate when it is due and embed it", Run: typed(embedClientCert)},
+			{Name: "embed-client-cert", Short: "With rotation off, renew the certificate when it is due and embed it", Run: onClient(embedClientCert)},
 		},
 	}
+}
+
+// onClient makes a sub-phase of a function that fills in the change of the kubelet's client credential.
+func onClient(phase func(*plan.Plan, *kubelet.Change) error) func(kubeadm.RunData) error {
+	return typed(func(p *plan.Plan) error { return phase(p, kubelet.ChangeIn(p)) })
 }
 
 // typed is the one place where kubeadm's untyped run data becomes a plan.

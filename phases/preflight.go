@@ -15,9 +15,9 @@ func Preflight() kubeadm.Phase {
 }
 
 func preflight(p *plan.Plan) error {
-	p.Say("preflight", fmt.Sprintf("Node %q has client certificate rotation %s", p.Facts.Name, p.Facts.DescribeRotation()))
+	p.Note("preflight", fmt.Sprintf("Node %q has client certificate rotation %s", p.Facts.Name, p.Facts.DescribeRotation()))
 	if change := p.Facts.RotationChange(); change != "" {
-		p.Say("preflight", "WARNING: "+change)
+		p.Note("preflight", "WARNING: "+change)
 	}
 	return nil
 }

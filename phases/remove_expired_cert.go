@@ -1,17 +1,20 @@
 package phases
 
-import "github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+import (
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubelet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+)
 
 // removeExpiredCert retires a store that cannot work, in favour of the best credential on disk.
-func removeExpiredCert(p *plan.Plan) error {
+func removeExpiredCert(p *plan.Plan, c *kubelet.Change) error {
 	facts := p.Facts
 	if !facts.StoreDead() || facts.Awaited() != nil {
 		return nil
 	}
-	p.RetireStore = true
-	p.Say(finalize, "The kubelet's store cannot be used: "+facts.Describe(&facts.Node.Store.Current))
+	c.RetireStore = true
+	c.Note("The kubelet's store cannot be used: " + facts.Describe(&facts.Node.Store.Current))
 	if facts.Kubelet.Rotation {
-		p.Use, p.FillStore = facts.Best(), true
+		c.Use, c.FillStore = facts.Best(), true
 	}
 	return nil
 }

@@ -1,8 +1,8 @@
 // Package workflow runs the phases of kubeadm-finalize from another Go program.
 //
 // A run observes the node, lets the phases edit a plan, gets any certificate that the plan needs,
-// refuses a result that the kubelet could not start from, commits it with a backup, restarts the
-// kubelet at most once, and proves against the API server that it works.
+// refuses a result that the kubelet could not start from, commits it with a backup, restarts
+// whatever has read the old files, and proves against the API server that it works.
 package workflow
 
 import (
@@ -13,7 +13,9 @@ import (
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
 )
 
@@ -50,12 +52,12 @@ func Run(ctx context.Context, options Options, phases ...kubeadm.Phase) (Result,
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
-	runner := &kubeadm.Runner{Phases: phases, Options: kubeadm.RunnerOptions{SkipPhases: options.SkipPhases}}
 	outcome, err := repair.Run(ctx, repair.Options{
-		Surveyor: survey.Surveyor{Root: root, Now: time.Now, Offline: options.Offline},
-		Progress: options.Progress,
-		DryRun:   options.DryRun,
-		Token:    options.Token,
-	}, repair.With(runner, func() error { return runner.Run(nil) }))
-	return Result{Changed: outcome.Changed, Verified: outcome.Verified}, err
+		Surveyor:  survey.Surveyor{Root: root, Now: time.Now, Offline: options.Offline},
+		Policy:    plan.Policy{DryRun: options.DryRun, Token: options.Token},
+		Phases:    phases,
+		Selection: kubeadm.RunnerOptions{SkipPhases: options.SkipPhases},
+		Say:       report.Progress{Out: options.Progress}.Say,
+	})
+	return Result{Changed: outcome.Changed(), Verified: outcome.Verified}, err
 }

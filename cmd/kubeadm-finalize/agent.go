@@ -75,7 +75,7 @@ func (f *agentFlags) run(ctx context.Context, a *app) error {
 	surveyor.Launch.SharesHostname = true // a pod on the host's network does
 	surveyor.SkipCSRs = true              // "cluster status" lists them once for all nodes
 	watcher := &agent.Agent{
-		Host:     &agent.LocalHost{Surveyor: surveyor, Timeout: f.timeout, Progress: a.stdout},
+		Host:     &agent.LocalHost{Surveyor: surveyor, Timeout: f.timeout, Log: report.Progress{Out: a.stdout}},
 		Interval: f.interval,
 		Log:      report.Progress{Out: a.stdout},
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
 )
@@ -13,36 +14,36 @@ import (
 // changeFlags are those of every command that may change the kubelet's files.
 type changeFlags struct {
 	nodeFlags
-	output  format
-	options repair.Options
+	output format
+	policy plan.Policy
 }
 
 func (c *changeFlags) add(flags *pflag.FlagSet) {
 	c.nodeFlags.add(flags)
 	c.output.addFlag(flags)
-	flags.BoolVar(&c.options.DryRun, "dry-run", false, "List what would be done, and change nothing")
+	flags.BoolVar(&c.policy.DryRun, "dry-run", false, "List what would be done, and change nothing")
 }
 
 // do runs a change within --timeout, and prints its outcome.
-func (c *changeFlags) do(ctx context.Context, a *app, change func(context.Context, repair.Options) (report.Outcome, error)) error {
+func (c *changeFlags) do(ctx context.Context, a *app, change func(context.Context, repair.Options) (repair.Outcome, error)) error {
 	ctx, cancel := c.bound(ctx)
 	defer cancel()
-	options := c.options
-	options.Progress = a.stdout
+	progress := report.Progress{Out: a.stdout}
 	if c.output.name == formatJSON {
-		options.Progress = a.stderr
+		progress.Out = a.stderr
 	}
+	options := repair.Options{Policy: c.policy, Say: progress.Say}
 
-	outcome := report.NewOutcome(options.DryRun)
+	var done repair.Outcome
 	var err error
 	if options.Surveyor, err = c.surveyor(a); err == nil {
-		options.DryRun = options.DryRun || c.configDryRun
-		outcome, err = change(ctx, options)
+		options.Policy.DryRun = options.Policy.DryRun || c.configDryRun
+		done, err = change(ctx, options)
 	}
-	outcome.Error = report.NewFailure(err)
+	outcome := report.NewOutcome(done, options.Policy.DryRun, err)
 	if c.output.name == formatJSON {
 		_ = report.JSON(a.stdout, outcome) // the exit code must tell what became of the node, not of the pipe
-	} else if err == nil && (!options.DryRun || !outcome.Changed) {
+	} else if err == nil && (!outcome.DryRun || !outcome.Changed) {
 		report.Findings(a.stdout, outcome.Findings)
 	}
 

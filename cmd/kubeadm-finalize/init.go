@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
 )
 
@@ -14,8 +15,8 @@ func newInitCommand(a *app) *cobra.Command {
   kubeadm-finalize init phase kubelet-finalize all`,
 	}
 	flags := &repairFlags{}
-	flags.options.AfterInit = true
-	bindPhases(a, cmd, flags, phases.KubeletFinalize())
+	flags.policy.Occasion = plan.AfterInit
+	bindPhases(a, cmd, flags, phases.KubeletFinalize(), unlisted(phases.ControlPlane()))
 	// By itself "init" would read as setting up a cluster, which is kubeadm's job.
 	cmd.Args, cmd.RunE = nil, requireSubcommand
 	return cmd

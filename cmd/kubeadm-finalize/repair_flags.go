@@ -5,22 +5,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 	certutil "k8s.io/client-go/util/cert"
 	tokenutil "k8s.io/cluster-bootstrap/token/util"
+	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/exchange"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
 )
 
-// The kubelet waits for the pre-start hook, and systemd gives up on both after 90 seconds.
-const beforeStartTimeout = 20 * time.Second
+const (
+	// The kubelet waits for the pre-start hook, and systemd gives up on both after 90 seconds.
+	beforeStartTimeout = 20 * time.Second
+	// This suits a run that waits for a control plane to start and elect its leaders.
+	controlPlaneTimeout = 5 * time.Minute
+)
 
 // repairFlags are those of every command that runs the phases.
 type repairFlags struct {
@@ -28,41 +35,60 @@ type repairFlags struct {
 	flags           *pflag.FlagSet
 	tokenFile       string
 	certificateFile string
+
+	renewControlPlane, unattended, beforeStart bool
 }
 
 func (r *repairFlags) add(flags *pflag.FlagSet) {
 	r.changeFlags.add(flags)
 	r.flags = flags
-	flags.StringVar(&r.options.Token, "token", "", "A bootstrap token to get a new certificate with; other users can see it in the process list")
+	flags.StringVar(&r.policy.Token, "token", "", "A bootstrap token to get a new certificate with; other users can see it in the process list")
 	flags.StringVar(&r.tokenFile, "token-file", "", `A file that holds the bootstrap token, or "-" for standard input`)
 	flags.StringVar(&r.certificateFile, "certificate", "", `A signed certificate to install, or "-" for standard input; see "certs request"`)
-	flags.BoolVar(&r.options.RenewControlPlane, "renew-control-plane", false, "Also renew the control plane's expired or due certificates, and restart the static pods that hold old ones")
-	flags.BoolVar(&r.options.Unattended, "unattended", false, "For timers: never start a stopped kubelet, and do nothing while "+repair.OptOutFile+" exists")
-	flags.BoolVar(&r.options.BeforeStart, "before-start", false, "For the kubelet's ExecStartPre: as --unattended, and never wait for the lock, restart or prove")
+	flags.BoolVar(&r.renewControlPlane, "renew-control-plane", false, "Add the control-plane phase: renew its expired or due certificates, and restart the static pods that hold old ones")
+	flags.BoolVar(&r.unattended, "unattended", false, "For timers: never start a stopped kubelet or bring back a deleted Node, and do nothing while "+repair.OptOutFile+" exists")
+	flags.BoolVar(&r.beforeStart, "before-start", false, "For the kubelet's ExecStartPre: as --unattended, and never wait for the lock, restart or prove")
 }
 
-// repair runs the phases that the planner selects.
-func (r *repairFlags) repair(ctx context.Context, a *app, planner repair.Planner) error {
+// repair runs the selected ones of the phases.
+func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, selection kubeadm.RunnerOptions) error {
+	// The control plane's phase runs only when it is asked for: by name, or by its flag beside any selection.
+	controlPlane := phases.ControlPlane().Name
+	switch {
+	case r.renewControlPlane && selection.FilterPhases != nil:
+		selection.FilterPhases = append(selection.FilterPhases, controlPlane)
+	case !r.renewControlPlane && selection.FilterPhases == nil:
+		selection.SkipPhases = append(selection.SkipPhases, controlPlane)
+	}
+
+	switch {
+	case r.beforeStart:
+		r.policy.Trigger = plan.KubeletStart
+	case r.unattended:
+		r.policy.Trigger = plan.Timer
+	}
 	switch {
 	case r.flags.Changed("timeout"):
-	case r.options.BeforeStart:
+	case r.beforeStart:
 		r.timeout = beforeStartTimeout
-	case r.options.RenewControlPlane:
-		r.timeout = repair.ControlPlaneTimeout
+	case r.renewControlPlane || slices.Contains(selection.FilterPhases, controlPlane):
+		r.timeout = controlPlaneTimeout
 	}
-	return r.do(ctx, a, func(ctx context.Context, options repair.Options) (outcome report.Outcome, err error) {
-		if options.Token, err = r.token(ctx, a, options.Surveyor.Root); err == nil {
-			options.Certificate, err = r.certificate(ctx, a, options.Surveyor.Root)
+
+	return r.do(ctx, a, func(ctx context.Context, options repair.Options) (_ repair.Outcome, err error) {
+		options.Phases, options.Selection = list, selection
+		if options.Policy.Token, err = r.token(ctx, a, options.Surveyor.Root); err == nil {
+			options.Policy.Certificate, err = r.certificate(ctx, a, options.Surveyor.Root)
 		}
 		if err != nil {
-			return report.NewOutcome(options.DryRun), err
+			return repair.Outcome{}, err
 		}
-		return repair.Run(ctx, options, planner)
+		return repair.Run(ctx, options)
 	})
 }
 
 func (r *repairFlags) token(ctx context.Context, a *app, root hostfs.Root) (string, error) {
-	token, origin := r.options.Token, "--token"
+	token, origin := r.policy.Token, "--token"
 	switch {
 	case r.tokenFile == "" && !r.flags.Changed("token"):
 		return "", nil

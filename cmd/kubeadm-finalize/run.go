@@ -1,11 +1,12 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
 )
 
@@ -19,32 +20,44 @@ func newRunCommand(a *app) *cobra.Command {
   kubeadm-finalize run --dry-run
 
   # An expired worker, with a token from "kubeadm token create --ttl 10m"
-  kubeadm-finalize run --token-file -`,
+  kubeadm-finalize run --token-file -
+
+  # A control-plane node; without this flag the control-plane phase is skipped
+  kubeadm-finalize run --renew-control-plane`,
 	}
-	bindPhases(a, cmd, &repairFlags{}, phases.Preflight(), phases.KubeletFinalize())
+	bindPhases(a, cmd, &repairFlags{}, phases.Preflight(), phases.KubeletFinalize(), phases.ControlPlane())
 	return cmd
 }
 
 // bindPhases makes cmd run the phases, and gives it kubeadm's "phase" subcommands and --skip-phases.
 func bindPhases(a *app, cmd *cobra.Command, flags *repairFlags, list ...kubeadm.Phase) {
-	runner := &kubeadm.Runner{Phases: list}
 	cmd.Args = noArgs
-	cmd.RunE = func(*cobra.Command, []string) error { return runner.Run(nil) }
 	flags.add(cmd.Flags())
 	inherited := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError)
 	inherited.AddFlagSet(cmd.Flags())
+	// This runner only makes the commands and their help. Running a phase directly would commit nothing.
+	runner := &kubeadm.Runner{Phases: list}
 	runner.BindToCommand(cmd)
 
-	// The runner's commands only plan. Each needs the repair around it, or nothing would be committed.
 	visit(cmd, func(each *cobra.Command) {
 		if each != cmd && each.HasSubCommands() {
 			each.Args, each.RunE = nil, requireSubcommand
 			return
 		}
 		each.Flags().AddFlagSet(inherited)
-		runPhases := each.RunE
-		each.RunE = func(each *cobra.Command, args []string) error {
-			return flags.repair(each.Context(), a, repair.With(runner, func() error { return runPhases(each, args) }))
+		each.RunE = func(each *cobra.Command, _ []string) error {
+			selection := runner.Options
+			// As in "run phase kubelet-finalize all", whose name for the runner is "kubelet-finalize".
+			if path, isPhase := strings.CutPrefix(each.CommandPath(), cmd.CommandPath()+" phase "); isPhase {
+				selection.FilterPhases = []string{strings.ReplaceAll(strings.TrimSuffix(path, " all"), " ", "/")}
+			}
+			return flags.repair(each.Context(), a, list, selection)
 		}
 	})
+}
+
+// unlisted is for a command in which kubeadm has another phase of that name. Its flag still adds it.
+func unlisted(phase kubeadm.Phase) kubeadm.Phase {
+	phase.Hidden = true
+	return phase
 }

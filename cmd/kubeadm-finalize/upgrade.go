@@ -7,6 +7,7 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubeadmconfig"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
 )
 
@@ -37,11 +38,11 @@ certificate now, and warns if the upgrade has changed the rotation setting.`,
   kubeadm-finalize upgrade apply v1.34.3 -y`,
 	}
 	flags := &repairFlags{}
-	flags.settings.AfterUpgrade = true
+	flags.policy.Occasion = plan.AfterUpgrade
 	// Before bindPhases, which hands the flags on to the phases.
-	cmd.Flags().BoolVar(&flags.options.RenewNow, renewalFlag, true, "Renew the kubelet's certificate now, even if it is not due")
+	cmd.Flags().BoolVar(&flags.policy.RenewNow, renewalFlag, true, "Renew the kubelet's certificate now, even if it is not due")
 	cmd.Flags().BoolP("yes", "y", false, "Accepted for compatibility with kubeadm; nothing prompts")
-	bindPhases(a, cmd, flags, phases.Preflight(), phases.KubeletFinalize())
+	bindPhases(a, cmd, flags, phases.Preflight(), phases.KubeletFinalize(), unlisted(phases.ControlPlane()))
 	cmd.Args = versionOrNoArgs
 	cmd.PersistentPreRun = func(called *cobra.Command, _ []string) { followUpgradeConfiguration(a, called, flags, section) }
 	return cmd
@@ -68,9 +69,9 @@ func followUpgradeConfiguration(a *app, called *cobra.Command, flags *repairFlag
 	config, _ := kubeadmconfig.Read(root, nodePath(root, flags.kubeadmConfig))
 	upgrade := section(config)
 	if !called.Flags().Changed(renewalFlag) {
-		flags.options.RenewNow = !upgrade.SkipRenewal
+		flags.policy.RenewNow = !upgrade.SkipRenewal
 	}
 	if !called.Flags().Changed("dry-run") {
-		flags.options.DryRun = upgrade.DryRun
+		flags.policy.DryRun = upgrade.DryRun
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/metrics"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
 )
 
@@ -28,8 +29,10 @@ const (
 type Host interface {
 	// Check examines the node and changes nothing.
 	Check(ctx context.Context) Check
-	// Repair runs an unattended repair, and reports whether it changed anything, or with dryRun, would.
-	Repair(ctx context.Context, dryRun bool) (changed bool, err error)
+	// Assess says what Repair would come to, and changes nothing.
+	Assess(ctx context.Context) repair.Assessment
+	// Repair runs an unattended repair, and reports whether it changed anything.
+	Repair(ctx context.Context) (changed bool, err error)
 }
 
 // Check is the outcome of examining a node.
@@ -50,6 +53,8 @@ type Agent struct {
 
 	latest atomic.Pointer[metrics.Reading]
 	said   map[string]string
+	// urgentSince is when an urgent repair first went without a turn, or zero.
+	urgentSince time.Time
 }
 
 // Run works until ctx ends. No failure stops it: it is logged, and tried again.
@@ -71,6 +76,7 @@ func (a *Agent) round(ctx context.Context) (next time.Time, published bool) {
 	check, published := a.checkAndPublish(ctx)
 	next = time.Now().Add(wait.Jitter(a.Interval, jitter))
 	if a.Turns == nil || diagnosis.Healthy(check.Findings) {
+		a.urgentSince = time.Time{}
 		return next, published
 	}
 	outcome, ran := a.repairInTurn(ctx, check, next)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/metrics"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
 )
 
@@ -117,8 +118,8 @@ func (w *world) writes() int {
 type fakeHost struct {
 	world            *world
 	name             string
-	broken           bool
-	refusal, failure error // of the dry run, and of the repair
+	broken, urgent   bool
+	refusal, failure error // of the assessment, and of the repair
 	attempts         int
 	unnamed          bool // its checks fail before they find the node's name
 	revoked          bool // a repair ends the use of the credential that was read before it
@@ -177,12 +178,19 @@ func (h *fakeHost) Check(context.Context) Check {
 	}}
 }
 
-func (h *fakeHost) Repair(ctx context.Context, dryRun bool) (changed bool, err error) {
+func (h *fakeHost) Assess(context.Context) (assessment repair.Assessment) {
+	h.world.change(func() {
+		if h.refusal != nil {
+			assessment = repair.Assessment{Readiness: repair.Refused, Err: h.refusal}
+		} else if h.broken {
+			assessment = repair.Assessment{Readiness: repair.Due, Urgent: h.urgent}
+		}
+	})
+	return assessment
+}
+
+func (h *fakeHost) Repair(ctx context.Context) (changed bool, err error) {
 	w := h.world
-	if dryRun {
-		w.change(func() { changed, err = h.broken, h.refusal })
-		return changed, err
-	}
 	w.change(func() {
 		h.attempts++
 		w.repairing++

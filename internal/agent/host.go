@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/metrics"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
@@ -27,7 +27,7 @@ var errNoIdentity = errors.New("cannot report to the cluster: the API server has
 type LocalHost struct {
 	Surveyor survey.Surveyor
 	Timeout  time.Duration // for one repair
-	Progress io.Writer
+	Log      report.Progress
 
 	// The last identity that worked. With it the agent can still say that the node has become unreadable.
 	name     string
@@ -67,33 +67,37 @@ func (h *LocalHost) asNode(use func(kubernetes.Interface) error) error {
 	return use(client.API())
 }
 
-// Repair implements Host.
-func (h *LocalHost) Repair(ctx context.Context, dryRun bool) (bool, error) {
+// Assess implements Host.
+func (h *LocalHost) Assess(ctx context.Context) repair.Assessment {
 	ctx, cancel := context.WithTimeout(ctx, h.Timeout)
 	defer cancel()
-	options := repair.Options{Surveyor: h.Surveyor, Progress: h.Progress, Unattended: true, DryRun: dryRun}
-	if dryRun {
-		options.Progress = io.Discard
-	}
-	runner := &kubeadm.Runner{Phases: []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()}}
-	outcome, err := repair.Run(ctx, options, repair.With(runner, func() error { return runner.Run(nil) }))
-	return judge(outcome, err)
+	return repair.Assess(ctx, h.options())
 }
 
-// judge turns the outcome of a run into what Host.Repair returns.
-func judge(outcome report.Outcome, err error) (bool, error) {
-	has := func(code diagnosis.Code) bool {
-		return slices.ContainsFunc(outcome.Findings, func(f diagnosis.Finding) bool { return f.Code == code })
-	}
-	switch {
-	case outcome.DryRun && has("KubeletStopped"):
-		return false, err // someone is at work on the node; a repair could not be proven, and would halt all others
-	case outcome.DryRun:
-		unfinished := has("ProofOwed") && !has("ChangeReverted")
-		return outcome.Changed || unfinished, err
-	case err == nil, outcome.Changed, outcome.Backup != "", errors.Is(err, repair.ErrUnproven):
-	case errors.Is(err, journal.ErrBusy), has("CannotRenew"):
+// Repair implements Host.
+func (h *LocalHost) Repair(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, h.Timeout)
+	defer cancel()
+	outcome, err := repair.Run(ctx, h.options())
+	if harmless(outcome, err) {
 		err = fmt.Errorf("%w: %w", errPostponed, err)
 	}
-	return outcome.Changed, err
+	return outcome.Changed(), err
+}
+
+func (h *LocalHost) options() repair.Options {
+	return repair.Options{
+		Surveyor: h.Surveyor,
+		Policy:   plan.Policy{Trigger: plan.Timer},
+		Phases:   []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()},
+		Say:      h.Log.Say,
+	}
+}
+
+// harmless reports whether a run has failed before it touched the node, for a known reason that is no danger to others.
+func harmless(outcome repair.Outcome, err error) bool {
+	if err == nil || outcome.Changed() || outcome.RolledBack || errors.Is(err, repair.ErrUnproven) {
+		return false
+	}
+	return errors.Is(err, journal.ErrBusy) || slices.ContainsFunc(outcome.Findings, func(f diagnosis.Finding) bool { return f.Code == "CannotRenew" })
 }

@@ -9,10 +9,15 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
 )
 
 // errPostponed marks a repair that changed nothing, for a known reason that is no danger to other nodes.
 var errPostponed = errors.New("the repair is postponed")
+
+// urgentPatience leaves the turns their effect on nodes that fall due together, and an operator time to look at a halt.
+const urgentPatience = time.Hour
 
 // repairInTurn runs a repair if one is due, and returns the Event that tells of it, if it deserves one.
 // It waits for a turn until the next check is due.
@@ -23,20 +28,28 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 		return nil, false
 	}
 	// A node that cannot be repaired takes no turn, so it neither delays nor halts the others.
-	due, err := a.Host.Repair(ctx, true)
-	if err != nil {
-		a.logFailure("repair", fmt.Errorf("cannot repair this node: %w", err))
+	assessment := a.Host.Assess(ctx)
+	if assessment.Readiness == repair.Refused {
+		a.logFailure("repair", fmt.Errorf("cannot repair this node: %w", assessment.Err))
 	}
-	if err != nil || !due {
+	if !assessment.Urgent {
+		a.urgentSince = time.Time{}
+	}
+	if assessment.Readiness != repair.Due {
 		return nil, false
 	}
 	turn := a.awaitTurn(ctx, check.Node, nextCheck)
-	if turn == nil {
+	switch {
+	case turn != nil:
+		a.Log.Say("repair", "Starting, with the Lease "+turn.Name)
+	case assessment.Urgent && a.waitedLongEnough(check) && ctx.Err() == nil:
+		a.Log.Say("repair", "Starting without a turn, because the certificate could expire")
+	default:
 		return nil, false
 	}
+	a.urgentSince = time.Time{}
 
-	a.Log.Say("repair", "Starting, with the Lease "+turn.Name)
-	changed, err := a.Host.Repair(ctx, false)
+	changed, err := a.Host.Repair(ctx)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, false // the turn is left for the pod that replaces this one, or to expire
@@ -52,10 +65,25 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 	default:
 		a.Log.Say("repair", "Ended: nothing was left to change")
 	}
-	bounded, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	a.logFailure("repair", a.Turns.giveBack(bounded, turn))
+	if turn != nil {
+		bounded, cancel := context.WithTimeout(ctx, stepTimeout)
+		defer cancel()
+		a.logFailure("repair", a.Turns.giveBack(bounded, turn))
+	}
 	return outcome, true
+}
+
+// waitedLongEnough reports whether an urgent repair has gone without a turn for urgentPatience, or
+// for half the time that the kubelet's certificate has left. Neither a halt nor a queue may cost a node.
+func (a *Agent) waitedLongEnough(check Check) bool {
+	if a.urgentSince.IsZero() {
+		a.urgentSince = check.Time
+	}
+	patience := urgentPatience
+	if check.InUse != nil && check.InUse.NotAfter.After(check.ServerTime) {
+		patience = min(patience, check.InUse.NotAfter.Sub(check.ServerTime)/2)
+	}
+	return time.Since(a.urgentSince) >= patience
 }
 
 // awaitTurn returns nil if it has got no turn by the given time.

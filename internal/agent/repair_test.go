@@ -15,7 +15,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
 )
 
 const (
@@ -135,48 +134,39 @@ func TestANodeTakesNoTurnUntilItKnowsItsName(t *testing.T) {
 	})
 }
 
+func TestAHaltDoesNotLetACertificateExpire(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		_, err := w.CoordinationV1().Leases(namespace).Create(t.Context(), fleet.Halt{Node: "other"}.Lease(), metav1.CreateOptions{})
+		w.must(err)
+		urgent, due := w.host("urgent", true), w.host("due", true)
+		urgent.urgent = true
+		urgent.start(1)
+		due.start(1)
+		w.pass(urgentPatience - time.Minute)
+		urgent.want(untouched)
+		w.pass(2 * interval)
+		urgent.want(repaired)
+		w.pass(24 * time.Hour)
+		due.want(untouched)
+	})
+}
+
 func TestWhichFailuresHalt(t *testing.T) {
 	failure := errors.New("it failed")
 	cannotRenew := []diagnosis.Finding{{Code: "CannotRenew"}}
 	for name, test := range map[string]struct {
-		outcome report.Outcome
+		outcome repair.Outcome
 		err     error
 		halts   bool
 	}{
-		"for no known reason":              {report.Outcome{}, failure, true},
-		"the timer holds the lock":         {report.Outcome{}, journal.ErrBusy, false},
-		"the cluster approves no CSR":      {report.Outcome{Findings: cannotRenew}, failure, false},
-		"that too, but it was rolled back": {report.Outcome{Findings: cannotRenew, Backup: "/backup"}, failure, true},
-		"that too, but it is unproven":     {report.Outcome{Findings: cannotRenew}, repair.ErrUnproven, true},
+		"for no known reason":              {repair.Outcome{}, failure, true},
+		"the timer holds the lock":         {repair.Outcome{}, journal.ErrBusy, false},
+		"the cluster approves no CSR":      {repair.Outcome{Findings: cannotRenew}, failure, false},
+		"that too, but it was rolled back": {repair.Outcome{Findings: cannotRenew, RolledBack: true}, failure, true},
+		"that too, but it is unproven":     {repair.Outcome{Findings: cannotRenew}, repair.ErrUnproven, true},
 	} {
-		if _, err := judge(test.outcome, test.err); !errors.Is(err, test.err) || errors.Is(err, errPostponed) == test.halts {
-			t.Errorf("%s: got %v", name, err)
-		}
-	}
-}
-
-func TestWhenATurnIsWorthTaking(t *testing.T) {
-	for _, test := range []struct {
-		codes      []diagnosis.Code
-		edits, due bool
-	}{
-		{[]diagnosis.Code{"RenewalDue"}, true, true},
-		{[]diagnosis.Code{"ClockSkew"}, false, false},
-		{[]diagnosis.Code{"RenewalDue", "KubeletStopped"}, true, false},
-		{[]diagnosis.Code{"ProofOwed"}, false, true},
-		{[]diagnosis.Code{"ProofOwed", "ChangeReverted"}, false, false},
-	} {
-		outcome := report.Outcome{DryRun: true, Changed: test.edits}
-		for _, code := range test.codes {
-			outcome.Findings = append(outcome.Findings, diagnosis.Finding{Code: code})
-		}
-		if due, _ := judge(outcome, nil); due != test.due {
-			t.Errorf("with %q, due is %t", test.codes, due)
-		}
-	}
-	for _, code := range []diagnosis.Code{"CannotRenew", "ProofOwed", "ChangeReverted", "KubeletStopped"} {
-		if !slices.ContainsFunc(diagnosis.Catalog, func(kind diagnosis.Kind) bool { return kind.Code == code }) {
-			t.Errorf("the finding %s, which judge looks for, no longer exists", code)
+		if harmless(test.outcome, test.err) == test.halts {
+			t.Errorf("%s: want it to halt: %t", name, test.halts)
 		}
 	}
 }

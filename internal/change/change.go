@@ -36,6 +36,9 @@ func (e Edit) Action() string {
 	}
 }
 
+// Replaces reports whether the path holds something both before and after.
+func (e Edit) Replaces() bool { return e.Before.Kind != hostfs.Absent && e.After.Kind != hostfs.Absent }
+
 // Reverse returns the edits that take the given ones back.
 func Reverse(edits []Edit) []Edit {
 	reversed := make([]Edit, 0, len(edits))

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -15,8 +14,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
-
-const dueShare = 0.7
 
 // judge returns the pair to reuse, or else the reason to issue one.
 func (o Order) judge(present []byte, ca issuer.CA) (Result, error) {
@@ -61,17 +58,10 @@ func (o Order) reasonToReplace(pair *credential.Pair, ca issuer.CA) string {
 		return ""
 	case ca.Now.Before(pair.NotBefore()):
 		return "the last one was not valid before " + diagnosis.Moment(pair.NotBefore()) + ", so a clock is or was wrong"
-	case ca.Now.After(o.due(pair)) && !endsWithCA(pair, ca):
+	case ca.Now.After(pair.Life().DueAt(credential.Margin{Before: o.RenewBefore})) && !endsWithCA(pair, ca):
 		return "the last one was due"
 	}
 	return ""
-}
-
-func (o Order) due(pair *credential.Pair) time.Time {
-	if o.RenewBefore > 0 {
-		return pair.NotAfter().Add(-o.RenewBefore)
-	}
-	return pair.NotBefore().Add(time.Duration(dueShare * float64(pair.NotAfter().Sub(pair.NotBefore()))))
 }
 
 func clockBehind(ca issuer.CA) bool { return ca.Now.Before(ca.Pair.NotBefore()) }

@@ -52,3 +52,12 @@ func (c *Client) Heartbeat(ctx context.Context, nodeName string) (Heartbeat, err
 	}
 	return Heartbeat{}, nil
 }
+
+// Registered asks whether the Node exists. Its Lease cannot tell: old kubelets renew one without a Node.
+func (c *Client) Registered(ctx context.Context, nodeName string) (Answer, error) {
+	_, err := c.api.CoreV1().Nodes().Get(ctx, nodeName, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return Unknown, err
+	}
+	return answer(err == nil), nil
+}

@@ -23,6 +23,7 @@ import (
 type Certificate struct {
 	Name      string // as in "kubeadm certs renew"
 	Path      string
+	File      string            // Path after any links, which is where an edit goes
 	Cert      *x509.Certificate // nil if Err is set
 	Err       error
 	WrittenAt time.Time
@@ -69,6 +70,9 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 }
 
 func (c *Certificate) read(root hostfs.Root) {
+	if c.File, c.Err = root.Resolve(c.Path); c.Err != nil {
+		return
+	}
 	info, err := root.Stat(c.Path)
 	if err != nil {
 		c.Err = err

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/yamllimit"
 )
 
@@ -36,39 +36,42 @@ type Pod struct {
 	Command []string
 }
 
-// ReadPods returns the components that have a readable manifest in the kubelet's static pod folder.
-func ReadPods(root hostfs.Root, dir string) []Pod {
-	var pods []Pod
-	for _, component := range Components {
-		if command := readCommand(root, constants.GetStaticPodFilepath(component.Name, dir)); command != nil {
-			pods = append(pods, Pod{component, command})
-		}
-	}
-	return pods
+// ReadPod reads the component's manifest in the kubelet's static pod directory. The error is
+// fs.ErrNotExist if the node does not run the component as a static pod.
+func (c Component) ReadPod(root hostfs.Root, dir string) (Pod, error) {
+	command, err := readCommand(root, constants.GetStaticPodFilepath(c.Name, dir))
+	return Pod{c, command}, err
 }
 
-func readCommand(root hostfs.Root, path string) []string {
+func readCommand(root hostfs.Root, path string) ([]string, error) {
 	data, err := root.ReadFile(path)
-	var pod corev1.Pod
-	if err != nil || yamllimit.Check(data) != nil || yaml.Unmarshal(data, &pod) != nil || len(pod.Spec.Containers) == 0 {
-		return nil
+	if err != nil {
+		return nil, err
 	}
-	return slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args)
+	var pod corev1.Pod
+	if err := yamllimit.Check(data); err != nil {
+		return nil, hostfs.PathError("read", path, err)
+	}
+	if err := yaml.Unmarshal(data, &pod); err != nil {
+		return nil, fmt.Errorf("%s %w", path, yamllimit.Redact(err))
+	}
+	if len(pod.Spec.Containers) == 0 || len(pod.Spec.Containers[0].Command) == 0 {
+		return nil, fmt.Errorf("%s names no command", path)
+	}
+	return slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args), nil
 }
 
-// Process returns the pod's running process, or nil.
-func (p Pod) Process(root hostfs.Root) *launch.Process { return launch.FindCommand(root, p.Command) }
+// Reads reports whether the component loads the certificate.
+func (c Component) Reads(leaf Certificate) bool {
+	return leaf.Name == c.Kubeconfig || slices.Contains(c.certificates, leaf.Name)
+}
 
-// Outdated returns the pod's process if one of its certificates was written after it started.
-func (p Pod) Outdated(root hostfs.Root, inventory Inventory, now time.Time) *launch.Process {
-	process := p.Process(root)
-	if process == nil || !slices.ContainsFunc(inventory.Leaves, func(leaf Certificate) bool {
-		its := leaf.Name == p.Kubeconfig || slices.Contains(p.certificates, leaf.Name)
-		return its && leaf.WrittenAt.After(process.StartedAt) && !leaf.WrittenAt.After(now)
-	}) {
-		return nil
-	}
-	return process
+// WrittenSince reports whether one of the component's certificates was written after startedAt.
+// It ignores times in the future, which no restart could ever catch up with.
+func (c Component) WrittenSince(inventory Inventory, startedAt, now time.Time) bool {
+	return slices.ContainsFunc(inventory.Leaves, func(leaf Certificate) bool {
+		return c.Reads(leaf) && leaf.WrittenAt.After(startedAt) && !leaf.WrittenAt.After(now)
+	})
 }
 
 // Elects reports whether the pod keeps a leader Lease.
@@ -79,7 +82,8 @@ func (p Pod) Elects() bool {
 // SignsNothing reports whether this node's controller manager has been told to sign no client
 // certificates, which is how kubeadm sets it up for an external CA.
 func SignsNothing(root hostfs.Root, dir string) bool {
-	command := readCommand(root, constants.GetStaticPodFilepath(constants.KubeControllerManager, dir))
+	// Without a manifest to tell, a CSR that nothing signs still shows it.
+	command, _ := readCommand(root, constants.GetStaticPodFilepath(constants.KubeControllerManager, dir))
 	return slices.Contains(command, "--cluster-signing-key-file=") && !slices.ContainsFunc(command, func(arg string) bool {
 		file, ok := strings.CutPrefix(arg, "--cluster-signing-kubelet-client-key-file=")
 		return ok && file != ""

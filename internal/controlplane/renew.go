@@ -28,17 +28,13 @@ import (
 // Expired reports whether the certificate is there and has ended.
 func (c Certificate) Expired(now time.Time) bool { return c.Cert != nil && now.After(c.Cert.NotAfter) }
 
-// Due reports whether less than 30% of the certificate's life is left, or less than renewBefore.
-// A life counts as a year at most, because kubeadm dates kubeconfigs from the CA's start.
+// Due reports whether the certificate is there and should be renewed. renewBefore may be zero.
 func (c Certificate) Due(now time.Time, renewBefore time.Duration) bool {
 	if c.Cert == nil {
 		return false
 	}
-	life := min(c.lifetime(), issuer.MaxLifetime)
-	if renewBefore == 0 || renewBefore >= life-2*issuer.Backdate { // or a fresh one would be due too
-		renewBefore = life / 10 * 3
-	}
-	return c.Cert.NotAfter.Sub(now) < renewBefore
+	life := credential.LifeOf(c.Cert)
+	return now.After(life.DueAt(credential.Margin{Before: renewBefore, NextSpan: life.Span() - 2*issuer.Backdate}))
 }
 
 func (c Certificate) lifetime() time.Duration { return c.Cert.NotAfter.Sub(c.Cert.NotBefore) }

@@ -71,6 +71,9 @@ var (
 		"Certificates of the control plane on this node have ended.", renewControlPlane)
 	serverCertificateExpired = define("ServerCertificateExpired", Error,
 		"The API server's own certificate is out of date.", renewControlPlane)
+	nodeDeleted = define("NodeDeleted", Error,
+		"The credential works, but the Node has been deleted. Unattended runs do not bring it back.",
+		"to retire this machine:  kubeadm reset\nto bring it back:        "+runIt)
 	kubeletSilent = define("KubeletSilent", Error,
 		"The credential on disk works, but the kubelet is not renewing its Lease.",
 		runIt+"\nif that does not help:  journalctl -u kubelet")
@@ -111,9 +114,9 @@ var (
 		"The kubelet is stopped. It is started only after a repair, and never by an unattended run.",
 		"systemctl start kubelet")
 	proofOwed = define("ProofOwed", Warning,
-		"An earlier run changed files and did not get to see the kubelet work.", runIt)
+		"An earlier run changed files and did not get to see the kubelet or a static pod work.", runIt)
 	changeReverted = define("ChangeReverted", Warning,
-		"Another tool or a rollback has undone the last change to the kubeconfig. Unattended runs leave it alone for as long as it works.",
+		"Another tool or a rollback has undone the last change to the kubeconfig. Unattended runs leave it alone until a tenth of the certificate's life is left.",
 		"stop the other tool from writing the file, then by hand: "+runIt)
 	joining = define("Joining", Warning,
 		"The kubelet has just started and is waiting for its first certificate.",

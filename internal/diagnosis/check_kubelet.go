@@ -2,6 +2,8 @@ package diagnosis
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch"
 )
@@ -28,6 +30,14 @@ func (f *Facts) checkProcess(list *findings) {
 	}
 	if f.ProofOwed() && (f.RestartOwed() || !f.Alive()) {
 		list.add(proofOwed, fmt.Sprintf("the change of %s is not proven yet", Moment(f.Journal.Owed.Since)))
+	}
+	for _, service := range slices.Sorted(maps.Keys(f.Journal.OwedToOthers)) {
+		list.add(proofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", Moment(f.Journal.OwedTo(service).Since), service))
+	}
+	// A kubelet that has only just started may be about to register.
+	if f.NodeMissing() && (f.Silent() || f.Alive()) {
+		list.add(nodeDeleted, fmt.Sprintf("the cluster has no Node %q", f.Name))
+		return
 	}
 	if f.Fault() != nil {
 		return // that says why the kubelet is in trouble, and a restart would add to it

@@ -22,9 +22,14 @@ type Facts struct {
 
 	Kubelet launch.Kubelet
 	Unit    *service.Status // nil without a service manager
-	Node    *node.Snapshot
-	Server  Server
-	Journal journal.Journal
+	// LastStartUp is when a kubelet, this one or an earlier, last got through its start-up. It may be zero.
+	LastStartUp time.Time
+
+	Node   *node.Snapshot
+	Server Server
+
+	Installation journal.Installation
+	Journal      journal.State
 
 	ControlPlane ControlPlane // empty on a worker
 
@@ -40,6 +45,7 @@ type Server struct {
 	AcceptsBootstrap cluster.Answer
 	CanRenew         cluster.Answer
 	Heartbeat        *cluster.Heartbeat // nil if it could not be read
+	Registered       cluster.Answer     // whether the Node exists; not always asked while the heartbeat is fresh
 	Unsigned         []cluster.CSR      // listed only when rotation is overdue
 }
 

@@ -131,7 +131,9 @@ func TestFindings(t *testing.T) {
 		"silent":                        {healthy(silent), []Code{"KubeletSilent"}},
 		"not restarted yet":             {healthy(owed(-time.Minute, false)), []Code{"ProofOwed"}},
 		"restarted by someone else":     {healthy(owed(-day, false)), nil},
-		"restarted, and silent":         {healthy(owed(-day, true), silent), []Code{"KubeletSilent", "ProofOwed"}},
+		"restarted, and silent":         {healthy(owed(-2*time.Hour, true), silent), []Code{"KubeletSilent", "ProofOwed"}},
+		"silent, long after a change":   {healthy(owed(-2*day, true), silent), []Code{"KubeletSilent"}},
+		"its Node deleted":              {healthy(silent, func(f *Facts) { f.Server.Registered = cluster.No }), []Code{"NodeDeleted"}},
 		"stopped":                       {healthy(func(f *Facts) { f.Unit.State, f.Kubelet.Process = service.Stopped, nil }), []Code{"KubeletStopped"}},
 		"approved, never signed":        {healthy(func(f *Facts) { f.Server.Unsigned = []cluster.CSR{{State: cluster.CSRApproved}} }), []Code{"NoSigner"}},
 	} {

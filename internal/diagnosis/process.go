@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/service"
 )
@@ -10,6 +11,12 @@ import (
 const (
 	// A kubelet reads no file this soon after it starts, and start times are no more exact.
 	startSlack = 100 * time.Millisecond
+	// A kubelet that gives no sign of the end of its start-up has got through it if it lasts this long.
+	startUpBy = 15 * time.Second
+	// A file time this soon after a start may be the previous process's, since neither is exact.
+	clockSlack = 30 * time.Millisecond
+	// A proof that nobody has come back for within this time says nothing about our change any more.
+	proofLapse = 24 * time.Hour
 	// A kubelet that has not reported this long after its start is not about to.
 	firstReportBy = 20 * time.Second
 	// A kubelet that has waited this long for its first certificate is stuck, not joining.
@@ -24,11 +31,27 @@ func (f *Facts) Stopped() bool {
 	return f.Unit != nil && (f.Unit.State == service.Stopped || f.Unit.State == service.Failed)
 }
 
-// Alive reports whether the running process is known to have reported to the API server.
-func (f *Facts) Alive() bool {
-	process, heartbeat := f.Kubelet.Process, f.Server.Heartbeat
-	return process != nil && heartbeat != nil && heartbeat.Fresh(f.Now) && heartbeat.At.After(process.StartedAt)
+// StartedUp reports whether a kubelet that has run since startedAt has got through its start-up.
+func StartedUp(startedAt, lastStartUp, now time.Time) bool {
+	return lastStartUp.After(startedAt.Add(clockSlack)) && !lastStartUp.After(now) || now.Sub(startedAt) > startUpBy
 }
+
+// Up reports whether a kubelet runs and has got through its start-up. It then runs its static pods,
+// whatever its credential.
+func (f *Facts) Up() bool {
+	process := f.Kubelet.Process
+	return process != nil && StartedUp(process.StartedAt, f.LastStartUp, f.Now)
+}
+
+// Alive reports whether the running process is up, and is known to have reported to the API server.
+func (f *Facts) Alive() bool {
+	heartbeat := f.Server.Heartbeat
+	return f.Up() && heartbeat != nil && heartbeat.Fresh(f.Now) && heartbeat.At.After(f.Kubelet.Process.StartedAt)
+}
+
+// NodeMissing reports whether the cluster has no Node for this machine's kubelet, which would
+// register one when it next starts with a credential that works.
+func (f *Facts) NodeMissing() bool { return f.HasKubelet() && f.Server.Registered == cluster.No }
 
 // Silent reports whether the kubelet should be reporting to the API server, and is not.
 func (f *Facts) Silent() bool {
@@ -66,7 +89,16 @@ func (f *Facts) RestartOwed() bool {
 }
 
 // ProofOwed reports whether an earlier run changed files and did not get to see the kubelet work.
-func (f *Facts) ProofOwed() bool { return !f.Journal.Owed.IsZero() && f.HasKubelet() }
+// An old debt to a kubelet that has been started since is ignored unless it can be paid at once:
+// whatever keeps that kubelet from working now is not likely to be our change.
+func (f *Facts) ProofOwed() bool {
+	owed, process := f.Journal.Owed, f.Kubelet.Process
+	if owed.IsZero() || !f.HasKubelet() {
+		return false
+	}
+	startedSince := owed.Restarted || process != nil && process.StartedAt.After(owed.Since) || f.Unit != nil && f.Unit.StartedAt.After(owed.Since)
+	return !startedSince || f.Now.Sub(owed.Since).Abs() < proofLapse || f.Alive()
+}
 
 // InUse returns the credential that the running kubelet presents, or nil if none runs or it cannot be told.
 func (f *Facts) InUse() *node.Credential {
@@ -103,10 +135,11 @@ func (f *Facts) justStarted() bool {
 	return f.Kubelet.Process != nil && f.Now.Sub(f.Kubelet.Process.StartedAt) < joinBy
 }
 
-// Reverted reports whether someone has undone our last edit of the kubeconfig, to something that works.
+// Reverted reports whether someone else has undone our last edit of the kubeconfig, to something that works.
 func (f *Facts) Reverted() bool {
 	replaced, own := f.Journal.Replaced, &f.Node.Kubeconfig
-	if own.Form == node.Pointer && f.Kubelet.Rotation || f.Fault() != nil {
+	_, undoneByUs := f.Journal.Undone[own.File.Path]
+	if undoneByUs || own.Form == node.Pointer && f.Kubelet.Rotation || f.Fault() != nil {
 		return false
 	}
 	return replaced.Pointed && f.Kubelet.Rotation || replaced.Fingerprint == own.Credential.Pair.Fingerprint() && !f.Kubelet.Rotation

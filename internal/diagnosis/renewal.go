@@ -21,26 +21,20 @@ const (
 	signerMemory = 24 * time.Hour
 )
 
-func share(start, end time.Time, fraction float64) time.Time {
-	return start.Add(time.Duration(float64(end.Sub(start)) * fraction))
-}
-
 // RenewalWindow returns when the pair should be replaced: by the kubelet at some point in the
 // window if rotation is on, else by us once it opens.
 func (f *Facts) RenewalWindow(pair *credential.Pair) (from, by time.Time) {
-	start, end := pair.NotBefore(), pair.NotAfter()
 	if f.Kubelet.Rotation {
-		return share(start, end, rotationFrom), share(start, end, rotationBy)
+		// The kubelet's own rule, which takes the dates as they are.
+		dates := credential.Life{Start: pair.NotBefore(), End: pair.NotAfter()}
+		return dates.At(rotationFrom), dates.At(rotationBy)
 	}
-	ours := f.issuedByUs(pair)
-	if ours {
-		start = f.Journal.Issued.At // backdating is not use
+	life, margin := pair.Life(), credential.Margin{Before: f.RenewBefore}
+	if f.issuedByUs(pair) {
+		// Measure age from the time of issue. NotBefore is backdated, so it would overstate the age.
+		life.Start, margin.NextSpan = f.Journal.Issued.At, f.Journal.Issued.Span()
 	}
-	// A fresh certificate that is already due would be renewed by every run.
-	if f.RenewBefore > 0 && (!ours || f.RenewBefore < f.Journal.Issued.Span()) {
-		return end.Add(-f.RenewBefore), end
-	}
-	return share(start, end, rotationFrom), end
+	return life.DueAt(margin), life.End
 }
 
 // Due reports whether it is for us to replace the pair: with rotation on, only once the kubelet has failed to.
@@ -50,6 +44,16 @@ func (f *Facts) Due(pair *credential.Pair) bool {
 		from = by.Add(min(rotationGrace, pair.NotAfter().Sub(by)/2))
 	}
 	return f.ServerNow().After(from)
+}
+
+// Urgent reports whether waiting could let the kubelet's certificate expire, or it has none that works.
+func (f *Facts) Urgent() bool {
+	now, own, presented := f.ServerNow(), f.Node.Kubeconfig.Credential.Pair, f.Best()
+	if start := f.NextStart().Credential; start != nil {
+		presented = start
+	}
+	return presented == nil || !f.Judge(presented.Pair).Holds() || presented.Pair.Life().Urgent(now) ||
+		f.Judge(own).Holds() && own.Life().Urgent(now)
 }
 
 // Hold returns why the pair should not be renewed now even if it is due, or "".

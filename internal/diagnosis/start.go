@@ -3,6 +3,8 @@ package diagnosis
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
@@ -104,6 +106,24 @@ func (f *Facts) Fault() error {
 	}
 	if own := &f.Node.Kubeconfig.Credential; !f.Judge(own.Pair).Holds() {
 		return errors.New(f.Describe(own))
+	}
+	return nil
+}
+
+// Regression returns why the files of a backup, whose facts are f, must not take the place of the present ones, or nil.
+func (f *Facts) Regression(present *Facts) error {
+	if err := f.Fault(); err != nil {
+		return err
+	}
+	// Fault lets a credential pass that may be working. To go back to one, more than that is needed.
+	for _, found := range []*node.Credential{&f.Node.Kubeconfig.Credential, f.NextStart().Credential} {
+		if found != nil && f.Judge(found.Pair) != Usable {
+			return errors.New(f.Describe(found))
+		}
+	}
+	stillExpired := present.ExpiredLeaves()
+	if expired := slices.DeleteFunc(f.ExpiredLeaves(), func(name string) bool { return slices.Contains(stillExpired, name) }); len(expired) > 0 {
+		return fmt.Errorf("the control plane's certificates in it have expired: %s", strings.Join(expired, ", "))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	certutil "k8s.io/client-go/util/cert"
@@ -22,7 +23,9 @@ func (r Request) PEM() ([]byte, error) { return certutil.MakeCSR(r.Key, &r.Subje
 
 // CSR asks the cluster's signer, and waits until ctx ends.
 type CSR struct {
-	Client *cluster.Client
+	Endpoint cluster.Endpoint
+	Identity cluster.Identity
+	Now      func() time.Time
 	// Requester tells one identity's request from another's, since approval depends on who asks.
 	Requester string
 }
@@ -39,7 +42,12 @@ func (c CSR) Issue(ctx context.Context, request Request) ([]byte, error) {
 	}
 	sum := sha256.Sum256(append(publicKey, c.Requester...))
 	name := fmt.Sprintf("kubeadm-finalize-%x", sum[:10])
-	if err := c.Client.SubmitCSR(ctx, name, requestPEM); err != nil {
+	client, err := cluster.New(c.Endpoint, c.Identity, c.Now)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	if err := client.SubmitCSR(ctx, name, requestPEM); err != nil {
 		err = fmt.Errorf("cannot create a CSR: %w", err)
 		if apierrors.IsForbidden(err) {
 			err = remedy.With(err, "with an admin kubeconfig:  kubeadm-finalize cluster repair")
@@ -49,7 +57,7 @@ func (c CSR) Issue(ctx context.Context, request Request) ([]byte, error) {
 
 	latest := cluster.CSR{Name: name, State: cluster.CSRPending}
 	err = cluster.Poll(ctx, func() (bool, error) {
-		found, err := c.Client.CSR(ctx, name)
+		found, err := client.CSR(ctx, name)
 		if err == nil {
 			latest = found
 		} else if apierrors.IsNotFound(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {

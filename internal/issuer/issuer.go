@@ -18,7 +18,8 @@ type Request struct {
 
 // Source is a way to get a certificate.
 type Source interface {
-	// Issue returns the certificate and any intermediates, as PEM.
+	// Issue returns the certificate and any intermediates, as PEM. After ErrDenied no other source
+	// may be asked. Any other error means that this one is unavailable, and the next may be tried.
 	Issue(ctx context.Context, request Request) ([]byte, error)
 }
 

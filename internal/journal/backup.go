@@ -32,23 +32,23 @@ type Backup struct {
 func (b Backup) Path() string { return fmt.Sprintf("%s/%06d.json", backupDir, b.ID) }
 
 // NewBackup stores the edits that are about to be made.
-func (f Folder) NewBackup(now time.Time, edits []change.Edit) (Backup, error) {
-	ids, err := f.BackupIDs()
+func (b *Book) NewBackup(now time.Time, edits []change.Edit) (Backup, error) {
+	ids, err := b.BackupIDs()
 	if err != nil {
 		return Backup{}, err
 	}
-	backup := Backup{ID: 1, Time: now.UTC().Truncate(time.Second), Edits: edits}
+	backup := Backup{ID: max(1, b.state.FirstBackup), Time: now.UTC().Truncate(time.Second), Edits: edits}
 	if len(ids) > 0 {
-		backup.ID = ids[0] + 1
+		backup.ID = max(backup.ID, ids[0]+1)
 	}
-	host, err := f.Root.HostPath(backupDir)
+	host, err := b.Root.HostPath(backupDir)
 	if err == nil {
 		err = hostfs.PathError("create", backupDir, change.MakeDir(host, 0o700))
 	}
 	if err != nil {
 		return Backup{}, err
 	}
-	return backup, f.SaveBackup(backup)
+	return backup, b.SaveBackup(backup)
 }
 
 // SaveBackup replaces a stored backup.
@@ -85,13 +85,37 @@ func (f Folder) BackupIDs() ([]int, error) {
 	return ids, nil
 }
 
-// PruneBackups deletes all but the newest ten.
+// PruneBackups keeps the newest ten backups, and the newest ten of each file that they replace, so
+// that a credential that changes often does not push out the others. One that cannot be read stays.
 func (f Folder) PruneBackups() error {
 	ids, err := f.BackupIDs()
-	for _, id := range ids[min(len(ids), keptBackups):] {
-		err = errors.Join(err, f.RemoveBackup(Backup{ID: id}))
+	if len(ids) <= keptBackups {
+		return err
+	}
+	newer := map[string]int{}
+	for i, id := range ids {
+		backup, readErr := f.Backup(id)
+		keep := i < keptBackups || readErr != nil
+		for _, edit := range backup.Edits {
+			if edit.Replaces() {
+				keep = keep || newer[edit.Path] < keptBackups
+				newer[edit.Path]++
+			}
+		}
+		if !keep {
+			err = errors.Join(err, f.RemoveBackup(backup))
+		}
 	}
 	return err
+}
+
+// NewestBackup returns the latest backup, or one with the ID 0 if there is none.
+func (f Folder) NewestBackup() (Backup, error) {
+	ids, err := f.BackupIDs()
+	if len(ids) == 0 {
+		return Backup{}, err
+	}
+	return f.Backup(ids[0])
 }
 
 // Backups reads all backups, newest first.

@@ -123,3 +123,11 @@ func save[T any](root hostfs.Root, path string, content T) error {
 func remove(root hostfs.Root, path string) error {
 	return change.Write(root, path, hostfs.Entry{Kind: hostfs.Absent})
 }
+
+// WriteFailed gives a failed write its next step, unless it has one, or is merely to be tried again. It keeps nil.
+func WriteFailed(err error) error {
+	if remedy.Of(err) != "" || errors.Is(err, change.ErrStale) {
+		return err
+	}
+	return remedy.With(err, "run this as root, with that directory writable and its disk not full")
+}

@@ -1,41 +1,66 @@
 package launch
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 )
 
 // FindCommand returns the process of a static pod on the node's network, given its container's
-// command line, or nil. It finds none unless /proc in root numbers processes as this one does,
-// so the PID is safe to signal.
-func FindCommand(root hostfs.Root, argv []string) *Process {
+// command line, or nil if none runs. The caller must know that /proc in root is the running
+// node's: unlike the search for the kubelet, which also reads copies, this one follows links there.
+func FindCommand(root hostfs.Root, argv []string) (*Process, error) {
 	proc, ok := openProc(root)
-	if !ok || proc.live == "" || len(argv) == 0 || proc.link("self") != strconv.Itoa(os.Getpid()) {
-		return nil
+	dir, err := root.HostPath("/proc")
+	if err != nil || !ok {
+		return nil, errors.Join(errors.New("the node's /proc is not there"), err)
 	}
-	// The kubelet fills in $(VARIABLE).
-	matches := func(want, got string) bool { return want == got || strings.Contains(want, "$(") }
-	for _, pid := range proc.pids() {
-		name := strings.TrimSpace(proc.read(pid, "comm"))
-		if name == "" || !strings.HasPrefix(path.Base(argv[0]), name) {
-			continue
-		}
-		running := strings.Split(strings.TrimSuffix(proc.read(pid, "cmdline"), "\x00"), "\x00")
-		// A cluster nested in a container runs the same commands, on a network of its own.
-		network := proc.link(strconv.Itoa(pid) + "/ns/net")
-		if slices.EqualFunc(argv, running, matches) && network != "" && network == proc.link("1/ns/net") {
-			return &Process{pid, proc.startedAt(pid)}
+	table, err := procfs.NewFS(dir)
+	if err != nil {
+		return nil, err
+	}
+	processes, err := table.AllProcs()
+	if err != nil {
+		return nil, err
+	}
+	for _, process := range processes {
+		switch found, err := runs(dir, process, argv); {
+		case found:
+			return &Process{process.PID, proc.startedAt(process.PID)}, nil
+		case err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ESRCH): // these mean that it has exited
+			return nil, fmt.Errorf("cannot examine process %d: %w", process.PID, err)
 		}
 	}
-	return nil
+	return nil, nil
 }
 
-func (p procFS) link(name string) string {
-	target, _ := os.Readlink(path.Join(p.live, name))
-	return target
+func runs(dir string, process procfs.Proc, argv []string) (bool, error) {
+	// Reading cmdline can wait on a stuck process's memory; comm cannot.
+	name, err := process.Comm()
+	if err != nil || name == "" || !strings.HasPrefix(path.Base(argv[0]), name) {
+		return false, err
+	}
+	running, err := process.CmdLine()
+	// The kubelet fills in $(VARIABLE).
+	if err != nil || !slices.EqualFunc(argv, running, func(want, got string) bool { return want == got || strings.Contains(want, "$(") }) {
+		return false, err
+	}
+	// A cluster nested in a container runs the same commands, on a network of its own. Each network
+	// has its own inodes under net/. ns/net would tell too, but the timer's sandbox may not read it.
+	ours, err := os.Stat(dir + "/1/net/dev")
+	if err != nil {
+		return false, fmt.Errorf("the node's network cannot be determined: %s", err.Error())
+	}
+	theirs, err := os.Stat(path.Join(dir, strconv.Itoa(process.PID), "net/dev"))
+	return err == nil && os.SameFile(ours, theirs), err
 }

@@ -20,6 +20,9 @@ import (
 
 const tcpTimeout = 3 * time.Second
 
+// ErrOutOfReach means that the node's processes are not in this process's PID namespace, as in a pod.
+var ErrOutOfReach = errors.New("the node's processes cannot be signalled from here")
+
 // Machine reaches other programs.
 type Machine interface {
 	// Dial connects to a "tcp" address, or to the path of a "unix" socket.
@@ -77,7 +80,7 @@ func (local) Dial(ctx context.Context, network, address string) (net.Conn, error
 func (local) Process(root hostfs.Root, pid int) (Process, error) {
 	self, err := root.Entry("/proc/self")
 	if err != nil || self.Target != strconv.Itoa(os.Getpid()) {
-		return nil, errors.New("the node's processes cannot be signalled from this PID namespace")
+		return nil, ErrOutOfReach
 	}
 	return os.FindProcess(pid)
 }

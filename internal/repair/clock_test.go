@@ -19,7 +19,7 @@ import (
 func TestTwentyRunsUnderSkewMakeOneKeyAndOneCertificate(t *testing.T) {
 	w := newWorld(t)
 	w.Store(w.Mint(-400*day, year).PEM())
-	w.options.Token = testnode.Token
+	w.options.Policy.Token = testnode.Token
 	w.server.Change(func(b *testnode.Behaviour) { b.Skew = -15 * time.Minute })
 	files := w.kubeletFiles()
 
@@ -40,18 +40,18 @@ func TestTwentyRunsUnderSkewMakeOneKeyAndOneCertificate(t *testing.T) {
 	}
 
 	w.server.Change(func(b *testnode.Behaviour) { b.Skew = 0 })
-	if outcome := w.mustRun(); !outcome.Changed || w.csrs() != 1 {
-		t.Errorf("once it is valid: changed %t after %d CSRs", outcome.Changed, w.csrs())
+	if outcome := w.mustRun(); !outcome.Changed() || w.csrs() != 1 {
+		t.Errorf("once it is valid: changed %t after %d CSRs", outcome.Changed(), w.csrs())
 	}
 }
 
 func TestACertificateThatIsAlmostValidIsWaitedFor(t *testing.T) {
 	w := newWorld(t)
 	w.Store(w.Mint(-400*day, year).PEM())
-	w.options.Token = testnode.Token
+	w.options.Policy.Token = testnode.Token
 	w.server.Change(func(b *testnode.Behaviour) { b.SignerSkew = 5*time.Minute + 2*time.Second })
-	if outcome := w.mustRun(); !outcome.Changed || w.csrs() != 1 || len(outcome.Findings) > 0 {
-		t.Errorf("changed %t after %d CSRs, with findings %v", outcome.Changed, w.csrs(), outcome.Findings)
+	if outcome := w.mustRun(); !outcome.Changed() || w.csrs() != 1 || len(outcome.Findings) > 0 {
+		t.Errorf("changed %t after %d CSRs, with findings %v", outcome.Changed(), w.csrs(), outcome.Findings)
 	}
 }
 
@@ -88,7 +88,7 @@ func TestAServerFromAnotherCANeverSeesTheToken(t *testing.T) {
 	w := newWorldOf(t, testpki.NewCA(testpki.Spec{}), testpki.NewCA(testpki.Spec{}).Server())
 	w.Store(w.Mint(-400*day, year).PEM())
 	w.Write(testnode.KubeletConf, bytes.Replace(w.Read(testnode.KubeletConf), []byte("    server:"), []byte("    insecure-skip-tls-verify: true\n    server:"), 1))
-	w.options.Token = testnode.Token
+	w.options.Policy.Token = testnode.Token
 	_, err := w.run()
 	if requests, _ := w.server.Counts(); err == nil || !strings.Contains(err.Error(), "cannot be trusted") || requests > 0 {
 		t.Errorf("got %v after %d requests", err, requests)

@@ -3,6 +3,7 @@ package repair_test
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -11,8 +12,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
 )
 
 const pki = "/etc/kubernetes/pki/"
@@ -20,7 +25,7 @@ const pki = "/etc/kubernetes/pki/"
 // newControlPlane has one certificate in each state: expired, due, fresh, and from another CA.
 func newControlPlane(t *testing.T) *world {
 	w := newWorld(t)
-	w.options.RenewControlPlane = true
+	w.options.Phases = append(w.options.Phases, phases.ControlPlane())
 	leaf := func(ca *testpki.CA, name string, left time.Duration) testpki.Pair {
 		end := time.Now().Add(left)
 		return ca.Issue(testpki.Spec{
@@ -44,8 +49,8 @@ func newControlPlane(t *testing.T) *world {
 func TestOnlyExpiredAndDueLeavesOfALocalCAAreRenewed(t *testing.T) {
 	w := newControlPlane(t)
 	w.GiveCAKey()
-	want := []report.Change{{Action: "write", Path: "/etc/kubernetes/admin.conf"}, {Action: "write", Path: pki + "apiserver.crt"}}
-	if diff := cmp.Diff(want, w.mustRun().Changes); diff != "" {
+	want := []string{"write /etc/kubernetes/admin.conf", "write " + pki + "apiserver.crt"}
+	if diff := cmp.Diff(want, changes(w.mustRun())); diff != "" {
 		t.Error(diff)
 	}
 
@@ -69,5 +74,29 @@ func TestAControlPlaneWithoutItsCAKeyIsRefused(t *testing.T) {
 	_, err := w.run()
 	if diff := cmp.Diff(files, w.Snapshot("/")); diff != "" || err == nil || !strings.Contains(err.Error(), "apiserver.crt has expired, and its CA cannot sign here") {
 		t.Errorf("got %v, and these changes:\n%s", err, diff)
+	}
+}
+
+func TestAControlPlaneFileThatIsAnothersIsRefused(t *testing.T) {
+	w := newControlPlane(t)
+	w.GiveCAKey()
+	w.Symlink("admin.conf", "/etc/kubernetes/scheduler.conf")
+	files := w.Snapshot("/")
+	_, err := w.run()
+	if diff := cmp.Diff(files, w.Snapshot("/")); diff != "" || !errors.Is(err, node.ErrNotOurs) {
+		t.Errorf("got %v, and these changes:\n%s", err, diff)
+	}
+}
+
+func TestAFailedChangeDoesNotHoldUpAnother(t *testing.T) {
+	w := newControlPlane(t)
+	w.GiveCAKey()
+	w.SetRotation(false)
+	w.Embed(w.Mint(-360*day, year))
+	w.Remove(testnode.CertDir)
+	w.server.Change(func(b *testnode.Behaviour) { b.Verdict = testnode.Deny })
+	outcome, err := w.run()
+	if !errors.Is(err, repair.ErrUnproven) || !errors.Is(err, issuer.ErrDenied) || len(outcome.Edits) != 2 {
+		t.Errorf("got %v after %v", err, changes(outcome))
 	}
 }

@@ -35,7 +35,7 @@ func generate(t *rapid.T) generated {
 	if token := pick(t, "bootstrap token", "", testnode.Token, "abcdef.wrongwrongwrong0"); token != "" {
 		g.WriteKubeconfig(testnode.BootstrapConf, clientcmdapi.AuthInfo{Token: token})
 	}
-	g.options.Token = pick(t, "--token", "", "", testnode.Token)
+	g.options.Policy.Token = pick(t, "--token", "", "", testnode.Token)
 	g.options.Surveyor.NodeName = pick(t, "--node-name", "", testnode.Name)
 	switch pick(t, "server", "up", "up", "old", "down", "offline") {
 	case "old":

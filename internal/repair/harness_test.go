@@ -3,7 +3,6 @@ package repair_test
 import (
 	"context"
 	"flag"
-	"io"
 	"os"
 	"testing"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
@@ -71,7 +69,7 @@ func newWorldOf(t tester, ca *testpki.CA, serving testpki.Pair) *world {
 	}
 	w := &world{t: t, timeout: repair.DefaultTimeout, server: testnode.NewServer(ca, serving)}
 	w.Node = testnode.New(dir, ca, w.server.URL)
-	w.options = repair.Options{Progress: io.Discard, Surveyor: survey.Surveyor{Root: root, Now: func() time.Time { return time.Now().Add(w.clock) }}}
+	w.options = repair.Options{Phases: []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()}, Surveyor: survey.Surveyor{Root: root, Now: func() time.Time { return time.Now().Add(w.clock) }}}
 	t.Cleanup(func() {
 		w.server.Close()
 		w.Remove("/")
@@ -79,14 +77,13 @@ func newWorldOf(t tester, ca *testpki.CA, serving testpki.Pair) *world {
 	return w
 }
 
-func (w *world) run() (report.Outcome, error) {
-	runner := &kubeadm.Runner{Phases: []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()}}
+func (w *world) run() (repair.Outcome, error) {
 	ctx, cancel := context.WithTimeout(w.t.Context(), w.timeout)
 	defer cancel()
-	return repair.Run(ctx, w.options, repair.With(runner, func() error { return runner.Run(nil) }))
+	return repair.Run(ctx, w.options)
 }
 
-func (w *world) mustRun() report.Outcome {
+func (w *world) mustRun() repair.Outcome {
 	w.t.Helper()
 	outcome, err := w.run()
 	if err != nil {
@@ -118,3 +115,11 @@ func (w *world) csrs() int {
 }
 
 func (w *world) kubeletFiles() map[string]string { return w.Snapshot("/etc", "/var/lib/kubelet") }
+
+// changes lists the edits without their content, which holds new keys.
+func changes(outcome repair.Outcome) (list []string) {
+	for _, edit := range outcome.Edits {
+		list = append(list, edit.Action()+" "+edit.Path)
+	}
+	return list
+}

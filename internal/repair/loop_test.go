@@ -55,8 +55,8 @@ func TestACAAboutToEndGivesOneRenewalAtMost(t *testing.T) {
 	}
 	for range 9 {
 		w.passTime(day)
-		if outcome := w.mustRun(); outcome.Changed || !slices.Contains(w.codes(), "CAExpiring") {
-			t.Fatalf("after %v: changed %t, with findings %v", w.clock, outcome.Changed, w.codes())
+		if outcome := w.mustRun(); outcome.Changed() || !slices.Contains(w.codes(), "CAExpiring") {
+			t.Fatalf("after %v: changed %t, with findings %v", w.clock, outcome.Changed(), w.codes())
 		}
 	}
 }
@@ -64,7 +64,7 @@ func TestACAAboutToEndGivesOneRenewalAtMost(t *testing.T) {
 func TestASignerFromTheWrongCAIsAskedOnce(t *testing.T) {
 	w := newWorld(t)
 	w.Store(w.Mint(-400*day, year).PEM())
-	w.options.Token = testnode.Token
+	w.options.Policy.Token = testnode.Token
 	w.server.Change(func(b *testnode.Behaviour) { b.Signer = testpki.NewCA(testpki.Spec{}) })
 	for range 3 {
 		if _, err := w.run(); err == nil || !strings.Contains(err.Error(), "rejected by the API server") {
@@ -81,7 +81,7 @@ func TestASignerFromTheWrongCAIsAskedOnce(t *testing.T) {
 func TestTenRunsAtOnceMakeOneChange(t *testing.T) {
 	w := newWorld(t)
 	w.Store(w.Mint(-400*day, year).PEM())
-	w.options.Token = testnode.Token
+	w.options.Policy.Token = testnode.Token
 	var runs sync.WaitGroup
 	for range 10 {
 		runs.Go(func() {

@@ -24,8 +24,8 @@ func TestASecondRunChangesNothing(t *testing.T) {
 		_, firstErr := g.run()
 		files, csrs := g.Snapshot("/"), g.csrs()
 		second, secondErr := g.run()
-		if diff := cmp.Diff(files, g.Snapshot("/")); diff != "" || second.Changed || g.csrs() != csrs {
-			t.Fatalf("the second run made %d CSRs and changed %v:\n%s", g.csrs()-csrs, second.Changes, diff)
+		if diff := cmp.Diff(files, g.Snapshot("/")); diff != "" || second.Changed() || g.csrs() != csrs {
+			t.Fatalf("the second run made %d CSRs and changed %v:\n%s", g.csrs()-csrs, changes(second), diff)
 		}
 		if firstErr != nil && secondErr == nil {
 			t.Fatalf("the first run failed with %v, and the second did not", firstErr)
@@ -39,14 +39,14 @@ func TestADryRunListsExactlyWhatARunDoes(t *testing.T) {
 		now := time.Now() // new files are named after the clock
 		g.options.Surveyor.Now = func() time.Time { return now }
 		files := g.Snapshot("/")
-		g.options.DryRun = true
+		g.options.Policy.DryRun = true
 		forecast, forecastErr := g.run()
 		if diff := cmp.Diff(files, g.Snapshot("/")); diff != "" || g.csrs() > 0 {
 			t.Fatalf("the dry run made %d CSRs and changed:\n%s", g.csrs(), diff)
 		}
-		g.options.DryRun = false
+		g.options.Policy.DryRun = false
 		outcome, err := g.run()
-		if diff := cmp.Diff(forecast.Changes, outcome.Changes); diff != "" || (err == nil) != (forecastErr == nil) {
+		if diff := cmp.Diff(changes(forecast), changes(outcome)); diff != "" || (err == nil) != (forecastErr == nil) {
 			t.Fatalf("the dry run gave %v and the run %v:\n%s", forecastErr, err, diff)
 		}
 	})
@@ -64,7 +64,7 @@ func TestARunRepairsOrChangesNothing(t *testing.T) {
 		if diff := cmp.Diff(files, g.kubeletFiles()); err != nil && diff != "" {
 			t.Fatalf("it failed with %v, and changed:\n%s", err, diff)
 		}
-		if online && err != nil && g.options.Token != "" && g.options.Surveyor.NodeName != "" {
+		if online && err != nil && g.options.Policy.Token != "" && g.options.Surveyor.NodeName != "" {
 			t.Fatalf("with a token, a name and a server it failed: %v", err)
 		}
 		if online && err == nil {
@@ -78,7 +78,7 @@ func TestEveryPrefixOfTheEditsIsSafeAndGetsFinished(t *testing.T) {
 		g := generate(t)
 		before := g.facts()
 		couldStart, couldWork := before.NextStart().Exit == nil, before.StartFault() == nil
-		if outcome, _ := g.run(); !outcome.Changed {
+		if outcome, _ := g.run(); !outcome.Changed() {
 			t.Skip("nothing to interrupt")
 		}
 		root := g.options.Surveyor.Root

@@ -21,7 +21,7 @@ func TestAServerThatHangsIsWaitedForOnce(t *testing.T) {
 	w.GiveCAKey()
 	w.timeout = 8 * time.Second
 
-	if outcome := w.mustRun(); !outcome.Changed {
+	if outcome := w.mustRun(); !outcome.Changed() {
 		t.Error("nothing was repaired")
 	}
 	// The kernel has queued each connection, though none was accepted.

@@ -1,9 +1,13 @@
 package report
 
 import (
+	"slices"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
 )
 
 // Outcome is the output of every command that may change the kubelet's files.
@@ -34,14 +38,20 @@ type Failure struct {
 	Remedy  string `json:"remedy,omitempty"`
 }
 
-// NewOutcome returns the outcome of a command that has done nothing yet.
-func NewOutcome(dryRun bool) Outcome {
-	return Outcome{Header: NewHeader("RunResult"), DryRun: dryRun, Changes: []Change{}, Findings: []diagnosis.Finding{}}
-}
-
-// Record notes the edits that stand.
-func (o *Outcome) Record(edits []change.Edit) {
-	o.Changes, o.Changed = changes(edits), len(edits) > 0
+// NewOutcome describes what the engine has done, and the error that it ended with, which may be nil.
+func NewOutcome(done repair.Outcome, dryRun bool, err error) Outcome {
+	return Outcome{
+		Header:    NewHeader("RunResult"),
+		NodeName:  done.NodeName,
+		DryRun:    dryRun,
+		Changed:   done.Changed(),
+		Restarted: slices.Contains(done.Restarted, journal.Kubelet),
+		Verified:  done.Verified,
+		Changes:   changes(done.Edits),
+		Backup:    done.Backup,
+		Findings:  append([]diagnosis.Finding{}, done.Findings...),
+		Error:     NewFailure(err),
+	}
 }
 
 func changes(edits []change.Edit) []Change {

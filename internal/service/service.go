@@ -22,6 +22,10 @@ const inspect = "see what systemd says:  systemctl status kubelet; journalctl -u
 // ErrNoManager means that no systemd answers inside the root folder, or that it has no kubelet unit.
 var ErrNoManager = errors.New("no service manager runs the kubelet")
 
+// ErrStartFailed means that systemd has tried to start the unit, and failed. A job that was cancelled,
+// or that we did not see to its end, says nothing about the unit.
+var ErrStartFailed = errors.New("systemd could not start it")
+
 // Unit is a connection to systemd about the kubelet.
 type Unit struct {
 	root hostfs.Root
@@ -78,14 +82,28 @@ func (u *Unit) connection(ctx context.Context) (*systemd.Conn, error) {
 }
 
 // Restart queues one restart job, which survives this process, and waits until systemd has run it.
+// It starts a unit that is not running.
 func (u *Unit) Restart(ctx context.Context) error {
-	if err := u.restart(ctx); err != nil {
-		return remedy.With(fmt.Errorf("cannot restart %s: %w", Name, err), inspect)
-	}
-	return nil
+	return restartFailed(u.runJob(ctx, (*systemd.Conn).RestartUnitContext, "replace"))
 }
 
-func (u *Unit) restart(ctx context.Context) error {
+// TryRestart is Restart, except that systemd leaves a stopped unit stopped, and lets a stop that is
+// queued win. No check of ours could rule out a stop in the moment after it.
+func (u *Unit) TryRestart(ctx context.Context) error {
+	return restartFailed(u.runJob(ctx, (*systemd.Conn).TryRestartUnitContext, "fail"))
+}
+
+func restartFailed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return remedy.With(fmt.Errorf("cannot restart %s: %w", Name, err), inspect)
+}
+
+// jobMethod is one of go-systemd's methods that queue a job.
+type jobMethod func(conn *systemd.Conn, ctx context.Context, unit, mode string, done chan<- string) (int, error)
+
+func (u *Unit) runJob(ctx context.Context, queue jobMethod, mode string) error {
 	conn, err := u.connection(ctx)
 	if err != nil {
 		return err
@@ -95,16 +113,19 @@ func (u *Unit) restart(ctx context.Context) error {
 	_ = conn.ResetFailedUnitContext(ctx, Name)
 
 	done := make(chan string, 1)
-	if _, err := conn.RestartUnitContext(ctx, Name, "replace", done); err != nil {
+	if _, err := queue(conn, ctx, Name, mode, done); err != nil {
 		return err
 	}
 	for watch := time.Tick(time.Second); ; {
 		select {
 		case result := <-done:
-			if result != "done" {
-				return fmt.Errorf("systemd's job ended as %q", result)
+			switch result {
+			case "done":
+				return nil
+			case "failed", "timeout":
+				return fmt.Errorf("%w: its job ended as %q", ErrStartFailed, result)
 			}
-			return nil
+			return fmt.Errorf("systemd's job ended as %q", result)
 		case <-watch:
 			if !conn.Connected() {
 				return errors.New("systemd hung up before it reported on the job")

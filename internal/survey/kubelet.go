@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/service"
@@ -33,6 +34,19 @@ func (s Surveyor) PKIDir(ctx context.Context) string {
 	return node.PKIDir(s.Root, kubelet.Settings, s.Node.PKIDir)
 }
 
+// LastStartUp returns when a kubelet last got through its start-up, or zero if that cannot be determined.
+//
+// A kubelet takes its Lease first, and may still exit as it starts its container manager, for instance
+// over a changed CPU manager policy. The last thing that the container manager does is to create this
+// socket anew, by which device plugins too notice a restart. It needs no CNI, and ignores --root-dir.
+func LastStartUp(root hostfs.Root) time.Time {
+	info, err := root.Stat("/var/lib/kubelet/device-plugins/kubelet.sock")
+	if err != nil {
+		return time.Time{} // the kubelet then has to prove itself by staying up
+	}
+	return info.ModTime()
+}
+
 func (s Surveyor) readKubelet(ctx context.Context, facts *diagnosis.Facts) error {
 	unit, err := service.Connect(ctx, s.Root)
 	switch {
@@ -49,6 +63,7 @@ func (s Surveyor) readKubelet(ctx context.Context, facts *diagnosis.Facts) error
 	if facts.Kubelet, err = launch.Read(ctx, s.Root, unit, s.Launch); err != nil {
 		return err
 	}
+	facts.LastStartUp = LastStartUp(s.Root)
 	if s.AfterUpgrade {
 		facts.BeforeUpgrade = s.beforeUpgrade(ctx, unit)
 	}

@@ -59,6 +59,9 @@ func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, clie
 	}
 	if heartbeat, err := client.Heartbeat(ctx, facts.Name); err == nil {
 		server.Heartbeat, facts.Now = &heartbeat, s.Now()
+		if s.ConfirmNode || !heartbeat.Fresh(facts.Now) {
+			server.Registered, _ = client.Registered(ctx, facts.Name)
+		}
 	}
 }
 

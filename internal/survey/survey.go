@@ -14,6 +14,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 const maxRereads = 3
@@ -24,6 +25,7 @@ type Surveyor struct {
 	Now         func() time.Time
 	Offline     bool
 	SkipCSRs    bool // do not list the cluster's CSRs to explain an overdue rotation
+	ConfirmNode bool // ask whether the Node exists even if its Lease is fresh
 	NodeName    string
 	RenewBefore time.Duration
 	Launch      launch.Overrides
@@ -67,7 +69,10 @@ func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 	if facts.Name, err = s.nodeName(facts); err != nil {
 		return nil, err
 	}
-	if facts.Journal, err = (journal.Folder{Root: s.Root}).Journal(); err != nil {
+	if facts.Installation, err = journal.Identify(s.Root, snapshot.Roots); err != nil {
+		return nil, remedy.With(err, "run this as root, or move that file away if it is damaged")
+	}
+	if facts.Journal, err = (journal.Folder{Root: s.Root}).State(facts.Installation); err != nil {
 		return nil, err
 	}
 

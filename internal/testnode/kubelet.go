@@ -23,14 +23,14 @@ const (
 	deviceSocket = "/var/lib/kubelet/device-plugins/kubelet.sock"
 )
 
-// FaultKind is something that ails every kubelet that starts from now on. A running one is not affected.
+// FaultKind is something that ails every kubelet that starts from now on. A running one carries on.
 type FaultKind string
 
 // The faults.
 const (
 	NoFault               FaultKind = ""
 	SlowStart             FaultKind = "ExecStartPre takes 8 s"
-	RuntimeDown           FaultKind = "it exits at once"
+	RuntimeDown           FaultKind = "it exits at once, since the container runtime is down"
 	DiesAfterLease        FaultKind = "it exits just after its first Lease renewal"
 	RejectsChange         FaultKind = "it exits at once unless its files stay as they are"
 	PreStartRejectsChange FaultKind = "ExecStartPre fails unless its files stay as they are"
@@ -44,7 +44,10 @@ type Fault struct {
 
 // SetFault replaces the fault.
 func (m *Machine) SetFault(kind FaultKind) {
-	m.do("fault: "+string(kind), func() { m.fault = Fault{kind, m.kubeletFiles()} })
+	m.do("fault: "+string(kind), func() {
+		m.fault = Fault{kind, m.kubeletFiles()}
+		m.startPods()
+	})
 }
 
 func (m *Machine) filesChanged() bool { return m.fault.files != m.kubeletFiles() }

@@ -152,7 +152,7 @@ func (m *Machine) stampFiles() {
 }
 
 func stamp(host string) {
-	now := unix.NsecToTimeval(time.Now().UnixNano())
+	now := unix.NsecToTimeval(time.Now().Truncate(time.Microsecond).UnixNano())
 	_ = unix.Lutimes(host, []unix.Timeval{now, now})
 }
 

@@ -55,7 +55,7 @@ func (m *Machine) AddControlPlane(start, lifetime time.Duration) {
 
 func (m *Machine) startPods() {
 	for _, p := range m.pods {
-		if p.pid == 0 && m.kubelet != nil && m.kubelet.up {
+		if p.pid == 0 && m.kubelet != nil && m.kubelet.up && m.fault.Kind != RuntimeDown {
 			m.log(p.name + " starts")
 			p.pid, p.held = m.spawn(p.name), p.onDisk()
 		}

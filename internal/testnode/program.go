@@ -140,7 +140,8 @@ func (p *Program) Dial(ctx context.Context, network, address string) (net.Conn, 
 	client, server := net.Pipe()
 	var accepted bool
 	m.look(func() {
-		if accepted = !p.killed && (network == "unix" || m.reaches("https://"+address)); accepted {
+		listens := network == "unix" && (m.fault.Kind != RuntimeDown || !strings.HasSuffix(address, runtimeSocket))
+		if accepted = !p.killed && (listens || m.reaches("https://"+address)); accepted {
 			p.connections = append(p.connections, client)
 		}
 	})

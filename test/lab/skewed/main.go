@@ -13,6 +13,7 @@ import (
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
@@ -37,7 +38,12 @@ func main() {
 	if flag.Arg(0) == "status" {
 		err = report.JSON(os.Stdout, report.NewStatus(surveyor.Take(ctx)))
 	} else {
-		err = run(ctx, repair.Options{Surveyor: surveyor, Progress: os.Stderr, Token: *token})
+		err = run(ctx, repair.Options{
+			Surveyor: surveyor,
+			Policy:   plan.Policy{Token: *token},
+			Phases:   []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()},
+			Say:      report.Progress{Out: os.Stderr}.Say,
+		})
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -45,9 +51,8 @@ func main() {
 }
 
 func run(ctx context.Context, options repair.Options) error {
-	runner := &kubeadm.Runner{Phases: []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()}}
-	outcome, failure := repair.Run(ctx, options, repair.With(runner, func() error { return runner.Run(nil) }))
-	if err := report.JSON(os.Stdout, outcome); err != nil {
+	outcome, failure := repair.Run(ctx, options)
+	if err := report.JSON(os.Stdout, report.NewOutcome(outcome, false, failure)); err != nil {
 		return err
 	}
 	return failure

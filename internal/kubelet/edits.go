@@ -1,32 +1,34 @@
-package plan
+package kubelet
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Edits returns the file changes that reach the plan's state, with fresh as the credential if it
+// edits returns the file changes that reach the wanted state, with fresh as the credential if it
 // is not nil. Whatever is added comes before whatever is removed, and the store before the
 // kubeconfig that names it, so that the node is no worse off if they stop at any point.
-func (p *Plan) Edits(root hostfs.Root, fresh *credential.Pair) ([]change.Edit, error) {
-	use, fillStore, form := p.Use, p.FillStore, p.Form
+func (c *Change) edits(fresh *credential.Pair) ([]change.Edit, error) {
+	facts := c.plan.Facts
+	use, fillStore, form := c.Use, c.FillStore, c.Form
 	if fresh != nil {
-		use, fillStore, form = &node.Credential{Pair: fresh}, p.Facts.Kubelet.Rotation, node.Embedded
+		use, fillStore, form = &node.Credential{Pair: fresh}, facts.Kubelet.Rotation, node.Embedded
 		if fillStore {
 			form = node.Pointer
 		}
 	}
 
-	list := editList{plan: p, edits: slices.Clone(p.ControlPlane)}
+	list := editList{facts: facts}
 	fillStore = fillStore && use != nil
 	if fillStore {
-		if err := list.fillStore(root, use); err != nil {
+		if err := list.fillStore(c.plan.Surveyor.Root, use); err != nil {
 			return nil, err
 		}
 	}
@@ -35,44 +37,31 @@ func (p *Plan) Edits(root hostfs.Root, fresh *credential.Pair) ([]change.Edit, e
 			return nil, err
 		}
 	}
-	if p.RetireStore {
+	if c.RetireStore {
 		list.retireLeftovers(use)
 		if !fillStore {
 			// Last, because without it the kubelet falls back on the leftovers.
-			list.remove(p.Facts.Node.Store.CurrentFile)
+			list.remove(facts.Node.Store.CurrentFile)
 		}
 	}
 	return list.edits, nil
 }
 
-// NeedRestart reports whether a running kubelet has read anything that the edits change.
-func (p *Plan) NeedRestart(edits []change.Edit) bool {
-	snapshot := p.Facts.Node
-	readsStore := p.Facts.Kubelet.Rotation || snapshot.Kubeconfig.Form == node.Pointer
-	// A new kubelet also forgets how long it meant to wait before restarting crashed static pods.
-	return len(p.ControlPlane) > 0 || Touches(edits, snapshot.Kubeconfig.File.Path) || readsStore && Touches(edits, snapshot.Store.CurrentFile.Path)
-}
-
-// Touches reports whether one of the edits is to path.
-func Touches(edits []change.Edit, path string) bool {
-	return slices.ContainsFunc(edits, func(edit change.Edit) bool { return edit.Path == path })
-}
-
-// NoEndpoint is the error for a node whose kubeconfig is lost, with nothing to rebuild it from.
-func (p *Plan) NoEndpoint() error {
-	snapshot := p.Facts.Node
+// noEndpoint is the error for a node whose kubeconfig is lost, with nothing to rebuild it from.
+func noEndpoint(facts *diagnosis.Facts) error {
+	snapshot := facts.Node
 	return remedy.With(fmt.Errorf("%w, and no other file names the API server and its CA", snapshot.Kubeconfig.Err),
-		p.Facts.OrMendKubeconfig(fmt.Sprintf("with the cluster's ca.crt in %s, add:  --api-server https://HOST:6443", snapshot.PKIDir)))
+		facts.OrMendKubeconfig(fmt.Sprintf("with the cluster's ca.crt in %s, add:  --api-server https://HOST:6443", snapshot.PKIDir)))
 }
 
 type editList struct {
-	plan  *Plan
+	facts *diagnosis.Facts
 	edits []change.Edit
 }
 
 // set adds an edit, unless the file has one already or would stay as it is.
 func (l *editList) set(file node.File, after hostfs.Entry) {
-	if !Touches(l.edits, file.Path) && !file.SameContent(after) {
+	if !plan.Touches(l.edits, file.Path) && !file.SameContent(after) {
 		l.edits = append(l.edits, change.Edit{Path: file.Path, Before: file.Entry, After: after})
 	}
 }
@@ -80,11 +69,11 @@ func (l *editList) set(file node.File, after hostfs.Entry) {
 func (l *editList) remove(file node.File) { l.set(file, hostfs.Entry{Kind: hostfs.Absent}) }
 
 func (l *editList) fillStore(root hostfs.Root, use *node.Credential) error {
-	store := &l.plan.Facts.Node.Store
+	store := &l.facts.Node.Store
 	if use != &store.Current || store.CurrentFile.Kind != hostfs.Link {
 		target := use.Path
 		if !store.Archived(use) {
-			dated, err := store.NewDatedFile(root, l.plan.Facts.Now)
+			dated, err := store.NewDatedFile(root, l.facts.Now)
 			if err != nil {
 				return err
 			}
@@ -100,13 +89,13 @@ func (l *editList) fillStore(root hostfs.Root, use *node.Credential) error {
 }
 
 func (l *editList) rewriteKubeconfig(form node.Form, pair *credential.Pair) (err error) {
-	snapshot := l.plan.Facts.Node
+	snapshot := l.facts.Node
 	kubeconfig := &snapshot.Kubeconfig
 	if form == node.Pointer && kubeconfig.Form == node.Pointer && kubeconfig.Err == nil {
 		return nil
 	}
 	if kubeconfig.Err != nil && (snapshot.Endpoint.Server == "" || len(snapshot.Roots) == 0) {
-		return l.plan.NoEndpoint()
+		return noEndpoint(l.facts)
 	}
 	var entry hostfs.Entry
 	if form == node.Pointer {
@@ -119,7 +108,7 @@ func (l *editList) rewriteKubeconfig(form node.Form, pair *credential.Pair) (err
 }
 
 func (l *editList) retireLeftovers(use *node.Credential) {
-	facts := l.plan.Facts
+	facts := l.facts
 	store := &facts.Node.Store
 	if !facts.Judge(store.Legacy.Pair).Holds() {
 		for _, file := range store.LegacyFiles {

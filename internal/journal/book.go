@@ -1,0 +1,55 @@
+package journal
+
+import (
+	"reflect"
+)
+
+// Book is the state, open for writing. Only the holder of the lock may have one.
+type Book struct {
+	Folder
+	state State
+}
+
+// Open returns the book of this installation. It first discards what another has left, apart from
+// its backups, and the key of a request that a person may still be carrying.
+func (f Folder) Open(present Installation) (*Book, error) {
+	stored, err := f.stored()
+	if err != nil {
+		return nil, err
+	}
+	state := stored
+	if stored.Installation.isForeignTo(present) {
+		if state, err = f.State(present); err != nil {
+			return nil, err
+		}
+		if err := f.ClearPending(Renewal); err != nil {
+			return nil, err
+		}
+	}
+	state.Installation = state.Installation.updatedTo(present)
+	book := &Book{f, stored}
+	return book, book.Update(func(s *State) { *s = state })
+}
+
+// State returns the state as it is stored now.
+func (b *Book) State() State { return b.state }
+
+// Update stores a change of the state. It writes only the files that differ.
+func (b *Book) Update(change func(*State)) error {
+	next := b.state
+	change(&next)
+	// The ledger comes last, so that it never claims a journal that another installation has left.
+	if next.Journal != b.state.Journal {
+		if err := save(b.Root, journalPath, next.Journal); err != nil {
+			return err
+		}
+		b.state.Journal = next.Journal
+	}
+	if !reflect.DeepEqual(next.Ledger, b.state.Ledger) {
+		if err := save(b.Root, ledgerPath, next.Ledger); err != nil {
+			return err
+		}
+		b.state.Ledger = next.Ledger
+	}
+	return nil
+}

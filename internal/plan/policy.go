@@ -1,0 +1,42 @@
+package plan
+
+// Trigger is what has started a run.
+type Trigger int
+
+// The triggers.
+const (
+	// Person is a run that somebody has asked for. It is never held back.
+	Person Trigger = iota
+	// Timer is a run that nobody watches. It yields to whatever an administrator has done.
+	Timer
+	// KubeletStart is the pre-start hook. It yields as Timer does, and the kubelet is waiting for it:
+	// it never waits for the lock, restarts or proves.
+	KubeletStart
+)
+
+// Occasion is the step of kubeadm that a run follows.
+type Occasion int
+
+// The occasions.
+const (
+	Routine      Occasion = iota
+	AfterInit             // or join: the kubelet may still be asking for its first certificate
+	AfterUpgrade          // the kubelet has just been restarted
+)
+
+// Policy is all that the engine knows of its caller. The zero value is a plain run by hand.
+type Policy struct {
+	Trigger  Trigger
+	Occasion Occasion
+	DryRun   bool
+
+	// RenewNow renews the kubelet's certificate whether or not it is due.
+	RenewNow bool
+	// Token is a bootstrap token to get a certificate with.
+	Token string
+	// Certificate is one to install, as PEM, with or without its key.
+	Certificate []byte
+}
+
+// Unattended reports whether nobody has asked for this very run.
+func (p Policy) Unattended() bool { return p.Trigger != Person }

@@ -1,0 +1,60 @@
+package phases
+
+import (
+	"errors"
+	"fmt"
+
+	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/staticpod"
+)
+
+// ControlPlane returns the phase that renews the expired or due certificates of a control plane,
+// and restarts the static pods that hold old ones. It does nothing on a worker. A control plane can
+// take minutes to come back, so give the run a context with a deadline of five.
+func ControlPlane() kubeadm.Phase {
+	return kubeadm.Phase{
+		Name:  staticpod.Phase,
+		Short: "Renew the control plane's expired or due certificates, and restart the static pods that hold old ones",
+		Run:   typed(renewControlPlane),
+	}
+}
+
+func renewControlPlane(p *plan.Plan) error {
+	facts := p.Facts
+	if !facts.Node.ControlPlane {
+		p.Note(staticpod.Phase, "This is no control-plane node, so there is nothing to renew")
+		return nil
+	}
+	var refused []*staticpod.Change
+	renews := false
+	for _, leaf := range facts.ControlPlane.Leaves {
+		c := staticpod.NewChange(p, leaf)
+		p.Changes = append(p.Changes, c)
+		if !leaf.Due(facts.ServerNow(), facts.RenewBefore) {
+			continue
+		}
+		edit, err := leaf.Renew(p.Surveyor.Root, facts.ServerNow())
+		switch {
+		case err == nil:
+			c.Edit, renews = &edit, true
+			continue
+		case errors.Is(err, node.ErrNotOurs):
+			return err
+		case leaf.Expired(facts.ServerNow()):
+			c.Err = remedy.With(fmt.Errorf("%s has expired, and %w", leaf.Path, err), "have the CA that signed it renew it, then run this again")
+			refused = append(refused, c)
+		}
+		p.Note(staticpod.Phase, fmt.Sprintf("Not renewing %s: %v", leaf.Name, err))
+	}
+	// A certificate from an external CA fails only a run that can renew no other. It remains as a finding.
+	if renews {
+		for _, c := range refused {
+			c.Err = nil
+		}
+	}
+	return nil
+}
