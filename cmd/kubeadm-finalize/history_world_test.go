@@ -1,0 +1,278 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/machine"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testnode"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
+)
+
+const (
+	day = testpki.Day
+	// lifetime is that of every certificate in a history.
+	lifetime = 100 * day
+	// timerPeriod is far longer than the real timer's, but within the last tenth of a lifetime.
+	timerPeriod = 8 * day
+)
+
+// tester is what *testing.T and *rapid.T share.
+type tester interface {
+	Helper()
+	Cleanup(func())
+	Fatalf(string, ...any)
+}
+
+// origin is the node with which a history begins. Its kubelet works.
+type origin struct {
+	Rotation, Embedded bool
+	Age                time.Duration // of the kubelet's certificate
+	ControlPlaneAge    time.Duration // zero on a worker
+}
+
+// life plays a history on one machine, and checks the rules for changing a node after every run.
+type life struct {
+	*testnode.Machine
+	origin
+	t          tester
+	kubeconfig []byte // as it was at the beginning
+}
+
+func begin(t tester, from origin) *life {
+	dir, err := os.MkdirTemp("", "machine")
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	l := &life{Machine: testnode.NewMachine(dir), origin: from, t: t}
+	t.Cleanup(func() {
+		l.Close()
+		os.RemoveAll(dir)
+	})
+	l.API.Change(func(b *testnode.Behaviour) { b.Lifetime = lifetime })
+	l.install()
+	return l
+}
+
+// install does what "kubeadm init" or "kubeadm join" does.
+func (l *life) install() {
+	l.SetRotation(l.Rotation)
+	pair := l.Mint(-l.Age, lifetime)
+	l.Store(pair.PEM())
+	l.Point(testnode.Current, testnode.Current)
+	if !l.Rotation {
+		l.Remove(testnode.CertDir)
+	}
+	if l.Embedded || !l.Rotation {
+		l.Embed(pair)
+	}
+	if l.ControlPlaneAge > 0 {
+		l.AddControlPlane(-l.ControlPlaneAge, lifetime)
+	}
+	l.kubeconfig = l.Read(testnode.KubeletConf)
+	l.StartKubelet()
+	l.Pass(time.Minute)
+	l.require(l.State().Works, "the node works at the beginning")
+}
+
+func (l *life) require(holds bool, rule string) {
+	l.t.Helper()
+	if !holds {
+		l.t.Fatalf("%s\n%+v\nbroken rule: %s", l.History(), l.origin, rule)
+	}
+}
+
+// revert is another tool that puts the first kubelet.conf back.
+func (l *life) revert() {
+	l.Write(testnode.KubeletConf, l.kubeconfig)
+	l.Note("kubelet.conf is put back")
+}
+
+// stageEndpoint names a server in kubelet.conf that is not up yet, or the real one again.
+func (l *life) stageEndpoint(staged bool) {
+	from, to := ":16443", ":6443"
+	if staged {
+		from, to = to, from
+	}
+	if content := string(l.Read(testnode.KubeletConf)); strings.Contains(content, from) {
+		l.Write(testnode.KubeletConf, []byte(strings.Replace(content, from, to, 1)))
+		l.Note("kubelet.conf is edited to name port " + to)
+	}
+}
+
+// mishap is something that happens while a command runs.
+type mishap string
+
+const (
+	signalled     mishap = "SIGTERM"
+	killed        mishap = "SIGKILL"
+	adminStops    mishap = "an administrator stops the kubelet"
+	adminDeletes  mishap = "an administrator deletes the Node"
+	serverLeaves  mishap = "an API outage begins"
+	runtimeIsBack mishap = "the fault ends"
+)
+
+// command is one run of the tool. Its mishap, if any, comes Delay after the first line that holds At.
+type command struct {
+	Args   string
+	Mishap mishap
+	At     string
+	Delay  time.Duration
+}
+
+func (c command) unattended() bool {
+	return strings.Contains(c.Args, "--unattended") || strings.Contains(c.Args, "--before-start")
+}
+
+// result is what a command did.
+type result struct {
+	command
+	exit          int
+	output        string
+	befell        bool // the mishap happened
+	acts          []testnode.Act
+	before, after testnode.State
+}
+
+func (r result) said(text string) bool { return strings.Contains(r.output, text) }
+
+func (l *life) run(c command) result {
+	l.t.Helper()
+	l.Note(fmt.Sprintf("$ %+v", c))
+	ctx, interrupt := context.WithCancel(context.Background())
+	defer interrupt()
+
+	r := result{command: c, before: l.State()}
+	var program *testnode.Program
+	var befell atomic.Bool
+	happen := func() {
+		befell.Store(true)
+		l.Note(string(c.Mishap))
+		switch c.Mishap {
+		case killed:
+			program.Kill()
+			interrupt()
+		case signalled:
+			interrupt()
+		case adminStops:
+			l.StopKubelet()
+		case adminDeletes:
+			l.DeleteNode()
+		case serverLeaves:
+			l.SetOutage(true)
+		case runtimeIsBack:
+			l.SetFault(testnode.NoFault)
+		}
+	}
+	cancelMishap := func() bool { return false }
+	program = l.NewProgram(func(line string) {
+		first := c.Mishap != "" && strings.Contains(line, c.At) && !r.said(c.At)
+		r.output += line
+		if first && c.Delay == 0 {
+			happen()
+		} else if first {
+			cancelMishap = time.AfterFunc(c.Delay, happen).Stop
+		}
+	})
+	args := slices.Concat([]string{"kubeadm-finalize", "--rootfs", program.Root}, strings.Fields(c.Args))
+	r.exit = execute(machine.With(ctx, program), process{args: args, stdout: program, stderr: program, now: time.Now})
+	cancelMishap()
+	program.Kill()
+	r.befell, r.acts, r.after = befell.Load(), program.Acts(), l.State()
+	l.Note(fmt.Sprint("exit ", r.exit))
+	l.checkRules(r)
+	return r
+}
+
+// checkRules holds a run to the rules in docs/architecture.md, by what the machine knows and the tool does not.
+func (l *life) checkRules(r result) {
+	l.t.Helper()
+	before, after := r.before, r.after
+	disturbed := func(by ...mishap) bool { return r.befell && slices.Contains(by, r.Mishap) }
+	// What happens in the instant between a check and the act cannot be helped.
+	justNow := func(by mishap) bool { return disturbed(by) && (r.Delay > 0 || r.At == "Restarting") }
+
+	for _, act := range r.acts {
+		if act.Service == "kubelet" {
+			l.require(!act.Works || act.Reachable, "a working kubelet is not restarted onto a server that does not answer")
+			l.require(!r.unattended() || !act.Stopped, "an unattended run does not start a stopped kubelet")
+			l.require(!r.unattended() || act.Registered || !act.Reachable || justNow(adminDeletes), "an unattended run does not bring back a deleted Node")
+		} else {
+			l.require(act.Up && act.Fault != testnode.RuntimeDown || justNow(adminStops), "no static pod is ended unless a kubelet is up to start it again")
+		}
+	}
+	if strings.Contains(r.Args, "--dry-run") || r.Args == "status" {
+		l.require(len(r.acts) == 0 && after.Files == before.Files && after.PodsExpire.Equal(before.PodsExpire), "a dry run changes nothing")
+		return
+	}
+
+	if undid := r.said("Restoring") && r.Args != "rollback"; undid {
+		l.require(before.Fault != testnode.NoFault && before.Fault != testnode.SlowStart, "a change is undone only if the kubelet has failed on it")
+		hurried := r.befell || strings.Contains(r.Args, "--timeout")
+		l.require(hurried || after.Files != before.Files || after.Works, "the old files stay only if they do better")
+	}
+	if r.Args != "rollback" {
+		l.require(!after.Expires.Before(before.Expires) || r.said("Restoring"), "no certificate is traded for one that expires sooner")
+	}
+	if disturbed(killed) {
+		return
+	}
+
+	l.require(r.exit != exitFailed || after.Files == before.Files, "after exit 1 the files are as they were")
+	if r.exit == exitOK && (r.said("Proven") || len(r.acts) > 0 || after.Files != before.Files) && !disturbed(adminStops, adminDeletes, serverLeaves) {
+		l.require(after.Works && after.PodsDown == 0, "a change that is called proven works")
+		l.require(len(after.Outdated) == 0, "a change that is called proven is loaded")
+		l.Pass(5 * time.Second)
+		l.require(l.State().Works, "a kubelet that is called proven stays up")
+	}
+}
+
+// timer runs the service as a node that is to heal itself has it.
+func (l *life) timer() result {
+	l.t.Helper()
+	if l.ControlPlaneAge > 0 {
+		return l.run(command{Args: "run --unattended --renew-control-plane"})
+	}
+	return l.run(command{Args: "run --unattended"})
+}
+
+// boot starts the kubelet with the pre-start hook in its unit.
+func (l *life) boot() {
+	l.t.Helper()
+	l.StopKubelet()
+	l.run(command{Args: "run --before-start"})
+	l.StartKubelet()
+	l.Pass(time.Minute)
+}
+
+// liveOn ends every trouble that is not ours to repair. From then on the timer alone must finish what
+// is owed, and keep the node from expiring for more than a lifetime.
+func (l *life) liveOn() {
+	l.t.Helper()
+	l.SetFault(testnode.NoFault)
+	l.SetOutage(false)
+	l.stageEndpoint(false)
+	if state := l.State(); !state.Works {
+		l.StartKubelet()
+	}
+	l.Pass(time.Minute)
+	if time.Until(l.State().Expires) < time.Hour && l.ControlPlaneAge == 0 {
+		return // it has no source of certificates
+	}
+
+	l.require(l.run(command{Args: "run --unattended"}).exit == exitOK, "a plain run finishes what is owed")
+	l.require(!l.run(command{Args: "status"}).said("ProofOwed"), "nothing stays owed")
+	l.require(!slices.ContainsFunc(l.State().Outdated, func(name string) bool { return name != "kubelet" }), "any later run restarts the static pods")
+	for range (lifetime + 2*timerPeriod) / timerPeriod {
+		l.require(l.timer().exit == exitOK, "the timer succeeds on a sound node")
+		l.Pass(timerPeriod)
+		state := l.State()
+		l.require(state.Works && state.Expires.After(time.Now()), "a node whose timer runs never reaches expiry")
+		l.require(l.ControlPlaneAge == 0 || state.PodsExpire.After(time.Now()), "a control plane whose timer runs never reaches expiry")
+	}
+}
