@@ -1,12 +1,10 @@
-//go:build soak
+//go:build e2e || soak
 
 package e2e
 
 import (
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
-	"strings"
 	"testing"
 	"time"
 
@@ -26,7 +24,7 @@ var (
 	controlPlaneKubeconfigs = []string{"admin.conf", "super-admin.conf", "controller-manager.conf", "scheduler.conf"}
 )
 
-// endControlPlane replaces every leaf certificate of the node with a year-long one that ends at the given time.
+// endControlPlane replaces every leaf certificate of the control plane with a year-long one that expires at the given time.
 func endControlPlane(t *testing.T, cp *lab.Node, end time.Time) {
 	t.Helper()
 	reissue := func(caBase string, certPEM []byte) testpki.Pair {
@@ -67,43 +65,4 @@ func endControlPlane(t *testing.T, cp *lab.Node, end time.Time) {
 		}
 		cp.Write("/etc/kubernetes/"+name, content, 0o600)
 	}
-	cp.Store(cp.Mint(time.Until(end)-lab.Year, lab.Year))
-}
-
-// reviveControlPlane runs the one command, and checks without the tool that the cluster does its work again.
-func reviveControlPlane(t *testing.T, cp *lab.Node) {
-	t.Helper()
-	cas := func() lab.Files {
-		var paths []string
-		for _, base := range []string{"ca", "front-proxy-ca", "etcd/ca"} {
-			paths = append(paths, clusterPKI+base+".crt", clusterPKI+base+".key")
-		}
-		return cp.Snapshot(paths...)
-	}
-	before := cas()
-	cp.Finalize("status").WantExit(2).WantOutput("ControlPlaneExpired", "--renew-control-plane")
-	cp.Finalize("run", "--renew-control-plane").WantExit(0)
-	if touched := before.Touched(cas()); len(touched) > 0 {
-		t.Errorf("CA files were touched: %v", touched)
-	}
-	if table := cp.Must("kubeadm", "certs", "check-expiration"); strings.Count(table, " 364d ") != len(leafCAs)+len(controlPlaneKubeconfigs) {
-		t.Errorf("kubeadm does not see a year left on every certificate:\n%s", table)
-	}
-
-	// A Deployment's pod gets a node only if the controller manager and the scheduler both work.
-	cp.Cluster.Kubectl("create", "deployment", "revived", "--image=lab.invalid/pause:1")
-	lab.Eventually(t, time.Minute, func() error {
-		if node := cp.Cluster.Kubectl("get", "pods", "-l", "app=revived", "-o", "jsonpath={.items[*].spec.nodeName}"); node == "" {
-			return errors.New("no pod has been scheduled")
-		}
-		return nil
-	})
-
-	mark := cp.Mark()
-	cp.Finalize("run", "--renew-control-plane").WantExit(0).WantOutput("Nothing to do")
-	cp.Finalize("rollback").WantExit(1).WantOutput("expired")
-	if err := mark.Untouched(); err != nil {
-		t.Error(err)
-	}
-	cp.WantSound(lab.Pointer)
 }

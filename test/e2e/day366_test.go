@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ func TestDay366FromAColdBoot(t *testing.T) {
 	cp := lab.Private(t, lab.Options{}).ControlPlane(t)
 	cp.PowerOff()
 	endControlPlane(t, cp, time.Now().Add(-lab.Day))
+	cp.Store(cp.Mint(-lab.Day-lab.Year, lab.Year))
 	cp.PowerOn()
 	cp.WaitKubeletSettled()
 	reviveControlPlane(t, cp)
@@ -27,6 +29,7 @@ func TestDay366OnARunningControlPlane(t *testing.T) {
 	cp.PowerOff()
 	end := time.Now().Add(90 * time.Second)
 	endControlPlane(t, cp, end)
+	cp.Store(cp.Mint(time.Until(end)-lab.Year, lab.Year))
 	// Without this the kubelet would rotate at once, and outlive the rest.
 	cp.SetRotation(false)
 	cp.PowerOn()
@@ -47,4 +50,42 @@ func TestDay366OnARunningControlPlane(t *testing.T) {
 	if now := cp.Must("pgrep", "-x", "etcd"); now != etcd {
 		t.Errorf("etcd was process %s and is now %s", etcd, now)
 	}
+}
+
+// reviveControlPlane runs the one command, and checks without the tool that the cluster does its work again.
+func reviveControlPlane(t *testing.T, cp *lab.Node) {
+	t.Helper()
+	cas := func() lab.Files {
+		var paths []string
+		for _, base := range []string{"ca", "front-proxy-ca", "etcd/ca"} {
+			paths = append(paths, clusterPKI+base+".crt", clusterPKI+base+".key")
+		}
+		return cp.Snapshot(paths...)
+	}
+	before := cas()
+	cp.Finalize("status").WantExit(2).WantOutput("ControlPlaneExpired", "--renew-control-plane")
+	cp.Finalize("run", "--renew-control-plane").WantExit(0)
+	if touched := before.Touched(cas()); len(touched) > 0 {
+		t.Errorf("CA files were touched: %v", touched)
+	}
+	if table := cp.Must("kubeadm", "certs", "check-expiration"); strings.Count(table, " 364d ") != len(leafCAs)+len(controlPlaneKubeconfigs) {
+		t.Errorf("kubeadm does not see a year left on every certificate:\n%s", table)
+	}
+
+	// A Deployment's pod gets a node only if the controller manager and the scheduler both work.
+	cp.Cluster.Kubectl("create", "deployment", "revived", "--image=lab.invalid/pause:1")
+	lab.Eventually(t, time.Minute, func() error {
+		if node := cp.Cluster.Kubectl("get", "pods", "-l", "app=revived", "-o", "jsonpath={.items[*].spec.nodeName}"); node == "" {
+			return errors.New("no pod has been scheduled")
+		}
+		return nil
+	})
+
+	mark := cp.Mark()
+	cp.Finalize("run", "--renew-control-plane").WantExit(0).WantOutput("Nothing to do")
+	cp.Finalize("rollback").WantExit(1).WantOutput("expired")
+	if err := mark.Untouched(); err != nil {
+		t.Error(err)
+	}
+	cp.WantSound(lab.Pointer)
 }
