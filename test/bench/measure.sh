@@ -15,15 +15,28 @@ watch_lease() {
 	read -r -t 10 -u 3 _
 }
 
-restart_until_lease() {
-	local event restarted
-	systemctl restart kubelet
-	restarted=${EPOCHREALTIME/./}
-	TZ=UTC printf -v restarted '%(%FT%T)T.%s' "${restarted::-6}" "${restarted: -6}"
+# await_lease SINCE: wait for a renewal after that time, in microseconds, and set renewed to its own.
+await_lease() {
+	local event since
+	TZ=UTC printf -v since '%(%FT%T)T.%s' "${1::-6}" "${1: -6}"
 	while read -r -t 30 -u 3 event; do
-		if [[ $event =~ \"renewTime\":\"([^\"]+) && ${BASH_REMATCH[1]} > $restarted ]]; then return; fi
+		if [[ $event =~ \"renewTime\":\"([^\"]+) && ${BASH_REMATCH[1]} > $since ]]; then
+			renewed=${BASH_REMATCH[1]}
+			return
+		fi
 	done
 	return 1
+}
+
+# To the point at which the tool calls a kubelet proven: it has renewed its Lease, and made its socket anew.
+restart_until_up() {
+	: >/run/restarted
+	systemctl restart kubelet
+	await_lease "${EPOCHREALTIME/./}"
+	until [ /var/lib/kubelet/device-plugins/kubelet.sock -nt /run/restarted ]; do
+		((SECONDS < 30))
+		read -r -t 0.005 -u 4 _ || true
+	done
 }
 
 # The steps of "Kubelet client certificate rotation fails" in Kubernetes' troubleshooting guide that
@@ -35,16 +48,25 @@ recover_by_hand() {
 	systemctl restart kubelet
 	until [ -e $current ]; do sleep 0.01; done
 	sed -i "s|client-certificate-data:.*|client-certificate: $current|; s|client-key-data:.*|client-key: $current|" $conf
-	restart_until_lease
+	restart_until_up
 }
 
 echo 0 >/run/memory
 case $1 in
-restart_until_lease | recover_by_hand)
+restart_until_up | recover_by_hand)
 	mkdir -p /root/backup
 	watch_lease
+	exec 4<> <(:) # never ready, so that reading it is a pause that starts no process
 	start=${EPOCHREALTIME/./}
 	"$1"
+	;;
+until_lease) # how long after the command's start the kubelet is back in service, whenever the command ends
+	watch_lease
+	start=${EPOCHREALTIME/./}
+	"${@:2}" >&2
+	await_lease "$start"
+	echo "$(($(date -d "$renewed" +%s%6N) - start)) 0"
+	exit
 	;;
 *)
 	start=${EPOCHREALTIME/./}

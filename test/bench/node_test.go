@@ -96,8 +96,23 @@ func BenchmarkExpiredWorkerBesideABareRestart(b *testing.B) {
 	worker := watchedWorker(b)
 	compare(b, func() sample { return repair(worker) }, func() sample {
 		settle(worker)
-		return measure(worker, "restart_until_lease")
+		return measure(worker, "restart_until_up")
 	})
+}
+
+// BenchmarkBackInServiceBesideAnotherRelease times the kubelet's return, not the proof. BASELINE names the other binary.
+func BenchmarkBackInServiceBesideAnotherRelease(b *testing.B) {
+	if os.Getenv("BASELINE") == "" {
+		b.Skip("BASELINE does not name the binary of another release")
+	}
+	worker := watchedWorker(b)
+	with := func(binary string) func() sample {
+		return func() sample {
+			expire(worker)
+			return measure(worker, "until_lease", binary, "run", "--token", lab.Token)
+		}
+	}
+	compare(b, with(lab.Binary), with(worker.Cluster.Share(os.Getenv("BASELINE"), "baseline")))
 }
 
 func BenchmarkExpiredWorkerBesideManualRecovery(b *testing.B) {
