@@ -6,10 +6,10 @@ import (
 
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/staticpod"
 )
 
 // ControlPlane returns the phase that renews the expired or due certificates of a control plane,
@@ -42,7 +42,7 @@ func renewControlPlane(p *plan.Plan) error {
 		case err == nil:
 			c.Edit, renews = &edit, true
 			continue
-		case errors.Is(err, node.ErrNotOurs):
+		case errors.Is(err, ondisk.ErrNotOurs):
 			return err
 		case leaf.Expired(facts.ServerNow()):
 			c.Err = remedy.With(fmt.Errorf("%s has expired, and %w", leaf.Path, err), "have the CA that signed it renew it, then run this again")

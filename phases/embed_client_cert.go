@@ -1,9 +1,9 @@
 package phases
 
 import (
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubelet"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
 // embedClientCert keeps a working certificate in kubelet.conf where the kubelet does not rotate.
@@ -16,7 +16,7 @@ func embedClientCert(p *plan.Plan, c *kubelet.Change) error {
 		return err
 	}
 	if kubeconfig := &facts.Node.Kubeconfig; c.Use != &kubeconfig.Credential || kubeconfig.Err != nil {
-		c.Form = node.Embedded
+		c.Form = ondisk.Embedded
 	}
 	renewIf(p, c, facts.Due(c.Use.Pair))
 	return nil

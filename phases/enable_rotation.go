@@ -3,9 +3,9 @@ package phases
 import (
 	"fmt"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubelet"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
 // enableRotation points kubelet.conf at the certificate that the kubelet rotates.
@@ -22,7 +22,7 @@ func enableRotation(p *plan.Plan, c *kubelet.Change) error {
 		c.Note(fmt.Sprintf("Leaving %q as it is: %s", kubeconfig.Path, facts.Describe(stored)))
 		return nil
 	}
-	c.FillStore, c.Form = true, node.Pointer
+	c.FillStore, c.Form = true, ondisk.Pointer
 
 	if c.Use != nil {
 		if facts.Judge(stored.Pair).Holds() && facts.Due(stored.Pair) {
@@ -31,7 +31,7 @@ func enableRotation(p *plan.Plan, c *kubelet.Change) error {
 		// A kubelet that is about to start will rotate by itself.
 		renewIf(p, c, facts.Due(c.Use.Pair) && p.Policy.Trigger != plan.KubeletStart)
 	}
-	if kubeconfig.Form != node.Pointer || kubeconfig.Err != nil {
+	if kubeconfig.Form != ondisk.Pointer || kubeconfig.Err != nil {
 		// Scripts written for kubeadm look for this line.
 		c.Note(fmt.Sprintf("Updating %q to point to a rotatable kubelet client certificate and key", kubeconfig.Path))
 	}

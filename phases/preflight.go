@@ -5,7 +5,7 @@ import (
 
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
 // Preflight returns the phase that reports how the kubelet is set up. Skipping it skips no check:

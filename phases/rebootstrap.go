@@ -3,8 +3,8 @@ package phases
 import (
 	"fmt"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubelet"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 

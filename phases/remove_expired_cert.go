@@ -1,8 +1,8 @@
 package phases
 
 import (
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubelet"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
 // removeExpiredCert retires a store that cannot work, in favour of the best credential on disk.

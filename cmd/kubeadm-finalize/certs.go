@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/exchange"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/exchange"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 const standardOutput = "-"

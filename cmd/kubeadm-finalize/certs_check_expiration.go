@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/expiry"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/expiry"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
 )
 
 const formatYAML = "yaml"
@@ -61,7 +61,7 @@ func (a *app) locateCertificates(ctx context.Context, surveyor survey.Surveyor) 
 	case kubelet.ManagedBy != "":
 		a.warn("the kubelet's certificates are left out, because " + kubelet.ManagedBy + " manages them")
 	}
-	found.PKIDir = node.PKIDir(surveyor.Root, found.Kubelet, surveyor.Node.PKIDir)
+	found.PKIDir = ondisk.PKIDir(surveyor.Root, found.Kubelet, surveyor.Node.PKIDir)
 	return found
 }
 

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/clientcert"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/clientcert"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 type clientCertificate struct {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/exchange"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/exchange"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 )
 
 func newRequestCommand(a *app) *cobra.Command {

@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/exchange"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/exchange"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
 )
 
 // As in the cluster's own signer.
@@ -79,7 +79,7 @@ func (s *signFlags) sign(ctx context.Context, a *app, surveyor survey.Surveyor, 
 	if err != nil {
 		return err
 	}
-	if err := a.deliver(ctx, root, s.out, credential.EncodeChain(chain)); err != nil {
+	if err := a.deliver(ctx, root, s.out, pki.EncodeChain(chain)); err != nil {
 		return err
 	}
 	end := chain[0].NotAfter

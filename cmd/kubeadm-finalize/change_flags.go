@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 // changeFlags are those of every command that may change the kubelet's files.

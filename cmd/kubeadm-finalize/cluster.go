@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 func newClusterCommand(a *app) *cobra.Command {

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/yamllimit"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/yamllimit"
 )
 
 // maxKubeconfigSize has room for several hundred clusters with embedded certificates.

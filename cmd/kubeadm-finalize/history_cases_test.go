@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testnode"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 )
 
 var (

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testnode"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 )
 
 // The histories are seeded. -rapid.seed and -rapid.checks on the command line explore further.

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	_ "github.com/kubeadm-finalize/kubeadm-finalize/internal/quickstart" // for its init
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
 )
 
 // The exit codes. Scripts rely on them.

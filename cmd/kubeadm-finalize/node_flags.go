@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kubeadmconfig"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/kubeadmconfig"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
 )
 
 // nodeFlags say which node to look at. Every command that reads the kubelet's credential has them.

@@ -14,8 +14,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testnode"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
 // releasedNode carries a report as an agent of the release writes it, which must stay readable.

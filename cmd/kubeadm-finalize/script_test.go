@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testnode"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
 func TestMain(m *testing.M) {

@@ -10,8 +10,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testnode"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
 // changeNode is the script command "node". Paths are the node's. A PAIR is

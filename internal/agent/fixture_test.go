@@ -20,10 +20,10 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/metrics"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 const (

@@ -10,14 +10,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/metrics"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/plan"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/repair"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
 )
 
@@ -31,8 +31,8 @@ type LocalHost struct {
 
 	// The last identity that worked. With it the agent can still say that the node has become unreadable.
 	name     string
-	endpoint cluster.Endpoint
-	identity cluster.Identity
+	endpoint kube.Endpoint
+	identity kube.Identity
 	skew     time.Duration
 }
 
@@ -50,8 +50,8 @@ func (h *LocalHost) Check(ctx context.Context) Check {
 }
 
 func (h *LocalHost) adoptIdentity(facts *diagnosis.Facts) {
-	if best := facts.Best(); best != nil && facts.Server.Accepts[best.Pair.Fingerprint()] == cluster.Yes {
-		h.name, h.endpoint, h.identity, h.skew = facts.Name, facts.Node.Endpoint, cluster.Identity{Pair: best.Pair}, facts.Server.Skew
+	if best := facts.Best(); best != nil && facts.Server.Accepts[best.Pair.Fingerprint()] == kube.Yes {
+		h.name, h.endpoint, h.identity, h.skew = facts.Name, facts.Node.Endpoint, kube.Identity{Pair: best.Pair}, facts.Server.Skew
 	}
 }
 
@@ -59,7 +59,7 @@ func (h *LocalHost) asNode(use func(kubernetes.Interface) error) error {
 	if h.identity.Pair == nil {
 		return errNoIdentity
 	}
-	client, err := cluster.New(h.endpoint, h.identity, h.Surveyor.Now)
+	client, err := kube.New(h.endpoint, h.identity, h.Surveyor.Now)
 	if err != nil {
 		return err
 	}

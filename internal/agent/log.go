@@ -3,7 +3,7 @@ package agent
 import (
 	"fmt"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 )
 
 // An agent runs for months, so it logs changes and not states.

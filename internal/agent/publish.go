@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 // publish compares the check with what stands on the Node, and not with what this process last wrote.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/metrics"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 )
 
 // Serve answers /metrics and /healthz from the latest check, until ctx ends. A request never causes a check.

@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
 // leaseTimeout bounds taking a turn, and writing the halt. A turn has room for both beside the repair.
@@ -46,7 +46,7 @@ type sighting struct {
 func NewLeaseClient(config *rest.Config) (coordinationclient.LeasesGetter, error) {
 	config = rest.CopyConfig(config)
 	config.WarningHandler = rest.NoWarnings{}
-	config.Wrap(cluster.LimitReplies(cluster.MaxNodeReply))
+	config.Wrap(kube.LimitReplies(kube.MaxNodeReply))
 	return coordinationclient.NewForConfig(config)
 }
 

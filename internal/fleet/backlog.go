@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 )
 
 // patience is how long a CSR may wait before that alone is a finding. A working cluster takes milliseconds.
@@ -50,20 +50,20 @@ func (s *Snapshot) needsNoCertificate(node string) bool {
 // cause returns why a request has no certificate, or "" if it is too early to say.
 func (s *Snapshot) cause(r request, serving, overdue bool) diagnosis.Code {
 	switch {
-	case r.state == cluster.CSRDenied:
+	case r.state == kube.CSRDenied:
 		return codeCSRDenied
-	case r.state == cluster.CSRFailed:
+	case r.state == kube.CSRFailed:
 		return codeCSRNotSigned
-	case r.state == cluster.CSRPending && serving:
+	case r.state == kube.CSRPending && serving:
 		// The controller manager never approves these, so its health is beside the point.
 		return codeIf(overdue, codeServingCSRNotApproved)
-	case r.state == cluster.CSRPending && r.byNode && s.access.rotationRefused:
+	case r.state == kube.CSRPending && r.byNode && s.access.rotationRefused:
 		return codeRotationNotAuthorized
-	case r.state == cluster.CSRPending && !r.byNode && s.access.bootstrapRefused:
+	case r.state == kube.CSRPending && !r.byNode && s.access.bootstrapRefused:
 		return codeBootstrapNotAuthorized
 	case s.controller.down:
 		return codeControllerManagerDown
-	case r.state == cluster.CSRPending:
+	case r.state == kube.CSRPending:
 		return codeIf(overdue, codeCSRNotApproved)
 	default:
 		return codeIf(overdue, codeCSRNotSigned)

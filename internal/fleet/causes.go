@@ -3,7 +3,7 @@ package fleet
 import (
 	"strings"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 )
 
 // clusterFindings names each cause once, with the CSRs that it holds up.

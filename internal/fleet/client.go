@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -26,18 +26,18 @@ type Client struct {
 	api    kubernetes.Interface
 	server string
 	// Times are judged by the server's clock, so that a workstation's wrong one makes nothing look stale or expired.
-	clock cluster.ServerClock
+	clock kube.ServerClock
 }
 
 // NewClient makes no request yet.
 func NewClient(config *rest.Config, clock func() time.Time) (*Client, error) {
-	client := &Client{server: config.Host, clock: cluster.ServerClock{Local: clock}}
+	client := &Client{server: config.Host, clock: kube.ServerClock{Local: clock}}
 	config = rest.CopyConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.QPS = -1 // each stream of requests is sequential, which is limit enough
 	config.WarningHandler = rest.NoWarnings{}
-	config.Wrap(cluster.LimitReplies(maxReply))
+	config.Wrap(kube.LimitReplies(maxReply))
 	config.Wrap(client.clock.Wrap)
 	api, err := kubernetes.NewForConfig(config)
 	if err != nil {
@@ -52,7 +52,7 @@ const checkAccess = "check that kubectl works with the same flags:  kubectl get 
 // failed explains a request that got no usable answer.
 func (c *Client) failed(action string, err error) error {
 	next := checkAccess
-	switch tooLarge, isTooLarge := errors.AsType[*cluster.ReplyTooLargeError](err); {
+	switch tooLarge, isTooLarge := errors.AsType[*kube.ReplyTooLargeError](err); {
 	case isTooLarge:
 		err = tooLarge // without client-go's advice to retry
 		next = "check that this address is the API server, and that no proxy answers in its place:  kubectl cluster-info"

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
 // secondLook is longer than the two seconds in which a leader renews its Lease by default.
@@ -21,7 +21,7 @@ type controllerFacts struct {
 }
 
 func (c *Client) observeController(ctx context.Context) (controllerFacts, error) {
-	first, err := cluster.ReadLeader(ctx, c.api, constants.KubeControllerManager)
+	first, err := kube.ReadLeader(ctx, c.api, constants.KubeControllerManager)
 	switch {
 	case apierrors.IsNotFound(err), err == nil && first.Renewed.IsZero():
 		return controllerFacts{}, nil
@@ -31,9 +31,9 @@ func (c *Client) observeController(ctx context.Context) (controllerFacts, error)
 		return controllerFacts{up: true}, nil
 	}
 	// The time in the Lease is by its holder's clock. Only a Lease that stands still proves the holder gone.
-	var second cluster.Leader
+	var second kube.Leader
 	err = wait.PollUntilContextCancel(ctx, secondLook, false, func(ctx context.Context) (done bool, err error) {
-		second, err = cluster.ReadLeader(ctx, c.api, constants.KubeControllerManager)
+		second, err = kube.ReadLeader(ctx, c.api, constants.KubeControllerManager)
 		return true, err
 	})
 	if err != nil {

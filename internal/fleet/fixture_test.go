@@ -21,9 +21,9 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
 const (
@@ -103,7 +103,7 @@ func (f *fixture) writes() []string {
 }
 
 func (f *fixture) client() *Client {
-	return &Client{api: f, server: "https://127.0.0.1:6443", clock: cluster.ServerClock{Local: func() time.Time { return now }}}
+	return &Client{api: f, server: "https://127.0.0.1:6443", clock: kube.ServerClock{Local: func() time.Time { return now }}}
 }
 
 func (f *fixture) status() Status {

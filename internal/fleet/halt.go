@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 )
 
 // HaltLease names the Lease, in the agents' namespace, that stops every agent from repairing while it exists.
@@ -45,7 +45,7 @@ func (c *Client) listHalts(ctx context.Context) ([]Halt, error) {
 		return c.api.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, options)
 	}
 	var halts []Halt
-	err := cluster.Each(ctx, named, cluster.All, func(lease *coordinationv1.Lease) {
+	err := kube.Each(ctx, named, kube.All, func(lease *coordinationv1.Lease) {
 		if lease.Name == HaltLease {
 			halts = append(halts, Halt{
 				Namespace: lease.Namespace,

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 )
 
 // silentAfter is well past the 10 s in which a kubelet renews its Lease.
@@ -98,11 +98,11 @@ func (s *Snapshot) silence(name string) (lastHeard time.Time, silent bool) {
 }
 
 func (s *Snapshot) stuckFinding(stuck stuckSeries, serving bool) diagnosis.Finding {
-	state := map[cluster.CSRState]string{
-		cluster.CSRPending:  "is Pending",
-		cluster.CSRApproved: "is approved but not signed",
-		cluster.CSRDenied:   "was denied",
-		cluster.CSRFailed:   "could not be signed",
+	state := map[kube.CSRState]string{
+		kube.CSRPending:  "is Pending",
+		kube.CSRApproved: "is approved but not signed",
+		kube.CSRDenied:   "was denied",
+		kube.CSRFailed:   "could not be signed",
 	}[stuck.newest.state]
 	kind := "client"
 	if serving {

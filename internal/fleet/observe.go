@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
 // Snapshot is the little that is kept of a cluster's Nodes, Leases and CSRs.
@@ -103,7 +103,7 @@ type nodeFacts struct {
 
 func (c *Client) listNodes(ctx context.Context, counted func()) (map[string]nodeFacts, error) {
 	nodes := map[string]nodeFacts{}
-	err := cluster.Each(ctx, c.api.CoreV1().Nodes().List, cluster.All, func(node *corev1.Node) {
+	err := kube.Each(ctx, c.api.CoreV1().Nodes().List, kube.All, func(node *corev1.Node) {
 		facts := nodeFacts{ready: corev1.ConditionUnknown}
 		if ready := conditionOf(node, corev1.NodeReady); ready != nil {
 			facts.ready, facts.readySeen = ready.Status, ready.LastHeartbeatTime.Time
@@ -120,7 +120,7 @@ func (c *Client) listNodes(ctx context.Context, counted func()) (map[string]node
 
 func (c *Client) listNodeLeases(ctx context.Context) (map[string]time.Time, error) {
 	renewed := map[string]time.Time{}
-	err := cluster.Each(ctx, c.api.CoordinationV1().Leases(corev1.NamespaceNodeLease).List, cluster.All, func(lease *coordinationv1.Lease) {
+	err := kube.Each(ctx, c.api.CoordinationV1().Leases(corev1.NamespaceNodeLease).List, kube.All, func(lease *coordinationv1.Lease) {
 		if lease.Spec.RenewTime != nil {
 			renewed[lease.Name] = lease.Spec.RenewTime.Time
 		}

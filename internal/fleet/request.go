@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
 const listCSRs = "list certificatesigningrequests.certificates.k8s.io"
@@ -20,7 +20,7 @@ type request struct {
 	name     string
 	reason   string    // why it was denied or failed
 	created  time.Time // by the API server's clock
-	state    cluster.CSRState
+	state    kube.CSRState
 	byNode   bool // asked with the node's own identity, not with a token
 	requeued bool
 }
@@ -41,7 +41,7 @@ type requestLog map[requestKey]*requestSeries
 
 func (c *Client) listRequests(ctx context.Context, counted func()) (requestLog, error) {
 	log := requestLog{}
-	err := cluster.EachCSR(ctx, c.api, cluster.All, func(csr cluster.CSR) {
+	err := kube.EachCSR(ctx, c.api, kube.All, func(csr kube.CSR) {
 		log.add(csr)
 		counted()
 	})
@@ -49,7 +49,7 @@ func (c *Client) listRequests(ctx context.Context, counted func()) (requestLog, 
 }
 
 // add notes a kubelet's CSR, and ignores any other.
-func (l requestLog) add(csr cluster.CSR) {
+func (l requestLog) add(csr kube.CSR) {
 	if !csr.ForKubeletClient() && !csr.ForKubeletServing() {
 		return
 	}
@@ -67,7 +67,7 @@ func (l requestLog) add(csr cluster.CSR) {
 		l[key] = series
 	}
 	switch {
-	case csr.State != cluster.CSRIssued:
+	case csr.State != kube.CSRIssued:
 		_, requeued := csr.Annotations[requeueAnnotation]
 		series.unanswered = append(series.unanswered, request{csr.Name, csr.Reason, csr.Created, csr.State, byNode, requeued})
 	case csr.Created.After(series.issuedAt):

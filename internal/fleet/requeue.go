@@ -7,7 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
 const requeueAnnotation = domain + "/requeued"
@@ -28,11 +28,11 @@ func (c *Client) requeuePending(ctx context.Context, options RepairOptions) (int
 			continue
 		}
 		newest := open[len(open)-1]
-		if newest.state != cluster.CSRPending || newest.requeued || options.RotationOnly && !newest.byNode {
+		if newest.state != kube.CSRPending || newest.requeued || options.RotationOnly && !newest.byNode {
 			continue
 		}
 		if !options.DryRun {
-			if err := cluster.PatchCSR(ctx, c.api, newest.name, patch); apierrors.IsNotFound(err) {
+			if err := kube.PatchCSR(ctx, c.api, newest.name, patch); apierrors.IsNotFound(err) {
 				continue
 			} else if err != nil {
 				return requeued, c.failedAsAdmin("annotate CSR "+newest.name, err)

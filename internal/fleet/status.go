@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/diagnosis"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 // State sums up one node.

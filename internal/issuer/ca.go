@@ -16,8 +16,8 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 	"k8s.io/kubernetes/cmd/kubeadm/app/util/pkiutil"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 )
 
 // LoadCA reads the pair base.crt and base.key. In a bundle, the certificate of the key is the CA.
-func LoadCA(root hostfs.Root, base string) (*credential.Pair, error) {
+func LoadCA(root hostfs.Root, base string) (*pki.Pair, error) {
 	keyPEM, err := root.ReadFile(base + ".key")
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func LoadCA(root hostfs.Root, base string) (*credential.Pair, error) {
 	// A CA that was renewed with the same key may be there twice.
 	slices.SortStableFunc(bundle, func(a, b *x509.Certificate) int { return b.NotAfter.Compare(a.NotAfter) })
 	for _, cert := range bundle {
-		if ca, err := credential.Parse(credential.EncodeChain(ancestry(cert, bundle)), keyPEM); err == nil && cert.IsCA {
+		if ca, err := pki.Parse(pki.EncodeChain(ancestry(cert, bundle)), keyPEM); err == nil && cert.IsCA {
 			return ca, nil
 		}
 	}
@@ -70,7 +70,7 @@ func isRoot(cert *x509.Certificate) bool { return bytes.Equal(cert.RawIssuer, ce
 
 // CA signs with a key on this machine.
 type CA struct {
-	Pair     *credential.Pair
+	Pair     *pki.Pair
 	Now      time.Time     // by the clock of whoever will check the certificate, if that is known
 	Lifetime time.Duration // zero, or more than MaxLifetime, means MaxLifetime
 }
@@ -103,7 +103,7 @@ func (c CA) Validity() (notBefore, notAfter time.Time, err error) {
 // Bundle returns a certificate of this CA as PEM, with the intermediates that lead to the root.
 func (c CA) Bundle(cert *x509.Certificate) []byte {
 	intermediates := slices.DeleteFunc(slices.Clone(c.Pair.Chain), isRoot)
-	return credential.EncodeChain(append([]*x509.Certificate{cert}, intermediates...))
+	return pki.EncodeChain(append([]*x509.Certificate{cert}, intermediates...))
 }
 
 // Sign certifies a public key as a client.

@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/credential"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
-func loadFrom(t *testing.T, bundle, key []byte) (*credential.Pair, error) {
+func loadFrom(t *testing.T, bundle, key []byte) (*pki.Pair, error) {
 	t.Helper()
 	dir := t.TempDir()
 	root, err := hostfs.New(dir)
@@ -54,9 +54,9 @@ func TestAnIntermediateInABundleSignsWithItsChain(t *testing.T) {
 		t.Fatal(err)
 	}
 	key, keyErr := NewKey()
-	request, requestErr := NewRequest(credential.NodeSubject("w1"), key)
+	request, requestErr := NewRequest(pki.NodeSubject("w1"), key)
 	cert, issueErr := CA{Pair: ca, Now: time.Now()}.Issue(t.Context(), request)
-	pair, err := credential.Parse(cert, key)
+	pair, err := pki.Parse(cert, key)
 	if err = errors.Join(keyErr, requestErr, issueErr, err); err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -23,8 +23,8 @@ func (r Request) PEM() ([]byte, error) { return certutil.MakeCSR(r.Key, &r.Subje
 
 // CSR asks the cluster's signer, and waits until ctx ends.
 type CSR struct {
-	Endpoint cluster.Endpoint
-	Identity cluster.Identity
+	Endpoint kube.Endpoint
+	Identity kube.Identity
 	Now      func() time.Time
 	// Requester tells one identity's request from another's, since approval depends on who asks.
 	Requester string
@@ -42,7 +42,7 @@ func (c CSR) Issue(ctx context.Context, request Request) ([]byte, error) {
 	}
 	sum := sha256.Sum256(append(publicKey, c.Requester...))
 	name := fmt.Sprintf("kubeadm-finalize-%x", sum[:10])
-	client, err := cluster.New(c.Endpoint, c.Identity, c.Now)
+	client, err := kube.New(c.Endpoint, c.Identity, c.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -55,15 +55,15 @@ func (c CSR) Issue(ctx context.Context, request Request) ([]byte, error) {
 		return nil, err
 	}
 
-	latest := cluster.CSR{Name: name, State: cluster.CSRPending}
-	err = cluster.Poll(ctx, func() (bool, error) {
+	latest := kube.CSR{Name: name, State: kube.CSRPending}
+	err = kube.Poll(ctx, func() (bool, error) {
 		found, err := client.CSR(ctx, name)
 		if err == nil {
 			latest = found
 		} else if apierrors.IsNotFound(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
 			return false, fmt.Errorf("cannot read CSR %s: %w", name, err)
 		}
-		return latest.State != cluster.CSRPending && latest.State != cluster.CSRApproved, nil
+		return latest.State != kube.CSRPending && latest.State != kube.CSRApproved, nil
 	})
 	if err != nil && ctx.Err() == nil {
 		return nil, err
@@ -72,16 +72,16 @@ func (c CSR) Issue(ctx context.Context, request Request) ([]byte, error) {
 }
 
 // unsigned explains a request that has no certificate.
-func unsigned(csr cluster.CSR) error {
+func unsigned(csr kube.CSR) error {
 	askAgain := "to ask again, with an admin kubeconfig:  kubectl delete csr " + csr.Name
 	switch csr.State {
-	case cluster.CSRIssued:
+	case kube.CSRIssued:
 		return nil
-	case cluster.CSRDenied:
+	case kube.CSRDenied:
 		return remedy.With(fmt.Errorf("CSR %s was %w: %q", csr.Name, ErrDenied, csr.Reason), askAgain)
-	case cluster.CSRFailed:
+	case kube.CSRFailed:
 		return remedy.With(fmt.Errorf("CSR %s failed: %q", csr.Name, csr.Reason), askAgain)
-	case cluster.CSRApproved:
+	case kube.CSRApproved:
 		return remedy.With(fmt.Errorf("CSR %s is approved, but nothing has signed it", csr.Name),
 			"check that kube-controller-manager runs and has the CA key, then run this again\n"+
 				"with an external CA:  kubeadm-finalize certs request --help")

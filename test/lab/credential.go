@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
 // CA is the cluster's CA, with which a test can issue anything.

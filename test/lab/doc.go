@@ -12,7 +12,7 @@
 // One cluster runs at a time: tests must not call t.Parallel.
 package lab
 
-import "github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
+import "github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 
 // Paths on a node.
 const (

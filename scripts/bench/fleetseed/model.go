@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testpki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
 const (

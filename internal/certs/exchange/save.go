@@ -1,0 +1,48 @@
+package exchange
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"slices"
+
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Save writes a request or a certificate to a file. It replaces only an earlier one of the same
+// kind for the same node, so that a slip of the hand cannot cost a key or a CA.
+func Save(ctx context.Context, root hostfs.Root, path string, content []byte) error {
+	return change.Update(ctx, root, path, 0o644, func(present []byte) ([]byte, error) {
+		if len(bytes.TrimSpace(present)) > 0 && describe(present) != describe(content) {
+			return nil, remedy.With(fmt.Errorf("%s exists, and is not an earlier %s", path, describe(content)), "give --out another file, or remove that one")
+		}
+		return content, nil
+	})
+}
+
+// describe says what a file of the exchange is, and returns "" for any other.
+func describe(content []byte) string {
+	blocks := pki.Blocks(content)
+	if len(blocks) == 0 || slices.ContainsFunc(blocks, func(block *pem.Block) bool { return block.Type != blocks[0].Type }) {
+		return ""
+	}
+	switch first := blocks[0]; first.Type {
+	case certutil.CertificateRequestBlockType:
+		if request, err := x509.ParseCertificateRequest(first.Bytes); err == nil {
+			return "request for " + request.Subject.CommonName
+		}
+	case certutil.CertificateBlockType:
+		// A kubelet's serving certificate has the same subject, but also alternative names.
+		if cert, err := x509.ParseCertificate(first.Bytes); err == nil && len(cert.DNSNames)+len(cert.IPAddresses) == 0 {
+			return "client certificate for " + cert.Subject.CommonName
+		}
+	}
+	return ""
+}

@@ -1,0 +1,163 @@
+// Package change edits a node's files so that a crash at any moment leaves each of them whole.
+package change
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+var (
+	// ErrStale means that a file is no longer as it was when the edits were planned.
+	ErrStale = errors.New("changed since it was read")
+	// ErrPartial means that some edits were made and could not be taken back.
+	ErrPartial = errors.New("only a part of the change was made")
+)
+
+// Edit replaces what is at one path. Backups store it.
+type Edit struct {
+	Path   string       `json:"path"`
+	Before hostfs.Entry `json:"before"`
+	After  hostfs.Entry `json:"after"`
+}
+
+// Action is the edit in one word: "write", "link" or "remove".
+func (e Edit) Action() string {
+	switch e.After.Kind {
+	case hostfs.File:
+		return "write"
+	case hostfs.Link:
+		return "link"
+	default:
+		return "remove"
+	}
+}
+
+// Replaces reports whether the path holds something both before and after.
+func (e Edit) Replaces() bool { return e.Before.Kind != hostfs.Absent && e.After.Kind != hostfs.Absent }
+
+// Reverse returns the edits that take the given ones back.
+func Reverse(edits []Edit) []Edit {
+	reversed := make([]Edit, 0, len(edits))
+	for _, edit := range slices.Backward(edits) {
+		reversed = append(reversed, Edit{Path: edit.Path, Before: edit.After, After: edit.Before})
+	}
+	return reversed
+}
+
+// Preview returns a view of root as it would be after the edits. It refuses edits that would
+// destroy something no backup can hold, or write a file that could not be read again.
+func Preview(root hostfs.Root, edits []Edit) (view hostfs.Root, err error) {
+	view = root
+	for _, edit := range edits {
+		if err := edit.checkReversible(root); err != nil {
+			return root, err
+		}
+		if view, err = view.With(edit.Path, edit.After); err != nil {
+			break
+		}
+	}
+	return view, err
+}
+
+func (e Edit) checkReversible(root hostfs.Root) error {
+	switch {
+	case e.Before.Kind == hostfs.Special:
+		return remedy.With(hostfs.PathError("replace", e.Path, hostfs.ErrNotRegular), "move it away, then run this again")
+	case len(e.After.Data) > hostfs.MaxFileSize:
+		return remedy.With(fmt.Errorf("%s would become %w", e.Path, hostfs.ErrTooLarge), "remove what it does not need, then run this again")
+	case e.After.Kind == hostfs.File:
+		return nil
+	}
+	// No file is left to carry the ACL, so a rollback would give its mask to the file's group.
+	hasACL, err := hasEffectiveACL(root, e.Path, e.Before)
+	if hasACL {
+		return remedy.With(fmt.Errorf("%s must be removed or become a link, but it has an ACL that a rollback could not restore", e.Path),
+			"remove the ACL, then run this again:  setfacl -b "+e.Path)
+	}
+	return err
+}
+
+// Expect returns ErrStale unless path still holds want.
+func Expect(root hostfs.Root, path string, want hostfs.Entry) error {
+	found, err := root.Entry(path)
+	if err == nil && !found.SameContent(want) {
+		return fmt.Errorf("%s has %w", path, ErrStale)
+	}
+	return err
+}
+
+// Apply makes the edits in order, or none of them. All content is on disk before the first one
+// takes effect, so a full disk or a read-only folder fails while nothing has changed.
+func Apply(root hostfs.Root, edits []Edit) error {
+	done, err := apply(root, edits)
+	if err != nil && done > 0 {
+		if _, undoErr := apply(root, Reverse(edits[:done])); undoErr != nil {
+			return fmt.Errorf("%w: %w", ErrPartial, undoErr)
+		}
+	}
+	return err
+}
+
+func apply(root hostfs.Root, edits []Edit) (done int, err error) {
+	var steps []staged
+	defer func() {
+		for _, step := range steps {
+			step.discard()
+		}
+	}()
+	for _, edit := range edits {
+		after, err := edit.withoutRevokedRights(root)
+		if err != nil {
+			return 0, err
+		}
+		step, err := stage(root, edit.Path, after)
+		if err != nil {
+			return 0, err
+		}
+		steps = append(steps, step)
+	}
+	for i, step := range steps {
+		if err := Expect(root, edits[i].Path, edits[i].Before); err != nil {
+			return i, err
+		}
+		if err := step.swap(); err != nil {
+			return i, err
+		}
+		if err := step.sync(); err != nil {
+			return i + 1, err
+		}
+	}
+	return len(steps), nil
+}
+
+// withoutRevokedRights returns After, less the rights that the file has lost since it was Before.
+// Otherwise a rollback would undo an administrator's chmod, or give the mask of an ACL that has
+// since been removed to the file's group.
+func (e Edit) withoutRevokedRights(root hostfs.Root) (hostfs.Entry, error) {
+	after := e.After
+	if e.Before.Kind != hostfs.File || after.Kind != hostfs.File {
+		return after, nil
+	}
+	present, err := root.Entry(e.Path)
+	if present.Kind == hostfs.File {
+		after.Mode &^= e.Before.Mode &^ present.Mode
+	}
+	return after, err
+}
+
+// Write replaces one entry atomically, whatever is there. Writers of one path must hold a lock.
+func Write(root hostfs.Root, path string, entry hostfs.Entry) error {
+	step, err := stage(root, path, entry)
+	if err != nil {
+		return err
+	}
+	defer step.discard()
+	if err := step.swap(); err != nil {
+		return err
+	}
+	return step.sync()
+}

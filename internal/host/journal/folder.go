@@ -1,0 +1,133 @@
+// Package journal keeps what one run must tell the next: work owed, a pending key, and backups.
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Dir holds all of our own state. It holds keys, so only root may enter.
+const Dir = "/var/lib/kubeadm-finalize"
+
+// formatVersion is stored in every file. See docs/state.md before changing what any of them holds.
+const formatVersion = 1
+
+// maxBackupSize leaves room for the largest change. A backup holds each file twice, in base64, so
+// a file at its limit takes 2.7 MiB. A change has fewer than twenty files: kubeadm's eleven leaf
+// certificates, kubelet.conf, and a few in the kubelet's certificate directory.
+const maxBackupSize = 64 * hostfs.MaxFileSize
+
+const lockRetry = 20 * time.Millisecond
+
+var (
+	// ErrBusy means that another run holds the lock.
+	ErrBusy    = errors.New("another kubeadm-finalize is changing this node")
+	errDamaged = errors.New("it is damaged")
+)
+
+// Folder is the state folder of one node. Anyone may read it; writers must hold the lock.
+type Folder struct{ Root hostfs.Root }
+
+// Lock takes the node's lock, which the kernel frees if the process dies. With wait it keeps
+// trying until ctx ends.
+func (f Folder) Lock(ctx context.Context, wait bool) (unlock func(), err error) {
+	path := filepath.Join(Dir, "lock")
+	host, err := f.Root.HostPath(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := change.MakeDir(filepath.Dir(host), 0o700); err != nil {
+		return nil, hostfs.PathError("create", Dir, err)
+	}
+	if info, err := f.Root.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, remedy.With(hostfs.PathError("lock", path, hostfs.ErrNotRegular), "remove it, then run this again")
+	}
+	lock := flock.New(host)
+	locked, err := lock.TryLock()
+	if err == nil && !locked && wait {
+		locked, _ = lock.TryLockContext(ctx, lockRetry)
+	}
+	if err != nil {
+		return nil, hostfs.PathError("lock", path, err)
+	}
+	if !locked {
+		return nil, remedy.With(ErrBusy, "wait for it to end, then run this again")
+	}
+	change.Sweep(f.Root, Dir, backupDir)
+	return func() { _ = lock.Unlock() }, nil
+}
+
+type envelope[T any] struct {
+	Version int `json:"version"`
+	Content T   `json:"content"`
+}
+
+// sizeLimit is the same for writing and reading, so that whatever is saved can be loaded.
+func sizeLimit(path string) int {
+	if filepath.Dir(path) == backupDir {
+		return maxBackupSize
+	}
+	return hostfs.MaxFileSize
+}
+
+func load[T any](root hostfs.Root, path string) (content T, err error) {
+	data, err := root.ReadFileUpTo(path, sizeLimit(path))
+	if err != nil {
+		return content, err
+	}
+	var stored envelope[json.RawMessage]
+	if json.Unmarshal(data, &stored) == nil && stored.Version > formatVersion {
+		return content, remedy.With(fmt.Errorf("%s has format %d, and this release reads up to %d", path, stored.Version, formatVersion),
+			"use the release of kubeadm-finalize that wrote it, or a later one")
+	}
+	if json.Unmarshal(stored.Content, &content) != nil {
+		var nothing T
+		return nothing, hostfs.PathError("read", path, errDamaged)
+	}
+	return content, nil
+}
+
+// loadOrEmpty is for records whose loss costs a repeated step at most: they must not block a repair.
+func loadOrEmpty[T any](root hostfs.Root, path string) (T, error) {
+	content, err := load[T](root, path)
+	for _, harmless := range []error{fs.ErrNotExist, errDamaged, hostfs.ErrNotRegular, hostfs.ErrTooLarge} {
+		if errors.Is(err, harmless) {
+			return content, nil
+		}
+	}
+	return content, err
+}
+
+func save[T any](root hostfs.Root, path string, content T) error {
+	data, err := json.MarshalIndent(envelope[T]{formatVersion, content}, "", "  ")
+	if err != nil {
+		return err
+	}
+	if limit := sizeLimit(path); len(data) >= limit {
+		return hostfs.PathError("write", path, hostfs.TooLargeError{Limit: limit})
+	}
+	return change.Write(root, path, hostfs.Entry{Kind: hostfs.File, Data: append(data, '\n'), Mode: 0o600})
+}
+
+func remove(root hostfs.Root, path string) error {
+	return change.Write(root, path, hostfs.Entry{Kind: hostfs.Absent})
+}
+
+// WriteFailed gives a failed write its next step, unless it has one, or is merely to be tried again. It keeps nil.
+func WriteFailed(err error) error {
+	if remedy.Of(err) != "" || errors.Is(err, change.ErrStale) {
+		return err
+	}
+	return remedy.With(err, "run this as root, with that directory writable and its disk not full")
+}

@@ -1,0 +1,130 @@
+package journal
+
+import (
+	"maps"
+	"time"
+)
+
+// An older release drops the fields that it does not know when it rewrites a file, and the agent's
+// image may be older than the node's package. So journal.json never gains a field: whatever is new
+// goes into ledger.json, which such a release leaves alone.
+const (
+	journalPath = Dir + "/journal.json"
+	ledgerPath  = Dir + "/ledger.json"
+)
+
+// Kubelet is the name of the one service whose debt is kept in journal.json.
+const Kubelet = "kubelet"
+
+// State is what earlier runs did and left undone.
+type State struct {
+	Journal
+	Ledger
+}
+
+// Journal is about the kubelet and its client certificate.
+type Journal struct {
+	Owed     Owed     `json:"owed,omitzero"`
+	Issued   Issued   `json:"issued,omitzero"`
+	Replaced Replaced `json:"replaced,omitzero"`
+}
+
+// Ledger is about everything else.
+type Ledger struct {
+	// Installation is whom all stored state belongs to.
+	Installation Installation `json:"installation,omitzero"`
+	// FirstBackup is the lowest backup ID of this installation. Those below are never restored.
+	FirstBackup int `json:"firstBackup,omitempty"`
+	// OwedToOthers holds the debts to services other than the kubelet, by their names.
+	OwedToOthers map[string]Owed `json:"owedToOthers,omitempty"`
+	// Undone holds the files whose latest change we have undone ourselves, by path.
+	Undone map[string]Undone `json:"undone,omitempty"`
+}
+
+// Owed records that a service must still be restarted, or proven to work. It is written before
+// the first edit, so that the next run finishes the job of one that was killed.
+type Owed struct {
+	Since     time.Time `json:"since"` // by the node's clock
+	Restarted bool      `json:"restarted,omitempty"`
+}
+
+// IsZero reports whether nothing is owed.
+func (o Owed) IsZero() bool { return o.Since.IsZero() }
+
+// Issued is the latest certificate that a run obtained, whether or not it was worth installing.
+type Issued struct {
+	Fingerprint string    `json:"fingerprint"`
+	At          time.Time `json:"at"` // by the API server's clock, if it was known
+	NotAfter    time.Time `json:"notAfter"`
+}
+
+// Span is how long the certificate had to run when it was issued.
+func (i Issued) Span() time.Duration { return i.NotAfter.Sub(i.At) }
+
+// Replaced describes our latest edit of the kubeconfig, by which a reversal is recognised.
+type Replaced struct {
+	Fingerprint string `json:"fingerprint,omitempty"` // of the certificate that it held before, if it now has another
+	Pointed     bool   `json:"pointed,omitempty"`     // we pointed it at the store
+}
+
+// Undone counts how often in a row a file's change was undone, because a service failed on it.
+type Undone struct {
+	Times int       `json:"times"`
+	At    time.Time `json:"at"` // the last time, by the node's clock
+}
+
+// OwedTo returns the debt to a service, which may be zero.
+func (s State) OwedTo(service string) Owed {
+	if service == Kubelet {
+		return s.Owed
+	}
+	return s.OwedToOthers[service]
+}
+
+// SetOwed replaces the debt to a service. The zero value clears it.
+func (s *State) SetOwed(service string, owed Owed) {
+	if service == Kubelet {
+		s.Owed = owed
+	} else {
+		s.OwedToOthers = with(s.OwedToOthers, service, owed)
+	}
+}
+
+// SetUndone replaces the count of a file. The zero value clears it.
+func (s *State) SetUndone(path string, undone Undone) { s.Undone = with(s.Undone, path, undone) }
+
+// with returns a changed copy, so that a copy of a State never changes along with the original.
+func with[T comparable](old map[string]T, key string, value T) map[string]T {
+	changed := map[string]T{}
+	maps.Copy(changed, old)
+	changed[key] = value
+	var zero T
+	if value == zero {
+		delete(changed, key)
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	return changed
+}
+
+// State reads what earlier runs on this installation have stored. That of any other is ignored.
+func (f Folder) State(present Installation) (State, error) {
+	state, err := f.stored()
+	if err != nil || !state.Installation.isForeignTo(present) {
+		return state, err
+	}
+	ids, err := f.BackupIDs()
+	state = State{}
+	if len(ids) > 0 {
+		state.FirstBackup = ids[0] + 1
+	}
+	return state, err
+}
+
+func (f Folder) stored() (state State, err error) {
+	if state.Journal, err = loadOrEmpty[Journal](f.Root, journalPath); err == nil {
+		state.Ledger, err = loadOrEmpty[Ledger](f.Root, ledgerPath)
+	}
+	return state, err
+}

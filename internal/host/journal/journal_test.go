@@ -1,0 +1,175 @@
+package journal
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+)
+
+func newFolder(t *testing.T) Folder {
+	t.Helper()
+	root, err := hostfs.New(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Folder{root}
+}
+
+// The files in testdata/v1 are a promise to users: add a folder for a new format, and never edit one.
+func TestFormatOneOpensWhole(t *testing.T) {
+	folder := newFolder(t)
+	if err := os.CopyFS(folder.Root.Dir()+Dir, os.DirFS("testdata/v1")); err != nil {
+		t.Fatal(err)
+	}
+	state, journalErr := folder.State(Installation{Machine: "any", Marker: "any"})
+	pending, pendingErr := folder.Pending(Renewal)
+	backups, backupsErr := folder.Backups()
+	if err := errors.Join(journalErr, pendingErr, backupsErr); err != nil {
+		t.Fatal(err)
+	}
+
+	at := time.Date(2026, 12, 25, 9, 0, 0, 0, time.UTC)
+	diff := cmp.Diff(State{Journal: Journal{Owed{at.Add(time.Second / 2), true}, Issued{"aa", at, at.AddDate(1, 0, 0)}, Replaced{"bb", true}}}, state) +
+		cmp.Diff(Pending{"w1", []byte("key"), []byte("cert"), "the given token", at}, pending) +
+		cmp.Diff([]Backup{{ID: 7, Time: at, RolledBack: true, Edits: []change.Edit{{
+			Path:   "/var/lib/kubelet/pki/kubelet-client-current.pem",
+			Before: hostfs.Entry{Kind: hostfs.File, Data: []byte("old"), Mode: 0o600, Owner: &hostfs.Owner{GID: 5}},
+			After:  hostfs.Entry{Kind: hostfs.Link, Target: "/var/lib/kubelet/pki/kubelet-client-2026-12-25-09-00-00.pem"},
+		}}}}, backups)
+	if diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestADamagedJournalIsEmptyAndANewerOneIsRefused(t *testing.T) {
+	for content, refused := range map[string]bool{"": false, `{"version": 1, "content": {"owed": 3}}`: false, `{"version": 2, "content": {}}`: true} {
+		folder := newFolder(t)
+		if err := change.Write(folder.Root, journalPath, hostfs.Entry{Kind: hostfs.File, Data: []byte(content), Mode: 0o600}); err != nil {
+			t.Fatal(err)
+		}
+		state, err := folder.State(Installation{})
+		if journal := state.Journal; journal != (Journal{}) || refused != (err != nil) || refused && !strings.Contains(err.Error(), "has format 2") {
+			t.Errorf("%q gave %+v and %v", content, journal, err)
+		}
+	}
+}
+
+func TestTheNewestTenBackupsAreKeptWhateverTheClock(t *testing.T) {
+	folder := newFolder(t)
+	for i := range 12 {
+		_, err := open(t, folder, Installation{}).NewBackup(time.Now().AddDate(-i, 0, 0), nil)
+		if err = errors.Join(err, folder.PruneBackups()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if ids, err := folder.BackupIDs(); !slices.Equal(ids, []int{12, 11, 10, 9, 8, 7, 6, 5, 4, 3}) {
+		t.Errorf("got %v and %v", ids, err)
+	}
+}
+
+func TestTheLockHasOneHolder(t *testing.T) {
+	folder := newFolder(t)
+	unlock, err := folder.Lock(t.Context(), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := folder.Lock(t.Context(), false); !errors.Is(err, ErrBusy) {
+		t.Errorf("a second lock gave %v", err)
+	}
+	time.AfterFunc(50*time.Millisecond, unlock)
+	if unlock, err = folder.Lock(t.Context(), true); err != nil {
+		t.Fatal(err)
+	}
+	unlock()
+}
+
+func open(t *testing.T, folder Folder, present Installation) *Book {
+	t.Helper()
+	book, err := folder.Open(present)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return book
+}
+
+func TestACredentialThatChangesOftenDoesNotPushOutAnother(t *testing.T) {
+	book := open(t, newFolder(t), Installation{})
+	for i := range 14 {
+		edit := change.Edit{Path: "/often", Before: hostfs.Entry{Kind: hostfs.File}, After: hostfs.Entry{Kind: hostfs.File}}
+		if i == 1 {
+			edit.Path = "/seldom"
+		}
+		_, err := book.NewBackup(time.Now(), []change.Edit{edit})
+		if err = errors.Join(err, book.PruneBackups()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if ids, err := book.BackupIDs(); !slices.Equal(ids, []int{14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 2}) {
+		t.Errorf("got %v and %v", ids, err)
+	}
+}
+
+// An older release rewrites journal.json with the fields that it knows, so no other may be in there.
+func TestNewStateStaysOutOfTheFilesOfFormatOne(t *testing.T) {
+	folder := newFolder(t)
+	if err := os.CopyFS(folder.Root.Dir()+Dir, os.DirFS("testdata/v1")); err != nil {
+		t.Fatal(err)
+	}
+	book := open(t, folder, Installation{Machine: "this"})
+	released := book.State().Owed
+	err := errors.Join(
+		book.Update(func(s *State) { s.SetOwed(Kubelet, Owed{}) }),
+		book.Update(func(s *State) {
+			s.SetOwed(Kubelet, released)
+			s.SetOwed("kube-scheduler", released)
+			s.SetUndone("/file", Undone{Times: 1})
+		}))
+	want, wantErr := os.ReadFile("testdata/v1/journal.json")
+	got, gotErr := folder.Root.ReadFile(journalPath)
+	if diff := cmp.Diff(string(want), string(got)); diff != "" || errors.Join(err, wantErr, gotErr) != nil {
+		t.Error(diff, err, wantErr, gotErr)
+	}
+}
+
+func TestWhoseStateItIs(t *testing.T) {
+	recorded := Installation{Machine: "m", CAKeys: []string{"old"}, Marker: "x"}
+	for name, tc := range map[string]struct {
+		present Installation
+		ours    bool
+	}{
+		"the same":               {recorded, true},
+		"in the CA's rotation":   {Installation{"m", []string{"new", "old"}, "x"}, true},
+		"with kubelet.conf lost": {Installation{"m", nil, "x"}, true},
+		"with no machine ID":     {Installation{"", []string{"old"}, "x"}, true},
+		"after a reset":          {Installation{"m", []string{"old"}, ""}, false},
+		"in another cluster":     {Installation{"m", []string{"new"}, "x"}, false},
+		"on a clone of the disk": {Installation{"n", []string{"old"}, "x"}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			folder := newFolder(t)
+			book := open(t, folder, recorded)
+			_, err := book.NewBackup(time.Now(), nil)
+			err = errors.Join(err, book.SavePending(Renewal, Pending{NodeName: "w1"}),
+				book.Update(func(s *State) { s.SetOwed(Kubelet, Owed{Since: time.Now()}) }))
+			seen, stateErr := folder.State(tc.present)
+			opened := open(t, folder, tc.present).State()
+			pending, pendingErr := folder.Pending(Renewal)
+			ids, idsErr := folder.BackupIDs()
+			if err := errors.Join(err, stateErr, pendingErr, idsErr); err != nil {
+				t.Fatal(err)
+			}
+			kept := []bool{!seen.Owed.IsZero(), !opened.Owed.IsZero(), pending.NodeName != "", seen.FirstBackup <= 1, opened.FirstBackup <= 1}
+			if slices.Contains(kept, !tc.ours) || len(ids) != 1 {
+				t.Errorf("kept %v, and the backups %v", kept, ids)
+			}
+		})
+	}
+}

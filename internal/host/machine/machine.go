@@ -1,0 +1,86 @@
+// Package machine is this process's only way to other programs: sockets and signals.
+//
+// A context can carry a stand-in for it, so that a test can run whole commands against a simulated
+// systemd and API server on a simulated clock. Files need no stand-in, since they have a root.
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+)
+
+const tcpTimeout = 3 * time.Second
+
+// ErrOutOfReach means that the node's processes are not in this process's PID namespace, as in a pod.
+var ErrOutOfReach = errors.New("the node's processes cannot be signalled from here")
+
+// Machine reaches other programs.
+type Machine interface {
+	// Dial connects to a "tcp" address, or to the path of a "unix" socket.
+	Dial(ctx context.Context, network, address string) (net.Conn, error)
+	// Process returns the process that /proc in root lists under pid.
+	Process(root hostfs.Root, pid int) (Process, error)
+}
+
+// Process is one process, even if its ID is later given to another.
+type Process interface {
+	// Signal returns os.ErrProcessDone if the process has exited.
+	Signal(os.Signal) error
+}
+
+type contextKey struct{}
+
+// With returns a context in which m takes the place of the real machine.
+func With(ctx context.Context, m Machine) context.Context {
+	return context.WithValue(ctx, contextKey{}, m)
+}
+
+// Of returns the machine that work under ctx must use.
+func Of(ctx context.Context) Machine {
+	if m, ok := ctx.Value(contextKey{}).(Machine); ok {
+		return m
+	}
+	return local{}
+}
+
+// Dial is Of(ctx).Dial, in the shape that http.Transport takes.
+func Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return Of(ctx).Dial(ctx, network, address)
+}
+
+type local struct{}
+
+func (local) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if network != "unix" {
+		return (&net.Dialer{Timeout: tcpTimeout}).DialContext(ctx, network, address)
+	}
+	if len(address) >= len(unix.RawSockaddrUnix{}.Path) {
+		// A socket's address holds 107 bytes, which a deep root directory exceeds.
+		handle, err := os.OpenFile(address, unix.O_PATH|unix.O_NOFOLLOW, 0)
+		if err != nil {
+			return nil, err
+		}
+		defer handle.Close()
+		address = fmt.Sprintf("/proc/self/fd/%d", handle.Fd())
+	}
+	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+// Process refuses unless /proc in root numbers processes as this one does. Otherwise the signal
+// would go to whatever has that number here.
+func (local) Process(root hostfs.Root, pid int) (Process, error) {
+	self, err := root.Entry("/proc/self")
+	if err != nil || self.Target != strconv.Itoa(os.Getpid()) {
+		return nil, ErrOutOfReach
+	}
+	return os.FindProcess(pid)
+}

@@ -1,0 +1,39 @@
+package systemd
+
+import (
+	"context"
+	"errors"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
+	"golang.org/x/sync/errgroup"
+)
+
+// query asks for several properties of the unit at once. Asking for all of them in one call takes
+// several times as long, since there are hundreds and systemd reads cgroups and folders for some.
+type query struct {
+	*errgroup.Group
+	conn *systemd.Conn
+}
+
+func (u *Unit) newQuery(ctx context.Context) (query, error) {
+	conn, err := u.connection(ctx)
+	return query{&errgroup.Group{}, conn}, err
+}
+
+// ask fills in value by the time that Wait returns. It leaves alone one that this version of systemd lacks.
+func ask[T any](ctx context.Context, q query, kind, name string, value *T) {
+	q.Go(func() error {
+		property, err := q.conn.GetUnitTypePropertyContext(ctx, Name, kind, name)
+		if refusal, ok := errors.AsType[dbus.Error](err); ok && refusal.Name == "org.freedesktop.DBus.Error.UnknownProperty" {
+			return nil
+		}
+		if err == nil {
+			err = property.Value.Store(value)
+		}
+		if err != nil {
+			return unanswered(err)
+		}
+		return nil
+	})
+}

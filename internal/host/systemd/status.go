@@ -1,0 +1,71 @@
+package systemd
+
+import (
+	"context"
+	"time"
+)
+
+// State is what systemd is doing with the kubelet.
+type State string
+
+// The states of the unit.
+const (
+	Running    State = "running"
+	Restarting State = "restarting" // starting, or waiting to be started again after an exit
+	Failed     State = "failed"     // systemd has given up
+	Stopped    State = "stopped"    // inactive or stopping
+)
+
+// Status describes the unit at one moment.
+type Status struct {
+	State     State
+	PID       int       // the main process, or 0
+	StartedAt time.Time // when the latest main process started, even if it has exited; zero if none did
+}
+
+// Status asks for the unit's state.
+func (u *Unit) Status(ctx context.Context) (Status, error) {
+	// The kubelet may exit between one property and the next, so an answer counts once it is repeated.
+	for previous := (Status{}); ; {
+		status, err := u.status(ctx)
+		if err != nil || status == previous {
+			return status, err
+		}
+		previous = status
+	}
+}
+
+func (u *Unit) status(ctx context.Context) (Status, error) {
+	q, err := u.newQuery(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	var (
+		active        string
+		pid           uint32
+		startedMicros uint64
+	)
+	ask(ctx, q, "Unit", "ActiveState", &active)
+	ask(ctx, q, "Service", "MainPID", &pid)
+	ask(ctx, q, "Service", "ExecMainStartTimestamp", &startedMicros)
+	if err := q.Wait(); err != nil {
+		return Status{}, err
+	}
+	status := Status{State: stateOf(active), PID: int(pid)}
+	if startedMicros != 0 {
+		status.StartedAt = time.UnixMicro(int64(startedMicros))
+	}
+	return status, nil
+}
+
+func stateOf(activeState string) State {
+	switch activeState {
+	case "active", "reloading", "refreshing":
+		return Running
+	case "activating":
+		return Restarting
+	case "failed":
+		return Failed
+	}
+	return Stopped
+}

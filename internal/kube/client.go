@@ -1,0 +1,122 @@
+// Package kube talks to the API server. Client puts a node's questions to it, always over verified TLS.
+// The model of a CSR, the server's clock and the limit on replies also serve the clients of other packages.
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+const (
+	requestTimeout = 8 * time.Second
+)
+
+var errPlainHTTP = errors.New("it is not an https address")
+
+// Endpoint is where the API server is and how it is recognised.
+type Endpoint struct {
+	Server     string
+	ServerName string
+	ProxyURL   string
+	CA         []byte
+}
+
+// Address is the server's URL, fit for output.
+func (e Endpoint) Address() string {
+	if address, err := url.Parse(e.Server); err == nil {
+		return address.Redacted()
+	}
+	return "a malformed address"
+}
+
+// Identity is who asks. The zero value is anonymous.
+type Identity struct {
+	Pair  *pki.Pair
+	Token string
+}
+
+// Client asks one API server under one identity.
+type Client struct {
+	api       kubernetes.Interface
+	transport *http.Transport
+	endpoint  Endpoint
+	clock     ServerClock
+}
+
+// New prepares a client and dials nothing. The server's certificate is checked against now.
+func New(endpoint Endpoint, identity Identity, now func() time.Time) (*Client, error) {
+	config := &rest.Config{
+		Host:            endpoint.Server,
+		BearerToken:     identity.Token,
+		UserAgent:       "kubeadm-finalize",
+		QPS:             -1,
+		WarningHandler:  rest.NoWarnings{},
+		ContentConfig:   rest.ContentConfig{ContentType: runtime.ContentTypeJSON},
+		TLSClientConfig: rest.TLSClientConfig{CAData: endpoint.CA, ServerName: endpoint.ServerName},
+	}
+	if identity.Pair != nil {
+		config.CertData, config.KeyData = identity.Pair.CertPEM(), identity.Pair.KeyPEM()
+	}
+	client := &Client{endpoint: endpoint, clock: ServerClock{Local: now}}
+	if err := client.connect(config); err != nil {
+		return nil, fmt.Errorf("cannot use the API server at %s: %w", endpoint.Address(), err)
+	}
+	return client, nil
+}
+
+// connect builds its own transport, since client-go's takes no clock and is cached for ever.
+func (c *Client) connect(config *rest.Config) error {
+	if !rest.IsConfigTransportTLS(*config) {
+		return errPlainHTTP
+	}
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		return err
+	}
+	c.transport = &http.Transport{
+		TLSClientConfig: tlsConfig,
+		DialContext:     machine.Dial,
+		Proxy:           utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment),
+	}
+	if tlsConfig != nil {
+		tlsConfig.Time = c.clock.Local
+	}
+	if c.endpoint.ProxyURL != "" {
+		proxy, err := url.Parse(c.endpoint.ProxyURL)
+		if err != nil {
+			return errors.New("its proxy-url is malformed")
+		}
+		c.transport.Proxy = http.ProxyURL(proxy)
+	}
+	wrapped, err := rest.HTTPWrappersForConfig(config, LimitReplies(MaxNodeReply)(c.clock.Wrap(c.transport)))
+	if err != nil {
+		return err
+	}
+	c.api, err = kubernetes.NewForConfigAndClient(config, &http.Client{
+		Transport: wrapped,
+		Timeout:   requestTimeout,
+		// A redirect would carry the token to another host.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	})
+	return err
+}
+
+// API gives the typed client, for questions that this package does not ask.
+func (c *Client) API() kubernetes.Interface { return c.api }
+
+// Close drops the client's connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Skew is how far the server's clock was ahead of ours at its latest reply.
+func (c *Client) Skew() time.Duration { return c.clock.Skew() }

@@ -1,0 +1,63 @@
+package kube
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	defaultLeaseSeconds = 40
+	// A kubelet without a Lease posts its status at least this often.
+	statusPeriod = 5*time.Minute + 30*time.Second
+)
+
+// Heartbeat is the kubelet's latest sign of life. The zero value means that there never was one.
+type Heartbeat struct {
+	At      time.Time // by the node's clock
+	GoodFor time.Duration
+}
+
+// Fresh reports whether the heartbeat still counts. One from the future was stamped by a wrong clock.
+func (h Heartbeat) Fresh(now time.Time) bool {
+	return now.Before(h.At.Add(h.GoodFor)) && h.At.Before(now.Add(time.Second))
+}
+
+// Heartbeat reads the node's Lease, or its Ready condition where the kubelet keeps no Lease.
+func (c *Client) Heartbeat(ctx context.Context, nodeName string) (Heartbeat, error) {
+	lease, err := c.api.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, nodeName, metav1.GetOptions{})
+	switch {
+	case err == nil && lease.Spec.RenewTime != nil:
+		seconds := ptr.Deref(lease.Spec.LeaseDurationSeconds, defaultLeaseSeconds)
+		return Heartbeat{At: lease.Spec.RenewTime.Time, GoodFor: time.Duration(seconds) * time.Second}, nil
+	case err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+		return Heartbeat{}, err
+	}
+
+	node, err := c.api.CoreV1().Nodes().Get(ctx, nodeName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return Heartbeat{}, nil
+	}
+	if err != nil {
+		return Heartbeat{}, err
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return Heartbeat{At: condition.LastHeartbeatTime.Time, GoodFor: statusPeriod}, nil
+		}
+	}
+	return Heartbeat{}, nil
+}
+
+// Registered asks whether the Node exists. Its Lease cannot tell: old kubelets renew one without a Node.
+func (c *Client) Registered(ctx context.Context, nodeName string) (Answer, error) {
+	_, err := c.api.CoreV1().Nodes().Get(ctx, nodeName, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return Unknown, err
+	}
+	return answer(err == nil), nil
+}

@@ -1,0 +1,53 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
+)
+
+const (
+	// pageSize bounds what is in memory at once. It is kubectl's.
+	pageSize = 500
+	// minPageSize fits the limit on a reply whatever the objects hold, since etcd keeps each under 1.5 MiB.
+	minPageSize = 5
+)
+
+// All makes Each and EachCSR read a list to its end.
+const All = math.MaxInt64
+
+// Page is one page of a list, such as a NodeList.
+type Page interface {
+	runtime.Object
+	metav1.ListInterface
+}
+
+// Each pages through a list, fetching the next page while visit sees this one. Visit must not keep its argument.
+// It stops once it has asked for most objects. A page that is too large for the client is read in smaller ones.
+func Each[Item runtime.Object, List Page](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), most int64, visit func(Item)) error {
+	size := int64(pageSize)
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		for {
+			options.Limit = size
+			page, err := list(ctx, options)
+			if _, tooLarge := errors.AsType[*ReplyTooLargeError](err); tooLarge && size > minPageSize {
+				size /= 10
+				continue
+			}
+			// Count what was asked for and not what came, so that endless empty pages end too.
+			if most -= size; err == nil && most <= 0 {
+				page.SetContinue("")
+			}
+			return page, err
+		}
+	})
+	pages.PageBufferSize = 0
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		visit(item.(Item))
+		return nil
+	})
+}

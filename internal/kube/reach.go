@@ -1,0 +1,95 @@
+package kube
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// State says whether the API server can be asked, and why not.
+type State string
+
+// The states of the API server. They appear in JSON.
+const (
+	NotAsked    State = "not-asked"
+	Reachable   State = "reachable"
+	Unreachable State = "unreachable"
+	Expired     State = "expired"     // its serving certificate is out of date by its own clock too
+	WrongClock  State = "wrong-clock" // its serving certificate is out of date only by this node's clock
+	Untrusted   State = "untrusted"   // it is not the server that the kubeconfig describes
+)
+
+// Contact is the outcome of trying to reach the API server.
+type Contact struct {
+	State State
+	Err   error         // why it is not Reachable
+	Skew  time.Duration // how far its clock is ahead of the node's
+}
+
+// Ping asks for the server's version. Even a refusal shows that it is there, and what its clock says.
+func (c *Client) Ping(ctx context.Context) error {
+	err := c.api.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error()
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.Status().Code < http.StatusInternalServerError {
+		return nil
+	}
+	return err
+}
+
+// Explain turns the outcome of a request, which may be nil, into the server's state.
+func (c *Client) Explain(ctx context.Context, err error) Contact {
+	if err == nil {
+		return Contact{State: Reachable, Skew: c.Skew()}
+	}
+	if tooLarge, ok := errors.AsType[*ReplyTooLargeError](err); ok {
+		return Contact{State: Unreachable, Err: tooLarge} // without client-go's advice to retry
+	}
+	if requestErr, ok := errors.AsType[*url.Error](err); ok {
+		err = requestErr.Err
+	}
+	if outdatedCertificate(err) != nil {
+		return c.explainDates(ctx, err)
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return Contact{State: Untrusted, Err: err}
+	}
+	return Contact{State: Unreachable, Err: err}
+}
+
+// explainDates tells an expired server from a wrong clock on this node. It asks the server for the
+// time, anonymously, verifying chain and name as of a moment at which the certificate was in date.
+func (c *Client) explainDates(ctx context.Context, refusal error) Contact {
+	outdated := outdatedCertificate(refusal)
+	for _, moment := range []time.Time{outdated.NotAfter, outdated.NotBefore, outdated.NotBefore.Add(time.Hour)} {
+		pinned, err := New(c.endpoint, Identity{}, func() time.Time { return moment })
+		if err != nil {
+			break
+		}
+		err = pinned.Ping(ctx)
+		pinned.Close()
+		if outdatedCertificate(err) != nil {
+			continue // another certificate of the chain was not in date then
+		}
+		if err != nil {
+			return pinned.Explain(ctx, err)
+		}
+		serverNow := moment.Add(pinned.Skew())
+		if serverNow.After(outdated.NotBefore) && serverNow.Before(outdated.NotAfter) {
+			return Contact{State: WrongClock, Err: refusal, Skew: serverNow.Sub(c.clock.Local()).Round(time.Second)}
+		}
+		break
+	}
+	return Contact{State: Expired, Err: refusal}
+}
+
+func outdatedCertificate(err error) *x509.Certificate {
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return invalid.Cert
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package kubeadmconfig
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/yamllimit"
+)
+
+// split returns each document of a YAML or JSON stream. It parses, where kubeadm looks for lines of
+// dashes, so that no document is lost to its neighbour and errors count lines from the top of the file.
+func split(data []byte) ([][]byte, error) {
+	if documents := splitJSON(data); documents != nil {
+		return documents, nil
+	}
+	var documents [][]byte
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var node yaml.Node
+		err := decoder.Decode(&node)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, yamllimit.Redact(err)
+		}
+		if line := secondKind(&node); line != 0 {
+			return nil, fmt.Errorf(`line %d: a document has "kind" twice; put a line of --- between documents`, line)
+		}
+		text, err := yaml.Marshal(&node)
+		if err != nil {
+			return nil, yamllimit.Redact(err)
+		}
+		documents = append(documents, text)
+	}
+}
+
+// splitJSON returns nil unless data is JSON throughout.
+func splitJSON(data []byte) (documents [][]byte) {
+	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
+		var document any
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents
+		} else if err != nil {
+			return nil
+		}
+		// Written anew, because the YAML decoder that follows lacks some of JSON's escapes.
+		text, err := json.Marshal(document)
+		if err != nil {
+			return nil
+		}
+		documents = append(documents, text)
+	}
+}
+
+// secondKind returns the line that shows two documents to have run together, or 0.
+func secondKind(document *yaml.Node) int {
+	seen := false
+	for _, mapping := range document.Content {
+		for i, key := range mapping.Content {
+			if i%2 != 0 || key.Value != "kind" {
+				continue
+			}
+			if seen {
+				return key.Line
+			}
+			seen = true
+		}
+	}
+	return 0
+}

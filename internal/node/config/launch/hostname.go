@@ -1,0 +1,58 @@
+package launch
+
+import (
+	"os"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+)
+
+const maxHostname = 64 // the kernel's
+
+// hostname returns the name that the node's kubelet gets from its kernel, or "".
+func hostname(root hostfs.Root) string {
+	if proc, ok := openProc(root); ok && proc.live != "" {
+		if name := hostnameOfInit(proc.live); name != "" {
+			return name
+		}
+	}
+	if root.IsHost() {
+		name, _ := os.Hostname()
+		return name
+	}
+	data, _ := root.ReadFile("/etc/hostname")
+	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' && len(line) <= maxHostname {
+			return strings.TrimSuffix(line, ".")
+		}
+	}
+	return ""
+}
+
+// hostnameOfInit asks in the UTS namespace of process 1. /proc/sys/kernel/hostname would not do:
+// it answers for the reader, which may be a pod.
+func hostnameOfInit(proc string) string {
+	namespace, err := os.Open(proc + "/1/ns/uts")
+	if err != nil {
+		return ""
+	}
+	defer namespace.Close()
+	theirs, _ := namespace.Stat()
+	if ours, err := os.Stat("/proc/thread-self/ns/uts"); err == nil && os.SameFile(theirs, ours) {
+		name, _ := os.Hostname()
+		return name
+	}
+	answer := make(chan string)
+	go func() {
+		runtime.LockOSThread() // never unlocked, so that the thread is not used again
+		name := ""
+		if unix.Setns(int(namespace.Fd()), unix.CLONE_NEWUTS) == nil {
+			name, _ = os.Hostname()
+		}
+		answer <- name
+	}()
+	return <-answer
+}

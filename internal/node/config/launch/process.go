@@ -1,0 +1,103 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/unitfile"
+)
+
+// process is a running kubelet with its command line.
+type process struct {
+	Process
+	invocation
+	inUnit bool // a child of the unit's main process
+}
+
+// sighting is what runs on the node.
+type sighting struct {
+	kubelet      *process // never a distribution's
+	distribution string
+}
+
+// FindProcess returns the running kubelet, or nil.
+func FindProcess(root hostfs.Root) *Process {
+	if running := scanProcesses(root, 0).kubelet; running != nil {
+		return &running.Process
+	}
+	return nil
+}
+
+// scanProcesses prefers the unit's main process, then a child of it, then the oldest kubelet.
+func scanProcesses(root hostfs.Root, mainPID int) sighting {
+	var seen sighting
+	proc, ok := openProc(root)
+	if !ok {
+		return seen
+	}
+	if seen.consider(proc, mainPID, mainPID); seen.kubelet != nil {
+		return seen
+	}
+	for _, pid := range proc.pids() {
+		seen.consider(proc, pid, mainPID)
+	}
+	return seen
+}
+
+func (s *sighting) consider(proc procFS, pid, mainPID int) {
+	// Reading cmdline can wait on a stuck process's memory; comm cannot. A copy of /proc may lack it.
+	if name := strings.TrimSpace(proc.read(pid, "comm")); pid == 0 || name != "" && pid != mainPID && !mayMatter(name) {
+		return
+	}
+	argv := strings.Split(strings.TrimSuffix(proc.read(pid, "cmdline"), "\x00"), "\x00")
+	args, isKubelet := kubeletArguments(argv[0], argv[1:])
+	isKubelet = isKubelet || pid == mainPID && hasKubeletFlags(args)
+	owner := distributionRunning(argv, isKubelet)
+	if !isKubelet && owner == "" || slices.ContainsFunc(args, exitsAtOnce) {
+		return
+	}
+	status := proc.status(pid)
+	// A second PID means a nested container. Any user can give a process the name kubelet.
+	if len(status["NSpid"]) > 1 || len(status["Uid"]) > 0 && !slices.Contains([]string{"0", strconv.Itoa(os.Geteuid())}, status["Uid"][0]) {
+		return
+	}
+	if owner != "" {
+		s.distribution = owner
+		return
+	}
+	found := &process{
+		Process:    Process{pid, proc.startedAt(pid)},
+		invocation: invocation{words(args, fmt.Sprintf("the command line of process %d", pid)), proc.workingDirectory(pid)},
+	}
+	found.inUnit = mainPID != 0 && slices.Equal(status["PPid"], []string{strconv.Itoa(mainPID)})
+	if s.kubelet == nil || !s.kubelet.inUnit && (found.inUnit || found.StartedAt.Before(s.kubelet.StartedAt)) {
+		s.kubelet = found
+	}
+}
+
+func words(args []string, source string) []unitfile.Word {
+	words := make([]unitfile.Word, len(args))
+	for i, arg := range args {
+		words[i] = unitfile.Word{Text: arg, Source: source}
+	}
+	return words
+}
+
+// hasKubeletFlags tells a renamed kubelet from a wrapper, which also has a script or a program to name.
+func hasKubeletFlags(args []string) bool {
+	flags, err := parseFlags(words(args, ""))
+	return err == nil && flags.values["kubeconfig"].Text != ""
+}
+
+func mayMatter(comm string) bool {
+	return strings.HasPrefix(comm, "kubelet") || comm == "hyperkube" || distributionRunning([]string{path.Base(comm), "agent"}, false) != ""
+}
+
+func exitsAtOnce(arg string) bool {
+	return slices.Contains([]string{"--version", "--version=true", "--version=raw", "--help", "-h"}, arg)
+}

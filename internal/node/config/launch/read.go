@@ -1,0 +1,128 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/unitfile"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+const nameTheConfig = "name the kubelet's configuration file, such as:  --kubelet-config " + kubeadmConfig + "\n" +
+	"and, where they are not kubeadm's, add --kubelet-kubeconfig and --kubelet-cert-dir"
+
+// reading is one look at a node.
+type reading struct {
+	root      hostfs.Root
+	overrides Overrides
+	hostname  string
+	warnings  []Warning
+}
+
+// invocation is a kubelet's command line.
+type invocation struct {
+	args []unitfile.Word
+	dir  string // the working directory
+}
+
+// unknownError means that the unit does not show what the kubelet will be told.
+type unknownError struct{ error }
+
+func (e unknownError) Unwrap() error { return e.error }
+
+// Read works out the kubelet's settings. unit is nil where there is no service manager.
+// An error means that they cannot be told, or that the kubelet would not start; it carries a remedy.
+// It wraps fs.ErrNotExist only if the node has not joined a cluster.
+func Read(ctx context.Context, root hostfs.Root, unit *systemd.Unit, overrides Overrides) (Kubelet, error) {
+	var loaded *systemd.Definition
+	if unit != nil {
+		definition, err := unit.Definition(ctx)
+		if err != nil {
+			return Kubelet{}, err
+		}
+		loaded = &definition
+	}
+	return read(root, loaded, overrides)
+}
+
+func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Kubelet, error) {
+	r := &reading{root: root, overrides: overrides, hostname: hostname(root)}
+	if proc, ok := openProc(root); overrides.SharesHostname && ok && proc.live != "" {
+		r.hostname, _ = os.Hostname()
+	}
+	mainPID := 0
+	if loaded != nil {
+		mainPID = loaded.MainPID
+	}
+	seen := scanProcesses(root, mainPID)
+
+	if loaded != nil && loaded.State == systemd.Stopped && seen.kubelet == nil && seen.distribution != "" {
+		return Kubelet{ManagedBy: seen.distribution}, nil // starting the unit would make two kubelets
+	}
+	start, err := r.fromUnit(loaded)
+	if noUnit(err) {
+		if owner := r.owner(seen); owner != "" {
+			return Kubelet{ManagedBy: owner}, nil
+		}
+	}
+	if _, unknown := errors.AsType[unknownError](err); unknown {
+		start, err = r.withoutUnit(err, seen.kubelet)
+	}
+	var settings Settings
+	if err == nil {
+		settings, err = r.settings(start)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && seen.distribution != "":
+		return Kubelet{ManagedBy: seen.distribution}, nil // the unit is the leftover
+	case err != nil:
+		return Kubelet{}, err
+	case seen.kubelet == nil:
+		return Kubelet{Settings: settings, Warnings: r.warnings}, nil
+	}
+	r.compare(start, seen.kubelet)
+	return Kubelet{Settings: settings, Process: &seen.kubelet.Process, Warnings: r.warnings}, nil
+}
+
+func noUnit(err error) bool {
+	return errors.Is(err, unitfile.ErrNotFound) || errors.Is(err, unitfile.ErrMasked)
+}
+
+// withoutUnit finds the command line that, for the given reason, the unit does not show.
+func (r *reading) withoutUnit(reason error, running *process) (invocation, error) {
+	switch {
+	case running != nil && !errors.Is(reason, errUnreadable):
+		return running.invocation, nil
+	case errors.Is(reason, unitfile.ErrNotFound):
+		r.warnings = append(r.warnings, warn(Assumed, "there is no %s and no running kubelet, so kubeadm's layout is assumed", systemd.Name))
+		return r.assumeKubeadm(true)
+	case r.overrides.KubeletConfig != "":
+		r.warnings = append(r.warnings, warn(Assumed, "kubeadm's layout is assumed for all but --kubelet-config: %v", reason))
+		return r.assumeKubeadm(false)
+	}
+	next := nameTheConfig
+	if first := remedy.Of(reason); first != "" {
+		next = first + "\nor " + next
+	}
+	return invocation{}, remedy.With(fmt.Errorf("cannot tell how the kubelet is started: %s", reason.Error()), next)
+}
+
+// compare warns if the running kubelet got other credential flags than the next one will.
+func (r *reading) compare(next invocation, running *process) {
+	planned, _ := parseFlags(next.args)
+	actual, err := parseFlags(running.args)
+	if err != nil {
+		return
+	}
+	for _, name := range credentialFlags {
+		if now, later := actual.describe(name), planned.describe(name); now != later {
+			r.warnings = append(r.warnings, warn(ProcessDiffers, "the running kubelet (process %d) has %s, but %s will start the next with %s",
+				running.PID, now, systemd.Name, later))
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package controlplane
+
+import (
+	"cmp"
+	"crypto/ecdsa"
+	"crypto/rsa"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+	kubeadmapi "k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+	"k8s.io/kubernetes/cmd/kubeadm/app/phases/certs/renewal"
+	"k8s.io/kubernetes/cmd/kubeadm/app/util/pkiutil"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Expired reports whether the certificate is there and has ended.
+func (c Certificate) Expired(now time.Time) bool { return c.Cert != nil && now.After(c.Cert.NotAfter) }
+
+// Due reports whether the certificate is there and should be renewed. renewBefore may be zero.
+func (c Certificate) Due(now time.Time, renewBefore time.Duration) bool {
+	if c.Cert == nil {
+		return false
+	}
+	life := pki.LifeOf(c.Cert)
+	return now.After(life.DueAt(pki.Margin{Before: renewBefore, NextSpan: life.Span() - 2*issuer.Backdate}))
+}
+
+func (c Certificate) lifetime() time.Duration { return c.Cert.NotAfter.Sub(c.Cert.NotBefore) }
+
+// Renew returns the edit that replaces a leaf certificate with a like one from its CA. It writes nothing.
+// The error is ondisk.ErrNotOurs if the certificate's file is also another's.
+func (c Certificate) Renew(root hostfs.Root, now time.Time) (change.Edit, error) {
+	if err := c.checkIsOurs(root); err != nil {
+		return change.Edit{}, err
+	}
+	ca, err := issuer.LoadCA(root, c.CABase)
+	if err != nil {
+		return change.Edit{}, fmt.Errorf("its CA cannot sign here: %w", err)
+	}
+	if c.Cert.CheckSignatureFrom(ca.Leaf()) != nil {
+		return change.Edit{}, fmt.Errorf("it was not signed by %s.crt", c.CABase)
+	}
+	signer := issuer.CA{Pair: ca, Now: now, Lifetime: c.lifetime()}
+	config := &pkiutil.CertConfig{EncryptionAlgorithm: algorithmOf(c.Cert), Config: certutil.Config{
+		CommonName:   c.Cert.Subject.CommonName,
+		Organization: c.Cert.Subject.Organization,
+		AltNames:     certutil.AltNames{DNSNames: c.Cert.DNSNames, IPs: c.Cert.IPAddresses},
+		Usages:       c.Cert.ExtKeyUsage,
+	}}
+	if config.NotBefore, config.NotAfter, err = signer.Validity(); err != nil {
+		return change.Edit{}, err
+	}
+	if !config.NotAfter.After(c.Cert.NotAfter) {
+		return change.Edit{}, errors.New("it ends with its CA, so a new one would last no longer")
+	}
+	if c.inKubeconfig() {
+		return c.renewKubeconfig(root, signer, config)
+	}
+	return c.renewFile(root, signer, config)
+}
+
+// checkIsOurs refuses a file that is another of kubeadm's. A CA's file or a kubelet's may be at any
+// path, so those are also recognized by their certificate.
+func (c Certificate) checkIsOurs(root hostfs.Root) error {
+	if err := ondisk.CheckUnshared(root, c.Path, c.pkiDir); err != nil {
+		return err
+	}
+	var owner string
+	switch {
+	case c.Cert.IsCA:
+		owner = "a CA"
+	case strings.HasPrefix(c.Cert.Subject.CommonName, constants.NodesUserPrefix):
+		owner = "a kubelet"
+	default:
+		return nil
+	}
+	resolved, err := root.Resolve(c.Path)
+	if err != nil {
+		return err
+	}
+	return remedy.With(ondisk.NotOurs(c.Path, resolved, "it holds the certificate of "+owner),
+		`move it away, and have "kubeadm init phase certs" or "kubeadm init phase kubeconfig" write a new one`)
+}
+
+func (c Certificate) renewKubeconfig(root hostfs.Root, signer issuer.CA, config *pkiutil.CertConfig) (change.Edit, error) {
+	cert, key, err := renewal.NewFileRenewer(signer.Pair.Leaf(), signer.Pair.Key()).Renew(config)
+	if err != nil {
+		return change.Edit{}, err
+	}
+	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
+	if err != nil {
+		return change.Edit{}, err
+	}
+	pair, err := pki.Parse(signer.Bundle(cert), keyPEM)
+	if err != nil {
+		return change.Edit{}, err
+	}
+	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
+	after, err := kubeconfig.Embedding(pair, kubeconfig.Endpoint)
+	return change.Edit{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}, cmp.Or(kubeconfig.Err, err)
+}
+
+// renewFile keeps the key, unlike kubeadm: no crash-safe way exists to replace two files together.
+func (c Certificate) renewFile(root hostfs.Root, signer issuer.CA, config *pkiutil.CertConfig) (change.Edit, error) {
+	path, err := root.Resolve(c.Path)
+	if err != nil {
+		return change.Edit{}, err
+	}
+	before, err := root.Entry(path)
+	if err != nil {
+		return change.Edit{}, err
+	}
+	keyPEM, err := root.ReadFile(strings.TrimSuffix(c.Path, ".crt") + ".key")
+	if err != nil {
+		return change.Edit{}, err
+	}
+	old, err := pki.Parse(before.Data, keyPEM)
+	if err != nil {
+		return change.Edit{}, err
+	}
+	cert, err := pkiutil.NewSignedCert(config, old.Key(), signer.Pair.Leaf(), signer.Pair.Key(), false)
+	if err != nil {
+		return change.Edit{}, err
+	}
+	after := before
+	after.Data = signer.Bundle(cert)
+	return change.Edit{Path: path, Before: before, After: after}, nil
+}
+
+func algorithmOf(cert *x509.Certificate) kubeadmapi.EncryptionAlgorithmType {
+	switch key := cert.PublicKey.(type) {
+	case *ecdsa.PublicKey:
+		if key.Params().BitSize > 256 {
+			return kubeadmapi.EncryptionAlgorithmECDSAP384
+		}
+		return kubeadmapi.EncryptionAlgorithmECDSAP256
+	case *rsa.PublicKey:
+		if key.N.BitLen() > 3072 {
+			return kubeadmapi.EncryptionAlgorithmRSA4096
+		}
+		if key.N.BitLen() > 2048 {
+			return kubeadmapi.EncryptionAlgorithmRSA3072
+		}
+	}
+	return kubeadmapi.EncryptionAlgorithmRSA2048
+}

@@ -1,0 +1,45 @@
+package staticpod
+
+import (
+	"slices"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// Change keeps one leaf certificate of the control plane up to date, on disk and in the pod that reads it.
+type Change struct {
+	plan.Plain
+	// Edit renews the certificate. It is nil if that is not due, or if Err says why it cannot be done.
+	Edit *change.Edit
+	Err  error
+
+	plan *plan.Plan
+	leaf controlplane.Certificate
+}
+
+// NewChange returns the change of a leaf, with no edit yet.
+func NewChange(p *plan.Plan, leaf controlplane.Certificate) *Change {
+	return &Change{plan: p, leaf: leaf}
+}
+
+// Urgent implements plan.Change.
+func (c *Change) Urgent() bool {
+	return c.leaf.Cert != nil && pki.LifeOf(c.leaf.Cert).Urgent(c.plan.Facts.ServerNow())
+}
+
+// Edits implements plan.Change.
+func (c *Change) Edits(issue.Result) ([]change.Edit, error) {
+	if c.Edit == nil {
+		return nil, c.Err
+	}
+	return []change.Edit{*c.Edit}, nil
+}
+
+// Affects implements plan.Change.
+func (c *Change) Affects() []plan.Service {
+	return slices.DeleteFunc(slices.Clone(c.plan.Services), func(service plan.Service) bool { return !service.Reads(c.leaf.File) })
+}

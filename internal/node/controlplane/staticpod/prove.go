@@ -1,0 +1,85 @@
+package staticpod
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Prove implements plan.Service. A pod is proven when a process that is newer than its certificates
+// runs, this node's API server answers it, and the component has a leader that has renewed its Lease.
+//
+// It never returns plan.ErrFailed. A control plane may be waiting for etcd's quorum, which one node
+// cannot tell from a failure, and the certificates that an undo would bring back are about to expire.
+func (s *Service) Prove(ctx context.Context) error {
+	var lacking error
+	err := kube.Poll(ctx, func() (bool, error) {
+		why := s.lacks(ctx)
+		if ctx.Err() == nil {
+			lacking = why
+		}
+		return why == nil || errors.Is(why, errNoManifest), nil
+	})
+	switch {
+	case err != nil && lacking != nil:
+		return remedy.With(fmt.Errorf("%w while waiting for %s: %w", err, s, lacking),
+			"see why, then run this again:  crictl ps -a --name "+s.Name())
+	case err == nil && lacking == nil:
+		s.plan.Say(Phase, fmt.Sprintf("Proven: %s works with its present certificates", s))
+	}
+	return err
+}
+
+func (s *Service) lacks(ctx context.Context) error {
+	seen, err := s.look(ctx)
+	switch {
+	case err != nil:
+		return err
+	case seen.process == nil:
+		return errors.New("it is not running")
+	case seen.outdated:
+		return errors.New("it still holds its old certificates")
+	}
+	renewed, err := s.leaderRenewal(ctx)
+	switch {
+	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err): // accepted, by a version that elects without Leases
+		return nil
+	case err == nil && seen.Elects() && !renewed.After(seen.process.StartedAt):
+		return errors.New("no leader has renewed its Lease")
+	}
+	return err
+}
+
+// leaderRenewal reads a leader's Lease with the component's own kubeconfig. The API server has none, so
+// it is asked with another's: those name this node's API server, and the answer has to come from etcd.
+func (s *Service) leaderRenewal(ctx context.Context) (time.Time, error) {
+	surveyor := s.plan.Surveyor
+	var errs []error
+	for _, asker := range controlplane.Components {
+		if asker.Kubeconfig == "" || s.component.Kubeconfig != "" && asker.Name != s.Name() {
+			continue
+		}
+		kubeconfig := ondisk.ReadKubeconfig(surveyor.Root, filepath.Join(constants.KubernetesDir, asker.Kubeconfig))
+		if kubeconfig.Err != nil {
+			errs = append(errs, kubeconfig.Err)
+			continue
+		}
+		client, err := kube.New(kubeconfig.Endpoint, kubeconfig.Identity(), surveyor.Now)
+		if err != nil {
+			return time.Time{}, err
+		}
+		defer client.Close()
+		return client.LeaderRenewal(ctx, asker.Name)
+	}
+	return time.Time{}, errors.Join(errs...)
+}

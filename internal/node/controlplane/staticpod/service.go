@@ -1,0 +1,195 @@
+// Package staticpod restarts and proves the control plane's static pods.
+package staticpod
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Phase is the name of the phase that renews their certificates, and heads their lines of progress.
+const Phase = "control-plane"
+
+// The API server would wait a minute for its watchers to leave, and none of these pods keeps state.
+const stopGrace = 3 * time.Second
+
+// Service is one static pod, for the length of one plan.
+type Service struct {
+	component controlplane.Component
+	plan      *plan.Plan
+	kubelet   *kubelet.Service
+}
+
+// Services returns the control plane's components, which the given kubelet runs. A worker has none.
+func Services(p *plan.Plan, runner *kubelet.Service) []plan.Service {
+	if !p.Facts.Node.ControlPlane {
+		return nil
+	}
+	var services []plan.Service
+	for _, component := range controlplane.Components {
+		services = append(services, &Service{component, p, runner})
+	}
+	return services
+}
+
+// Name implements plan.Service.
+func (s *Service) Name() string { return s.component.Name }
+
+func (s *Service) String() string { return s.component.Name }
+
+// Reads implements plan.Service.
+func (s *Service) Reads(path string) bool {
+	return slices.ContainsFunc(s.plan.Facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
+		return leaf.File == path && s.component.Reads(leaf)
+	})
+}
+
+// Duty implements plan.Service.
+func (s *Service) Duty(ctx context.Context, edits []change.Edit, scope plan.Scope) (plan.Duty, error) {
+	facts := s.plan.Facts
+	edited := slices.ContainsFunc(edits, func(edit change.Edit) bool { return s.Reads(edit.Path) })
+	owed := scope >= plan.Debts && !facts.Journal.OwedTo(s.Name()).IsZero()
+	if !edited && !owed && scope < plan.Files || !facts.HasKubelet() {
+		return plan.Nothing, nil
+	}
+	seen, err := s.look(ctx)
+	switch {
+	case errors.Is(err, errNoManifest) && owed:
+		return plan.Proof, nil // which only clears the debt
+	case errors.Is(err, errNoManifest):
+		return plan.Nothing, nil
+	case errors.Is(err, machine.ErrOutOfReach) && !edited && scope < plan.Files:
+		return plan.Nothing, nil // as in the agent's pod; the debt stays for a run on the node itself
+	case err != nil:
+		return plan.Restart, err
+	case edited && seen.process == nil && s.plan.Policy.Trigger == plan.KubeletStart:
+		return plan.NextStart, nil
+	case edited || seen.outdated:
+		return plan.Restart, s.obstacle(facts)
+	case owed:
+		return plan.Proof, nil
+	}
+	return plan.Nothing, nil
+}
+
+func (s *Service) obstacle(facts *diagnosis.Facts) error {
+	if facts.Stopped() {
+		return s.nothingToStartIt(remedy.With(errors.New("the kubelet is stopped"), "systemctl start kubelet, then run this again"))
+	}
+	return nil
+}
+
+func (s *Service) nothingToStartIt(cause error) error {
+	// The cause is not wrapped: it is the kubelet's to say whether it has failed.
+	return remedy.With(fmt.Errorf("%s %w, because nothing would start it again: %s", s, plan.ErrUnsafe, cause.Error()), remedy.Of(cause))
+}
+
+// Check implements plan.Service. A renewed certificate is like the one that it replaces, so there is nothing to check.
+func (*Service) Check(*diagnosis.Facts) error { return nil }
+
+// Restart implements plan.Service. It ends the process, for the kubelet to start again. Moving the
+// manifest away and back would do the same, but a crash in between would leave the pod gone.
+func (s *Service) Restart(ctx context.Context) error {
+	if seen, err := s.look(ctx); err != nil || !seen.outdated {
+		return err
+	}
+	if err := s.kubelet.AwaitUp(ctx); err != nil {
+		return s.nothingToStartIt(err)
+	}
+	if err := s.checkRuntime(ctx); err != nil {
+		return s.nothingToStartIt(err)
+	}
+	seen, err := s.look(ctx)
+	if err != nil || !seen.outdated {
+		return err
+	}
+	process, err := machine.Of(ctx).Process(s.plan.Surveyor.Root, seen.process.PID)
+	if err != nil {
+		return err
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+
+	s.plan.Say(Phase, "Restarting "+s.Name())
+	if err := process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
+		return fmt.Errorf("cannot restart %s: %w", s, err)
+	}
+	grace, cancel := context.WithTimeout(ctx, stopGrace)
+	defer cancel()
+	if kube.Poll(grace, func() (bool, error) { return process.Signal(syscall.Signal(0)) != nil, nil }) != nil {
+		_ = process.Signal(syscall.SIGKILL) // it may have ended meanwhile, and the proof would notice if it had not
+	}
+	return nil
+}
+
+// checkRuntime notices a container runtime that is down. Both the kubelet and the pods run on without it.
+func (s *Service) checkRuntime(ctx context.Context) error {
+	socket, isSocket := strings.CutPrefix(s.plan.Facts.Kubelet.ContainerRuntime, "unix://")
+	if !isSocket {
+		return nil // an old kubelet that talks to Docker
+	}
+	host, err := s.plan.Surveyor.Root.HostPath(socket)
+	if err != nil {
+		return err
+	}
+	connection, err := machine.Dial(ctx, "unix", host)
+	if err != nil {
+		return remedy.With(fmt.Errorf("the container runtime does not answer on %s", socket), "start the container runtime, then run this again")
+	}
+	return connection.Close()
+}
+
+var errNoManifest = errors.New("it is no static pod of this node")
+
+// sighting is a pod at one moment.
+type sighting struct {
+	controlplane.Pod
+	process *launch.Process // nil if none runs
+	// outdated says that the process is older than one of its certificates. File times show that
+	// even after "kubeadm certs renew", and our own debt shows it even if they are wrong.
+	outdated bool
+}
+
+func (s *Service) look(ctx context.Context) (seen sighting, err error) {
+	facts, surveyor := s.plan.Facts, s.plan.Surveyor
+	seen.Pod, err = s.component.ReadPod(surveyor.Root, facts.Kubelet.StaticPodPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return seen, errNoManifest
+	}
+	if err == nil {
+		_, err = machine.Of(ctx).Process(surveyor.Root, 1)
+	}
+	if err == nil {
+		seen.process, err = launch.FindCommand(surveyor.Root, seen.Command)
+	}
+	if err != nil {
+		return seen, remedy.With(fmt.Errorf("the process of %s cannot be determined: %w", s, err),
+			"run this as root on the node itself, or restart that pod yourself and then run this again")
+	}
+	if seen.process == nil {
+		return seen, nil
+	}
+	inventory, inventoryErr := controlplane.Read(surveyor.Root, facts.Node.PKIDir)
+	state, stateErr := journal.Folder{Root: surveyor.Root}.State(facts.Installation)
+	startedAt, owed := seen.process.StartedAt, state.OwedTo(s.Name())
+	seen.outdated = s.component.WrittenSince(inventory, startedAt, surveyor.Now()) || !owed.Restarted && startedAt.Before(owed.Since)
+	return seen, errors.Join(inventoryErr, stateErr)
+}

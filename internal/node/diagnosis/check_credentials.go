@@ -1,0 +1,117 @@
+package diagnosis
+
+import (
+	"fmt"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+)
+
+var kindOf = map[Standing]Kind{
+	Doubtful:      unknownIssuer,
+	Disputed:      clockSkew,
+	Early:         certificateNotYetValid,
+	Future:        certificateNotYetValid,
+	Expired:       certificateExpired,
+	Rejected:      certificateRejected,
+	WrongIdentity: wrongIdentity,
+	Unreadable:    certificateUnreadable,
+}
+
+func (f *Facts) checkCredentials(list *findings) {
+	kubeconfig, store := &f.Node.Kubeconfig, &f.Node.Store
+	check := func(found *ondisk.Credential) {
+		if kind, bad := kindOf[f.Judge(found.Pair)]; bad {
+			list.add(kind, f.Describe(found))
+		}
+	}
+
+	if kubeconfig.Err != nil {
+		list.add(kubeconfigUnusable, kubeconfig.Err.Error())
+	} else {
+		check(&kubeconfig.Credential)
+	}
+	if stored := f.storeSource(false); stored != nil {
+		check(stored)
+	} else if f.Kubelet.Rotation && store.CurrentFile.Exists() {
+		check(&store.Current)
+	}
+	if start := f.NextStart(); start.Exit != nil {
+		list.add(nextStartFails, f.StartFault().Error())
+	}
+	if f.Best() == nil && f.Awaited() == nil && f.LocalCA() == nil && !f.CanBootstrap() {
+		*list = append(*list, f.NoSource())
+	}
+
+	if !f.Kubelet.Rotation {
+		if f.StoreDead() && kubeconfig.Form != ondisk.Pointer {
+			list.add(storeLeftover, "the store is unused, and "+f.Describe(&store.Current))
+		}
+		return
+	}
+	if kubeconfig.Form == ondisk.Embedded || kubeconfig.Form == ondisk.Files {
+		list.add(kubeconfigNotRotating, fmt.Sprintf("rotation is on, but %s does not point at %s", kubeconfig.Path, store.Current.Path))
+	}
+	if obstacle := store.Obstacle(); obstacle != nil {
+		list.add(storeNotSymlink, obstacle.Path+" is not a symbolic link")
+	}
+}
+
+// NoSource is the finding for a node that needs a certificate and has no way to get one.
+func (f *Facts) NoSource() Finding {
+	message := "this node cannot get a new certificate by itself"
+	if f.Node.CA != nil {
+		message += fmt.Sprintf("; the CA key in %s is not the cluster's", f.Node.PKIDir)
+	} else if f.Node.CAKeyDamaged() {
+		message += "; " + f.Node.CAErr.Error()
+	}
+	if f.Server.AcceptsBootstrap == kube.No {
+		message += fmt.Sprintf("; the API server rejects the credential in %s", f.Node.Bootstrap.Path)
+	}
+	finding := noCertificateSource.finding(message)
+	finding.Remedy = f.OrMendKubeconfig(finding.Remedy)
+	if f.NameGiven || f.formerName() != "" {
+		finding.Remedy += " --node-name " + f.Name
+	}
+	return finding
+}
+
+// OrMendKubeconfig offers the cheaper way first where the kubeconfig is damaged, and may still hold a good credential.
+func (f *Facts) OrMendKubeconfig(next string) string {
+	if kubeconfig := &f.Node.Kubeconfig; kubeconfig.Err != nil && len(kubeconfig.File.Data) > 0 {
+		return fmt.Sprintf("correct or restore %s; or else\n%s", kubeconfig.Path, next)
+	}
+	return next
+}
+
+func (f *Facts) checkRenewal(list *findings) {
+	best := f.Best()
+	if best == nil {
+		return
+	}
+	if f.Server.CanRenew == kube.No && (f.Kubelet.Rotation || f.LocalCA() == nil) {
+		list.add(cannotRenew, "the cluster does not approve this node's CSRs by itself")
+	}
+	if !f.Kubelet.Rotation && f.RenewBefore >= best.Pair.Lifetime() {
+		list.add(renewBeforeTooLong, fmt.Sprintf("--renew-before is %s, but the certificate's whole life is %s", span(f.RenewBefore), span(best.Pair.Lifetime())))
+	}
+	if f.Reverted() {
+		list.add(changeReverted, fmt.Sprintf("the last change to %s has been undone", f.Node.Kubeconfig.Path))
+	}
+
+	used := f.NextStart().Credential
+	if used == nil || !f.Judge(used.Pair).Holds() {
+		used = best
+	}
+	if !f.Due(used.Pair) {
+		return
+	}
+	if f.Kubelet.Rotation {
+		list.add(rotationOverdue, f.DescribeOverdue(used))
+	} else {
+		list.add(renewalDue, "rotation is off, and "+f.Describe(used))
+	}
+	if hold := f.Hold(best.Pair); hold != "" && f.Due(best.Pair) {
+		list.add(renewalHeld, "the certificate is not renewed now: "+hold)
+	}
+}

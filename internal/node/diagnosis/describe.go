@@ -1,0 +1,101 @@
+package diagnosis
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// Describe says in one clause what matters most about a credential.
+func (f *Facts) Describe(found *ondisk.Credential) string {
+	if found.Pair == nil {
+		return found.Err.Error()
+	}
+	return fmt.Sprintf("the certificate in %s %s", found.Path, f.Verdict(found.Pair))
+}
+
+// DescribeRotation says whether rotation is on, and what decided that.
+func (f *Facts) DescribeRotation() string {
+	if f.Kubelet.Rotation {
+		return fmt.Sprintf("on (%s)", f.Kubelet.RotationSource)
+	}
+	return fmt.Sprintf("off (%s)", f.Kubelet.RotationSource)
+}
+
+// DescribeLack says what became of the kubelet's credential, on a node that has no usable one.
+func (f *Facts) DescribeLack() string {
+	switch kubeconfig, store := &f.Node.Kubeconfig, &f.Node.Store; {
+	case f.Kubelet.Rotation && store.CurrentFile.Exists():
+		return f.Describe(&store.Current)
+	case kubeconfig.Err != nil:
+		return kubeconfig.Err.Error()
+	default:
+		return f.Describe(&kubeconfig.Credential)
+	}
+}
+
+// Verdict is the predicate of a sentence about a certificate, such as "expired 3 days ago".
+func (f *Facts) Verdict(pair *pki.Pair) string {
+	switch f.Judge(pair) {
+	case WrongIdentity:
+		return fmt.Sprintf("is for %s, not for node %q", pair, f.Name)
+	case Disputed:
+		return "is in date, but has ended by this node's clock"
+	case Early, Future:
+		return fmt.Sprintf("is not valid for another %s (from %s)", span(pair.NotBefore().Sub(f.ServerNow())), Moment(pair.NotBefore()))
+	case Rejected:
+		return fmt.Sprintf("is rejected by the API server (issuer %q)", pair.Leaf().Issuer.CommonName)
+	case Doubtful:
+		return fmt.Sprintf("is not from the cluster's CA (issuer %q)", pair.Leaf().Issuer.CommonName)
+	}
+	return f.describeEnd(pair.NotAfter())
+}
+
+// DescribeOverdue says that the kubelet has failed to rotate a credential, and why, as far as is known.
+func (f *Facts) DescribeOverdue(found *ondisk.Credential) string {
+	message := "rotation is overdue: " + f.Describe(found)
+	own := &f.Node.Kubeconfig.Credential
+	switch unsigned := f.Server.Unsigned; {
+	case f.Node.Store.Obstacle() != nil:
+		return message + "; the store cannot be updated"
+	case own.Pair != nil && !f.Judge(own.Pair).Holds():
+		return message + "; the kubelet renews with its kubeconfig, and " + f.Describe(own)
+	case f.ControlPlane.SignsNothing:
+		return message + "; the cluster has no signer"
+	case f.Server.CanRenew == kube.No:
+		return message + "; the cluster does not approve this node's CSRs"
+	case len(unsigned) > 0:
+		return fmt.Sprintf("%s; CSR %s is %s", message, unsigned[0].Name, unsigned[0].State)
+	case f.Kubelet.Process == nil:
+		return message + "; the kubelet is not running"
+	}
+	return message
+}
+
+func (f *Facts) describeEnd(end time.Time) string {
+	left := end.Sub(f.ServerNow())
+	if left < 0 {
+		return fmt.Sprintf("expired %s ago (%s)", span(left), Moment(end))
+	}
+	return fmt.Sprintf("expires in %s (%s)", span(left), Moment(end))
+}
+
+// Moment formats a time for people.
+func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
+
+// span formats the length of a duration in the largest unit that gives at least two.
+func span(d time.Duration) string {
+	d = d.Abs()
+	for _, unit := range []struct {
+		length time.Duration
+		name   string
+	}{{24 * time.Hour, "days"}, {time.Hour, "hours"}, {time.Minute, "minutes"}} {
+		if d >= 2*unit.length {
+			return fmt.Sprintf("%d %s", d.Round(unit.length)/unit.length, unit.name)
+		}
+	}
+	return fmt.Sprintf("%d s", d.Round(time.Second)/time.Second)
+}

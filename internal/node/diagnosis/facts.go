@@ -1,0 +1,56 @@
+// Package diagnosis turns what was observed on a node into judgements and findings. It does no I/O.
+package diagnosis
+
+import (
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+)
+
+// Facts is all that is known about a node at one moment.
+type Facts struct {
+	Now       time.Time // by the node's clock
+	Name      string
+	NameGiven bool // the operator has confirmed Name
+
+	// ManagedBy names whatever else owns the credential. Node is then nil.
+	ManagedBy string
+
+	Kubelet launch.Kubelet
+	Unit    *systemd.Status // nil without a service manager
+	// LastStartUp is when a kubelet, this one or an earlier, last got through its start-up. It may be zero.
+	LastStartUp time.Time
+
+	Node   *ondisk.Snapshot
+	Server Server
+
+	Installation journal.Installation
+	Journal      journal.State
+
+	ControlPlane ControlPlane // empty on a worker
+
+	BeforeUpgrade *BeforeUpgrade // nil unless it was asked for, and kubeadm has left a backup
+
+	RenewBefore time.Duration // zero for the default of 70% of the lifetime
+}
+
+// Server is what the API server has said.
+type Server struct {
+	kube.Contact
+	Accepts          map[string]kube.Answer // by certificate fingerprint
+	AcceptsBootstrap kube.Answer
+	CanRenew         kube.Answer
+	Heartbeat        *kube.Heartbeat // nil if it could not be read
+	Registered       kube.Answer     // whether the Node exists; not always asked while the heartbeat is fresh
+	Unsigned         []kube.CSR      // listed only when rotation is overdue
+}
+
+// Reachable reports whether the API server answers.
+func (s Server) Reachable() bool { return s.State == kube.Reachable }
+
+// ServerNow is the reference time: the API server's if it has told us, else the node's.
+func (f *Facts) ServerNow() time.Time { return f.Now.Add(f.Server.Skew) }

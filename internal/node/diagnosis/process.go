@@ -1,0 +1,146 @@
+package diagnosis
+
+import (
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+)
+
+const (
+	// A kubelet reads no file this soon after it starts, and start times are no more exact.
+	startSlack = 100 * time.Millisecond
+	// A kubelet that gives no sign of the end of its start-up has got through it if it lasts this long.
+	startUpBy = 15 * time.Second
+	// A file time this soon after a start may be the previous process's, since neither is exact.
+	clockSlack = 30 * time.Millisecond
+	// A proof that nobody has come back for within this time says nothing about our change any more.
+	proofLapse = 24 * time.Hour
+	// A kubelet that has not reported this long after its start is not about to.
+	firstReportBy = 20 * time.Second
+	// A kubelet that has waited this long for its first certificate is stuck, not joining.
+	joinBy = 5 * time.Minute
+)
+
+// HasKubelet reports whether a kubelet runs here or could be started, unlike on a mounted disk.
+func (f *Facts) HasKubelet() bool { return f.Unit != nil || f.Kubelet.Process != nil }
+
+// Stopped reports whether the kubelet is down and systemd will not start it by itself.
+func (f *Facts) Stopped() bool {
+	return f.Unit != nil && (f.Unit.State == systemd.Stopped || f.Unit.State == systemd.Failed)
+}
+
+// StartedUp reports whether a kubelet that has run since startedAt has got through its start-up.
+func StartedUp(startedAt, lastStartUp, now time.Time) bool {
+	return lastStartUp.After(startedAt.Add(clockSlack)) && !lastStartUp.After(now) || now.Sub(startedAt) > startUpBy
+}
+
+// Up reports whether a kubelet runs and has got through its start-up. It then runs its static pods,
+// whatever its credential.
+func (f *Facts) Up() bool {
+	process := f.Kubelet.Process
+	return process != nil && StartedUp(process.StartedAt, f.LastStartUp, f.Now)
+}
+
+// Alive reports whether the running process is up, and is known to have reported to the API server.
+func (f *Facts) Alive() bool {
+	heartbeat := f.Server.Heartbeat
+	return f.Up() && heartbeat != nil && heartbeat.Fresh(f.Now) && heartbeat.At.After(f.Kubelet.Process.StartedAt)
+}
+
+// NodeMissing reports whether the cluster has no Node for this machine's kubelet, which would
+// register one when it next starts with a credential that works.
+func (f *Facts) NodeMissing() bool { return f.HasKubelet() && f.Server.Registered == kube.No }
+
+// Silent reports whether the kubelet should be reporting to the API server, and is not.
+func (f *Facts) Silent() bool {
+	if f.Server.Heartbeat == nil || f.Alive() {
+		return false
+	}
+	if process := f.Kubelet.Process; process != nil {
+		return f.Now.Sub(process.StartedAt) > firstReportBy
+	}
+	return f.Unit != nil && f.Unit.State == systemd.Restarting
+}
+
+// Unloaded returns a file that someone else changed after the running kubelet read it, or "".
+func (f *Facts) Unloaded() string {
+	kubeconfig, store := &f.Node.Kubeconfig, &f.Node.Store
+	switch {
+	case f.Kubelet.Rotation && f.sinceStart(store.ChangedAt) && !store.WrittenByRotation():
+		return store.Current.Path
+	case f.sinceStart(kubeconfig.File.ModTime) && !kubeconfig.WrittenByKubelet():
+		return kubeconfig.Path
+	}
+	return ""
+}
+
+// sinceStart ignores times in the future, which no restart could ever catch up with.
+func (f *Facts) sinceStart(written time.Time) bool {
+	process := f.Kubelet.Process
+	return process != nil && written.After(process.StartedAt.Add(startSlack)) && !written.After(f.Now)
+}
+
+// RestartOwed reports whether an earlier run changed files and did not get to restart the kubelet.
+func (f *Facts) RestartOwed() bool {
+	owed, process := f.Journal.Owed, f.Kubelet.Process
+	return f.ProofOwed() && !owed.Restarted && (process == nil || process.StartedAt.Before(owed.Since))
+}
+
+// ProofOwed reports whether an earlier run changed files and did not get to see the kubelet work.
+// An old debt to a kubelet that has been started since is ignored unless it can be paid at once:
+// whatever keeps that kubelet from working now is not likely to be our change.
+func (f *Facts) ProofOwed() bool {
+	owed, process := f.Journal.Owed, f.Kubelet.Process
+	if owed.IsZero() || !f.HasKubelet() {
+		return false
+	}
+	startedSince := owed.Restarted || process != nil && process.StartedAt.After(owed.Since) || f.Unit != nil && f.Unit.StartedAt.After(owed.Since)
+	return !startedSince || f.Now.Sub(owed.Since).Abs() < proofLapse || f.Alive()
+}
+
+// InUse returns the credential that the running kubelet presents, or nil if none runs or it cannot be told.
+func (f *Facts) InUse() *ondisk.Credential {
+	own, stored := &f.Node.Kubeconfig.Credential, &f.Node.Store.Current
+	unloaded := f.Unloaded()
+	switch {
+	case f.Kubelet.Process == nil || f.RestartOwed() || unloaded == stored.Path:
+	case f.Kubelet.Rotation && stored.Pair != nil:
+		return stored
+	case unloaded == "" && own.Pair != nil:
+		return own
+	}
+	return nil
+}
+
+// Joining reports whether a kubelet that has just started is asking for its first certificate.
+func (f *Facts) Joining() bool {
+	return f.justStarted() && !f.Node.Store.CurrentFile.Exists() && len(f.Node.Credentials()) == 0 &&
+		f.NextStart().Bootstraps() && f.CanBootstrap()
+}
+
+// AwaitsFirstRotation reports whether a kubelet that has just started from an embedded certificate,
+// as under "kubeadm init", has yet to receive the one it asks for at once.
+func (f *Facts) AwaitsFirstRotation() bool {
+	own, store := &f.Node.Kubeconfig, &f.Node.Store
+	if !f.Kubelet.Rotation || f.ControlPlane.SignsNothing || !f.justStarted() || own.Form != ondisk.Embedded || !f.Judge(own.Credential.Pair).Holds() {
+		return false
+	}
+	seeded := store.Current.Pair.Same(own.Credential.Pair) && store.ChangedAt.After(f.Kubelet.Process.StartedAt)
+	return seeded || !store.CurrentFile.Exists()
+}
+
+func (f *Facts) justStarted() bool {
+	return f.Kubelet.Process != nil && f.Now.Sub(f.Kubelet.Process.StartedAt) < joinBy
+}
+
+// Reverted reports whether someone else has undone our last edit of the kubeconfig, to something that works.
+func (f *Facts) Reverted() bool {
+	replaced, own := f.Journal.Replaced, &f.Node.Kubeconfig
+	_, undoneByUs := f.Journal.Undone[own.File.Path]
+	if undoneByUs || own.Form == ondisk.Pointer && f.Kubelet.Rotation || f.Fault() != nil {
+		return false
+	}
+	return replaced.Pointed && f.Kubelet.Rotation || replaced.Fingerprint == own.Credential.Pair.Fingerprint() && !f.Kubelet.Rotation
+}

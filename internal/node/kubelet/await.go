@@ -1,0 +1,146 @@
+package kubelet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
+)
+
+const (
+	// On a new control plane the first CSR is signed only once the controller manager leads.
+	// In practice it is --timeout that bounds this wait.
+	firstCertificateWait = time.Hour
+	// A new kubelet takes its Lease only once it has registered its Node.
+	firstReportWait = 45 * time.Second
+	joinWait        = 30 * time.Second
+	// A kubelet retries its Lease within seven seconds of the API server's return.
+	heartbeatWait = 10 * time.Second
+)
+
+// Observe returns the facts, after giving the kubelet time for whatever it is about to do by itself.
+// If it does not do that, the phases deal with what is there. p needs no facts yet.
+func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
+	if p.Policy.DryRun || p.Policy.Trigger == plan.KubeletStart {
+		return p.Surveyor.Take(ctx)
+	}
+	if p.Policy.Occasion != plan.Routine {
+		if err := awaitNewKubelet(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	facts, err := p.Surveyor.Take(ctx)
+	if err != nil || facts.Node == nil || facts.Blocker() != nil {
+		return facts, err
+	}
+
+	switch awaited := facts.Awaited(); {
+	case facts.Joining():
+		err = waitWhile(ctx, p, joinWait, "Waiting for the kubelet, which is asking for its first certificate", observed(p, (*diagnosis.Facts).Joining))
+	case awaited != nil && p.Policy.Certificate == nil:
+		err = sleepUntilValid(ctx, p, facts, awaited.Pair.NotBefore())
+	case merelyNew(facts):
+		err = waitWhile(ctx, p, firstReportWait, "Waiting for the kubelet to report", observed(p, merelyNew))
+	case merelySilent(facts):
+		err = waitWhile(ctx, p, heartbeatWait, "Waiting for the kubelet to renew its Lease", observed(p, merelySilent))
+	default:
+		return facts, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.Surveyor.Take(ctx)
+}
+
+// awaitNewKubelet lets a kubelet that an init, join or upgrade has just started get its first certificate and report.
+func awaitNewKubelet(ctx context.Context, p *plan.Plan) error {
+	err := waitWhile(ctx, p, firstCertificateWait, "Waiting for the kubelet's first certificate", func(ctx context.Context) bool {
+		return firstCertificateIsComing(ctx, p)
+	})
+	if err != nil {
+		return err
+	}
+	return waitWhile(ctx, p, firstReportWait, "Waiting for the kubelet to report", func(ctx context.Context) bool {
+		facts, err := p.Surveyor.Take(ctx)
+		return err == nil && facts.Node != nil && yetToReport(facts)
+	})
+}
+
+func firstCertificateIsComing(ctx context.Context, p *plan.Plan) bool {
+	offline, afterInit := *p.Surveyor, p.Policy.Occasion == plan.AfterInit
+	offline.Offline = true
+	facts, err := offline.Take(ctx)
+	switch {
+	case err != nil: // kubeadm may not have written config.yaml yet
+		return afterInit && errors.Is(err, fs.ErrNotExist) && offline.Root.IsHost()
+	case facts.Node == nil || !facts.HasKubelet():
+		return false
+	case facts.AwaitsFirstRotation():
+		return true
+	}
+	// kubeadm stops the kubelet while it writes its files, so the unit's state says nothing here.
+	return afterInit && len(facts.Node.Credentials()) == 0 && !facts.Node.Store.CurrentFile.Exists()
+}
+
+func yetToReport(facts *diagnosis.Facts) bool {
+	return facts.Server.Heartbeat != nil && facts.Kubelet.Process != nil && !facts.Alive() && !facts.Silent() && facts.Fault() == nil
+}
+
+// merelyNew holds until a kubelet that has just started has either reported or turned out to be silent.
+func merelyNew(facts *diagnosis.Facts) bool { return yetToReport(facts) && noReasonToRestart(facts) }
+
+func merelySilent(facts *diagnosis.Facts) bool {
+	return facts.Silent() && !facts.NodeMissing() && noReasonToRestart(facts)
+}
+
+func noReasonToRestart(facts *diagnosis.Facts) bool {
+	return facts.Unit != nil && facts.Kubelet.Process != nil && facts.Fault() == nil && facts.Unloaded() == "" && !facts.ProofOwed()
+}
+
+// observed returns a condition that takes the facts anew. It also holds while they cannot be taken.
+func observed(p *plan.Plan, holds func(*diagnosis.Facts) bool) func(context.Context) bool {
+	return func(ctx context.Context) bool {
+		facts, err := p.Surveyor.Take(ctx)
+		return err != nil || facts.Node != nil && holds(facts)
+	}
+}
+
+// waitWhile fails only if it is interrupted. It leaves half of the run's time for the repair.
+func waitWhile(ctx context.Context, p *plan.Plan, limit time.Duration, message string, pending func(context.Context) bool) error {
+	waiting, cancel := poll.Within(ctx, limit, 0.5)
+	defer cancel()
+	announced := false
+	_ = kube.Poll(waiting, func() (bool, error) {
+		if !pending(waiting) {
+			return true, nil
+		}
+		if !announced {
+			p.Say(Phase, message)
+			announced = true
+		}
+		return false, nil
+	})
+	return context.Cause(ctx)
+}
+
+// sleepUntilValid waits for a certificate's start, if that leaves time to use it. Otherwise it returns at once.
+func sleepUntilValid(ctx context.Context, p *plan.Plan, facts *diagnosis.Facts, start time.Time) error {
+	const margin, timeToUse = 2 * time.Second, 10 * time.Second
+	wait := start.Sub(p.Surveyor.Now().Add(facts.Server.Skew)) + margin
+	if deadline, _ := ctx.Deadline(); wait+timeToUse > time.Until(deadline) {
+		return nil
+	}
+	p.Say(Phase, fmt.Sprintf("Waiting %s for the certificate to become valid", wait.Round(time.Second)))
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(wait):
+		return nil
+	}
+}

@@ -1,0 +1,121 @@
+package kubelet
+
+import (
+	"fmt"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// edits returns the file changes that reach the wanted state, with fresh as the credential if it
+// is not nil. Whatever is added comes before whatever is removed, and the store before the
+// kubeconfig that names it, so that the node is no worse off if they stop at any point.
+func (c *Change) edits(fresh *pki.Pair) ([]change.Edit, error) {
+	facts := c.plan.Facts
+	use, fillStore, form := c.Use, c.FillStore, c.Form
+	if fresh != nil {
+		use, fillStore, form = &ondisk.Credential{Pair: fresh}, facts.Kubelet.Rotation, ondisk.Embedded
+		if fillStore {
+			form = ondisk.Pointer
+		}
+	}
+
+	list := editList{facts: facts}
+	fillStore = fillStore && use != nil
+	if fillStore {
+		if err := list.fillStore(c.plan.Surveyor.Root, use); err != nil {
+			return nil, err
+		}
+	}
+	if use != nil && form != "" {
+		if err := list.rewriteKubeconfig(form, use.Pair); err != nil {
+			return nil, err
+		}
+	}
+	if c.RetireStore {
+		list.retireLeftovers(use)
+		if !fillStore {
+			// Last, because without it the kubelet falls back on the leftovers.
+			list.remove(facts.Node.Store.CurrentFile)
+		}
+	}
+	return list.edits, nil
+}
+
+// noEndpoint is the error for a node whose kubeconfig is lost, with nothing to rebuild it from.
+func noEndpoint(facts *diagnosis.Facts) error {
+	snapshot := facts.Node
+	return remedy.With(fmt.Errorf("%w, and no other file names the API server and its CA", snapshot.Kubeconfig.Err),
+		facts.OrMendKubeconfig(fmt.Sprintf("with the cluster's ca.crt in %s, add:  --api-server https://HOST:6443", snapshot.PKIDir)))
+}
+
+type editList struct {
+	facts *diagnosis.Facts
+	edits []change.Edit
+}
+
+// set adds an edit, unless the file has one already or would stay as it is.
+func (l *editList) set(file ondisk.File, after hostfs.Entry) {
+	if !plan.Touches(l.edits, file.Path) && !file.SameContent(after) {
+		l.edits = append(l.edits, change.Edit{Path: file.Path, Before: file.Entry, After: after})
+	}
+}
+
+func (l *editList) remove(file ondisk.File) { l.set(file, hostfs.Entry{Kind: hostfs.Absent}) }
+
+func (l *editList) fillStore(root hostfs.Root, use *ondisk.Credential) error {
+	store := &l.facts.Node.Store
+	if use != &store.Current || store.CurrentFile.Kind != hostfs.Link {
+		target := use.Path
+		if !store.Archived(use) {
+			dated, err := store.NewDatedFile(root, l.facts.Now)
+			if err != nil {
+				return err
+			}
+			target = dated.Path
+			l.set(dated, hostfs.Entry{Kind: hostfs.File, Data: use.Pair.PEM(), Mode: 0o600})
+		}
+		l.set(store.CurrentFile, hostfs.Entry{Kind: hostfs.Link, Target: target})
+	}
+	if store.UpdatedFile.Kind != hostfs.Link {
+		l.remove(store.UpdatedFile)
+	}
+	return nil
+}
+
+func (l *editList) rewriteKubeconfig(form ondisk.Form, pair *pki.Pair) (err error) {
+	snapshot := l.facts.Node
+	kubeconfig := &snapshot.Kubeconfig
+	if form == ondisk.Pointer && kubeconfig.Form == ondisk.Pointer && kubeconfig.Err == nil {
+		return nil
+	}
+	if kubeconfig.Err != nil && (snapshot.Endpoint.Server == "" || len(snapshot.Roots) == 0) {
+		return noEndpoint(l.facts)
+	}
+	var entry hostfs.Entry
+	if form == ondisk.Pointer {
+		entry, err = kubeconfig.Pointing(snapshot.Store.Current.Path, snapshot.Endpoint)
+	} else {
+		entry, err = kubeconfig.Embedding(pair, snapshot.Endpoint)
+	}
+	l.set(kubeconfig.File, entry)
+	return err
+}
+
+func (l *editList) retireLeftovers(use *ondisk.Credential) {
+	facts := l.facts
+	store := &facts.Node.Store
+	if !facts.Judge(store.Legacy.Pair).Holds() {
+		for _, file := range store.LegacyFiles {
+			l.remove(file)
+		}
+	}
+	if !facts.Judge(store.Updated.Pair).Holds() || use == &store.Updated {
+		l.remove(store.UpdatedFile)
+	}
+}

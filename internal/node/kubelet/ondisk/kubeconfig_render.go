@@ -1,0 +1,81 @@
+package ondisk
+
+import (
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// The names that the kubelet gives the entries of a kubeconfig it writes.
+const (
+	kubeletCluster = "default-cluster"
+	kubeletContext = "default-context"
+	kubeletUser    = "default-auth"
+)
+
+// Pointing returns the file with its credential replaced by the path of a pair. The endpoint is
+// used only if the file's own is lost. It refuses a file that is also another's, and a damaged one
+// that has connection settings which the endpoint lacks.
+func (k *Kubeconfig) Pointing(path string, endpoint kube.Endpoint) (hostfs.Entry, error) {
+	return k.render(endpoint, func(user *clientcmdapi.AuthInfo) {
+		user.ClientCertificate, user.ClientKey = path, path
+		user.ClientCertificateData, user.ClientKeyData = nil, nil
+	})
+}
+
+// Embedding is Pointing, with the pair itself in the file.
+func (k *Kubeconfig) Embedding(pair *pki.Pair, endpoint kube.Endpoint) (hostfs.Entry, error) {
+	entry, err := k.render(endpoint, func(user *clientcmdapi.AuthInfo) {
+		user.ClientCertificate, user.ClientKey = "", ""
+		user.ClientCertificateData, user.ClientKeyData = pair.CertPEM(), pair.KeyPEM()
+	})
+	if k.Form != Embedded {
+		entry.Mode &^= 0o070 // neither the group nor the users of an ACL could read a key here before
+	}
+	entry.Mode &^= 0o007
+	return entry, err
+}
+
+// render changes the current user alone, and makes up only the entries that are lost.
+func (k *Kubeconfig) render(endpoint kube.Endpoint, edit func(*clientcmdapi.AuthInfo)) (hostfs.Entry, error) {
+	if k.notOurs != nil {
+		return hostfs.Entry{}, k.notOurs
+	}
+	config := clientcmdapi.NewConfig()
+	if k.config != nil {
+		config = k.config.DeepCopy()
+	}
+	name, context := meantContext(config)
+	config.CurrentContext, config.Contexts[name] = name, &context
+	if server := config.Clusters[context.Cluster]; server == nil || server.Server == "" {
+		if err := k.checkNothingIsLost(endpoint); err != nil {
+			return hostfs.Entry{}, err
+		}
+		config.Clusters[context.Cluster] = &clientcmdapi.Cluster{
+			Server:                   endpoint.Server,
+			TLSServerName:            endpoint.ServerName,
+			ProxyURL:                 endpoint.ProxyURL,
+			CertificateAuthorityData: endpoint.CA,
+		}
+	}
+	if config.AuthInfos[context.AuthInfo] == nil {
+		config.AuthInfos[context.AuthInfo] = clientcmdapi.NewAuthInfo()
+	}
+	edit(config.AuthInfos[context.AuthInfo])
+
+	entry := hostfs.Entry{Kind: hostfs.File, Mode: 0o600}
+	if old := k.File; old.Kind == hostfs.File {
+		entry.Mode, entry.Owner = old.Mode, old.Owner
+	}
+	var err error
+	entry.Data, err = clientcmd.Write(*config)
+	return entry, err
+}
+
+// WrittenByKubelet reports whether the file looks like the one that a kubelet writes as it bootstraps.
+func (k *Kubeconfig) WrittenByKubelet() bool {
+	return k.Err == nil && k.Form == Pointer && k.config.Contexts[k.config.CurrentContext].AuthInfo == kubeletUser
+}

@@ -1,0 +1,149 @@
+// Package ondisk takes a read-only snapshot of everything on a node that bears on the kubelet's credential.
+package ondisk
+
+import (
+	"crypto/x509"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// DefaultPKIDir is where kubeadm keeps the cluster's certificates.
+var DefaultPKIDir = filepath.Join(constants.KubernetesDir, constants.DefaultCertificateDir)
+
+// Snapshot is a node's files at one moment.
+type Snapshot struct {
+	Kubeconfig Kubeconfig
+	Bootstrap  Kubeconfig
+	Store      Store
+
+	Endpoint kube.Endpoint       // Server is empty when no file names one
+	Roots    []*x509.Certificate // the CAs that the kubelet trusts the API server by
+	PKIDir   string
+	CA       *pki.Pair // nil without the key
+	CAErr    error
+
+	ControlPlane bool // the node holds an API server's certificate
+
+	vouched map[chainQuestion]bool
+}
+
+type chainQuestion struct {
+	pair   *pki.Pair
+	second int64
+}
+
+// Options are what the operator knows better than the files.
+type Options struct {
+	PKIDir    string
+	APIServer string // for a node whose kubeconfig is lost
+}
+
+// Read takes the snapshot. Damage that a repair can mend is recorded in it, and is no error.
+func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot, error) {
+	store, err := readStore(root, kubelet.CertDir)
+	if err != nil {
+		return nil, err
+	}
+	kubeconfig, err := readKubeconfig(root, kubelet.Kubeconfig, store.Current.Path)
+	if err != nil {
+		return nil, err
+	}
+	snapshot := &Snapshot{Store: store, Kubeconfig: kubeconfig, PKIDir: PKIDir(root, kubelet, options.PKIDir)}
+	// This is no error yet: a node whose kubeconfig needs no rewrite can still be judged and repaired.
+	snapshot.Kubeconfig.notOurs = snapshot.checkKubeconfigIsOurs(root, kubelet)
+	snapshot.Kubeconfig.serverGiven = options.APIServer != ""
+
+	// A bootstrap file is a source of certificates even if the kubelet is not told about it.
+	bootstrapPath := kubelet.BootstrapKubeconfig
+	if bootstrapPath == "" {
+		bootstrapPath = kubeadmBootstrapConf
+	}
+	snapshot.Bootstrap = ReadKubeconfig(root, bootstrapPath)
+	snapshot.CA, snapshot.CAErr = issuer.LoadCA(root, filepath.Join(snapshot.PKIDir, constants.CACertAndKeyBaseName))
+
+	snapshot.ControlPlane = root.Exists(filepath.Join(snapshot.PKIDir, constants.APIServerCertName))
+
+	snapshot.Endpoint = snapshot.findEndpoint(root, options.APIServer)
+	if len(snapshot.Endpoint.CA) == 0 {
+		// Even where the kubeconfig skips verification, we do not.
+		snapshot.Endpoint.CA, _ = root.ReadFile(filepath.Join(snapshot.PKIDir, constants.CACertName))
+	}
+	snapshot.Roots, _ = certutil.ParseCertsPEM(snapshot.Endpoint.CA)
+	return snapshot, nil
+}
+
+// PKIDir returns the folder of the cluster's CA: the one given, else kubeadm's default, else the
+// one that the kubelet's own client CA is in, as under kubespray and minikube.
+func PKIDir(root hostfs.Root, kubelet launch.Settings, given string) string {
+	switch {
+	case given != "":
+		return given
+	case filepath.Base(kubelet.ClientCAFile) == constants.CACertName && !root.Exists(filepath.Join(DefaultPKIDir, constants.CACertName)):
+		return filepath.Dir(kubelet.ClientCAFile)
+	}
+	return DefaultPKIDir
+}
+
+// findEndpoint prefers the kubelet's own server, and looks further only if that is lost.
+func (s *Snapshot) findEndpoint(root hostfs.Root, given string) kube.Endpoint {
+	switch {
+	case s.Kubeconfig.Err == nil:
+		return s.Kubeconfig.Endpoint
+	case given != "":
+		return kube.Endpoint{Server: given}
+	case s.Kubeconfig.Endpoint.Server != "":
+		return s.Kubeconfig.Endpoint
+	case s.Bootstrap.Err == nil:
+		return s.Bootstrap.Endpoint
+	}
+	// The controller manager's file names the local API server, as a control-plane kubelet's does.
+	for _, name := range []string{constants.ControllerManagerKubeConfigFileName, constants.AdminKubeConfigFileName} {
+		if other := ReadKubeconfig(root, filepath.Join(constants.KubernetesDir, name)); other.Err == nil {
+			return other.Endpoint
+		}
+	}
+	return kube.Endpoint{}
+}
+
+// Vouches reports whether the cluster's CA stands behind a pair. It remembers, because one diagnosis asks dozens of times.
+func (s *Snapshot) Vouches(pair *pki.Pair, now time.Time) bool {
+	question := chainQuestion{pair, now.Unix()}
+	answer, known := s.vouched[question]
+	if !known {
+		if s.vouched == nil || len(s.vouched) > maxArchive { // a search must not keep every pair alive
+			s.vouched = map[chainQuestion]bool{}
+		}
+		answer = pair.ChainsTo(s.Roots, now)
+		s.vouched[question] = answer
+	}
+	return answer
+}
+
+// CAKeyDamaged reports whether there is a CA key that cannot be used, as opposed to none.
+func (s *Snapshot) CAKeyDamaged() bool { return s.CAErr != nil && !errors.Is(s.CAErr, fs.ErrNotExist) }
+
+// Credentials lists every place that holds a pair, those that the kubelet reads first.
+func (s *Snapshot) Credentials() []*Credential {
+	all := []*Credential{&s.Kubeconfig.Credential, &s.Store.Current, &s.Store.Updated, &s.Store.Legacy}
+	for i := range s.Store.Archive {
+		all = append(all, &s.Store.Archive[i])
+	}
+	return slices.DeleteFunc(all, func(c *Credential) bool { return c.Pair == nil })
+}
+
+// Watched lists the entries that a plan rests on, and that the kubelet may change at any moment.
+func (s *Snapshot) Watched() []File {
+	return []File{s.Kubeconfig.File, s.Store.CurrentFile, s.Store.UpdatedFile}
+}

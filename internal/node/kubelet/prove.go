@@ -1,0 +1,234 @@
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// A kubelet reports within a second. The window allows for a slow node, and for systemd's second try.
+const proofWindow = 30 * time.Second
+
+const readLog = "see why, then run this again:  journalctl -u kubelet"
+
+var (
+	errNotRunning = errors.New("it is not running")
+	errStartingUp = errors.New("it has not got through its start-up")
+	errNoLease    = errors.New("it has not renewed its Lease")
+	errNoNode     = errors.New("it has not registered its Node")
+)
+
+// unanswered is a question that the API server did not answer, and that so says nothing about the kubelet.
+type unanswered struct{ error }
+
+func (u unanswered) Unwrap() error { return u.error }
+
+// Prove implements plan.Service. The kubelet is proven when the API server accepts the credential on
+// disk, and a process that has got through its start-up has renewed the Lease and is still running.
+//
+// It has failed if systemd has given up on it, or if that is not so for a whole window in which the
+// API server kept answering. Everything else is inconclusive: a signal, the end of the run's time, an
+// outage, or an administrator who stops the kubelet or deletes the Node.
+func (s *Service) Prove(ctx context.Context) error {
+	if s.plan.Surveyor.Offline {
+		return remedy.With(errors.New("--offline rules out asking the API server"), "run this again without --offline")
+	}
+	patience, err := s.patienceWithServer()
+	if err != nil {
+		return err
+	}
+	unit, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer unit.Close()
+	p := &proof{Service: s, unit: unit}
+	defer p.close()
+
+	var lacking error
+	lastAnswer, lastSilence := time.Now(), time.Now()
+	err = kube.Poll(ctx, func() (bool, error) {
+		why, verdict := p.look(ctx)
+		if why == nil && verdict == nil {
+			return true, nil
+		}
+		if ctx.Err() != nil {
+			return false, nil // the look was cut short, so it shows nothing
+		}
+		lacking = why
+		_, silent := errors.AsType[unanswered](why)
+		switch {
+		case verdict != nil:
+			return false, verdict
+		case silent && time.Since(lastAnswer) > patience:
+			return false, why
+		case silent:
+			lastSilence = time.Now()
+		case time.Since(lastSilence) <= proofWindow:
+			lastAnswer = time.Now()
+		case errors.Is(why, errNoNode):
+			return false, remedy.With(fmt.Errorf("the kubelet runs, but %w", why), readLog)
+		default:
+			return false, remedy.With(fmt.Errorf("the kubelet %w: after %s %w", plan.ErrFailed, proofWindow, why), readLog)
+		}
+		return false, nil
+	})
+	switch {
+	case err == nil:
+		s.plan.Say(Phase, fmt.Sprintf("Proven: the API server accepts the certificate, and the kubelet has started up and renewed the Lease of node %q", s.plan.Facts.Name))
+	case ctx.Err() != nil && lacking != nil:
+		return remedy.With(fmt.Errorf("%w while waiting for the kubelet: %w", context.Cause(ctx), lacking), cmp.Or(remedy.Of(lacking), remedy.Of(err)))
+	}
+	return err
+}
+
+// patienceWithServer returns how long an API server that does not answer is waited for, or why it is not at all.
+func (s *Service) patienceWithServer() (time.Duration, error) {
+	before := s.plan.Facts
+	state, err := journal.Folder{Root: s.plan.Surveyor.Root}.State(before.Installation)
+	if err != nil {
+		return 0, err
+	}
+	// A control plane that was down with its kubelet may come up now.
+	downWithKubelet := before.Node.ControlPlane && before.Server.State == kube.Unreachable && !before.Up() && before.ExpiredLeaves() == nil
+	switch away := before.ServerFinding(); {
+	case len(state.OwedToOthers) > 0:
+		return time.Hour, nil // we are restarting this node's own, for as long as --timeout allows
+	case away != nil && !downWithKubelet:
+		return 0, away.Err()
+	}
+	return proofWindow, nil
+}
+
+// connect returns nil if no service manager runs the kubelet.
+func (s *Service) connect(ctx context.Context) (*systemd.Unit, error) {
+	if s.plan.Facts.Unit == nil {
+		return nil, nil
+	}
+	return systemd.Connect(ctx, s.plan.Surveyor.Root)
+}
+
+// proof holds the connections of one proof.
+type proof struct {
+	*Service
+	unit   *systemd.Unit
+	client *kube.Client // nil until the API server has accepted the credential on disk
+}
+
+func (p *proof) close() {
+	if p.client != nil {
+		p.client.Close()
+	}
+}
+
+// look returns what the proof still lacks, and a verdict if waiting cannot help. Both are nil if it is complete.
+func (p *proof) look(ctx context.Context) (lacking, verdict error) {
+	var heartbeat kube.Heartbeat
+	name := p.plan.Facts.Name
+	serverErr := p.dial(ctx)
+	if serverErr == nil {
+		if heartbeat, serverErr = p.client.Heartbeat(ctx, name); serverErr != nil {
+			serverErr = fmt.Errorf("cannot read the node's Lease: %w", serverErr)
+		}
+	}
+	// The process is looked at last, so that it is known to have outlived the renewal.
+	startedAt, lacking, verdict := p.lookAtProcess(ctx, p.unit)
+	switch {
+	case verdict != nil:
+		return nil, verdict
+	case serverErr != nil:
+		return unanswered{serverErr}, nil
+	case lacking != nil:
+		return lacking, nil
+	case heartbeat.Fresh(p.plan.Surveyor.Now()) && heartbeat.At.After(startedAt):
+		return nil, nil
+	case heartbeat.At.IsZero():
+		return errNoNode, nil
+	}
+	return errNoLease, nil
+}
+
+// dial makes a client with the credential that is now on disk, once the API server has accepted that.
+func (p *proof) dial(ctx context.Context) error {
+	if p.client != nil {
+		return nil
+	}
+	surveyor := p.plan.Surveyor
+	now, err := surveyor.Revisit(ctx, p.plan.Facts)
+	if err != nil {
+		return err
+	}
+	start := now.NextStart().Credential
+	accepted := start != nil && surveyor.Ask(ctx, now, start.Pair) == kube.Yes
+	if away := now.ServerFinding(); away != nil {
+		return away.Err()
+	}
+	if accepted {
+		p.client = surveyor.Dial(now, kube.Identity{Pair: start.Pair})
+	}
+	if p.client == nil {
+		return errors.New("the kubelet has no certificate that the API server accepts")
+	}
+	return nil
+}
+
+// lookAtProcess returns when the running kubelet started, what it lacks to be up, and a verdict if waiting cannot help.
+func (s *Service) lookAtProcess(ctx context.Context, unit *systemd.Unit) (startedAt time.Time, lacking, verdict error) {
+	surveyor := s.plan.Surveyor
+	lastStartUp := survey.LastStartUp(surveyor.Root)
+	if unit == nil {
+		process := launch.FindProcess(surveyor.Root)
+		if process == nil {
+			return startedAt, errNotRunning, nil
+		}
+		startedAt = process.StartedAt
+	} else {
+		status, err := unit.Status(ctx)
+		switch {
+		case err != nil:
+			return startedAt, nil, err
+		case status.State == systemd.Stopped:
+			return startedAt, nil, remedy.With(errors.New("the kubelet has been stopped"), "systemctl start kubelet, then run this again")
+		case status.State == systemd.Failed && s.restarted:
+			return startedAt, nil, remedy.With(fmt.Errorf("the kubelet %w: systemd has given up on it", plan.ErrFailed), readLog)
+		case status.State != systemd.Running:
+			return startedAt, errNotRunning, nil
+		}
+		startedAt = status.StartedAt
+	}
+	if !diagnosis.StartedUp(startedAt, lastStartUp, surveyor.Now()) {
+		return startedAt, errStartingUp, nil
+	}
+	return startedAt, nil, nil
+}
+
+// AwaitUp returns nil once a kubelet has got through its start-up, and so would start a static pod
+// again. That needs no API server. All calls between two restarts share one window.
+func (s *Service) AwaitUp(ctx context.Context) error {
+	unit, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer unit.Close()
+	if s.upBy.IsZero() {
+		s.upBy = time.Now().Add(proofWindow)
+	}
+	return kube.Poll(ctx, func() (bool, error) {
+		_, lacking, verdict := s.lookAtProcess(ctx, unit)
+		if lacking != nil && time.Now().After(s.upBy) {
+			verdict = remedy.With(fmt.Errorf("the kubelet is not up: %w", lacking), readLog)
+		}
+		return lacking == nil && verdict == nil, verdict
+	})
+}

@@ -1,0 +1,182 @@
+package kubelet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Once the files have changed, the restart is queued even if we are told to stop.
+const restartGrace = 3 * time.Second
+
+var errStopped = remedy.With(errors.New("the kubelet is stopped, and an unattended run does not start it"), "systemctl start kubelet")
+
+// Service is the kubelet, for the length of one plan.
+type Service struct {
+	plan *plan.Plan
+	// restarted says that this run has restarted it. If systemd then gives up on it, that is our doing.
+	restarted bool
+	// upBy is when the wait for it to be up ends, once anyone has begun that wait.
+	upBy time.Time
+}
+
+// NewService returns the kubelet that the plan's facts describe.
+func NewService(p *plan.Plan) *Service { return &Service{plan: p} }
+
+// Name implements plan.Service.
+func (*Service) Name() string { return journal.Kubelet }
+
+func (*Service) String() string { return "the kubelet" }
+
+// Reads implements plan.Service.
+func (s *Service) Reads(path string) bool {
+	files := s.plan.Facts.Node
+	dir, name := filepath.Split(path)
+	return path == files.Kubeconfig.File.Path || filepath.Clean(dir) == files.Store.Dir && strings.HasPrefix(name, "kubelet-client")
+}
+
+// Duty implements plan.Service.
+func (s *Service) Duty(_ context.Context, edits []change.Edit, scope plan.Scope) (plan.Duty, error) {
+	facts, policy := s.plan.Facts, s.plan.Policy
+	// A new kubelet forgets how long it meant to wait before it starts a crashed static pod again.
+	revives := slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
+		return leaf.Expired(facts.ServerNow()) && plan.Touches(edits, leaf.File)
+	})
+	edited := revives || changesCredential(facts, edits)
+	owed := scope >= plan.Debts && facts.ProofOwed()
+
+	switch {
+	case !facts.HasKubelet() && !s.plan.Surveyor.Root.IsHost():
+		return plan.Nothing, nil // a mounted disk
+	case edited && policy.Trigger == plan.KubeletStart && facts.Kubelet.Process == nil:
+		return plan.NextStart, nil
+	case edited:
+	case policy.Unattended() && facts.NodeMissing():
+		return plan.Nothing, nil
+	case owed && (facts.RestartOwed() || facts.Stopped()):
+	case (owed || scope == plan.Files) && facts.Unloaded() != "":
+	case owed:
+		return plan.Proof, nil // one that we have restarted is not restarted again for staying silent
+	case scope == plan.Files && facts.Unit != nil && (facts.Silent() || facts.NodeMissing() && facts.Alive()):
+	default:
+		return plan.Nothing, nil
+	}
+	return plan.Restart, s.obstacle(facts, revives)
+}
+
+// changesCredential reports whether a running kubelet has read anything that the edits change.
+func changesCredential(facts *diagnosis.Facts, edits []change.Edit) bool {
+	files := facts.Node
+	readsStore := facts.Kubelet.Rotation || files.Kubeconfig.Form == ondisk.Pointer
+	return plan.Touches(edits, files.Kubeconfig.File.Path) || readsStore && plan.Touches(edits, files.Store.CurrentFile.Path)
+}
+
+// obstacle returns why the kubelet must not be restarted, going by the facts of now. revived says
+// that this run renews expired certificates of the node's own control plane.
+func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
+	if now.Unit == nil {
+		return remedy.With(systemd.ErrNoManager, "restart the kubelet yourself, then run this again to prove it")
+	}
+	if s.plan.Policy.Unattended() {
+		switch {
+		case now.Stopped() && !s.gaveUpAfterUs(now):
+			return errStopped
+		case now.NodeMissing():
+			return remedy.With(fmt.Errorf("the kubelet %w, because it would register Node %q, which has been deleted", plan.ErrUnsafe, now.Name),
+				"to bring the Node back:  kubeadm-finalize run")
+		case now.Server.Heartbeat != nil && now.Server.Registered == kube.Unknown:
+			return remedy.With(fmt.Errorf("the kubelet %w, because whether its Node exists cannot be determined", plan.ErrUnsafe), "run this again")
+		}
+	}
+
+	// A running kubelet may be working through another address than the one on disk, or through a
+	// connection that could not be made again. Only one that is known to be cut off has nothing to lose.
+	before := s.plan.Facts
+	inUse := before.InUse()
+	cutOff := revived || inUse != nil && !before.Judge(inUse.Pair).Holds()
+	if !now.Up() || cutOff {
+		return nil
+	}
+	for _, trouble := range []*diagnosis.Finding{now.ServerFinding(), now.Blocker()} {
+		if trouble != nil {
+			return fmt.Errorf("the kubelet may be working, and %w while %w", plan.ErrUnsafe, trouble.Err())
+		}
+	}
+	return nil
+}
+
+func (s *Service) gaveUpAfterUs(now *diagnosis.Facts) bool {
+	return s.restarted && now.Unit.State == systemd.Failed
+}
+
+// Check implements plan.Service.
+func (*Service) Check(after *diagnosis.Facts) error {
+	if fault := after.StartFault(); fault != nil {
+		return remedy.With(fmt.Errorf("this change alone would not give a working kubelet: %w", fault), "run all phases:  kubeadm-finalize run")
+	}
+	return nil
+}
+
+// Restart implements plan.Service. It never stops the kubelet, since a stop would outlive a run that is killed.
+func (s *Service) Restart(parent context.Context) error {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	defer cancel()
+	defer context.AfterFunc(parent, func() { time.AfterFunc(restartGrace, cancel) })()
+
+	now, err := s.lookAgain(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.obstacle(now, len(now.ExpiredLeaves()) < len(s.plan.Facts.ExpiredLeaves())); err != nil {
+		return err
+	}
+	unit, err := systemd.Connect(ctx, s.plan.Surveyor.Root)
+	if err != nil {
+		return err
+	}
+	defer unit.Close()
+
+	restart := unit.Restart
+	if s.plan.Policy.Unattended() && !s.gaveUpAfterUs(now) {
+		restart = unit.TryRestart
+	}
+	s.plan.Say(Phase, "Restarting the kubelet")
+	s.restarted, s.upBy = true, time.Time{}
+	if err := restart(ctx); errors.Is(err, systemd.ErrStartFailed) {
+		return fmt.Errorf("the kubelet %w: %w", plan.ErrFailed, err)
+	} else if err != nil {
+		return err
+	}
+	// A job that found the unit stopped has done nothing, and succeeded.
+	if status, err := unit.Status(ctx); err == nil && status.State == systemd.Stopped && s.plan.Policy.Unattended() {
+		return errStopped
+	}
+	return nil
+}
+
+// lookAgain returns the facts for the last check before a restart. A person's restart of a kubelet
+// that was down needs none, and that node should be back as soon as it can be.
+func (s *Service) lookAgain(ctx context.Context) (*diagnosis.Facts, error) {
+	if before := s.plan.Facts; !s.plan.Policy.Unattended() && before.Kubelet.Process == nil && !s.restarted {
+		return before, nil
+	}
+	now, err := s.plan.Surveyor.Take(ctx)
+	if err == nil && now.Node == nil {
+		err = now.Findings()[0].Err()
+	}
+	return now, err
+}

@@ -1,0 +1,97 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+)
+
+// activate restarts the services and proves them, and clears the debt of each that is proven. If the
+// error is that one has failed on its files, it also returns that service.
+//
+// All restarts come before the first proof, because a kubelet cannot be proven until its API server
+// is back. A restart that is refused is tried again if another service has been proven since: that
+// may have been the API server.
+func (r *run) activate(ctx context.Context, duties []duty) (failed plan.Service, err error) {
+	facts := r.plan.Facts
+	switch {
+	case len(duties) == 0 && !facts.HasKubelet():
+		r.say("No kubelet runs under this root, so nothing is restarted or proven")
+		return nil, nil
+	case len(duties) == 0:
+		r.outcome.Verified = facts.Alive()
+		return nil, nil
+	case r.Policy.Trigger == plan.KubeletStart:
+		return nil, errors.New("the kubelet is yet to start")
+	}
+	// Whatever was restarted, the node works only if its first service does.
+	if first := r.plan.Services[0]; duties[0].service != first && facts.HasKubelet() {
+		duties = slices.Insert(slices.Clone(duties), 0, duty{service: first, kind: plan.Proof})
+	}
+
+	for len(duties) > 0 {
+		var ready, refused []duty
+		var refusal error
+		for _, d := range duties {
+			switch err := r.restart(ctx, d); {
+			case errors.Is(err, plan.ErrFailed):
+				return d.service, err
+			case err != nil:
+				refused, refusal = append(refused, d), cmp.Or(refusal, err)
+			default:
+				ready = append(ready, d)
+			}
+		}
+		if len(ready) == 0 {
+			return nil, refusal
+		}
+		for _, d := range ready {
+			if err := r.prove(ctx, d.service); errors.Is(err, plan.ErrFailed) {
+				return d.service, err
+			} else if err != nil {
+				return nil, cmp.Or(refusal, err)
+			}
+		}
+		duties = refused
+	}
+	r.outcome.Verified = facts.HasKubelet()
+	return nil, nil
+}
+
+func (r *run) restart(ctx context.Context, d duty) error {
+	if d.kind != plan.Restart {
+		return nil
+	}
+	name := d.service.Name()
+	err := d.service.Restart(ctx)
+	if err != nil && !errors.Is(err, plan.ErrFailed) {
+		return err
+	}
+	if !slices.Contains(r.outcome.Restarted, name) {
+		r.outcome.Restarted = append(r.outcome.Restarted, name)
+	}
+	r.bestEffort(r.book.Update(func(state *journal.State) {
+		if owed := state.OwedTo(name); !owed.IsZero() {
+			state.SetOwed(name, journal.Owed{Since: owed.Since, Restarted: true})
+		}
+	}))
+	return err
+}
+
+func (r *run) prove(ctx context.Context, service plan.Service) error {
+	if err := service.Prove(ctx); err != nil {
+		return err
+	}
+	r.Surveyor.Unreachable = nil
+	r.bestEffort(r.book.Update(func(state *journal.State) {
+		state.SetOwed(service.Name(), journal.Owed{})
+		for _, edit := range readBy(service, r.outcome.Edits) {
+			state.SetUndone(edit.Path, journal.Undone{})
+		}
+	}))
+	return nil
+}

@@ -1,0 +1,113 @@
+package repair
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+)
+
+// Readiness is what a run would come to.
+type Readiness int
+
+// The kinds of readiness.
+const (
+	Idle    Readiness = iota // nothing needs doing
+	Due                      // a run would change or prove something
+	Held                     // something needs doing, but a run would hold it back or could not finish it
+	Refused                  // a run would fail, and change nothing
+)
+
+// Assessment is the answer of Assess.
+type Assessment struct {
+	Readiness Readiness
+	// Urgent says that a change that is due must not wait for long, or a certificate could expire.
+	Urgent bool
+	// Err is why it is Refused.
+	Err error
+}
+
+// Assess says what Run would come to. It changes nothing, and waits for nothing.
+func Assess(ctx context.Context, options Options) Assessment {
+	options.Policy.DryRun, options.Say = true, nil
+	r := newRun(options)
+	if r.optedOut() {
+		return Assessment{Readiness: Held}
+	}
+	next, err := r.prepare(ctx, observeAtOnce)
+	if readiness := next.readiness(err); readiness != Due {
+		return Assessment{Readiness: readiness, Err: err}
+	}
+	// A certificate that is renewed on disk expires all the same in a process that is not restarted.
+	urgent := slices.ContainsFunc(next.steps, func(s step) bool { return s.Urgent() }) ||
+		slices.ContainsFunc(next.duties, func(d duty) bool { return d.inherited && d.kind == plan.Restart })
+	return Assessment{Readiness: Due, Urgent: urgent}
+}
+
+// readiness sums up a job and the error of preparing it.
+func (j job) readiness(err error) Readiness {
+	switch {
+	case err != nil:
+		return Refused
+	case j.idle() && len(j.held) == 0:
+		return Idle
+	case j.idle() || slices.ContainsFunc(j.duties, func(d duty) bool { return d.obstacle != nil }):
+		return Held
+	}
+	return Due
+}
+
+// describe ends a run that does not carry its job out: there is none, it is refused, or this is a dry run.
+func (r *run) describe(next job, err error) error {
+	r.announce(next)
+	switch readiness := next.readiness(err); {
+	case readiness == Refused:
+		return err
+	case next.idle():
+		facts := r.plan.Facts
+		r.outcome.Verified = facts.Node != nil && facts.Fault() == nil && facts.Alive() && facts.Unloaded() == ""
+		if readiness == Idle {
+			r.say("Nothing to do")
+		}
+		return nil
+	}
+
+	would := func(format string, args ...any) { r.Say("dryrun", "Would "+fmt.Sprintf(format, args...)) }
+	for _, s := range next.steps {
+		if s.forecast {
+			would("get a new certificate from %s, because %s", s.need.Offers[0].Description, s.need.Why)
+		}
+	}
+	r.outcome.Edits = next.edits()
+	for _, edit := range r.outcome.Edits {
+		would("%s %q", edit.Action(), edit.Path)
+	}
+	for _, d := range next.duties {
+		switch {
+		case d.kind == plan.NextStart || r.Policy.Trigger == plan.KubeletStart:
+			continue
+		case d.obstacle != nil:
+			would("not restart %s: %v", d.service, d.obstacle)
+			continue
+		case d.kind == plan.Restart:
+			would("restart %s", d.service)
+			r.outcome.Restarted = append(r.outcome.Restarted, d.service.Name())
+		}
+		would("wait for proof that %s works", d.service)
+	}
+	if next.failure != nil {
+		would("fail to do the rest: %v", next.failure)
+	}
+	return nil
+}
+
+// announce prints the notes that have gathered, apart from those about a change that is held back.
+func (r *run) announce(next job) {
+	for _, note := range r.plan.Notes {
+		if !slices.Contains(next.held, note.About) {
+			r.Say(note.Phase, note.Text)
+		}
+	}
+	r.plan.Notes = nil
+}

@@ -1,0 +1,102 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
+)
+
+// commit backs up, records what will be owed, edits, and records what was done, in that order.
+// Once it has begun, a signal does not stop it.
+func (r *run) commit(ctx context.Context, next job) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	if err := survey.Unchanged(r.Surveyor.Root, r.plan.Facts.Node); err != nil {
+		return err
+	}
+	// The backup and the debts get one time, by which a later run finds the backup that a debt is for.
+	edits, now := next.edits(), r.Surveyor.Now()
+	if len(edits) == 0 {
+		if err := r.apply(nil, next.duties, now); err != nil {
+			return err
+		}
+	} else if err := r.backUpAndApply(edits, next.duties, now); err != nil {
+		return err
+	}
+
+	for _, s := range next.steps {
+		r.bestEffort(s.Record(r.book, s.result, s.edits))
+		if s.need != nil && (s.result.Err == nil || errors.Is(s.result.Err, issue.ErrNoGain)) {
+			r.bestEffort(r.book.ClearPending(s.need.Slot))
+		}
+	}
+	return nil
+}
+
+func (r *run) backUpAndApply(edits []change.Edit, duties []duty, now time.Time) error {
+	facts := r.plan.Facts
+	dirs := sets.New(facts.Node.Store.Dir, filepath.Dir(facts.Node.Kubeconfig.File.Path))
+	for _, edit := range edits {
+		dirs.Insert(filepath.Dir(edit.Path))
+	}
+	change.Sweep(r.Surveyor.Root, dirs.UnsortedList()...)
+
+	backup, err := r.book.NewBackup(now, edits)
+	if err != nil {
+		return journal.WriteFailed(err)
+	}
+	err = r.apply(edits, duties, now)
+	if err != nil && !errors.Is(err, ErrUnproven) {
+		r.bestEffort(r.book.RemoveBackup(backup)) // or failures would crowd out the real ones
+		return err
+	}
+	r.outcome.Edits, r.outcome.Backup = edits, backup.Path()
+	r.say(fmt.Sprintf("The previous files are kept in %q", backup.Path()))
+	return err
+}
+
+// apply edits the files, with the state saying beforehand which restarts are owed. If it fails
+// without ErrUnproven, files and state are as they were.
+func (r *run) apply(edits []change.Edit, duties []duty, now time.Time) error {
+	before := r.book.State()
+	err := r.book.Update(func(state *journal.State) {
+		for _, d := range duties {
+			if d.kind == plan.Restart && !d.inherited {
+				state.SetOwed(d.service.Name(), journal.Owed{Since: now.UTC()})
+			}
+		}
+	})
+	if err == nil {
+		err = change.Apply(r.Surveyor.Root, edits)
+	}
+	if errors.Is(err, change.ErrPartial) {
+		return unproven(journal.WriteFailed(err))
+	}
+	if err != nil {
+		r.bestEffort(r.book.Update(func(state *journal.State) { *state = before }))
+		return journal.WriteFailed(err)
+	}
+	for _, edit := range edits {
+		r.say(fmt.Sprintf("%s %q", pastTense[edit.Action()], edit.Path))
+	}
+	return nil
+}
+
+var pastTense = map[string]string{"write": "Wrote", "link": "Linked", "remove": "Removed"}
+
+// tidy does the bookkeeping that can wait until the node is back.
+func (r *run) tidy() {
+	r.bestEffort(r.book.Mark())
+	r.bestEffort(r.book.PruneBackups())
+}

@@ -1,0 +1,234 @@
+// Package repair is the engine: it carries the phases' plan through, by the rules for changing a
+// node in docs/architecture.md. It knows changes and services, but no kind of credential and no flag.
+package repair
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// OptOutFile keeps unattended runs and the pre-start hook from doing anything while it exists.
+const OptOutFile = "/etc/kubeadm-finalize/disabled"
+
+// DefaultTimeout bounds a run whose context has no deadline.
+const DefaultTimeout = 2 * time.Minute
+
+const (
+	// maxAttempts bounds how often a run starts over because the kubelet changed a file under it.
+	maxAttempts = 5
+	// factsLast is too short for another run to have restarted and proven anything since the facts were taken.
+	factsLast = 200 * time.Millisecond
+)
+
+// ErrUnproven marks the errors after which the node is changed, but not shown to work. After any
+// other error, the kubelet's files are as they were.
+var ErrUnproven = errors.New("the change is made, but not proven")
+
+// Options say which node to repair, and how.
+type Options struct {
+	Surveyor survey.Surveyor
+	Policy   plan.Policy
+
+	// Phases are run by kubeadm's runner, as far as Selection says.
+	Phases    []kubeadm.Phase
+	Selection kubeadm.RunnerOptions
+
+	// Say prints a line of progress. It may be nil.
+	Say func(phase, text string)
+}
+
+// Outcome is what a run has done, or in a dry run would do.
+type Outcome struct {
+	NodeName string
+	// Edits are those that stand.
+	Edits []change.Edit
+	// Backup is the file that holds what they replaced.
+	Backup string
+	// Restarted names the services.
+	Restarted []string
+	// RolledBack says that the run has undone all of its edits again.
+	RolledBack bool
+	// Verified says that the API server accepts the kubelet's credential, and that the kubelet reports with it.
+	Verified bool
+	// Findings are what remains afterwards.
+	Findings []diagnosis.Finding
+}
+
+// Changed reports whether a file was changed or a service restarted, other than for a change that is rolled back.
+func (o Outcome) Changed() bool { return !o.RolledBack && (len(o.Edits) > 0 || len(o.Restarted) > 0) }
+
+// run is one invocation.
+type run struct {
+	Options
+	folder  journal.Folder
+	plan    *plan.Plan    // the latest
+	book    *journal.Book // once the lock is held and there is something to do
+	outcome Outcome
+}
+
+// Run repairs the node. The outcome is filled in whether or not there is an error.
+func Run(ctx context.Context, options Options) (Outcome, error) {
+	return perform(ctx, options, (*run).repair)
+}
+
+// repair is the whole story: observe, plan, lock, obtain, commit, restart, prove.
+func (r *run) repair(ctx context.Context) error {
+	if r.optedOut() {
+		r.say("Doing nothing, because " + OptOutFile + " exists")
+		return nil
+	}
+	if r.Policy.Trigger == plan.KubeletStart && r.soundOffline(ctx) {
+		r.say("Nothing to do")
+		return nil
+	}
+
+	// The first look takes no lock, so that a node that needs nothing is not written to at all.
+	next, err := r.prepare(ctx, kubelet.Observe)
+	if err != nil || next.idle() || r.Policy.DryRun {
+		return r.describe(next, err)
+	}
+	unlock, err := r.lock(ctx)
+	if errors.Is(err, journal.ErrBusy) && r.Policy.Trigger == plan.KubeletStart {
+		r.say("Doing nothing, because " + err.Error())
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	for attempt := 1; ; attempt++ {
+		if attempt > 1 || !r.factsStillHold() {
+			if next, err = r.prepare(ctx, observeAtOnce); err != nil || next.idle() {
+				return r.describe(next, err)
+			}
+		}
+		err = r.carryOut(ctx, next)
+		if !errors.Is(err, change.ErrStale) || errors.Is(err, ErrUnproven) {
+			return err
+		}
+		if attempt == maxAttempts {
+			return remedy.With(err, "stop whatever keeps writing it, then run this again")
+		}
+		r.say(fmt.Sprintf("Looking again, because %v", err))
+	}
+}
+
+// carryOut does the job. The caller holds the lock.
+func (r *run) carryOut(ctx context.Context, next job) error {
+	r.announce(next)
+	if err := r.openBook(); err != nil {
+		return err
+	}
+	next, err := r.obtain(ctx, next)
+	if err != nil {
+		return r.describe(next, err)
+	}
+	r.announce(next)
+	if err := r.commit(ctx, next); err != nil {
+		return err
+	}
+	if next.idle() {
+		return r.describe(next, nil)
+	}
+	defer r.tidy()
+
+	failed, err := r.activate(ctx, next.duties)
+	if failed != nil {
+		return r.undo(ctx, failed, next.duties, err)
+	}
+	// A change that could not be made matters more than one that is merely not proven yet.
+	return unproven(cmp.Or(next.failure, err))
+}
+
+// perform does the work within a deadline, and reports what still needs action after it.
+func perform(ctx context.Context, options Options, work func(*run, context.Context) error) (Outcome, error) {
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, DefaultTimeout)
+		defer cancel()
+	}
+	r := newRun(options)
+	err := work(r, ctx)
+
+	facts := r.plan.Facts
+	if r.book != nil && (r.outcome.Changed() || r.outcome.Verified) {
+		facts = nil
+		if ctx.Err() == nil {
+			facts, _ = r.Surveyor.Take(ctx) // the outcome stands without these findings
+		}
+	}
+	if facts != nil {
+		r.outcome.Findings = facts.Findings()
+	}
+	return r.outcome, err
+}
+
+func newRun(options Options) *run {
+	if options.Say == nil {
+		options.Say = func(string, string) {}
+	}
+	options.Surveyor.ConfirmNode = options.Policy.Unattended()
+	options.Surveyor.AfterUpgrade = options.Policy.Occasion == plan.AfterUpgrade
+	return &run{Options: options, folder: journal.Folder{Root: options.Surveyor.Root}, plan: &plan.Plan{}}
+}
+
+func (r *run) optedOut() bool { return r.Policy.Unattended() && r.Surveyor.Root.Exists(OptOutFile) }
+
+// soundOffline spares a healthy kubelet's start from waiting on a network that may not be up yet.
+func (r *run) soundOffline(ctx context.Context) bool {
+	offline := newRun(r.Options)
+	offline.Surveyor.Offline = true
+	next, err := offline.prepare(ctx, observeAtOnce)
+	r.plan, r.outcome = offline.plan, offline.outcome
+	return err == nil && next.idle()
+}
+
+// factsStillHold reports whether the first look can stand for one under the lock.
+func (r *run) factsStillHold() bool {
+	facts := r.plan.Facts
+	state, err := r.folder.State(facts.Installation)
+	return err == nil && reflect.DeepEqual(state, facts.Journal) && survey.Unchanged(r.Surveyor.Root, facts.Node) == nil &&
+		r.Surveyor.Now().Sub(facts.Now) < factsLast
+}
+
+func (r *run) lock(ctx context.Context) (unlock func(), err error) {
+	unlock, err = r.folder.Lock(ctx, r.Policy.Trigger != plan.KubeletStart)
+	return unlock, journal.WriteFailed(err)
+}
+
+func (r *run) openBook() (err error) {
+	r.book, err = r.folder.Open(r.plan.Facts.Installation)
+	return journal.WriteFailed(err)
+}
+
+func (r *run) say(text string) { r.Say(kubelet.Phase, text) }
+
+// bestEffort is for bookkeeping whose failure must not stop a repair that is under way.
+func (r *run) bestEffort(err error) {
+	if err != nil {
+		r.say("Going on, although this failed: " + err.Error())
+	}
+}
+
+// unproven marks err, and keeps nil. The remedy of err stays, if it has one.
+func unproven(err error) error {
+	if err == nil {
+		return nil
+	}
+	return remedy.With(fmt.Errorf("%w: %w", ErrUnproven, err), cmp.Or(remedy.Of(err), "run this again; it will finish the job and prove it"))
+}

@@ -1,0 +1,191 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+const keepPresent = "keep the present files; if they do not work:  kubeadm-finalize run"
+
+// Rollback restores the latest backup, if the node would work from it now, and restarts and proves
+// the services that read it.
+func Rollback(ctx context.Context, options Options) (Outcome, error) {
+	return perform(ctx, options, (*run).rollback)
+}
+
+func (r *run) rollback(ctx context.Context) error {
+	// As in a repair, a refusal must write nothing, not even the lock.
+	next, _, err := r.prepareRollback(ctx)
+	if err != nil || r.Policy.DryRun {
+		return r.describe(next, err)
+	}
+	unlock, err := r.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	next, backup, err := r.prepareRollback(ctx)
+	if err != nil {
+		return err
+	}
+	if next.idle() {
+		r.say("Nothing to do: the files are as they were before the last change")
+		return nil
+	}
+	if err := r.openBook(); err != nil {
+		return err
+	}
+
+	r.say(fmt.Sprintf("Restoring %q", backup.Path()))
+	if err := r.apply(next.edits(), next.duties, r.Surveyor.Now()); err != nil {
+		return err
+	}
+	r.outcome.Edits, backup.RolledBack = next.edits(), true
+	r.bestEffort(r.book.SaveBackup(backup))
+	_, err = r.activate(ctx, next.duties)
+	return unproven(err)
+}
+
+func (r *run) prepareRollback(ctx context.Context) (job, journal.Backup, error) {
+	backup, err := r.folder.NewestBackup()
+	if err == nil && backup.ID == 0 {
+		err = remedy.With(errors.New("there is no backup in "+journal.Dir), "nothing; no run has changed this node")
+	}
+	if err == nil {
+		err = r.newPlan(ctx, observeAtOnce)
+	}
+	if err != nil {
+		return job{}, backup, err
+	}
+	facts := r.plan.Facts
+	r.outcome.Backup = backup.Path()
+	switch {
+	case facts.Node == nil:
+		return job{}, backup, facts.Findings()[0].Err()
+	case backup.ID < facts.Journal.FirstBackup:
+		return job{}, backup, remedy.With(fmt.Errorf("%s is from another installation or machine", backup.Path()),
+			"nothing; no run has changed this installation. The backup holds old keys, and can be deleted")
+	}
+	edits, err := r.reversal(ctx, backup, backup.Edits)
+	if err != nil {
+		return job{}, backup, err
+	}
+	// The debts are those of a rollback that was killed.
+	return job{steps: []step{{edits: edits}}, duties: r.duties(ctx, edits, nil, true)}, backup, nil
+}
+
+// reversal returns the edits that take back some of a backup's, or why that would leave the node worse.
+func (r *run) reversal(ctx context.Context, backup journal.Backup, made []change.Edit) ([]change.Edit, error) {
+	root := r.Surveyor.Root
+	var edits []change.Edit
+	for _, edit := range change.Reverse(made) {
+		switch {
+		case change.Expect(root, edit.Path, edit.After) == nil: // restored already, or never changed
+		case change.Expect(root, edit.Path, edit.Before) != nil:
+			return nil, remedy.With(fmt.Errorf("%s has been changed since the backup, by a rotation or by hand", edit.Path), keepPresent)
+		default:
+			edits = append(edits, edit)
+		}
+	}
+	if len(edits) == 0 {
+		return nil, nil
+	}
+	restored, err := r.Surveyor.Preview(ctx, r.plan.Facts, edits)
+	if err != nil {
+		return nil, err
+	}
+	if err := restored.Regression(r.plan.Facts); err != nil {
+		return nil, remedy.With(fmt.Errorf("the backup of %s would not work now: %w", diagnosis.Moment(backup.Time), err), keepPresent)
+	}
+	return edits, nil
+}
+
+// undo gives a service that has failed its previous files, whether this run or an earlier one
+// replaced them. Whatever else the change holds stays, and so do the other duties.
+//
+// Only a try can show whether the files are to blame, since the cause may as well be a container
+// runtime that is down. If the service fails on the previous files too, it gets the new ones back.
+func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, failure error) error {
+	backup, edits, err := r.undoable(ctx, failed)
+	if err != nil {
+		r.say("Not rolling back: " + err.Error())
+	}
+	if len(edits) == 0 {
+		return unproven(failure)
+	}
+	restart := duty{service: failed, kind: plan.Restart}
+	made, undoneBefore := r.outcome.Edits, r.book.State().Undone
+
+	// This is recorded first, so that no later run can take the old files for somebody's revert.
+	err = r.book.Update(func(state *journal.State) {
+		for _, edit := range edits {
+			if edit.Replaces() {
+				state.SetUndone(edit.Path, journal.Undone{Times: state.Undone[edit.Path].Times + 1, At: r.Surveyor.Now().UTC()})
+			}
+		}
+	})
+	if err == nil {
+		r.say(fmt.Sprintf("Restoring %q, because %v", backup.Path(), failure))
+		err = r.apply(edits, []duty{restart}, r.Surveyor.Now())
+	}
+	if err != nil {
+		r.say("Not rolling back: " + err.Error())
+		return unproven(failure)
+	}
+	r.markRolledBack(backup, len(readBy(failed, backup.Edits)) == len(backup.Edits))
+	r.outcome.Edits = slices.DeleteFunc(slices.Clone(made), func(edit change.Edit) bool { return failed.Reads(edit.Path) })
+
+	others := slices.DeleteFunc(slices.Clone(duties), func(d duty) bool { return d.service == failed })
+	failedAgain, err := r.activate(ctx, slices.Insert(others, 0, restart))
+	if failedAgain == failed {
+		r.say(fmt.Sprintf("Going back to the new files, because %s does no better with the previous ones", failed))
+		if err := r.apply(change.Reverse(edits), []duty{restart}, r.Surveyor.Now()); err != nil {
+			return unproven(err)
+		}
+		r.outcome.Edits = made
+		r.markRolledBack(backup, false)
+		r.bestEffort(r.book.Update(func(state *journal.State) { state.Undone = undoneBefore }))
+		r.bestEffort(r.restart(ctx, restart))
+		return unproven(failure)
+	}
+	if err != nil {
+		r.say("The previous files are not proven either: " + err.Error())
+	}
+
+	// Exit 1 promises the files that the run found.
+	restored := remedy.With(fmt.Errorf("%s %w with the new files, so the previous ones are restored", failed, plan.ErrFailed), remedy.Of(failure))
+	if len(readBy(failed, made)) == 0 {
+		r.outcome.Edits = append(r.outcome.Edits, edits...)
+	}
+	if r.outcome.Verified = false; len(r.outcome.Edits) > 0 {
+		return unproven(restored)
+	}
+	r.outcome.RolledBack = true
+	return restored
+}
+
+// undoable returns the backup of the change for which the service is owed a proof, and the edits
+// that take back the service's part of it. There are none if the debt is for no change of ours.
+func (r *run) undoable(ctx context.Context, failed plan.Service) (journal.Backup, []change.Edit, error) {
+	backup, err := r.folder.NewestBackup()
+	owed := r.book.State().OwedTo(failed.Name())
+	if err != nil || backup.RolledBack || owed.IsZero() || !backup.Time.Equal(owed.Since.Truncate(time.Second)) {
+		return backup, nil, err
+	}
+	edits, err := r.reversal(ctx, backup, readBy(failed, backup.Edits))
+	return backup, edits, err
+}
+
+func (r *run) markRolledBack(backup journal.Backup, rolledBack bool) {
+	backup.RolledBack = rolledBack
+	r.bestEffort(r.book.SaveBackup(backup))
+}

@@ -1,0 +1,43 @@
+package survey
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// searchArchive looks among the older dated files for one that still works. Reading them is
+// bounded by ctx, and the questions to the API server by serverCtx, which may have ended already.
+func (s Surveyor) searchArchive(ctx, serverCtx context.Context, facts *diagnosis.Facts) error {
+	const maxQuestions = 8
+	store := &facts.Node.Store
+	err := store.ReadArchive(ctx, s.Root, func(pair *pki.Pair) bool {
+		standing := facts.Judge(pair)
+		return standing.Holds() || standing == diagnosis.Early
+	})
+	if err != nil {
+		return fmt.Errorf("cannot look for an older certificate: %w", err)
+	}
+	for range maxQuestions {
+		next := archived(facts, diagnosis.Usable)
+		if next == nil {
+			next = archived(facts, diagnosis.Doubtful)
+		}
+		if next == nil || s.Ask(serverCtx, facts, next) != kube.No {
+			break
+		}
+	}
+	return nil
+}
+
+func archived(facts *diagnosis.Facts, standing diagnosis.Standing) *pki.Pair {
+	for _, old := range facts.Node.Store.Archive {
+		if facts.Judge(old.Pair) == standing {
+			return old.Pair
+		}
+	}
+	return nil
+}

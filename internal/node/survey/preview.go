@@ -1,0 +1,44 @@
+package survey
+
+import (
+	"context"
+	"maps"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+)
+
+// Preview returns the facts as they would be after the edits.
+func (s Surveyor) Preview(ctx context.Context, facts *diagnosis.Facts, edits []change.Edit) (*diagnosis.Facts, error) {
+	view, err := change.Preview(s.Root, edits)
+	if err != nil {
+		return nil, err
+	}
+	after := *facts
+	after.Now, after.Server.Accepts = s.Now(), maps.Clone(facts.Server.Accepts)
+	if after.Node, err = ondisk.Read(view, facts.Kubelet.Settings, s.Node); err != nil {
+		return nil, err
+	}
+	if after.ControlPlane, err = readControlPlane(view, &after); err != nil {
+		return nil, err
+	}
+	for _, found := range []*ondisk.Credential{&after.Node.Kubeconfig.Credential, after.NextStart().Credential} {
+		if found != nil {
+			s.Ask(ctx, &after, found.Pair)
+		}
+	}
+	s.askAboutBootstrap(ctx, &after)
+	return &after, nil
+}
+
+// Revisit reads the files again and gives an absent API server another try. What the server has
+// accepted stands, which makes this much cheaper than Take.
+func (s Surveyor) Revisit(ctx context.Context, facts *diagnosis.Facts) (*diagnosis.Facts, error) {
+	again := *facts
+	if !facts.Server.Reachable() {
+		again.Server.Contact = kube.Contact{State: kube.NotAsked}
+	}
+	return s.Preview(ctx, &again, nil)
+}

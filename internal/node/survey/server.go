@@ -1,0 +1,118 @@
+package survey
+
+import (
+	"context"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// Dial returns a client for the node's API server, or nil if that is not to be asked. The caller closes it.
+func (s Surveyor) Dial(facts *diagnosis.Facts, identity kube.Identity) *kube.Client {
+	server := &facts.Server
+	if s.Offline || facts.Node.Endpoint.Server == "" || server.State != kube.NotAsked && !server.Reachable() {
+		return nil
+	}
+	client, err := kube.New(facts.Node.Endpoint, identity, s.Now)
+	if err != nil {
+		server.Contact = kube.Contact{State: kube.Untrusted, Err: err}
+	}
+	return client
+}
+
+// Ask has the API server judge a pair that could be the node's, unless it has already, and records the answer.
+func (s Surveyor) Ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pair) kube.Answer {
+	if pair == nil || pair.NodeName() != facts.Name || pair.ExpiredAt(facts.ServerNow()) {
+		return kube.Unknown
+	}
+	server := &facts.Server
+	if answer, asked := server.Accepts[pair.Fingerprint()]; asked {
+		return answer
+	}
+	client := s.Dial(facts, kube.Identity{Pair: pair})
+	if client == nil {
+		return kube.Unknown
+	}
+	defer client.Close()
+
+	user := pair.Leaf().Subject.CommonName
+	answer, err := client.Accepts(ctx, user)
+	if server.Contact = client.Explain(ctx, err); err != nil {
+		return kube.Unknown
+	}
+	server.Accepts[pair.Fingerprint()] = answer
+	if answer == kube.Yes && server.Heartbeat == nil {
+		s.askAboutNode(ctx, facts, client, user)
+	}
+	return answer
+}
+
+// askAboutNode uses the first accepted connection for what only the node may ask. A question
+// that goes unanswered just yields no finding.
+func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, client *kube.Client, user string) {
+	server := &facts.Server
+	server.CanRenew, _ = client.CanRenew(ctx)
+	if stored := facts.Node.Store.Current.Pair; !s.SkipCSRs && facts.Kubelet.Rotation && facts.Judge(stored).Holds() && facts.Due(stored) {
+		server.Unsigned, _ = client.UnsignedCSRs(ctx, user)
+	}
+	if heartbeat, err := client.Heartbeat(ctx, facts.Name); err == nil {
+		server.Heartbeat, facts.Now = &heartbeat, s.Now()
+		if s.ConfirmNode || !heartbeat.Fresh(facts.Now) {
+			server.Registered, _ = client.Registered(ctx, facts.Name)
+		}
+	}
+}
+
+// judge has the API server's say on the credentials. One that hangs leaves time to go on without it.
+func (s Surveyor) judge(ctx context.Context, facts *diagnosis.Facts) error {
+	serverCtx := ctx
+	if deadline, bounded := ctx.Deadline(); bounded {
+		var cancel context.CancelFunc
+		serverCtx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	if s.Unreachable != nil {
+		facts.Server.Contact = kube.Contact{State: kube.Unreachable, Err: s.Unreachable}
+	}
+	s.askAboutCredentials(serverCtx, facts)
+	if facts.Best() == nil {
+		if err := s.searchArchive(ctx, serverCtx, facts); err != nil {
+			return err
+		}
+	}
+	s.askAboutBootstrap(serverCtx, facts)
+	return nil
+}
+
+func (s Surveyor) askAboutCredentials(ctx context.Context, facts *diagnosis.Facts) {
+	s.Ask(ctx, facts, facts.Node.Store.Current.Pair)
+	s.Ask(ctx, facts, facts.Node.Kubeconfig.Credential.Pair)
+	if facts.Server.State == kube.NotAsked {
+		// Nothing was worth presenting, but the server's clock may say otherwise.
+		if client := s.Dial(facts, kube.Identity{}); client != nil {
+			defer client.Close()
+			facts.Server.Contact = client.Explain(ctx, client.Ping(ctx))
+		}
+	}
+	if facts.Judge(facts.Node.Store.Current.Pair) != diagnosis.Usable {
+		s.Ask(ctx, facts, facts.Node.Store.Updated.Pair)
+		s.Ask(ctx, facts, facts.Node.Store.Legacy.Pair)
+	}
+}
+
+// askAboutBootstrap tries the bootstrap credential, if the node may come to need it.
+func (s Surveyor) askAboutBootstrap(ctx context.Context, facts *diagnosis.Facts) {
+	if s.Offline || facts.Server.AcceptsBootstrap != kube.Unknown || !facts.CanBootstrap() || facts.Fault() == nil {
+		return
+	}
+	bootstrap := &facts.Node.Bootstrap
+	if bootstrap.Endpoint.Server == facts.Node.Endpoint.Server && !facts.Server.Reachable() {
+		return
+	}
+	if client, err := kube.New(bootstrap.Endpoint, bootstrap.Identity(), s.Now); err == nil {
+		defer client.Close()
+		facts.Server.AcceptsBootstrap, _ = client.Accepts(ctx, "")
+	}
+}

@@ -1,0 +1,120 @@
+// Package survey gathers the facts about a node, from its files, systemd and the API server. It changes nothing.
+package survey
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+const maxRereads = 3
+
+// Surveyor says which node to look at, and how.
+type Surveyor struct {
+	Root        hostfs.Root
+	Now         func() time.Time
+	Offline     bool
+	SkipCSRs    bool // do not list the cluster's CSRs to explain an overdue rotation
+	ConfirmNode bool // ask whether the Node exists even if its Lease is fresh
+	NodeName    string
+	RenewBefore time.Duration
+	Launch      launch.Overrides
+	Node        ondisk.Options
+
+	// Unreachable is why the API server has just failed to answer. If set, it is not waited for again.
+	Unreachable error
+
+	// AfterUpgrade also looks at the config.yaml that "kubeadm upgrade" has replaced.
+	AfterUpgrade bool
+
+	// What kubeadm's configuration file says. It counts only where the node itself does not tell,
+	// since one file is often copied to every node.
+	ConfiguredName, ConfiguredCertDir string
+}
+
+// Take observes the node. An error means that it could not be understood, not that it is broken.
+func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
+	facts := &diagnosis.Facts{RenewBefore: s.RenewBefore, NameGiven: s.NodeName != ""}
+	facts.Server = diagnosis.Server{Contact: kube.Contact{State: kube.NotAsked}, Accepts: map[string]kube.Answer{}}
+	if err := s.readKubelet(ctx, facts); err != nil {
+		return nil, err
+	}
+	facts.Name, facts.Now, facts.ManagedBy = facts.Kubelet.NodeName, s.Now(), facts.Kubelet.ManagedBy
+	if facts.ManagedBy == "" && facts.Kubelet.Kubeconfig == "" {
+		facts.ManagedBy = "it is standalone, with no --kubeconfig"
+	}
+	if facts.ManagedBy != "" {
+		return facts, nil
+	}
+
+	snapshot, err := s.readSteady(facts.Kubelet.Settings)
+	if err != nil {
+		return nil, err
+	}
+	if snapshot.Kubeconfig.Form == ondisk.Foreign {
+		facts.ManagedBy = snapshot.Kubeconfig.Path + " uses a token or a credential plugin"
+		return facts, nil
+	}
+	facts.Node, facts.Now = snapshot, s.Now()
+	if facts.Name, err = s.nodeName(facts); err != nil {
+		return nil, err
+	}
+	if facts.Installation, err = journal.Identify(s.Root, snapshot.Roots); err != nil {
+		return nil, remedy.With(err, "run this as root, or move that file away if it is damaged")
+	}
+	if facts.Journal, err = (journal.Folder{Root: s.Root}).State(facts.Installation); err != nil {
+		return nil, err
+	}
+
+	if facts.ControlPlane, err = readControlPlane(s.Root, facts); err != nil {
+		return nil, err
+	}
+	if err := s.judge(ctx, facts); err != nil {
+		return nil, err
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil, context.Cause(ctx)
+	}
+	return facts, nil
+}
+
+func readControlPlane(root hostfs.Root, facts *diagnosis.Facts) (diagnosis.ControlPlane, error) {
+	if !facts.Node.ControlPlane {
+		return diagnosis.ControlPlane{}, nil
+	}
+	inventory, err := controlplane.Read(root, facts.Node.PKIDir)
+	return diagnosis.ControlPlane{
+		Inventory:    inventory,
+		SignsNothing: facts.Node.CA == nil && controlplane.SignsNothing(root, facts.Kubelet.StaticPodPath),
+	}, err
+}
+
+// readSteady reads again if the kubelet rotated while the files were being read.
+func (s Surveyor) readSteady(kubelet launch.Settings) (*ondisk.Snapshot, error) {
+	for attempt := 1; ; attempt++ {
+		snapshot, err := ondisk.Read(s.Root, kubelet, s.Node)
+		if err != nil || attempt == maxRereads || Unchanged(s.Root, snapshot) == nil {
+			return snapshot, err
+		}
+	}
+}
+
+// Unchanged returns change.ErrStale if the kubelet, or anyone, has changed its files since the snapshot.
+func Unchanged(root hostfs.Root, snapshot *ondisk.Snapshot) error {
+	for _, file := range snapshot.Watched() {
+		if err := change.Expect(root, file.Path, file.Entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
+)
+
+const nodeLabel = "node"
+
+// Dashboards and alerts rely on these names and labels.
+var (
+	expirationDesc  = describe("certificate_expiration_timestamp_seconds", "When the kubelet's client certificate ends.", "credential")
+	notBeforeDesc   = describe("certificate_not_before_timestamp_seconds", "When the kubelet's client certificate began.", "credential")
+	findingDesc     = describe("finding", "1 for each kind of finding that the node has.", "code", "severity")
+	healthyDesc     = describe("healthy", "Whether no finding needs action.")
+	lastCheckDesc   = describe("last_check_timestamp_seconds", "When the node was checked.")
+	nextStartOKDesc = describe("next_start_ok", "Whether the kubelet would get back into the cluster after a restart.")
+	rotationDesc    = describe("rotation_enabled", "Whether the kubelet rotates its client certificate.")
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("kubeadm_finalize_"+name, help, append(labels, nodeLabel), nil)
+}
+
+// collector exports the reading that it returns, which may be another at each scrape.
+type collector func() Reading
+
+// Describe implements prometheus.Collector.
+func (collector) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{expirationDesc, notBeforeDesc, findingDesc, healthyDesc, lastCheckDesc, nextStartOKDesc, rotationDesc} {
+		out <- desc
+	}
+}
+
+// Collect implements prometheus.Collector. What cannot be determined is left out, and never shown as 0.
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	r := c()
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		// The node's name comes from its files. Line also makes it valid UTF-8, as a label must be.
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append(labels, report.Line(r.Node))...)
+	}
+	timestamp := func(desc *prometheus.Desc, t time.Time, labels ...string) { gauge(desc, float64(t.Unix()), labels...) }
+	flag := func(desc *prometheus.Desc, value *bool) {
+		switch {
+		case value == nil:
+		case *value:
+			gauge(desc, 1)
+		default:
+			gauge(desc, 0)
+		}
+	}
+
+	for credential, life := range map[string]*Validity{"in_use": r.InUse, "next_start": r.NextStart} {
+		if life != nil {
+			timestamp(expirationDesc, life.NotAfter, credential)
+			timestamp(notBeforeDesc, life.NotBefore, credential)
+		}
+	}
+	seen := map[diagnosis.Code]bool{} // a repeated series would void the whole scrape
+	for _, found := range r.Findings {
+		if !seen[found.Code] {
+			seen[found.Code] = true
+			gauge(findingDesc, 1, string(found.Code), string(found.Severity))
+		}
+	}
+	flag(healthyDesc, new(diagnosis.Healthy(r.Findings)))
+	timestamp(lastCheckDesc, r.Time)
+	flag(nextStartOKDesc, r.NextStartOK)
+	flag(rotationDesc, r.Rotation)
+}

@@ -1,0 +1,75 @@
+package metrics
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
+)
+
+// Probe is the answer of a check plugin: one line, without its newline, and an exit code.
+type Probe struct {
+	Line string
+	Exit int
+}
+
+// The exit codes that the monitoring systems define.
+const (
+	nagiosOK, nagiosWarning, nagiosCritical, nagiosUnknown = 0, 1, 2, 3
+	detectorOK, detectorProblem, detectorUnknown           = 0, 1, 2
+
+	// detectorLimit is node-problem-detector's default max_output_length. We count the newline.
+	detectorLimit = 80
+)
+
+// Nagios answers as a Nagios or Icinga plugin, with the seconds left as performance data.
+func (r Reading) Nagios() Probe {
+	state, exit := "WARNING", nagiosWarning
+	switch {
+	case r.unobservable:
+		state, exit = "UNKNOWN", nagiosUnknown
+	case diagnosis.Healthy(r.Findings):
+		state, exit = "OK", nagiosOK
+	case r.Findings[0].Severity == diagnosis.Error:
+		state, exit = "CRITICAL", nagiosCritical
+	}
+	// A bar would start the performance data.
+	line := fmt.Sprintf("KUBELET CERTIFICATE %s - %s", state, strings.ReplaceAll(r.headline(), "|", "/"))
+	separator := " |"
+	perform := func(name string, life *Validity) {
+		if life != nil {
+			line += fmt.Sprintf("%s %s=%ds", separator, name, life.NotAfter.Sub(r.Time)/time.Second)
+			separator = ""
+		}
+	}
+	perform("in_use", r.InUse)
+	perform("next_start", r.NextStart)
+	return Probe{line, exit}
+}
+
+// NodeProblemDetector answers as a custom plugin of node-problem-detector.
+func (r Reading) NodeProblemDetector() Probe {
+	probe := Probe{r.headline(), detectorProblem}
+	if r.unobservable {
+		probe.Exit = detectorUnknown
+	} else if diagnosis.Healthy(r.Findings) {
+		probe.Exit = detectorOK
+	}
+	if len(probe.Line) >= detectorLimit {
+		const ellipsis = "..."
+		probe.Line = strings.ToValidUTF8(probe.Line[:detectorLimit-1-len(ellipsis)], "") + ellipsis
+	}
+	return probe
+}
+
+func (r Reading) headline() string {
+	switch {
+	case len(r.Findings) > 0 && (r.Findings[0].NeedsAction() || r.NextStart == nil):
+		return report.Line(fmt.Sprintf("%s: %s", r.Findings[0].Code, r.Findings[0].Message))
+	case r.NextStart != nil:
+		return "the kubelet's certificate lasts until " + diagnosis.Moment(r.NextStart.NotAfter)
+	}
+	return "the kubelet's certificate needs no action"
+}

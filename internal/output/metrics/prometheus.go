@@ -1,0 +1,80 @@
+package metrics
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/renameio/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// NewGatherer exports whatever latest returns at the time, and no metrics about this process.
+func NewGatherer(latest func() Reading) prometheus.Gatherer {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector(latest))
+	return prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		families, err := registry.Gather()
+		for _, family := range families {
+			for _, metric := range family.Metric {
+				metric.Label = withNodeLast(metric.Label)
+			}
+		}
+		return families, err
+	})
+}
+
+// withNodeLast undoes the registry's sorting of labels, for scripts that match a line of the text.
+func withNodeLast(labels []*dto.LabelPair) []*dto.LabelPair {
+	i := slices.IndexFunc(labels, func(label *dto.LabelPair) bool { return label.GetName() == nodeLabel })
+	return slices.Concat(labels[:i], labels[i+1:], labels[i:i+1])
+}
+
+// Prometheus writes the reading in the text exposition format.
+func (r Reading) Prometheus(out io.Writer) error {
+	families, err := NewGatherer(func() Reading { return r }).Gather()
+	if err != nil {
+		return err
+	}
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToText(out, family); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WriteTextfile replaces a file for node_exporter's textfile collector, which never sees it half written.
+// prometheus.WriteToTextfile would not sync the file before renaming it, or keep the mode of the old one.
+func (r Reading) WriteTextfile(root hostfs.Root, path string) error {
+	var text bytes.Buffer
+	if err := r.Prometheus(&text); err != nil {
+		return err
+	}
+	host, err := root.HostEntryPath(path)
+	if err == nil {
+		err = replace(host, text.Bytes())
+	}
+	if err != nil {
+		return remedy.With(fmt.Errorf("cannot write the metrics: %w", hostfs.PathError("replace", path, err)),
+			"give --metrics-file a name that ends in .prom, in the folder that is node_exporter's --collector.textfile.directory")
+	}
+	return nil
+}
+
+func replace(path string, content []byte) error {
+	// Such as /dev/null or /dev/stdout, which a rename by root would destroy.
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return hostfs.ErrNotRegular
+	}
+	// node_exporter runs as another user, whatever our umask is.
+	return renameio.WriteFile(path, content, 0o644, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
+}

@@ -1,0 +1,57 @@
+// Package metrics presents one check of a node to monitoring systems: Prometheus, Nagios and node-problem-detector.
+package metrics
+
+import (
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// Reading is the outcome of one check. It holds no key. What cannot be told is nil.
+type Reading struct {
+	Node     string
+	Time     time.Time
+	Findings []diagnosis.Finding // most urgent first
+
+	Rotation    *bool
+	NextStartOK *bool
+	InUse       *Validity
+	// NextStart is the first to end of the certificates that a restart depends on.
+	NextStart *Validity
+
+	unobservable bool
+}
+
+// Validity is the life of a certificate.
+type Validity struct{ NotBefore, NotAfter time.Time }
+
+// NewReading sums up a survey, which gave either facts or an error.
+func NewReading(facts *diagnosis.Facts, err error, now time.Time) Reading {
+	if err != nil {
+		return Reading{Time: now, Findings: []diagnosis.Finding{diagnosis.Unobservable(err)}, unobservable: true}
+	}
+	reading := Reading{Node: facts.Name, Time: now, Findings: facts.Findings()}
+	if facts.Node == nil {
+		return reading
+	}
+	startsOK := facts.StartFault() == nil
+	reading.Rotation, reading.NextStartOK = new(facts.Kubelet.Rotation), &startsOK
+	if inUse := facts.InUse(); inUse != nil {
+		reading.InUse = validity(inUse.Pair)
+	}
+	if presented := facts.NextStart().Credential; presented != nil {
+		reading.NextStart = validity(presented.Pair)
+	}
+	// The kubelet presents the store's certificate, but exits if its kubeconfig's has ended, unless it can bootstrap.
+	own := facts.Node.Kubeconfig.Credential.Pair
+	if own == nil || startsOK && own.ExpiredAt(facts.Now) {
+		return reading
+	}
+	if reading.NextStart == nil || own.NotAfter().Before(reading.NextStart.NotAfter) {
+		reading.NextStart = validity(own)
+	}
+	return reading
+}
+
+func validity(pair *pki.Pair) *Validity { return &Validity{pair.NotBefore(), pair.NotAfter()} }

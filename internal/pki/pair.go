@@ -1,0 +1,135 @@
+// Package pki holds a client certificate with its key, parsed and checked against each other.
+package pki
+
+import (
+	"crypto"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+)
+
+// Pair is a certificate chain, leaf first, and the leaf's private key.
+type Pair struct {
+	Chain  []*x509.Certificate
+	key    crypto.Signer
+	keyPEM []byte
+}
+
+// Parse reads a pair the way the kubelet does. Both arguments may be the same combined file.
+// Its errors never quote the input.
+func Parse(certPEM, keyPEM []byte) (*Pair, error) {
+	if len(certPEM) == 0 {
+		return nil, errors.New("it is empty")
+	}
+	chain, err := certutil.ParseCertsPEM(certPEM)
+	if err != nil {
+		return nil, errors.New("it holds no whole PEM certificate")
+	}
+	keyBlock := firstKey(keyPEM)
+	if keyBlock == nil {
+		return nil, errors.New("it holds no whole PEM private key")
+	}
+	pair, err := tls.X509KeyPair(certPEM, keyBlock)
+	if err != nil {
+		return nil, errors.New("its private key is damaged or belongs to another certificate")
+	}
+	key, ok := pair.PrivateKey.(crypto.Signer)
+	if !ok {
+		return nil, errors.New("its private key cannot sign")
+	}
+	return &Pair{Chain: chain, key: key, keyPEM: keyBlock}, nil
+}
+
+// Placeholder stands for a pair that is yet to be issued. It can only be encoded, and then equals no real one.
+func Placeholder() *Pair { return &Pair{keyPEM: []byte("not issued yet")} }
+
+func firstKey(data []byte) []byte {
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
+			return pem.EncodeToMemory(block)
+		}
+	}
+	return nil
+}
+
+// EncodeChain returns certificates as PEM.
+func EncodeChain(chain []*x509.Certificate) []byte {
+	var encoded []byte
+	for _, cert := range chain {
+		encoded = append(encoded, pem.EncodeToMemory(&pem.Block{Type: certutil.CertificateBlockType, Bytes: cert.Raw})...)
+	}
+	return encoded
+}
+
+// Leaf returns the certificate that belongs to the key.
+func (p *Pair) Leaf() *x509.Certificate { return p.Chain[0] }
+
+// Key returns the private key.
+func (p *Pair) Key() crypto.Signer { return p.key }
+
+// CertPEM returns the whole chain.
+func (p *Pair) CertPEM() []byte { return EncodeChain(p.Chain) }
+
+// KeyPEM returns the private key.
+func (p *Pair) KeyPEM() []byte { return p.keyPEM }
+
+// PEM returns the chain and then the key, as the kubelet's store keeps them.
+func (p *Pair) PEM() []byte { return slices.Concat(p.CertPEM(), p.keyPEM) }
+
+// Fingerprint identifies the certificate.
+func (p *Pair) Fingerprint() string {
+	sum := sha256.Sum256(p.Leaf().Raw)
+	return hex.EncodeToString(sum[:])
+}
+
+// Same reports whether both pairs exist and hold one certificate.
+func (p *Pair) Same(other *Pair) bool {
+	return p != nil && other != nil && p.Leaf().Equal(other.Leaf())
+}
+
+// NotBefore is when the certificate becomes valid.
+func (p *Pair) NotBefore() time.Time { return p.Leaf().NotBefore }
+
+// NotAfter is when the first certificate of the chain ends, which is what the kubelet checks.
+func (p *Pair) NotAfter() time.Time {
+	return slices.MinFunc(p.Chain, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+}
+
+// Lifetime is the whole time for which the certificate was issued.
+func (p *Pair) Lifetime() time.Duration { return p.Leaf().NotAfter.Sub(p.NotBefore()) }
+
+// ExpiredAt reports whether the pair has ended by the given clock.
+func (p *Pair) ExpiredAt(now time.Time) bool { return now.After(p.NotAfter()) }
+
+// ChainsTo reports whether one of the CAs vouches for this client at the given time.
+func (p *Pair) ChainsTo(cas []*x509.Certificate, now time.Time) bool {
+	_, err := p.Leaf().Verify(x509.VerifyOptions{
+		Roots:         pool(cas),
+		Intermediates: pool(p.Chain[1:]),
+		CurrentTime:   now,
+		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	})
+	return err == nil
+}
+
+func pool(certs []*x509.Certificate) *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, cert := range certs {
+		pool.AddCert(cert)
+	}
+	return pool
+}
+
+// String names the subject, so that a pair that strays into a log shows no key.
+func (p *Pair) String() string {
+	return fmt.Sprintf("%q in %q", p.Leaf().Subject.CommonName, p.Leaf().Subject.Organization)
+}

@@ -1,0 +1,201 @@
+package testnode
+
+import (
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
+)
+
+// Nothing is ever dialled at this address: a Program connects in memory.
+const serverAddress = "127.0.0.1:6443"
+
+// Machine is a running node: its files, systemd, a kubelet that keeps a Lease, any static pods, and
+// the API server. It must live in a testing/synctest bubble, whose clock it runs on.
+//
+// It exercises our own state machine, and proves nothing about the real programs. Its kubelet never
+// rotates, which is the case that leaves the most to us.
+type Machine struct {
+	*Node
+	API *Server
+
+	listener *pipeListener
+	booted   time.Time
+
+	mutex    sync.Mutex // guards the rest
+	closed   bool
+	lastPID  int
+	quietEnd time.Time // until then a crash loop is not played out
+	history  []string
+
+	unit    unitState
+	kubelet *kubelet // nil unless one runs
+	fault   Fault
+	pods    []*pod
+
+	outage     bool
+	registered bool      // the Node exists
+	lease      time.Time // zero if there is none
+
+}
+
+// NewMachine lays out a worker below dir, with its kubelet stopped. The caller closes it.
+func NewMachine(dir string) *Machine {
+	ca := testpki.NewCA(testpki.Spec{})
+	m := &Machine{listener: newPipeListener(), booted: time.Now().Add(-time.Hour), lastPID: 100}
+	m.API = newServer(m.listener, ca, ca.Server())
+	m.Node = New(filepath.Join(dir, "root"), ca, m.API.URL)
+	m.unit.active = inactive
+	m.Write("/proc/stat", fmt.Appendf(nil, "btime %d\n", m.booted.Unix()))
+	m.Write("/proc/1/net/dev", nil)
+	m.serveLeases()
+	return m
+}
+
+// Close ends everything that runs.
+func (m *Machine) Close() {
+	m.do("", func() { m.closed = true })
+	m.API.Close()
+}
+
+// History lists what has happened, for the message of a test that fails.
+func (m *Machine) History() (history string) {
+	m.do("", func() { history = strings.Join(m.history, "\n") })
+	return history
+}
+
+// Note adds a line to the history.
+func (m *Machine) Note(line string) { m.do(line, func() {}) }
+
+// Pass lets time go by. Of a long time, only the first and the last minute of a crash loop are played out.
+func (m *Machine) Pass(duration time.Duration) {
+	m.do("", func() {})
+	if duration > 2*time.Minute {
+		time.Sleep(time.Minute)
+		duration -= time.Minute
+		m.do("", func() { m.quietEnd = time.Now().Add(duration - time.Minute) })
+	}
+	time.Sleep(duration)
+}
+
+// SetOutage takes the API server off the network, or brings it back.
+func (m *Machine) SetOutage(outage bool) {
+	m.do(fmt.Sprint("API outage: ", outage), func() { m.outage = outage })
+}
+
+// DeleteNode deletes the Node, and with it the Lease. Only a kubelet that starts registers it again.
+func (m *Machine) DeleteNode() {
+	m.do("the Node is deleted", func() {
+		m.registered, m.lease = false, time.Time{}
+		if m.kubelet != nil {
+			m.kubelet.hasRegistered = true
+		}
+	})
+}
+
+// do makes one change to the machine, after bringing it up to the present.
+func (m *Machine) do(event string, change func()) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if event != "" {
+		m.log(event)
+	}
+	m.stampFiles()
+	m.renewLease()
+	change()
+}
+
+// look is do for a question, which need not wait for the files to be stamped.
+func (m *Machine) look(question func()) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.renewLease()
+	question()
+}
+
+func (m *Machine) after(delay time.Duration, change func()) {
+	time.AfterFunc(delay, func() {
+		m.look(func() {
+			if !m.closed {
+				change()
+			}
+		})
+	})
+}
+
+func (m *Machine) log(event string) {
+	m.history = append(m.history, time.Now().UTC().Format("Jan 02 15:04:05.000 ")+event)
+}
+
+// stampFiles gives new files the time of the simulated clock, which is years behind the kernel's.
+func (m *Machine) stampFiles() {
+	for _, dir := range []string{"/etc/kubernetes", CertDir} {
+		_ = filepath.WalkDir(m.Path(dir), func(host string, entry fs.DirEntry, err error) error {
+			if err != nil {
+				return nil // the tool may be renaming it
+			}
+			if info, err := entry.Info(); err == nil && info.ModTime().After(time.Now()) {
+				stamp(host)
+			}
+			return nil
+		})
+	}
+}
+
+func stamp(host string) {
+	now := unix.NsecToTimeval(time.Now().Truncate(time.Microsecond).UnixNano())
+	_ = unix.Lutimes(host, []unix.Timeval{now, now})
+}
+
+// spawn lists a new process in /proc, on the node's network.
+func (m *Machine) spawn(command string) (pid int) {
+	m.lastPID++
+	dir, argv := "/proc/"+strconv.Itoa(m.lastPID), strings.Fields(command)
+	name := filepath.Base(argv[0])
+	m.Write(dir+"/comm", []byte(name+"\n"))
+	m.Write(dir+"/cmdline", []byte(strings.Join(argv, "\x00")+"\x00"))
+	m.Write(dir+"/stat", fmt.Appendf(nil, "%d (%s) S%s %d%s\n",
+		m.lastPID, name, strings.Repeat(" 0", 18), time.Since(m.booted)/(10*time.Millisecond), strings.Repeat(" 0", 30)))
+	m.makeRoom(dir + "/net/dev")
+	check(os.Link(m.Path("/proc/1/net/dev"), m.Path(dir+"/net/dev")))
+	return m.lastPID
+}
+
+func (m *Machine) reap(pid int) { m.Remove("/proc/" + strconv.Itoa(pid)) }
+
+// pipeListener hands the API server connections that are made in memory.
+type pipeListener struct {
+	connections chan net.Conn
+	closed      chan struct{}
+	close       func()
+}
+
+func newPipeListener() *pipeListener {
+	closed := make(chan struct{})
+	return &pipeListener{make(chan net.Conn), closed, sync.OnceFunc(func() { close(closed) })}
+}
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	select {
+	case connection := <-l.connections:
+		return connection, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *pipeListener) Close() error {
+	l.close()
+	return nil
+}
+
+func (l *pipeListener) Addr() net.Addr { return must(net.ResolveTCPAddr("tcp", serverAddress)) }

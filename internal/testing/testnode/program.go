@@ -1,0 +1,162 @@
+package testnode
+
+import (
+	"context"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testbus"
+)
+
+const dialTime = 20 * time.Millisecond
+
+// State is the truth about a machine at one moment.
+type State struct {
+	Fault      FaultKind
+	Stopped    bool // by an administrator
+	Up         bool // a kubelet has got through its start-up
+	Works      bool // it is up, and renews its Lease
+	Registered bool // the Node exists
+	Reachable  bool // the server in kubelet.conf answers
+
+	// Files is kubelet.conf and the target of the store's link.
+	Files string
+	// Expires is when the first of the kubelet's certificates on disk expires, and PodsExpire the same for the static pods.
+	Expires, PodsExpire time.Time
+	// Outdated names the processes that run with another certificate than the one on disk.
+	Outdated []string
+	// PodsDown counts the static pods that do not run.
+	PodsDown int
+}
+
+// State returns the present state.
+func (m *Machine) State() (state State) {
+	m.look(func() { state = m.state() })
+	return state
+}
+
+func (m *Machine) state() State {
+	own, presented, server := m.readCredentials()
+	state := State{
+		Fault: m.fault.Kind, Stopped: m.unit.active == inactive, Registered: m.registered, Reachable: m.reaches(server),
+		Up: m.kubelet != nil && m.kubelet.up, Files: m.kubeletFiles(), Expires: own.NotAfter,
+	}
+	state.Works = state.Up && m.reports() && m.registered
+	if presented.NotAfter.Before(state.Expires) {
+		state.Expires = presented.NotAfter
+	}
+	if state.Up && !m.kubelet.certificate.Equal(presented) {
+		state.Outdated = append(state.Outdated, "kubelet")
+	}
+	for _, p := range m.pods {
+		onDisk := p.onDisk()
+		if state.PodsExpire.IsZero() || onDisk.NotAfter.Before(state.PodsExpire) {
+			state.PodsExpire = onDisk.NotAfter
+		}
+		if p.pid == 0 {
+			state.PodsDown++
+		} else if !p.held.Equal(onDisk) {
+			state.Outdated = append(state.Outdated, p.name)
+		}
+	}
+	return state
+}
+
+// Act is a restart that a program has caused, and the state that it met.
+type Act struct {
+	Service string
+	State
+}
+
+// Program is one run of the tool on a machine. It is that run's machine.Machine, and takes its output.
+type Program struct {
+	// Root is the value for --rootfs.
+	Root string
+
+	machine *Machine
+	onLine  func(string)
+
+	// The machine's mutex guards these.
+	killed      bool
+	connections []net.Conn
+	acts        []Act
+}
+
+// NewProgram prepares a run, which calls onLine for each line that it prints. The caller ends it with Kill.
+func (m *Machine) NewProgram(onLine func(string)) *Program {
+	p := &Program{Root: filepath.Join(must(os.MkdirTemp(filepath.Dir(m.Dir), "run")), "root"), machine: m, onLine: onLine}
+	check(os.Symlink(m.Dir, p.Root))
+	m.do("", func() {})
+	return p
+}
+
+// Kill has the effect of SIGKILL: whatever the run goes on to do reaches no file and no other program.
+func (p *Program) Kill() {
+	p.machine.do("", func() {
+		if p.killed {
+			return
+		}
+		p.killed = true
+		check(os.Remove(p.Root))
+		check(os.WriteFile(p.Root, nil, 0o600))
+		for _, connection := range p.connections {
+			connection.Close()
+		}
+	})
+}
+
+// Acts lists the restarts that the run has caused.
+func (p *Program) Acts() (acts []Act) {
+	p.machine.look(func() { acts = p.acts })
+	return acts
+}
+
+// Write implements io.Writer.
+func (p *Program) Write(output []byte) (int, error) {
+	var killed bool
+	if p.machine.look(func() { killed = p.killed }); !killed {
+		for line := range strings.Lines(string(output)) {
+			p.machine.Note("    " + strings.TrimSuffix(line, "\n"))
+			p.onLine(line)
+		}
+	}
+	return len(output), nil
+}
+
+// Dial implements machine.Machine.
+func (p *Program) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	m := p.machine
+	select {
+	case <-time.After(dialTime):
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	client, server := net.Pipe()
+	var accepted bool
+	m.look(func() {
+		listens := network == "unix" && (m.fault.Kind != RuntimeDown || !strings.HasSuffix(address, runtimeSocket))
+		if accepted = !p.killed && (listens || m.reaches("https://"+address)); accepted {
+			p.connections = append(p.connections, client)
+		}
+	})
+	switch {
+	case !accepted:
+		return nil, &net.OpError{Op: "dial", Net: network, Err: syscall.ECONNREFUSED}
+	case network == "unix":
+		go testbus.Serve(server, manager{p})
+	default:
+		m.listener.connections <- server
+	}
+	return client, nil
+}
+
+// Process implements machine.Machine.
+func (p *Program) Process(_ hostfs.Root, pid int) (machine.Process, error) {
+	return podProcess{p, pid}, nil
+}

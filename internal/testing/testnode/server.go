@@ -1,0 +1,132 @@
+package testnode
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
+)
+
+// Token is the bootstrap token that the server accepts.
+const Token = "abcdef.0123456789abcdef"
+
+// Behaviour is how the server acts. The zero value is a healthy, modern cluster.
+type Behaviour struct {
+	Skew       time.Duration // of the server's clock
+	SignerSkew time.Duration // of the signer's clock
+	Lifetime   time.Duration // of what it signs; a year if zero
+	Signer     *testpki.CA   // if not the cluster's CA
+	Verdict    Verdict
+	Old        bool // as before 1.19: no SelfSubjectReview, and CSRs in v1beta1 only
+}
+
+// Server answers the few questions that a node asks its API server.
+type Server struct {
+	*httptest.Server
+	ca  *testpki.CA
+	mux *http.ServeMux
+
+	mutex     sync.Mutex
+	behaviour Behaviour
+	csrs      []*certificatesv1.CertificateSigningRequest
+	requests  int
+}
+
+// NewServer starts a server on loopback that trusts ca and presents serving. The caller closes it.
+func NewServer(ca *testpki.CA, serving testpki.Pair) *Server {
+	return newServer(must(net.Listen("tcp", "127.0.0.1:0")), ca, serving)
+}
+
+func newServer(listener net.Listener, ca *testpki.CA, serving testpki.Pair) *Server {
+	mux := http.NewServeMux()
+	s := &Server{ca: ca, mux: mux}
+	mux.HandleFunc("POST /apis/authentication.k8s.io/v1/selfsubjectreviews", s.whoAmI)
+	mux.HandleFunc("POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews", s.mayI)
+	mux.HandleFunc("/apis/certificates.k8s.io/{version}/certificatesigningrequests", s.serveCSR)
+	mux.HandleFunc("/apis/certificates.k8s.io/{version}/certificatesigningrequests/{name}", s.serveCSR)
+	s.Server = &httptest.Server{Listener: listener, Config: &http.Server{}}
+	s.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		s.requests++
+		w.Header().Set("Date", s.now().UTC().Format(http.TimeFormat))
+		if s.user(r) == "" {
+			http.Error(w, "Unauthorized", http.StatusUnauthorized)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+	s.Config.ErrorLog = log.New(io.Discard, "", 0) // refused handshakes are part of the tests
+	s.TLS = &tls.Config{Certificates: []tls.Certificate{serving.TLS()}, ClientAuth: tls.RequestClientCert}
+	s.StartTLS()
+	return s
+}
+
+// Change alters the server's behaviour.
+func (s *Server) Change(change func(*Behaviour)) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	change(&s.behaviour)
+}
+
+// Counts returns how many requests of any kind the server has had, and how many CSRs it holds.
+func (s *Server) Counts() (requests, csrs int) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.requests, len(s.csrs)
+}
+
+func (s *Server) now() time.Time { return time.Now().Add(s.behaviour.Skew) }
+
+func (s *Server) user(r *http.Request) string {
+	if r.Header.Get("Authorization") == "Bearer "+Token {
+		return "system:bootstrap:abcdef"
+	}
+	chain := r.TLS.PeerCertificates
+	if len(chain) == 0 {
+		return ""
+	}
+	options := x509.VerifyOptions{
+		Roots: s.ca.Pool(), Intermediates: x509.NewCertPool(), CurrentTime: s.now(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
+	for _, intermediate := range chain[1:] {
+		options.Intermediates.AddCert(intermediate)
+	}
+	if _, err := chain[0].Verify(options); err != nil {
+		return ""
+	}
+	return chain[0].Subject.CommonName
+}
+
+func (s *Server) whoAmI(w http.ResponseWriter, r *http.Request) {
+	if s.behaviour.Old {
+		http.Error(w, "Forbidden", http.StatusForbidden)
+		return
+	}
+	var review authenticationv1.SelfSubjectReview
+	review.Status.UserInfo.Username = s.user(r)
+	reply(w, review)
+}
+
+func (s *Server) mayI(w http.ResponseWriter, _ *http.Request) {
+	var review authorizationv1.SelfSubjectAccessReview
+	review.Status.Allowed = s.behaviour.Verdict != Pend
+	reply(w, review)
+}
+
+func reply[T any](w http.ResponseWriter, object T) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(object) // the client may have left
+}
