@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/clientcert"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 type clientCertificate struct {
@@ -50,7 +50,7 @@ func newEnsureClientCommand(a *app) *cobra.Command {
 	node.addOffline(flags, "cert-dir", "renew-before")
 	output.addFlag(flags)
 	flags.Lookup("renew-before").Usage = "Renew this long before expiry, such as 30d or 720h (default: at 70% of the lifetime)"
-	flags.StringVar(&order.CA, "ca", "", "The CA that signs: "+issuer.CANames()+" (required)")
+	flags.StringVar(&order.CA, "ca", "", "The CA that signs: "+pki.CANames()+" (required)")
 	flags.StringVar(&order.Subject.CommonName, "common-name", "", "The client's name (required)")
 	flags.StringArrayVar(&order.Subject.Organization, "organization", nil, "A group that the client is in; may be repeated")
 	flags.StringVar(&order.Path, "out", "", "The file that holds the certificate and its key (required)")

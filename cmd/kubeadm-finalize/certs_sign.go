@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/exchange"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -28,7 +27,7 @@ type signFlags struct {
 }
 
 func newSignCommand(a *app) *cobra.Command {
-	flags := signFlags{lifetime: issuer.MaxLifetime}
+	flags := signFlags{lifetime: pki.MaxLifetime}
 	cmd := &cobra.Command{
 		Use:   "sign [FILE]",
 		Short: "Sign a node's request, from a file or standard input, with the cluster's CA key",
@@ -60,10 +59,10 @@ func (s *signFlags) sign(ctx context.Context, a *app, surveyor survey.Surveyor, 
 	switch {
 	case len(validation.IsDNS1123Subdomain(name)) > 0:
 		return remedy.With(fmt.Errorf("%q is not a valid node name", name), `give --node-name the name that "certs request" printed`)
-	case s.lifetime < minLifetime || s.lifetime > issuer.MaxLifetime:
+	case s.lifetime < minLifetime || s.lifetime > pki.MaxLifetime:
 		return remedy.With(errors.New("--lifetime is out of range"), "give a duration from 10m to 365d")
 	}
-	ca, err := issuer.LoadNamedCA(root, surveyor.PKIDir(ctx), issuer.ClusterCA)
+	ca, err := pki.LoadNamedCA(root, surveyor.PKIDir(ctx), pki.ClusterCA)
 	if err != nil {
 		return err
 	}
@@ -75,7 +74,7 @@ func (s *signFlags) sign(ctx context.Context, a *app, surveyor survey.Surveyor, 
 	if err != nil {
 		return fmt.Errorf("%s is not signed, because %w", inputName(file), err)
 	}
-	chain, err := request.Sign(issuer.CA{Pair: ca, Now: a.now(), Lifetime: s.lifetime})
+	chain, err := request.Sign(pki.CA{Pair: ca, Now: a.now(), Lifetime: s.lifetime})
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package pki holds a client certificate with its key, parsed and checked against each other.
+// Package pki holds certificates with their keys, the CAs that sign them, and the rule for when one is due.
 package pki
 
 import (

@@ -14,13 +14,12 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // With a longer margin, a new certificate would be due as soon as it is issued.
-const maxRenewBefore = issuer.MaxLifetime - 24*time.Hour
+const maxRenewBefore = pki.MaxLifetime - 24*time.Hour
 
 // Order says which certificate to keep where.
 type Order struct {
@@ -45,19 +44,19 @@ func Ensure(ctx context.Context, order Order) (Result, error) {
 	if err := order.check(); err != nil {
 		return Result{}, err
 	}
-	ca, err := issuer.LoadNamedCA(order.Root, order.PKIDir, order.CA)
+	ca, err := pki.LoadNamedCA(order.Root, order.PKIDir, order.CA)
 	if err != nil {
 		return Result{}, err
 	}
 	// Reuse needs neither the lock nor a writable folder. If the read fails, the update says why.
 	present, _ := order.Root.ReadFile(order.Path)
-	result, err := order.judge(present, issuer.CA{Pair: ca, Now: order.Now()})
+	result, err := order.judge(present, pki.CA{Pair: ca, Now: order.Now()})
 	if err != nil || result.Issued == "" {
 		return result, err
 	}
 
 	err = change.Update(ctx, order.Root, order.Path, 0o600, func(present []byte) (next []byte, err error) {
-		signer := issuer.CA{Pair: ca, Now: order.Now()}
+		signer := pki.CA{Pair: ca, Now: order.Now()}
 		if result, err = order.judge(present, signer); err != nil || result.Issued == "" {
 			return nil, err
 		}
@@ -83,12 +82,12 @@ func (o Order) check() error {
 	return nil
 }
 
-func issue(ctx context.Context, source issuer.Source, subject pkix.Name) (*pki.Pair, error) {
-	key, err := issuer.NewKey()
+func issue(ctx context.Context, source pki.CA, subject pkix.Name) (*pki.Pair, error) {
+	key, err := pki.NewKey()
 	if err != nil {
 		return nil, err
 	}
-	request, err := issuer.NewRequest(subject, key)
+	request, err := pki.NewRequest(subject, key)
 	if err != nil {
 		return nil, err
 	}

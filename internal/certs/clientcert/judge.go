@@ -9,14 +9,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // judge returns the pair to reuse, or else the reason to issue one.
-func (o Order) judge(present []byte, ca issuer.CA) (Result, error) {
+func (o Order) judge(present []byte, ca pki.CA) (Result, error) {
 	if len(bytes.TrimSpace(present)) == 0 {
 		return Result{Issued: "there was none"}, ca.CheckClock()
 	}
@@ -48,7 +47,7 @@ func (o Order) recognize(content []byte) (*pki.Pair, error) {
 }
 
 // reasonToReplace never gives a reason that would hold for the replacement too.
-func (o Order) reasonToReplace(pair *pki.Pair, ca issuer.CA) string {
+func (o Order) reasonToReplace(pair *pki.Pair, ca pki.CA) string {
 	switch leaf := pair.Leaf(); {
 	case leaf.CheckSignatureFrom(ca.Pair.Leaf()) != nil || !bytes.Equal(leaf.RawIssuer, ca.Pair.Leaf().RawSubject):
 		return "the last one was from another CA"
@@ -64,13 +63,13 @@ func (o Order) reasonToReplace(pair *pki.Pair, ca issuer.CA) string {
 	return ""
 }
 
-func clockBehind(ca issuer.CA) bool { return ca.Now.Before(ca.Pair.NotBefore()) }
+func clockBehind(ca pki.CA) bool { return ca.Now.Before(ca.Pair.NotBefore()) }
 
-func endsWithCA(pair *pki.Pair, ca issuer.CA) bool {
+func endsWithCA(pair *pki.Pair, ca pki.CA) bool {
 	return !pair.NotAfter().Before(ca.Pair.NotAfter())
 }
 
-func warning(pair *pki.Pair, ca issuer.CA) string {
+func warning(pair *pki.Pair, ca pki.CA) string {
 	switch {
 	case clockBehind(ca):
 		return fmt.Sprintf("this machine's clock says %s, which is before the CA was made; correct it", diagnosis.Moment(ca.Now))

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -33,7 +32,7 @@ func Request(ctx context.Context, folder journal.Folder, facts *diagnosis.Facts)
 		}
 		return nil, err
 	}
-	request, err := issuer.NewRequest(pki.NodeSubject(facts.Name), key)
+	request, err := pki.NewRequest(pki.NodeSubject(facts.Name), key)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +50,7 @@ func pendingKey(ctx context.Context, folder journal.Folder, facts *diagnosis.Fac
 	if err != nil || reusable(pending, facts) {
 		return pending.Key, err
 	}
-	key, err := issuer.NewKey()
+	key, err := pki.NewKey()
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +59,7 @@ func pendingKey(ctx context.Context, folder journal.Folder, facts *diagnosis.Fac
 
 // reusable turns down a key that came with a cloned disk, or that a killed run installed and left in the slot.
 func reusable(pending journal.Pending, facts *diagnosis.Facts) bool {
-	_, err := issuer.NewRequest(pki.NodeSubject(facts.Name), pending.Key)
+	_, err := pki.NewRequest(pki.NodeSubject(facts.Name), pending.Key)
 	installed := slices.ContainsFunc(facts.Node.Credentials(), func(found *ondisk.Credential) bool {
 		return bytes.Equal(found.Pair.KeyPEM(), pending.Key)
 	})

@@ -11,7 +11,6 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -36,7 +35,7 @@ func TestRequestsShareAKeyUntilItIsInstalled(t *testing.T) {
 		requests.Go(func() { keys[i] = requestedKey(t, folder, factsOf("w1", nil)) })
 	}
 	requests.Wait()
-	signer := must(issuer.NewRequest(pki.NodeSubject("w1"), must(folder.Pending(journal.Exchange)).Key)).Key
+	signer := must(pki.NewRequest(pki.NodeSubject("w1"), must(folder.Pending(journal.Exchange)).Key)).Key
 	installed := testpki.NewCA(testpki.Spec{}).Issue(testpki.Spec{Key: signer})
 	for _, key := range keys {
 		if key != string(installed.Cert.RawSubjectPublicKeyInfo) {

@@ -12,7 +12,6 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -80,7 +79,7 @@ func checkRequest(request *x509.CertificateRequest) error {
 
 // Sign returns the certificate and any intermediates. Only the name, the group and the key are
 // taken from the request, whatever else it holds.
-func (a Approved) Sign(ca issuer.CA) ([]*x509.Certificate, error) {
+func (a Approved) Sign(ca pki.CA) ([]*x509.Certificate, error) {
 	if err := ca.CheckClock(); err != nil {
 		return nil, err
 	}

@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
@@ -71,7 +70,7 @@ func TestApproveRefuses(t *testing.T) {
 func TestSignGrantsOnlyANodesClientCertificate(t *testing.T) {
 	root := testpki.NewCA(testpki.Spec{})
 	intermediate := root.Intermediate(testpki.Spec{CommonName: "intermediate"})
-	ca := issuer.CA{Pair: must(pki.Parse(intermediate.PEM(), intermediate.PEM())), Now: time.Now(), Lifetime: 90 * testpki.Day}
+	ca := pki.CA{Pair: must(pki.Parse(intermediate.PEM(), intermediate.PEM())), Now: time.Now(), Lifetime: 90 * testpki.Day}
 	greedy := requestDER(func(r *x509.CertificateRequest) {
 		r.Subject.OrganizationalUnit = []string{"admins"}
 		r.ExtraExtensions = []pkix.Extension{{Id: asn1.ObjectIdentifier{2, 5, 29, 19}, Value: must(asn1.Marshal(struct{ IsCA bool }{true}))}}

@@ -12,9 +12,9 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // The names of the kubelet's rows. Scripts rely on them.
@@ -101,7 +101,7 @@ func (n Node) signerOf(chain []*x509.Certificate) signer {
 	cas, _ := n.readChain(n.clusterCA() + ".crt") // its own row tells of any fault
 	for _, cert := range chain {
 		if slices.ContainsFunc(cas, func(ca *x509.Certificate) bool { return cert.CheckSignatureFrom(ca) == nil }) {
-			return signer{issuer.ClusterCA, n.keyElsewhere(n.clusterCA())}
+			return signer{pki.ClusterCA, n.keyElsewhere(n.clusterCA())}
 		}
 	}
 	// The kubelet signs its own with a CA that it makes up and names after the certificate, as in "w1-ca@1766649600".

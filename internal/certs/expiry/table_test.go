@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	pki       = "/etc/kubernetes/pki"
+	pkiDir    = "/etc/kubernetes/pki"
 	manifests = "/etc/kubernetes/manifests"
 	day       = testpki.Day
 )
@@ -30,7 +30,7 @@ func rows(t *testing.T, prepare func(*testnode.Node, *launch.Settings)) []string
 	if err != nil {
 		t.Fatal(err)
 	}
-	n := Node{Root: root, Now: time.Now().Add(-time.Hour), PKIDir: pki}
+	n := Node{Root: root, Now: time.Now().Add(-time.Hour), PKIDir: pkiDir}
 	n.Kubelet = n.AssumeKubelet(launch.Overrides{})
 	prepare(files, &n.Kubelet)
 	table, err := Read(n)
@@ -100,11 +100,11 @@ func TestRowsFollowWhatTheNodeRuns(t *testing.T) {
 		has   string
 	}{
 		"worker with a copy of admin.conf": {[]string{"/etc/kubernetes/admin.conf"}, kubelet + 2, "admin.conf unreadable"},
-		"only the CA key is left":          {[]string{pki + "/ca.key"}, kubelet + kubeadm, "ca 7300d"},
-		"external CA":                      {[]string{pki + "/apiserver.crt"}, kubelet + kubeadm, "apiserver 3d ca external"},
+		"only the CA key is left":          {[]string{pkiDir + "/ca.key"}, kubelet + kubeadm, "ca 7300d"},
+		"external CA":                      {[]string{pkiDir + "/apiserver.crt"}, kubelet + kubeadm, "apiserver 3d ca external"},
 		"local etcd, its files lost":       {[]string{manifests + "/kube-apiserver.yaml", manifests + "/etcd.yaml"}, kubelet + kubeadm, "etcd-ca missing"},
 		"external etcd":                    {[]string{manifests + "/kube-apiserver.yaml"}, kubelet + kubeadm - etcd, "apiserver missing"},
-		"external etcd, its client here": {[]string{manifests + "/kube-apiserver.yaml", pki + "/apiserver-etcd-client.crt", pki + "/etcd/ca.crt"},
+		"external etcd, its client here": {[]string{manifests + "/kube-apiserver.yaml", pkiDir + "/apiserver-etcd-client.crt", pkiDir + "/etcd/ca.crt"},
 			kubelet + kubeadm - etcd + 2, "apiserver-etcd-client 3d etcd-ca external"},
 	} {
 		got := rows(t, func(n *testnode.Node, _ *launch.Settings) {

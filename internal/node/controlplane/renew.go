@@ -19,7 +19,6 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -34,7 +33,7 @@ func (c Certificate) Due(now time.Time, renewBefore time.Duration) bool {
 		return false
 	}
 	life := pki.LifeOf(c.Cert)
-	return now.After(life.DueAt(pki.Margin{Before: renewBefore, NextSpan: life.Span() - 2*issuer.Backdate}))
+	return now.After(life.DueAt(pki.Margin{Before: renewBefore, NextSpan: life.Span() - 2*pki.Backdate}))
 }
 
 func (c Certificate) lifetime() time.Duration { return c.Cert.NotAfter.Sub(c.Cert.NotBefore) }
@@ -45,14 +44,14 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) (change.Edit, error)
 	if err := c.checkIsOurs(root); err != nil {
 		return change.Edit{}, err
 	}
-	ca, err := issuer.LoadCA(root, c.CABase)
+	ca, err := pki.LoadCA(root, c.CABase)
 	if err != nil {
 		return change.Edit{}, fmt.Errorf("its CA cannot sign here: %w", err)
 	}
 	if c.Cert.CheckSignatureFrom(ca.Leaf()) != nil {
 		return change.Edit{}, fmt.Errorf("it was not signed by %s.crt", c.CABase)
 	}
-	signer := issuer.CA{Pair: ca, Now: now, Lifetime: c.lifetime()}
+	signer := pki.CA{Pair: ca, Now: now, Lifetime: c.lifetime()}
 	config := &pkiutil.CertConfig{EncryptionAlgorithm: algorithmOf(c.Cert), Config: certutil.Config{
 		CommonName:   c.Cert.Subject.CommonName,
 		Organization: c.Cert.Subject.Organization,
@@ -94,7 +93,7 @@ func (c Certificate) checkIsOurs(root hostfs.Root) error {
 		`move it away, and have "kubeadm init phase certs" or "kubeadm init phase kubeconfig" write a new one`)
 }
 
-func (c Certificate) renewKubeconfig(root hostfs.Root, signer issuer.CA, config *pkiutil.CertConfig) (change.Edit, error) {
+func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig) (change.Edit, error) {
 	cert, key, err := renewal.NewFileRenewer(signer.Pair.Leaf(), signer.Pair.Key()).Renew(config)
 	if err != nil {
 		return change.Edit{}, err
@@ -113,7 +112,7 @@ func (c Certificate) renewKubeconfig(root hostfs.Root, signer issuer.CA, config 
 }
 
 // renewFile keeps the key, unlike kubeadm: no crash-safe way exists to replace two files together.
-func (c Certificate) renewFile(root hostfs.Root, signer issuer.CA, config *pkiutil.CertConfig) (change.Edit, error) {
+func (c Certificate) renewFile(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig) (change.Edit, error) {
 	path, err := root.Resolve(c.Path)
 	if err != nil {
 		return change.Edit{}, err

@@ -9,9 +9,9 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
@@ -35,7 +35,7 @@ func minted(path string, start, lifetime time.Duration) ondisk.Credential {
 func healthy(changes ...func(*Facts)) *Facts {
 	f := &Facts{Now: testNow, Name: "w1", Unit: &systemd.Status{State: systemd.Running}, Node: &ondisk.Snapshot{}}
 	f.Kubelet.Rotation, f.Kubelet.BootstrapKubeconfig = true, "bootstrap"
-	f.Kubelet.Process = &launch.Process{StartedAt: testNow.Add(-time.Hour)}
+	f.Kubelet.Process = &proc.Process{StartedAt: testNow.Add(-time.Hour)}
 	f.Server.State, f.Server.Heartbeat = kube.Reachable, &kube.Heartbeat{At: testNow.Add(-time.Second), GoodFor: 40 * time.Second}
 	f.Node.Roots = append(f.Node.Roots, testCA.Cert)
 	f.Node.Bootstrap.Err = errors.New("bootstrap is missing")

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
@@ -114,7 +113,7 @@ func (f *Facts) NextLifetime() time.Duration {
 	for _, old := range replaced {
 		switch {
 		case old.Pair.NodeName() != f.Name:
-		case f.issuedByUs(old.Pair) && f.Journal.Issued.Span() < issuer.ShortLifetime:
+		case f.issuedByUs(old.Pair) && f.Journal.Issued.Span() < pki.ShortLifetime:
 			return f.Journal.Issued.Span() // or it would grow by its backdating at each renewal
 		default:
 			return old.Pair.Lifetime()

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -32,6 +31,13 @@ var (
 	ErrEarly = errors.New("it is kept")
 )
 
+// Source issues certificates.
+type Source interface {
+	// Issue returns the certificate and any intermediates, as PEM. After ErrDenied no other source
+	// may be asked. Any other error means that this one is unavailable, and the next may be tried.
+	Issue(ctx context.Context, request pki.Request) ([]byte, error)
+}
+
 // Origin is the kind of a source. The values read like text, but are never shown and must never
 // change: pending keys store them, and the names of CSRs that may still be waiting are made from them.
 type Origin string
@@ -46,7 +52,7 @@ const (
 
 // Offer is a source that this node can use now.
 type Offer struct {
-	issuer.Source
+	Source
 	Origin Origin
 	// Description completes "a certificate from".
 	Description string
@@ -126,23 +132,23 @@ func (n *Need) worthReplacing(kept Result, from Origin) bool {
 }
 
 // request makes and stores a key, unless one is pending for this node.
-func (n *Need) request(folder journal.Folder, pending *journal.Pending) (issuer.Request, error) {
-	if request, err := issuer.NewRequest(n.Subject, pending.Key); err == nil && pending.NodeName == n.NodeName {
+func (n *Need) request(folder journal.Folder, pending *journal.Pending) (pki.Request, error) {
+	if request, err := pki.NewRequest(n.Subject, pending.Key); err == nil && pending.NodeName == n.NodeName {
 		return request, nil
 	}
-	key, err := issuer.NewKey()
+	key, err := pki.NewKey()
 	if err != nil {
-		return issuer.Request{}, err
+		return pki.Request{}, err
 	}
 	*pending = journal.Pending{NodeName: n.NodeName, Key: key}
 	if err := folder.SavePending(n.Slot, *pending); err != nil {
-		return issuer.Request{}, journal.WriteFailed(err)
+		return pki.Request{}, journal.WriteFailed(err)
 	}
-	return issuer.NewRequest(n.Subject, key)
+	return pki.NewRequest(n.Subject, key)
 }
 
 // ask tries the sources in turn. Only the last is given most of the run's time.
-func (n *Need) ask(ctx context.Context, request issuer.Request, say func(string)) ([]byte, Offer, error) {
+func (n *Need) ask(ctx context.Context, request pki.Request, say func(string)) ([]byte, Offer, error) {
 	for i := 0; ; i++ {
 		offer, last := n.Offers[i], i == len(n.Offers)-1
 		patience, share := shortPatience, 0.5
@@ -156,7 +162,7 @@ func (n *Need) ask(ctx context.Context, request issuer.Request, say func(string)
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return nil, offer, context.Cause(ctx)
-		case err == nil || last || errors.Is(err, issuer.ErrDenied):
+		case err == nil || last || errors.Is(err, ErrDenied):
 			return certificate, offer, err
 		}
 		say("That failed: " + err.Error())

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
@@ -116,7 +115,7 @@ func waitWhile(ctx context.Context, p *plan.Plan, limit time.Duration, message s
 	waiting, cancel := poll.Within(ctx, limit, 0.5)
 	defer cancel()
 	announced := false
-	_ = kube.Poll(waiting, func() (bool, error) {
+	_ = poll.Until(waiting, func() (bool, error) {
 		if !pending(waiting) {
 			return true, nil
 		}

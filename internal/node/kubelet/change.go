@@ -8,7 +8,6 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
@@ -83,7 +82,7 @@ func (c *Change) Edits(result issue.Result) ([]change.Edit, error) {
 		return c.edits(c.given)
 	case result.Err == nil:
 		return c.edits(result.Pair)
-	case c.plan.Policy.Certificate != nil || errors.Is(result.Err, issuer.ErrDenied):
+	case c.plan.Policy.Certificate != nil || errors.Is(result.Err, issue.ErrDenied):
 		return nil, result.Err
 	case errors.Is(result.Err, issue.ErrNoGain):
 		return c.edits(nil)

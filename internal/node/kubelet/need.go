@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
@@ -42,10 +41,10 @@ func (c *Change) Need(ctx context.Context) (*issue.Need, error) {
 // offers lists the ways to a new certificate in the order to try them, or explains why there is none.
 func (c *Change) offers(ctx context.Context) ([]issue.Offer, error) {
 	facts := c.plan.Facts
-	viaCSR := func(requester string, endpoint kube.Endpoint, identity kube.Identity) issuer.Source {
+	viaCSR := func(requester string, endpoint kube.Endpoint, identity kube.Identity) issue.Source {
 		// A token's first part is its public name.
 		requester += identity.Token[:min(len(identity.Token), 6)]
-		return issuer.CSR{Endpoint: endpoint, Identity: identity, Now: c.plan.Surveyor.Now, Requester: requester}
+		return issue.CSR{Endpoint: endpoint, Identity: identity, Now: c.plan.Surveyor.Now, Requester: requester}
 	}
 
 	var offers []issue.Offer
@@ -67,7 +66,7 @@ func (c *Change) offers(ctx context.Context) ([]issue.Offer, error) {
 	if local != nil {
 		offers = append(offers, issue.Offer{
 			Origin: issue.CAKey, Description: "the CA key in " + facts.Node.PKIDir,
-			Source: issuer.CA{Pair: local, Now: facts.ServerNow(), Lifetime: facts.NextLifetime()},
+			Source: pki.CA{Pair: local, Now: facts.ServerNow(), Lifetime: facts.NextLifetime()},
 		})
 	}
 	// A joining kubelet has asked with that file already.

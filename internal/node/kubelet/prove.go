@@ -14,6 +14,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -58,7 +59,7 @@ func (s *Service) Prove(ctx context.Context) error {
 
 	var lacking error
 	lastAnswer, lastSilence := time.Now(), time.Now()
-	err = kube.Poll(ctx, func() (bool, error) {
+	err = poll.Until(ctx, func() (bool, error) {
 		why, verdict := p.look(ctx)
 		if why == nil && verdict == nil {
 			return true, nil
@@ -224,7 +225,7 @@ func (s *Service) AwaitUp(ctx context.Context) error {
 	if s.upBy.IsZero() {
 		s.upBy = time.Now().Add(proofWindow)
 	}
-	return kube.Poll(ctx, func() (bool, error) {
+	return poll.Until(ctx, func() (bool, error) {
 		_, lacking, verdict := s.lookAtProcess(ctx, unit)
 		if lacking != nil && time.Now().After(s.upBy) {
 			verdict = remedy.With(fmt.Errorf("the kubelet is not up: %w", lacking), readLog)

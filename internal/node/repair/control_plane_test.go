@@ -12,12 +12,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 )
 
 const pkiDir = "/etc/kubernetes/pki/"
@@ -96,7 +97,7 @@ func TestAFailedChangeDoesNotHoldUpAnother(t *testing.T) {
 	w.Remove(testnode.CertDir)
 	w.server.Change(func(b *testnode.Behaviour) { b.Verdict = testnode.Deny })
 	outcome, err := w.run()
-	if !errors.Is(err, repair.ErrUnproven) || !errors.Is(err, issuer.ErrDenied) || len(outcome.Edits) != 2 {
+	if !errors.Is(err, repair.ErrUnproven) || !errors.Is(err, issue.ErrDenied) || len(outcome.Edits) != 2 {
 		t.Errorf("got %v after %v", err, changes(outcome))
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
@@ -49,7 +48,7 @@ func (b *badge) Need(context.Context) (*issue.Need, error) {
 	ca, err := pki.Parse(b.world.CA.CertPEM(), b.world.CA.KeyPEM())
 	return &issue.Need{
 		Subject: pkix.Name{CommonName: "badge"}, Slot: journal.Dir + "/badge.json", NodeName: testnode.Name, Now: time.Now,
-		Offers:   []issue.Offer{{Source: issuer.CA{Pair: ca, Now: time.Now()}}},
+		Offers:   []issue.Offer{{Source: pki.CA{Pair: ca, Now: time.Now()}}},
 		Validate: func(context.Context, *pki.Pair, string) error { return nil },
 	}, err
 }

@@ -8,14 +8,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 )
 
 const maxHostname = 64 // the kernel's
 
 // hostname returns the name that the node's kubelet gets from its kernel, or "".
 func hostname(root hostfs.Root) string {
-	if proc, ok := openProc(root); ok && proc.live != "" {
-		if name := hostnameOfInit(proc.live); name != "" {
+	if table, ok := proc.Open(root); ok && table.Live != "" {
+		if name := hostnameOfInit(table.Live); name != "" {
 			return name
 		}
 	}

@@ -4,8 +4,9 @@ package launch
 import (
 	"fmt"
 	"strings"
-	"time"
 	"unicode"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 )
 
 // Settings are the parts of the kubelet's effective configuration that bear on its credential.
@@ -26,17 +27,11 @@ type Settings struct {
 	ContainerRuntime    string // the CRI endpoint
 }
 
-// Process is a running kubelet.
-type Process struct {
-	PID       int
-	StartedAt time.Time // by the node's clock, to a few hundredths of a second
-}
-
 // Kubelet is how the kubelet is launched.
 type Kubelet struct {
 	Settings
-	ManagedBy string   // such as "k3s", when a distribution owns the kubelet; Settings are then empty
-	Process   *Process // nil when none runs
+	ManagedBy string        // such as "k3s", when a distribution owns the kubelet; Settings are then empty
+	Process   *proc.Process // nil when none runs
 	Warnings  []Warning
 }
 

@@ -9,12 +9,13 @@ import (
 	"strings"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/unitfile"
 )
 
 // process is a running kubelet with its command line.
 type process struct {
-	Process
+	proc.Process
 	invocation
 	inUnit bool // a child of the unit's main process
 }
@@ -26,7 +27,7 @@ type sighting struct {
 }
 
 // FindProcess returns the running kubelet, or nil.
-func FindProcess(root hostfs.Root) *Process {
+func FindProcess(root hostfs.Root) *proc.Process {
 	if running := scanProcesses(root, 0).kubelet; running != nil {
 		return &running.Process
 	}
@@ -36,32 +37,32 @@ func FindProcess(root hostfs.Root) *Process {
 // scanProcesses prefers the unit's main process, then a child of it, then the oldest kubelet.
 func scanProcesses(root hostfs.Root, mainPID int) sighting {
 	var seen sighting
-	proc, ok := openProc(root)
+	table, ok := proc.Open(root)
 	if !ok {
 		return seen
 	}
-	if seen.consider(proc, mainPID, mainPID); seen.kubelet != nil {
+	if seen.consider(table, mainPID, mainPID); seen.kubelet != nil {
 		return seen
 	}
-	for _, pid := range proc.pids() {
-		seen.consider(proc, pid, mainPID)
+	for _, pid := range table.PIDs() {
+		seen.consider(table, pid, mainPID)
 	}
 	return seen
 }
 
-func (s *sighting) consider(proc procFS, pid, mainPID int) {
+func (s *sighting) consider(table proc.Table, pid, mainPID int) {
 	// Reading cmdline can wait on a stuck process's memory; comm cannot. A copy of /proc may lack it.
-	if name := strings.TrimSpace(proc.read(pid, "comm")); pid == 0 || name != "" && pid != mainPID && !mayMatter(name) {
+	if name := strings.TrimSpace(table.Read(pid, "comm")); pid == 0 || name != "" && pid != mainPID && !mayMatter(name) {
 		return
 	}
-	argv := strings.Split(strings.TrimSuffix(proc.read(pid, "cmdline"), "\x00"), "\x00")
+	argv := strings.Split(strings.TrimSuffix(table.Read(pid, "cmdline"), "\x00"), "\x00")
 	args, isKubelet := kubeletArguments(argv[0], argv[1:])
 	isKubelet = isKubelet || pid == mainPID && hasKubeletFlags(args)
 	owner := distributionRunning(argv, isKubelet)
 	if !isKubelet && owner == "" || slices.ContainsFunc(args, exitsAtOnce) {
 		return
 	}
-	status := proc.status(pid)
+	status := table.Status(pid)
 	// A second PID means a nested container. Any user can give a process the name kubelet.
 	if len(status["NSpid"]) > 1 || len(status["Uid"]) > 0 && !slices.Contains([]string{"0", strconv.Itoa(os.Geteuid())}, status["Uid"][0]) {
 		return
@@ -71,8 +72,8 @@ func (s *sighting) consider(proc procFS, pid, mainPID int) {
 		return
 	}
 	found := &process{
-		Process:    Process{pid, proc.startedAt(pid)},
-		invocation: invocation{words(args, fmt.Sprintf("the command line of process %d", pid)), proc.workingDirectory(pid)},
+		Process:    proc.Process{PID: pid, StartedAt: table.StartedAt(pid)},
+		invocation: invocation{words(args, fmt.Sprintf("the command line of process %d", pid)), table.WorkingDirectory(pid)},
 	}
 	found.inUnit = mainPID != 0 && slices.Equal(status["PPid"], []string{strconv.Itoa(mainPID)})
 	if s.kubelet == nil || !s.kubelet.inUnit && (found.inUnit || found.StartedAt.Before(s.kubelet.StartedAt)) {

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 )
 
 func statLine(ticks int) string {
@@ -56,12 +54,5 @@ func TestThisMachinesProcIsNotAForeignRoots(t *testing.T) {
 	root := layout(t, "", files{"/proc": "-> /proc", "/etc/hostname": "foreign\n"})
 	if got := hostname(root); got != "foreign" {
 		t.Errorf("got %q", got)
-	}
-}
-
-func TestLiveStartTime(t *testing.T) {
-	started := procFS{hostfs.Root{}, "/proc"}.startedAt(os.Getpid())
-	if age := time.Since(started); age < -time.Second || age > time.Hour {
-		t.Errorf("this process started at %v", started)
 	}
 }

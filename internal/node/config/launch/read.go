@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/unitfile"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -52,7 +53,7 @@ func Read(ctx context.Context, root hostfs.Root, unit *systemd.Unit, overrides O
 
 func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Kubelet, error) {
 	r := &reading{root: root, overrides: overrides, hostname: hostname(root)}
-	if proc, ok := openProc(root); overrides.SharesHostname && ok && proc.live != "" {
+	if table, ok := proc.Open(root); overrides.SharesHostname && ok && table.Live != "" {
 		r.hostname, _ = os.Hostname()
 	}
 	mainPID := 0

@@ -13,6 +13,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -23,7 +24,7 @@ import (
 // cannot tell from a failure, and the certificates that an undo would bring back are about to expire.
 func (s *Service) Prove(ctx context.Context) error {
 	var lacking error
-	err := kube.Poll(ctx, func() (bool, error) {
+	err := poll.Until(ctx, func() (bool, error) {
 		why := s.lacks(ctx)
 		if ctx.Err() == nil {
 			lacking = why

@@ -15,12 +15,12 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -134,7 +134,7 @@ func (s *Service) Restart(ctx context.Context) error {
 	}
 	grace, cancel := context.WithTimeout(ctx, stopGrace)
 	defer cancel()
-	if kube.Poll(grace, func() (bool, error) { return process.Signal(syscall.Signal(0)) != nil, nil }) != nil {
+	if poll.Until(grace, func() (bool, error) { return process.Signal(syscall.Signal(0)) != nil, nil }) != nil {
 		_ = process.Signal(syscall.SIGKILL) // it may have ended meanwhile, and the proof would notice if it had not
 	}
 	return nil
@@ -162,7 +162,7 @@ var errNoManifest = errors.New("it is no static pod of this node")
 // sighting is a pod at one moment.
 type sighting struct {
 	controlplane.Pod
-	process *launch.Process // nil if none runs
+	process *proc.Process // nil if none runs
 	// outdated says that the process is older than one of its certificates. File times show that
 	// even after "kubeadm certs renew", and our own debt shows it even if they are wrong.
 	outdated bool
@@ -178,7 +178,7 @@ func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 		_, err = machine.Of(ctx).Process(surveyor.Root, 1)
 	}
 	if err == nil {
-		seen.process, err = launch.FindCommand(surveyor.Root, seen.Command)
+		seen.process, err = proc.FindCommand(surveyor.Root, seen.Command)
 	}
 	if err != nil {
 		return seen, remedy.With(fmt.Errorf("the process of %s cannot be determined: %w", s, err),

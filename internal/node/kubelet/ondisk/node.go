@@ -13,7 +13,6 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/issuer"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -71,7 +70,7 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 		bootstrapPath = kubeadmBootstrapConf
 	}
 	snapshot.Bootstrap = ReadKubeconfig(root, bootstrapPath)
-	snapshot.CA, snapshot.CAErr = issuer.LoadCA(root, filepath.Join(snapshot.PKIDir, constants.CACertAndKeyBaseName))
+	snapshot.CA, snapshot.CAErr = pki.LoadCA(root, filepath.Join(snapshot.PKIDir, constants.CACertAndKeyBaseName))
 
 	snapshot.ControlPlane = root.Exists(filepath.Join(snapshot.PKIDir, constants.APIServerCertName))
 

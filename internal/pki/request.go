@@ -1,12 +1,11 @@
-// Package issuer obtains client certificates: from the cluster's signer, or from a CA key on disk.
-package issuer
+package pki
 
 import (
-	"context"
 	"crypto"
 	"crypto/x509/pkix"
 	"errors"
 
+	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 )
 
@@ -14,13 +13,6 @@ import (
 type Request struct {
 	Subject pkix.Name
 	Key     crypto.Signer
-}
-
-// Source is a way to get a certificate.
-type Source interface {
-	// Issue returns the certificate and any intermediates, as PEM. After ErrDenied no other source
-	// may be asked. Any other error means that this one is unavailable, and the next may be tried.
-	Issue(ctx context.Context, request Request) ([]byte, error)
 }
 
 // NewKey returns a fresh P-256 key as PEM, the kind that the kubelet makes for itself.
@@ -35,3 +27,6 @@ func NewRequest(subject pkix.Name, keyPEM []byte) (Request, error) {
 	}
 	return Request{Subject: subject, Key: key}, nil
 }
+
+// PEM returns the request as a certificate signing request.
+func (r Request) PEM() ([]byte, error) { return certutil.MakeCSR(r.Key, &r.Subject, nil, nil) }

@@ -1,4 +1,4 @@
-package kube
+package poll
 
 import (
 	"context"
@@ -7,10 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// Poll calls check until it is done, fails, or ctx ends. It starts quickly, because a healthy
+// Until calls check until it is done, fails, or ctx ends. It starts quickly, because a healthy
 // cluster answers in tens of milliseconds, and slows to one call a second for one that does not.
 // It returns the error of check, or else the cause with which ctx ended.
-func Poll(ctx context.Context, check func() (done bool, err error)) error {
+func Until(ctx context.Context, check func() (done bool, err error)) error {
 	started := time.Now()
 	pause := wait.DelayFunc(func() time.Duration {
 		return min(max(time.Since(started)/20, 10*time.Millisecond), time.Second)

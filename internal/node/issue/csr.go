@@ -1,4 +1,4 @@
-package issuer
+package issue
 
 import (
 	"context"
@@ -9,17 +9,15 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // ErrDenied means that someone has refused the request. No other source may overrule them.
 var ErrDenied = errors.New("denied")
-
-// PEM returns the request as a certificate signing request.
-func (r Request) PEM() ([]byte, error) { return certutil.MakeCSR(r.Key, &r.Subject, nil, nil) }
 
 // CSR asks the cluster's signer, and waits until ctx ends.
 type CSR struct {
@@ -31,7 +29,7 @@ type CSR struct {
 }
 
 // Issue implements Source. The CSR is named after the key, so a retry finds it and makes no other.
-func (c CSR) Issue(ctx context.Context, request Request) ([]byte, error) {
+func (c CSR) Issue(ctx context.Context, request pki.Request) ([]byte, error) {
 	publicKey, err := x509.MarshalPKIXPublicKey(request.Key.Public())
 	if err != nil {
 		return nil, err
@@ -56,7 +54,7 @@ func (c CSR) Issue(ctx context.Context, request Request) ([]byte, error) {
 	}
 
 	latest := kube.CSR{Name: name, State: kube.CSRPending}
-	err = kube.Poll(ctx, func() (bool, error) {
+	err = poll.Until(ctx, func() (bool, error) {
 		found, err := client.CSR(ctx, name)
 		if err == nil {
 			latest = found

@@ -1,4 +1,4 @@
-package issuer
+package pki
 
 import (
 	"errors"
@@ -12,8 +12,6 @@ import (
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -33,7 +31,7 @@ var baseNames = map[string]string{
 func CANames() string { return strings.Join(slices.Sorted(maps.Keys(baseNames)), ", ") }
 
 // LoadNamedCA reads one of kubeadm's CAs from its folder, for a command that cannot do without it.
-func LoadNamedCA(root hostfs.Root, pkiDir, name string) (*pki.Pair, error) {
+func LoadNamedCA(root FileReader, pkiDir, name string) (*Pair, error) {
 	base, known := baseNames[name]
 	if !known {
 		return nil, remedy.With(fmt.Errorf("kubeadm has no CA named %q", name), "use one of "+CANames())

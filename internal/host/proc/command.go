@@ -1,4 +1,4 @@
-package launch
+package proc
 
 import (
 	"errors"
@@ -20,23 +20,23 @@ import (
 // command line, or nil if none runs. The caller must know that /proc in root is the running
 // node's: unlike the search for the kubelet, which also reads copies, this one follows links there.
 func FindCommand(root hostfs.Root, argv []string) (*Process, error) {
-	proc, ok := openProc(root)
+	table, ok := Open(root)
 	dir, err := root.HostPath("/proc")
 	if err != nil || !ok {
 		return nil, errors.Join(errors.New("the node's /proc is not there"), err)
 	}
-	table, err := procfs.NewFS(dir)
+	listing, err := procfs.NewFS(dir)
 	if err != nil {
 		return nil, err
 	}
-	processes, err := table.AllProcs()
+	processes, err := listing.AllProcs()
 	if err != nil {
 		return nil, err
 	}
 	for _, process := range processes {
 		switch found, err := runs(dir, process, argv); {
 		case found:
-			return &Process{process.PID, proc.startedAt(process.PID)}, nil
+			return &Process{process.PID, table.StartedAt(process.PID)}, nil
 		case err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ESRCH): // these mean that it has exited
 			return nil, fmt.Errorf("cannot examine process %d: %w", process.PID, err)
 		}

@@ -1,4 +1,4 @@
-package issuer
+package pki
 
 import (
 	"crypto/x509"
@@ -9,11 +9,10 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
-func loadFrom(t *testing.T, bundle, key []byte) (*pki.Pair, error) {
+func loadFrom(t *testing.T, bundle, key []byte) (*Pair, error) {
 	t.Helper()
 	dir := t.TempDir()
 	root, err := hostfs.New(dir)
@@ -54,9 +53,9 @@ func TestAnIntermediateInABundleSignsWithItsChain(t *testing.T) {
 		t.Fatal(err)
 	}
 	key, keyErr := NewKey()
-	request, requestErr := NewRequest(pki.NodeSubject("w1"), key)
+	request, requestErr := NewRequest(NodeSubject("w1"), key)
 	cert, issueErr := CA{Pair: ca, Now: time.Now()}.Issue(t.Context(), request)
-	pair, err := pki.Parse(cert, key)
+	pair, err := Parse(cert, key)
 	if err = errors.Join(keyErr, requestErr, issueErr, err); err != nil {
 		t.Fatal(err)
 	}

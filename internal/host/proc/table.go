@@ -1,4 +1,5 @@
-package launch
+// Package proc reads the processes of a node.
+package proc
 
 import (
 	"os"
@@ -17,28 +18,35 @@ const (
 	maxProcesses = 1 << 22               // the kernel's own limit
 )
 
-// procFS is /proc inside a root: the kernel's, or plain files in its shape.
-type procFS struct {
-	root hostfs.Root
-	live string // where this process finds it, if it is the kernel's
+// Process is a running program.
+type Process struct {
+	PID       int
+	StartedAt time.Time // by the node's clock, to a few hundredths of a second
 }
 
-// openProc refuses the /proc of another system, as when a rescue system's is bound into a mounted disk.
-func openProc(root hostfs.Root) (procFS, bool) {
+// Table is /proc inside a root: the kernel's, or plain files in its shape.
+type Table struct {
+	root hostfs.Root
+	Live string // where this process finds it, if it is the kernel's
+}
+
+// Open refuses the /proc of another system, as when a rescue system's is bound into a mounted disk.
+func Open(root hostfs.Root) (Table, bool) {
 	dir, err := root.HostPath("/proc")
 	var filesystem unix.Statfs_t
 	if err != nil || unix.Statfs(dir, &filesystem) != nil {
-		return procFS{}, false
+		return Table{}, false
 	}
 	if filesystem.Type != unix.PROC_SUPER_MAGIC {
-		return procFS{root: root}, true
+		return Table{root: root}, true
 	}
 	theirs, err := os.Stat(dir + "/1/root")
 	ours, _ := os.Stat(root.Dir())
-	return procFS{root, dir}, err != nil || os.SameFile(theirs, ours)
+	return Table{root, dir}, err != nil || os.SameFile(theirs, ours)
 }
 
-func (p procFS) pids() []int {
+// PIDs lists the processes.
+func (p Table) PIDs() []int {
 	entries, _ := p.root.ReadDir("/proc", maxProcesses)
 	var pids []int
 	for _, entry := range entries {
@@ -49,38 +57,40 @@ func (p procFS) pids() []int {
 	return pids
 }
 
-// read gives nothing for a process that has ended.
-func (p procFS) read(pid int, name string) string {
+// Read gives nothing for a process that has ended.
+func (p Table) Read(pid int, name string) string {
 	var data []byte
-	if p.live != "" {
+	if p.Live != "" {
 		// These are never links, and checking that for thousands of processes is most of a scan.
-		data, _ = os.ReadFile(path.Join(p.live, strconv.Itoa(pid), name))
+		data, _ = os.ReadFile(path.Join(p.Live, strconv.Itoa(pid), name))
 	} else {
 		data, _ = p.root.ReadFile(path.Join("/proc", strconv.Itoa(pid), name))
 	}
 	return string(data)
 }
 
-func (p procFS) status(pid int) map[string][]string {
+// Status returns the fields of a process's status file.
+func (p Table) Status(pid int) map[string][]string {
 	fields := map[string][]string{}
-	for line := range strings.Lines(p.read(pid, "status")) {
+	for line := range strings.Lines(p.Read(pid, "status")) {
 		name, values, _ := strings.Cut(line, ":")
 		fields[name] = strings.Fields(values)
 	}
 	return fields
 }
 
-func (p procFS) workingDirectory(pid int) string {
+// WorkingDirectory is "/" if it cannot be determined.
+func (p Table) WorkingDirectory(pid int) string {
 	if link, _ := p.root.Entry(path.Join("/proc", strconv.Itoa(pid), "cwd")); path.IsAbs(link.Target) {
 		return link.Target
 	}
 	return "/"
 }
 
-// startedAt is zero if it cannot be told.
-func (p procFS) startedAt(pid int) time.Time {
+// StartedAt is zero if it cannot be told.
+func (p Table) StartedAt(pid int) time.Time {
 	// The start time is the 20th field after the name, which may itself hold spaces and brackets.
-	stat := p.read(pid, "stat")
+	stat := p.Read(pid, "stat")
 	fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
 	if len(fields) < 20 {
 		return time.Time{}
@@ -94,9 +104,9 @@ func (p procFS) startedAt(pid int) time.Time {
 }
 
 // bootTime asks the kernel's clocks if it can, since /proc/stat has only whole seconds.
-func (p procFS) bootTime() time.Time {
+func (p Table) bootTime() time.Time {
 	var uptime, now unix.Timespec
-	if p.live != "" && unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) == nil && unix.ClockGettime(unix.CLOCK_REALTIME, &now) == nil {
+	if p.Live != "" && unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) == nil && unix.ClockGettime(unix.CLOCK_REALTIME, &now) == nil {
 		return time.Unix(0, now.Nano()-uptime.Nano()).Round(clockTick)
 	}
 	stat, _ := p.root.ReadFile("/proc/stat")

@@ -1,4 +1,4 @@
-package kube
+package poll
 
 import (
 	"context"
@@ -15,7 +15,7 @@ func TestPollStartsQuicklySlowsDownAndReturnsTheCause(t *testing.T) {
 		defer cancel()
 		var pauses []time.Duration
 		last := time.Now()
-		err := Poll(ctx, func() (bool, error) {
+		err := Until(ctx, func() (bool, error) {
 			pauses, last = append(pauses, time.Since(last)), time.Now()
 			return false, nil
 		})
@@ -29,7 +29,7 @@ func TestPollChecksOnceEvenIfItsTimeIsUp(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	for _, want := range []error{nil, context.DeadlineExceeded} {
-		if err := Poll(ctx, func() (bool, error) { return want == nil, want }); !errors.Is(err, want) {
+		if err := Until(ctx, func() (bool, error) { return want == nil, want }); !errors.Is(err, want) {
 			t.Errorf("got %v, want the check's own result, %v", err, want)
 		}
 	}

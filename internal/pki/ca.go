@@ -1,4 +1,4 @@
-package issuer
+package pki
 
 import (
 	"bytes"
@@ -15,9 +15,6 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 	"k8s.io/kubernetes/cmd/kubeadm/app/util/pkiutil"
-
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 const (
@@ -29,8 +26,13 @@ const (
 	ShortLifetime = 8 * time.Hour
 )
 
+// FileReader is a node's file system, as far as this package needs it.
+type FileReader interface {
+	ReadFile(path string) ([]byte, error)
+}
+
 // LoadCA reads the pair base.crt and base.key. In a bundle, the certificate of the key is the CA.
-func LoadCA(root hostfs.Root, base string) (*pki.Pair, error) {
+func LoadCA(root FileReader, base string) (*Pair, error) {
 	keyPEM, err := root.ReadFile(base + ".key")
 	if err != nil {
 		return nil, err
@@ -43,7 +45,7 @@ func LoadCA(root hostfs.Root, base string) (*pki.Pair, error) {
 	// A CA that was renewed with the same key may be there twice.
 	slices.SortStableFunc(bundle, func(a, b *x509.Certificate) int { return b.NotAfter.Compare(a.NotAfter) })
 	for _, cert := range bundle {
-		if ca, err := pki.Parse(pki.EncodeChain(ancestry(cert, bundle)), keyPEM); err == nil && cert.IsCA {
+		if ca, err := Parse(EncodeChain(ancestry(cert, bundle)), keyPEM); err == nil && cert.IsCA {
 			return ca, nil
 		}
 	}
@@ -70,12 +72,12 @@ func isRoot(cert *x509.Certificate) bool { return bytes.Equal(cert.RawIssuer, ce
 
 // CA signs with a key on this machine.
 type CA struct {
-	Pair     *pki.Pair
+	Pair     *Pair
 	Now      time.Time     // by the clock of whoever will check the certificate, if that is known
 	Lifetime time.Duration // zero, or more than MaxLifetime, means MaxLifetime
 }
 
-// Issue implements Source.
+// Issue signs the request, which makes a CA a source of certificates.
 func (c CA) Issue(_ context.Context, request Request) ([]byte, error) {
 	return c.Sign(request.Subject, request.Key.Public())
 }
@@ -103,7 +105,7 @@ func (c CA) Validity() (notBefore, notAfter time.Time, err error) {
 // Bundle returns a certificate of this CA as PEM, with the intermediates that lead to the root.
 func (c CA) Bundle(cert *x509.Certificate) []byte {
 	intermediates := slices.DeleteFunc(slices.Clone(c.Pair.Chain), isRoot)
-	return pki.EncodeChain(append([]*x509.Certificate{cert}, intermediates...))
+	return EncodeChain(append([]*x509.Certificate{cert}, intermediates...))
 }
 
 // Sign certifies a public key as a client.
