@@ -12,11 +12,11 @@ import (
 
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 // ErrUnproven marks the errors after which the node is changed, but not shown to work.
@@ -57,7 +57,7 @@ func Run(ctx context.Context, options Options, phases ...kubeadm.Phase) (Result,
 		Policy:    plan.Policy{DryRun: options.DryRun, Token: options.Token},
 		Phases:    phases,
 		Selection: kubeadm.RunnerOptions{SkipPhases: options.SkipPhases},
-		Say:       report.Progress{Out: options.Progress}.Say,
+		Say:       api.Progress{Out: options.Progress}.Say,
 	})
 	return Result{Changed: outcome.Changed(), Verified: outcome.Verified}, err
 }

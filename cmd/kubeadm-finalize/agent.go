@@ -14,7 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/agent"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -75,9 +76,9 @@ func (f *agentFlags) run(ctx context.Context, a *app) error {
 	surveyor.Launch.SharesHostname = true // a pod on the host's network does
 	surveyor.SkipCSRs = true              // "cluster status" lists them once for all nodes
 	watcher := &agent.Agent{
-		Host:     &agent.LocalHost{Surveyor: surveyor, Timeout: f.timeout, Log: report.Progress{Out: a.stdout}},
+		Host:     &agent.LocalHost{Surveyor: surveyor, Timeout: f.timeout, Log: api.Progress{Out: a.stdout}},
 		Interval: f.interval,
-		Log:      report.Progress{Out: a.stdout},
+		Log:      api.Progress{Out: a.stdout},
 	}
 	if f.repair {
 		if watcher.Turns, err = f.podTurns(); err != nil {
@@ -99,7 +100,7 @@ func (f *agentFlags) run(ctx context.Context, a *app) error {
 	return group.Wait()
 }
 
-func (f *agentFlags) podTurns() (*agent.Turns, error) {
+func (f *agentFlags) podTurns() (*turns.Turns, error) {
 	config, err := rest.InClusterConfig()
 	if err != nil {
 		return nil, err
@@ -108,9 +109,9 @@ func (f *agentFlags) podTurns() (*agent.Turns, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := agent.NewLeaseClient(config)
+	client, err := turns.NewLeaseClient(config)
 	if err != nil {
 		return nil, err
 	}
-	return agent.NewTurns(client, string(namespace), f.maxRepairs, f.timeout), nil
+	return turns.New(client, string(namespace), f.maxRepairs, f.timeout), nil
 }

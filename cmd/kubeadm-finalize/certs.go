@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/exchange"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 const standardOutput = "-"
@@ -71,7 +71,7 @@ func (a *app) deliver(ctx context.Context, root hostfs.Root, out string, content
 
 // note prints progress on standard error, since standard output may be a file that is carried away.
 func (a *app) note(format string, args ...any) {
-	report.Progress{Out: a.stderr}.Say("certs", fmt.Sprintf(format, args...))
+	api.Progress{Out: a.stderr}.Say("certs", fmt.Sprintf(format, args...))
 }
 
-func (a *app) warn(text string) { fmt.Fprintf(a.stderr, "warning: %s\n", report.Line(text)) }
+func (a *app) warn(text string) { fmt.Fprintf(a.stderr, "warning: %s\n", api.Line(text)) }

@@ -4,24 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/clientcert"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
-
-type clientCertificate struct {
-	report.Header
-	Path      string    `json:"path"`
-	Changed   bool      `json:"changed"`
-	NotBefore time.Time `json:"notBefore"`
-	NotAfter  time.Time `json:"notAfter"`
-}
 
 func newEnsureClientCommand(a *app) *cobra.Command {
 	var node nodeFlags
@@ -63,13 +55,15 @@ func (a *app) printEnsured(output format, path string, result clientcert.Result)
 	}
 	pair, issued := result.Pair, result.Issued != ""
 	if output.name == formatJSON {
-		return report.JSON(a.stdout, clientCertificate{report.NewHeader("ClientCertificate"), path, issued, pair.NotBefore(), pair.NotAfter()})
+		return report.JSON(a.stdout, api.ClientCertificate{
+			Header: api.NewHeader("ClientCertificate"), Path: path, Changed: issued, NotBefore: pair.NotBefore(), NotAfter: pair.NotAfter(),
+		})
 	}
 	what := fmt.Sprintf("certificate in %q, which lasts until %s", path, diagnosis.Moment(pair.NotAfter()))
 	line := "Keeping the " + what
 	if issued {
 		line = fmt.Sprintf("Issued the %s, because %s", what, result.Issued)
 	}
-	report.Progress{Out: a.stdout}.Say("certs", line)
+	api.Progress{Out: a.stdout}.Say("certs", line)
 	return nil
 }

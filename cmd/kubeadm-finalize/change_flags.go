@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
@@ -28,7 +29,7 @@ func (c *changeFlags) add(flags *pflag.FlagSet) {
 func (c *changeFlags) do(ctx context.Context, a *app, change func(context.Context, repair.Options) (repair.Outcome, error)) error {
 	ctx, cancel := c.bound(ctx)
 	defer cancel()
-	progress := report.Progress{Out: a.stdout}
+	progress := api.Progress{Out: a.stdout}
 	if c.output.name == formatJSON {
 		progress.Out = a.stderr
 	}

@@ -7,7 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/rbac"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/status"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
@@ -30,23 +33,23 @@ Exits 2 if something needs action.`,
   # For a script
   kubeadm-finalize cluster status --context production -o json`,
 	}
-	flags.bind(a, cmd, func(ctx context.Context, client *fleet.Client) error {
+	flags.bind(a, cmd, func(ctx context.Context, client *cluster.Client) error {
 		progress := newProgressLine(a.stderr, a.now)
-		snapshot, err := client.Observe(ctx, progress.show)
+		snapshot, err := status.Observe(ctx, client, progress.show)
 		progress.erase()
 		if err != nil {
 			return err
 		}
-		status := snapshot.Status()
+		verdict := snapshot.Status()
 		if flags.output.name == formatJSON {
-			err = report.JSON(a.stdout, status)
+			err = report.JSON(a.stdout, verdict)
 		} else {
-			err = status.Text(a.stdout)
+			err = report.ClusterStatus(a.stdout, verdict)
 		}
 		switch {
 		case err != nil && !errors.Is(err, syscall.EPIPE): // the worst come first, so "| head" is to be expected
 			return err
-		case status.NeedsAction:
+		case verdict.NeedsAction:
 			return exitCode(exitNeedsAction)
 		}
 		return nil
@@ -56,7 +59,7 @@ Exits 2 if something needs action.`,
 
 func newClusterRepairCommand(a *app) *cobra.Command {
 	var flags clusterFlags
-	var options fleet.RepairOptions
+	var options rbac.RepairOptions
 	cmd := &cobra.Command{
 		Use:   "repair",
 		Short: "Restore kubeadm's bindings for bootstrap and rotation; approves no CSR",
@@ -69,14 +72,14 @@ It grants nothing beyond what "kubeadm init" does, and approves no CSR.`,
 	}
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "List what would be done, and change nothing")
 	cmd.Flags().BoolVar(&options.RotationOnly, "rotation-only", false, "Leave the bindings for bootstrap tokens alone, if new nodes are approved by hand")
-	flags.bind(a, cmd, func(ctx context.Context, client *fleet.Client) error {
-		result, err := client.Repair(ctx, options)
-		result.Error = report.NewFailure(err)
+	flags.bind(a, cmd, func(ctx context.Context, client *cluster.Client) error {
+		result, err := rbac.Repair(ctx, client, options)
+		result.Error = api.NewFailure(err)
 		// The exit code must tell what became of the cluster, not of the pipe.
 		if flags.output.name == formatJSON {
 			_ = report.JSON(a.stdout, result)
 		} else {
-			_ = result.Text(a.stdout)
+			_ = report.ClusterRepair(a.stdout, result)
 		}
 		if err != nil && result.Changed {
 			report.Error(a.stderr, err)

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -23,7 +23,7 @@ type clusterFlags struct {
 }
 
 // bind adds the flags to cmd, and makes it call do within --timeout.
-func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context, *fleet.Client) error) {
+func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context, *cluster.Client) error) {
 	flags := cmd.Flags()
 	c.rules = clientcmd.NewDefaultClientConfigLoadingRules()
 	c.rules.MigrationRules = nil // they write to the home folder
@@ -53,7 +53,7 @@ func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context,
 	}
 }
 
-func (c *clusterFlags) client(ctx context.Context, a *app) (*fleet.Client, error) {
+func (c *clusterFlags) client(ctx context.Context, a *app) (*cluster.Client, error) {
 	loaded, err := loadKubeconfig(ctx, c.rules)
 	if err != nil {
 		return nil, err
@@ -66,5 +66,5 @@ func (c *clusterFlags) client(ctx context.Context, a *app) (*fleet.Client, error
 	case err != nil:
 		return nil, remedy.With(fmt.Errorf("cannot use %s: %w", files, err), "see what it holds:  kubectl config get-contexts")
 	}
-	return fleet.NewClient(config, a.now)
+	return cluster.NewClient(config, a.now)
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/status"
 )
 
 // progressLine keeps a count on one line of a terminal. It is silent elsewhere, and if the wait is short.
@@ -27,7 +27,7 @@ func newProgressLine(out io.Writer, now func() time.Time) *progressLine {
 	return line
 }
 
-func (p *progressLine) show(read fleet.Progress) {
+func (p *progressLine) show(read status.Progress) {
 	if p.terminal != nil && p.now().Sub(p.last) >= 100*time.Millisecond {
 		p.last, p.shown = p.now(), true
 		fmt.Fprintf(p.terminal, "\rRead %d Nodes and %d CSRs", read.Nodes, read.CSRs)

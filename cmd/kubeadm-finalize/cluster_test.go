@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/status"
 )
 
 // uselessServer returns the address of a server of ours with which no TLS handshake succeeds.
@@ -68,8 +68,8 @@ func TestProgressShowsOnlyOnATerminal(t *testing.T) {
 	onTerminal, onPipe := newProgressLine(&terminal, func() time.Time { return now }), newProgressLine(&pipe, func() time.Time { return now })
 	onTerminal.terminal = &terminal
 	for i := range 5 {
-		onTerminal.show(fleet.Progress{Nodes: i, CSRs: 10 * i})
-		onPipe.show(fleet.Progress{Nodes: i})
+		onTerminal.show(status.Progress{Nodes: i, CSRs: 10 * i})
+		onPipe.show(status.Progress{Nodes: i})
 		now = now.Add(60 * time.Millisecond)
 	}
 	onTerminal.erase()

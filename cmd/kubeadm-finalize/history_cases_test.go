@@ -16,9 +16,9 @@ var (
 	dueControlPlane = origin{Rotation: true, Age: day, ControlPlaneAge: 80 * day}
 	bothDue         = origin{Age: 75 * day, ControlPlaneAge: 80 * day}
 
-	byTimer = command{Args: "run --unattended"}
-	byHand  = command{Args: "run"}
-	status  = command{Args: "status"}
+	byTimer   = command{Args: "run --unattended"}
+	byHand    = command{Args: "run"}
+	askStatus = command{Args: "status"}
 )
 
 // want runs a command, and requires its exit code, its mishap, and each text in its output.
@@ -139,7 +139,7 @@ func TestHistories(t *testing.T) {
 		}},
 		"a plain run finishes a killed renewal of the control plane": {dueControlPlane, func(l *life) {
 			l.run(command{Args: "run --renew-control-plane", Mishap: killed, At: "backups/"})
-			l.want(exitNeedsAction, status, "ProofOwed")
+			l.want(exitNeedsAction, askStatus, "ProofOwed")
 			l.require(len(l.want(exitOK, byTimer, "Proven").acts) == 2, "both pods are restarted, and the kubelet is not")
 		}},
 		"its rollback restarts the static pods": {dueControlPlane, func(l *life) {
@@ -164,7 +164,7 @@ func TestHistories(t *testing.T) {
 			l.boot()
 			l.Pass(time.Hour)
 			l.StopKubelet()
-			l.require(!l.run(status).said("ProofOwed") && l.want(exitOK, byHand, "Nothing to do").after.Stopped, "a stopped kubelet is left alone")
+			l.require(!l.run(askStatus).said("ProofOwed") && l.want(exitOK, byHand, "Nothing to do").after.Stopped, "a stopped kubelet is left alone")
 		}},
 		"a proof that nobody came back for lapses": {unpivotedWorker, func(l *life) {
 			l.want(exitUnproven, command{Args: "run --offline"})

@@ -41,5 +41,5 @@ func listBackups(a *app, output format) error {
 	if output.name == formatJSON {
 		return report.JSON(a.stdout, report.NewBackupList(backups))
 	}
-	return report.NewBackupList(backups).Text(a.stdout)
+	return report.Backups(a.stdout, report.NewBackupList(backups))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
@@ -63,7 +64,7 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 		fileErr = f.writeMetrics(a, reading)
 	}
 	if f.isProbe() {
-		if fileErr != nil && diagnosis.Healthy(reading.Findings) {
+		if fileErr != nil && api.Healthy(reading.Findings) {
 			reading = metrics.NewReading(nil, fileErr, reading.Time)
 		}
 		return f.answerProbe(a, reading)

@@ -8,19 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 // The Makefile sets these. "go install" does not, but records them in the build information.
 var version, commit string
-
-type versionInfo struct {
-	report.Header
-	Version   string `json:"version"`
-	Commit    string `json:"commit"`
-	GoVersion string `json:"goVersion"`
-	Platform  string `json:"platform"`
-}
 
 func newVersionCommand(a *app) *cobra.Command {
 	var output format
@@ -41,7 +34,7 @@ func newVersionCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func readVersion() versionInfo {
+func readVersion() api.Version {
 	var builtVersion, builtCommit string
 	if build, ok := debug.ReadBuildInfo(); ok {
 		builtVersion = build.Main.Version
@@ -51,8 +44,8 @@ func readVersion() versionInfo {
 			}
 		}
 	}
-	return versionInfo{
-		Header:    report.NewHeader("Version"),
+	return api.Version{
+		Header:    api.NewHeader("Version"),
 		Version:   cmp.Or(version, builtVersion, "unknown"),
 		Commit:    cmp.Or(commit, builtCommit, "unknown"),
 		GoVersion: runtime.Version(),

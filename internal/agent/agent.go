@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 const (
@@ -48,8 +48,8 @@ type Check struct {
 type Agent struct {
 	Host     Host
 	Interval time.Duration
-	Turns    *Turns // nil if it only reports
-	Log      report.Progress
+	Turns    *turns.Turns // nil if it only reports
+	Log      api.Progress
 
 	latest atomic.Pointer[metrics.Reading]
 	said   map[string]string
@@ -75,7 +75,7 @@ func (a *Agent) Run(ctx context.Context) {
 func (a *Agent) round(ctx context.Context) (next time.Time, published bool) {
 	check, published := a.checkAndPublish(ctx)
 	next = time.Now().Add(wait.Jitter(a.Interval, jitter))
-	if a.Turns == nil || diagnosis.Healthy(check.Findings) {
+	if a.Turns == nil || api.Healthy(check.Findings) {
 		a.urgentSince = time.Time{}
 		return next, published
 	}
@@ -98,7 +98,7 @@ func (a *Agent) checkAndPublish(ctx context.Context) (check Check, published boo
 	}
 	a.latest.Store(&check.Reading)
 	a.logFindings(check.Findings)
-	err := check.AsNode(func(api kubernetes.Interface) error { return a.publish(bounded, api, check) })
+	err := check.AsNode(func(clientset kubernetes.Interface) error { return a.publish(bounded, clientset, check) })
 	a.logFailure("publish", err)
 	return check, err == nil
 }

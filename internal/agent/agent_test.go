@@ -12,13 +12,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
-func (w *world) published() *fleet.Published {
+func (w *world) published() *api.Published {
 	node, err := w.CoreV1().Nodes().Get(w.t.Context(), "w1", metav1.GetOptions{})
 	w.must(err)
-	published, err := fleet.PublishedOn(node)
+	published, err := api.PublishedOn(node)
 	w.must(err)
 	return published
 }
@@ -35,7 +35,7 @@ func TestWritesOnlyChangesAndAHeartbeat(t *testing.T) {
 			}
 		}
 		wantWrites(time.Second, 2, 2, "the condition and an Event")
-		wantWrites(fleet.Heartbeat/2, 0, 0, "only the wording changes")
+		wantWrites(api.Heartbeat/2, 0, 0, "only the wording changes")
 		stop()
 		host.start(0)
 		wantWrites(time.Minute, 0, 0, "the agent is restarted")

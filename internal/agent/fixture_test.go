@@ -20,10 +20,10 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 const (
@@ -131,10 +131,10 @@ func (w *world) host(name string, broken bool) *fakeHost {
 }
 
 // start runs an agent, which repairs if there are turns, until stop is called or the test ends.
-func (h *fakeHost) start(turns int) (agent *Agent, stop func()) {
-	agent = &Agent{Host: h, Interval: interval, Log: report.Progress{Out: io.Discard}}
-	if turns > 0 {
-		agent.Turns = NewTurns(h.world.CoordinationV1(), namespace, turns, repairTimeout)
+func (h *fakeHost) start(count int) (agent *Agent, stop func()) {
+	agent = &Agent{Host: h, Interval: interval, Log: api.Progress{Out: io.Discard}}
+	if count > 0 {
+		agent.Turns = turns.New(h.world.CoordinationV1(), namespace, count, repairTimeout)
 	}
 	ctx, cancel := context.WithCancel(h.world.t.Context())
 	go agent.Run(ctx)
@@ -165,7 +165,7 @@ func (h *fakeHost) Check(context.Context) Check {
 			reading.Node = ""
 		}
 		if h.broken {
-			reading.Findings = []diagnosis.Finding{{Code: "Due", Severity: diagnosis.Warning, Message: "it is due as of " + time.Now().String()}}
+			reading.Findings = []api.Finding{{Code: "Due", Severity: api.Warning, Message: "it is due as of " + time.Now().String()}}
 		}
 	})
 	return Check{reading, reading.Time, func(use func(kubernetes.Interface) error) error {

@@ -17,8 +17,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
 var errNoIdentity = errors.New("cannot report to the cluster: the API server has accepted no certificate of this node")
@@ -27,7 +28,7 @@ var errNoIdentity = errors.New("cannot report to the cluster: the API server has
 type LocalHost struct {
 	Surveyor survey.Surveyor
 	Timeout  time.Duration // for one repair
-	Log      report.Progress
+	Log      api.Progress
 
 	// The last identity that worked. With it the agent can still say that the node has become unreadable.
 	name     string
@@ -99,5 +100,5 @@ func harmless(outcome repair.Outcome, err error) bool {
 	if err == nil || outcome.Changed() || outcome.RolledBack || errors.Is(err, repair.ErrUnproven) {
 		return false
 	}
-	return errors.Is(err, journal.ErrBusy) || slices.ContainsFunc(outcome.Findings, func(f diagnosis.Finding) bool { return f.Code == "CannotRenew" })
+	return errors.Is(err, journal.ErrBusy) || slices.ContainsFunc(outcome.Findings, func(f api.Finding) bool { return f.Code == api.CannotRenew.Code })
 }

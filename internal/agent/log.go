@@ -3,7 +3,7 @@ package agent
 import (
 	"fmt"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
 // An agent runs for months, so it logs changes and not states.
@@ -17,8 +17,8 @@ func (a *Agent) isNews(topic, state string) bool {
 	return state != previous
 }
 
-func (a *Agent) logFindings(findings []diagnosis.Finding) {
-	var codes []diagnosis.Code
+func (a *Agent) logFindings(findings []api.Finding) {
+	var codes []api.Code
 	for _, finding := range findings {
 		codes = append(codes, finding.Code)
 	}
@@ -28,7 +28,7 @@ func (a *Agent) logFindings(findings []diagnosis.Finding) {
 	for _, finding := range findings {
 		a.Log.Say("check", fmt.Sprintf("%s %s: %s", finding.Severity, finding.Code, finding.Message))
 	}
-	if diagnosis.Healthy(findings) {
+	if api.Healthy(findings) {
 		a.Log.Say("check", "the kubelet's credential needs no action")
 	}
 }

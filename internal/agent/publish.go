@@ -10,21 +10,20 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
 // publish compares the check with what stands on the Node, and not with what this process last wrote.
 // So a restarted agent writes nothing, and a Node that was registered anew gets its report back.
-func (a *Agent) publish(ctx context.Context, api kubernetes.Interface, check Check) error {
-	nodes := api.CoreV1().Nodes()
+func (a *Agent) publish(ctx context.Context, clientset kubernetes.Interface, check Check) error {
+	nodes := clientset.CoreV1().Nodes()
 	node, err := nodes.Get(ctx, check.Node, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("cannot read the Node: %w", err)
 	}
-	previous, _ := fleet.PublishedOn(node) // a damaged report is overwritten
+	previous, _ := api.PublishedOn(node) // a damaged report is overwritten
 	current := a.nodeReport(check)
-	if previous != nil && previous.Equivalent(current) && check.ServerTime.Sub(previous.Heartbeat).Abs() < fleet.Heartbeat {
+	if previous != nil && previous.Equivalent(current) && check.ServerTime.Sub(previous.Heartbeat).Abs() < api.Heartbeat {
 		return nil
 	}
 	patch, err := current.Patch(previous, check.ServerTime)
@@ -35,7 +34,7 @@ func (a *Agent) publish(ctx context.Context, api kubernetes.Interface, check Che
 		return fmt.Errorf("cannot set the Node's condition: %w", err)
 	}
 
-	was, is := fleet.NodeReport{}.Condition(), current.Condition()
+	was, is := api.NodeReport{}.Condition(), current.Condition()
 	if previous != nil {
 		was = previous.Condition()
 	}
@@ -43,15 +42,15 @@ func (a *Agent) publish(ctx context.Context, api kubernetes.Interface, check Che
 	case is.Reason == was.Reason:
 		return nil
 	case is.Status == corev1.ConditionTrue:
-		return event{corev1.EventTypeWarning, is.Reason, is.Message}.record(ctx, api, check.Node, check.ServerTime)
+		return event{corev1.EventTypeWarning, is.Reason, is.Message}.record(ctx, clientset, check.Node, check.ServerTime)
 	}
-	return event{corev1.EventTypeNormal, is.Reason, is.Message}.record(ctx, api, check.Node, check.ServerTime)
+	return event{corev1.EventTypeNormal, is.Reason, is.Message}.record(ctx, clientset, check.Node, check.ServerTime)
 }
 
-func (a *Agent) nodeReport(check Check) fleet.NodeReport {
-	current := fleet.NodeReport{Rotation: check.Rotation, LeaseNamespace: new("")}
+func (a *Agent) nodeReport(check Check) api.NodeReport {
+	current := api.NodeReport{Rotation: check.Rotation, LeaseNamespace: new("")}
 	if a.Turns != nil {
-		current.LeaseNamespace = &a.Turns.namespace
+		current.LeaseNamespace = &a.Turns.Namespace
 	}
 	if check.InUse != nil {
 		current.NotBefore, current.Expires = check.InUse.NotBefore, check.InUse.NotAfter
@@ -60,7 +59,7 @@ func (a *Agent) nodeReport(check Check) fleet.NodeReport {
 		current.NextStartExpires = check.NextStart.NotAfter
 	}
 	for _, found := range check.Findings {
-		current.Findings = append(current.Findings, fleet.ReportedFinding{Code: found.Code, Severity: found.Severity, Message: found.Message})
+		current.Findings = append(current.Findings, api.ReportedFinding{Code: found.Code, Severity: found.Severity, Message: found.Message})
 	}
 	return current
 }
@@ -69,15 +68,15 @@ func (a *Agent) nodeReport(check Check) fleet.NodeReport {
 type event struct{ kind, reason, message string }
 
 // record uses core/v1, the only Event API that a node may write to.
-func (e event) record(ctx context.Context, api kubernetes.Interface, node string, at time.Time) error {
-	_, err := api.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
+func (e event) record(ctx context.Context, clientset kubernetes.Interface, node string, at time.Time) error {
+	_, err := clientset.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: node + "-"},
 		// The kubelet puts the name in the UID's place, and "kubectl describe node" looks for that.
 		InvolvedObject: corev1.ObjectReference{Kind: "Node", Name: node, UID: types.UID(node)},
 		Source:         corev1.EventSource{Component: "kubeadm-finalize", Host: node},
 		Type:           e.kind,
 		Reason:         e.reason,
-		Message:        report.Line(e.message),
+		Message:        api.Line(e.message),
 		FirstTimestamp: metav1.NewTime(at),
 		LastTimestamp:  metav1.NewTime(at),
 		Count:          1,

@@ -26,11 +26,11 @@ func TestTheEventAfterARepairUsesTheCredentialThatTheRepairLeft(t *testing.T) {
 func TestTheReportSaysWhereTheAgentTakesTurns(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		host := w.host("w1", false)
-		for turns, want := range []string{"", namespace} {
-			_, stop := host.start(turns)
+		for count, want := range []string{"", namespace} {
+			_, stop := host.start(count)
 			w.pass(time.Second)
 			if got := w.published().LeaseNamespace; got == nil || *got != want {
-				t.Errorf("with %d turns, the report does not name the namespace %q", turns, want)
+				t.Errorf("with %d count, the report does not name the namespace %q", count, want)
 			}
 			stop()
 		}

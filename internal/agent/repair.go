@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 )
 
@@ -68,7 +69,7 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 	if turn != nil {
 		bounded, cancel := context.WithTimeout(ctx, stepTimeout)
 		defer cancel()
-		a.logFailure("repair", a.Turns.giveBack(bounded, turn))
+		a.logFailure("repair", a.Turns.GiveBack(bounded, turn))
 	}
 	return outcome, true
 }
@@ -92,10 +93,10 @@ func (a *Agent) awaitTurn(ctx context.Context, node string, until time.Time) (tu
 	waiting, stop := context.WithDeadline(ctx, until)
 	defer stop()
 	repeat(waiting, a.newRetry(), func() bool {
-		bounded, cancel := context.WithTimeout(ctx, leaseTimeout)
+		bounded, cancel := context.WithTimeout(ctx, turns.LeaseTimeout)
 		defer cancel()
 		var err error
-		turn, err = a.Turns.take(bounded, node)
+		turn, err = a.Turns.Take(bounded, node)
 		a.logFailure("repair", err)
 		return err == nil
 	})
@@ -105,9 +106,9 @@ func (a *Agent) awaitTurn(ctx context.Context, node string, until time.Time) (tu
 // halt does not return, and so does not let the turn go, until the halt is on record.
 func (a *Agent) halt(ctx context.Context, node string, failure error) {
 	repeat(ctx, a.newRetry(), func() bool {
-		bounded, cancel := context.WithTimeout(ctx, leaseTimeout)
+		bounded, cancel := context.WithTimeout(ctx, turns.LeaseTimeout)
 		defer cancel()
-		err := a.Turns.halt(bounded, node, failure)
+		err := a.Turns.Halt(bounded, node, failure)
 		a.logFailure("repair", err)
 		if err != nil {
 			a.checkAndPublish(ctx) // the report must not go stale meanwhile
@@ -121,7 +122,7 @@ func (a *Agent) halt(ctx context.Context, node string, failure error) {
 func (a *Agent) announce(ctx context.Context, check Check, outcome event) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	a.logFailure("publish", check.AsNode(func(api kubernetes.Interface) error {
-		return outcome.record(ctx, api, check.Node, check.ServerTime)
+	a.logFailure("publish", check.AsNode(func(clientset kubernetes.Interface) error {
+		return outcome.record(ctx, clientset, check.Node, check.ServerTime)
 	}))
 }

@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 )
 
@@ -23,20 +23,20 @@ const (
 )
 
 func TestRepairsExactlyTheSetNumberAtOnce(t *testing.T) {
-	for _, turns := range []int{1, 3} {
+	for _, count := range []int{1, 3} {
 		simulate(t, func(t *testing.T, w *world) {
 			var hosts []*fakeHost
 			for i := range 20 {
 				hosts = append(hosts, w.host(fmt.Sprint("w", i), true))
-				hosts[i].start(turns)
+				hosts[i].start(count)
 			}
 			w.pass(3 * time.Hour)
 			for _, host := range hosts {
 				host.want(repaired)
 			}
 			w.change(func() {
-				if w.maximum != turns {
-					t.Errorf("with %d turns, %d nodes were in repair at once", turns, w.maximum)
+				if w.maximum != count {
+					t.Errorf("with %d turns, %d nodes were in repair at once", count, w.maximum)
 				}
 			})
 		})
@@ -51,7 +51,7 @@ func TestAFailureHaltsEveryoneUntilTheLeaseIsDeleted(t *testing.T) {
 		outageEnds := time.Now().Add(time.Minute)
 		w.refuse = func(action clienttesting.Action) bool {
 			create, ok := action.(clienttesting.CreateAction)
-			return ok && create.GetObject().(metav1.Object).GetName() == fleet.HaltLease && time.Now().Before(outageEnds)
+			return ok && create.GetObject().(metav1.Object).GetName() == api.HaltLease && time.Now().Before(outageEnds)
 		}
 		_, stop := first.start(1)
 		w.pass(time.Second)
@@ -64,7 +64,7 @@ func TestAFailureHaltsEveryoneUntilTheLeaseIsDeleted(t *testing.T) {
 		}
 
 		stop()
-		w.must(w.CoordinationV1().Leases(namespace).Delete(t.Context(), fleet.HaltLease, metav1.DeleteOptions{}))
+		w.must(w.CoordinationV1().Leases(namespace).Delete(t.Context(), api.HaltLease, metav1.DeleteOptions{}))
 		w.pass(2 * interval)
 		second.want(repaired)
 	})
@@ -136,7 +136,7 @@ func TestANodeTakesNoTurnUntilItKnowsItsName(t *testing.T) {
 
 func TestAHaltDoesNotLetACertificateExpire(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
-		_, err := w.CoordinationV1().Leases(namespace).Create(t.Context(), fleet.Halt{Node: "other"}.Lease(), metav1.CreateOptions{})
+		_, err := w.CoordinationV1().Leases(namespace).Create(t.Context(), turns.Halt{Node: "other"}.Lease(), metav1.CreateOptions{})
 		w.must(err)
 		urgent, due := w.host("urgent", true), w.host("due", true)
 		urgent.urgent = true
@@ -153,7 +153,7 @@ func TestAHaltDoesNotLetACertificateExpire(t *testing.T) {
 
 func TestWhichFailuresHalt(t *testing.T) {
 	failure := errors.New("it failed")
-	cannotRenew := []diagnosis.Finding{{Code: "CannotRenew"}}
+	cannotRenew := []api.Finding{{Code: "CannotRenew"}}
 	for name, test := range map[string]struct {
 		outcome repair.Outcome
 		err     error

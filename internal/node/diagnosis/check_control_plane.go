@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 )
@@ -37,20 +38,20 @@ func (f *Facts) leaves(match func(controlplane.Certificate) bool) []string {
 func (f *Facts) checkControlPlane(list *findings) {
 	now := f.ServerNow()
 	if expired := f.ExpiredLeaves(); expired != nil {
-		list.add(controlPlaneExpired, "these certificates of the control plane have expired: "+strings.Join(expired, ", "))
+		list.add(api.ControlPlaneExpired, "these certificates of the control plane have expired: "+strings.Join(expired, ", "))
 	}
 	if expiring := f.leaves(func(leaf controlplane.Certificate) bool {
 		return leaf.Due(now, 0) && !leaf.Expired(now) && leaf.Expired(now.Add(controlPlaneWarning))
 	}); expiring != nil {
-		list.add(controlPlaneExpiring, "these certificates of the control plane end within 30 days: "+strings.Join(expiring, ", "))
+		list.add(api.ControlPlaneExpiring, "these certificates of the control plane end within 30 days: "+strings.Join(expiring, ", "))
 	}
 
 	// A worker cannot see the controller manager's flags, only their effect.
 	stuck := slices.IndexFunc(f.Server.Unsigned, func(csr kube.CSR) bool { return csr.State == kube.CSRApproved })
 	switch {
 	case f.ControlPlane.SignsNothing:
-		list.add(noSigner, "the cluster has an external CA, so the kubelet's built-in rotation has no signer")
+		list.add(api.NoSigner, "the cluster has an external CA, so the kubelet's built-in rotation has no signer")
 	case stuck >= 0:
-		list.add(noSigner, fmt.Sprintf("built-in rotation has no signer: CSR %s is approved, and nothing has signed it", f.Server.Unsigned[stuck].Name))
+		list.add(api.NoSigner, fmt.Sprintf("built-in rotation has no signer: CSR %s is approved, and nothing has signed it", f.Server.Unsigned[stuck].Name))
 	}
 }

@@ -3,19 +3,20 @@ package diagnosis
 import (
 	"fmt"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 )
 
-var kindOf = map[Standing]Kind{
-	Doubtful:      unknownIssuer,
-	Disputed:      clockSkew,
-	Early:         certificateNotYetValid,
-	Future:        certificateNotYetValid,
-	Expired:       certificateExpired,
-	Rejected:      certificateRejected,
-	WrongIdentity: wrongIdentity,
-	Unreadable:    certificateUnreadable,
+var kindOf = map[Standing]api.Kind{
+	Doubtful:      api.UnknownIssuer,
+	Disputed:      api.ClockSkew,
+	Early:         api.CertificateNotYetValid,
+	Future:        api.CertificateNotYetValid,
+	Expired:       api.CertificateExpired,
+	Rejected:      api.CertificateRejected,
+	WrongIdentity: api.WrongIdentity,
+	Unreadable:    api.CertificateUnreadable,
 }
 
 func (f *Facts) checkCredentials(list *findings) {
@@ -27,7 +28,7 @@ func (f *Facts) checkCredentials(list *findings) {
 	}
 
 	if kubeconfig.Err != nil {
-		list.add(kubeconfigUnusable, kubeconfig.Err.Error())
+		list.add(api.KubeconfigUnusable, kubeconfig.Err.Error())
 	} else {
 		check(&kubeconfig.Credential)
 	}
@@ -37,7 +38,7 @@ func (f *Facts) checkCredentials(list *findings) {
 		check(&store.Current)
 	}
 	if start := f.NextStart(); start.Exit != nil {
-		list.add(nextStartFails, f.StartFault().Error())
+		list.add(api.NextStartFails, f.StartFault().Error())
 	}
 	if f.Best() == nil && f.Awaited() == nil && f.LocalCA() == nil && !f.CanBootstrap() {
 		*list = append(*list, f.NoSource())
@@ -45,20 +46,20 @@ func (f *Facts) checkCredentials(list *findings) {
 
 	if !f.Kubelet.Rotation {
 		if f.StoreDead() && kubeconfig.Form != ondisk.Pointer {
-			list.add(storeLeftover, "the store is unused, and "+f.Describe(&store.Current))
+			list.add(api.StoreLeftover, "the store is unused, and "+f.Describe(&store.Current))
 		}
 		return
 	}
 	if kubeconfig.Form == ondisk.Embedded || kubeconfig.Form == ondisk.Files {
-		list.add(kubeconfigNotRotating, fmt.Sprintf("rotation is on, but %s does not point at %s", kubeconfig.Path, store.Current.Path))
+		list.add(api.KubeconfigNotRotating, fmt.Sprintf("rotation is on, but %s does not point at %s", kubeconfig.Path, store.Current.Path))
 	}
 	if obstacle := store.Obstacle(); obstacle != nil {
-		list.add(storeNotSymlink, obstacle.Path+" is not a symbolic link")
+		list.add(api.StoreNotSymlink, obstacle.Path+" is not a symbolic link")
 	}
 }
 
 // NoSource is the finding for a node that needs a certificate and has no way to get one.
-func (f *Facts) NoSource() Finding {
+func (f *Facts) NoSource() api.Finding {
 	message := "this node cannot get a new certificate by itself"
 	if f.Node.CA != nil {
 		message += fmt.Sprintf("; the CA key in %s is not the cluster's", f.Node.PKIDir)
@@ -68,7 +69,7 @@ func (f *Facts) NoSource() Finding {
 	if f.Server.AcceptsBootstrap == kube.No {
 		message += fmt.Sprintf("; the API server rejects the credential in %s", f.Node.Bootstrap.Path)
 	}
-	finding := noCertificateSource.finding(message)
+	finding := api.NoCertificateSource.Finding(message)
 	finding.Remedy = f.OrMendKubeconfig(finding.Remedy)
 	if f.NameGiven || f.formerName() != "" {
 		finding.Remedy += " --node-name " + f.Name
@@ -90,13 +91,13 @@ func (f *Facts) checkRenewal(list *findings) {
 		return
 	}
 	if f.Server.CanRenew == kube.No && (f.Kubelet.Rotation || f.LocalCA() == nil) {
-		list.add(cannotRenew, "the cluster does not approve this node's CSRs by itself")
+		list.add(api.CannotRenew, "the cluster does not approve this node's CSRs by itself")
 	}
 	if !f.Kubelet.Rotation && f.RenewBefore >= best.Pair.Lifetime() {
-		list.add(renewBeforeTooLong, fmt.Sprintf("--renew-before is %s, but the certificate's whole life is %s", span(f.RenewBefore), span(best.Pair.Lifetime())))
+		list.add(api.RenewBeforeTooLong, fmt.Sprintf("--renew-before is %s, but the certificate's whole life is %s", span(f.RenewBefore), span(best.Pair.Lifetime())))
 	}
 	if f.Reverted() {
-		list.add(changeReverted, fmt.Sprintf("the last change to %s has been undone", f.Node.Kubeconfig.Path))
+		list.add(api.ChangeReverted, fmt.Sprintf("the last change to %s has been undone", f.Node.Kubeconfig.Path))
 	}
 
 	used := f.NextStart().Credential
@@ -107,11 +108,11 @@ func (f *Facts) checkRenewal(list *findings) {
 		return
 	}
 	if f.Kubelet.Rotation {
-		list.add(rotationOverdue, f.DescribeOverdue(used))
+		list.add(api.RotationOverdue, f.DescribeOverdue(used))
 	} else {
-		list.add(renewalDue, "rotation is off, and "+f.Describe(used))
+		list.add(api.RenewalDue, "rotation is off, and "+f.Describe(used))
 	}
 	if hold := f.Hold(best.Pair); hold != "" && f.Due(best.Pair) {
-		list.add(renewalHeld, "the certificate is not renewed now: "+hold)
+		list.add(api.RenewalHeld, "the certificate is not renewed now: "+hold)
 	}
 }

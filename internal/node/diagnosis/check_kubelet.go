@@ -5,14 +5,15 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 )
 
-var kindOfWarning = map[launch.WarningKind]Kind{
-	launch.NearMiss:       settingIgnored,
-	launch.ReloadPending:  reloadPending,
-	launch.ProcessDiffers: settingsChanged,
-	launch.Assumed:        layoutAssumed,
+var kindOfWarning = map[launch.WarningKind]api.Kind{
+	launch.NearMiss:       api.SettingIgnored,
+	launch.ReloadPending:  api.ReloadPending,
+	launch.ProcessDiffers: api.SettingsChanged,
+	launch.Assumed:        api.LayoutAssumed,
 }
 
 func (f *Facts) checkLaunch(list *findings) {
@@ -20,32 +21,32 @@ func (f *Facts) checkLaunch(list *findings) {
 		list.add(kindOfWarning[warning.Kind], warning.Message)
 	}
 	if change := f.RotationChange(); change != "" {
-		list.add(rotationChanged, change)
+		list.add(api.RotationChanged, change)
 	}
 }
 
 func (f *Facts) checkProcess(list *findings) {
 	if f.Stopped() {
-		list.add(kubeletStopped, "the kubelet's unit is "+string(f.Unit.State))
+		list.add(api.KubeletStopped, "the kubelet's unit is "+string(f.Unit.State))
 	}
 	if f.ProofOwed() && (f.RestartOwed() || !f.Alive()) {
-		list.add(proofOwed, fmt.Sprintf("the change of %s is not proven yet", Moment(f.Journal.Owed.Since)))
+		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet", Moment(f.Journal.Owed.Since)))
 	}
 	for _, service := range slices.Sorted(maps.Keys(f.Journal.OwedToOthers)) {
-		list.add(proofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", Moment(f.Journal.OwedTo(service).Since), service))
+		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", Moment(f.Journal.OwedTo(service).Since), service))
 	}
 	// A kubelet that has only just started may be about to register.
 	if f.NodeMissing() && (f.Silent() || f.Alive()) {
-		list.add(nodeDeleted, fmt.Sprintf("the cluster has no Node %q", f.Name))
+		list.add(api.NodeDeleted, fmt.Sprintf("the cluster has no Node %q", f.Name))
 		return
 	}
 	if f.Fault() != nil {
 		return // that says why the kubelet is in trouble, and a restart would add to it
 	}
 	if path := f.Unloaded(); path != "" {
-		list.add(kubeletOutdated, path+" has changed since the kubelet started")
+		list.add(api.KubeletOutdated, path+" has changed since the kubelet started")
 	}
 	if f.Silent() {
-		list.add(kubeletSilent, "the API server accepts the credential on disk, but the kubelet is not reporting to it")
+		list.add(api.KubeletSilent, "the API server accepts the credential on disk, but the kubelet is not reporting to it")
 	}
 }

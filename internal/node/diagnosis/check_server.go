@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
@@ -17,18 +18,18 @@ const (
 )
 
 // Blocker returns the finding that rules out every repair, or nil.
-func (f *Facts) Blocker() *Finding {
+func (f *Facts) Blocker() *api.Finding {
 	now, roots := f.ServerNow(), f.Node.Roots
 	beforeStart := func(root *x509.Certificate) bool { return now.Add(worthWaiting).Before(root.NotBefore) }
 	switch {
 	case f.Server.State == kube.WrongClock || f.first(Disputed) != nil && !f.anyInDate():
-		return ptr.To(clockWrong.finding(f.describeSkew()))
+		return ptr.To(api.ClockWrong.Finding(f.describeSkew()))
 	case len(roots) > 0 && !slices.ContainsFunc(roots, func(root *x509.Certificate) bool { return !beforeStart(root) }):
-		return ptr.To(clockWrong.finding(fmt.Sprintf("the clock says %s, which is before the cluster's CA was made", Moment(now))))
+		return ptr.To(api.ClockWrong.Finding(fmt.Sprintf("the clock says %s, which is before the cluster's CA was made", Moment(now))))
 	case len(roots) > 0 && now.After(f.caEnd()):
-		return ptr.To(caExpired.finding("the cluster's CA " + f.describeEnd(f.caEnd())))
+		return ptr.To(api.CAExpired.Finding("the cluster's CA " + f.describeEnd(f.caEnd())))
 	case f.Server.State == kube.Untrusted:
-		return ptr.To(serverUntrusted.finding(fmt.Sprintf("the API server at %s cannot be trusted: %v", f.Node.Endpoint.Address(), f.Server.Err)))
+		return ptr.To(api.ServerUntrusted.Finding(fmt.Sprintf("the API server at %s cannot be trusted: %v", f.Node.Endpoint.Address(), f.Server.Err)))
 	}
 	return nil
 }
@@ -39,17 +40,17 @@ func (f *Facts) anyInDate() bool {
 }
 
 // ServerFinding explains why the API server cannot be asked. It is nil if it can, or was not tried.
-func (f *Facts) ServerFinding() *Finding {
+func (f *Facts) ServerFinding() *api.Finding {
 	address := f.Node.Endpoint.Address()
 	switch f.Server.State {
 	case kube.Unreachable:
-		finding := serverUnreachable.finding(fmt.Sprintf("the API server at %s cannot be reached: %v", address, f.Server.Err))
+		finding := api.ServerUnreachable.Finding(fmt.Sprintf("the API server at %s cannot be reached: %v", address, f.Server.Err))
 		if f.ExpiredLeaves() != nil {
-			finding.Remedy = renewControlPlane
+			finding.Remedy = api.RenewControlPlane
 		}
 		return &finding
 	case kube.Expired:
-		return ptr.To(serverCertificateExpired.finding(fmt.Sprintf("the certificate of the API server at %s is out of date: %v", address, f.Server.Err)))
+		return ptr.To(api.ServerCertificateExpired.Finding(fmt.Sprintf("the certificate of the API server at %s is out of date: %v", address, f.Server.Err)))
 	}
 	return nil
 }
@@ -63,11 +64,11 @@ func (f *Facts) checkServer(list *findings) {
 		return
 	}
 	if f.Server.Skew.Abs() > toleratedSkew {
-		list.add(clockSkew, f.describeSkew())
+		list.add(api.ClockSkew, f.describeSkew())
 	}
 	best, end := f.Best(), f.caEnd()
 	if !end.IsZero() && (end.Sub(f.ServerNow()) < caWarning || best != nil && f.endsWithCA(best.Pair)) {
-		list.add(caExpiring, "the cluster's CA "+f.describeEnd(end))
+		list.add(api.CAExpiring, "the cluster's CA "+f.describeEnd(end))
 	}
 }
 

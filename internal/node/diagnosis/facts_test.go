@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
@@ -112,32 +113,32 @@ func TestFindings(t *testing.T) {
 	silent := func(f *Facts) { f.Server.Heartbeat.At = testNow.Add(-time.Minute) }
 	for name, tc := range map[string]struct {
 		facts *Facts
-		want  []Code
+		want  []api.Code
 	}{
 		"healthy":                       {healthy(), nil},
 		"the kubelet's turn to rotate":  {healthy(stored(-328*day, year)), nil},
 		"two minutes, just past 90%":    {healthy(stored(-385*time.Second, 7*time.Minute)), nil},
-		"two minutes, stuck":            {healthy(stored(-405*time.Second, 7*time.Minute)), []Code{"RotationOverdue"}},
-		"overdue, and why":              {healthy(stored(-330*day, year), func(f *Facts) { f.Server.CanRenew = kube.No }), []Code{"RotationOverdue", "CannotRenew"}},
+		"two minutes, stuck":            {healthy(stored(-405*time.Second, 7*time.Minute)), []api.Code{"RotationOverdue"}},
+		"overdue, and why":              {healthy(stored(-330*day, year), func(f *Facts) { f.Server.CanRenew = kube.No }), []api.Code{"RotationOverdue", "CannotRenew"}},
 		"off, not due":                  {healthy(rotationOff, embedded(-255*day)), nil},
-		"off, due":                      {healthy(rotationOff, embedded(-256*day)), []Code{"RenewalDue"}},
-		"off, dead link":                {healthy(rotationOff, embedded(-day), stored(-400*day, year)), []Code{"StoreLeftover"}},
-		"Ready, until its next restart": {healthy(embedded(-400 * day)), []Code{"CertificateExpired", "NextStartFails", "KubeconfigNotRotating"}},
-		"expired, with a way back":      {healthy(stored(-400*day, year), bootstrapFile), []Code{"CertificateExpired"}},
-		"early is not expired":          {healthy(stored(time.Minute, year)), []Code{"CertificateNotYetValid"}},
-		"a file for the link":           {healthy(func(f *Facts) { f.Node.Store.CurrentFile.Kind = hostfs.File }), []Code{"StoreNotSymlink"}},
-		"replaced under the kubelet":    {healthy(rotationOff, embedded(-day), confWritten(-time.Minute)), []Code{"KubeletOutdated"}},
+		"off, due":                      {healthy(rotationOff, embedded(-256*day)), []api.Code{"RenewalDue"}},
+		"off, dead link":                {healthy(rotationOff, embedded(-day), stored(-400*day, year)), []api.Code{"StoreLeftover"}},
+		"Ready, until its next restart": {healthy(embedded(-400 * day)), []api.Code{"CertificateExpired", "NextStartFails", "KubeconfigNotRotating"}},
+		"expired, with a way back":      {healthy(stored(-400*day, year), bootstrapFile), []api.Code{"CertificateExpired"}},
+		"early is not expired":          {healthy(stored(time.Minute, year)), []api.Code{"CertificateNotYetValid"}},
+		"a file for the link":           {healthy(func(f *Facts) { f.Node.Store.CurrentFile.Kind = hostfs.File }), []api.Code{"StoreNotSymlink"}},
+		"replaced under the kubelet":    {healthy(rotationOff, embedded(-day), confWritten(-time.Minute)), []api.Code{"KubeletOutdated"}},
 		"written by a clock ahead":      {healthy(rotationOff, embedded(-day), confWritten(day)), nil},
-		"silent":                        {healthy(silent), []Code{"KubeletSilent"}},
-		"not restarted yet":             {healthy(owed(-time.Minute, false)), []Code{"ProofOwed"}},
+		"silent":                        {healthy(silent), []api.Code{"KubeletSilent"}},
+		"not restarted yet":             {healthy(owed(-time.Minute, false)), []api.Code{"ProofOwed"}},
 		"restarted by someone else":     {healthy(owed(-day, false)), nil},
-		"restarted, and silent":         {healthy(owed(-2*time.Hour, true), silent), []Code{"KubeletSilent", "ProofOwed"}},
-		"silent, long after a change":   {healthy(owed(-2*day, true), silent), []Code{"KubeletSilent"}},
-		"its Node deleted":              {healthy(silent, func(f *Facts) { f.Server.Registered = kube.No }), []Code{"NodeDeleted"}},
-		"stopped":                       {healthy(func(f *Facts) { f.Unit.State, f.Kubelet.Process = systemd.Stopped, nil }), []Code{"KubeletStopped"}},
-		"approved, never signed":        {healthy(func(f *Facts) { f.Server.Unsigned = []kube.CSR{{State: kube.CSRApproved}} }), []Code{"NoSigner"}},
+		"restarted, and silent":         {healthy(owed(-2*time.Hour, true), silent), []api.Code{"KubeletSilent", "ProofOwed"}},
+		"silent, long after a change":   {healthy(owed(-2*day, true), silent), []api.Code{"KubeletSilent"}},
+		"its Node deleted":              {healthy(silent, func(f *Facts) { f.Server.Registered = kube.No }), []api.Code{"NodeDeleted"}},
+		"stopped":                       {healthy(func(f *Facts) { f.Unit.State, f.Kubelet.Process = systemd.Stopped, nil }), []api.Code{"KubeletStopped"}},
+		"approved, never signed":        {healthy(func(f *Facts) { f.Server.Unsigned = []kube.CSR{{State: kube.CSRApproved}} }), []api.Code{"NoSigner"}},
 	} {
-		var got []Code
+		var got []api.Code
 		for _, finding := range tc.facts.Findings() {
 			got = append(got, finding.Code)
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
@@ -111,7 +112,7 @@ func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
 	if !now.Up() || cutOff {
 		return nil
 	}
-	for _, trouble := range []*diagnosis.Finding{now.ServerFinding(), now.Blocker()} {
+	for _, trouble := range []*api.Finding{now.ServerFinding(), now.Blocker()} {
 		if trouble != nil {
 			return fmt.Errorf("the kubelet may be working, and %w while %w", plan.ErrUnsafe, trouble.Err())
 		}

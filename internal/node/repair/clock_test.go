@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -58,7 +58,7 @@ func TestACertificateThatIsAlmostValidIsWaitedFor(t *testing.T) {
 func TestAWrongClockIsToldFromAnExpiredServer(t *testing.T) {
 	for name, tc := range map[string]struct {
 		servingFrom, clock time.Duration
-		want               diagnosis.Code
+		want               api.Code
 	}{
 		"node two years ahead":  {-day, 2 * year, "ClockWrong"},
 		"node two years behind": {-day, -2 * year, "ClockWrong"},
@@ -73,7 +73,7 @@ func TestAWrongClockIsToldFromAnExpiredServer(t *testing.T) {
 			w.GiveCAKey()
 			w.clock = tc.clock
 			files := w.Snapshot("/")
-			if got := w.codes(); !slices.Equal(got, []diagnosis.Code{tc.want}) {
+			if got := w.codes(); !slices.Equal(got, []api.Code{tc.want}) {
 				t.Errorf("got %v", got)
 			}
 			_, err := w.run()

@@ -16,6 +16,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
 const (
@@ -101,8 +103,8 @@ func (w *world) facts() *diagnosis.Facts {
 	return facts
 }
 
-func (w *world) codes() []diagnosis.Code {
-	var codes []diagnosis.Code
+func (w *world) codes() []api.Code {
+	var codes []api.Code
 	for _, finding := range w.facts().Findings() {
 		codes = append(codes, finding.Code)
 	}

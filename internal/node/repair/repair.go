@@ -12,9 +12,9 @@ import (
 
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
@@ -65,7 +65,7 @@ type Outcome struct {
 	// Verified says that the API server accepts the kubelet's credential, and that the kubelet reports with it.
 	Verified bool
 	// Findings are what remains afterwards.
-	Findings []diagnosis.Finding
+	Findings []api.Finding
 }
 
 // Changed reports whether a file was changed or a service restarted, other than for a change that is rolled back.

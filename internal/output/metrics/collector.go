@@ -5,8 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
 const nodeLabel = "node"
@@ -41,7 +40,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	r := c()
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		// The node's name comes from its files. Line also makes it valid UTF-8, as a label must be.
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append(labels, report.Line(r.Node))...)
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append(labels, api.Line(r.Node))...)
 	}
 	timestamp := func(desc *prometheus.Desc, t time.Time, labels ...string) { gauge(desc, float64(t.Unix()), labels...) }
 	flag := func(desc *prometheus.Desc, value *bool) {
@@ -60,14 +59,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			timestamp(notBeforeDesc, life.NotBefore, credential)
 		}
 	}
-	seen := map[diagnosis.Code]bool{} // a repeated series would void the whole scrape
+	seen := map[api.Code]bool{} // a repeated series would void the whole scrape
 	for _, found := range r.Findings {
 		if !seen[found.Code] {
 			seen[found.Code] = true
 			gauge(findingDesc, 1, string(found.Code), string(found.Severity))
 		}
 	}
-	flag(healthyDesc, new(diagnosis.Healthy(r.Findings)))
+	flag(healthyDesc, new(api.Healthy(r.Findings)))
 	timestamp(lastCheckDesc, r.Time)
 	flag(nextStartOKDesc, r.NextStartOK)
 	flag(rotationDesc, r.Rotation)

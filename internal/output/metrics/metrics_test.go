@@ -15,20 +15,20 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-func reading(findings ...diagnosis.Finding) Reading {
+func reading(findings ...api.Finding) Reading {
 	return Reading{
 		Node: "w1", Time: time.Unix(500, 0), Findings: findings, Rotation: new(true), NextStartOK: new(false),
 		InUse: &Validity{time.Unix(100, 0), time.Unix(900, 0)}, NextStart: &Validity{time.Unix(0, 0), time.Unix(400, 0)},
 	}
 }
 
-func finding(severity diagnosis.Severity, message string) diagnosis.Finding {
-	return diagnosis.Finding{Code: "Code", Severity: severity, Message: message}
+func finding(severity api.Severity, message string) api.Finding {
+	return api.Finding{Code: "Code", Severity: severity, Message: message}
 }
 
 func exposition(t *testing.T, r Reading) string {
@@ -54,7 +54,7 @@ kubeadm_finalize_last_check_timestamp_seconds{node="w1"} 500
 kubeadm_finalize_next_start_ok{node="w1"} 0
 kubeadm_finalize_rotation_enabled{node="w1"} 1
 `
-	got := exposition(t, reading(finding(diagnosis.Error, "one file"), finding(diagnosis.Error, "another")))
+	got := exposition(t, reading(finding(api.Error, "one file"), finding(api.Error, "another")))
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -110,9 +110,9 @@ func TestProbes(t *testing.T) {
 		nagios, detector Probe
 	}{
 		{reading(), Probe{"OK - " + lasts + performance, 0}, Probe{lasts, 0}},
-		{reading(finding(diagnosis.Info, "aside")), Probe{"OK - " + lasts + performance, 0}, Probe{lasts, 0}},
-		{reading(finding(diagnosis.Warning, "a|b\nc")), Probe{`WARNING - Code: a/b\nc` + performance, 1}, Probe{`Code: a|b\nc`, 1}},
-		{reading(finding(diagnosis.Error, "gone")), Probe{"CRITICAL - Code: gone" + performance, 2}, Probe{"Code: gone", 1}},
+		{reading(finding(api.Info, "aside")), Probe{"OK - " + lasts + performance, 0}, Probe{lasts, 0}},
+		{reading(finding(api.Warning, "a|b\nc")), Probe{`WARNING - Code: a/b\nc` + performance, 1}, Probe{`Code: a|b\nc`, 1}},
+		{reading(finding(api.Error, "gone")), Probe{"CRITICAL - Code: gone" + performance, 2}, Probe{"Code: gone", 1}},
 		{NewReading(nil, errors.New("no"), time.Time{}), Probe{"UNKNOWN - NodeUnreadable: no", 3}, Probe{"NodeUnreadable: no", 2}},
 	} {
 		test.nagios.Line = "KUBELET CERTIFICATE " + test.nagios.Line
@@ -128,7 +128,7 @@ func TestProbes(t *testing.T) {
 func TestNodeProblemDetectorGetsAtMost80Bytes(t *testing.T) {
 	for length := range 100 {
 		for _, letter := range []string{"x", "é", "語"} {
-			line := reading(finding(diagnosis.Error, strings.Repeat(letter, length))).NodeProblemDetector().Line + "\n"
+			line := reading(finding(api.Error, strings.Repeat(letter, length))).NodeProblemDetector().Line + "\n"
 			if len(line) > 80 || !utf8.ValidString(line) {
 				t.Fatalf("%d bytes: %q", len(line), line)
 			}

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 // Probe is the answer of a check plugin: one line, without its newline, and an exit code.
@@ -30,9 +30,9 @@ func (r Reading) Nagios() Probe {
 	switch {
 	case r.unobservable:
 		state, exit = "UNKNOWN", nagiosUnknown
-	case diagnosis.Healthy(r.Findings):
+	case api.Healthy(r.Findings):
 		state, exit = "OK", nagiosOK
-	case r.Findings[0].Severity == diagnosis.Error:
+	case r.Findings[0].Severity == api.Error:
 		state, exit = "CRITICAL", nagiosCritical
 	}
 	// A bar would start the performance data.
@@ -54,7 +54,7 @@ func (r Reading) NodeProblemDetector() Probe {
 	probe := Probe{r.headline(), detectorProblem}
 	if r.unobservable {
 		probe.Exit = detectorUnknown
-	} else if diagnosis.Healthy(r.Findings) {
+	} else if api.Healthy(r.Findings) {
 		probe.Exit = detectorOK
 	}
 	if len(probe.Line) >= detectorLimit {
@@ -67,7 +67,7 @@ func (r Reading) NodeProblemDetector() Probe {
 func (r Reading) headline() string {
 	switch {
 	case len(r.Findings) > 0 && (r.Findings[0].NeedsAction() || r.NextStart == nil):
-		return report.Line(fmt.Sprintf("%s: %s", r.Findings[0].Code, r.Findings[0].Message))
+		return api.Line(fmt.Sprintf("%s: %s", r.Findings[0].Code, r.Findings[0].Message))
 	case r.NextStart != nil:
 		return "the kubelet's certificate lasts until " + diagnosis.Moment(r.NextStart.NotAfter)
 	}

@@ -4,6 +4,7 @@ package metrics
 import (
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
@@ -12,7 +13,7 @@ import (
 type Reading struct {
 	Node     string
 	Time     time.Time
-	Findings []diagnosis.Finding // most urgent first
+	Findings []api.Finding // most urgent first
 
 	Rotation    *bool
 	NextStartOK *bool
@@ -29,7 +30,7 @@ type Validity struct{ NotBefore, NotAfter time.Time }
 // NewReading sums up a survey, which gave either facts or an error.
 func NewReading(facts *diagnosis.Facts, err error, now time.Time) Reading {
 	if err != nil {
-		return Reading{Time: now, Findings: []diagnosis.Finding{diagnosis.Unobservable(err)}, unobservable: true}
+		return Reading{Time: now, Findings: []api.Finding{diagnosis.Unobservable(err)}, unobservable: true}
 	}
 	reading := Reading{Node: facts.Name, Time: now, Findings: facts.Findings()}
 	if facts.Node == nil {

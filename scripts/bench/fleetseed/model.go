@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/fleet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
@@ -34,16 +34,16 @@ type model struct {
 }
 
 func newModel(ctx context.Context, config *rest.Config) (*model, error) {
-	api, err := kubernetes.NewForConfig(config)
+	clientset, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
 	m := &model{ca: testpki.NewCA(testpki.Spec{KeyType: testpki.RSA}), now: time.Now()}
-	nodes := api.CoreV1().Nodes()
+	nodes := clientset.CoreV1().Nodes()
 	if _, err := nodes.Create(ctx, m.sampleNode(), metav1.CreateOptions{}); err != nil {
 		return nil, err
 	}
-	report := fleet.NodeReport{
+	report := api.NodeReport{
 		Rotation: new(true), NotBefore: m.now.Add(-300 * testpki.Day),
 		Expires: m.now.Add(65 * testpki.Day), NextStartExpires: m.now.Add(65 * testpki.Day),
 	}
@@ -57,7 +57,7 @@ func newModel(ctx context.Context, config *rest.Config) (*model, error) {
 	if err := nodes.Delete(ctx, "model", metav1.DeleteOptions{}); err != nil {
 		return nil, err
 	}
-	m.csr, err = api.CertificatesV1().CertificateSigningRequests().Create(ctx, &certificatesv1.CertificateSigningRequest{
+	m.csr, err = clientset.CertificatesV1().CertificateSigningRequests().Create(ctx, &certificatesv1.CertificateSigningRequest{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "csr-"},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
 			Request: requestFor("model"), SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName,

@@ -18,6 +18,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
 func main() {
@@ -42,7 +44,7 @@ func main() {
 			Surveyor: surveyor,
 			Policy:   plan.Policy{Token: *token},
 			Phases:   []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()},
-			Say:      report.Progress{Out: os.Stderr}.Say,
+			Say:      api.Progress{Out: os.Stderr}.Say,
 		})
 	}
 	if err != nil {

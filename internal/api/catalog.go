@@ -1,0 +1,208 @@
+package api
+
+import "slices"
+
+// Scope says who can make a finding.
+type Scope int
+
+// The scopes.
+const (
+	OfNode    Scope = iota // "status", "run" and the agent
+	OfCluster              // only "cluster status"
+)
+
+// Kind is one row of the catalog.
+type Kind struct {
+	Scope    Scope
+	Code     Code
+	Severity Severity
+	Cause    string
+	Remedy   string
+}
+
+// Catalog lists every kind of finding, a node's most urgent first. docs/findings.md is written from it.
+var Catalog []Kind
+
+func define(scope Scope, code Code, severity Severity, cause, remedy string) Kind {
+	kind := Kind{scope, code, severity, cause, remedy}
+	Catalog = append(Catalog, kind)
+	return kind
+}
+
+// Lookup returns the kind that has the code in that scope, if there is one.
+func Lookup(scope Scope, code Code) (Kind, bool) {
+	if i := slices.IndexFunc(Catalog, func(kind Kind) bool { return kind.Scope == scope && kind.Code == code }); i >= 0 {
+		return Catalog[i], true
+	}
+	return Kind{}, false
+}
+
+// Remedies that are also given apart from their findings.
+const (
+	AskTheNode        = "on the node:  kubeadm-finalize status"
+	RenewControlPlane = "on each control-plane node:  kubeadm-finalize run --renew-control-plane"
+)
+
+const (
+	runIt       = "kubeadm-finalize run"
+	askTheAgent = "look at the node's agent:  " + listAgents
+	listAgents  = "kubectl get pods -A -o wide -l app.kubernetes.io/name=kubeadm-finalize"
+)
+
+// The findings about one node.
+var (
+	NodeUnreadable = define(OfNode, "NodeUnreadable", Error,
+		"The kubelet's settings or files cannot be read, or cannot be told.",
+		"follow the message; it names the file or the flag that settles it")
+	ClockWrong = define(OfNode, "ClockWrong", Error,
+		"The node's clock is so far off that the kubelet takes good certificates for bad ones. Nothing is repaired until it is set.",
+		"set this node's clock, then run this again")
+	ServerUntrusted = define(OfNode, "ServerUntrusted", Error,
+		"The API server's certificate does not match the CA or the address in the kubeconfig.",
+		"correct the server or the CA in the kubelet's kubeconfig, or join the node again")
+	CAExpired = define(OfNode, "CAExpired", Error,
+		"The cluster's CA has expired, so no certificate that it signs can work.",
+		"replace the CA by hand; kubeadm-finalize never does")
+	CertificateExpired = define(OfNode, "CertificateExpired", Error,
+		"A certificate that the kubelet uses has ended.", runIt)
+	CertificateNotYetValid = define(OfNode, "CertificateNotYetValid", Error,
+		"A certificate starts in the future, because a clock was ahead when it was signed or is behind now. One that starts within an hour is waited for.",
+		"check the clocks, then: "+runIt)
+	CertificateUnreadable = define(OfNode, "CertificateUnreadable", Error,
+		"A link dangles or loops, or a pair is empty, cut off or mismatched.", runIt)
+	CertificateRejected = define(OfNode, "CertificateRejected", Error,
+		"The API server does not accept a certificate that is in date, such as one from an old CA.", runIt)
+	WrongIdentity = define(OfNode, "WrongIdentity", Error,
+		"A certificate is another node's, or an administrator's.", runIt)
+	KubeconfigUnusable = define(OfNode, "KubeconfigUnusable", Error,
+		"The kubelet's kubeconfig is missing, corrupt or contradicts itself.", runIt)
+	NextStartFails = define(OfNode, "NextStartFails", Error,
+		"The kubelet would exit if it were restarted, even though the node may be Ready now.",
+		"do not restart the kubelet; first: "+runIt)
+	NoCertificateSource = define(OfNode, "NoCertificateSource", Error,
+		"The node needs a new certificate, and has no valid identity, CA key or bootstrap kubeconfig to get one with.",
+		"on a control-plane node:  kubeadm token create --ttl 10m\nthen on this node:        kubeadm-finalize run --token-file -")
+	ControlPlaneExpired = define(OfNode, "ControlPlaneExpired", Error,
+		"Certificates of the control plane on this node have ended.", RenewControlPlane)
+	ServerCertificateExpired = define(OfNode, "ServerCertificateExpired", Error,
+		"The API server's own certificate is out of date.", RenewControlPlane)
+	NodeDeleted = define(OfNode, "NodeDeleted", Error,
+		"The credential works, but the Node has been deleted. Unattended runs do not bring it back.",
+		"to retire this machine:  kubeadm reset\nto bring it back:        "+runIt)
+	KubeletSilent = define(OfNode, "KubeletSilent", Error,
+		"The credential on disk works, but the kubelet is not renewing its Lease.",
+		runIt+"\nif that does not help:  journalctl -u kubelet")
+
+	RotationOverdue = define(OfNode, "RotationOverdue", Warning,
+		"Rotation is on, but the certificate is past 90% of its life, by when the kubelet should have replaced it.", runIt)
+	RenewalDue = define(OfNode, "RenewalDue", Warning,
+		"Rotation is off, and the certificate is past 70% of its life or within --renew-before of its end.", runIt)
+	RenewalHeld = define(OfNode, "RenewalHeld", Warning,
+		"The certificate is due, but it was only just issued, or a new one would last no longer.",
+		"raise the controller manager's --cluster-signing-duration, or renew the CA if it is about to end")
+	RenewBeforeTooLong = define(OfNode, "RenewBeforeTooLong", Warning,
+		"--renew-before is longer than the certificate's whole life. It renews once; after that the default of 70% applies.",
+		"lower --renew-before")
+	CannotRenew = define(OfNode, "CannotRenew", Warning,
+		"The node lacks the right that gets its CSRs approved, so they stay Pending unless another approver acts.",
+		"with an admin kubeconfig:  kubeadm-finalize cluster repair")
+	NoSigner = define(OfNode, "NoSigner", Warning,
+		"Nothing signs approved CSRs, because the cluster has an external CA or its controller manager is down.",
+		"with an external CA, renew by file exchange:  kubeadm-finalize certs request --help\notherwise check kube-controller-manager")
+	ControlPlaneExpiring = define(OfNode, "ControlPlaneExpiring", Warning,
+		"Certificates of the control plane on this node end within 30 days.", RenewControlPlane)
+	CAExpiring = define(OfNode, "CAExpiring", Warning,
+		"The cluster's CA ends within 90 days, or no later than the kubelet's certificate.",
+		"plan the CA's replacement; kubeadm-finalize never replaces one")
+	KubeconfigNotRotating = define(OfNode, "KubeconfigNotRotating", Warning,
+		"Rotation is on, but the kubeconfig holds a fixed certificate. Once that ends, the kubelet can neither renew nor restart.", runIt)
+	StoreNotSymlink = define(OfNode, "StoreNotSymlink", Warning,
+		"A regular file is in the place of one of the store's links, which makes every rotation fail.", runIt)
+	StoreLeftover = define(OfNode, "StoreLeftover", Warning,
+		"Rotation is off, and the store holds a dead certificate that would take over if it were turned on.", runIt)
+	UnknownIssuer = define(OfNode, "UnknownIssuer", Warning,
+		"The cluster's CA did not sign the certificate, and the API server could not be asked. It may come from a separate client signer, so it is kept.",
+		"run this again when the API server is reachable")
+	KubeletOutdated = define(OfNode, "KubeletOutdated", Warning,
+		"The credential on disk was replaced after the running kubelet read it.", runIt)
+	KubeletStopped = define(OfNode, "KubeletStopped", Warning,
+		"The kubelet is stopped. It is started only after a repair, and never by an unattended run.",
+		"systemctl start kubelet")
+	ProofOwed = define(OfNode, "ProofOwed", Warning,
+		"An earlier run changed files and did not get to see the kubelet or a static pod work.", runIt)
+	ChangeReverted = define(OfNode, "ChangeReverted", Warning,
+		"Another tool or a rollback has undone the last change to the kubeconfig. Unattended runs leave it alone until a tenth of the certificate's life is left.",
+		"stop the other tool from writing the file, then by hand: "+runIt)
+	Joining = define(OfNode, "Joining", Warning,
+		"The kubelet has just started and is waiting for its first certificate.",
+		"wait; if it lasts, look for a Pending request:  kubectl get csr")
+	ClockSkew = define(OfNode, "ClockSkew", Warning,
+		"The node's clock and the API server's differ by more than a minute.",
+		"synchronise the clocks of this node and the control plane")
+	RotationChanged = define(OfNode, "RotationChanged", Warning,
+		"A kubeadm upgrade has regenerated config.yaml with another rotation setting; it turns rotation on whatever the cluster's ConfigMap says. Only the upgrade command reports this.",
+		"to go back, set --rotate-certificates in KUBELET_EXTRA_ARGS, which upgrades keep, then: "+runIt)
+	SettingIgnored = define(OfNode, "SettingIgnored", Warning,
+		"A setting is spelt or placed so that the kubelet ignores it.", "correct it, or remove it")
+
+	ReloadPending = define(OfNode, "ReloadPending", Info,
+		"The kubelet's unit files have changed since systemd loaded them. The loaded ones count.", "systemctl daemon-reload")
+	SettingsChanged = define(OfNode, "SettingsChanged", Info,
+		"The running kubelet was started with other settings than it would get now.", "restart the kubelet when this node has no errors")
+	LayoutAssumed = define(OfNode, "LayoutAssumed", Info,
+		"No kubelet unit or process was found, so kubeadm's paths are assumed.", "pass --kubelet-config if they do not apply")
+	ServerUnreachable = define(OfNode, "ServerUnreachable", Info,
+		"The API server did not answer, so certificates were checked against the CA alone.", "check the network and the control plane")
+	ManagedElsewhere = define(OfNode, "ManagedElsewhere", Info,
+		"The kubelet is standalone, uses a token or exec plugin, or belongs to k3s, RKE2, microk8s or the like.", "use that system's own tools")
+)
+
+// The findings that only the view of the whole cluster can make.
+var (
+	RotationNotAuthorized = define(OfCluster, "RotationNotAuthorized", Error,
+		"A SubjectAccessReview says that nodes' renewals are not approved. Found before the first CSR waits.",
+		"kubeadm-finalize cluster repair")
+	BootstrapNotAuthorized = define(OfCluster, "BootstrapNotAuthorized", Warning,
+		"A SubjectAccessReview says that the requests of bootstrap tokens are not approved. Only info until a token's CSR waits, since some clusters want this.",
+		"unless you approve new nodes by hand on purpose:  kubeadm-finalize cluster repair")
+	ControllerManagerDown = define(OfCluster, "ControllerManagerDown", Error,
+		"The controller manager's leader Lease stands still, so nothing approves or signs.",
+		"read its log on a control-plane node; "+
+			"if its certificate has expired, there:  kubeadm-finalize run --renew-control-plane")
+	CSRNotApproved = define(OfCluster, "CSRNotApproved", Error,
+		"A client CSR has been Pending for a minute, and neither a missing binding nor a stopped controller manager explains it.",
+		"make the approver look again:  kubeadm-finalize cluster repair\n"+
+			"if they stay, check that kube-controller-manager runs, and that its --controllers includes csrapproving")
+	CSRNotSigned = define(OfCluster, "CSRNotSigned", Error,
+		"A CSR is approved but has had no certificate for a minute, as under an external CA, or signing failed.",
+		"check kube-controller-manager's --cluster-signing-* flags and its log\n"+
+			"with an external CA it has no key; then, on each node:  kubeadm-finalize certs request")
+	CSRDenied = define(OfCluster, "CSRDenied", Error,
+		"A kubelet's latest CSR was denied.",
+		"find out who denies them, and why:  kubectl describe csr NAME")
+	ServingCSRNotApproved = define(OfCluster, "ServingCSRNotApproved", Warning,
+		"A serving CSR has been Pending for a minute. Kubernetes has no approver for these.",
+		"Kubernetes has no approver for these: "+
+			"install one, turn serverTLSBootstrap off, or check each and then:  kubectl certificate approve NAME")
+	RepairHalted = define(OfCluster, "RepairHalted", Error,
+		"An agent's repair failed, and all have stopped.",
+		"look at that node, then delete the Lease "+HaltLease)
+	RepairHaltUnconfirmed = define(OfCluster, "RepairHaltUnconfirmed", Info,
+		"A Lease has the halt's name, but nothing shows that an agent made it.",
+		"it halts only agents in its own namespace; see where yours run:  "+listAgents)
+	PermissionMissing = define(OfCluster, "PermissionMissing", Warning,
+		"The report is incomplete, because your kubeconfig may not read everything.",
+		"ask for the ClusterRole in manifests/cluster-status-role.yaml")
+	LastCertificateExpired = define(OfCluster, "LastCertificateExpired", Error,
+		"The last certificate that the node is known to have had has expired.",
+		AskTheNode)
+	NodeSilent = define(OfCluster, "NodeSilent", Warning,
+		"The kubelet does not report, so it cannot rotate either.",
+		"a kubelet that is off cannot rotate; "+AskTheNode)
+	ReportStale = define(OfCluster, "ReportStale", Info,
+		"The agent has stopped reporting.",
+		askTheAgent)
+	ReportUnreadable = define(OfCluster, "ReportUnreadable", Info,
+		"Something else has edited the agent's annotation.",
+		askTheAgent)
+)

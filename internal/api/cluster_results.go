@@ -1,0 +1,66 @@
+package api
+
+import "time"
+
+// State sums up one node.
+type State string
+
+// The states, worst first. Only an agent's fresh report makes a node healthy.
+const (
+	StateError   State = "error"
+	StateWarning State = "warning"
+	StateUnknown State = "unknown"
+	StateHealthy State = "healthy"
+)
+
+// ClusterStatus is the output of "cluster status".
+type ClusterStatus struct {
+	Header
+
+	Time        time.Time     `json:"time"` // by the API server's clock
+	NeedsAction bool          `json:"needsAction"`
+	Summary     Summary       `json:"summary"`
+	Findings    []Finding     `json:"findings"` // about the cluster as a whole
+	Nodes       []ClusterNode `json:"nodes"`    // worst first
+}
+
+// Summary counts the nodes in each state, and all CSRs.
+type Summary struct {
+	Error   int `json:"error"`
+	Warning int `json:"warning"`
+	Unknown int `json:"unknown"`
+	Healthy int `json:"healthy"`
+	CSRs    int `json:"csrs"`
+}
+
+// ClusterNode is one node. What is not known is left out.
+type ClusterNode struct {
+	Name     string `json:"name"`
+	State    State  `json:"state"`
+	Rotation *bool  `json:"rotation,omitempty"`
+	// Expires is the end of the certificate in use; without a report, of the last one that a CSR shows.
+	Expires          time.Time `json:"expires,omitzero"`
+	NextStartExpires time.Time `json:"nextStartExpires,omitzero"`
+	Reported         time.Time `json:"reported,omitzero"`
+	Findings         []Finding `json:"findings"`
+}
+
+// ClusterRepair is the output of "cluster repair".
+type ClusterRepair struct {
+	Header
+
+	DryRun   bool           `json:"dryRun"`
+	Changed  bool           `json:"changed"`
+	Verified bool           `json:"verified"` // the authorizer allows all that the bindings are for
+	Changes  []ObjectChange `json:"changes"`  // made, or with DryRun, due
+	// RequeuedCSRs counts the Pending CSRs that the controller manager was prompted to look at again.
+	RequeuedCSRs int      `json:"requeuedCSRs"`
+	Error        *Failure `json:"error,omitempty"`
+}
+
+// ObjectChange is one object that "cluster repair" writes.
+type ObjectChange struct {
+	Action string `json:"action"` // "create", or "update" to add kubeadm's group to a binding
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+}

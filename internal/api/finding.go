@@ -1,0 +1,62 @@
+// Package api holds every format that users may rely on: the findings, the JSON results, and the
+// report on a Node. Fields and codes may be added, but never renamed or removed.
+package api
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Severity says how urgent a finding is.
+type Severity string
+
+// The severities. Anything above Info needs action.
+const (
+	Error   Severity = "error"   // the node is out of the cluster, or will be after a restart
+	Warning Severity = "warning" // it will come to that if nothing is done
+	Info    Severity = "info"
+)
+
+// Code names a kind of finding. Scripts and alerts rely on the values.
+type Code string
+
+// Finding is one thing worth knowing about a node or a cluster. Message may quote files and the cluster.
+type Finding struct {
+	Code     Code     `json:"code"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	Remedy   string   `json:"remedy"`
+}
+
+// NeedsAction reports whether the finding makes a node unhealthy.
+func (f Finding) NeedsAction() bool { return f.Severity != Info }
+
+// Err returns the finding as an error that carries its remedy.
+func (f Finding) Err() error { return remedy.With(errors.New(f.Message), f.Remedy) }
+
+// Healthy reports whether none of the findings needs action.
+func Healthy(findings []Finding) bool { return !slices.ContainsFunc(findings, Finding.NeedsAction) }
+
+// Finding returns a finding of this kind.
+func (k Kind) Finding(message string) Finding {
+	return Finding{Code: k.Code, Severity: k.Severity, Message: message, Remedy: k.Remedy}
+}
+
+// SortFindings puts the worst first, and keeps the order of equals.
+func SortFindings(findings []Finding) {
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(rank(b), rank(a)) })
+}
+
+// rank counts a severity that it does not know, from a newer agent, as a warning.
+func rank(f Finding) int {
+	switch f.Severity {
+	case Error:
+		return 2
+	case Info:
+		return 0
+	}
+	return 1
+}

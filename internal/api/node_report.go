@@ -1,0 +1,157 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	// Domain is the prefix of our annotations.
+	Domain = "kubeadm-finalize.github.io"
+
+	// ConditionType is true on a Node whose kubelet credential needs action.
+	ConditionType corev1.NodeConditionType = "KubeletCredentialProblem"
+	// ReportAnnotation holds the details. An incompatible format would get another key.
+	ReportAnnotation = Domain + "/report"
+
+	// Heartbeat is how often an agent publishes a report that has not changed.
+	Heartbeat = 30 * time.Minute
+	// StaleAfter allows for one lost heartbeat.
+	StaleAfter = 2*Heartbeat + 15*time.Minute
+
+	// Every watcher of Nodes receives the report, so it is kept small.
+	maxTextLength = 600
+	maxFindings   = 12
+)
+
+// NodeReport is what an agent knows about its node. What cannot be told is left out.
+type NodeReport struct {
+	Rotation         *bool             `json:"rotation,omitempty"`
+	NotBefore        time.Time         `json:"notBefore,omitzero"` // of the certificate in use
+	Expires          time.Time         `json:"expires,omitzero"`
+	NextStartExpires time.Time         `json:"nextStartExpires,omitzero"`
+	Findings         []ReportedFinding `json:"findings"` // Worst first
+
+	// LeaseNamespace is where the agent takes turns and records a halt. It is empty if the agent
+	// only reports, and nil if the agent is older than this field.
+	LeaseNamespace *string `json:"leaseNamespace,omitempty"`
+}
+
+// ReportedFinding is a finding without its remedy.
+type ReportedFinding struct {
+	Code     Code     `json:"code"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+}
+
+// Published is a report as it stands on a Node.
+type Published struct {
+	NodeReport
+	Heartbeat  time.Time
+	transition time.Time
+}
+
+// Equivalent reports whether two reports differ at most in wording, which moves with the clock ("in 3 days").
+func (r NodeReport) Equivalent(other NodeReport) bool {
+	return ptr.Equal(r.Rotation, other.Rotation) && ptr.Equal(r.LeaseNamespace, other.LeaseNamespace) &&
+		r.Expires.Equal(other.Expires) && r.NextStartExpires.Equal(other.NextStartExpires) &&
+		slices.EqualFunc(r.clipped().Findings, other.clipped().Findings, func(a, b ReportedFinding) bool {
+			return a.Code == b.Code && a.Severity == b.Severity
+		})
+}
+
+// Condition sums the report up for kubectl and for tools that watch conditions.
+func (r NodeReport) Condition() corev1.NodeCondition {
+	condition := corev1.NodeCondition{
+		Type: ConditionType, Status: corev1.ConditionFalse,
+		Reason: "CredentialHealthy", Message: "the kubelet's credential needs no action",
+	}
+	if worst := r.clipped().Worst(); worst != nil {
+		condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, string(worst.Code), worst.Message
+	}
+	return condition
+}
+
+// Patch returns the strategic merge patch for nodes/status that writes the report's condition
+// and annotation in one step. Previous may be nil.
+func (r NodeReport) Patch(previous *Published, now time.Time) ([]byte, error) {
+	condition, transition := r.Condition(), now
+	if previous != nil && previous.Condition().Status == condition.Status {
+		transition = previous.transition
+	}
+	condition.LastHeartbeatTime, condition.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(transition)
+	details, err := json.Marshal(r.clipped())
+	if err != nil {
+		return nil, err
+	}
+	// Not a corev1.Node: its empty fields would overwrite the kubelet's.
+	var patch struct {
+		Metadata struct {
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+		Status struct {
+			Conditions []corev1.NodeCondition `json:"conditions"`
+		} `json:"status"`
+	}
+	patch.Metadata.Annotations = map[string]string{ReportAnnotation: string(details)}
+	patch.Status.Conditions = []corev1.NodeCondition{condition}
+	return json.Marshal(patch)
+}
+
+// PublishedOn returns the report that a Node carries, or nil. The node wrote it, so its text is untrusted.
+func PublishedOn(node *corev1.Node) (*Published, error) {
+	details, annotated := node.Annotations[ReportAnnotation]
+	condition := ConditionOf(node, ConditionType)
+	if !annotated || condition == nil {
+		return nil, nil
+	}
+	var read NodeReport
+	if err := json.Unmarshal([]byte(details), &read); err != nil {
+		return nil, fmt.Errorf("the annotation %s is not a report: %w", ReportAnnotation, err)
+	}
+	if read.Findings == nil || read.Condition().Status != condition.Status {
+		return nil, errors.New("the annotation " + ReportAnnotation + " does not match the condition " + string(ConditionType))
+	}
+	return &Published{read.clipped(), condition.LastHeartbeatTime.Time, condition.LastTransitionTime.Time}, nil
+}
+
+// Worst returns the first finding that needs action, or nil.
+func (r NodeReport) Worst() *ReportedFinding {
+	for _, found := range r.Findings {
+		if found.Severity != Info {
+			return &found
+		}
+	}
+	return nil
+}
+
+func (r NodeReport) clipped() NodeReport {
+	findings := make([]ReportedFinding, min(len(r.Findings), maxFindings))
+	for i, found := range r.Findings[:len(findings)] {
+		findings[i] = ReportedFinding{
+			Code(Clip(string(found.Code))), Severity(Clip(string(found.Severity))), Clip(found.Message),
+		}
+	}
+	r.Findings = findings
+	return r
+}
+
+// ConditionOf returns a condition of the Node, or nil.
+func ConditionOf(node *corev1.Node, kind corev1.NodeConditionType) *corev1.NodeCondition {
+	for i := range node.Status.Conditions {
+		if node.Status.Conditions[i].Type == kind {
+			return &node.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// HaltLease names the Lease, in the agents' namespace, that stops every agent from repairing while it exists.
+const HaltLease = "kubeadm-finalize-halt"

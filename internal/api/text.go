@@ -1,0 +1,72 @@
+package api
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// A token that stands alone; a host name may hold the same shape among other labels.
+var bootstrapToken = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(^|[^\w.-])([a-z0-9]{6})\.[a-z0-9]{16}($|[^\w.-])`)
+})
+
+// Line makes text safe to show as part of one line.
+func Line(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return bootstrapToken().ReplaceAllString(safe.String(), "$1$2.****************$3")
+}
+
+// Clip makes text one safe line of limited length.
+func Clip(text string) string {
+	const ellipsis = "..."
+	if text = Line(text); len(text) <= maxTextLength {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxTextLength-len(ellipsis)], "") + ellipsis
+}
+
+// SomeOf gives the first few names and counts the rest.
+func SomeOf(names []string, noun string) string {
+	const named = 3
+	if len(names) <= named {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %s", strings.Join(names[:named], ", "), Plural(len(names)-named, "more "+noun))
+}
+
+// Plural counts a noun.
+func Plural(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", count, noun)
+}
+
+// Relative formats a time as kubectl does ages.
+func Relative(t, now time.Time) string {
+	if t.After(now) {
+		return "in " + duration.HumanDuration(t.Sub(now))
+	}
+	return duration.HumanDuration(now.Sub(t)) + " ago"
+}
+
+// Progress prints lines in kubeadm's manner, which scripts look for. Progress that cannot be written must not stop a repair.
+type Progress struct{ Out io.Writer }
+
+// Say prints one line.
+func (p Progress) Say(phase, text string) { fmt.Fprintf(p.Out, "[%s] %s\n", phase, Line(text)) }

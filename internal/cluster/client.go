@@ -1,0 +1,63 @@
+// Package cluster is what the commands for a whole cluster share: an operator's client, and the log of
+// the kubelets' CSRs. The packages below it each do one job through the API server, and touch no node.
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// maxReply has room for a page of 500 Nodes of 32 KiB each. Heavier ones are read in smaller pages.
+const maxReply = 16 << 20
+
+// Client talks to one cluster with an operator's credentials.
+type Client struct {
+	API    kubernetes.Interface
+	Server string
+	// Times are judged by the server's clock, so that a workstation's wrong one makes nothing look stale or expired.
+	Clock kube.ServerClock
+}
+
+// NewClient makes no request yet.
+func NewClient(config *rest.Config, clock func() time.Time) (*Client, error) {
+	client := &Client{Server: config.Host, Clock: kube.ServerClock{Local: clock}}
+	config = rest.CopyConfig(config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.QPS = -1 // each stream of requests is sequential, which is limit enough
+	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(kube.LimitReplies(maxReply))
+	config.Wrap(client.Clock.Wrap)
+	clientset, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, remedy.With(fmt.Errorf("cannot use the kubeconfig for %s: %w", config.Host, err), checkAccess)
+	}
+	client.API = clientset
+	return client, nil
+}
+
+const checkAccess = "check that kubectl works with the same flags:  kubectl get nodes"
+
+// Failed explains a request that got no usable answer.
+func (c *Client) Failed(action string, err error) error {
+	next := checkAccess
+	switch tooLarge, isTooLarge := errors.AsType[*kube.ReplyTooLargeError](err); {
+	case isTooLarge:
+		err = tooLarge // without client-go's advice to retry
+		next = "check that this address is the API server, and that no proxy answers in its place:  kubectl cluster-info"
+	case apierrors.IsResourceExpired(err):
+		next = "the list changed for too long while it was being read: run the command again"
+	case apierrors.IsUnauthorized(err):
+		next = "the server rejects your credentials; if they are kubeadm's, on a control-plane node:  kubeadm certs renew admin.conf"
+	}
+	return remedy.With(fmt.Errorf("cannot %s at %s: %w", action, c.Server, err), next)
+}

@@ -1,0 +1,74 @@
+// Package rbac asks whether the cluster approves the kubelets' CSRs, and restores kubeadm's bindings for that.
+package rbac
+
+import (
+	"context"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+)
+
+// CreateReviews is the permission that every question here needs.
+const CreateReviews = "create subjectaccessreviews.authorization.k8s.io"
+
+// grant is something that a group must be allowed to do. It is asked about, never looked up by
+// a binding's name: a binding of another name may give it, and one of the right name may not.
+type grant struct {
+	user, group string
+	action      authorizationv1.ResourceAttributes
+}
+
+// The users are made up, so that only what is granted to the whole group counts.
+const (
+	anyNode  = constants.NodesUserPrefix + "kubeadm-finalize-probe"
+	anyToken = "system:bootstrap:000000"
+)
+
+var (
+	rotationApproved  = grant{anyNode, constants.NodesGroup, createCSR("selfnodeclient")}
+	bootstrapApproved = grant{anyToken, constants.NodeBootstrapTokenAuthGroup, createCSR("nodeclient")}
+	bootstrapPosts    = grant{anyToken, constants.NodeBootstrapTokenAuthGroup, createCSR("")}
+	bootstrapGetsNode = grant{anyToken, constants.NodeBootstrapTokenAuthGroup, authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes"}}
+	// The approver falls back to this for a node that lacks rotationApproved.
+	nodeApprovedAsAnyNode = grant{anyNode, constants.NodesGroup, createCSR("nodeclient")}
+)
+
+func createCSR(subresource string) authorizationv1.ResourceAttributes {
+	return authorizationv1.ResourceAttributes{
+		Verb: "create", Group: certificatesv1.GroupName, Resource: "certificatesigningrequests", Subresource: subresource,
+	}
+}
+
+func allowed(ctx context.Context, c *cluster.Client, g grant) (bool, error) {
+	review, err := c.API.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{
+			User: g.user, Groups: []string{g.group, "system:authenticated"}, ResourceAttributes: &g.action,
+		},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return false, err
+	}
+	return review.Status.Allowed, nil
+}
+
+// Access is what the authorizer refuses. The zero value also stands for not having been able to ask.
+type Access struct{ RotationRefused, BootstrapRefused bool }
+
+// ObserveAccess asks whether renewals and bootstrap requests would be approved.
+func ObserveAccess(ctx context.Context, c *cluster.Client) (Access, error) {
+	has := map[*grant]bool{}
+	for _, g := range []*grant{&rotationApproved, &nodeApprovedAsAnyNode, &bootstrapPosts, &bootstrapApproved} {
+		var err error
+		if has[g], err = allowed(ctx, c, *g); err != nil {
+			return Access{}, err
+		}
+	}
+	return Access{
+		RotationRefused:  !has[&rotationApproved] && !has[&nodeApprovedAsAnyNode],
+		BootstrapRefused: !has[&bootstrapPosts] || !has[&bootstrapApproved],
+	}, nil
+}

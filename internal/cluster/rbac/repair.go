@@ -1,0 +1,102 @@
+package rbac
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// proofTimeout is how long the authorizer may take to see a new binding. It takes milliseconds.
+const proofTimeout = 10 * time.Second
+
+// RepairOptions narrows Repair.
+type RepairOptions struct {
+	DryRun       bool
+	RotationOnly bool // for clusters that approve joining nodes by hand on purpose
+}
+
+// Repair restores those of kubeadm's bootstrap and rotation bindings whose grant is missing.
+// The result says what was done even when there is an error.
+func Repair(ctx context.Context, c *cluster.Client, options RepairOptions) (api.ClusterRepair, error) {
+	result := api.ClusterRepair{Header: api.NewHeader("ClusterRepair"), DryRun: options.DryRun, Changes: []api.ObjectChange{}}
+	missing, err := missingBindings(ctx, c, options.RotationOnly)
+	if err != nil {
+		return result, err
+	}
+	steps, err := planBindings(ctx, c, missing)
+	if err != nil {
+		return result, err
+	}
+	// The server checks every step before the first is made, so that a refusal leaves nothing half done.
+	for _, step := range steps {
+		if err := step.check(ctx); err != nil {
+			return result, refused(c, step.ObjectChange, err)
+		}
+	}
+	for _, step := range steps {
+		if !options.DryRun {
+			if err := step.write(ctx, nil); err != nil {
+				return result, refused(c, step.ObjectChange, err)
+			}
+			result.Changed = true
+		}
+		result.Changes = append(result.Changes, step.ObjectChange)
+	}
+	if !options.DryRun {
+		if err := prove(ctx, c, missing); err != nil {
+			return result, err
+		}
+	}
+	result.Verified = !options.DryRun || len(missing) == 0
+	result.RequeuedCSRs, err = requeuePending(ctx, c, options)
+	result.Changed = result.Changed || !options.DryRun && result.RequeuedCSRs > 0
+	return result, err
+}
+
+func missingBindings(ctx context.Context, c *cluster.Client, rotationOnly bool) ([]kubeadmBinding, error) {
+	var missing []kubeadmBinding
+	for _, candidate := range kubeadmBindings() {
+		if rotationOnly && candidate.grant != rotationApproved {
+			continue
+		}
+		allowed, err := allowed(ctx, c, candidate.grant)
+		if err != nil {
+			return nil, failedAsAdmin(c, CreateReviews, err)
+		}
+		if !allowed {
+			missing = append(missing, candidate)
+		}
+	}
+	return missing, nil
+}
+
+func prove(ctx context.Context, c *cluster.Client, restored []kubeadmBinding) error {
+	for _, b := range restored {
+		err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, proofTimeout, true,
+			func(ctx context.Context) (bool, error) { return allowed(ctx, c, b.grant) })
+		if err != nil {
+			return remedy.With(
+				fmt.Errorf("ClusterRoleBinding %s is in place, but the API server does not confirm its grant: %w", b.binding.Name, err),
+				"check that --authorization-mode includes RBAC, and that the role is intact:  kubectl describe clusterrole "+b.binding.RoleRef.Name)
+		}
+	}
+	return nil
+}
+
+func refused(c *cluster.Client, change api.ObjectChange, err error) error {
+	return failedAsAdmin(c, fmt.Sprintf("%s %s %s", change.Action, change.Kind, change.Name), err)
+}
+
+func failedAsAdmin(c *cluster.Client, action string, err error) error {
+	if apierrors.IsForbidden(err) {
+		return remedy.With(c.Failed(action, err), "run it as a cluster administrator, for example with --kubeconfig /etc/kubernetes/admin.conf")
+	}
+	return c.Failed(action, err)
+}

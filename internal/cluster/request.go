@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+)
+
+// RequeueAnnotation marks a CSR that the controller manager has been prompted to look at again.
+const RequeueAnnotation = api.Domain + "/requeued"
+
+// ListCSRs is the permission that ListRequests needs.
+const ListCSRs = "list certificatesigningrequests.certificates.k8s.io"
+
+// Request is what is kept of one kubelet CSR.
+type Request struct {
+	Name     string
+	Reason   string    // why it was denied or failed
+	Created  time.Time // by the API server's clock
+	State    kube.CSRState
+	ByNode   bool // asked with the node's own identity, not with a token
+	Requeued bool
+}
+
+// RequestKey names one series of requests: a kubelet asks again and again until it gets its certificate.
+type RequestKey struct {
+	Node    string
+	Serving bool
+}
+
+// RequestSeries is what has become of those requests.
+type RequestSeries struct {
+	issuedAt    time.Time // when the newest Request that got a certificate was made
+	certificate []byte
+	unanswered  []Request
+}
+
+// RequestLog holds the series of all kubelets.
+type RequestLog map[RequestKey]*RequestSeries
+
+// ListRequests reads all CSRs, and calls counted for each.
+func (c *Client) ListRequests(ctx context.Context, counted func()) (RequestLog, error) {
+	log := RequestLog{}
+	err := kube.EachCSR(ctx, c.API, kube.All, func(csr kube.CSR) {
+		log.add(csr)
+		counted()
+	})
+	return log, err
+}
+
+// add notes a kubelet's CSR, and ignores any other.
+func (l RequestLog) add(csr kube.CSR) {
+	if !csr.ForKubeletClient() && !csr.ForKubeletServing() {
+		return
+	}
+	node, byNode := strings.CutPrefix(csr.Username, constants.NodesUserPrefix)
+	if !byNode {
+		node = requestedNode(csr.Request)
+	}
+	if node == "" {
+		return
+	}
+	key := RequestKey{node, csr.ForKubeletServing()}
+	series := l[key]
+	if series == nil {
+		series = &RequestSeries{}
+		l[key] = series
+	}
+	switch {
+	case csr.State != kube.CSRIssued:
+		_, requeued := csr.Annotations[RequeueAnnotation]
+		series.unanswered = append(series.unanswered, Request{csr.Name, csr.Reason, csr.Created, csr.State, byNode, requeued})
+	case csr.Created.After(series.issuedAt):
+		series.issuedAt, series.certificate = csr.Created, csr.Certificate
+	}
+}
+
+// Open returns the requests, oldest first, that no later certificate has made moot.
+func (s *RequestSeries) Open() []Request {
+	if s == nil {
+		return nil
+	}
+	open := slices.DeleteFunc(slices.Clone(s.unanswered), func(r Request) bool { return !r.Created.After(s.issuedAt) })
+	slices.SortStableFunc(open, func(a, b Request) int { return a.Created.Compare(b.Created) })
+	return open
+}
+
+// Expiry is the end of the newest certificate issued, or zero.
+func (s *RequestSeries) Expiry() time.Time {
+	if s == nil {
+		return time.Time{}
+	}
+	certificate, err := x509.ParseCertificate(firstBlock(s.certificate))
+	if err != nil {
+		return time.Time{}
+	}
+	return certificate.NotAfter
+}
+
+// requestedNode returns the node that a PEM request names, or "".
+func requestedNode(requestPEM []byte) string {
+	parsed, err := x509.ParseCertificateRequest(firstBlock(requestPEM))
+	if err != nil {
+		return ""
+	}
+	if node, ok := strings.CutPrefix(parsed.Subject.CommonName, constants.NodesUserPrefix); ok {
+		return node
+	}
+	return ""
+}
+
+func firstBlock(data []byte) []byte {
+	if block, _ := pem.Decode(data); block != nil {
+		return block.Bytes
+	}
+	return nil
+}

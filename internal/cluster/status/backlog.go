@@ -1,0 +1,98 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+)
+
+// patience is how long a CSR may wait before that alone is a finding. A working cluster takes milliseconds.
+const patience = time.Minute
+
+// stuckSeries is a kubelet that asks for a certificate and gets none.
+type stuckSeries struct {
+	cause  api.Code
+	newest cluster.Request
+	since  time.Time
+	count  int
+}
+
+type backlog map[cluster.RequestKey]stuckSeries
+
+func (s *Snapshot) backlog() backlog {
+	stuck := backlog{}
+	for key, series := range s.requests {
+		open := series.Open()
+		if len(open) == 0 || !key.Serving && s.needsNoCertificate(key.Node) {
+			continue
+		}
+		newest, since := open[len(open)-1], open[0].Created
+		if cause := s.cause(newest, key.Serving, s.now.Sub(since) > patience); cause != "" {
+			stuck[key] = stuckSeries{cause, newest, since, len(open)}
+		}
+	}
+	return stuck
+}
+
+// needsNoCertificate tells leftovers from a backlog: the node has since got a certificate by other means.
+func (s *Snapshot) needsNoCertificate(node string) bool {
+	report := s.nodes[node].published
+	if !s.fresh(report) || report.Expires.IsZero() || report.Worst() != nil {
+		return false
+	}
+	return s.now.Before(report.NotBefore.Add(report.Expires.Sub(report.NotBefore) / 10 * 7))
+}
+
+// cause returns why a request has no certificate, or "" if it is too early to say.
+func (s *Snapshot) cause(r cluster.Request, serving, overdue bool) api.Code {
+	switch {
+	case r.State == kube.CSRDenied:
+		return api.CSRDenied.Code
+	case r.State == kube.CSRFailed:
+		return api.CSRNotSigned.Code
+	case r.State == kube.CSRPending && serving:
+		// The controller manager never approves these, so its health is beside the point.
+		return codeIf(overdue, api.ServingCSRNotApproved.Code)
+	case r.State == kube.CSRPending && r.ByNode && s.access.RotationRefused:
+		return api.RotationNotAuthorized.Code
+	case r.State == kube.CSRPending && !r.ByNode && s.access.BootstrapRefused:
+		return api.BootstrapNotAuthorized.Code
+	case s.controller.down:
+		return api.ControllerManagerDown.Code
+	case r.State == kube.CSRPending:
+		return codeIf(overdue, api.CSRNotApproved.Code)
+	default:
+		return codeIf(overdue, api.CSRNotSigned.Code)
+	}
+}
+
+func codeIf(condition bool, code api.Code) api.Code {
+	if condition {
+		return code
+	}
+	return ""
+}
+
+// pile is the part of the backlog that has one cause.
+type pile struct {
+	csrs      int
+	nodes     []string
+	hasClient bool
+}
+
+func (b backlog) piles() map[api.Code]pile {
+	piles := map[api.Code]pile{}
+	for key, stuck := range b {
+		p := piles[stuck.cause]
+		piles[stuck.cause] = pile{p.csrs + stuck.count, append(p.nodes, key.Node), p.hasClient || !key.Serving}
+	}
+	return piles
+}
+
+func (p pile) String() string {
+	return fmt.Sprintf("%s from %s", api.Plural(p.csrs, "CSR"), api.SomeOf(slices.Compact(slices.Sorted(slices.Values(p.nodes))), "node"))
+}

@@ -1,0 +1,41 @@
+package status
+
+import (
+	"strings"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+)
+
+// clusterFindings names each cause once, with the CSRs that it holds up.
+func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
+	findings, piles := []api.Finding{}, backlog.piles()
+	add := func(code api.Code, known bool, format string, args ...any) {
+		pile, holdsUp := piles[code]
+		if !known && !holdsUp {
+			return
+		}
+		finding := newFinding(code, format, args...)
+		switch {
+		case holdsUp:
+			finding.Message += ": " + pile.String()
+			if !known && !pile.hasClient {
+				finding.Severity = api.Warning
+			}
+		case code == api.BootstrapNotAuthorized.Code:
+			finding.Severity = api.Info // kubeadm's manual offers this as hardening
+		}
+		findings = append(findings, finding)
+	}
+	add(api.RotationNotAuthorized.Code, s.access.RotationRefused, "no binding lets nodes have their renewals approved, so no kubelet can rotate")
+	add(api.BootstrapNotAuthorized.Code, s.access.BootstrapRefused, "no binding lets bootstrap tokens get a certificate, so nodes cannot join or rebootstrap by themselves")
+	add(api.ControllerManagerDown.Code, s.controller.down, "the controller manager, which approves and signs CSRs, last renewed its Lease %s", s.relative(s.controller.renewed))
+	add(api.CSRNotApproved.Code, false, "client CSRs stay Pending, and no missing binding or stopped controller manager was found to explain it")
+	add(api.CSRNotSigned.Code, false, "CSRs are approved but not signed")
+	add(api.CSRDenied.Code, false, "CSRs were denied")
+	add(api.ServingCSRNotApproved.Code, false, "nothing approves serving CSRs, which kubectl logs and exec depend on")
+
+	findings = append(findings, s.haltFindings()...)
+	add(api.PermissionMissing.Code, len(s.lacking) > 0, "this report is incomplete, because you may not: %s", strings.Join(s.lacking, "; "))
+	api.SortFindings(findings)
+	return findings
+}

@@ -1,0 +1,83 @@
+package status
+
+import (
+	"context"
+	"fmt"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+)
+
+// defaultNamespace is where the manifests put the agents.
+const defaultNamespace = "kubeadm-finalize"
+
+// listHalts searches every namespace, because kustomize may have moved the agents.
+func listHalts(ctx context.Context, c *cluster.Client) ([]turns.Halt, error) {
+	named := func(ctx context.Context, options metav1.ListOptions) (*coordinationv1.LeaseList, error) {
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, api.HaltLease).String()
+		return c.API.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, options)
+	}
+	var halts []turns.Halt
+	err := kube.Each(ctx, named, kube.All, func(lease *coordinationv1.Lease) {
+		if lease.Name == api.HaltLease {
+			halts = append(halts, turns.HaltOf(lease))
+		}
+	})
+	return halts, err
+}
+
+// haltFindings reports every Lease of the halt's name. Any tenant can create one in a namespace of
+// their own, so it is an error only if the Nodes, which a tenant cannot write to, bear it out.
+// The others are still listed, without their text, so that a real halt never goes unseen.
+func (s *Snapshot) haltFindings() []api.Finding {
+	var findings []api.Finding
+	var unconfirmed []string
+	namespaces := s.agentNamespaces()
+	for _, halt := range s.halts {
+		if !namespaces.Has(halt.Namespace) && !s.oldAgentInTrouble(halt.Node) {
+			unconfirmed = append(unconfirmed, halt.Namespace)
+			continue
+		}
+		finding := newFinding(api.RepairHalted.Code, "the agents have stopped repairing, because the repair of %s failed: %s", halt.Node, halt.Reason)
+		if len(validation.IsDNS1123Label(halt.Namespace)) == 0 { // it is about to stand in a shell command
+			finding.Remedy = fmt.Sprintf("look at that node, then resume:  kubectl -n %s delete lease %s", halt.Namespace, api.HaltLease)
+		}
+		findings = append(findings, finding)
+	}
+	if len(unconfirmed) > 0 {
+		findings = append(findings, newFinding(api.RepairHaltUnconfirmed.Code,
+			"there is a Lease %s where no agent is known to take turns: in %s", api.HaltLease, api.SomeOf(unconfirmed, "namespace")))
+	}
+	return findings
+}
+
+// agentNamespaces returns the namespaces that the agents name in their reports, or else the default.
+// A stale report counts, since a node whose repair failed may be unable to write another.
+func (s *Snapshot) agentNamespaces() sets.Set[string] {
+	namespaces := sets.New[string]()
+	for _, facts := range s.nodes {
+		if report := facts.published; report != nil && ptr.Deref(report.LeaseNamespace, "") != "" {
+			namespaces.Insert(*report.LeaseNamespace)
+		}
+	}
+	if namespaces.Len() == 0 {
+		namespaces.Insert(defaultNamespace)
+	}
+	return namespaces
+}
+
+// oldAgentInTrouble is the evidence that is left when an agent is too old to name its namespace:
+// the node looks as it would after a failed repair, with a problem to report or unable to report.
+func (s *Snapshot) oldAgentInTrouble(node string) bool {
+	report := s.nodes[node].published
+	return report != nil && report.LeaseNamespace == nil && (report.Worst() != nil || !s.fresh(report))
+}

@@ -1,0 +1,135 @@
+// Package status looks at a whole cluster through its API server: which nodes will drop out, when and why.
+// Like the node-side commands, it reads once (Observe) and judges without I/O (Snapshot.Status).
+package status
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/rbac"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+)
+
+// Snapshot is the little that is kept of a cluster's Nodes, Leases and CSRs.
+type Snapshot struct {
+	now        time.Time
+	nodes      map[string]nodeFacts // nil if they may not be listed
+	leases     map[string]time.Time // when each kubelet last renewed its Lease
+	requests   cluster.RequestLog
+	csrCount   int
+	controller controllerFacts
+	access     rbac.Access
+	halts      []turns.Halt
+	lacking    []string // permissions that were refused
+}
+
+// Progress counts what has been read so far.
+type Progress struct{ Nodes, CSRs int }
+
+// Observe reads the cluster and changes nothing. What it may not read is noted, and is no error.
+// It calls progress as objects arrive, never from two goroutines at once.
+func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*Snapshot, error) {
+	var (
+		snapshot Snapshot
+		mutex    sync.Mutex
+		read     Progress
+	)
+	count := func(total *int) func() {
+		return func() {
+			mutex.Lock()
+			defer mutex.Unlock()
+			*total++
+			progress(read)
+		}
+	}
+	started := c.Clock.Local()
+	group, ctx := errgroup.WithContext(ctx)
+	ask := func(permission string, question func() error) {
+		group.Go(func() error {
+			err := question()
+			if apierrors.IsForbidden(err) {
+				mutex.Lock()
+				defer mutex.Unlock()
+				snapshot.lacking = append(snapshot.lacking, permission)
+			} else if err != nil {
+				return c.Failed(permission, err)
+			}
+			return nil
+		})
+	}
+	ask("list nodes", func() (err error) {
+		snapshot.nodes, err = listNodes(ctx, c, count(&read.Nodes))
+		return err
+	})
+	ask(cluster.ListCSRs, func() (err error) {
+		snapshot.requests, err = c.ListRequests(ctx, count(&read.CSRs))
+		return err
+	})
+	ask("list leases.coordination.k8s.io in kube-node-lease", func() (err error) {
+		snapshot.leases, err = listNodeLeases(ctx, c)
+		return err
+	})
+	ask("get leases.coordination.k8s.io in kube-system", func() (err error) {
+		snapshot.controller, err = observeController(ctx, c)
+		return err
+	})
+	ask("list leases.coordination.k8s.io in all namespaces", func() (err error) {
+		snapshot.halts, err = listHalts(ctx, c)
+		return err
+	})
+	ask(rbac.CreateReviews, func() (err error) {
+		snapshot.access, err = rbac.ObserveAccess(ctx, c)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	slices.Sort(snapshot.lacking)
+	// A list shows the moment of its first page, however long the rest takes to read.
+	snapshot.now, snapshot.csrCount = started.Add(c.Clock.Skew()), read.CSRs
+	return &snapshot, nil
+}
+
+type nodeFacts struct {
+	ready     corev1.ConditionStatus
+	readySeen time.Time
+	published *api.Published // nil without an agent
+	reportErr error
+}
+
+func listNodes(ctx context.Context, c *cluster.Client, counted func()) (map[string]nodeFacts, error) {
+	nodes := map[string]nodeFacts{}
+	err := kube.Each(ctx, c.API.CoreV1().Nodes().List, kube.All, func(node *corev1.Node) {
+		facts := nodeFacts{ready: corev1.ConditionUnknown}
+		if ready := api.ConditionOf(node, corev1.NodeReady); ready != nil {
+			facts.ready, facts.readySeen = ready.Status, ready.LastHeartbeatTime.Time
+		}
+		facts.published, facts.reportErr = api.PublishedOn(node)
+		nodes[node.Name] = facts
+		counted()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return nodes, nil
+}
+
+func listNodeLeases(ctx context.Context, c *cluster.Client) (map[string]time.Time, error) {
+	renewed := map[string]time.Time{}
+	err := kube.Each(ctx, c.API.CoordinationV1().Leases(corev1.NamespaceNodeLease).List, kube.All, func(lease *coordinationv1.Lease) {
+		if lease.Spec.RenewTime != nil {
+			renewed[lease.Name] = lease.Spec.RenewTime.Time
+		}
+	})
+	return renewed, err
+}

@@ -1,0 +1,66 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+)
+
+var worstFirst = []api.State{api.StateError, api.StateWarning, api.StateUnknown, api.StateHealthy}
+
+// Status judges the snapshot.
+func (s *Snapshot) Status() api.ClusterStatus {
+	backlog := s.backlog()
+	status := api.ClusterStatus{
+		Header:   api.NewHeader("ClusterStatus"),
+		Time:     s.now.UTC().Truncate(time.Second),
+		Summary:  api.Summary{CSRs: s.csrCount},
+		Findings: s.clusterFindings(backlog),
+		Nodes:    []api.ClusterNode{},
+	}
+	counters := map[api.State]*int{
+		api.StateError: &status.Summary.Error, api.StateWarning: &status.Summary.Warning,
+		api.StateUnknown: &status.Summary.Unknown, api.StateHealthy: &status.Summary.Healthy,
+	}
+	for name := range s.knownNodes() {
+		node := s.nodeStatus(name, backlog)
+		*counters[node.State]++
+		status.Nodes = append(status.Nodes, node)
+	}
+	slices.SortFunc(status.Nodes, func(a, b api.ClusterNode) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(worstFirst, a.State), slices.Index(worstFirst, b.State)),
+			firstExpiry(a).Compare(firstExpiry(b)),
+			cmp.Compare(a.Name, b.Name))
+	})
+	status.NeedsAction = status.Summary.Error+status.Summary.Warning > 0 || slices.ContainsFunc(status.Findings, api.Finding.NeedsAction)
+	return status
+}
+
+// knownNodes falls back on the names in Leases and CSRs for a user who may not list Nodes.
+func (s *Snapshot) knownNodes() map[string]nodeFacts {
+	if s.nodes != nil {
+		return s.nodes
+	}
+	nodes := map[string]nodeFacts{}
+	for name := range s.leases {
+		nodes[name] = nodeFacts{}
+	}
+	for key := range s.requests {
+		nodes[key.Node] = nodeFacts{}
+	}
+	return nodes
+}
+
+// firstExpiry sorts an unknown expiry after every known one.
+func firstExpiry(n api.ClusterNode) time.Time {
+	first := time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
+	for _, expiry := range []time.Time{n.Expires, n.NextStartExpires} {
+		if !expiry.IsZero() && expiry.Before(first) {
+			first = expiry
+		}
+	}
+	return first
+}

@@ -1,0 +1,146 @@
+// Package turns lets the nodes of a cluster take turns through Leases, and stop each other after a failure.
+package turns
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+)
+
+// LeaseTimeout bounds taking a turn, and writing the halt. A turn has room for both beside the repair.
+const LeaseTimeout = 15 * time.Second
+
+var (
+	errNoTurn = errors.New("other nodes are being repaired")
+	errHalted = errors.New("repairs are halted until the Lease " + api.HaltLease + " is deleted")
+)
+
+// Turns lets a few nodes repair at a time. Each of a fixed number of Leases is one turn.
+//
+// A Lease is never renewed: it lasts longer than a repair may. It has expired when this agent has
+// seen it unchanged for that long, so no two clocks are ever compared.
+type Turns struct {
+	// Namespace is where the Leases are.
+	Namespace string
+
+	leases   coordinationclient.LeaseInterface
+	count    int
+	duration time.Duration
+	seen     map[string]sighting
+}
+
+type sighting struct {
+	version string
+	at      time.Time
+}
+
+// NewLeaseClient returns the client for New. It makes no request yet.
+func NewLeaseClient(config *rest.Config) (coordinationclient.LeasesGetter, error) {
+	config = rest.CopyConfig(config)
+	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(kube.LimitReplies(kube.MaxNodeReply))
+	return coordinationclient.NewForConfig(config)
+}
+
+// New shares count turns among the agents that use the same namespace. A repair ends within repairTimeout.
+func New(client coordinationclient.LeasesGetter, namespace string, count int, repairTimeout time.Duration) *Turns {
+	return &Turns{namespace, client.Leases(namespace), count, repairTimeout + 2*LeaseTimeout, map[string]sighting{}}
+}
+
+// Take returns a Lease that this node now holds, or errNoTurn, or errHalted.
+func (t *Turns) Take(ctx context.Context, node string) (*coordinationv1.Lease, error) {
+	// One list is one moment, and a failed repair writes the halt before it gives back its turn.
+	// So a turn that is free here, and unchanged when claimed, was not freed by a failure.
+	list, err := t.leases.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the repair Leases: %w", err)
+	}
+	existing := map[string]*coordinationv1.Lease{}
+	for i := range list.Items {
+		existing[list.Items[i].Name] = &list.Items[i]
+	}
+	if existing[api.HaltLease] != nil {
+		return nil, errHalted
+	}
+	var available []*coordinationv1.Lease
+	for i := range t.count {
+		name := fmt.Sprintf("kubeadm-finalize-repair-%d", i)
+		switch lease := existing[name]; {
+		case lease == nil:
+			available = append(available, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		case holder(lease) == node: // left by this agent before it was restarted
+			return t.claim(ctx, node, lease)
+		case holder(lease) == "" || t.expired(lease):
+			available = append(available, lease)
+		}
+	}
+	for _, lease := range available {
+		if held, err := t.claim(ctx, node, lease); !errors.Is(err, errNoTurn) {
+			return held, err
+		}
+	}
+	return nil, errNoTurn
+}
+
+func (t *Turns) expired(lease *coordinationv1.Lease) bool {
+	if t.seen[lease.Name].version != lease.ResourceVersion {
+		t.seen[lease.Name] = sighting{lease.ResourceVersion, time.Now()}
+	}
+	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	return time.Since(t.seen[lease.Name].at) > duration
+}
+
+func (t *Turns) claim(ctx context.Context, node string, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+	now := metav1.NewMicroTime(time.Now())
+	lease.Spec = coordinationv1.LeaseSpec{
+		HolderIdentity: &node, AcquireTime: &now, RenewTime: &now,
+		LeaseDurationSeconds: new(int32(t.duration / time.Second)),
+	}
+	var held *coordinationv1.Lease
+	var err error
+	if lease.ResourceVersion == "" {
+		held, err = t.leases.Create(ctx, lease, metav1.CreateOptions{})
+	} else {
+		held, err = t.leases.Update(ctx, lease, metav1.UpdateOptions{})
+	}
+	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
+		return nil, errNoTurn
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot take the Lease %s: %w", lease.Name, err)
+	}
+	return held, nil
+}
+
+// GiveBack frees a turn, unless it has expired and is another node's by now.
+func (t *Turns) GiveBack(ctx context.Context, held *coordinationv1.Lease) error {
+	held = held.DeepCopy()
+	held.Spec.HolderIdentity = nil
+	_, err := t.leases.Update(ctx, held, metav1.UpdateOptions{})
+	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("cannot give back the Lease %s: %w", held.Name, err)
+	}
+	return nil
+}
+
+// Halt stops every agent from taking a turn. The first failure is the one that stays on record.
+func (t *Turns) Halt(ctx context.Context, node string, failure error) error {
+	_, err := t.leases.Create(ctx, Halt{Node: node, Reason: failure.Error()}.Lease(), metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("cannot halt the repairs: %w", err)
+	}
+	return nil
+}
+
+func holder(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }

@@ -1,0 +1,120 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+)
+
+// ClusterStatus prints the status for people. The explanations come last, where a long table leaves them on the screen.
+func ClusterStatus(out io.Writer, s api.ClusterStatus) error {
+	buffered := bufio.NewWriter(out) // the table writes cell by cell
+	table := tabwriter.NewWriter(buffered, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "NODE\tSTATE\tROTATION\tEXPIRES\tNEXT START EXPIRES\tFINDINGS")
+	for _, node := range s.Nodes {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", api.Line(node.Name), node.State,
+			rotationCell(node), timeCell(node.Expires, s.Time), timeCell(node.NextStartExpires, s.Time), findingsCell(node))
+	}
+	if explained := slices.Concat(s.Findings, nodeFindings(s)); len(explained) > 0 {
+		fmt.Fprintln(table)
+		Findings(table, explained)
+	}
+	fmt.Fprintf(table, "\n%s: %d error, %d warning, %d unknown, %d healthy\n",
+		api.Plural(len(s.Nodes), "node"), s.Summary.Error, s.Summary.Warning, s.Summary.Unknown, s.Summary.Healthy)
+	if s.Summary.Unknown > 0 {
+		fmt.Fprintln(table, "A node is unknown unless an agent reports on it. To install the agent:  kubectl apply -k manifests/base")
+	}
+	return cmp.Or(table.Flush(), buffered.Flush())
+}
+
+func timeCell(t, now time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return api.Relative(t, now)
+}
+
+func rotationCell(n api.ClusterNode) string {
+	switch {
+	case n.Rotation == nil:
+		return "-"
+	case *n.Rotation:
+		return "on"
+	}
+	return "off"
+}
+
+func findingsCell(n api.ClusterNode) string {
+	var codes []string
+	for _, finding := range n.Findings {
+		codes = append(codes, string(finding.Code))
+	}
+	if len(codes) == 0 {
+		return "-"
+	}
+	return strings.Join(slices.Compact(codes), ",")
+}
+
+// nodeFindings explains each kind once, by its worst node, unless a finding about the cluster already has.
+func nodeFindings(s api.ClusterStatus) []api.Finding {
+	var examples []api.Finding
+	nodes := map[api.Code][]string{}
+	for _, node := range s.Nodes {
+		for _, finding := range node.Findings {
+			if slices.ContainsFunc(s.Findings, func(f api.Finding) bool { return f.Code == finding.Code }) {
+				continue
+			}
+			if nodes[finding.Code] == nil {
+				examples = append(examples, finding)
+			}
+			nodes[finding.Code] = append(nodes[finding.Code], node.Name)
+		}
+	}
+	for i, example := range examples {
+		names := slices.Compact(nodes[example.Code])
+		examples[i].Message = fmt.Sprintf("on %s, %s", names[0], example.Message)
+		if len(names) > 1 {
+			examples[i].Message += "; also on " + api.SomeOf(names[1:], "node")
+		}
+	}
+	api.SortFindings(examples)
+	return examples
+}
+
+// ClusterRepair prints what was done, or would be.
+func ClusterRepair(out io.Writer, r api.ClusterRepair) error {
+	var lines []string
+	say := func(verb, object string) {
+		if r.DryRun {
+			lines = append(lines, "Would "+verb+" "+object)
+		} else {
+			lines = append(lines, strings.ToUpper(verb[:1])+verb[1:]+"d "+object)
+		}
+	}
+	for _, change := range r.Changes {
+		say(change.Action, change.Kind+" "+change.Name)
+	}
+	if r.RequeuedCSRs > 0 {
+		say("requeue", api.Plural(r.RequeuedCSRs, "Pending CSR")+" for the controller manager to decide on")
+	}
+	switch {
+	case r.Error != nil:
+	case r.Verified && len(lines) == 0:
+		lines = append(lines, "Nothing to do: the API server already allows what kubeadm's bindings are for")
+	case r.Verified:
+		lines = append(lines, "Verified: the API server allows what kubeadm's bindings are for")
+	}
+	for _, line := range lines {
+		if _, err := fmt.Fprintln(out, "[cluster-repair]", line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
