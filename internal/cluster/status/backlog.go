@@ -8,6 +8,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // patience is how long a CSR may wait before that alone is a finding. A working cluster takes milliseconds.
@@ -44,7 +45,7 @@ func (s *Snapshot) needsNoCertificate(node string) bool {
 	if !s.fresh(report) || report.Expires.IsZero() || report.Worst() != nil {
 		return false
 	}
-	return s.now.Before(report.NotBefore.Add(report.Expires.Sub(report.NotBefore) / 10 * 7))
+	return s.now.Before(pki.Life{Start: report.NotBefore, End: report.Expires}.DueAt(pki.Margin{}))
 }
 
 // cause returns why a request has no certificate, or "" if it is too early to say.
