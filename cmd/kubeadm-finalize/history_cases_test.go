@@ -60,6 +60,12 @@ func TestHistories(t *testing.T) {
 			l.SetFault(testnode.NoFault)
 			l.require(l.want(exitOK, byTimer, "Proven").renewed(), "the next run renews")
 		}},
+		"the pre-start hook does not repeat it, since it could not undo it": {unpivotedWorker, func(l *life) {
+			l.SetFault(testnode.RejectsChange)
+			l.want(exitFailed, byTimer, "restored")
+			l.boot()
+			l.require(l.State().Works, "the node boots")
+		}},
 		"a change that keeps failing is tried once a day, until it is urgent": {dueWorker, func(l *life) {
 			l.SetFault(testnode.PreStartRejectsChange)
 			l.want(exitFailed, byTimer)

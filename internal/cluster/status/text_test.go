@@ -25,7 +25,7 @@ func TestText(t *testing.T) {
 	for _, name := range []string{"w1", "w2", "w3", "w4", "w5"} {
 		f.Node(name, "True", 0)
 	}
-	due := api.ReportedFinding{"RenewalDue", api.Warning, "it is due"}
+	due := api.ReportedFinding{Code: "RenewalDue", Severity: api.Warning, Message: "it is due"}
 	rotationOff := testcluster.Lasting(5*testpki.Day, due)
 	rotationOff.Rotation = new(false)
 	f.Publish("w1", testcluster.Lasting(200*testpki.Day), 0)

@@ -35,8 +35,8 @@ type Installation struct {
 func Identify(root hostfs.Root, cas []*x509.Certificate) (Installation, error) {
 	read := func(path string) (string, error) {
 		content, err := root.ReadFile(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			err = nil
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, hostfs.ErrNotRegular) {
+			err = nil // it holds no identity
 		}
 		return strings.TrimSpace(string(content)), err
 	}

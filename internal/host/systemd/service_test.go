@@ -83,7 +83,7 @@ func TestStatus(t *testing.T) {
 		t.Run(active, func(t *testing.T) {
 			fake := inState(active)
 			fake.properties["MainPID"], fake.properties["ExecMainStartTimestamp"] = uint32(7), uint64(1_500_000)
-			if got, err := fake.connect(t).Status(t.Context()); err != nil || got != (Status{want, 7, time.UnixMilli(1500)}) {
+			if got, err := fake.connect(t).Status(t.Context()); err != nil || got != (Status{want, active == "deactivating", 7, time.UnixMilli(1500)}) {
 				t.Errorf("got %+v, %v", got, err)
 			}
 		})
@@ -121,7 +121,7 @@ func TestDefinition(t *testing.T) {
 }
 
 func TestRestart(t *testing.T) {
-	for result, want := range map[string]string{"done": "", "dependency": `"dependency"`} {
+	for result, want := range map[string]string{"done": "", "dependency": `"dependency"`, "canceled": `"canceled"`, "failed": ErrStartFailed.Error()} {
 		t.Run(result, func(t *testing.T) {
 			fake := inState("failed")
 			fake.jobResult = result

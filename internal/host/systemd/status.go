@@ -18,7 +18,9 @@ const (
 
 // Status describes the unit at one moment.
 type Status struct {
-	State     State
+	State State
+	// Stopping says that a Stopped unit is still on its way. It is also on that way to an automatic restart.
+	Stopping  bool
 	PID       int       // the main process, or 0
 	StartedAt time.Time // when the latest main process started, even if it has exited; zero if none did
 }
@@ -51,7 +53,7 @@ func (u *Unit) status(ctx context.Context) (Status, error) {
 	if err := q.Wait(); err != nil {
 		return Status{}, err
 	}
-	status := Status{State: stateOf(active), PID: int(pid)}
+	status := Status{State: stateOf(active), Stopping: active == "deactivating", PID: int(pid)}
 	if startedMicros != 0 {
 		status.StartedAt = time.UnixMicro(int64(startedMicros))
 	}

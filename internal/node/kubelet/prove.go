@@ -30,7 +30,7 @@ var (
 	errNoNode     = errors.New("it has not registered its Node")
 )
 
-// unanswered is a question that the API server did not answer, and that so says nothing about the kubelet.
+// unanswered is a question that the API server or systemd did not answer, and that so says nothing about the kubelet.
 type unanswered struct{ error }
 
 func (u unanswered) Unwrap() error { return u.error }
@@ -198,8 +198,8 @@ func (s *Service) lookAtProcess(ctx context.Context, unit *systemd.Unit) (starte
 		status, err := unit.Status(ctx)
 		switch {
 		case err != nil:
-			return startedAt, nil, err
-		case status.State == systemd.Stopped:
+			return startedAt, unanswered{err}, nil
+		case status.State == systemd.Stopped && !status.Stopping:
 			return startedAt, nil, remedy.With(errors.New("the kubelet has been stopped"), "systemctl start kubelet, then run this again")
 		case status.State == systemd.Failed && s.restarted:
 			return startedAt, nil, remedy.With(fmt.Errorf("the kubelet %w: systemd has given up on it", plan.ErrFailed), readLog)

@@ -163,7 +163,7 @@ func (s *Service) Restart(parent context.Context) error {
 		return err
 	}
 	// A job that found the unit stopped has done nothing, and succeeded.
-	if status, err := unit.Status(ctx); err == nil && status.State == systemd.Stopped && s.plan.Policy.Unattended() {
+	if status, err := unit.Status(ctx); err == nil && status.State == systemd.Stopped && !status.Stopping && s.plan.Policy.Unattended() {
 		return errStopped
 	}
 	return nil

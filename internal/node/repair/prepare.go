@@ -205,7 +205,10 @@ func (r *run) hold(s step, failure error) string {
 	}
 	facts := r.plan.Facts
 	for _, edit := range s.edits {
-		if undone := facts.Journal.Undone[edit.Path]; undone.Times >= undosBeforeBackOff && facts.Now.Sub(undone.At).Abs() < backOff {
+		switch undone := facts.Journal.Undone[edit.Path]; {
+		case undone.Times > 0 && r.Policy.Trigger == plan.KubeletStart:
+			return fmt.Sprintf("the last change of %s was undone, and only a run that can prove it tries again", edit.Path)
+		case undone.Times >= undosBeforeBackOff && facts.Now.Sub(undone.At).Abs() < backOff:
 			return fmt.Sprintf("the change of %s was undone %d times in a row, and is tried again after %s",
 				edit.Path, undone.Times, diagnosis.Moment(undone.At.Add(backOff)))
 		}

@@ -78,7 +78,7 @@ func (s *Service) Duty(ctx context.Context, edits []change.Edit, scope plan.Scop
 	case errors.Is(err, machine.ErrOutOfReach) && !edited && scope < plan.Files:
 		return plan.Nothing, nil // as in the agent's pod; the debt stays for a run on the node itself
 	case err != nil:
-		return plan.Restart, err
+		return plan.Restart, fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err)
 	case edited && seen.process == nil && s.plan.Policy.Trigger == plan.KubeletStart:
 		return plan.NextStart, nil
 	case edited || seen.outdated:
@@ -181,7 +181,7 @@ func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 		seen.process, err = proc.FindCommand(surveyor.Root, seen.Command)
 	}
 	if err != nil {
-		return seen, remedy.With(fmt.Errorf("the process of %s cannot be determined: %w", s, err),
+		return seen, remedy.With(fmt.Errorf("the process of %s cannot be found: %w", s, err),
 			"run this as root on the node itself, or restart that pod yourself and then run this again")
 	}
 	if seen.process == nil {
