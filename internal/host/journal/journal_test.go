@@ -49,6 +49,22 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	}
 }
 
+func TestTheFirstLedgerOpensWhole(t *testing.T) {
+	folder := newFolder(t)
+	if err := os.CopyFS(folder.Root.Dir()+Dir, os.DirFS("testdata/ledger-v1")); err != nil {
+		t.Fatal(err)
+	}
+	at := time.Date(2026, 12, 25, 9, 0, 0, 0, time.UTC)
+	want := Ledger{
+		Installation{"aa", []string{"bb"}, "CC"}, 3,
+		map[string]Owed{"kube-scheduler": {at, true}}, map[string]Undone{"/etc/kubernetes/kubelet.conf": {2, at}},
+	}
+	state, err := folder.State(want.Installation)
+	if diff := cmp.Diff(want, state.Ledger); diff != "" || err != nil {
+		t.Error(diff, err)
+	}
+}
+
 func TestADamagedJournalIsEmptyAndANewerOneIsRefused(t *testing.T) {
 	for content, refused := range map[string]bool{"": false, `{"version": 1, "content": {"owed": 3}}`: false, `{"version": 2, "content": {}}`: true} {
 		folder := newFolder(t)
