@@ -83,6 +83,7 @@ func (r *run) restart(ctx context.Context, d duty) error {
 }
 
 func (r *run) prove(ctx context.Context, service plan.Service) error {
+	r.tidy()
 	if err := service.Prove(ctx); err != nil {
 		return err
 	}

@@ -95,8 +95,12 @@ func (r *run) apply(edits []change.Edit, duties []duty, now time.Time) error {
 
 var pastTense = map[string]string{"write": "Wrote", "link": "Linked", "remove": "Removed"}
 
-// tidy does the bookkeeping that can wait until the node is back.
+// tidy does the bookkeeping that need not delay a restart. It comes before any debt is cleared, so
+// that a run that is killed in it leaves the next a reason to do it again.
 func (r *run) tidy() {
-	r.bestEffort(r.book.Mark())
-	r.bestEffort(r.book.PruneBackups())
+	if !r.tidied {
+		r.tidied = true
+		r.bestEffort(r.book.Mark())
+		r.bestEffort(r.book.PruneBackups())
+	}
 }

@@ -77,6 +77,7 @@ type run struct {
 	folder  journal.Folder
 	plan    *plan.Plan    // the latest
 	book    *journal.Book // once the lock is held and there is something to do
+	tidied  bool
 	outcome Outcome
 }
 
