@@ -148,7 +148,12 @@ func TestHistories(t *testing.T) {
 			l.want(exitNeedsAction, askStatus, "ProofOwed")
 			l.require(len(l.want(exitOK, byTimer, "Proven").acts) == 2, "both pods are restarted, and the kubelet is not")
 		}},
-		"its rollback restarts the static pods": {dueControlPlane, func(l *life) {
+		"the first repair of a node waits for its own API server": {dueControlPlane, func(l *life) {
+			l.SetOutage(true)
+			time.AfterFunc(2*time.Minute, func() { l.SetOutage(false) })
+			l.want(exitOK, command{Args: "run --renew-control-plane"}, "Proven")
+		}},
+		"the rollback of a renewal restarts the static pods": {dueControlPlane, func(l *life) {
 			l.want(exitOK, command{Args: "run phase control-plane"}, "Proven")
 			l.Pass(time.Minute)
 			l.require(len(l.want(exitOK, command{Args: "rollback"}, "Proven").acts) == 2, "both pods are restarted")

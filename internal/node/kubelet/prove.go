@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
@@ -97,14 +96,10 @@ func (s *Service) Prove(ctx context.Context) error {
 // patienceWithServer returns how long an API server that does not answer is waited for, or why it is not at all.
 func (s *Service) patienceWithServer() (time.Duration, error) {
 	before := s.plan.Facts
-	state, err := journal.Folder{Root: s.plan.Surveyor.Root}.State(before.Installation)
-	if err != nil {
-		return 0, err
-	}
 	// A control plane that was down with its kubelet may come up now.
 	downWithKubelet := before.Node.ControlPlane && before.Server.State == kube.Unreachable && !before.Up() && before.ExpiredLeaves() == nil
 	switch away := before.ServerFinding(); {
-	case len(state.OwedToOthers) > 0:
+	case len(s.plan.State().OwedToOthers) > 0:
 		return time.Hour, nil // we are restarting this node's own, for as long as --timeout allows
 	case away != nil && !downWithKubelet:
 		return 0, away.Err()

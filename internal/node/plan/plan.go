@@ -19,6 +19,8 @@ type Plan struct {
 	Policy Policy
 	// Surveyor is for changes and services that must ask something later. Phases only read Facts.
 	Surveyor *survey.Surveyor
+	// State returns the stored state as this run has changed it so far. Facts has the one that it found.
+	State func() journal.State
 	// Say prints a line of progress at once. Phases use Note, since they may run more than once.
 	Say func(phase, text string)
 

@@ -98,7 +98,7 @@ func (r *run) prepare(ctx context.Context, observe observer) (job, error) {
 
 // newPlan starts an empty plan from fresh facts. It refuses a node on which nothing can be judged.
 func (r *run) newPlan(ctx context.Context, observe observer) (err error) {
-	p := &plan.Plan{Policy: r.Policy, Surveyor: &r.Surveyor, Say: r.Say}
+	p := &plan.Plan{Policy: r.Policy, Surveyor: &r.Surveyor, State: r.state, Say: r.Say}
 	r.plan = p
 	if p.Facts, err = observe(ctx, p); err != nil {
 		return err

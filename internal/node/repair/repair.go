@@ -217,6 +217,14 @@ func (r *run) openBook() (err error) {
 	return journal.WriteFailed(err)
 }
 
+// state does not read the files again: once this run has marked the installation, the facts would take them for another's.
+func (r *run) state() journal.State {
+	if r.book == nil {
+		return r.plan.Facts.Journal
+	}
+	return r.book.State()
+}
+
 func (r *run) say(text string) { r.Say(kubelet.Phase, text) }
 
 // bestEffort is for bookkeeping whose failure must not stop a repair that is under way.

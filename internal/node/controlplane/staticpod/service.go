@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
@@ -187,9 +186,8 @@ func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 	if seen.process == nil {
 		return seen, nil
 	}
-	inventory, inventoryErr := controlplane.Read(surveyor.Root, facts.Node.PKIDir)
-	state, stateErr := journal.Folder{Root: surveyor.Root}.State(facts.Installation)
-	startedAt, owed := seen.process.StartedAt, state.OwedTo(s.Name())
+	inventory, err := controlplane.Read(surveyor.Root, facts.Node.PKIDir)
+	startedAt, owed := seen.process.StartedAt, s.plan.State().OwedTo(s.Name())
 	seen.outdated = s.component.WrittenSince(inventory, startedAt, surveyor.Now()) || !owed.Restarted && startedAt.Before(owed.Since)
-	return seen, errors.Join(inventoryErr, stateErr)
+	return seen, err
 }
