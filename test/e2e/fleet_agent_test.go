@@ -155,7 +155,7 @@ func TestFleet(t *testing.T) {
 	healthy.Remove(obstacle)
 	healthy.Must("systemctl", "daemon-reload")
 	healthy.RestartKubelet()
-	healthy.Finalize("run").WantExit(0) // an agent does not repeat a change that was rolled back
+	healthy.Finalize("run").WantExit(0) // the change has stayed, and its proof is owed
 	cluster.Kubectl("-n", "kubeadm-finalize", "delete", "lease", "kubeadm-finalize-halt")
 	f.checkNow(healthy)
 	f.waitFor(want)

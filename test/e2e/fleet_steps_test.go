@@ -83,9 +83,10 @@ func (f *agentFleet) agentPID(n *lab.Node) string {
 	return n.Must("pgrep", "-f", "^/kubeadm-finalize agent")
 }
 
-// checkNow replaces the node's agent, since a new one checks at once.
+// checkNow replaces the node's agent, since a new one checks at once. It does not wait for the old pod
+// to go: the new one may already have taken down the kubelet, which alone can confirm that.
 func (f *agentFleet) checkNow(n *lab.Node) {
-	f.cluster.Kubectl("-n", "kubeadm-finalize", "delete", "pods", "--field-selector=spec.nodeName="+n.Name)
+	f.cluster.Kubectl("-n", "kubeadm-finalize", "delete", "pods", "--wait=false", "--field-selector=spec.nodeName="+n.Name)
 }
 
 // wantOneAtATime checks that no two repairs overlapped, and that each kubelet was restarted within its repair.
