@@ -10,7 +10,7 @@ import (
 
 // useBest takes the best credential on disk. Without one, a new one must be on its way.
 func useBest(p *plan.Plan, c *kubelet.Change) error {
-	c.Use, c.Complete = p.Facts.Best(), true
+	c.Use, c.Complete, c.Reconnect = p.Facts.Best(), true, true
 	if c.Use == nil && c.Issue == "" {
 		return remedy.With(errors.New("there is no usable certificate to give the kubelet: "+p.Facts.DescribeLack()),
 			"include the rebootstrap phase:  kubeadm-finalize run")
@@ -20,10 +20,10 @@ func useBest(p *plan.Plan, c *kubelet.Change) error {
 
 // renewIf asks for a successor to the credential in use, unless that would gain nothing.
 func renewIf(p *plan.Plan, c *kubelet.Change, due bool) {
-	if c.Issue != "" || !due && !p.Policy.RenewNow {
+	if c.Issue != "" || !due && p.Policy.Renewal == plan.WhenDue {
 		return
 	}
-	if hold := p.Facts.Hold(c.Use.Pair); hold != "" {
+	if hold := p.Facts.Hold(c.Use.Pair); hold != "" && p.Policy.Renewal != plan.Requested {
 		c.Note("Not renewing the certificate: " + hold)
 		return
 	}

@@ -7,12 +7,13 @@ import (
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// ControlPlane returns the phase that renews the expired or due certificates of a control plane,
+// ControlPlane returns the phase that renews the unusable or due certificates of a control plane,
 // and restarts the static pods that hold old ones. It does nothing on a worker. A control plane can
 // take minutes to come back, so give the run a context with a deadline of five.
 func ControlPlane() kubeadm.Phase {
@@ -34,7 +35,7 @@ func renewControlPlane(p *plan.Plan) error {
 	for _, leaf := range facts.ControlPlane.Leaves {
 		c := staticpod.NewChange(p, leaf)
 		p.Changes = append(p.Changes, c)
-		if !leaf.Due(facts.ServerNow(), facts.RenewBefore) {
+		if !leaf.Due(facts.ServerNow(), facts.RenewBefore) && !facts.Broken(leaf) && !facts.HasStaleCA(leaf) {
 			continue
 		}
 		edit, err := leaf.Renew(p.Surveyor.Root, facts.ServerNow())
@@ -46,6 +47,9 @@ func renewControlPlane(p *plan.Plan) error {
 			return err
 		case leaf.Expired(facts.ServerNow()):
 			c.Err = remedy.With(fmt.Errorf("%s has expired, and %w", leaf.Path, err), "have the CA that signed it renew it, then run this again")
+			refused = append(refused, c)
+		case facts.Broken(leaf):
+			c.Err = remedy.With(fmt.Errorf("%s cannot work, and %w", leaf.Path, err), diagnosis.WriteAnew(leaf))
 			refused = append(refused, c)
 		}
 		p.Note(staticpod.Phase, fmt.Sprintf("Not renewing %s: %v", leaf.Name, err))

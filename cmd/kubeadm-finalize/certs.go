@@ -16,8 +16,9 @@ import (
 const standardOutput = "-"
 
 func newCertsCommand(a *app) *cobra.Command {
-	return newGroupCommand("certs", "List, request and sign certificates",
+	return newGroupCommand("certs", "List, renew, request and sign certificates",
 		newCheckExpirationCommand(a),
+		newRenewCommand(a),
 		newRequestCommand(a),
 		newSignCommand(a),
 		newEnsureClientCommand(a),

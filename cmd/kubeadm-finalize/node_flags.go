@@ -34,7 +34,7 @@ func (n *nodeFlags) add(flags *pflag.FlagSet) {
 	flags.Var((*days)(&s.RenewBefore), "renew-before", "With rotation off, renew this long before expiry, such as 30d or 720h (default: at 70% of the lifetime)")
 	flags.StringVar(&n.kubeadmConfig, "config", "", "Path to a kubeadm configuration file")
 	flags.StringVar(&s.Node.PKIDir, "cert-dir", "", `The folder of the cluster's CA (default "/etc/kubernetes/pki")`)
-	flags.StringVar(&s.Node.APIServer, "api-server", "", "The API server's URL, for a node whose kubelet.conf is lost")
+	flags.StringVar(&s.Node.APIServer, "api-server", "", "The API server's URL, if kubelet.conf is lost, or names a local proxy that is down with the kubelet")
 	flags.StringVar(&s.Launch.KubeletConfig, "kubelet-config", "", "The kubelet's --config, where it cannot be told")
 	flags.StringVar(&s.Launch.KubeletCertDir, "kubelet-cert-dir", "", "The kubelet's --cert-dir, where it cannot be told")
 	flags.StringVar(&s.Launch.Kubeconfig, "kubelet-kubeconfig", "", "The kubelet's --kubeconfig, where it cannot be told")
@@ -47,8 +47,10 @@ func (n *nodeFlags) surveyor(a *app) (survey.Surveyor, error) {
 	if n.timeout <= 0 {
 		return s, remedy.With(errors.New("--timeout must be more than zero"), "give a duration, such as 2m")
 	}
-	if server := s.Node.APIServer; server != "" && !strings.Contains(server, "://") {
-		s.Node.APIServer = "https://" + server
+	for _, server := range []*string{&s.Node.APIServer, &s.Node.NewServer} {
+		if *server != "" && !strings.Contains(*server, "://") {
+			*server = "https://" + *server
+		}
 	}
 	var err error
 	if s.Root, err = a.root(); err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
 )
@@ -35,8 +37,9 @@ type repairFlags struct {
 	flags           *pflag.FlagSet
 	tokenFile       string
 	certificateFile string
+	caFile          string
 
-	renewControlPlane, unattended, beforeStart bool
+	renewNow, renewControlPlane, unattended, beforeStart bool
 }
 
 func (r *repairFlags) add(flags *pflag.FlagSet) {
@@ -45,6 +48,8 @@ func (r *repairFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&r.policy.Token, "token", "", "A bootstrap token to get a new certificate with; other users can see it in the process list")
 	flags.StringVar(&r.tokenFile, "token-file", "", `A file that holds the bootstrap token, or "-" for standard input`)
 	flags.StringVar(&r.certificateFile, "certificate", "", `A signed certificate to install, or "-" for standard input; see "certs request"`)
+	flags.StringVar(&r.settings.Node.NewServer, "set-server", "", "The cluster's new address, to be put in kubelet.conf once it has accepted this node")
+	flags.StringVar(&r.caFile, "set-ca", "", "A file with the cluster's new CA, to be put in kubelet.conf and ca.crt once it has verified the server")
 	flags.BoolVar(&r.renewControlPlane, "renew-control-plane", false, "Add the control-plane phase: renew its expired or due certificates, and restart the static pods that hold old ones")
 	flags.BoolVar(&r.unattended, "unattended", false, "For timers: never start a stopped kubelet or bring back a deleted Node, and do nothing while "+repair.OptOutFile+" exists")
 	flags.BoolVar(&r.beforeStart, "before-start", false, "For the kubelet's ExecStartPre: as --unattended, and never wait for the lock, restart or prove")
@@ -61,6 +66,9 @@ func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, 
 		selection.SkipPhases = append(selection.SkipPhases, controlPlane)
 	}
 
+	if r.renewNow {
+		r.policy.Renewal = plan.Now
+	}
 	switch {
 	case r.beforeStart:
 		r.policy.Trigger = plan.KubeletStart
@@ -79,6 +87,9 @@ func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, 
 		options.Phases, options.Selection = list, selection
 		if options.Policy.Token, err = r.token(ctx, a, options.Surveyor.Root); err == nil {
 			options.Policy.Certificate, err = r.certificate(ctx, a, options.Surveyor.Root)
+		}
+		if err == nil {
+			options.Surveyor.Node.NewCA, err = r.newCA(ctx, a, options.Surveyor.Root)
 		}
 		if err != nil {
 			return repair.Outcome{}, err
@@ -137,4 +148,21 @@ func (r *repairFlags) certificate(ctx context.Context, a *app, root hostfs.Root)
 			`give the file that "certs sign" or your CA wrote, in PEM or DER`)
 	}
 	return data, nil
+}
+
+// newCA keeps only the certificates of the file, so that a key that is in there too goes nowhere.
+func (r *repairFlags) newCA(ctx context.Context, a *app, root hostfs.Root) ([]byte, error) {
+	if r.caFile == "" {
+		return nil, nil
+	}
+	data, err := a.readInput(ctx, root, r.caFile, nil)
+	if err != nil {
+		return nil, err
+	}
+	cas, err := certutil.ParseCertsPEM(exchange.TidyCertificate(data))
+	if err != nil || slices.ContainsFunc(cas, func(ca *x509.Certificate) bool { return !ca.IsCA }) {
+		return nil, remedy.With(fmt.Errorf("%s does not hold CA certificates alone", inputName(r.caFile)),
+			"give --set-ca a copy of /etc/kubernetes/pki/ca.crt from a control-plane node")
+	}
+	return pki.EncodeChain(cas), nil
 }

@@ -40,7 +40,7 @@ certificate now, and warns if the upgrade has changed the rotation setting.`,
 	flags := &repairFlags{}
 	flags.policy.Occasion = plan.AfterUpgrade
 	// Before bindPhases, which hands the flags on to the phases.
-	cmd.Flags().BoolVar(&flags.policy.RenewNow, renewalFlag, true, "Renew the kubelet's certificate now, even if it is not due")
+	cmd.Flags().BoolVar(&flags.renewNow, renewalFlag, true, "Renew the kubelet's certificate now, even if it is not due")
 	cmd.Flags().BoolP("yes", "y", false, "Accepted for compatibility with kubeadm; nothing prompts")
 	bindPhases(a, cmd, flags, phases.Preflight(), phases.KubeletFinalize(), unlisted(phases.ControlPlane()))
 	cmd.Args = versionOrNoArgs
@@ -69,7 +69,7 @@ func followUpgradeConfiguration(a *app, called *cobra.Command, flags *repairFlag
 	config, _ := kubeadmconfig.Read(root, nodePath(root, flags.kubeadmConfig))
 	upgrade := section(config)
 	if !called.Flags().Changed(renewalFlag) {
-		flags.policy.RenewNow = !upgrade.SkipRenewal
+		flags.renewNow = !upgrade.SkipRenewal
 	}
 	if !called.Flags().Changed("dry-run") {
 		flags.policy.DryRun = upgrade.DryRun

@@ -59,12 +59,18 @@ var (
 		"set this node's clock, then run this again")
 	ServerUntrusted = define(OfNode, "ServerUntrusted", Error,
 		"The API server's certificate does not match the CA or the address in the kubeconfig.",
-		"correct the server or the CA in the kubelet's kubeconfig, or join the node again")
+		"if the cluster has a new address:  kubeadm-finalize run --set-server https://HOST:6443\n"+
+			"if it has a new CA:                kubeadm-finalize run --set-ca FILE")
+	ServerEndsTLS = define(OfNode, "ServerEndsTLS", Error,
+		"A load balancer or proxy terminates TLS in front of the API server, so client certificates never arrive. No new certificate can help, and the cause is outside this node.",
+		"make the load balancer pass TCP through, or name the API server itself:  kubeadm-finalize run --set-server https://HOST:6443")
 	CAExpired = define(OfNode, "CAExpired", Error,
-		"The cluster's CA has expired, so no certificate that it signs can work.",
+		"One of the cluster's CAs has expired, so no certificate that it signs can work. The cure is outside this product.",
 		"replace the CA by hand; kubeadm-finalize never does")
+	CACopyStale = define(OfNode, "CACopyStale", Error,
+		"A kubeconfig embeds a copy of a CA that has since been extended. It is a warning until that copy has expired.", runIt)
 	CertificateExpired = define(OfNode, "CertificateExpired", Error,
-		"A certificate that the kubelet uses has ended.", runIt)
+		"A certificate that the kubelet uses has expired.", runIt)
 	CertificateNotYetValid = define(OfNode, "CertificateNotYetValid", Error,
 		"A certificate starts in the future, because a clock was ahead when it was signed or is behind now. One that starts within an hour is waited for.",
 		"check the clocks, then: "+runIt)
@@ -83,7 +89,10 @@ var (
 		"The node needs a new certificate, and has no valid identity, CA key or bootstrap kubeconfig to get one with.",
 		"on a control-plane node:  kubeadm token create --ttl 10m\nthen on this node:        kubeadm-finalize run --token-file -")
 	ControlPlaneExpired = define(OfNode, "ControlPlaneExpired", Error,
-		"Certificates of the control plane on this node have ended.", RenewControlPlane)
+		"Certificates of the control plane on this node have expired.", RenewControlPlane)
+	ControlPlaneUnusable = define(OfNode, "ControlPlaneUnusable", Error,
+		"A certificate of the control plane on this node is unreadable, starts in the future, does not match its key, or is not from the CA that its peer trusts.",
+		runIt+" --renew-control-plane")
 	ServerCertificateExpired = define(OfNode, "ServerCertificateExpired", Error,
 		"The API server's own certificate is out of date.", RenewControlPlane)
 	NodeDeleted = define(OfNode, "NodeDeleted", Error,
@@ -93,6 +102,18 @@ var (
 		"The credential on disk works, but the kubelet is not renewing its Lease.",
 		runIt+"\nif that does not help:  journalctl -u kubelet")
 
+	ServerRefuses = define(OfNode, "ServerRefuses", Warning,
+		"The API server accepts the node's certificate, but does not let it read its own Lease or Node. Each API server does that for a moment after it starts.",
+		"if it lasts, check that the API server's --authorization-mode includes Node, and that etcd is healthy")
+	ControlPlaneOutdated = define(OfNode, "ControlPlaneOutdated", Warning,
+		"The controller manager or the scheduler has run since before its kubeconfig was renewed. It is locked out once the old certificate has expired.",
+		runIt+" --renew-control-plane")
+	ServingCertificateUnusable = define(OfNode, "ServingCertificateUnusable", Warning,
+		"The certificate that the kubelet serves with has expired or is about to. If it is self-signed this is only info, since nothing can be verifying it.",
+		"kubeadm-finalize certs renew kubelet-serving")
+	ServerUnreachable = define(OfNode, "ServerUnreachable", Warning,
+		"The API server did not answer, so certificates were checked against the CA alone. It is only info where no kubelet runs.",
+		"check the network and the control plane\nif the cluster has a new address:  kubeadm-finalize run --set-server https://HOST:6443")
 	RotationOverdue = define(OfNode, "RotationOverdue", Warning,
 		"Rotation is on, but the certificate is past 90% of its life, by when the kubelet should have replaced it.", runIt)
 	RenewalDue = define(OfNode, "RenewalDue", Warning,
@@ -110,9 +131,9 @@ var (
 		"Nothing signs approved CSRs, because the cluster has an external CA or its controller manager is down.",
 		"with an external CA, renew by file exchange:  kubeadm-finalize certs request --help\notherwise check kube-controller-manager")
 	ControlPlaneExpiring = define(OfNode, "ControlPlaneExpiring", Warning,
-		"Certificates of the control plane on this node end within 30 days.", RenewControlPlane)
+		"Certificates of the control plane on this node expire within 30 days.", RenewControlPlane)
 	CAExpiring = define(OfNode, "CAExpiring", Warning,
-		"The cluster's CA ends within 90 days, or no later than the kubelet's certificate.",
+		"One of the cluster's CAs expires within 90 days, or no later than the kubelet's certificate.",
 		"plan the CA's replacement; kubeadm-finalize never replaces one")
 	KubeconfigNotRotating = define(OfNode, "KubeconfigNotRotating", Warning,
 		"Rotation is on, but the kubeconfig holds a fixed certificate. Once that ends, the kubelet can neither renew nor restart.", runIt)
@@ -151,10 +172,10 @@ var (
 		"The running kubelet was started with other settings than it would get now.", "restart the kubelet when this node has no errors")
 	LayoutAssumed = define(OfNode, "LayoutAssumed", Info,
 		"No kubelet unit or process was found, so kubeadm's paths are assumed.", "pass --kubelet-config if they do not apply")
-	ServerUnreachable = define(OfNode, "ServerUnreachable", Info,
-		"The API server did not answer, so certificates were checked against the CA alone.", "check the network and the control plane")
+	NotChecked = define(OfNode, "NotChecked", Info,
+		"Something could not be checked, as under --offline, so the node is not known to be healthy.", "run this again as root, without --offline")
 	ManagedElsewhere = define(OfNode, "ManagedElsewhere", Info,
-		"The kubelet is standalone, uses a token or exec plugin, or belongs to k3s, RKE2, microk8s or the like.", "use that system's own tools")
+		"The kubelet is standalone, uses a token or exec plugin, belongs to k3s, RKE2, microk8s or the like, or has a kind of key that this release cannot read. Nothing is checked.", "use that system's own tools")
 )
 
 // The findings that only the view of the whole cluster can make.
@@ -183,7 +204,7 @@ var (
 	ServingCSRNotApproved = define(OfCluster, "ServingCSRNotApproved", Warning,
 		"A serving CSR has been Pending for a minute. Kubernetes has no approver for these.",
 		"Kubernetes has no approver for these: "+
-			"install one, turn serverTLSBootstrap off, or check each and then:  kubectl certificate approve NAME")
+			"install one, such as postfinance's kubelet-csr-approver, turn serverTLSBootstrap off, or check each and then:  kubectl certificate approve NAME")
 	RepairHalted = define(OfCluster, "RepairHalted", Error,
 		"An agent's repair failed, and all have stopped.",
 		"look at that node, then delete the Lease "+HaltLease)

@@ -40,6 +40,32 @@ func (f Finding) Err() error { return remedy.With(errors.New(f.Message), f.Remed
 // Healthy reports whether none of the findings needs action.
 func Healthy(findings []Finding) bool { return !slices.ContainsFunc(findings, Finding.NeedsAction) }
 
+// Verdict sums up the findings about a node.
+type Verdict string
+
+// The verdicts.
+const (
+	VerdictHealthy     Verdict = "healthy"
+	VerdictNotChecked  Verdict = "not checked" // nothing was found, but not everything could be looked at
+	VerdictNeedsAction Verdict = "needs action"
+)
+
+// VerdictOf returns what the findings about a node come to.
+func VerdictOf(findings []Finding) Verdict {
+	switch {
+	case !Healthy(findings):
+		return VerdictNeedsAction
+	case slices.ContainsFunc(findings, Finding.LeavesUnchecked):
+		return VerdictNotChecked
+	}
+	return VerdictHealthy
+}
+
+// LeavesUnchecked reports whether the finding says that something was not looked at.
+func (f Finding) LeavesUnchecked() bool {
+	return f.Code == NotChecked.Code || f.Code == ManagedElsewhere.Code || f.Code == ServerUnreachable.Code
+}
+
 // Finding returns a finding of this kind.
 func (k Kind) Finding(message string) Finding {
 	return Finding{Code: k.Code, Severity: k.Severity, Message: message, Remedy: k.Remedy}

@@ -35,14 +35,27 @@ func NewFailure(err error) *Failure {
 // NodeStatus is the output of "status".
 type NodeStatus struct {
 	Header
-	NodeName   string       `json:"nodeName"`
-	Healthy    bool         `json:"healthy"`
-	Rotation   Rotation     `json:"rotation"`
-	Kubeconfig *Kubeconfig  `json:"kubeconfig,omitempty"`
-	Server     *Server      `json:"server,omitempty"`
-	InUse      *Certificate `json:"inUse,omitempty"`     // absent if no kubelet runs, or it cannot be told
-	NextStart  *Certificate `json:"nextStart,omitempty"` // absent if the kubelet would exit or bootstrap
-	Findings   []Finding    `json:"findings"`
+	NodeName   string             `json:"nodeName"`
+	Healthy    bool               `json:"healthy"`
+	Verdict    Verdict            `json:"verdict"`
+	Rotation   Rotation           `json:"rotation"`
+	Kubeconfig *Kubeconfig        `json:"kubeconfig,omitempty"`
+	Server     *Server            `json:"server,omitempty"`
+	InUse      *Certificate       `json:"inUse,omitempty"`     // absent if no kubelet runs, or it cannot be told
+	NextStart  *Certificate       `json:"nextStart,omitempty"` // absent if the kubelet would exit or bootstrap
+	Others     []OtherCertificate `json:"otherCertificates,omitempty"`
+	Findings   []Finding          `json:"findings"`
+}
+
+// OtherCertificate is any certificate on the node but the kubelet's client certificate.
+type OtherCertificate struct {
+	Name      string    `json:"name"`
+	Path      string    `json:"path"`
+	Subject   string    `json:"subject,omitempty"`
+	Issuer    string    `json:"issuer,omitempty"`
+	NotBefore time.Time `json:"notBefore,omitzero"`
+	NotAfter  time.Time `json:"notAfter,omitzero"`
+	Flaw      string    `json:"flaw,omitempty"` // the values of pki.Flaw
 }
 
 // Rotation says whether the kubelet rotates its client certificate, and what decided that.

@@ -3,14 +3,16 @@
 package kube
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -18,9 +20,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-const (
-	requestTimeout = 8 * time.Second
-)
+const requestTimeout = 8 * time.Second
 
 var errPlainHTTP = errors.New("it is not an https address")
 
@@ -30,6 +30,8 @@ type Endpoint struct {
 	ServerName string
 	ProxyURL   string
 	CA         []byte
+	// Variables are those of the program in whose place we connect. ProxyURL wins over them.
+	Variables ProxyVariables
 }
 
 // Address is the server's URL, fit for output.
@@ -38,6 +40,14 @@ func (e Endpoint) Address() string {
 		return address.Redacted()
 	}
 	return "a malformed address"
+}
+
+// Host is the server's name or IP address, or "" if the address is malformed.
+func (e Endpoint) Host() string {
+	if address, err := url.Parse(e.Server); err == nil {
+		return address.Hostname()
+	}
+	return ""
 }
 
 // Identity is who asks. The zero value is anonymous.
@@ -52,6 +62,9 @@ type Client struct {
 	transport *http.Transport
 	endpoint  Endpoint
 	clock     ServerClock
+	// hasCertificate and askedForIt show an endpoint that could never have seen the client certificate.
+	hasCertificate bool
+	askedForIt     atomic.Bool
 }
 
 // New prepares a client and dials nothing. The server's certificate is checked against now.
@@ -68,7 +81,7 @@ func New(endpoint Endpoint, identity Identity, now func() time.Time) (*Client, e
 	if identity.Pair != nil {
 		config.CertData, config.KeyData = identity.Pair.CertPEM(), identity.Pair.KeyPEM()
 	}
-	client := &Client{endpoint: endpoint, clock: ServerClock{Local: now}}
+	client := &Client{endpoint: endpoint, clock: ServerClock{Local: now}, hasCertificate: identity.Pair != nil}
 	if err := client.connect(config); err != nil {
 		return nil, fmt.Errorf("cannot use the API server at %s: %w", endpoint.Address(), err)
 	}
@@ -84,20 +97,23 @@ func (c *Client) connect(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	c.transport = &http.Transport{
-		TLSClientConfig: tlsConfig,
-		DialContext:     machine.Dial,
-		Proxy:           utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment),
+	proxy, err := c.endpoint.Proxy()
+	if err != nil {
+		return err
 	}
+	c.transport = &http.Transport{TLSClientConfig: tlsConfig, DialContext: machine.Dial, Proxy: http.ProxyURL(proxy)}
 	if tlsConfig != nil {
 		tlsConfig.Time = c.clock.Local
-	}
-	if c.endpoint.ProxyURL != "" {
-		proxy, err := url.Parse(c.endpoint.ProxyURL)
-		if err != nil {
-			return errors.New("its proxy-url is malformed")
+		if present := tlsConfig.GetClientCertificate; present != nil {
+			tlsConfig.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+				c.askedForIt.Store(true)
+				return present(request)
+			}
 		}
-		c.transport.Proxy = http.ProxyURL(proxy)
+	}
+	timeout := requestTimeout
+	if proxy != nil || net.ParseIP(c.endpoint.Host()) == nil {
+		timeout += machine.LookupTimeout
 	}
 	wrapped, err := rest.HTTPWrappersForConfig(config, LimitReplies(MaxNodeReply)(c.clock.Wrap(c.transport)))
 	if err != nil {
@@ -105,7 +121,7 @@ func (c *Client) connect(config *rest.Config) error {
 	}
 	c.api, err = kubernetes.NewForConfigAndClient(config, &http.Client{
 		Transport: wrapped,
-		Timeout:   requestTimeout,
+		Timeout:   timeout,
 		// A redirect would carry the token to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})

@@ -10,6 +10,9 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // State says whether the API server can be asked, and why not.
@@ -23,6 +26,7 @@ const (
 	Expired     State = "expired"     // its serving certificate is out of date by its own clock too
 	WrongClock  State = "wrong-clock" // its serving certificate is out of date only by this node's clock
 	Untrusted   State = "untrusted"   // it is not the server that the kubeconfig describes
+	EndsTLS     State = "ends-tls"    // something in front of it keeps client certificates from it
 )
 
 // Contact is the outcome of trying to reach the API server.
@@ -30,6 +34,8 @@ type Contact struct {
 	State State
 	Err   error         // why it is not Reachable
 	Skew  time.Duration // how far its clock is ahead of the node's
+	// OnlyNameMissing says that an Untrusted server's certificate is from the right CA, but not for this address.
+	OnlyNameMissing bool
 }
 
 // Ping asks for the server's version. Even a refusal shows that it is there, and what its clock says.
@@ -55,8 +61,14 @@ func (c *Client) Explain(ctx context.Context, err error) Contact {
 	if outdatedCertificate(err) != nil {
 		return c.explainDates(ctx, err)
 	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return Contact{State: Untrusted, Err: err}
+	if refusal, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		// The name is checked before the chain, so a stranger's certificate fails on its name too.
+		roots, _ := certutil.ParseCertsPEM(c.endpoint.CA)
+		_, wrongName := errors.AsType[x509.HostnameError](err)
+		return Contact{State: Untrusted, Err: err, OnlyNameMissing: wrongName && pki.IssuerOf(refusal.UnverifiedCertificates, roots) != nil}
+	}
+	if errors.Is(err, errCertificateDropped) {
+		return Contact{State: EndsTLS, Err: err, Skew: c.Skew()}
 	}
 	return Contact{State: Unreachable, Err: err}
 }

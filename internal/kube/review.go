@@ -2,6 +2,9 @@ package kube
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"regexp"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -27,12 +30,18 @@ func answer(yes bool) Answer {
 	return No
 }
 
+// errCertificateDropped means that whatever answers at the address has not seen our client certificate.
+var errCertificateDropped = errors.New("the client certificate does not reach the API server")
+
+// Every version names the user when it forbids a request.
+var forbiddenUser = regexp.MustCompile(`User "([^"]+)" cannot`)
+
 // Accepts asks whether the server takes the client for user, or for anyone at all if user is "".
-// An error means that the server gave no answer.
+// It says No only on evidence about the credential. An error means that there is no answer.
 func (c *Client) Accepts(ctx context.Context, user string) (Answer, error) {
 	review, err := c.api.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err == nil {
-		return answer(user == "" || review.Status.UserInfo.Username == user), nil
+		return c.takenFor(review.Status.UserInfo.Username, user)
 	}
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		// Before Kubernetes 1.28. An access review is open to every authenticated user and no other.
@@ -40,10 +49,26 @@ func (c *Client) Accepts(ctx context.Context, user string) (Answer, error) {
 			return Yes, nil
 		}
 	}
-	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+	switch named := forbiddenUser.FindStringSubmatch(err.Error()); {
+	case apierrors.IsForbidden(err) && named != nil:
+		// An API server that has just started forbids everything for a moment, but it has authenticated us.
+		return c.takenFor(named[1], user)
+	case apierrors.IsUnauthorized(err) && c.hasCertificate && !c.askedForIt.Load():
+		return Unknown, fmt.Errorf("%w: the endpoint asks for none", errCertificateDropped)
+	case apierrors.IsUnauthorized(err):
 		return No, nil
 	}
 	return Unknown, err
+}
+
+// takenFor judges by the name that the server has for us. It answers a bad certificate with 401, so
+// one that is anonymous or somebody else has never arrived.
+func (c *Client) takenFor(name, want string) (Answer, error) {
+	anonymous := name == "system:anonymous"
+	if c.hasCertificate && (anonymous || want != "" && name != want) {
+		return Unknown, fmt.Errorf("%w, which takes this node for %q", errCertificateDropped, name)
+	}
+	return answer(!anonymous && (want == "" || name == want)), nil
 }
 
 // CanRenew asks whether the controller manager would approve this node's CSR for its own identity.

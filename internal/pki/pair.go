@@ -17,6 +17,9 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 )
 
+// ErrUnknownKeyType means that a whole certificate has a kind of key that is newer than this program. That is no damage.
+var ErrUnknownKeyType = errors.New("its kind of key is unknown to this release of kubeadm-finalize")
+
 // Pair is a certificate chain, leaf first, and the leaf's private key.
 type Pair struct {
 	Chain  []*x509.Certificate
@@ -33,6 +36,9 @@ func Parse(certPEM, keyPEM []byte) (*Pair, error) {
 	chain, err := certutil.ParseCertsPEM(certPEM)
 	if err != nil {
 		return nil, errors.New("it holds no whole PEM certificate")
+	}
+	if chain[0].PublicKeyAlgorithm == x509.UnknownPublicKeyAlgorithm {
+		return nil, ErrUnknownKeyType
 	}
 	keyBlock := firstKey(keyPEM)
 	if keyBlock == nil {
@@ -51,6 +57,9 @@ func Parse(certPEM, keyPEM []byte) (*Pair, error) {
 
 // Placeholder stands for a pair that is yet to be issued. It can only be encoded, and then equals no real one.
 func Placeholder() *Pair { return &Pair{keyPEM: []byte("not issued yet")} }
+
+// IsPlaceholder reports whether the pair is a Placeholder.
+func (p *Pair) IsPlaceholder() bool { return p.Chain == nil }
 
 func firstKey(data []byte) []byte {
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {

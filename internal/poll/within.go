@@ -13,3 +13,16 @@ func Within(ctx context.Context, limit time.Duration, share float64) (context.Co
 	}
 	return context.WithTimeout(ctx, limit)
 }
+
+// Progress returns a function for a loop to call on each round. It says what is being waited for after five
+// seconds and then every fifteen, so that a long wait does not look like a hang.
+func Progress(say func(string)) func(what string, lacking error) {
+	const first, interval = 5 * time.Second, 15 * time.Second
+	next := time.Now().Add(first)
+	return func(what string, lacking error) {
+		if lacking != nil && time.Now().After(next) {
+			next = time.Now().Add(interval)
+			say("Still waiting for " + what + ": " + lacking.Error())
+		}
+	}
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // Table is kubeadm's CertificateExpirationInfo, with rows that can tell of an unreadable file.
@@ -59,13 +60,13 @@ func Read(n Node) (Table, error) {
 	}
 	for _, leaf := range inventory.Leaves {
 		if listed(leaf) {
-			table.Certificates = append(table.Certificates, n.row(leaf.Name, leaf.Cert, leaf.Err, signer{leaf.CAName, n.keyElsewhere(leaf.CABase)}))
+			table.Certificates = append(table.Certificates, n.row(leaf.Name, leaf.Cert(), leaf.Err, n.signerOfLeaf(leaf, inventory)))
 		}
 	}
 	for _, ca := range inventory.CAs {
 		if listed(ca) {
 			self := signer{external: n.keyElsewhere(strings.TrimSuffix(ca.Path, ".crt"))}
-			table.CertificateAuthorities = append(table.CertificateAuthorities, n.row(ca.Name, ca.Cert, ca.Err, self))
+			table.CertificateAuthorities = append(table.CertificateAuthorities, n.row(ca.Name, ca.Cert(), ca.Err, self))
 		}
 	}
 	table.Certificates = append(table.Certificates, n.kubeletRows()...)
@@ -104,6 +105,19 @@ func (n Node) clusterCA() string { return filepath.Join(n.PKIDir, constants.CACe
 func (n Node) keyElsewhere(base string) bool {
 	_, err := n.Root.Stat(base + ".key")
 	return errors.Is(err, fs.ErrNotExist) && n.Root.Exists(base+".crt")
+}
+
+// signerOfLeaf names the CA that has really signed a leaf. kubeadm names the one that should have.
+func (n Node) signerOfLeaf(leaf controlplane.Certificate, inventory controlplane.Inventory) signer {
+	if leaf.TrustFile == "" || leaf.Issuer != nil {
+		return signer{leaf.CAName, n.keyElsewhere(leaf.CABase)}
+	}
+	for _, ca := range inventory.CAs {
+		if pki.IssuerOf(leaf.Chain, ca.Chain) != nil {
+			return signer{ca.Name, n.keyElsewhere(strings.TrimSuffix(ca.Path, ".crt"))}
+		}
+	}
+	return signer{name: "unknown", external: true}
 }
 
 type signer struct {

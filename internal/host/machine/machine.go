@@ -5,6 +5,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,11 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 )
 
-const tcpTimeout = 3 * time.Second
+const (
+	tcpTimeout = 3 * time.Second
+	// LookupTimeout outlasts two silent name servers, for each of which the resolver waits five seconds.
+	LookupTimeout = 12 * time.Second
+)
 
 // ErrOutOfReach means that the node's processes are not in this process's PID namespace, as in a pod.
 var ErrOutOfReach = errors.New("the node's processes cannot be signalled from here")
@@ -61,7 +66,7 @@ type local struct{}
 
 func (local) Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if network != "unix" {
-		return (&net.Dialer{Timeout: tcpTimeout}).DialContext(ctx, network, address)
+		return dialTCP(ctx, net.DefaultResolver.LookupHost, address)
 	}
 	if len(address) >= len(unix.RawSockaddrUnix{}.Path) {
 		// A socket's address holds 107 bytes, which a deep root directory exceeds.
@@ -73,6 +78,26 @@ func (local) Dial(ctx context.Context, network, address string) (net.Conn, error
 		address = fmt.Sprintf("/proc/self/fd/%d", handle.Fd())
 	}
 	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+// dialTCP gives the name's lookup its own time. One timeout for both would be either too short for
+// a silent name server, or too long for a server that is down.
+func dialTCP(ctx context.Context, lookUp func(context.Context, string) ([]string, error), address string) (net.Conn, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	lookup, cancel := context.WithTimeout(ctx, LookupTimeout)
+	defer cancel()
+	ips, failure := lookUp(lookup, host)
+	for _, ip := range ips {
+		connection, err := (&net.Dialer{Timeout: tcpTimeout}).DialContext(ctx, "tcp", net.JoinHostPort(ip, port))
+		if err == nil {
+			return connection, nil
+		}
+		failure = cmp.Or(failure, err)
+	}
+	return nil, failure
 }
 
 // Process refuses unless /proc in root numbers processes as this one does. Otherwise the signal

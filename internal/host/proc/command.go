@@ -20,6 +20,20 @@ import (
 // command line, or nil if none runs. The caller must know that /proc in root is the running
 // node's: unlike the search for the kubelet, which also reads copies, this one follows links there.
 func FindCommand(root hostfs.Root, argv []string) (*Process, error) {
+	// The kubelet fills in $(VARIABLE).
+	matches := func(want, got string) bool { return want == got || strings.Contains(want, "$(") }
+	found, err := find(root, []string{path.Base(argv[0])}, func(running []string) bool { return slices.EqualFunc(argv, running, matches) })
+	return found[path.Base(argv[0])], err
+}
+
+// FindPrograms is FindCommand for any command line of several programs, in one pass. The result is by program.
+func FindPrograms(root hostfs.Root, programs ...string) (map[string]*Process, error) {
+	return find(root, programs, func(running []string) bool {
+		return len(running) > 0 && slices.Contains(programs, path.Base(running[0]))
+	})
+}
+
+func find(root hostfs.Root, programs []string, wanted func(argv []string) bool) (map[string]*Process, error) {
 	table, ok := Open(root)
 	dir, err := root.HostPath("/proc")
 	if err != nil || !ok {
@@ -33,26 +47,27 @@ func FindCommand(root hostfs.Root, argv []string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	found := map[string]*Process{}
 	for _, process := range processes {
-		switch found, err := runs(dir, process, argv); {
-		case found:
-			return &Process{process.PID, table.StartedAt(process.PID)}, nil
-		case err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ESRCH): // these mean that it has exited
+		// Reading cmdline can wait on a stuck process's memory; comm cannot. It is cut to 15 characters.
+		name, err := process.Comm()
+		at := slices.IndexFunc(programs, func(program string) bool { return name != "" && strings.HasPrefix(program, name) })
+		if err == nil && at >= 0 && found[programs[at]] == nil {
+			var matches bool
+			if matches, err = runs(dir, process, wanted); matches {
+				found[programs[at]] = &Process{process.PID, table.StartedAt(process.PID)}
+			}
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ESRCH) { // these mean that it has exited
 			return nil, fmt.Errorf("cannot examine process %d: %w", process.PID, err)
 		}
 	}
-	return nil, nil
+	return found, nil
 }
 
-func runs(dir string, process procfs.Proc, argv []string) (bool, error) {
-	// Reading cmdline can wait on a stuck process's memory; comm cannot.
-	name, err := process.Comm()
-	if err != nil || name == "" || !strings.HasPrefix(path.Base(argv[0]), name) {
-		return false, err
-	}
+func runs(dir string, process procfs.Proc, wanted func(argv []string) bool) (bool, error) {
 	running, err := process.CmdLine()
-	// The kubelet fills in $(VARIABLE).
-	if err != nil || !slices.EqualFunc(argv, running, func(want, got string) bool { return want == got || strings.Contains(want, "$(") }) {
+	if err != nil || !wanted(running) {
 		return false, err
 	}
 	// A cluster nested in a container runs the same commands, on a network of its own. Each network

@@ -3,39 +3,34 @@ package controlplane
 
 import (
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
 	"time"
 
-	certutil "k8s.io/client-go/util/cert"
 	kubeadmapi "k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 	"k8s.io/kubernetes/cmd/kubeadm/app/phases/certs/renewal"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// Certificate is one of those that kubeadm manages.
+// Certificate is one of those that kubeadm manages. Its name is that of "kubeadm certs renew".
 type Certificate struct {
-	Name      string // as in "kubeadm certs renew"
-	Path      string
-	File      string            // Path after any links, which is where an edit goes
-	Cert      *x509.Certificate // nil if Err is set
-	Err       error
+	pki.Examined
+	File      string // Path after any links, which is where an edit goes
 	WrittenAt time.Time
 
 	// CAName and CABase, the CA's path without extension, are set for leaf certificates.
 	CAName, CABase string
+	// CACopy holds the CAs that a kubeconfig embeds.
+	CACopy []*x509.Certificate
 
 	pkiDir string
 }
-
-// Missing reports whether the node does not have this certificate at all.
-func (c Certificate) Missing() bool { return errors.Is(c.Err, fs.ErrNotExist) }
 
 func (c Certificate) inKubeconfig() bool { return strings.HasSuffix(c.Name, ".conf") }
 
@@ -52,61 +47,65 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 		return Inventory{}, err
 	}
 	var inventory Inventory
-	for _, handler := range manager.Certificates() {
-		leaf := Certificate{Name: handler.Name, CAName: handler.CAName, CABase: filepath.Join(pkiDir, handler.CABaseName), pkiDir: pkiDir}
-		leaf.Path = filepath.Join(pkiDir, handler.FileName+".crt")
-		if leaf.inKubeconfig() {
-			leaf.Path = filepath.Join(constants.KubernetesDir, handler.FileName)
-		}
-		leaf.read(root)
-		inventory.Leaves = append(inventory.Leaves, leaf)
-	}
+	bundles := map[string]pki.Examined{}
 	for _, handler := range manager.CAs() {
-		ca := Certificate{Name: handler.Name, Path: filepath.Join(pkiDir, handler.FileName+".crt")}
-		ca.read(root)
-		inventory.CAs = append(inventory.CAs, ca)
+		base := filepath.Join(pkiDir, handler.FileName)
+		ca := Certificate{Examined: pki.Examine(root, handler.Name, base+".crt", "")}
+		inventory.CAs, bundles[base] = append(inventory.CAs, ca), ca.Examined
+	}
+	// With an external etcd, its CA on this node is the one for servers, and may not be the one for clients.
+	localEtcd := root.Exists(filepath.Join(pkiDir, constants.EtcdServerCertName))
+	for _, handler := range manager.Certificates() {
+		leaf := Certificate{CAName: handler.CAName, CABase: filepath.Join(pkiDir, handler.CABaseName), pkiDir: pkiDir}
+		if leaf.Name = handler.Name; leaf.inKubeconfig() {
+			leaf.readKubeconfig(root, filepath.Join(constants.KubernetesDir, handler.FileName))
+		} else {
+			base := filepath.Join(pkiDir, handler.FileName)
+			leaf.Examined = pki.Examine(root, handler.Name, base+".crt", base+".key")
+		}
+		if leaf.Name != constants.APIServerEtcdClientCertAndKeyBaseName || localEtcd {
+			leaf.CheckAgainst(bundles[leaf.CABase])
+		}
+		leaf.locate(root)
+		inventory.Leaves = append(inventory.Leaves, leaf)
 	}
 	return inventory, nil
 }
 
-func (c *Certificate) read(root hostfs.Root) {
-	if c.File, c.Err = root.Resolve(c.Path); c.Err != nil {
-		return
+func (c *Certificate) locate(root hostfs.Root) {
+	var info fs.FileInfo
+	var err error
+	if c.File, err = root.Resolve(c.Path); err == nil {
+		info, err = root.Stat(c.File)
 	}
-	info, err := root.Stat(c.Path)
 	if err != nil {
-		c.Err = err
+		c.Chain, c.Err = nil, err
 		return
 	}
 	c.WrittenAt = info.ModTime()
-	if c.inKubeconfig() {
-		c.Cert, c.Err = readEmbedded(root, c.Path)
-	} else {
-		c.Cert, c.Err = readCertificate(root, c.Path)
-	}
 }
 
-func readCertificate(root hostfs.Root, path string) (*x509.Certificate, error) {
-	data, err := root.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	certs, err := certutil.ParseCertsPEM(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s holds no whole PEM certificate", path)
-	}
-	return certs[0], nil
-}
-
-func readEmbedded(root hostfs.Root, path string) (*x509.Certificate, error) {
-	switch kubeconfig := ondisk.ReadKubeconfig(root, path); {
+func (c *Certificate) readKubeconfig(root hostfs.Root, path string) {
+	kubeconfig := ondisk.ReadKubeconfig(root, path)
+	c.Path, c.CACopy = path, kubeconfig.EmbeddedCAs()
+	switch {
 	case kubeconfig.Err != nil:
-		return nil, kubeconfig.Err
+		c.Err = kubeconfig.Err
 	case kubeconfig.Form != ondisk.Embedded:
-		return nil, fmt.Errorf("%s embeds no client certificate", path)
+		c.Err = fmt.Errorf("%s is not checked: %w", path, pki.ErrElsewhere)
 	case kubeconfig.Credential.Err != nil:
-		return nil, kubeconfig.Credential.Err
+		c.Err = kubeconfig.Credential.Err
 	default:
-		return kubeconfig.Credential.Pair.Leaf(), nil
+		c.Chain = kubeconfig.Credential.Pair.Chain
 	}
+}
+
+// ClusterCA returns ca.crt.
+func (i Inventory) ClusterCA() pki.Examined {
+	for _, ca := range i.CAs {
+		if ca.Name == pki.ClusterCA {
+			return ca.Examined
+		}
+	}
+	return pki.Examined{}
 }

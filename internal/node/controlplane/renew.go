@@ -25,22 +25,30 @@ import (
 )
 
 // Expired reports whether the certificate is there and has ended.
-func (c Certificate) Expired(now time.Time) bool { return c.Cert != nil && now.After(c.Cert.NotAfter) }
+func (c Certificate) Expired(now time.Time) bool {
+	return c.Cert() != nil && now.After(c.Cert().NotAfter)
+}
+
+// Broken reports whether the certificate has expired, or cannot work for another reason.
+func (c Certificate) Broken(now time.Time) bool { return c.Judge(now) != pki.NoFlaw }
 
 // Due reports whether the certificate is there and should be renewed. renewBefore may be zero.
 func (c Certificate) Due(now time.Time, renewBefore time.Duration) bool {
-	if c.Cert == nil {
+	if c.Cert() == nil {
 		return false
 	}
-	life := pki.LifeOf(c.Cert)
+	life := pki.LifeOf(c.Cert())
 	return now.After(life.DueAt(pki.Margin{Before: renewBefore, NextSpan: life.Span() - 2*pki.Backdate}))
 }
 
-func (c Certificate) lifetime() time.Duration { return c.Cert.NotAfter.Sub(c.Cert.NotBefore) }
+func (c Certificate) lifetime() time.Duration { return c.Cert().NotAfter.Sub(c.Cert().NotBefore) }
 
 // Renew returns the edit that replaces a leaf certificate with a like one from its CA. It writes nothing.
 // The error is ondisk.ErrNotOurs if the certificate's file is also another's.
 func (c Certificate) Renew(root hostfs.Root, now time.Time) (change.Edit, error) {
+	if c.Cert() == nil {
+		return change.Edit{}, fmt.Errorf("its subject and names cannot be read: %w", c.Err)
+	}
 	if err := c.checkIsOurs(root); err != nil {
 		return change.Edit{}, err
 	}
@@ -48,20 +56,24 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) (change.Edit, error)
 	if err != nil {
 		return change.Edit{}, fmt.Errorf("its CA cannot sign here: %w", err)
 	}
-	if c.Cert.CheckSignatureFrom(ca.Leaf()) != nil {
+	// A certificate that nobody trusts is reissued. One from another CA of the bundle belongs to
+	// somebody's change of CAs, and one from an external etcd's CA is not ours to judge.
+	untrusted := c.TrustFile != "" && c.Issuer == nil
+	if !untrusted && c.Cert().CheckSignatureFrom(ca.Leaf()) != nil {
 		return change.Edit{}, fmt.Errorf("it was not signed by %s.crt", c.CABase)
 	}
 	signer := pki.CA{Pair: ca, Now: now, Lifetime: c.lifetime()}
-	config := &pkiutil.CertConfig{EncryptionAlgorithm: algorithmOf(c.Cert), Config: certutil.Config{
-		CommonName:   c.Cert.Subject.CommonName,
-		Organization: c.Cert.Subject.Organization,
-		AltNames:     certutil.AltNames{DNSNames: c.Cert.DNSNames, IPs: c.Cert.IPAddresses},
-		Usages:       c.Cert.ExtKeyUsage,
+	config := &pkiutil.CertConfig{EncryptionAlgorithm: algorithmOf(c.Cert()), Config: certutil.Config{
+		CommonName:   c.Cert().Subject.CommonName,
+		Organization: c.Cert().Subject.Organization,
+		AltNames:     certutil.AltNames{DNSNames: c.Cert().DNSNames, IPs: c.Cert().IPAddresses},
+		Usages:       c.Cert().ExtKeyUsage,
 	}}
 	if config.NotBefore, config.NotAfter, err = signer.Validity(); err != nil {
 		return change.Edit{}, err
 	}
-	if !config.NotAfter.After(c.Cert.NotAfter) {
+	_, staleCopy := pki.Refresh(c.CACopy, ca.Chain)
+	if !config.NotAfter.After(c.Cert().NotAfter) && !c.Broken(now) && !staleCopy {
 		return change.Edit{}, errors.New("it ends with its CA, so a new one would last no longer")
 	}
 	if c.inKubeconfig() {
@@ -78,9 +90,9 @@ func (c Certificate) checkIsOurs(root hostfs.Root) error {
 	}
 	var owner string
 	switch {
-	case c.Cert.IsCA:
+	case c.Cert().IsCA:
 		owner = "a CA"
-	case strings.HasPrefix(c.Cert.Subject.CommonName, constants.NodesUserPrefix):
+	case strings.HasPrefix(c.Cert().Subject.CommonName, constants.NodesUserPrefix):
 		owner = "a kubelet"
 	default:
 		return nil
@@ -107,6 +119,9 @@ func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pk
 		return change.Edit{}, err
 	}
 	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
+	if cas, stale := pki.Refresh(c.CACopy, []*x509.Certificate{signer.Pair.Leaf()}); stale {
+		kubeconfig.Reconnect("", pki.EncodeChain(cas))
+	}
 	after, err := kubeconfig.Embedding(pair, kubeconfig.Endpoint)
 	return change.Edit{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}, cmp.Or(kubeconfig.Err, err)
 }
@@ -125,11 +140,11 @@ func (c Certificate) renewFile(root hostfs.Root, signer pki.CA, config *pkiutil.
 	if err != nil {
 		return change.Edit{}, err
 	}
-	old, err := pki.Parse(before.Data, keyPEM)
+	request, err := pki.NewRequest(c.Cert().Subject, keyPEM)
 	if err != nil {
 		return change.Edit{}, err
 	}
-	cert, err := pkiutil.NewSignedCert(config, old.Key(), signer.Pair.Leaf(), signer.Pair.Key(), false)
+	cert, err := pkiutil.NewSignedCert(config, request.Key, signer.Pair.Leaf(), signer.Pair.Key(), false)
 	if err != nil {
 		return change.Edit{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 var kindOf = map[Standing]api.Kind{
@@ -37,8 +38,8 @@ func (f *Facts) checkCredentials(list *findings) {
 	} else if f.Kubelet.Rotation && store.CurrentFile.Exists() {
 		check(&store.Current)
 	}
-	if start := f.NextStart(); start.Exit != nil {
-		list.add(api.NextStartFails, f.StartFault().Error())
+	if other := f.OtherStartFault(); other != nil || f.NextStart().Exit != nil {
+		list.advise(api.NextStartFails, f.StartFault().Error(), remedy.Of(other))
 	}
 	if f.Best() == nil && f.Awaited() == nil && f.LocalCA() == nil && !f.CanBootstrap() {
 		*list = append(*list, f.NoSource())

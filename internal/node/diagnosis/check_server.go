@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"crypto/x509"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -29,9 +30,43 @@ func (f *Facts) Blocker() *api.Finding {
 	case len(roots) > 0 && now.After(f.caEnd()):
 		return ptr.To(api.CAExpired.Finding("the cluster's CA " + f.describeEnd(f.caEnd())))
 	case f.Server.State == kube.Untrusted:
-		return ptr.To(api.ServerUntrusted.Finding(fmt.Sprintf("the API server at %s cannot be trusted: %v", f.Node.Endpoint.Address(), f.Server.Err)))
+		return ptr.To(f.untrusted())
+	case f.Server.State == kube.EndsTLS:
+		return ptr.To(api.ServerEndsTLS.Finding(fmt.Sprintf("a load balancer or proxy at %s terminates TLS: %v", f.Node.Endpoint.Route(), f.Server.Err)))
 	}
 	return nil
+}
+
+func (f *Facts) untrusted() api.Finding {
+	finding := api.ServerUntrusted.Finding(fmt.Sprintf("the API server at %s cannot be trusted: %v", f.Node.Endpoint.Route(), f.Server.Err))
+	if f.Server.OnlyNameMissing {
+		finding.Message = fmt.Sprintf("the API server's own certificate, apiserver.crt, does not list the address %s: %v", f.Node.Endpoint.Address(), f.Server.Err)
+		finding.Remedy = "on each control-plane node, add it to apiServer.certSANs, move apiserver.crt and apiserver.key away, and run:\n" +
+			"kubeadm init phase certs apiserver --config FILE\n" +
+			"or name an address that it lists:  kubeadm-finalize run --set-server https://HOST:6443"
+	}
+	return finding
+}
+
+// unreachable names the likeliest cause that the node itself shows.
+func (f *Facts) unreachable() api.Finding {
+	endpoint := f.Node.Endpoint
+	finding := api.ServerUnreachable.Finding(fmt.Sprintf("the API server at %s cannot be reached: %v", endpoint.Route(), f.Server.Err))
+	if !f.HasKubelet() {
+		finding.Severity = api.Info
+	}
+	proxy, _ := endpoint.Proxy() // a malformed one is the error already
+	switch ip := net.ParseIP(endpoint.Host()); {
+	case f.BrokenLeaves() != nil:
+		finding.Remedy = api.RenewControlPlane
+	case proxy != nil && endpoint.ProxyURL == "":
+		finding.Remedy = "add " + api.Line(endpoint.Host()) + " to NO_PROXY in the kubelet's unit, or repair the proxy; systemctl cat kubelet shows where it is set\n" +
+			"then:  systemctl daemon-reload; systemctl restart kubelet"
+	case (ip.IsLoopback() || endpoint.Host() == "localhost") && !f.Node.ControlPlane && f.HasKubelet() && !f.Up():
+		finding.Remedy = "a proxy on this node that runs as a static pod needs the kubelet, so go around it; kubelet.conf keeps its address\n" +
+			"add to the same command:  --api-server https://HOST:6443"
+	}
+	return finding
 }
 
 func (f *Facts) anyInDate() bool {
@@ -44,11 +79,7 @@ func (f *Facts) ServerFinding() *api.Finding {
 	address := f.Node.Endpoint.Address()
 	switch f.Server.State {
 	case kube.Unreachable:
-		finding := api.ServerUnreachable.Finding(fmt.Sprintf("the API server at %s cannot be reached: %v", address, f.Server.Err))
-		if f.ExpiredLeaves() != nil {
-			finding.Remedy = api.RenewControlPlane
-		}
-		return &finding
+		return ptr.To(f.unreachable())
 	case kube.Expired:
 		return ptr.To(api.ServerCertificateExpired.Finding(fmt.Sprintf("the certificate of the API server at %s is out of date: %v", address, f.Server.Err)))
 	}
@@ -62,6 +93,9 @@ func (f *Facts) checkServer(list *findings) {
 	if blocker := f.Blocker(); blocker != nil {
 		*list = append(*list, *blocker)
 		return
+	}
+	if err := f.Server.HeartbeatErr; err != nil && f.HasKubelet() && f.Server.Reachable() {
+		list.add(api.ServerRefuses, fmt.Sprintf("the API server at %s does not show this node its Lease: %v", f.Node.Endpoint.Route(), err))
 	}
 	if f.Server.Skew.Abs() > toleratedSkew {
 		list.add(api.ClockSkew, f.describeSkew())

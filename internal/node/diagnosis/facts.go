@@ -19,6 +19,8 @@ type Facts struct {
 
 	// ManagedBy names whatever else owns the credential. Node is then nil.
 	ManagedBy string
+	// Offline says that the API server was not to be asked.
+	Offline bool
 
 	Kubelet launch.Kubelet
 	Unit    *systemd.Status // nil without a service manager
@@ -45,6 +47,7 @@ type Server struct {
 	AcceptsBootstrap kube.Answer
 	CanRenew         kube.Answer
 	Heartbeat        *kube.Heartbeat // nil if it could not be read
+	HeartbeatErr     error           // why, if it was asked for
 	Registered       kube.Answer     // whether the Node exists; not always asked while the heartbeat is fresh
 	Unsigned         []kube.CSR      // listed only when rotation is overdue
 }

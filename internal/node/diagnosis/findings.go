@@ -1,9 +1,14 @@
 package diagnosis
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -19,8 +24,17 @@ func Unobservable(err error) api.Finding {
 // findings collects what the checks find.
 type findings []api.Finding
 
-func (list *findings) add(kind api.Kind, message string) {
-	if finding := kind.Finding(message); !slices.Contains(*list, finding) {
+func (list *findings) add(kind api.Kind, message string) { list.put(kind.Finding(message)) }
+
+// advise adds a finding whose next step is more exact than its kind's.
+func (list *findings) advise(kind api.Kind, message, next string) {
+	finding := kind.Finding(message)
+	finding.Remedy = cmp.Or(next, finding.Remedy)
+	list.put(finding)
+}
+
+func (list *findings) put(finding api.Finding) {
+	if !slices.Contains(*list, finding) {
 		*list = append(*list, finding)
 	}
 }
@@ -29,7 +43,7 @@ func (list *findings) add(kind api.Kind, message string) {
 func (f *Facts) Findings() []api.Finding {
 	list := findings{}
 	if f.ManagedBy != "" {
-		list.add(api.ManagedElsewhere, "the kubelet's credential is not for kubeadm-finalize to manage: "+f.ManagedBy)
+		list.advise(api.ManagedElsewhere, "the kubelet's credential is not for kubeadm-finalize to manage: "+f.ManagedBy, launch.RenewalUnder(f.ManagedBy))
 		return list
 	}
 	f.checkLaunch(&list)
@@ -43,10 +57,46 @@ func (f *Facts) Findings() []api.Finding {
 		f.checkRenewal(&list)
 		f.checkProcess(&list)
 		f.checkControlPlane(&list)
+		f.checkOthers(&list)
+		f.checkCoverage(&list)
 	}
 	rank := func(finding api.Finding) int {
 		return slices.IndexFunc(api.Catalog, func(kind api.Kind) bool { return kind.Code == finding.Code })
 	}
 	slices.SortStableFunc(list, func(a, b api.Finding) int { return rank(a) - rank(b) })
+	api.SortFindings(list) // some kinds have findings of a lower severity too
+	f.oneStepFirst(list)
 	return list
+}
+
+// oneStepFirst gives the findings that only a new certificate cures the step that gets one. A plain
+// run, which they advise otherwise, would be refused.
+func (f *Facts) oneStepFirst(list findings) {
+	at := slices.IndexFunc(list, func(finding api.Finding) bool { return finding.Code == api.NoCertificateSource.Code })
+	if at < 0 {
+		return
+	}
+	for i := range list[:at] {
+		if list[i].Remedy == api.CertificateExpired.Remedy || list[i].Remedy == api.NextStartFails.Remedy {
+			list[i].Remedy = list[at].Remedy
+		}
+	}
+}
+
+// checkCoverage says what a node that seems healthy has not been seen to do.
+func (f *Facts) checkCoverage(list *findings) {
+	switch {
+	case f.Offline:
+		list.advise(api.NotChecked, "whether the API server accepts the certificate, and whether the kubelet reports to it, was not checked", "run this without --offline")
+	case f.Kubelet.Process != nil && f.Server.Heartbeat != nil && !f.Alive() && !f.Silent() && f.Fault() == nil:
+		list.advise(api.NotChecked, "the kubelet has only just started, and has not been seen to work yet", "run this again in 20 seconds")
+	}
+	for _, found := range f.OtherCertificates() {
+		if err := found.Unchecked(); err != nil && !errors.Is(err, pki.ErrElsewhere) {
+			list.add(api.NotChecked, fmt.Sprintf("%s was not checked: %v", found.Path, err))
+		}
+	}
+	if err := f.ControlPlane.ProcessErr; err != nil {
+		list.add(api.NotChecked, "whether the static pods have loaded their certificates was not checked: "+err.Error())
+	}
 }

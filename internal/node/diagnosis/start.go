@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // Start is what the kubelet would do if it started now.
@@ -83,8 +84,12 @@ func (f *Facts) CanBootstrap() bool {
 
 // StartFault returns why the kubelet would not get into the cluster after its next start, or nil.
 func (f *Facts) StartFault() error {
-	start := f.NextStart()
+	start, other := f.NextStart(), f.OtherStartFault()
 	switch {
+	case other != nil:
+		return fmt.Errorf("the kubelet would exit at its next start: %w", other)
+	case f.Node.StaleCAs != nil && f.Now.After(pki.LastToExpire(f.Node.StaleCAs).NotAfter):
+		return fmt.Errorf("the copy of the CA in %s has expired", f.Node.Kubeconfig.Path)
 	case start.Exit != nil:
 		return fmt.Errorf("the kubelet would exit at its next start: %w", start.Exit)
 	case start.Bootstraps() && !f.CanBootstrap():
@@ -121,9 +126,9 @@ func (f *Facts) Regression(present *Facts) error {
 			return errors.New(f.Describe(found))
 		}
 	}
-	stillExpired := present.ExpiredLeaves()
-	if expired := slices.DeleteFunc(f.ExpiredLeaves(), func(name string) bool { return slices.Contains(stillExpired, name) }); len(expired) > 0 {
-		return fmt.Errorf("the control plane's certificates in it have expired: %s", strings.Join(expired, ", "))
+	stillBroken := present.BrokenLeaves()
+	if expired := slices.DeleteFunc(f.BrokenLeaves(), func(name string) bool { return slices.Contains(stillBroken, name) }); len(expired) > 0 {
+		return fmt.Errorf("the control plane's certificates in it have expired or cannot work: %s", strings.Join(expired, ", "))
 	}
 	return nil
 }

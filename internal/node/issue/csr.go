@@ -54,17 +54,25 @@ func (c CSR) Issue(ctx context.Context, request pki.Request) ([]byte, error) {
 	}
 
 	latest := kube.CSR{Name: name, State: kube.CSRPending}
+	var readErr error // of the latest try
 	err = poll.Until(ctx, func() (bool, error) {
 		found, err := client.CSR(ctx, name)
+		if ctx.Err() == nil {
+			readErr = err
+		}
 		if err == nil {
 			latest = found
-		} else if apierrors.IsNotFound(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+		} else if apierrors.IsNotFound(err) || apierrors.IsUnauthorized(err) {
 			return false, fmt.Errorf("cannot read CSR %s: %w", name, err)
 		}
 		return latest.State != kube.CSRPending && latest.State != kube.CSRApproved, nil
 	})
 	if err != nil && ctx.Err() == nil {
 		return nil, err
+	}
+	if readErr != nil {
+		return nil, remedy.With(fmt.Errorf("CSR %s is made, but the API server at %s does not say what became of it: %w", name, c.Endpoint.Route(), readErr),
+			"check the API server, then run this again; it will find the same CSR")
 	}
 	return latest.Certificate, unsigned(latest)
 }

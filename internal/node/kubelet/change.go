@@ -3,6 +3,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -32,6 +33,8 @@ type Change struct {
 	FillStore   bool        // make the store's link lead to Use
 	RetireStore bool        // remove whatever in the store cannot work
 	Form        ondisk.Form // what to make of the kubeconfig; empty to leave it
+	// Reconnect gives the kubeconfig the server and CA through which the facts were taken.
+	Reconnect bool
 	// Complete says that the phases have settled which credential the kubelet must run with, so a
 	// kubelet that runs with another is restarted even if no file needs an edit.
 	Complete bool
@@ -78,6 +81,8 @@ func (c *Change) Edits(result issue.Result) ([]change.Edit, error) {
 	switch {
 	case c.Issue == "" && c.plan.Policy.Occasion == plan.AfterInit && len(facts.Node.Credentials()) == 0:
 		return nil, errNoFirstCertificate
+	case c.moves() && !c.provenElsewhere(result):
+		return nil, cmp.Or(result.Err, c.unprovenMove())
 	case c.given != nil:
 		return c.edits(c.given)
 	case result.Err == nil:

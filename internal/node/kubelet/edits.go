@@ -26,13 +26,19 @@ func (c *Change) edits(fresh *pki.Pair) ([]change.Edit, error) {
 	}
 
 	list := editList{facts: facts}
+	if c.Reconnect {
+		var err error
+		if list.reconnects, err = c.reconnect(&list); err != nil {
+			return nil, err
+		}
+	}
 	fillStore = fillStore && use != nil
 	if fillStore {
 		if err := list.fillStore(c.plan.Surveyor.Root, use); err != nil {
 			return nil, err
 		}
 	}
-	if use != nil && form != "" {
+	if use != nil && (form != "" || list.reconnects) {
 		if err := list.rewriteKubeconfig(form, use.Pair); err != nil {
 			return nil, err
 		}
@@ -57,6 +63,8 @@ func noEndpoint(facts *diagnosis.Facts) error {
 type editList struct {
 	facts *diagnosis.Facts
 	edits []change.Edit
+	// reconnects says that the kubeconfig gets another server or CA, whatever becomes of its credential.
+	reconnects bool
 }
 
 // set adds an edit, unless the file has one already or would stay as it is.
@@ -91,17 +99,20 @@ func (l *editList) fillStore(root hostfs.Root, use *ondisk.Credential) error {
 func (l *editList) rewriteKubeconfig(form ondisk.Form, pair *pki.Pair) (err error) {
 	snapshot := l.facts.Node
 	kubeconfig := &snapshot.Kubeconfig
-	if form == ondisk.Pointer && kubeconfig.Form == ondisk.Pointer && kubeconfig.Err == nil {
+	if form == ondisk.Pointer && kubeconfig.Form == ondisk.Pointer && kubeconfig.Err == nil && !l.reconnects {
 		return nil
 	}
 	if kubeconfig.Err != nil && (snapshot.Endpoint.Server == "" || len(snapshot.Roots) == 0) {
 		return noEndpoint(l.facts)
 	}
 	var entry hostfs.Entry
-	if form == ondisk.Pointer {
+	switch form {
+	case ondisk.Pointer:
 		entry, err = kubeconfig.Pointing(snapshot.Store.Current.Path, snapshot.Endpoint)
-	} else {
+	case ondisk.Embedded:
 		entry, err = kubeconfig.Embedding(pair, snapshot.Endpoint)
+	default:
+		entry, err = kubeconfig.Keeping(snapshot.Endpoint)
 	}
 	l.set(kubeconfig.File, entry)
 	return err

@@ -10,6 +10,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -146,6 +147,10 @@ func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description
 		return remedy.With(refusal, "have it signed for this node, by a CA that the API server trusts for clients")
 	}
 	if best := facts.Best(); best != nil && facts.Judge(best.Pair) == diagnosis.Usable && !pair.NotAfter().After(best.Pair.NotAfter()) {
+		// Somebody who asks for a renewal after a change of CAs wants the new issuer, however long it lasts.
+		if c.plan.Policy.Renewal == plan.Requested && !pki.SameIssuer(pair.Leaf(), best.Pair.Leaf()) {
+			return nil
+		}
 		return issue.ErrNoGain
 	}
 	return nil

@@ -20,6 +20,9 @@ import (
 // A kubelet reports within a second. The window allows for a slow node, and for systemd's second try.
 const proofWindow = 30 * time.Second
 
+// Behind a proxy that runs as a static pod, it has to start that pod first.
+const detourWindow = 90 * time.Second
+
 const readLog = "see why, then run this again:  journalctl -u kubelet"
 
 var (
@@ -56,6 +59,11 @@ func (s *Service) Prove(ctx context.Context) error {
 	p := &proof{Service: s, unit: unit}
 	defer p.close()
 
+	window := proofWindow
+	if s.plan.Facts.Node.Detour {
+		window = detourWindow
+	}
+	progress := poll.Progress(func(text string) { s.plan.Say(Phase, text) })
 	var lacking error
 	lastAnswer, lastSilence := time.Now(), time.Now()
 	err = poll.Until(ctx, func() (bool, error) {
@@ -67,6 +75,7 @@ func (s *Service) Prove(ctx context.Context) error {
 			return false, nil // the look was cut short, so it shows nothing
 		}
 		lacking = why
+		progress("the kubelet", why)
 		_, silent := errors.AsType[unanswered](why)
 		switch {
 		case verdict != nil:
@@ -75,12 +84,12 @@ func (s *Service) Prove(ctx context.Context) error {
 			return false, why
 		case silent:
 			lastSilence = time.Now()
-		case time.Since(lastSilence) <= proofWindow:
+		case time.Since(lastSilence) <= window:
 			lastAnswer = time.Now()
 		case errors.Is(why, errNoNode):
 			return false, remedy.With(fmt.Errorf("the kubelet runs, but %w", why), readLog)
 		default:
-			return false, remedy.With(fmt.Errorf("the kubelet %w: after %s %w", plan.ErrFailed, proofWindow, why), readLog)
+			return false, remedy.With(fmt.Errorf("the kubelet %w: after %s %w", plan.ErrFailed, window, why), readLog)
 		}
 		return false, nil
 	})
@@ -97,7 +106,7 @@ func (s *Service) Prove(ctx context.Context) error {
 func (s *Service) patienceWithServer() (time.Duration, error) {
 	before := s.plan.Facts
 	// A control plane that was down with its kubelet may come up now.
-	downWithKubelet := before.Node.ControlPlane && before.Server.State == kube.Unreachable && !before.Up() && before.ExpiredLeaves() == nil
+	downWithKubelet := before.Node.ControlPlane && before.Server.State == kube.Unreachable && !before.Up() && before.BrokenLeaves() == nil
 	switch away := before.ServerFinding(); {
 	case len(s.plan.State().OwedToOthers) > 0:
 		return time.Hour, nil // we are restarting this node's own, for as long as --timeout allows

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,8 @@ func (*Service) String() string { return "the kubelet" }
 func (s *Service) Reads(path string) bool {
 	files := s.plan.Facts.Node
 	dir, name := filepath.Split(path)
-	return path == files.Kubeconfig.File.Path || filepath.Clean(dir) == files.Store.Dir && strings.HasPrefix(name, "kubelet-client")
+	return path == files.Kubeconfig.File.Path || filepath.Clean(dir) == files.Store.Dir && strings.HasPrefix(name, "kubelet-client") ||
+		slices.Contains([]string{files.Serving.Path, files.Serving.KeyPath, files.ClientCA.Path}, path)
 }
 
 // Duty implements plan.Service.
@@ -55,9 +57,10 @@ func (s *Service) Duty(_ context.Context, edits []change.Edit, scope plan.Scope)
 	facts, policy := s.plan.Facts, s.plan.Policy
 	// A new kubelet forgets how long it meant to wait before it starts a crashed static pod again.
 	revives := slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
-		return leaf.Expired(facts.ServerNow()) && plan.Touches(edits, leaf.File)
+		return facts.Broken(leaf) && plan.Touches(edits, leaf.File)
 	})
-	edited := revives || changesCredential(facts, edits)
+	serving := facts.Node.Serving
+	edited := revives || changesCredential(facts, edits) || plan.Touches(edits, serving.Path) || plan.Touches(edits, serving.KeyPath)
 	owed := scope >= plan.Debts && facts.ProofOwed()
 
 	switch {
@@ -87,7 +90,7 @@ func changesCredential(facts *diagnosis.Facts, edits []change.Edit) bool {
 }
 
 // obstacle returns why the kubelet must not be restarted, going by the facts of now. revived says
-// that this run renews expired certificates of the node's own control plane.
+// that this run renews unusable certificates of the node's own control plane.
 func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
 	if now.Unit == nil {
 		return remedy.With(systemd.ErrNoManager, "restart the kubelet yourself, then run this again to prove it")
@@ -127,7 +130,7 @@ func (s *Service) gaveUpAfterUs(now *diagnosis.Facts) bool {
 // Check implements plan.Service.
 func (*Service) Check(after *diagnosis.Facts) error {
 	if fault := after.StartFault(); fault != nil {
-		return remedy.With(fmt.Errorf("this change alone would not give a working kubelet: %w", fault), "run all phases:  kubeadm-finalize run")
+		return remedy.With(fmt.Errorf("this change alone would not give a working kubelet: %w", fault), cmp.Or(remedy.Of(fault), "run all phases:  kubeadm-finalize run"))
 	}
 	return nil
 }
@@ -142,7 +145,7 @@ func (s *Service) Restart(parent context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.obstacle(now, len(now.ExpiredLeaves()) < len(s.plan.Facts.ExpiredLeaves())); err != nil {
+	if err := s.obstacle(now, len(now.BrokenLeaves()) < len(s.plan.Facts.BrokenLeaves())); err != nil {
 		return err
 	}
 	unit, err := systemd.Connect(ctx, s.plan.Surveyor.Root)
@@ -175,7 +178,12 @@ func (s *Service) lookAgain(ctx context.Context) (*diagnosis.Facts, error) {
 	if before := s.plan.Facts; !s.plan.Policy.Unattended() && before.Kubelet.Process == nil && !s.restarted {
 		return before, nil
 	}
-	now, err := s.plan.Surveyor.Take(ctx)
+	// It is the kubelet's own server that must answer, and no other way to the cluster.
+	surveyor := *s.plan.Surveyor
+	if s.plan.Facts.Node.Detour {
+		surveyor.Node.APIServer = ""
+	}
+	now, err := surveyor.Take(ctx)
 	if err == nil && now.Node == nil {
 		err = now.Findings()[0].Err()
 	}

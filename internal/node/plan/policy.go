@@ -24,14 +24,25 @@ const (
 	AfterUpgrade          // the kubelet has just been restarted
 )
 
+// Renewal says when the kubelet's client certificate is renewed.
+type Renewal int
+
+// The kinds of renewal.
+const (
+	WhenDue Renewal = iota
+	// Now renews it unless it was only just issued, so that an upgrade can be repeated.
+	Now
+	// Requested renews it in any case, and even takes one that expires sooner if it has another issuer.
+	Requested
+)
+
 // Policy is all that the engine knows of its caller. The zero value is a plain run by hand.
 type Policy struct {
 	Trigger  Trigger
 	Occasion Occasion
 	DryRun   bool
 
-	// RenewNow renews the kubelet's certificate whether or not it is due.
-	RenewNow bool
+	Renewal Renewal
 	// Token is a bootstrap token to get a certificate with.
 	Token string
 	// Certificate is one to install, as PEM, with or without its key.

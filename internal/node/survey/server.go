@@ -49,15 +49,16 @@ func (s Surveyor) Ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pai
 	return answer
 }
 
-// askAboutNode uses the first accepted connection for what only the node may ask. A question
-// that goes unanswered just yields no finding.
+// askAboutNode uses the first accepted connection for what only the node may ask. Only
+// the heartbeat must be answered for the node to count as healthy.
 func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, client *kube.Client, user string) {
 	server := &facts.Server
 	server.CanRenew, _ = client.CanRenew(ctx)
 	if stored := facts.Node.Store.Current.Pair; !s.SkipCSRs && facts.Kubelet.Rotation && facts.Judge(stored).Holds() && facts.Due(stored) {
 		server.Unsigned, _ = client.UnsignedCSRs(ctx, user)
 	}
-	if heartbeat, err := client.Heartbeat(ctx, facts.Name); err == nil {
+	var heartbeat kube.Heartbeat
+	if heartbeat, server.HeartbeatErr = client.Heartbeat(ctx, facts.Name); server.HeartbeatErr == nil {
 		server.Heartbeat, facts.Now = &heartbeat, s.Now()
 		if s.ConfirmNode || !heartbeat.Fresh(facts.Now) {
 			server.Registered, _ = client.Registered(ctx, facts.Name)

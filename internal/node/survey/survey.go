@@ -4,16 +4,21 @@ package survey
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
+
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -44,7 +49,7 @@ type Surveyor struct {
 
 // Take observes the node. An error means that it could not be understood, not that it is broken.
 func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
-	facts := &diagnosis.Facts{RenewBefore: s.RenewBefore, NameGiven: s.NodeName != ""}
+	facts := &diagnosis.Facts{Offline: s.Offline, RenewBefore: s.RenewBefore, NameGiven: s.NodeName != ""}
 	facts.Server = diagnosis.Server{Contact: kube.Contact{State: kube.NotAsked}, Accepts: map[string]kube.Answer{}}
 	if err := s.readKubelet(ctx, facts); err != nil {
 		return nil, err
@@ -65,6 +70,12 @@ func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 		facts.ManagedBy = snapshot.Kubeconfig.Path + " uses a token or a credential plugin"
 		return facts, nil
 	}
+	for _, found := range []*ondisk.Credential{&snapshot.Kubeconfig.Credential, &snapshot.Store.Current} {
+		if errors.Is(found.Err, pki.ErrUnknownKeyType) {
+			facts.ManagedBy = fmt.Sprintf("the kind of key in %s is unknown to this release", found.Path)
+			return facts, nil
+		}
+	}
 	facts.Node, facts.Now = snapshot, s.Now()
 	if facts.Name, err = s.nodeName(facts); err != nil {
 		return nil, err
@@ -79,6 +90,7 @@ func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 	if facts.ControlPlane, err = readControlPlane(s.Root, facts); err != nil {
 		return nil, err
 	}
+	facts.ControlPlane.Outdated, facts.ControlPlane.ProcessErr = outdatedComponents(s.Root, facts)
 	if err := s.judge(ctx, facts); err != nil {
 		return nil, err
 	}
@@ -97,6 +109,20 @@ func readControlPlane(root hostfs.Root, facts *diagnosis.Facts) (diagnosis.Contr
 		Inventory:    inventory,
 		SignsNothing: facts.Node.CA == nil && controlplane.SignsNothing(root, facts.Kubelet.StaticPodPath),
 	}, err
+}
+
+// outdatedComponents finds those that have not loaded their kubeconfig. The API server and etcd reload their certificates.
+func outdatedComponents(root hostfs.Root, facts *diagnosis.Facts) (outdated []controlplane.Component, err error) {
+	if !facts.Node.ControlPlane || facts.Kubelet.Process == nil {
+		return nil, nil
+	}
+	running, err := proc.FindPrograms(root, constants.KubeControllerManager, constants.KubeScheduler)
+	for _, component := range controlplane.Components {
+		if process := running[component.Name]; process != nil && component.WrittenSince(facts.ControlPlane.Inventory, process.StartedAt, facts.Now) {
+			outdated = append(outdated, component)
+		}
+	}
+	return outdated, err
 }
 
 // readSteady reads again if the kubelet rotated while the files were being read.

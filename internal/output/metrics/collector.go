@@ -12,8 +12,12 @@ const nodeLabel = "node"
 
 // Dashboards and alerts rely on these names and labels.
 var (
-	expirationDesc  = describe("certificate_expiration_timestamp_seconds", "When the kubelet's client certificate ends.", "credential")
-	notBeforeDesc   = describe("certificate_not_before_timestamp_seconds", "When the kubelet's client certificate began.", "credential")
+	expirationDesc = describe("certificate_expiration_timestamp_seconds", "When the kubelet's client certificate ends.", "credential")
+	notBeforeDesc  = describe("certificate_not_before_timestamp_seconds", "When the kubelet's client certificate began.", "credential")
+	// These have names of their own, since alerts on the two above take every series for the kubelet's.
+	otherExpirationDesc = describe("other_certificate_expiration_timestamp_seconds", "When another certificate on the node expires.", "certificate")
+	otherNotBeforeDesc  = describe("other_certificate_not_before_timestamp_seconds", "When another certificate on the node began.", "certificate")
+
 	findingDesc     = describe("finding", "1 for each kind of finding that the node has.", "code", "severity")
 	healthyDesc     = describe("healthy", "Whether no finding needs action.")
 	lastCheckDesc   = describe("last_check_timestamp_seconds", "When the node was checked.")
@@ -30,7 +34,10 @@ type collector func() Reading
 
 // Describe implements prometheus.Collector.
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{expirationDesc, notBeforeDesc, findingDesc, healthyDesc, lastCheckDesc, nextStartOKDesc, rotationDesc} {
+	for _, desc := range []*prometheus.Desc{
+		expirationDesc, notBeforeDesc, otherExpirationDesc, otherNotBeforeDesc,
+		findingDesc, healthyDesc, lastCheckDesc, nextStartOKDesc, rotationDesc,
+	} {
 		out <- desc
 	}
 }
@@ -58,6 +65,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			timestamp(expirationDesc, life.NotAfter, credential)
 			timestamp(notBeforeDesc, life.NotBefore, credential)
 		}
+	}
+	for name, life := range r.Others {
+		timestamp(otherExpirationDesc, life.NotAfter, name)
+		timestamp(otherNotBeforeDesc, life.NotBefore, name)
 	}
 	seen := map[api.Code]bool{} // a repeated series would void the whole scrape
 	for _, found := range r.Findings {

@@ -68,6 +68,8 @@ func (r Reading) headline() string {
 	switch {
 	case len(r.Findings) > 0 && (r.Findings[0].NeedsAction() || r.NextStart == nil):
 		return api.Line(fmt.Sprintf("%s: %s", r.Findings[0].Code, r.Findings[0].Message))
+	case r.NextStart != nil && api.VerdictOf(r.Findings) == api.VerdictNotChecked:
+		return "not checked in full; the kubelet's certificate lasts until " + diagnosis.Moment(r.NextStart.NotAfter)
 	case r.NextStart != nil:
 		return "the kubelet's certificate lasts until " + diagnosis.Moment(r.NextStart.NotAfter)
 	}

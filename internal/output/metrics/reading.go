@@ -20,6 +20,8 @@ type Reading struct {
 	InUse       *Validity
 	// NextStart is the first to end of the certificates that a restart depends on.
 	NextStart *Validity
+	// Others are all other certificates on the node, by name.
+	Others map[string]Validity
 
 	unobservable bool
 }
@@ -35,6 +37,12 @@ func NewReading(facts *diagnosis.Facts, err error, now time.Time) Reading {
 	reading := Reading{Node: facts.Name, Time: now, Findings: facts.Findings()}
 	if facts.Node == nil {
 		return reading
+	}
+	reading.Others = map[string]Validity{}
+	for _, found := range facts.OtherCertificates() {
+		if cert := found.Cert(); cert != nil {
+			reading.Others[found.Name] = Validity{cert.NotBefore, cert.NotAfter}
+		}
 	}
 	startsOK := facts.StartFault() == nil
 	reading.Rotation, reading.NextStartOK = new(facts.Kubelet.Rotation), &startsOK

@@ -3,12 +3,16 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // Status is the output of "status", with the facts that its text needs.
@@ -23,18 +27,30 @@ func NewStatus(facts *diagnosis.Facts, err error) Status {
 	status := Status{api.NodeStatus{Header: api.NewHeader("NodeStatus")}, facts}
 	if err != nil {
 		status.Findings = []api.Finding{diagnosis.Unobservable(err)}
+		status.Verdict = api.VerdictOf(status.Findings)
 		return status
 	}
 	status.NodeName, status.Findings = facts.Name, facts.Findings()
-	status.Healthy = api.Healthy(status.Findings)
+	status.Healthy, status.Verdict = api.Healthy(status.Findings), api.VerdictOf(status.Findings)
 	status.Rotation = api.Rotation{Enabled: facts.Kubelet.Rotation, Source: facts.Kubelet.RotationSource}
 	if facts.Node != nil {
 		status.Kubeconfig = &api.Kubeconfig{Path: facts.Node.Kubeconfig.Path, Form: string(facts.Node.Kubeconfig.Form)}
 		status.Server = &api.Server{Address: facts.Node.Endpoint.Address(), State: string(facts.Server.State), ClockSkewSeconds: int64(facts.Server.Skew / time.Second)}
 		status.InUse = newCertificate(facts, facts.InUse())
 		status.NextStart = newCertificate(facts, facts.NextStart().Credential)
+		for _, found := range facts.OtherCertificates() {
+			status.Others = append(status.Others, newOther(found, facts.ServerNow()))
+		}
 	}
 	return status
+}
+
+func newOther(found pki.Examined, now time.Time) api.OtherCertificate {
+	other := api.OtherCertificate{Name: found.Name, Path: found.Path, Flaw: string(found.Judge(now))}
+	if cert := found.Cert(); cert != nil {
+		other.Subject, other.Issuer, other.NotBefore, other.NotAfter = cert.Subject.CommonName, cert.Issuer.CommonName, cert.NotBefore, cert.NotAfter
+	}
+	return other
 }
 
 func newCertificate(facts *diagnosis.Facts, found *ondisk.Credential) *api.Certificate {
@@ -54,24 +70,22 @@ func newCertificate(facts *diagnosis.Facts, found *ondisk.Credential) *api.Certi
 	}
 }
 
-// Text prints the status for people.
+// Text prints the status for people: the verdict, then what to do about it, and the details last.
 func (s Status) Text(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(name, value string) { fmt.Fprintf(table, "%s:\t%s\n", name, api.Line(value)) }
+	row("Status", string(s.Verdict))
+	if len(s.Findings) > 0 {
+		fmt.Fprintln(table)
+		Findings(table, s.Findings)
+		fmt.Fprintln(table)
+	}
 	if s.NodeName != "" {
 		row("Node", s.NodeName)
 	}
 	if s.Kubeconfig != nil {
 		s.rows(row)
-	}
-	if s.Healthy {
-		row("Status", "healthy")
-	} else {
-		row("Status", "needs action")
-	}
-	if len(s.Findings) > 0 {
-		fmt.Fprintln(table)
-		Findings(table, s.Findings)
+		s.controlPlaneRow(row)
 	}
 	return table.Flush()
 }
@@ -82,7 +96,7 @@ func (s Status) rows(row func(name, value string)) {
 	row("Rotation", facts.DescribeRotation())
 	row("Kubeconfig", fmt.Sprintf("%s (%s)", s.Kubeconfig.Path, s.Kubeconfig.Form))
 	if s.Server.Address != "" {
-		row("API server", fmt.Sprintf("%s (%s)", s.Server.Address, s.Server.State))
+		row("API server", fmt.Sprintf("%s (%s)", facts.Node.Endpoint.Route(), s.Server.State))
 	}
 
 	switch inUse := facts.InUse(); {
@@ -96,7 +110,7 @@ func (s Status) rows(row func(name, value string)) {
 
 	start := facts.NextStart()
 	switch {
-	case start.Exit != nil:
+	case start.Exit != nil || facts.OtherStartFault() != nil:
 		row("Next start", "the kubelet would exit")
 	case start.Bootstraps():
 		row("Next start", "the kubelet would bootstrap from "+facts.Node.Bootstrap.Path)
@@ -110,5 +124,16 @@ func (s Status) rows(row func(name, value string)) {
 		row("Rotates", fmt.Sprintf("between %s and %s", diagnosis.Moment(next.RenewFrom), diagnosis.Moment(next.RenewBy)))
 	default:
 		row("Due", diagnosis.Moment(next.RenewFrom))
+	}
+}
+
+func (s Status) controlPlaneRow(row func(name, value string)) {
+	leaves := slices.DeleteFunc(slices.Clone(s.facts.ControlPlane.Leaves), func(leaf controlplane.Certificate) bool { return leaf.Cert() == nil })
+	switch broken := s.facts.BrokenLeaves(); {
+	case broken != nil:
+		row("Control plane", "these certificates cannot work: "+strings.Join(broken, ", "))
+	case len(leaves) > 0:
+		first := slices.MinFunc(leaves, func(a, b controlplane.Certificate) int { return a.Cert().NotAfter.Compare(b.Cert().NotAfter) })
+		row("Control plane", fmt.Sprintf("%s; the first to expire is %s (%s)", api.Plural(len(leaves), "certificate"), first.Name, diagnosis.Moment(first.Cert().NotAfter)))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -15,6 +16,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -22,14 +25,19 @@ import (
 // Token is the bootstrap token that the server accepts.
 const Token = "abcdef.0123456789abcdef"
 
+const anonymous = "system:anonymous"
+
 // Behaviour is how the server acts. The zero value is a healthy, modern cluster.
 type Behaviour struct {
-	Skew       time.Duration // of the server's clock
-	SignerSkew time.Duration // of the signer's clock
-	Lifetime   time.Duration // of what it signs; a year if zero
-	Signer     *testpki.CA   // if not the cluster's CA
-	Verdict    Verdict
-	Old        bool // as before 1.19: no SelfSubjectReview, and CSRs in v1beta1 only
+	Skew              time.Duration // of the server's clock
+	SignerSkew        time.Duration // of the signer's clock
+	Lifetime          time.Duration // of what it signs; a year if zero
+	Signer            *testpki.CA   // if not the cluster's CA
+	Verdict           Verdict
+	Forbids           bool // everything, as for a moment after each start
+	DropsCertificates bool // as behind a load balancer that ends TLS
+	FailsCSRReads     bool
+	Old               bool // as before 1.19: no SelfSubjectReview, and CSRs in v1beta1 only
 }
 
 // Server answers the few questions that a node asks its API server.
@@ -62,6 +70,14 @@ func newServer(listener net.Listener, ca *testpki.CA, serving testpki.Pair) *Ser
 		defer s.mutex.Unlock()
 		s.requests++
 		w.Header().Set("Date", s.now().UTC().Format(http.TimeFormat))
+		if user := s.user(r); s.behaviour.Forbids || user == anonymous {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusForbidden)
+			status := apierrors.NewForbidden(schema.GroupResource{}, "", fmt.Errorf("User %q cannot do that", user)).Status() //nolint:staticcheck // the server's own words
+			status.Kind, status.APIVersion = "Status", "v1"
+			reply(w, status)
+			return
+		}
 		if s.user(r) == "" {
 			http.Error(w, "Unauthorized", http.StatusUnauthorized)
 			return
@@ -93,6 +109,9 @@ func (s *Server) now() time.Time { return time.Now().Add(s.behaviour.Skew) }
 func (s *Server) user(r *http.Request) string {
 	if r.Header.Get("Authorization") == "Bearer "+Token {
 		return "system:bootstrap:abcdef"
+	}
+	if s.behaviour.DropsCertificates {
+		return anonymous
 	}
 	chain := r.TLS.PeerCertificates
 	if len(chain) == 0 {

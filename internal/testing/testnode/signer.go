@@ -43,6 +43,8 @@ func (s *Server) serveCSR(w http.ResponseWriter, r *http.Request) {
 		request.Spec.Username = s.user(r)
 		s.csrs = append(s.csrs, request)
 		reply(w, request)
+	case known >= 0 && s.behaviour.FailsCSRReads:
+		http.Error(w, "etcdserver: request timed out", http.StatusInternalServerError)
 	case known >= 0:
 		s.decide(s.csrs[known])
 		reply(w, s.csrs[known])

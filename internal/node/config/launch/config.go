@@ -77,7 +77,7 @@ func (r *reading) readConfig(file string) (*config, error) {
 		result.rotationSource = file
 	}
 	r.warnKeys(file, document, func(key string) bool { return key == rotateKey })
-	for _, field := range []*string{&result.StaticPodPath, &result.TLSCertFile, &result.Authentication.X509.ClientCAFile} {
+	for _, field := range []*string{&result.StaticPodPath, &result.TLSCertFile, &result.TLSPrivateKeyFile, &result.Authentication.X509.ClientCAFile} {
 		if *field != "" && !path.IsAbs(*field) {
 			*field = path.Join(path.Dir(file), *field)
 		}

@@ -61,3 +61,14 @@ func (r *reading) owner(seen sighting) string {
 	}
 	return ""
 }
+
+// RenewalUnder returns how a distribution has its certificates renewed, or "" for any other owner.
+func RenewalUnder(owner string) string {
+	return map[string]string{
+		"k3s":                  "see:  k3s certificate check\na restart of k3s renews those that are about to expire",
+		"RKE2":                 "see:  rke2 certificate check\na restart of RKE2 renews those that are about to expire",
+		"RKE":                  "rke cert rotate",
+		"microk8s":             "microk8s refresh-certs --check",
+		"Canonical Kubernetes": "k8s refresh-certs --help",
+	}[owner]
+}

@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
 // Settings are the parts of the kubelet's effective configuration that bear on its credential.
@@ -22,8 +23,10 @@ type Settings struct {
 	CloudProvider       string
 	ClientCAFile        string
 	ServingCertFile     string // tlsCertFile
+	ServingKeyFile      string // tlsPrivateKeyFile
 	ServerTLSBootstrap  bool
 	StaticPodPath       string
+	Proxy               kube.ProxyVariables
 	ContainerRuntime    string // the CRI endpoint
 }
 

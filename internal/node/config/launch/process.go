@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/unitfile"
 )
 
@@ -73,12 +74,23 @@ func (s *sighting) consider(table proc.Table, pid, mainPID int) {
 	}
 	found := &process{
 		Process:    proc.Process{PID: pid, StartedAt: table.StartedAt(pid)},
-		invocation: invocation{words(args, fmt.Sprintf("the command line of process %d", pid)), table.WorkingDirectory(pid)},
+		invocation: invocation{words(args, fmt.Sprintf("the command line of process %d", pid)), table.WorkingDirectory(pid), proxyOf(table, pid)},
 	}
 	found.inUnit = mainPID != 0 && slices.Equal(status["PPid"], []string{strconv.Itoa(mainPID)})
 	if s.kubelet == nil || !s.kubelet.inUnit && (found.inUnit || found.StartedAt.Before(s.kubelet.StartedAt)) {
 		s.kubelet = found
 	}
+}
+
+// proxyOf finds no variable in a sandbox that may not read the process's environment. It counts only
+// where the unit does not show how the kubelet is started.
+func proxyOf(table proc.Table, pid int) kube.ProxyVariables {
+	variables := map[string]string{}
+	for assignment := range strings.SplitSeq(table.Read(pid, "environ"), "\x00") {
+		name, value, _ := strings.Cut(assignment, "=")
+		variables[name] = value
+	}
+	return kube.ReadProxyVariables(func(name string) string { return variables[name] })
 }
 
 func words(args []string, source string) []unitfile.Word {

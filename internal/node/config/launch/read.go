@@ -10,6 +10,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/unitfile"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -27,8 +28,9 @@ type reading struct {
 
 // invocation is a kubelet's command line.
 type invocation struct {
-	args []unitfile.Word
-	dir  string // the working directory
+	args  []unitfile.Word
+	dir   string // the working directory
+	proxy kube.ProxyVariables
 }
 
 // unknownError means that the unit does not show what the kubelet will be told.

@@ -56,6 +56,8 @@ func (r *reading) settings(start invocation) (Settings, error) {
 		CloudProvider:       flagOr("cloud-provider", ""),
 		ClientCAFile:        absolute(flagOr("client-ca-file", config.Authentication.X509.ClientCAFile)),
 		ServingCertFile:     absolute(flagOr("tls-cert-file", config.TLSCertFile)),
+		ServingKeyFile:      absolute(flagOr("tls-private-key-file", config.TLSPrivateKeyFile)),
+		Proxy:               start.proxy,
 		ServerTLSBootstrap:  flagOr("rotate-server-certificates", fmt.Sprint(config.ServerTLSBootstrap)) == "true",
 		StaticPodPath:       absolute(flagOr("pod-manifest-path", config.StaticPodPath)),
 		ContainerRuntime:    flagOr("container-runtime-endpoint", config.ContainerRuntimeEndpoint),

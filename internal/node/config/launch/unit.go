@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/unitfile"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -91,5 +92,5 @@ func (r *reading) expand(reader *unitfile.Reader, unit *unitfile.Service, defaul
 		}
 	}
 	r.warnIgnored(unit.Ignored, flags)
-	return invocation{args, dir}, nil
+	return invocation{args, dir, kube.ReadProxyVariables(func(name string) string { return unit.Effective[name].Text })}, nil
 }

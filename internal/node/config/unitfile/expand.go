@@ -15,7 +15,8 @@ const (
 var errTooLong = fmt.Errorf("more than the limit of %d arguments or %d MiB", maxArguments, maxCommandLine>>20)
 
 // Arguments reads the service's environment files, and expands the variables in command.
-// defaults are the manager's variables. What is dropped on the way is added to service.Ignored.
+// defaults are the manager's variables. What is dropped on the way is added to service.Ignored,
+// and service.Effective becomes the environment that the command gets.
 func (r *Reader) Arguments(service *Service, command Command, defaults map[string]Word) ([]Word, error) {
 	if len(service.EnvironmentFiles) > maxFiles {
 		return nil, fmt.Errorf("it has more than the limit of %d EnvironmentFile= lines", maxFiles)
@@ -33,6 +34,8 @@ func (r *Reader) Arguments(service *Service, command Command, defaults map[strin
 			delete(environment, name)
 		}
 	}
+
+	service.Effective = environment
 
 	expander := expander{environment: environment, used: map[string]bool{}}
 	for _, arg := range command.Args {

@@ -32,6 +32,8 @@ type Service struct {
 	RootDirectory    string
 	RootImage        string
 	Ignored          []Ignored
+	// Effective is the whole environment, once Reader.Arguments has read its files.
+	Effective map[string]Word
 }
 
 // Command is one ExecStart= command, before variables are expanded.

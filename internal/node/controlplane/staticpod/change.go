@@ -28,7 +28,7 @@ func NewChange(p *plan.Plan, leaf controlplane.Certificate) *Change {
 
 // Urgent implements plan.Change.
 func (c *Change) Urgent() bool {
-	return c.leaf.Cert != nil && pki.LifeOf(c.leaf.Cert).Urgent(c.plan.Facts.ServerNow())
+	return c.leaf.Cert() != nil && pki.LifeOf(c.leaf.Cert()).Urgent(c.plan.Facts.ServerNow())
 }
 
 // Edits implements plan.Change.

@@ -24,10 +24,12 @@ import (
 // cannot tell from a failure, and the certificates that an undo would bring back are about to expire.
 func (s *Service) Prove(ctx context.Context) error {
 	var lacking error
+	progress := poll.Progress(func(text string) { s.plan.Say(Phase, text) })
 	err := poll.Until(ctx, func() (bool, error) {
 		why := s.lacks(ctx)
 		if ctx.Err() == nil {
 			lacking = why
+			progress(s.Name(), why)
 		}
 		return why == nil || errors.Is(why, errNoManifest), nil
 	})

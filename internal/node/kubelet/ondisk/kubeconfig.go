@@ -43,6 +43,9 @@ type Kubeconfig struct {
 	root        hostfs.Root
 	notOurs     error // why the file must not be overwritten; set only for the kubelet's
 	serverGiven bool  // the operator has named the server to use if the file is rebuilt
+
+	newServer string // see Reconnect
+	newCA     []byte
 }
 
 // Identity returns who the kubeconfig speaks as.

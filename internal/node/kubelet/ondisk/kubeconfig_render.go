@@ -1,8 +1,12 @@
 package ondisk
 
 import (
+	"cmp"
+	"crypto/x509"
+
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
@@ -39,6 +43,28 @@ func (k *Kubeconfig) Embedding(pair *pki.Pair, endpoint kube.Endpoint) (hostfs.E
 	return entry, err
 }
 
+// EmbeddedCAs returns the CAs that the file itself holds for its server.
+func (k *Kubeconfig) EmbeddedCAs() []*x509.Certificate {
+	if k.config == nil {
+		return nil
+	}
+	_, context := meantContext(k.config)
+	server := k.config.Clusters[context.Cluster]
+	if server == nil {
+		return nil
+	}
+	cas, _ := certutil.ParseCertsPEM(server.CertificateAuthorityData) // a file name holds none
+	return cas
+}
+
+// Reconnect makes every later rendering name this server and embed this CA. An empty one stays as it is.
+func (k *Kubeconfig) Reconnect(server string, ca []byte) { k.newServer, k.newCA = server, ca }
+
+// Keeping is Pointing, with the credential left as it is.
+func (k *Kubeconfig) Keeping(endpoint kube.Endpoint) (hostfs.Entry, error) {
+	return k.render(endpoint, func(*clientcmdapi.AuthInfo) {})
+}
+
 // render changes the current user alone, and makes up only the entries that are lost.
 func (k *Kubeconfig) render(endpoint kube.Endpoint, edit func(*clientcmdapi.AuthInfo)) (hostfs.Entry, error) {
 	if k.notOurs != nil {
@@ -60,6 +86,11 @@ func (k *Kubeconfig) render(endpoint kube.Endpoint, edit func(*clientcmdapi.Auth
 			ProxyURL:                 endpoint.ProxyURL,
 			CertificateAuthorityData: endpoint.CA,
 		}
+	}
+	server := config.Clusters[context.Cluster]
+	server.Server = cmp.Or(k.newServer, server.Server)
+	if k.newCA != nil {
+		server.CertificateAuthority, server.CertificateAuthorityData, server.InsecureSkipTLSVerify = "", k.newCA, false
 	}
 	if config.AuthInfos[context.AuthInfo] == nil {
 		config.AuthInfos[context.AuthInfo] = clientcmdapi.NewAuthInfo()

@@ -33,6 +33,15 @@ type Snapshot struct {
 	CA       *pki.Pair // nil without the key
 	CAErr    error
 
+	// Detour says that Endpoint is not the server in the kubeconfig, but another way to the same cluster.
+	Detour bool
+	// StaleCAs are the CAs that the kubeconfig embeds, if GoodCAFile has a later copy of one. Roots then has that copy.
+	StaleCAs   []*x509.Certificate
+	GoodCAFile string
+
+	Serving  Serving
+	ClientCA pki.Examined // its path is "" if the kubelet has none
+
 	ControlPlane bool // the node holds an API server's certificate
 
 	vouched map[chainQuestion]bool
@@ -46,7 +55,11 @@ type chainQuestion struct {
 // Options are what the operator knows better than the files.
 type Options struct {
 	PKIDir    string
-	APIServer string // for a node whose kubeconfig is lost
+	APIServer string // for a node whose kubeconfig is lost, or names a server that only a running kubelet provides
+
+	// NewServer and NewCA, which is PEM, are to replace those in the kubeconfig.
+	NewServer string
+	NewCA     []byte
 }
 
 // Read takes the snapshot. Damage that a repair can mend is recorded in it, and is no error.
@@ -62,7 +75,7 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 	snapshot := &Snapshot{Store: store, Kubeconfig: kubeconfig, PKIDir: PKIDir(root, kubelet, options.PKIDir)}
 	// This is no error yet: a node whose kubeconfig needs no rewrite can still be judged and repaired.
 	snapshot.Kubeconfig.notOurs = snapshot.checkKubeconfigIsOurs(root, kubelet)
-	snapshot.Kubeconfig.serverGiven = options.APIServer != ""
+	snapshot.Kubeconfig.serverGiven = options.APIServer != "" || options.NewServer != ""
 
 	// A bootstrap file is a source of certificates even if the kubelet is not told about it.
 	bootstrapPath := kubelet.BootstrapKubeconfig
@@ -80,7 +93,41 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 		snapshot.Endpoint.CA, _ = root.ReadFile(filepath.Join(snapshot.PKIDir, constants.CACertName))
 	}
 	snapshot.Roots, _ = certutil.ParseCertsPEM(snapshot.Endpoint.CA)
+	snapshot.Endpoint.Variables, snapshot.Bootstrap.Endpoint.Variables = kubelet.Proxy, kubelet.Proxy
+
+	snapshot.Serving = ReadServing(root, kubelet)
+	if kubelet.ClientCAFile != "" {
+		snapshot.ClientCA = pki.Examine(root, ClientCAName, kubelet.ClientCAFile, "")
+	}
+	snapshot.refreshCAs(pki.Examine(root, pki.ClusterCA, filepath.Join(snapshot.PKIDir, constants.CACertName), ""), snapshot.ClientCA)
+	snapshot.redirect(options)
 	return snapshot, nil
+}
+
+// refreshCAs looks for a CA that was extended after the kubeconfig got its copy.
+func (s *Snapshot) refreshCAs(files ...pki.Examined) {
+	embedded := s.Kubeconfig.EmbeddedCAs()
+	for _, file := range files {
+		if refreshed, stale := pki.Refresh(embedded, file.Chain); stale && s.Kubeconfig.Err == nil {
+			s.StaleCAs, s.GoodCAFile = embedded, file.Path
+			s.Roots, s.Endpoint.CA = refreshed, pki.EncodeChain(refreshed)
+			return
+		}
+	}
+}
+
+// redirect makes all questions go where the operator says, so that nothing is changed unless that works.
+func (s *Snapshot) redirect(options Options) {
+	if options.NewCA != nil {
+		s.Endpoint.CA, s.StaleCAs = options.NewCA, nil
+		s.Roots, _ = certutil.ParseCertsPEM(options.NewCA) // the caller has checked it
+	}
+	switch {
+	case options.NewServer != "":
+		s.Endpoint.Server = options.NewServer
+	case options.APIServer != "" && options.APIServer != s.Endpoint.Server:
+		s.Endpoint.Server, s.Detour = options.APIServer, true
+	}
 }
 
 // PKIDir returns the folder of the cluster's CA: the one given, else kubeadm's default, else the

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
+)
+
+func newRenewCommand(a *app) *cobra.Command {
+	const client = "kubelet-client"
+	flags := &repairFlags{}
+	flags.policy.Renewal = plan.Requested
+	cmd := &cobra.Command{
+		Use:   "renew [" + client + " | " + ondisk.ServingName + "]",
+		Short: "Renew the kubelet's client certificate now, or have it make a new self-signed serving pair",
+		Example: `  kubeadm-finalize certs renew
+
+  # Set kubelet.crt and kubelet.key aside, and restart the kubelet
+  kubeadm-finalize certs renew kubelet-serving`,
+		ValidArgs: []string{client, ondisk.ServingName},
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 || cobra.OnlyValidArgs(cmd, args) != nil {
+				return usageError(cmd, errors.New("name "+client+" or "+ondisk.ServingName+"; the control plane's are renewed by run --renew-control-plane"))
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			phase := phases.KubeletFinalize()
+			if slices.Contains(args, ondisk.ServingName) {
+				phase = kubelet.ServingPhase()
+			}
+			return flags.repair(cmd.Context(), a, []kubeadm.Phase{phases.Preflight(), phase, phases.ControlPlane()}, kubeadm.RunnerOptions{})
+		},
+	}
+	flags.add(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,62 @@
+package ondisk
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// The names of the kubelet's other certificates, in metrics and in "certs check-expiration".
+const (
+	ServingName  = "kubelet-serving"
+	ClientCAName = "kubelet-client-ca"
+)
+
+// RotatedServingFile is the link in the certificate directory under serverTLSBootstrap.
+const RotatedServingFile = "kubelet-server-current.pem"
+
+// ServingSource is where the kubelet gets the certificate that it serves with.
+type ServingSource int
+
+// The sources.
+const (
+	SelfSigned ServingSource = iota // it makes kubelet.crt and kubelet.key if both are missing, and never renews them
+	Configured                      // tlsCertFile
+	Requested                       // serverTLSBootstrap
+)
+
+// Serving is the pair that the kubelet serves with.
+type Serving struct {
+	pki.Examined
+	Source  ServingSource
+	KeyPath string
+	// Fatal is why the kubelet would exit over it, or nil. It does not look at dates or issuers.
+	Fatal error
+}
+
+// ReadServing follows the kubelet, which falls back on tlsCertFile until its request is approved.
+func ReadServing(root hostfs.Root, kubelet launch.Settings) Serving {
+	rotated := filepath.Join(kubelet.CertDir, RotatedServingFile)
+	s := Serving{Source: SelfSigned, KeyPath: filepath.Join(kubelet.CertDir, "kubelet.key")}
+	path := filepath.Join(kubelet.CertDir, "kubelet.crt")
+	switch {
+	case kubelet.ServerTLSBootstrap && (kubelet.ServingCertFile == "" || root.Exists(rotated)):
+		s.Source, path, s.KeyPath = Requested, rotated, rotated
+	case kubelet.ServingCertFile != "":
+		s.Source, path, s.KeyPath = Configured, kubelet.ServingCertFile, kubelet.ServingKeyFile
+	}
+	s.Examined = pki.Examine(root, ServingName, path, s.KeyPath)
+
+	switch fault := cmp.Or(s.Err, s.KeyErr); {
+	case fault == nil || s.Unchecked() != nil:
+	case !s.Missing() || s.Source == Configured:
+		s.Fatal = fmt.Errorf("its serving certificate %s is unusable: %w", path, fault)
+	case s.Source == SelfSigned && root.Exists(s.KeyPath):
+		s.Fatal = fmt.Errorf("its serving certificate %s is missing, and %s is not", path, s.KeyPath)
+	}
+	return s
+}

@@ -1,0 +1,80 @@
+package kubelet
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// moves reports whether the operator has named a new server or CA.
+func (c *Change) moves() bool {
+	options := c.plan.Surveyor.Node
+	return c.Reconnect && (options.NewServer != "" || options.NewCA != nil)
+}
+
+// provenElsewhere reports whether the new server, verified by the new CA, has accepted the credential
+// that the kubelet will have. A certificate that is yet to be issued has to pass the same test.
+func (c *Change) provenElsewhere(result issue.Result) bool {
+	facts := c.plan.Facts
+	pair := cmp.Or(c.given, result.Pair)
+	switch {
+	case result.Err != nil && !errors.Is(result.Err, issue.ErrNoGain) || !facts.Server.Reachable():
+		return false
+	case pair != nil && pair.IsPlaceholder():
+		return true
+	case (pair == nil || result.Err != nil) && c.Use != nil:
+		pair = c.Use.Pair
+	}
+	return pair != nil && facts.Server.Accepts[pair.Fingerprint()] == kube.Yes
+}
+
+func (c *Change) unprovenMove() error {
+	facts := c.plan.Facts
+	if away := facts.ServerFinding(); away != nil {
+		return remedy.With(errors.New(away.Message), "check the address; kubelet.conf is changed only once the new server has accepted this node")
+	}
+	return remedy.With(fmt.Errorf("the API server at %s has not accepted this node", facts.Node.Endpoint.Address()),
+		"run this without --offline, and add --token-file if the cluster needs a new certificate")
+}
+
+// reconnect tells the kubeconfig what it must name from now on, and returns whether that differs.
+// With a new CA, ca.crt follows, since the kubelet checks the API server's requests against that.
+func (c *Change) reconnect(list *editList) (bool, error) {
+	files, options := c.plan.Facts.Node, c.plan.Surveyor.Node
+	kubeconfig := &files.Kubeconfig
+	var ca []byte
+	if options.NewCA != nil || files.StaleCAs != nil {
+		ca = files.Endpoint.CA
+	}
+	kubeconfig.Reconnect(options.NewServer, ca)
+	differs := options.NewServer != "" && options.NewServer != kubeconfig.Endpoint.Server || ca != nil && !bytes.Equal(ca, kubeconfig.Endpoint.CA)
+	if options.NewCA == nil {
+		return differs, nil
+	}
+
+	root := c.plan.Surveyor.Root
+	path, err := root.Resolve(filepath.Join(files.PKIDir, constants.CACertName))
+	if err != nil {
+		return false, err
+	}
+	before, err := root.Entry(path)
+	if err != nil || bytes.Equal(before.Data, ca) {
+		return differs, err
+	}
+	if files.ControlPlane || files.CA != nil || filepath.Base(path) != constants.CACertName {
+		return false, remedy.With(ondisk.NotOurs(path, path, "it is the CA of a control plane, or another file"),
+			"--set-ca is for workers; put the new CA in that file yourself, then run this again")
+	}
+	list.set(ondisk.File{Path: path, Entry: before}, hostfs.Entry{Kind: hostfs.File, Data: ca, Mode: cmp.Or(before.Mode, 0o644), Owner: before.Owner})
+	return differs, nil
+}

@@ -1,0 +1,55 @@
+package kubelet
+
+import (
+	"fmt"
+
+	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// ServingPhase returns the phase that sets a self-signed serving pair aside, so that the kubelet makes a new one.
+// It runs only on request: a client may have been told to trust that very certificate.
+func ServingPhase() kubeadm.Phase {
+	return kubeadm.Phase{Name: ondisk.ServingName, Run: func(data kubeadm.RunData) error {
+		if p, ok := data.(*plan.Plan); ok && p.Facts.Node != nil {
+			p.Changes = append(p.Changes, &servingChange{plan: p})
+		}
+		return nil
+	}}
+}
+
+type servingChange struct {
+	plan.Plain
+	plan *plan.Plan
+}
+
+func (*servingChange) Urgent() bool { return false }
+
+func (*servingChange) Affects() []plan.Service { return nil }
+
+// Edits removes both files. With only one of them the kubelet would exit, so "status" reports a run
+// that was killed in between, and names this command again.
+func (c *servingChange) Edits(issue.Result) (edits []change.Edit, err error) {
+	serving := c.plan.Facts.Node.Serving
+	if serving.Source != ondisk.SelfSigned || serving.Cert() != nil && !pki.MadeByKubelet(serving.Cert()) {
+		return nil, remedy.With(fmt.Errorf("the kubelet has not signed %s itself, so it could not make a like one", serving.Path),
+			"have its issuer renew it; under serverTLSBootstrap, approve the kubelet's CSR:  kubectl get csr")
+	}
+	for _, path := range []string{serving.Path, serving.KeyPath} {
+		before, err := c.plan.Surveyor.Root.Entry(path)
+		if err != nil {
+			return nil, err
+		}
+		if before.Kind != hostfs.Absent {
+			edits = append(edits, change.Edit{Path: path, Before: before, After: hostfs.Entry{Kind: hostfs.Absent}})
+		}
+	}
+	return edits, nil
+}

@@ -1,0 +1,183 @@
+package pki
+
+import (
+	"bytes"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+)
+
+// Flaw is why a certificate cannot do its job. The values appear in JSON.
+type Flaw string
+
+// The flaws, in the order in which Judge looks for them.
+const (
+	NoFlaw      Flaw = ""
+	Unreadable  Flaw = "unreadable"
+	Expired     Flaw = "expired"
+	NotYetValid Flaw = "not-yet-valid"
+	BadKey      Flaw = "bad-key"
+	WrongIssuer Flaw = "wrong-issuer"
+)
+
+// Examined is a certificate as it was found on a node: a leaf of any program, or a CA.
+type Examined struct {
+	// Name is kubeadm's, or one of ours for the kubelet's. Metrics carry it, so it must never change.
+	Name string
+	Path string
+	// Chain starts with the certificate itself. It is empty if Err says why.
+	Chain []*x509.Certificate
+	Err   error
+	// KeyErr is why its key does not go with it. It is nil for a certificate whose key we have no business with.
+	KeyErr error
+	// TrustFile holds the CAs that its peer checks it against, or is "" if those are not known.
+	// Issuer is the one among them that has signed it, or nil.
+	TrustFile string
+	Issuer    *x509.Certificate
+}
+
+// Cert returns the certificate itself, or nil.
+func (e Examined) Cert() *x509.Certificate {
+	if len(e.Chain) == 0 {
+		return nil
+	}
+	return e.Chain[0]
+}
+
+// Missing reports whether the node does not have the file at all.
+func (e Examined) Missing() bool { return errors.Is(e.Err, fs.ErrNotExist) }
+
+// Judge returns the first flaw. A file that is missing, or that only we cannot read, has none: nothing is known of it.
+func (e Examined) Judge(now time.Time) Flaw {
+	cert := e.Cert()
+	switch {
+	case cert == nil && isDamage(e.Err) && !e.Missing():
+		return Unreadable
+	case cert == nil:
+		return NoFlaw
+	case now.After(cert.NotAfter):
+		return Expired
+	case now.Add(Backdate).Before(cert.NotBefore):
+		return NotYetValid
+	case isDamage(e.KeyErr):
+		return BadKey
+	case e.TrustFile != "" && e.Issuer == nil:
+		return WrongIssuer
+	}
+	return NoFlaw
+}
+
+// Unchecked returns why the certificate or its key could not be judged, or nil.
+func (e Examined) Unchecked() error {
+	for _, err := range []error{e.Err, e.KeyErr} {
+		if err != nil && !isDamage(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// ErrKeyMismatch means that a key is whole, and can be certified anew.
+var ErrKeyMismatch = errors.New("it is the key of another certificate")
+
+// ErrElsewhere means that a file leaves the certificate to something that we do not read, such as a plugin.
+var ErrElsewhere = errors.New("it holds no client certificate")
+
+func isDamage(err error) bool {
+	return err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, ErrUnknownKeyType) && !errors.Is(err, ErrElsewhere)
+}
+
+// Examine reads a certificate, and checks it against its key unless keyPath is "".
+func Examine(root FileReader, name, path, keyPath string) Examined {
+	e := Examined{Name: name, Path: path}
+	var certPEM, keyPEM []byte
+	if certPEM, e.Err = root.ReadFile(path); e.Err != nil {
+		return e
+	}
+	if e.Chain, e.Err = certutil.ParseCertsPEM(certPEM); e.Err != nil {
+		e.Chain, e.Err = nil, fmt.Errorf("%s holds no whole PEM certificate", path)
+		return e
+	}
+	if keyPath == "" {
+		return e
+	}
+	if keyPEM, e.KeyErr = root.ReadFile(keyPath); e.KeyErr == nil {
+		if _, err := Parse(certPEM, keyPEM); err != nil {
+			if _, keyErr := NewRequest(pkix.Name{}, keyPEM); keyErr == nil && !errors.Is(err, ErrUnknownKeyType) {
+				err = ErrKeyMismatch
+			}
+			e.KeyErr = fmt.Errorf("%s does not go with it: %w", keyPath, err)
+		}
+	}
+	return e
+}
+
+// CheckAgainst notes which CA of a bundle has signed the certificate. A bundle that could not be read decides nothing.
+func (e *Examined) CheckAgainst(bundle Examined) {
+	if e.Cert() != nil && bundle.Cert() != nil && e.Cert().PublicKeyAlgorithm != x509.UnknownPublicKeyAlgorithm {
+		e.TrustFile, e.Issuer = bundle.Path, IssuerOf(e.Chain, bundle.Chain)
+	}
+}
+
+// IssuerOf returns the CA that has signed the chain, whatever the dates, or nil. Of several with one
+// key, it returns the last to expire.
+func IssuerOf(chain, cas []*x509.Certificate) (issuer *x509.Certificate) {
+	for i, cert := range chain {
+		if i > 0 && !signs(cert, chain[i-1]) {
+			break
+		}
+		for _, ca := range cas {
+			if (issuer == nil || ca.NotAfter.After(issuer.NotAfter)) && signs(ca, cert) {
+				issuer = ca
+			}
+		}
+	}
+	return issuer
+}
+
+func signs(ca, cert *x509.Certificate) bool {
+	return bytes.Equal(cert.RawIssuer, ca.RawSubject) && cert.CheckSignatureFrom(ca) == nil
+}
+
+// Refresh returns the CAs with each replaced by a later copy from good, and whether any was. A copy has
+// the same name and key, and is signed with that key, so it trusts nobody new.
+func Refresh(cas, good []*x509.Certificate) (refreshed []*x509.Certificate, changed bool) {
+	refreshed = slices.Clone(cas)
+	for i := range refreshed {
+		for _, candidate := range good {
+			old := refreshed[i]
+			if candidate.NotAfter.After(old.NotAfter) && bytes.Equal(candidate.RawSubjectPublicKeyInfo, old.RawSubjectPublicKeyInfo) &&
+				bytes.Equal(candidate.RawSubject, old.RawSubject) && signs(old, candidate) {
+				refreshed[i], changed = candidate, true
+			}
+		}
+	}
+	return refreshed, changed
+}
+
+// LastToExpire returns the certificate that lasts longest, or nil if there is none.
+func LastToExpire(certs []*x509.Certificate) *x509.Certificate {
+	if len(certs) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(certs, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+}
+
+// SameIssuer reports whether two certificates name one issuer, with one key.
+func SameIssuer(a, b *x509.Certificate) bool {
+	return bytes.Equal(a.RawIssuer, b.RawIssuer) && bytes.Equal(a.AuthorityKeyId, b.AuthorityKeyId)
+}
+
+// MadeByKubelet reports whether a serving certificate is signed by itself, or by the CA that a kubelet
+// makes up for it and names after it, as in "w1-ca@1766649600".
+func MadeByKubelet(cert *x509.Certificate) bool {
+	host, _, made := strings.Cut(cert.Subject.CommonName, "@")
+	return made && strings.HasPrefix(cert.Issuer.CommonName, host+"-ca@") || isRoot(cert)
+}
