@@ -19,7 +19,7 @@ import (
 func ControlPlane() kubeadm.Phase {
 	return kubeadm.Phase{
 		Name:  staticpod.Phase,
-		Short: "Renew the control plane's expired or due certificates, and restart the static pods that hold old ones",
+		Short: "Renew the control plane's unusable or due certificates, and restart the static pods that hold old ones",
 		Run:   typed(renewControlPlane),
 	}
 }
@@ -35,13 +35,13 @@ func renewControlPlane(p *plan.Plan) error {
 	for _, leaf := range facts.ControlPlane.Leaves {
 		c := staticpod.NewChange(p, leaf)
 		p.Changes = append(p.Changes, c)
-		if !leaf.Due(facts.ServerNow(), facts.RenewBefore) && !facts.Broken(leaf) && !facts.HasStaleCA(leaf) {
+		if !leaf.Due(facts.ServerNow(), facts.RenewBefore) && !facts.Broken(leaf) && leaf.BetterCAs == nil {
 			continue
 		}
-		edit, err := leaf.Renew(p.Surveyor.Root, facts.ServerNow())
+		edits, err := leaf.Renew(p.Surveyor.Root, facts.ServerNow())
 		switch {
 		case err == nil:
-			c.Edit, renews = &edit, true
+			c.Renewal, renews = edits, true
 			continue
 		case errors.Is(err, ondisk.ErrNotOurs):
 			return err

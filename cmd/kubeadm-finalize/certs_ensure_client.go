@@ -9,7 +9,6 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/clientcert"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -59,7 +58,7 @@ func (a *app) printEnsured(output format, path string, result clientcert.Result)
 			Header: api.NewHeader("ClientCertificate"), Path: path, Changed: issued, NotBefore: pair.NotBefore(), NotAfter: pair.NotAfter(),
 		})
 	}
-	what := fmt.Sprintf("certificate in %q, which lasts until %s", path, diagnosis.Moment(pair.NotAfter()))
+	what := fmt.Sprintf("certificate in %q, which lasts until %s", path, pki.Moment(pair.NotAfter()))
 	line := "Keeping the " + what
 	if issued {
 		line = fmt.Sprintf("Issued the %s, because %s", what, result.Issued)

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/exchange"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -82,7 +81,7 @@ func (s *signFlags) sign(ctx context.Context, a *app, surveyor survey.Surveyor, 
 		return err
 	}
 	end := chain[0].NotAfter
-	a.note("Signed a certificate for node %q that lasts until %s", name, diagnosis.Moment(end))
+	a.note("Signed a certificate for node %q that lasts until %s", name, pki.Moment(end))
 	a.note("On that node:  kubeadm-finalize run --certificate FILE")
 	if end.Equal(ca.NotAfter()) {
 		a.warn("the certificate is cut short, because the CA ends then; renew the CA")

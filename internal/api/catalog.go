@@ -44,6 +44,7 @@ const (
 )
 
 const (
+	outside     = "the cause is outside kubeadm-finalize: "
 	runIt       = "kubeadm-finalize run"
 	askTheAgent = "look at the node's agent:  " + listAgents
 	listAgents  = "kubectl get pods -A -o wide -l app.kubernetes.io/name=kubeadm-finalize"
@@ -56,19 +57,29 @@ var (
 		"follow the message; it names the file or the flag that settles it")
 	ClockWrong = define(OfNode, "ClockWrong", Error,
 		"The node's clock is so far off that the kubelet takes good certificates for bad ones. Nothing is repaired until it is set.",
-		"set this node's clock, then run this again")
+		outside+"set this node's clock, then run this again")
 	ServerUntrusted = define(OfNode, "ServerUntrusted", Error,
 		"The API server's certificate does not match the CA or the address in the kubeconfig.",
 		"if the cluster has a new address:  kubeadm-finalize run --set-server https://HOST:6443\n"+
 			"if it has a new CA:                kubeadm-finalize run --set-ca FILE")
 	ServerEndsTLS = define(OfNode, "ServerEndsTLS", Error,
-		"A load balancer or proxy terminates TLS in front of the API server, so client certificates never arrive. No new certificate can help, and the cause is outside this node.",
-		"make the load balancer pass TCP through, or name the API server itself:  kubeadm-finalize run --set-server https://HOST:6443")
+		"A load balancer or proxy terminates TLS in front of the API server, so client certificates never arrive. No new certificate can help.",
+		"make the load balancer pass TCP through; or name the API server itself:  kubeadm-finalize run --set-server https://HOST:6443")
 	CAExpired = define(OfNode, "CAExpired", Error,
-		"One of the cluster's CAs has expired, so no certificate that it signs can work. The cure is outside this product.",
-		"replace the CA by hand; kubeadm-finalize never does")
+		"One of the cluster's CAs has expired, so no certificate that it signs can work. One that is merely left in a bundle is info.",
+		outside+"replace the CA by hand")
+	CANotYetValid = define(OfNode, "CANotYetValid", Error,
+		"A CA starts in the future, so no certificate that it signs can work yet.",
+		outside+"check the clocks, and make the CA anew if it was made under a wrong one")
+	ControlPlaneExpired = define(OfNode, "ControlPlaneExpired", Error,
+		"Certificates of the control plane on this node have expired.", RenewControlPlane)
+	ControlPlaneUnusable = define(OfNode, "ControlPlaneUnusable", Error,
+		"A certificate of the control plane on this node is missing or unreadable, starts in the future, does not match its key, or is not from the CA that its peer trusts.",
+		runIt+" --renew-control-plane")
+	ServerCertificateExpired = define(OfNode, "ServerCertificateExpired", Error,
+		"The API server's own certificate is out of date.", RenewControlPlane)
 	CACopyStale = define(OfNode, "CACopyStale", Error,
-		"A kubeconfig embeds a copy of a CA that has since been extended. It is a warning until that copy has expired.", runIt)
+		"A kubeconfig embeds a copy of a CA that has since been extended or replaced. It is a warning for as long as that copy works.", runIt)
 	CertificateExpired = define(OfNode, "CertificateExpired", Error,
 		"A certificate that the kubelet uses has expired.", runIt)
 	CertificateNotYetValid = define(OfNode, "CertificateNotYetValid", Error,
@@ -88,13 +99,6 @@ var (
 	NoCertificateSource = define(OfNode, "NoCertificateSource", Error,
 		"The node needs a new certificate, and has no valid identity, CA key or bootstrap kubeconfig to get one with.",
 		"on a control-plane node:  kubeadm token create --ttl 10m\nthen on this node:        kubeadm-finalize run --token-file -")
-	ControlPlaneExpired = define(OfNode, "ControlPlaneExpired", Error,
-		"Certificates of the control plane on this node have expired.", RenewControlPlane)
-	ControlPlaneUnusable = define(OfNode, "ControlPlaneUnusable", Error,
-		"A certificate of the control plane on this node is unreadable, starts in the future, does not match its key, or is not from the CA that its peer trusts.",
-		runIt+" --renew-control-plane")
-	ServerCertificateExpired = define(OfNode, "ServerCertificateExpired", Error,
-		"The API server's own certificate is out of date.", RenewControlPlane)
 	NodeDeleted = define(OfNode, "NodeDeleted", Error,
 		"The credential works, but the Node has been deleted. Unattended runs do not bring it back.",
 		"to retire this machine:  kubeadm reset\nto bring it back:        "+runIt)
@@ -102,15 +106,18 @@ var (
 		"The credential on disk works, but the kubelet is not renewing its Lease.",
 		runIt+"\nif that does not help:  journalctl -u kubelet")
 
+	NodeNameTaken = define(OfNode, "NodeNameTaken", Warning,
+		"Another machine's kubelet reports under this Node's name, as after a disk was cloned. Both would run its pods. No run starts this kubelet or gives it that name's certificate.",
+		"give one of the two another host name, and there:  kubeadm-finalize status")
 	ServerRefuses = define(OfNode, "ServerRefuses", Warning,
 		"The API server accepts the node's certificate, but does not let it read its own Lease or Node. Each API server does that for a moment after it starts.",
 		"if it lasts, check that the API server's --authorization-mode includes Node, and that etcd is healthy")
 	ControlPlaneOutdated = define(OfNode, "ControlPlaneOutdated", Warning,
-		"The controller manager or the scheduler has run since before its kubeconfig was renewed. It is locked out once the old certificate has expired.",
+		"The controller manager or the scheduler has run since before its kubeconfig was renewed. It is an error once the component has no leader.",
 		runIt+" --renew-control-plane")
 	ServingCertificateUnusable = define(OfNode, "ServingCertificateUnusable", Warning,
-		"The certificate that the kubelet serves with has expired or is about to. If it is self-signed this is only info, since nothing can be verifying it.",
-		"kubeadm-finalize certs renew kubelet-serving")
+		"The certificate that the kubelet serves with has expired, is about to, or was never issued. If it is self-signed this is only info, since nothing can be verifying it.",
+		"have the kubelet make a new pair:  kubeadm-finalize certs renew kubelet-serving")
 	ServerUnreachable = define(OfNode, "ServerUnreachable", Warning,
 		"The API server did not answer, so certificates were checked against the CA alone. It is only info where no kubelet runs.",
 		"check the network and the control plane\nif the cluster has a new address:  kubeadm-finalize run --set-server https://HOST:6443")
@@ -145,7 +152,7 @@ var (
 		"The cluster's CA did not sign the certificate, and the API server could not be asked. It may come from a separate client signer, so it is kept.",
 		"run this again when the API server is reachable")
 	KubeletOutdated = define(OfNode, "KubeletOutdated", Warning,
-		"The credential on disk was replaced after the running kubelet read it.", runIt)
+		"A certificate on disk was replaced after the running kubelet read it.", runIt)
 	KubeletStopped = define(OfNode, "KubeletStopped", Warning,
 		"The kubelet is stopped. It is started only after a repair, and never by an unattended run.",
 		"systemctl start kubelet")
@@ -196,11 +203,11 @@ var (
 			"if they stay, check that kube-controller-manager runs, and that its --controllers includes csrapproving")
 	CSRNotSigned = define(OfCluster, "CSRNotSigned", Error,
 		"A CSR is approved but has had no certificate for a minute, as under an external CA, or signing failed.",
-		"check kube-controller-manager's --cluster-signing-* flags and its log\n"+
+		outside+"check kube-controller-manager's --cluster-signing-* flags and its log\n"+
 			"with an external CA it has no key; then, on each node:  kubeadm-finalize certs request")
 	CSRDenied = define(OfCluster, "CSRDenied", Error,
 		"A kubelet's latest CSR was denied.",
-		"find out who denies them, and why:  kubectl describe csr NAME")
+		outside+"find out who denies them, and why:  kubectl describe csr NAME")
 	ServingCSRNotApproved = define(OfCluster, "ServingCSRNotApproved", Warning,
 		"A serving CSR has been Pending for a minute. Kubernetes has no approver for these.",
 		"Kubernetes has no approver for these: "+

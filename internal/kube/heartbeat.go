@@ -38,26 +38,36 @@ func (c *Client) Heartbeat(ctx context.Context, nodeName string) (Heartbeat, err
 		return Heartbeat{}, err
 	}
 
-	node, err := c.api.CoreV1().Nodes().Get(ctx, nodeName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return Heartbeat{}, nil
-	}
-	if err != nil {
+	node, err := c.Node(ctx, nodeName)
+	if node.ReportedAt.IsZero() {
 		return Heartbeat{}, err
 	}
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			return Heartbeat{At: condition.LastHeartbeatTime.Time, GoodFor: statusPeriod}, nil
-		}
-	}
-	return Heartbeat{}, nil
+	return Heartbeat{At: node.ReportedAt, GoodFor: statusPeriod}, nil
 }
 
-// Registered asks whether the Node exists. Its Lease cannot tell: old kubelets renew one without a Node.
-func (c *Client) Registered(ctx context.Context, nodeName string) (Answer, error) {
-	_, err := c.api.CoreV1().Nodes().Get(ctx, nodeName, metav1.GetOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return Unknown, err
+// NodeRecord is what the cluster has on file about a Node. The zero value means that it is not known.
+type NodeRecord struct {
+	// Exists cannot be told from the Lease: old kubelets renew one without a Node.
+	Exists Answer
+	// BootID is that of the machine whose kubelet last posted the status, at ReportedAt by its own clock.
+	BootID     string
+	ReportedAt time.Time
+}
+
+// Node reads a Node, which the Node authorizer allows only for the client's own.
+func (c *Client) Node(ctx context.Context, name string) (NodeRecord, error) {
+	node, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return NodeRecord{Exists: No}, nil
+	case err != nil:
+		return NodeRecord{}, err
 	}
-	return answer(err == nil), nil
+	record := NodeRecord{Exists: Yes, BootID: node.Status.NodeInfo.BootID}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			record.ReportedAt = condition.LastHeartbeatTime.Time
+		}
+	}
+	return record, nil
 }

@@ -54,6 +54,53 @@ func (e Examined) Cert() *x509.Certificate {
 // Missing reports whether the node does not have the file at all.
 func (e Examined) Missing() bool { return errors.Is(e.Err, fs.ErrNotExist) }
 
+// End is when the certificate stops working: with the first of its chain to expire.
+func (e Examined) End() time.Time {
+	if cert := e.Cert(); cert.IsCA {
+		return cert.NotAfter // the rest of a bundle is no chain
+	}
+	return (&Pair{Chain: e.Chain}).NotAfter()
+}
+
+// Members splits a bundle of CAs. The first keeps the name, and the others are numbered, as in "ca/2".
+func (e Examined) Members() []Examined {
+	if e.Err != nil {
+		return []Examined{e}
+	}
+	var members []Examined
+	for i, ca := range e.Chain {
+		members = append(members, Examined{Name: e.Name, Path: e.Path, Chain: []*x509.Certificate{ca}})
+		if i > 0 {
+			members[i].Name += fmt.Sprint("/", i+1)
+		}
+	}
+	return members
+}
+
+// Copy returns the CAs that a kubeconfig embeds, as a bundle named after it.
+func Copy(name, path string, cas []*x509.Certificate) Examined {
+	return Examined{Name: name + "/ca", Path: path, Chain: cas}
+}
+
+// Explain words a flaw that the certificate's end does not show, with the file first. For any other it returns "".
+func (e Examined) Explain(flaw Flaw) string {
+	switch flaw {
+	case Unreadable:
+		return e.Err.Error()
+	case NotYetValid:
+		return fmt.Sprintf("%s is not valid before %s", e.Path, Moment(e.Cert().NotBefore))
+	case BadKey:
+		return fmt.Sprintf("%s has no usable key: %v", e.Path, e.KeyErr)
+	case WrongIssuer:
+		return fmt.Sprintf("%s is from the issuer %q, which is not in %s", e.Path, e.Cert().Issuer.CommonName, e.TrustFile)
+	default:
+		return ""
+	}
+}
+
+// Moment formats a time for people.
+func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
+
 // Judge returns the first flaw. A file that is missing, or that only we cannot read, has none: nothing is known of it.
 func (e Examined) Judge(now time.Time) Flaw {
 	cert := e.Cert()
@@ -62,7 +109,7 @@ func (e Examined) Judge(now time.Time) Flaw {
 		return Unreadable
 	case cert == nil:
 		return NoFlaw
-	case now.After(cert.NotAfter):
+	case now.After(e.End()):
 		return Expired
 	case now.Add(Backdate).Before(cert.NotBefore):
 		return NotYetValid
@@ -119,9 +166,10 @@ func Examine(root FileReader, name, path, keyPath string) Examined {
 	return e
 }
 
-// CheckAgainst notes which CA of a bundle has signed the certificate. A bundle that could not be read decides nothing.
+// CheckAgainst notes which CA of a bundle has signed the certificate. A bundle that could not be read
+// decides nothing, and nor does a kind of signature that is newer than this program.
 func (e *Examined) CheckAgainst(bundle Examined) {
-	if e.Cert() != nil && bundle.Cert() != nil && e.Cert().PublicKeyAlgorithm != x509.UnknownPublicKeyAlgorithm {
+	if e.Cert() != nil && bundle.Cert() != nil && e.Cert().SignatureAlgorithm != x509.UnknownSignatureAlgorithm {
 		e.TrustFile, e.Issuer = bundle.Path, IssuerOf(e.Chain, bundle.Chain)
 	}
 }

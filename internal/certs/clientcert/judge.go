@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -56,7 +55,7 @@ func (o Order) reasonToReplace(pair *pki.Pair, ca pki.CA) string {
 	case clockBehind(ca) && !pair.ExpiredAt(ca.Now): // it is the clock that is wrong, not the certificate
 		return ""
 	case ca.Now.Before(pair.NotBefore()):
-		return "the last one was not valid before " + diagnosis.Moment(pair.NotBefore()) + ", so a clock is or was wrong"
+		return "the last one was not valid before " + pki.Moment(pair.NotBefore()) + ", so a clock is or was wrong"
 	case ca.Now.After(pair.Life().DueAt(pki.Margin{Before: o.RenewBefore})) && !endsWithCA(pair, ca):
 		return "the last one was due"
 	}
@@ -72,9 +71,9 @@ func endsWithCA(pair *pki.Pair, ca pki.CA) bool {
 func warning(pair *pki.Pair, ca pki.CA) string {
 	switch {
 	case clockBehind(ca):
-		return fmt.Sprintf("this machine's clock says %s, which is before the CA was made; correct it", diagnosis.Moment(ca.Now))
+		return fmt.Sprintf("this machine's clock says %s, which is before the CA was made; correct it", pki.Moment(ca.Now))
 	case endsWithCA(pair, ca):
-		return fmt.Sprintf("the CA ends on %s, and no certificate from it can last longer; renew the CA", diagnosis.Moment(ca.Pair.NotAfter()))
+		return fmt.Sprintf("the CA ends on %s, and no certificate from it can last longer; renew the CA", pki.Moment(ca.Pair.NotAfter()))
 	}
 	return ""
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
@@ -16,7 +17,6 @@ import (
 const (
 	kubeconfigRow = constants.KubeletKubeConfigFileName
 	storeRow      = "kubelet-client-current"
-	servingRow    = ondisk.ServingName
 )
 
 // AssumeKubelet returns kubeadm's layout, for a kubelet whose settings cannot be told.
@@ -37,17 +37,29 @@ func (n Node) kubeletRows() []Row {
 	var rows []Row
 	if n.Kubelet.Kubeconfig != "" {
 		if kubeconfig := ondisk.ReadKubeconfig(n.Root, n.Kubelet.Kubeconfig); kubeconfig.Form != ondisk.Foreign {
-			chain, err := n.chainOf(kubeconfig)
-			rows = append(rows, n.kubeletRow(kubeconfigRow, chain, err))
+			found := pki.Examined{Name: kubeconfigRow, Path: kubeconfig.Path}
+			found.Chain, found.Err = n.chainOf(kubeconfig)
+			rows = append(rows, n.kubeletRow(found))
 		}
 		// With rotation off there need be no store.
-		chain, err := n.readChain(filepath.Join(n.Kubelet.CertDir, storeRow+".pem"))
-		if row := n.kubeletRow(storeRow, chain, err); n.Kubelet.Rotation || !row.Missing {
+		stored := filepath.Join(n.Kubelet.CertDir, storeRow+".pem")
+		if row := n.kubeletRow(pki.Examine(n.Root, storeRow, stored, stored)); n.Kubelet.Rotation || !row.Missing {
 			rows = append(rows, row)
 		}
 	}
-	serving := ondisk.ReadServing(n.Root, n.Kubelet)
-	return append(rows, n.kubeletRow(servingRow, serving.Chain, serving.Err))
+	return append(rows, n.kubeletRow(ondisk.ReadServing(n.Root, n.Kubelet).Examined))
+}
+
+// kubeletCAs returns the kubeconfig's copy, and the clientCAFile unless ca.crt has that row already.
+func (n Node) kubeletCAs(inventory controlplane.Inventory) (bundles []pki.Examined) {
+	if path := n.Kubelet.Kubeconfig; path != "" {
+		kubeconfig := ondisk.ReadKubeconfig(n.Root, path)
+		bundles = append(bundles, pki.Copy(kubeconfigRow, path, kubeconfig.EmbeddedCAs()))
+	}
+	if path := n.Kubelet.ClientCAFile; path != "" && (path != inventory.ClusterCA().Path || inventory.ClusterCA().Missing()) {
+		bundles = append(bundles, pki.Examine(n.Root, ondisk.ClientCAName, path, ""))
+	}
+	return bundles
 }
 
 func (n Node) chainOf(kubeconfig ondisk.Kubeconfig) ([]*x509.Certificate, error) {
@@ -60,21 +72,16 @@ func (n Node) chainOf(kubeconfig ondisk.Kubeconfig) ([]*x509.Certificate, error)
 	return nil, cmp.Or(kubeconfig.Err, kubeconfig.Credential.Err)
 }
 
-func (n Node) readChain(path string) ([]*x509.Certificate, error) {
-	found := pki.Examine(n.Root, "", path, "")
-	return found.Chain, found.Err
-}
-
-func (n Node) kubeletRow(name string, chain []*x509.Certificate, err error) Row {
-	if err != nil {
-		return n.row(name, nil, err, signer{})
+func (n Node) kubeletRow(found pki.Examined) Row {
+	if found.Err != nil {
+		return n.row(found, signer{})
 	}
-	return n.row(name, chain[0], nil, n.signerOf(chain))
+	return n.row(found, n.signerOf(found.Chain))
 }
 
 // signerOf goes by signatures, since the kubelet's certificates need not be from kubeadm's CA.
 func (n Node) signerOf(chain []*x509.Certificate) signer {
-	cas, _ := n.readChain(n.clusterCA() + ".crt") // its own row tells of any fault
+	cas := pki.Examine(n.Root, pki.ClusterCA, n.clusterCA()+".crt", "").Chain // its own row tells of any fault
 	if pki.IssuerOf(chain, cas) != nil {
 		return signer{pki.ClusterCA, n.keyElsewhere(n.clusterCA())}
 	}

@@ -31,6 +31,10 @@ type Table struct {
 // Row is one certificate.
 type Row struct {
 	v1alpha3.Certificate
+	// Issuer is the name in the certificate. CAName says which of kubeadm's CAs has really signed it.
+	Issuer string `json:"issuer,omitempty"`
+	// Flaw says why a certificate that has not expired cannot work.
+	Flaw string `json:"flaw,omitempty"`
 	// Error is set only where kubeadm would print no table at all.
 	Error string `json:"error,omitempty"`
 }
@@ -60,17 +64,55 @@ func Read(n Node) (Table, error) {
 	}
 	for _, leaf := range inventory.Leaves {
 		if listed(leaf) {
-			table.Certificates = append(table.Certificates, n.row(leaf.Name, leaf.Cert(), leaf.Err, n.signerOfLeaf(leaf, inventory)))
+			table.Certificates = append(table.Certificates, n.row(leaf.Examined, n.signerOfLeaf(leaf, inventory)))
 		}
 	}
 	for _, ca := range inventory.CAs {
 		if listed(ca) {
 			self := signer{external: n.keyElsewhere(strings.TrimSuffix(ca.Path, ".crt"))}
-			table.CertificateAuthorities = append(table.CertificateAuthorities, n.row(ca.Name, ca.Cert(), ca.Err, self))
+			table.CertificateAuthorities = append(table.CertificateAuthorities, n.row(ca.Examined, self))
 		}
 	}
 	table.Certificates = append(table.Certificates, n.kubeletRows()...)
+	table.CertificateAuthorities = append(table.CertificateAuthorities, n.otherCARows(inventory)...)
 	return table, nil
+}
+
+// otherCARows has the CAs that kubeadm does not show: the rest of each bundle, and any copy that differs from all of those.
+func (n Node) otherCARows(inventory controlplane.Inventory) (rows []Row) {
+	var shown []*x509.Certificate
+	var bundles []pki.Examined
+	for _, ca := range inventory.CAs {
+		if ca.Cert() != nil {
+			shown, bundles = append(shown, ca.Cert()), append(bundles, ca.Examined)
+		}
+	}
+	for _, leaf := range inventory.Leaves {
+		bundles = append(bundles, pki.Copy(leaf.Name, leaf.Path, leaf.CACopy))
+	}
+	originals := len(bundles) - len(inventory.Leaves)
+	for i, bundle := range append(bundles, n.kubeletCAs(inventory)...) {
+		for _, member := range bundle.Members() {
+			if slices.ContainsFunc(shown, member.Cert().Equal) {
+				continue
+			}
+			rows = append(rows, n.row(member, signer{external: true}))
+			if i < originals {
+				shown = append(shown, member.Cert())
+			}
+		}
+	}
+	return rows
+}
+
+// Flaws returns why each certificate cannot work, where its row does not show that.
+func (t Table) Flaws() (messages []string) {
+	for _, row := range slices.Concat(t.Certificates, t.CertificateAuthorities) {
+		if row.Flaw != "" {
+			messages = append(messages, row.Flaw)
+		}
+	}
+	return messages
 }
 
 // Errors returns what is wrong with each unreadable row.
@@ -125,17 +167,18 @@ type signer struct {
 	external bool
 }
 
-func (n Node) row(name string, cert *x509.Certificate, err error, by signer) Row {
-	row := Row{Certificate: v1alpha3.Certificate{Name: name}}
+func (n Node) row(found pki.Examined, by signer) Row {
+	row := Row{Certificate: v1alpha3.Certificate{Name: found.Name}}
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case found.Missing():
 		row.Missing = true
-	case err != nil:
-		row.Error = err.Error()
+	case found.Err != nil:
+		row.Error = found.Err.Error()
 	default:
-		row.ExpirationDate = metav1.NewTime(cert.NotAfter)
-		row.ResidualTimeSeconds = int64(cert.NotAfter.Sub(n.Now) / time.Second)
+		row.ExpirationDate = metav1.NewTime(found.End())
+		row.ResidualTimeSeconds = int64(found.End().Sub(n.Now) / time.Second)
 		row.CAName, row.ExternallyManaged = by.name, by.external
+		row.Issuer, row.Flaw = found.Cert().Issuer.CommonName, found.Explain(found.Judge(n.Now))
 	}
 	return row
 }

@@ -119,3 +119,20 @@ func (p Table) bootTime() time.Time {
 	}
 	return time.Time{}
 }
+
+// Boot is one run of a machine, from power-on.
+type Boot struct {
+	ID string // as the kubelet puts it in its Node's status
+	At time.Time
+}
+
+// ReadBoot returns the zero value for a root that is not running.
+func ReadBoot(root hostfs.Root) Boot {
+	table, running := Open(root)
+	id, err := root.ReadFile("/proc/sys/kernel/random/boot_id")
+	if !running || err != nil {
+		return Boot{}
+	}
+	// A node that is a container shares the kernel's boot time, but has its own first process.
+	return Boot{strings.TrimSpace(string(id)), table.StartedAt(1)}
+}

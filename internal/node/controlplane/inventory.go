@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +29,10 @@ type Certificate struct {
 	CAName, CABase string
 	// CACopy holds the CAs that a kubeconfig embeds.
 	CACopy []*x509.Certificate
+	// BetterCAs are those of ca.crt that it should embed instead, or nil. Distrusts says that it could
+	// not verify this node's API server at all, and not merely that its copy expires sooner.
+	BetterCAs []*x509.Certificate
+	Distrusts bool
 
 	pkiDir string
 }
@@ -69,7 +74,26 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 		leaf.locate(root)
 		inventory.Leaves = append(inventory.Leaves, leaf)
 	}
+	inventory.checkCACopies()
 	return inventory, nil
+}
+
+func (i Inventory) checkCACopies() {
+	cluster := i.ClusterCA().Chain
+	var server Certificate
+	if at := slices.IndexFunc(i.Leaves, func(c Certificate) bool { return c.Name == constants.APIServerCertAndKeyBaseName }); at >= 0 {
+		server = i.Leaves[at]
+	}
+	for at := range i.Leaves {
+		leaf := &i.Leaves[at]
+		refreshed, stale := pki.Refresh(leaf.CACopy, cluster)
+		switch {
+		case stale:
+			leaf.BetterCAs = refreshed
+		case leaf.CACopy != nil && server.Issuer != nil && !slices.ContainsFunc(leaf.CACopy, server.Issuer.Equal) && pki.IssuerOf(server.Chain, leaf.CACopy) == nil:
+			leaf.BetterCAs, leaf.Distrusts = cluster, true
+		}
+	}
 }
 
 func (c *Certificate) locate(root hostfs.Root) {

@@ -1,12 +1,14 @@
 package controlplane
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 	"sigs.k8s.io/yaml"
 
@@ -48,7 +50,12 @@ func readCommand(root hostfs.Root, path string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var pod corev1.Pod
+	// Decoding a whole Pod would cost every healthy run a millisecond for each manifest.
+	var pod struct {
+		Spec struct {
+			Containers []struct{ Command, Args []string }
+		}
+	}
 	if err := yamllimit.Check(data); err != nil {
 		return nil, hostfs.PathError("read", path, err)
 	}
@@ -59,6 +66,36 @@ func readCommand(root hostfs.Root, path string) ([]string, error) {
 		return nil, fmt.Errorf("%s names no command", path)
 	}
 	return slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args), nil
+}
+
+// Dependency is a file of the PKI without which a static pod does not start.
+type Dependency struct {
+	Path, Pod string
+	Missing   bool
+}
+
+// Dependencies lists the files in pkiDir, and the kubeconfigs, that the manifests in dir name. kubeadm
+// mounts each at its own path. The error is about the manifests that could not be read.
+func Dependencies(root hostfs.Root, dir, pkiDir string) (files []Dependency, err error) {
+	if dir == "" {
+		return nil, nil
+	}
+	for _, pod := range []string{constants.Etcd, constants.KubeAPIServer, constants.KubeControllerManager, constants.KubeScheduler} {
+		command, readErr := readCommand(root, constants.GetStaticPodFilepath(pod, dir))
+		if !errors.Is(readErr, fs.ErrNotExist) {
+			err = errors.Join(err, readErr)
+		}
+		for _, arg := range command {
+			_, path, _ := strings.Cut(arg, "=")
+			credential := slices.Contains([]string{".crt", ".key", ".pub"}, filepath.Ext(path)) && strings.HasPrefix(path, pkiDir+"/") ||
+				filepath.Ext(path) == ".conf" && filepath.Dir(path) == constants.KubernetesDir
+			if credential && !slices.ContainsFunc(files, func(file Dependency) bool { return file.Path == path }) {
+				_, statErr := root.Stat(path)
+				files = append(files, Dependency{path, pod, errors.Is(statErr, fs.ErrNotExist)})
+			}
+		}
+	}
+	return files, err
 }
 
 // Reads reports whether the component loads the certificate.

@@ -2,11 +2,13 @@ package controlplane
 
 import (
 	"cmp"
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/rsa"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -26,7 +28,7 @@ import (
 
 // Expired reports whether the certificate is there and has ended.
 func (c Certificate) Expired(now time.Time) bool {
-	return c.Cert() != nil && now.After(c.Cert().NotAfter)
+	return c.Cert() != nil && now.After(c.End())
 }
 
 // Broken reports whether the certificate has expired, or cannot work for another reason.
@@ -43,24 +45,24 @@ func (c Certificate) Due(now time.Time, renewBefore time.Duration) bool {
 
 func (c Certificate) lifetime() time.Duration { return c.Cert().NotAfter.Sub(c.Cert().NotBefore) }
 
-// Renew returns the edit that replaces a leaf certificate with a like one from its CA. It writes nothing.
+// Renew returns the edits that replace a leaf certificate with a like one from its CA. It writes nothing.
 // The error is ondisk.ErrNotOurs if the certificate's file is also another's.
-func (c Certificate) Renew(root hostfs.Root, now time.Time) (change.Edit, error) {
+func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, error) {
 	if c.Cert() == nil {
-		return change.Edit{}, fmt.Errorf("its subject and names cannot be read: %w", c.Err)
+		return nil, fmt.Errorf("its subject and names cannot be read: %w", c.Err)
 	}
 	if err := c.checkIsOurs(root); err != nil {
-		return change.Edit{}, err
+		return nil, err
 	}
 	ca, err := pki.LoadCA(root, c.CABase)
 	if err != nil {
-		return change.Edit{}, fmt.Errorf("its CA cannot sign here: %w", err)
+		return nil, fmt.Errorf("its CA cannot sign here: %w", err)
 	}
 	// A certificate that nobody trusts is reissued. One from another CA of the bundle belongs to
 	// somebody's change of CAs, and one from an external etcd's CA is not ours to judge.
 	untrusted := c.TrustFile != "" && c.Issuer == nil
 	if !untrusted && c.Cert().CheckSignatureFrom(ca.Leaf()) != nil {
-		return change.Edit{}, fmt.Errorf("it was not signed by %s.crt", c.CABase)
+		return nil, fmt.Errorf("it was not signed by %s.crt", c.CABase)
 	}
 	signer := pki.CA{Pair: ca, Now: now, Lifetime: c.lifetime()}
 	config := &pkiutil.CertConfig{EncryptionAlgorithm: algorithmOf(c.Cert()), Config: certutil.Config{
@@ -70,11 +72,10 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) (change.Edit, error)
 		Usages:       c.Cert().ExtKeyUsage,
 	}}
 	if config.NotBefore, config.NotAfter, err = signer.Validity(); err != nil {
-		return change.Edit{}, err
+		return nil, err
 	}
-	_, staleCopy := pki.Refresh(c.CACopy, ca.Chain)
-	if !config.NotAfter.After(c.Cert().NotAfter) && !c.Broken(now) && !staleCopy {
-		return change.Edit{}, errors.New("it ends with its CA, so a new one would last no longer")
+	if !config.NotAfter.After(c.Cert().NotAfter) && !c.Broken(now) && c.BetterCAs == nil {
+		return nil, errors.New("it ends with its CA, so a new one would last no longer")
 	}
 	if c.inKubeconfig() {
 		return c.renewKubeconfig(root, signer, config)
@@ -105,52 +106,79 @@ func (c Certificate) checkIsOurs(root hostfs.Root) error {
 		`move it away, and have "kubeadm init phase certs" or "kubeadm init phase kubeconfig" write a new one`)
 }
 
-func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig) (change.Edit, error) {
+func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig) ([]change.Edit, error) {
 	cert, key, err := renewal.NewFileRenewer(signer.Pair.Leaf(), signer.Pair.Key()).Renew(config)
 	if err != nil {
-		return change.Edit{}, err
+		return nil, err
 	}
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
 	if err != nil {
-		return change.Edit{}, err
+		return nil, err
 	}
 	pair, err := pki.Parse(signer.Bundle(cert), keyPEM)
 	if err != nil {
-		return change.Edit{}, err
+		return nil, err
 	}
 	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
-	if cas, stale := pki.Refresh(c.CACopy, []*x509.Certificate{signer.Pair.Leaf()}); stale {
-		kubeconfig.Reconnect("", pki.EncodeChain(cas))
+	if c.BetterCAs != nil {
+		kubeconfig.Reconnect("", pki.EncodeChain(c.BetterCAs))
 	}
 	after, err := kubeconfig.Embedding(pair, kubeconfig.Endpoint)
-	return change.Edit{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}, cmp.Or(kubeconfig.Err, err)
+	return []change.Edit{{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}}, cmp.Or(kubeconfig.Err, err)
 }
 
 // renewFile keeps the key, unlike kubeadm: no crash-safe way exists to replace two files together.
-func (c Certificate) renewFile(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig) (change.Edit, error) {
+func (c Certificate) renewFile(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig) ([]change.Edit, error) {
 	path, err := root.Resolve(c.Path)
 	if err != nil {
-		return change.Edit{}, err
+		return nil, err
 	}
 	before, err := root.Entry(path)
 	if err != nil {
-		return change.Edit{}, err
+		return nil, err
 	}
-	keyPEM, err := root.ReadFile(strings.TrimSuffix(c.Path, ".crt") + ".key")
+	key, edits, err := c.key(root, config.EncryptionAlgorithm)
 	if err != nil {
-		return change.Edit{}, err
+		return nil, err
 	}
-	request, err := pki.NewRequest(c.Cert().Subject, keyPEM)
+	cert, err := pkiutil.NewSignedCert(config, key, signer.Pair.Leaf(), signer.Pair.Key(), false)
 	if err != nil {
-		return change.Edit{}, err
-	}
-	cert, err := pkiutil.NewSignedCert(config, request.Key, signer.Pair.Leaf(), signer.Pair.Key(), false)
-	if err != nil {
-		return change.Edit{}, err
+		return nil, err
 	}
 	after := before
 	after.Data = signer.Bundle(cert)
-	return change.Edit{Path: path, Before: before, After: after}, nil
+	return append(edits, change.Edit{Path: path, Before: before, After: after}), nil
+}
+
+// key returns the certificate's key, or a new one and its edit if that is lost. A run that is killed
+// after that edit leaves a whole key that does not match, which the next run certifies.
+func (c Certificate) key(root hostfs.Root, algorithm kubeadmapi.EncryptionAlgorithmType) (crypto.Signer, []change.Edit, error) {
+	named := strings.TrimSuffix(c.Path, ".crt") + ".key"
+	keyPEM, err := root.ReadFile(named)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, err
+	}
+	if request, err := pki.NewRequest(c.Cert().Subject, keyPEM); err == nil {
+		return request.Key, nil, nil
+	}
+	if err := cmp.Or(c.Unchecked(), ondisk.CheckUnshared(root, named, c.pkiDir)); err != nil {
+		return nil, nil, err
+	}
+	edit := change.Edit{After: hostfs.Entry{Kind: hostfs.File, Mode: 0o600}}
+	if edit.Path, err = root.Resolve(named); err != nil {
+		return nil, nil, err
+	}
+	if edit.Before, err = root.Entry(edit.Path); err != nil {
+		return nil, nil, err
+	}
+	if edit.Before.Kind == hostfs.File {
+		edit.After = edit.Before // a control plane that does not run as root has its own owners
+	}
+	key, err := pkiutil.NewPrivateKey(algorithm)
+	if err == nil {
+		edit.After.Data, err = keyutil.MarshalPrivateKeyToPEM(key)
+	}
+	return key, []change.Edit{edit}, err
 }
 
 func algorithmOf(cert *x509.Certificate) kubeadmapi.EncryptionAlgorithmType {

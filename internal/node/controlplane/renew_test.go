@@ -75,10 +75,10 @@ func TestRenewWritesOnlyTheCertificatesOwnFile(t *testing.T) {
 				t.Fatal(err)
 			}
 			leaf := inventory.Leaves[slices.IndexFunc(inventory.Leaves, func(c Certificate) bool { return c.Name == test.leaf })]
-			edit, err := leaf.Renew(root, time.Now())
+			edits, err := leaf.Renew(root, time.Now())
 			if test.refusal == "" {
-				if err != nil || !strings.HasPrefix(edit.Path, "/vault/") {
-					t.Errorf("got an edit of %q and %v", edit.Path, err)
+				if err != nil || len(edits) != 1 || !strings.HasPrefix(edits[0].Path, "/vault/") {
+					t.Errorf("got %d edits and %v", len(edits), err)
 				}
 			} else if err == nil || !strings.HasSuffix(err.Error(), test.refusal) || remedy.Of(err) == "" {
 				t.Errorf("got %v, want %q and a next step", err, test.refusal)

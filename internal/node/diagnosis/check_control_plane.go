@@ -3,6 +3,8 @@ package diagnosis
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -22,9 +24,16 @@ const controlPlaneWarning = 30 * 24 * time.Hour
 type ControlPlane struct {
 	controlplane.Inventory
 	SignsNothing bool
-	// Outdated lists the components that run with an older certificate than the one on disk. ProcessErr is why that is not known.
-	Outdated   []controlplane.Component
-	ProcessErr error
+	Dependencies []controlplane.Dependency
+	Outdated     []OutdatedComponent
+	// Unchecked is why those two lists may be incomplete.
+	Unchecked error
+}
+
+// OutdatedComponent runs with an older certificate than the one on disk.
+type OutdatedComponent struct {
+	controlplane.Component
+	Leaderless bool // and no replica holds the Lease
 }
 
 // ExpiredLeaves names the control plane's certificates that have ended.
@@ -47,19 +56,17 @@ func (f *Facts) judgeLeaf(leaf controlplane.Certificate) pki.Flaw {
 	return flaw
 }
 
-// HasStaleCA reports whether a kubeconfig of the control plane embeds a CA of which ca.crt has a later copy.
-func (f *Facts) HasStaleCA(leaf controlplane.Certificate) bool {
-	_, stale := pki.Refresh(leaf.CACopy, f.ControlPlane.ClusterCA().Chain)
-	return stale
+// WriteAnew is the next step for a leaf that cannot be renewed, because its names are lost.
+func WriteAnew(leaf controlplane.Certificate) string {
+	phase, files := "certs "+leaf.Name, api.Line(strings.TrimSuffix(leaf.Path, ".crt"))+".{crt,key}"
+	if name, isKubeconfig := strings.CutSuffix(leaf.Name, ".conf"); isKubeconfig {
+		phase, files = "kubeconfig "+name, api.Line(leaf.Path)
+	}
+	return fmt.Sprintf("remove what is left of it:  rm -f %s\nwith this node's kubeadm configuration:  kubeadm init phase %s --config FILE\nthen:  %s",
+		files, phase, api.ControlPlaneUnusable.Remedy)
 }
 
-// WriteAnew is the next step for a leaf that cannot be renewed, because its names or its key are lost.
-func WriteAnew(leaf controlplane.Certificate) string {
-	if name, isKubeconfig := strings.CutSuffix(leaf.Name, ".conf"); isKubeconfig {
-		return "move that file away, then:  kubeadm init phase kubeconfig " + name + " --config FILE"
-	}
-	return "move that file and its key away, then:  kubeadm init phase certs " + leaf.Name + " --config FILE"
-}
+const restoreFile = "restore that file from a backup or another control-plane node"
 
 func (f *Facts) leaves(match func(controlplane.Certificate) bool) []string {
 	var names []string
@@ -77,18 +84,22 @@ func (f *Facts) checkControlPlane(list *findings) {
 	for _, leaf := range f.ControlPlane.Leaves {
 		switch flaw := f.judgeLeaf(leaf); {
 		case flaw == pki.Expired:
-			expired = append(expired, fmt.Sprintf("%s (%s)", leaf.Name, Moment(leaf.Cert().NotAfter)))
-		case flaw == pki.Unreadable || flaw == pki.BadKey && !errors.Is(leaf.KeyErr, pki.ErrKeyMismatch):
+			expired = append(expired, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.End())))
+		case flaw == pki.Unreadable:
 			list.advise(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw), WriteAnew(leaf))
 		case flaw != pki.NoFlaw:
 			list.add(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw))
 		case leaf.Due(now, 0) && leaf.Expired(now.Add(controlPlaneWarning)):
-			expiring = append(expiring, fmt.Sprintf("%s (%s)", leaf.Name, Moment(leaf.Cert().NotAfter)))
+			expiring = append(expiring, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.End())))
 		}
-		if f.HasStaleCA(leaf) {
-			list.put(f.staleCopy(leaf.Path, leaf.CACopy, f.ControlPlane.ClusterCA().Path, api.ControlPlaneUnusable.Remedy))
+		switch good := f.ControlPlane.ClusterCA().Path; {
+		case leaf.Distrusts:
+			list.advise(api.CACopyStale, fmt.Sprintf("the CA that %s embeds has not signed the API server's certificate, and %s has", leaf.Path, good), api.ControlPlaneUnusable.Remedy)
+		case leaf.BetterCAs != nil:
+			list.put(f.staleCopy(leaf.Path, leaf.CACopy, good, api.ControlPlaneUnusable.Remedy))
 		}
 	}
+	f.checkDependencies(list)
 	if expired != nil {
 		list.add(api.ControlPlaneExpired, "these certificates of the control plane have expired: "+strings.Join(expired, ", "))
 	}
@@ -96,7 +107,11 @@ func (f *Facts) checkControlPlane(list *findings) {
 		list.add(api.ControlPlaneExpiring, "these certificates of the control plane expire within 30 days: "+strings.Join(expiring, ", "))
 	}
 	for _, component := range f.ControlPlane.Outdated {
-		list.add(api.ControlPlaneOutdated, fmt.Sprintf("%s has run since before %s was written, and still holds the old certificate", component.Name, component.Kubeconfig))
+		finding := api.ControlPlaneOutdated.Finding(fmt.Sprintf("%s has run since before %s was written, and still holds the old certificate", component.Name, component.Kubeconfig))
+		if component.Leaderless {
+			finding.Severity, finding.Message = api.Error, finding.Message+"; it has no leader"
+		}
+		list.put(finding)
 	}
 
 	// A worker cannot see the controller manager's flags, only their effect.
@@ -106,5 +121,24 @@ func (f *Facts) checkControlPlane(list *findings) {
 		list.add(api.NoSigner, "the cluster has an external CA, so the kubelet's built-in rotation has no signer")
 	case stuck >= 0:
 		list.add(api.NoSigner, fmt.Sprintf("built-in rotation has no signer: CSR %s is approved, and nothing has signed it", f.Server.Unsigned[stuck].Name))
+	}
+}
+
+// checkDependencies finds the files over which a static pod would fail at its next start, if no leaf's flaw shows them.
+func (f *Facts) checkDependencies(list *findings) {
+	leaves := f.ControlPlane.Leaves
+	for _, file := range f.ControlPlane.Dependencies {
+		at := slices.IndexFunc(leaves, func(leaf controlplane.Certificate) bool {
+			return leaf.Path == file.Path || leaf.Path == strings.TrimSuffix(file.Path, ".key")+".crt"
+		})
+		lost := fmt.Sprintf("%s is missing, and %s does not start without it", file.Path, file.Pod)
+		switch {
+		case file.Missing && at < 0:
+			list.advise(api.ControlPlaneUnusable, lost, restoreFile)
+		case file.Missing && leaves[at].Path == file.Path:
+			list.advise(api.ControlPlaneUnusable, lost, WriteAnew(leaves[at]))
+		case file.Path == filepath.Join(f.Node.PKIDir, constants.CAKeyName) && f.Node.CAKeyDamaged() && !errors.Is(f.Node.CAErr, fs.ErrPermission):
+			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s cannot sign: %v", file.Pod, f.Node.CAErr), restoreFile)
+		}
 	}
 }

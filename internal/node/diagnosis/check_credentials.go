@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -22,14 +23,25 @@ var kindOf = map[Standing]api.Kind{
 
 func (f *Facts) checkCredentials(list *findings) {
 	kubeconfig, store := &f.Node.Kubeconfig, &f.Node.Store
+	// A plain run, which these findings advise otherwise, would be refused on a node with no source.
+	var next string
+	if f.Best() == nil && f.Awaited() == nil && f.LocalCA() == nil && !f.CanBootstrap() {
+		list.put(f.NoSource())
+		next = f.NoSource().Remedy
+	} else if f.UnconfirmedRename() != nil {
+		next = api.WrongIdentity.Remedy + f.nameFlag()
+	}
 	check := func(found *ondisk.Credential) {
 		if kind, bad := kindOf[f.Judge(found.Pair)]; bad {
-			list.add(kind, f.Describe(found))
+			list.advise(kind, f.Describe(found), next)
 		}
 	}
 
 	if kubeconfig.Err != nil {
-		list.add(api.KubeconfigUnusable, kubeconfig.Err.Error())
+		if f.Node.Endpoint.Server == "" && next == "" {
+			next = f.OrMendKubeconfig(api.KubeconfigUnusable.Remedy + serverFlag)
+		}
+		list.advise(api.KubeconfigUnusable, kubeconfig.Err.Error(), next)
 	} else {
 		check(&kubeconfig.Credential)
 	}
@@ -39,10 +51,7 @@ func (f *Facts) checkCredentials(list *findings) {
 		check(&store.Current)
 	}
 	if other := f.OtherStartFault(); other != nil || f.NextStart().Exit != nil {
-		list.advise(api.NextStartFails, f.StartFault().Error(), remedy.Of(other))
-	}
-	if f.Best() == nil && f.Awaited() == nil && f.LocalCA() == nil && !f.CanBootstrap() {
-		*list = append(*list, f.NoSource())
+		list.advise(api.NextStartFails, f.StartFault().Error(), cmp.Or(remedy.Of(other), next))
 	}
 
 	if !f.Kubelet.Rotation {
@@ -71,11 +80,24 @@ func (f *Facts) NoSource() api.Finding {
 		message += fmt.Sprintf("; the API server rejects the credential in %s", f.Node.Bootstrap.Path)
 	}
 	finding := api.NoCertificateSource.Finding(message)
-	finding.Remedy = f.OrMendKubeconfig(finding.Remedy)
-	if f.NameGiven || f.formerName() != "" {
-		finding.Remedy += " --node-name " + f.Name
+	if f.behindLocalProxy() || f.Node.Endpoint.Server == "" {
+		finding.Remedy += serverFlag
 	}
+	finding.Remedy = f.OrMendKubeconfig(finding.Remedy + f.nameFlag())
 	return finding
+}
+
+const serverFlag = " --api-server https://HOST:6443"
+
+// nameFlag ends a command that gets a certificate, if that needs the name confirmed.
+func (f *Facts) nameFlag() string {
+	switch {
+	case f.NameGiven:
+		return " --node-name " + f.Name
+	case f.FormerPair() != nil:
+		return fmt.Sprintf(" --node-name %s\nthat makes this a new Node; if another machine runs as %[1]s, give this one another host name first", f.Name)
+	}
+	return ""
 }
 
 // OrMendKubeconfig offers the cheaper way first where the kubeconfig is damaged, and may still hold a good credential.

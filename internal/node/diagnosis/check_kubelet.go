@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 var kindOfWarning = map[launch.WarningKind]api.Kind{
@@ -26,14 +27,18 @@ func (f *Facts) checkLaunch(list *findings) {
 }
 
 func (f *Facts) checkProcess(list *findings) {
+	if taken := f.NameTaken(); taken != nil {
+		list.put(*taken)
+		return // the Lease says nothing about this kubelet, and starting it would do harm
+	}
 	if f.Stopped() {
 		list.add(api.KubeletStopped, "the kubelet's unit is "+string(f.Unit.State))
 	}
 	if f.ProofOwed() && (f.RestartOwed() || !f.Alive()) {
-		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet", Moment(f.Journal.Owed.Since)))
+		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet", pki.Moment(f.Journal.Owed.Since)))
 	}
 	for _, service := range slices.Sorted(maps.Keys(f.Journal.OwedToOthers)) {
-		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", Moment(f.Journal.OwedTo(service).Since), service))
+		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", pki.Moment(f.Journal.OwedTo(service).Since), service))
 	}
 	// A kubelet that has only just started may be about to register.
 	if f.NodeMissing() && (f.Silent() || f.Alive()) {
@@ -45,6 +50,9 @@ func (f *Facts) checkProcess(list *findings) {
 	}
 	if path := f.Unloaded(); path != "" {
 		list.add(api.KubeletOutdated, path+" has changed since the kubelet started")
+	}
+	if f.Served.Outdated {
+		list.advise(api.KubeletOutdated, "the kubelet still serves with an older certificate than the one in "+f.Node.Serving.Path, "systemctl restart kubelet")
 	}
 	if f.Silent() {
 		list.add(api.KubeletSilent, "the API server accepts the credential on disk, but the kubelet is not reporting to it")

@@ -3,10 +3,12 @@ package diagnosis
 import (
 	"crypto/x509"
 	"fmt"
+	"slices"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -15,40 +17,19 @@ import (
 // OtherCertificates lists every certificate on the node but the kubelet's client certificate. Each
 // member of a bundle has its own entry, and so has each CA that a kubeconfig embeds.
 func (f *Facts) OtherCertificates() []pki.Examined {
-	var all []pki.Examined
-	add := func(found pki.Examined) {
-		if !found.Missing() && (found.Cert() != nil || found.Err != nil) {
-			all = append(all, found)
-		}
-	}
-	addBundle := func(bundle pki.Examined) {
-		if bundle.Cert() == nil {
-			add(bundle)
-		}
-		for i, ca := range bundle.Chain {
-			member := pki.Examined{Name: bundle.Name, Path: bundle.Path, Chain: []*x509.Certificate{ca}}
-			if i > 0 {
-				member.Name += fmt.Sprint("/", i+1)
-			}
-			add(member)
-		}
-	}
-
 	kubeconfig := &f.Node.Kubeconfig
-	add(f.Node.Serving.Examined)
-	addBundle(f.Node.ClientCA)
-	addBundle(pki.Examined{Name: constants.KubeletKubeConfigFileName + "/ca", Path: kubeconfig.Path, Chain: kubeconfig.EmbeddedCAs()})
+	all := slices.Concat([]pki.Examined{f.Node.Serving.Examined}, f.Node.ClientCA.Members(),
+		pki.Copy(constants.KubeletKubeConfigFileName, kubeconfig.Path, kubeconfig.EmbeddedCAs()).Members())
 	for _, leaf := range f.ControlPlane.Leaves {
 		if f.judgeLeaf(leaf) == pki.NoFlaw && leaf.Issuer == nil {
-			leaf.TrustFile = ""
+			leaf.TrustFile = "" // its peers trust another CA
 		}
-		add(leaf.Examined)
-		addBundle(pki.Examined{Name: leaf.Name + "/ca", Path: leaf.Path, Chain: leaf.CACopy})
+		all = append(append(all, leaf.Examined), pki.Copy(leaf.Name, leaf.Path, leaf.CACopy).Members()...)
 	}
 	for _, ca := range f.ControlPlane.CAs {
-		addBundle(ca.Examined)
+		all = append(all, ca.Members()...)
 	}
-	return all
+	return slices.DeleteFunc(all, func(found pki.Examined) bool { return found.Missing() || found.Cert() == nil && found.Err == nil })
 }
 
 // OtherStartFault returns why the kubelet would exit over a certificate file that is not its client
@@ -57,11 +38,14 @@ func (f *Facts) OtherStartFault() error {
 	serving, clientCA := f.Node.Serving, f.Node.ClientCA
 	switch {
 	case !f.HasKubelet():
-	case clientCA.Err != nil && clientCA.Unchecked() == nil:
-		return remedy.With(fmt.Errorf("its authentication.x509.clientCAFile, %s, is unusable: %w", clientCA.Path, clientCA.Err),
-			"do not restart the kubelet; first copy /etc/kubernetes/pki/ca.crt from another node to "+api.Line(clientCA.Path))
+	case f.Node.ClientCALost():
+		next := "do not restart the kubelet; first restore " + api.Line(clientCA.Path) + " from a backup or another node"
+		if f.Node.CanRestoreClientCA() {
+			next = ""
+		}
+		return remedy.With(fmt.Errorf("its authentication.x509.clientCAFile, %s, is unusable: %w", clientCA.Path, clientCA.Err), next)
 	case serving.Fatal != nil:
-		return remedy.With(serving.Fatal, "do not restart the kubelet; first:  "+f.renewServing())
+		return remedy.With(serving.Fatal, "do not restart the kubelet; first "+f.renewServing())
 	}
 	return nil
 }
@@ -72,7 +56,7 @@ func (f *Facts) renewServing() string {
 		return "replace the files that the kubelet's tlsCertFile and tlsPrivateKeyFile name"
 	case ondisk.Requested:
 		if f.Node.Serving.Fatal != nil {
-			return "remove " + api.Line(f.Node.Serving.Path)
+			return "have it ask for a new one:  rm " + api.Line(f.Node.Serving.Path)
 		}
 		return "check and approve the kubelet's serving CSR, or install an approver such as postfinance's kubelet-csr-approver:  kubectl get csr"
 	}
@@ -96,6 +80,9 @@ func (f *Facts) checkOthers(list *findings) {
 			list.put(finding)
 		}
 	}
+	if process := f.Kubelet.Process; serving.Source == ondisk.Requested && serving.Missing() && process != nil && f.Now.Sub(process.StartedAt) > rotationGrace {
+		list.advise(api.ServingCertificateUnusable, "serverTLSBootstrap is on, and the kubelet has no serving certificate, so kubectl logs and exec fail", f.renewServing())
+	}
 	if f.Node.StaleCAs != nil {
 		list.put(f.staleCopy(f.Node.Kubeconfig.Path, f.Node.StaleCAs, f.Node.GoodCAFile, api.CACopyStale.Remedy))
 	}
@@ -103,7 +90,7 @@ func (f *Facts) checkOthers(list *findings) {
 	bundles := []pki.Examined{f.Node.ClientCA}
 	for _, ca := range f.ControlPlane.CAs {
 		if ca.Judge(now) == pki.Unreadable {
-			list.advise(api.ControlPlaneUnusable, ca.Err.Error(), "restore that file from a backup or another control-plane node")
+			list.advise(api.ControlPlaneUnusable, ca.Err.Error(), restoreFile)
 		}
 		bundles = append(bundles, ca.Examined)
 	}
@@ -113,28 +100,31 @@ func (f *Facts) checkOthers(list *findings) {
 }
 
 // checkBundle judges the CA that lasts longest, and any other from which a certificate of this node
-// is. An old one that is merely left in the bundle harms nothing.
+// is. An old one that is merely left in the bundle harms nothing here, and is only info.
 func (f *Facts) checkBundle(list *findings, bundle pki.Examined) {
-	needed := []*x509.Certificate{pki.LastToExpire(bundle.Chain)}
-	for _, leaf := range f.ControlPlane.Leaves {
-		if leaf.TrustFile == bundle.Path {
-			needed = append(needed, leaf.Issuer)
-		}
-	}
-	for _, ca := range needed {
+	now := f.ServerNow()
+	for _, member := range bundle.Members() {
+		ca := member.Cert()
 		if ca == nil || ca.Equal(pki.LastToExpire(f.Node.Roots)) { // checkServer has judged that one
 			continue
 		}
-		message, next := fmt.Sprintf("the CA %q in %s %s", ca.Subject.CommonName, bundle.Path, f.describeEnd(ca.NotAfter)), ""
-		if _, stale := pki.Refresh([]*x509.Certificate{ca}, f.Node.Roots); stale {
-			next = "the CA has been extended, so copy ca.crt from a control-plane node to " + api.Line(bundle.Path)
+		kind, message := api.CAExpiring, fmt.Sprintf("the CA %q in %s %s", ca.Subject.CommonName, bundle.Path, f.describeEnd(ca.NotAfter))
+		switch flaw := member.Judge(now); {
+		case flaw == pki.Expired:
+			kind = api.CAExpired
+		case flaw == pki.NotYetValid:
+			kind, message = api.CANotYetValid, "the CA in "+member.Explain(flaw)
+		case ca.NotAfter.Sub(now) >= caWarning:
+			continue
 		}
-		switch left := ca.NotAfter.Sub(f.ServerNow()); {
-		case left < 0:
-			list.advise(api.CAExpired, message, next)
-		case left < caWarning:
-			list.advise(api.CAExpiring, message, next)
+		finding := kind.Finding(message)
+		signsLeaf := slices.ContainsFunc(f.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool { return ca.Equal(leaf.Issuer) })
+		if _, stale := pki.Refresh(member.Chain, f.Node.Roots); !signsLeaf && ca != pki.LastToExpire(bundle.Chain) {
+			finding.Severity, finding.Remedy = api.Info, "no certificate on this node depends on it; take it out of the bundle once no other does"
+		} else if stale {
+			finding.Remedy = "the CA has been extended, so copy ca.crt from a control-plane node to " + api.Line(bundle.Path)
 		}
+		list.put(finding)
 	}
 }
 
@@ -149,16 +139,8 @@ func (f *Facts) staleCopy(path string, embedded []*x509.Certificate, goodFile, n
 
 // describeFlaw names the file first. Without a flaw it says when the certificate expires.
 func (f *Facts) describeFlaw(found pki.Examined, flaw pki.Flaw) string {
-	switch cert := found.Cert(); flaw {
-	case pki.Unreadable:
-		return found.Err.Error()
-	case pki.NotYetValid:
-		return fmt.Sprintf("%s is not valid before %s", found.Path, Moment(cert.NotBefore))
-	case pki.BadKey:
-		return fmt.Sprintf("%s has no usable key: %v", found.Path, found.KeyErr)
-	case pki.WrongIssuer:
-		return fmt.Sprintf("%s is from the issuer %q, which is not in %s", found.Path, cert.Issuer.CommonName, found.TrustFile)
-	default:
-		return found.Path + " " + f.describeEnd(cert.NotAfter)
+	if text := found.Explain(flaw); text != "" {
+		return text
 	}
+	return found.Path + " " + f.describeEnd(found.End())
 }

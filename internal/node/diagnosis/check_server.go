@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 const (
@@ -26,7 +27,7 @@ func (f *Facts) Blocker() *api.Finding {
 	case f.Server.State == kube.WrongClock || f.first(Disputed) != nil && !f.anyInDate():
 		return ptr.To(api.ClockWrong.Finding(f.describeSkew()))
 	case len(roots) > 0 && !slices.ContainsFunc(roots, func(root *x509.Certificate) bool { return !beforeStart(root) }):
-		return ptr.To(api.ClockWrong.Finding(fmt.Sprintf("the clock says %s, which is before the cluster's CA was made", Moment(now))))
+		return ptr.To(api.ClockWrong.Finding(fmt.Sprintf("the clock says %s, which is before the cluster's CA was made", pki.Moment(now))))
 	case len(roots) > 0 && now.After(f.caEnd()):
 		return ptr.To(api.CAExpired.Finding("the cluster's CA " + f.describeEnd(f.caEnd())))
 	case f.Server.State == kube.Untrusted:
@@ -56,17 +57,24 @@ func (f *Facts) unreachable() api.Finding {
 		finding.Severity = api.Info
 	}
 	proxy, _ := endpoint.Proxy() // a malformed one is the error already
-	switch ip := net.ParseIP(endpoint.Host()); {
+	switch {
 	case f.BrokenLeaves() != nil:
 		finding.Remedy = api.RenewControlPlane
 	case proxy != nil && endpoint.ProxyURL == "":
 		finding.Remedy = "add " + api.Line(endpoint.Host()) + " to NO_PROXY in the kubelet's unit, or repair the proxy; systemctl cat kubelet shows where it is set\n" +
 			"then:  systemctl daemon-reload; systemctl restart kubelet"
-	case (ip.IsLoopback() || endpoint.Host() == "localhost") && !f.Node.ControlPlane && f.HasKubelet() && !f.Up():
+	case f.behindLocalProxy():
 		finding.Remedy = "a proxy on this node that runs as a static pod needs the kubelet, so go around it; kubelet.conf keeps its address\n" +
-			"add to the same command:  --api-server https://HOST:6443"
+			"add to the same command: " + serverFlag
 	}
 	return finding
+}
+
+// behindLocalProxy reports whether a worker's way to the cluster is down because its kubelet is.
+func (f *Facts) behindLocalProxy() bool {
+	host := f.Node.Endpoint.Host()
+	local := host == "localhost" || net.ParseIP(host).IsLoopback()
+	return local && f.Server.State == kube.Unreachable && !f.Node.ControlPlane && f.HasKubelet() && !f.Up()
 }
 
 func (f *Facts) anyInDate() bool {

@@ -45,7 +45,7 @@ func (f *Facts) Verdict(pair *pki.Pair) string {
 	case Disputed:
 		return "is in date, but has ended by this node's clock"
 	case Early, Future:
-		return fmt.Sprintf("is not valid for another %s (from %s)", span(pair.NotBefore().Sub(f.ServerNow())), Moment(pair.NotBefore()))
+		return fmt.Sprintf("is not valid for another %s (from %s)", span(pair.NotBefore().Sub(f.ServerNow())), pki.Moment(pair.NotBefore()))
 	case Rejected:
 		return fmt.Sprintf("is rejected by the API server (issuer %q)", pair.Leaf().Issuer.CommonName)
 	case Doubtful:
@@ -78,13 +78,10 @@ func (f *Facts) DescribeOverdue(found *ondisk.Credential) string {
 func (f *Facts) describeEnd(end time.Time) string {
 	left := end.Sub(f.ServerNow())
 	if left < 0 {
-		return fmt.Sprintf("expired %s ago (%s)", span(left), Moment(end))
+		return fmt.Sprintf("expired %s ago (%s)", span(left), pki.Moment(end))
 	}
-	return fmt.Sprintf("expires in %s (%s)", span(left), Moment(end))
+	return fmt.Sprintf("expires in %s (%s)", span(left), pki.Moment(end))
 }
-
-// Moment formats a time for people.
-func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
 // span formats the length of a duration in the largest unit that gives at least two.
 func span(d time.Duration) string {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
@@ -22,6 +23,7 @@ type Facts struct {
 	// Offline says that the API server was not to be asked.
 	Offline bool
 
+	Boot    proc.Boot
 	Kubelet launch.Kubelet
 	Unit    *systemd.Status // nil without a service manager
 	// LastStartUp is when a kubelet, this one or an earlier, last got through its start-up. It may be zero.
@@ -29,6 +31,7 @@ type Facts struct {
 
 	Node   *ondisk.Snapshot
 	Server Server
+	Served Served
 
 	Installation journal.Installation
 	Journal      journal.State
@@ -46,10 +49,22 @@ type Server struct {
 	Accepts          map[string]kube.Answer // by certificate fingerprint
 	AcceptsBootstrap kube.Answer
 	CanRenew         kube.Answer
-	Heartbeat        *kube.Heartbeat // nil if it could not be read
-	HeartbeatErr     error           // why, if it was asked for
-	Registered       kube.Answer     // whether the Node exists; not always asked while the heartbeat is fresh
-	Unsigned         []kube.CSR      // listed only when rotation is overdue
+	Presence                    // of this node
+	HeartbeatErr     error      // why there is no heartbeat, if it was asked for
+	Former           Presence   // of the node that the certificates are for, if that is another
+	Unsigned         []kube.CSR // listed only when rotation is overdue
+}
+
+// Presence is what the cluster has seen of a node.
+type Presence struct {
+	Heartbeat *kube.Heartbeat // nil if it could not be read
+	Node      kube.NodeRecord
+}
+
+// Served is what the kubelet's port has shown. It is asked only if ServingReplaced.
+type Served struct {
+	Outdated bool // it is not the certificate on disk
+	Err      error
 }
 
 // Reachable reports whether the API server answers.

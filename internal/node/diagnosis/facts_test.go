@@ -134,7 +134,7 @@ func TestFindings(t *testing.T) {
 		"restarted by someone else":     {healthy(owed(-day, false)), nil},
 		"restarted, and silent":         {healthy(owed(-2*time.Hour, true), silent), []api.Code{"KubeletSilent", "ProofOwed"}},
 		"silent, long after a change":   {healthy(owed(-2*day, true), silent), []api.Code{"KubeletSilent"}},
-		"its Node deleted":              {healthy(silent, func(f *Facts) { f.Server.Registered = kube.No }), []api.Code{"NodeDeleted"}},
+		"its Node deleted":              {healthy(silent, func(f *Facts) { f.Server.Node.Exists = kube.No }), []api.Code{"NodeDeleted"}},
 		"stopped":                       {healthy(func(f *Facts) { f.Unit.State, f.Kubelet.Process = systemd.Stopped, nil }), []api.Code{"KubeletStopped"}},
 		"approved, never signed":        {healthy(func(f *Facts) { f.Server.Unsigned = []kube.CSR{{State: kube.CSRApproved}} }), []api.Code{"NoSigner"}},
 	} {

@@ -65,22 +65,7 @@ func (f *Facts) Findings() []api.Finding {
 	}
 	slices.SortStableFunc(list, func(a, b api.Finding) int { return rank(a) - rank(b) })
 	api.SortFindings(list) // some kinds have findings of a lower severity too
-	f.oneStepFirst(list)
 	return list
-}
-
-// oneStepFirst gives the findings that only a new certificate cures the step that gets one. A plain
-// run, which they advise otherwise, would be refused.
-func (f *Facts) oneStepFirst(list findings) {
-	at := slices.IndexFunc(list, func(finding api.Finding) bool { return finding.Code == api.NoCertificateSource.Code })
-	if at < 0 {
-		return
-	}
-	for i := range list[:at] {
-		if list[i].Remedy == api.CertificateExpired.Remedy || list[i].Remedy == api.NextStartFails.Remedy {
-			list[i].Remedy = list[at].Remedy
-		}
-	}
 }
 
 // checkCoverage says what a node that seems healthy has not been seen to do.
@@ -88,15 +73,24 @@ func (f *Facts) checkCoverage(list *findings) {
 	switch {
 	case f.Offline:
 		list.advise(api.NotChecked, "whether the API server accepts the certificate, and whether the kubelet reports to it, was not checked", "run this without --offline")
+	case !f.HasKubelet():
+		list.advise(api.NotChecked, "no kubelet runs under this root, so none was seen to work", "run this on the node itself, once it is up")
 	case f.Kubelet.Process != nil && f.Server.Heartbeat != nil && !f.Alive() && !f.Silent() && f.Fault() == nil:
 		list.advise(api.NotChecked, "the kubelet has only just started, and has not been seen to work yet", "run this again in 20 seconds")
 	}
 	for _, found := range f.OtherCertificates() {
 		if err := found.Unchecked(); err != nil && !errors.Is(err, pki.ErrElsewhere) {
-			list.add(api.NotChecked, fmt.Sprintf("%s was not checked: %v", found.Path, err))
+			next := "run this as root"
+			if errors.Is(err, pki.ErrUnknownKeyType) {
+				next = "use a later release of kubeadm-finalize"
+			}
+			list.advise(api.NotChecked, fmt.Sprintf("%s was not checked: %v", found.Path, err), next)
 		}
 	}
-	if err := f.ControlPlane.ProcessErr; err != nil {
-		list.add(api.NotChecked, "whether the static pods have loaded their certificates was not checked: "+err.Error())
+	if err := f.ControlPlane.Unchecked; err != nil {
+		list.advise(api.NotChecked, "which certificates the static pods need and have loaded was not checked: "+err.Error(), "run this as root on the node itself")
+	}
+	if err := f.Served.Err; err != nil {
+		list.advise(api.NotChecked, fmt.Sprintf("whether the kubelet has loaded %s was not checked: %v", f.Node.Serving.Path, err), "run this on the node itself")
 	}
 }

@@ -51,7 +51,7 @@ func (f *Facts) Alive() bool {
 
 // NodeMissing reports whether the cluster has no Node for this machine's kubelet, which would
 // register one when it next starts with a credential that works.
-func (f *Facts) NodeMissing() bool { return f.HasKubelet() && f.Server.Registered == kube.No }
+func (f *Facts) NodeMissing() bool { return f.HasKubelet() && f.Server.Node.Exists == kube.No }
 
 // Silent reports whether the kubelet should be reporting to the API server, and is not.
 func (f *Facts) Silent() bool {
@@ -74,6 +74,12 @@ func (f *Facts) Unloaded() string {
 		return kubeconfig.Path
 	}
 	return ""
+}
+
+// ServingReplaced reports whether someone has written the serving certificate since the kubelet read or made it.
+func (f *Facts) ServingReplaced() bool {
+	serving := f.Node.Serving
+	return serving.Source != ondisk.Requested && f.Up() && f.sinceStart(serving.WrittenAt) && serving.WrittenAt.After(f.LastStartUp)
 }
 
 // sinceStart ignores times in the future, which no restart could ever catch up with.

@@ -116,18 +116,3 @@ func (f *Facts) PivotRisky() bool {
 	own, stored := f.Node.Kubeconfig.Credential.Pair, f.Node.Store.Current.Pair
 	return f.Judge(stored) == Doubtful && f.Judge(own) == Usable && f.Node.Kubeconfig.Err == nil
 }
-
-// formerName returns the other node that the kubelet's certificates were made for, if none is this node's.
-func (f *Facts) formerName() string {
-	var former string
-	for _, pair := range []*pki.Pair{f.Node.Kubeconfig.Credential.Pair, f.Node.Store.Current.Pair} {
-		switch {
-		case pair == nil || pair.NodeName() == "":
-		case pair.NodeName() == f.Name:
-			return ""
-		default:
-			former = pair.NodeName()
-		}
-	}
-	return former
-}

@@ -1,6 +1,7 @@
 package issue
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/x509"
@@ -26,6 +27,8 @@ type CSR struct {
 	Now      func() time.Time
 	// Requester tells one identity's request from another's, since approval depends on who asks.
 	Requester string
+	// Say prints a line of progress.
+	Say func(string)
 }
 
 // Issue implements Source. The CSR is named after the key, so a retry finds it and makes no other.
@@ -55,6 +58,7 @@ func (c CSR) Issue(ctx context.Context, request pki.Request) ([]byte, error) {
 
 	latest := kube.CSR{Name: name, State: kube.CSRPending}
 	var readErr error // of the latest try
+	progress := poll.Progress(c.Say)
 	err = poll.Until(ctx, func() (bool, error) {
 		found, err := client.CSR(ctx, name)
 		if ctx.Err() == nil {
@@ -65,6 +69,7 @@ func (c CSR) Issue(ctx context.Context, request pki.Request) ([]byte, error) {
 		} else if apierrors.IsNotFound(err) || apierrors.IsUnauthorized(err) {
 			return false, fmt.Errorf("cannot read CSR %s: %w", name, err)
 		}
+		progress("a certificate", cmp.Or(readErr, unsigned(latest)))
 		return latest.State != kube.CSRPending && latest.State != kube.CSRApproved, nil
 	})
 	if err != nil && ctx.Err() == nil {

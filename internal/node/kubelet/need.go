@@ -45,7 +45,7 @@ func (c *Change) offers(ctx context.Context) ([]issue.Offer, error) {
 	viaCSR := func(requester string, endpoint kube.Endpoint, identity kube.Identity) issue.Source {
 		// A token's first part is its public name.
 		requester += identity.Token[:min(len(identity.Token), 6)]
-		return issue.CSR{Endpoint: endpoint, Identity: identity, Now: c.plan.Surveyor.Now, Requester: requester}
+		return issue.CSR{Endpoint: endpoint, Identity: identity, Now: c.plan.Surveyor.Now, Requester: requester, Say: func(text string) { c.plan.Say(Phase, text) }}
 	}
 
 	var offers []issue.Offer
@@ -127,6 +127,10 @@ func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description
 	facts, surveyor := c.plan.Facts, c.plan.Surveyor
 	facts.Now = surveyor.Now()
 	surveyor.Ask(ctx, facts, pair)
+	// Only now can a node that had no certificate see who runs under its name.
+	if taken := facts.NameTaken(); taken != nil && facts.Best() == nil {
+		return taken.Err()
+	}
 	if facts.Judge(pair) == diagnosis.Early && !c.plan.Policy.DryRun {
 		if err := sleepUntilValid(ctx, c.plan, facts, pair.NotBefore()); err != nil {
 			return err

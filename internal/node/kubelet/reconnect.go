@@ -13,6 +13,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -49,6 +50,7 @@ func (c *Change) unprovenMove() error {
 
 // reconnect tells the kubeconfig what it must name from now on, and returns whether that differs.
 // With a new CA, ca.crt follows, since the kubelet checks the API server's requests against that.
+// A worker that has lost that file gets it back from the kubeconfig.
 func (c *Change) reconnect(list *editList) (bool, error) {
 	files, options := c.plan.Facts.Node, c.plan.Surveyor.Node
 	kubeconfig := &files.Kubeconfig
@@ -59,7 +61,10 @@ func (c *Change) reconnect(list *editList) (bool, error) {
 	kubeconfig.Reconnect(options.NewServer, ca)
 	differs := options.NewServer != "" && options.NewServer != kubeconfig.Endpoint.Server || ca != nil && !bytes.Equal(ca, kubeconfig.Endpoint.CA)
 	if options.NewCA == nil {
-		return differs, nil
+		if !files.CanRestoreClientCA() {
+			return differs, nil
+		}
+		ca = pki.EncodeChain(files.Roots)
 	}
 
 	root := c.plan.Surveyor.Root
@@ -73,7 +78,7 @@ func (c *Change) reconnect(list *editList) (bool, error) {
 	}
 	if files.ControlPlane || files.CA != nil || filepath.Base(path) != constants.CACertName {
 		return false, remedy.With(ondisk.NotOurs(path, path, "it is the CA of a control plane, or another file"),
-			"--set-ca is for workers; put the new CA in that file yourself, then run this again")
+			"put the cluster's CA in that file yourself, then run this again")
 	}
 	list.set(ondisk.File{Path: path, Entry: before}, hostfs.Entry{Kind: hostfs.File, Data: ca, Mode: cmp.Or(before.Mode, 0o644), Owner: before.Owner})
 	return differs, nil

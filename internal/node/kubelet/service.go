@@ -49,7 +49,12 @@ func (s *Service) Reads(path string) bool {
 	files := s.plan.Facts.Node
 	dir, name := filepath.Split(path)
 	return path == files.Kubeconfig.File.Path || filepath.Clean(dir) == files.Store.Dir && strings.HasPrefix(name, "kubelet-client") ||
-		slices.Contains([]string{files.Serving.Path, files.Serving.KeyPath, files.ClientCA.Path}, path)
+		slices.Contains(otherFiles(files), path)
+}
+
+// otherFiles are those that the kubelet needs besides its client credential.
+func otherFiles(files *ondisk.Snapshot) []string {
+	return []string{files.Serving.Path, files.Serving.KeyPath, files.ClientCA.Path}
 }
 
 // Duty implements plan.Service.
@@ -59,8 +64,8 @@ func (s *Service) Duty(_ context.Context, edits []change.Edit, scope plan.Scope)
 	revives := slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
 		return facts.Broken(leaf) && plan.Touches(edits, leaf.File)
 	})
-	serving := facts.Node.Serving
-	edited := revives || changesCredential(facts, edits) || plan.Touches(edits, serving.Path) || plan.Touches(edits, serving.KeyPath)
+	edited := revives || changesCredential(facts, edits) ||
+		slices.ContainsFunc(otherFiles(facts.Node), func(path string) bool { return plan.Touches(edits, path) })
 	owed := scope >= plan.Debts && facts.ProofOwed()
 
 	switch {
@@ -95,6 +100,9 @@ func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
 	if now.Unit == nil {
 		return remedy.With(systemd.ErrNoManager, "restart the kubelet yourself, then run this again to prove it")
 	}
+	if taken := now.NameTaken(); taken != nil {
+		return fmt.Errorf("the kubelet %w, because %w", plan.ErrUnsafe, taken.Err())
+	}
 	if s.plan.Policy.Unattended() {
 		switch {
 		case now.Stopped() && !s.gaveUpAfterUs(now):
@@ -102,7 +110,7 @@ func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
 		case now.NodeMissing():
 			return remedy.With(fmt.Errorf("the kubelet %w, because it would register Node %q, which has been deleted", plan.ErrUnsafe, now.Name),
 				"to bring the Node back:  kubeadm-finalize run")
-		case now.Server.Heartbeat != nil && now.Server.Registered == kube.Unknown:
+		case now.Server.Heartbeat != nil && now.Server.Node.Exists == kube.Unknown:
 			return remedy.With(fmt.Errorf("the kubelet %w, because whether its Node exists cannot be determined", plan.ErrUnsafe), "run this again")
 		}
 	}

@@ -210,7 +210,7 @@ func (r *run) hold(s step, failure error) string {
 			return fmt.Sprintf("the last change of %s was undone, and only a run that can prove it tries again", edit.Path)
 		case undone.Times >= undosBeforeBackOff && facts.Now.Sub(undone.At).Abs() < backOff:
 			return fmt.Sprintf("the change of %s was undone %d times in a row, and is tried again after %s",
-				edit.Path, undone.Times, diagnosis.Moment(undone.At.Add(backOff)))
+				edit.Path, undone.Times, pki.Moment(undone.At.Add(backOff)))
 		}
 	}
 	return ""

@@ -183,7 +183,6 @@ func newRun(options Options) *run {
 	if options.Say == nil {
 		options.Say = func(string, string) {}
 	}
-	options.Surveyor.ConfirmNode = options.Policy.Unattended()
 	options.Surveyor.AfterUpgrade = options.Policy.Occasion == plan.AfterUpgrade
 	return &run{Options: options, folder: journal.Folder{Root: options.Surveyor.Root}, plan: &plan.Plan{}}
 }
@@ -208,7 +207,11 @@ func (r *run) factsStillHold() bool {
 }
 
 func (r *run) lock(ctx context.Context) (unlock func(), err error) {
-	unlock, err = r.folder.Lock(ctx, r.Policy.Trigger != plan.KubeletStart)
+	unlock, err = r.folder.Lock(ctx, false)
+	if errors.Is(err, journal.ErrBusy) && r.Policy.Trigger != plan.KubeletStart {
+		r.say("Waiting for another run to end")
+		unlock, err = r.folder.Lock(ctx, true)
+	}
 	return unlock, journal.WriteFailed(err)
 }
 

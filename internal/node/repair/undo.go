@@ -9,8 +9,8 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -104,7 +104,7 @@ func (r *run) reversal(ctx context.Context, backup journal.Backup, made []change
 		return nil, err
 	}
 	if err := restored.Regression(r.plan.Facts); err != nil {
-		return nil, remedy.With(fmt.Errorf("the backup of %s would not work now: %w", diagnosis.Moment(backup.Time), err), keepPresent)
+		return nil, remedy.With(fmt.Errorf("the backup of %s would not work now: %w", pki.Moment(backup.Time), err), keepPresent)
 	}
 	return edits, nil
 }

@@ -57,12 +57,31 @@ func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, clie
 	if stored := facts.Node.Store.Current.Pair; !s.SkipCSRs && facts.Kubelet.Rotation && facts.Judge(stored).Holds() && facts.Due(stored) {
 		server.Unsigned, _ = client.UnsignedCSRs(ctx, user)
 	}
-	var heartbeat kube.Heartbeat
-	if heartbeat, server.HeartbeatErr = client.Heartbeat(ctx, facts.Name); server.HeartbeatErr == nil {
-		server.Heartbeat, facts.Now = &heartbeat, s.Now()
-		if s.ConfirmNode || !heartbeat.Fresh(facts.Now) {
-			server.Registered, _ = client.Registered(ctx, facts.Name)
-		}
+	server.Presence, server.HeartbeatErr = presence(ctx, client, facts.Name)
+	facts.Now = s.Now()
+}
+
+// presence has no heartbeat after an error. A Node that cannot be read is left unknown.
+func presence(ctx context.Context, client *kube.Client, name string) (diagnosis.Presence, error) {
+	heartbeat, err := client.Heartbeat(ctx, name)
+	if err != nil {
+		return diagnosis.Presence{}, err
+	}
+	node, _ := client.Node(ctx, name)
+	return diagnosis.Presence{Heartbeat: &heartbeat, Node: node}, nil
+}
+
+// askAboutFormerName uses another node's certificate, on a machine that has been renamed or copied,
+// for one purpose: to see whether that node is alive.
+func (s Surveyor) askAboutFormerName(ctx context.Context, facts *diagnosis.Facts) {
+	pair := facts.FormerPair()
+	if pair == nil || pair.ExpiredAt(facts.ServerNow()) || !facts.HasKubelet() {
+		return
+	}
+	if client := s.Dial(facts, kube.Identity{Pair: pair}); client != nil {
+		defer client.Close()
+		facts.Server.Former, _ = presence(ctx, client, pair.NodeName()) // the advice then names its condition
+		facts.Now = s.Now()
 	}
 }
 
@@ -83,6 +102,7 @@ func (s Surveyor) judge(ctx context.Context, facts *diagnosis.Facts) error {
 			return err
 		}
 	}
+	s.askAboutFormerName(serverCtx, facts)
 	s.askAboutBootstrap(serverCtx, facts)
 	return nil
 }

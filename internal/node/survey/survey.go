@@ -2,12 +2,12 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
-
-	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
@@ -15,10 +15,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -30,7 +28,6 @@ type Surveyor struct {
 	Now         func() time.Time
 	Offline     bool
 	SkipCSRs    bool // do not list the cluster's CSRs to explain an overdue rotation
-	ConfirmNode bool // ask whether the Node exists even if its Lease is fresh
 	NodeName    string
 	RenewBefore time.Duration
 	Launch      launch.Overrides
@@ -70,13 +67,11 @@ func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 		facts.ManagedBy = snapshot.Kubeconfig.Path + " uses a token or a credential plugin"
 		return facts, nil
 	}
-	for _, found := range []*ondisk.Credential{&snapshot.Kubeconfig.Credential, &snapshot.Store.Current} {
-		if errors.Is(found.Err, pki.ErrUnknownKeyType) {
-			facts.ManagedBy = fmt.Sprintf("the kind of key in %s is unknown to this release", found.Path)
-			return facts, nil
-		}
+	if path := snapshot.UnknownKey(); path != "" {
+		facts.ManagedBy = fmt.Sprintf("the kind of key in %s is unknown to this release", path)
+		return facts, nil
 	}
-	facts.Node, facts.Now = snapshot, s.Now()
+	facts.Node, facts.Now, facts.Boot = snapshot, s.Now(), proc.ReadBoot(s.Root)
 	if facts.Name, err = s.nodeName(facts); err != nil {
 		return nil, err
 	}
@@ -87,42 +82,28 @@ func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 		return nil, err
 	}
 
-	if facts.ControlPlane, err = readControlPlane(s.Root, facts); err != nil {
+	// Checking a control plane's keys takes about as long as the API server does to answer.
+	var controlPlane diagnosis.ControlPlane
+	var reading sync.WaitGroup
+	var readErr error
+	kubelet, now := facts.Kubelet, facts.Now
+	reading.Go(func() {
+		if controlPlane, readErr = readControlPlane(s.Root, snapshot, kubelet); readErr == nil {
+			findOutdated(s.Root, &controlPlane, kubelet, now)
+		}
+	})
+	err = s.judge(ctx, facts)
+	reading.Wait()
+	if err := cmp.Or(readErr, err); err != nil {
 		return nil, err
 	}
-	facts.ControlPlane.Outdated, facts.ControlPlane.ProcessErr = outdatedComponents(s.Root, facts)
-	if err := s.judge(ctx, facts); err != nil {
-		return nil, err
-	}
+	facts.ControlPlane = controlPlane
+	s.askAboutLeaders(ctx, facts)
+	s.lookAtServing(ctx, facts)
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, context.Cause(ctx)
 	}
 	return facts, nil
-}
-
-func readControlPlane(root hostfs.Root, facts *diagnosis.Facts) (diagnosis.ControlPlane, error) {
-	if !facts.Node.ControlPlane {
-		return diagnosis.ControlPlane{}, nil
-	}
-	inventory, err := controlplane.Read(root, facts.Node.PKIDir)
-	return diagnosis.ControlPlane{
-		Inventory:    inventory,
-		SignsNothing: facts.Node.CA == nil && controlplane.SignsNothing(root, facts.Kubelet.StaticPodPath),
-	}, err
-}
-
-// outdatedComponents finds those that have not loaded their kubeconfig. The API server and etcd reload their certificates.
-func outdatedComponents(root hostfs.Root, facts *diagnosis.Facts) (outdated []controlplane.Component, err error) {
-	if !facts.Node.ControlPlane || facts.Kubelet.Process == nil {
-		return nil, nil
-	}
-	running, err := proc.FindPrograms(root, constants.KubeControllerManager, constants.KubeScheduler)
-	for _, component := range controlplane.Components {
-		if process := running[component.Name]; process != nil && component.WrittenSince(facts.ControlPlane.Inventory, process.StartedAt, facts.Now) {
-			outdated = append(outdated, component)
-		}
-	}
-	return outdated, err
 }
 
 // readSteady reads again if the kubelet rotated while the files were being read.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // Probe is the answer of a check plugin: one line, without its newline, and an exit code.
@@ -69,9 +69,9 @@ func (r Reading) headline() string {
 	case len(r.Findings) > 0 && (r.Findings[0].NeedsAction() || r.NextStart == nil):
 		return api.Line(fmt.Sprintf("%s: %s", r.Findings[0].Code, r.Findings[0].Message))
 	case r.NextStart != nil && api.VerdictOf(r.Findings) == api.VerdictNotChecked:
-		return "not checked in full; the kubelet's certificate lasts until " + diagnosis.Moment(r.NextStart.NotAfter)
+		return "not checked in full; the kubelet's certificate lasts until " + pki.Moment(r.NextStart.NotAfter)
 	case r.NextStart != nil:
-		return "the kubelet's certificate lasts until " + diagnosis.Moment(r.NextStart.NotAfter)
+		return "the kubelet's certificate lasts until " + pki.Moment(r.NextStart.NotAfter)
 	}
 	return "the kubelet's certificate needs no action"
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // NewBackupList describes the backups.
@@ -30,7 +30,7 @@ func Backups(out io.Writer, l api.BackupList) error {
 		if backup.RolledBack {
 			state = "  (rolled back)"
 		}
-		fmt.Fprintf(&text, "%s  %s%s\n", diagnosis.Moment(backup.Time), backup.Path, state)
+		fmt.Fprintf(&text, "%s  %s%s\n", pki.Moment(backup.Time), backup.Path, state)
 		for _, change := range backup.Changes {
 			fmt.Fprintf(&text, "  %-6s %s\n", change.Action, api.Line(change.Path))
 		}

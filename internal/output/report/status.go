@@ -121,9 +121,9 @@ func (s Status) rows(row func(name, value string)) {
 	switch next := s.NextStart; {
 	case next == nil || !facts.Judge(start.Credential.Pair).Holds():
 	case s.Rotation.Enabled:
-		row("Rotates", fmt.Sprintf("between %s and %s", diagnosis.Moment(next.RenewFrom), diagnosis.Moment(next.RenewBy)))
+		row("Rotates", fmt.Sprintf("between %s and %s", pki.Moment(next.RenewFrom), pki.Moment(next.RenewBy)))
 	default:
-		row("Due", diagnosis.Moment(next.RenewFrom))
+		row("Due", pki.Moment(next.RenewFrom))
 	}
 }
 
@@ -134,6 +134,6 @@ func (s Status) controlPlaneRow(row func(name, value string)) {
 		row("Control plane", "these certificates cannot work: "+strings.Join(broken, ", "))
 	case len(leaves) > 0:
 		first := slices.MinFunc(leaves, func(a, b controlplane.Certificate) int { return a.Cert().NotAfter.Compare(b.Cert().NotAfter) })
-		row("Control plane", fmt.Sprintf("%s; the first to expire is %s (%s)", api.Plural(len(leaves), "certificate"), first.Name, diagnosis.Moment(first.Cert().NotAfter)))
+		row("Control plane", fmt.Sprintf("%s; the first to expire is %s (%s)", api.Plural(len(leaves), "certificate"), first.Name, pki.Moment(first.Cert().NotAfter)))
 	}
 }

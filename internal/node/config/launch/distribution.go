@@ -70,5 +70,8 @@ func RenewalUnder(owner string) string {
 		"RKE":                  "rke cert rotate",
 		"microk8s":             "microk8s refresh-certs --check",
 		"Canonical Kubernetes": "k8s refresh-certs --help",
+		"k0s":                  "a restart of k0s on a controller renews its certificates; a worker that has expired joins again:  k0s token create",
+		"Talos":                "Talos renews them itself; see:  talosctl get KubernetesDynamicCerts",
+		"MicroShift":           "MicroShift renews them as it starts:  systemctl restart microshift",
 	}[owner]
 }

@@ -25,6 +25,7 @@ type Settings struct {
 	ServingCertFile     string // tlsCertFile
 	ServingKeyFile      string // tlsPrivateKeyFile
 	ServerTLSBootstrap  bool
+	Address, Port       string // where it serves
 	StaticPodPath       string
 	Proxy               kube.ProxyVariables
 	ContainerRuntime    string // the CRI endpoint

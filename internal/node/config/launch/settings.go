@@ -59,8 +59,13 @@ func (r *reading) settings(start invocation) (Settings, error) {
 		ServingKeyFile:      absolute(flagOr("tls-private-key-file", config.TLSPrivateKeyFile)),
 		Proxy:               start.proxy,
 		ServerTLSBootstrap:  flagOr("rotate-server-certificates", fmt.Sprint(config.ServerTLSBootstrap)) == "true",
+		Address:             flagOr("address", config.Address),
+		Port:                flagOr("port", ""),
 		StaticPodPath:       absolute(flagOr("pod-manifest-path", config.StaticPodPath)),
 		ContainerRuntime:    flagOr("container-runtime-endpoint", config.ContainerRuntimeEndpoint),
+	}
+	if settings.Port == "" && config.Port != 0 {
+		settings.Port = fmt.Sprint(config.Port)
 	}
 	if settings.NodeNameOverridden && settings.NodeName == "" {
 		return Settings{}, wouldNotStart(fmt.Errorf("--hostname-override in %s is blank", flags.values["hostname-override"].Source))

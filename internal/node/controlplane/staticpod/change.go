@@ -13,9 +13,9 @@ import (
 // Change keeps one leaf certificate of the control plane up to date, on disk and in the pod that reads it.
 type Change struct {
 	plan.Plain
-	// Edit renews the certificate. It is nil if that is not due, or if Err says why it cannot be done.
-	Edit *change.Edit
-	Err  error
+	// Renewal is nil if that is not due, or if Err says why it cannot be done.
+	Renewal []change.Edit
+	Err     error
 
 	plan *plan.Plan
 	leaf controlplane.Certificate
@@ -33,10 +33,7 @@ func (c *Change) Urgent() bool {
 
 // Edits implements plan.Change.
 func (c *Change) Edits(issue.Result) ([]change.Edit, error) {
-	if c.Edit == nil {
-		return nil, c.Err
-	}
-	return []change.Edit{*c.Edit}, nil
+	return c.Renewal, c.Err
 }
 
 // Affects implements plan.Change.

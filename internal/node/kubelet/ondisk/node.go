@@ -42,7 +42,7 @@ type Snapshot struct {
 	Serving  Serving
 	ClientCA pki.Examined // its path is "" if the kubelet has none
 
-	ControlPlane bool // the node holds an API server's certificate
+	ControlPlane bool // the node holds an API server's certificate or manifest
 
 	vouched map[chainQuestion]bool
 }
@@ -85,7 +85,8 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 	snapshot.Bootstrap = ReadKubeconfig(root, bootstrapPath)
 	snapshot.CA, snapshot.CAErr = pki.LoadCA(root, filepath.Join(snapshot.PKIDir, constants.CACertAndKeyBaseName))
 
-	snapshot.ControlPlane = root.Exists(filepath.Join(snapshot.PKIDir, constants.APIServerCertName))
+	snapshot.ControlPlane = root.Exists(filepath.Join(snapshot.PKIDir, constants.APIServerCertName)) ||
+		kubelet.StaticPodPath != "" && root.Exists(constants.GetStaticPodFilepath(constants.KubeAPIServer, kubelet.StaticPodPath))
 
 	snapshot.Endpoint = snapshot.findEndpoint(root, options.APIServer)
 	if len(snapshot.Endpoint.CA) == 0 {
@@ -175,6 +176,29 @@ func (s *Snapshot) Vouches(pair *pki.Pair, now time.Time) bool {
 		s.vouched[question] = answer
 	}
 	return answer
+}
+
+// ClientCALost reports whether the kubelet would exit over its clientCAFile.
+func (s *Snapshot) ClientCALost() bool { return s.ClientCA.Err != nil && s.ClientCA.Unchecked() == nil }
+
+// CanRestoreClientCA reports whether the lost file is a worker's ca.crt. "kubeadm join" makes that
+// from the same data as the kubeconfig's copy; any other clientCAFile may be meant to differ.
+func (s *Snapshot) CanRestoreClientCA() bool {
+	return s.ClientCALost() && !s.ControlPlane && len(s.Roots) > 0 && s.ClientCA.Path == filepath.Join(DefaultPKIDir, constants.CACertName)
+}
+
+// UnknownKey returns a file with a kind of key that is newer than this program, without which nothing can be judged, or "".
+func (s *Snapshot) UnknownKey() string {
+	for _, found := range []*Credential{&s.Kubeconfig.Credential, &s.Store.Current} {
+		if errors.Is(found.Err, pki.ErrUnknownKeyType) {
+			return found.Path
+		}
+	}
+	known := func(ca *x509.Certificate) bool { return ca.PublicKeyAlgorithm != x509.UnknownPublicKeyAlgorithm }
+	if len(s.Roots) > 0 && !slices.ContainsFunc(s.Roots, known) {
+		return s.Kubeconfig.Path
+	}
+	return ""
 }
 
 // CAKeyDamaged reports whether there is a CA key that cannot be used, as opposed to none.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
@@ -34,6 +35,8 @@ type Serving struct {
 	pki.Examined
 	Source  ServingSource
 	KeyPath string
+	// WrittenAt is zero unless the certificate could be read.
+	WrittenAt time.Time
 	// Fatal is why the kubelet would exit over it, or nil. It does not look at dates or issuers.
 	Fatal error
 }
@@ -50,6 +53,9 @@ func ReadServing(root hostfs.Root, kubelet launch.Settings) Serving {
 		s.Source, path, s.KeyPath = Configured, kubelet.ServingCertFile, kubelet.ServingKeyFile
 	}
 	s.Examined = pki.Examine(root, ServingName, path, s.KeyPath)
+	if info, err := root.Stat(path); err == nil && s.Err == nil {
+		s.WrittenAt = info.ModTime()
+	}
 
 	switch fault := cmp.Or(s.Err, s.KeyErr); {
 	case fault == nil || s.Unchecked() != nil:
