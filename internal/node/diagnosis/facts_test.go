@@ -110,6 +110,12 @@ func TestFindings(t *testing.T) {
 	confWritten := func(at time.Duration) func(*Facts) {
 		return func(f *Facts) { f.Node.Kubeconfig.File.ModTime = testNow.Add(at) }
 	}
+	reportedByAnotherBoot := func(at time.Duration) func(*Facts) {
+		return func(f *Facts) {
+			f.Boot = proc.Boot{ID: "ours", At: testNow.Add(-time.Hour)}
+			f.Server.Node = kube.NodeRecord{Exists: kube.Yes, BootID: "another", ReportedAt: testNow.Add(at)}
+		}
+	}
 	silent := func(f *Facts) { f.Server.Heartbeat.At = testNow.Add(-time.Minute) }
 	for name, tc := range map[string]struct {
 		facts *Facts
@@ -136,6 +142,11 @@ func TestFindings(t *testing.T) {
 		"silent, long after a change":   {healthy(owed(-2*day, true), silent), []api.Code{"KubeletSilent"}},
 		"its Node deleted":              {healthy(silent, func(f *Facts) { f.Server.Node.Exists = kube.No }), []api.Code{"NodeDeleted"}},
 		"stopped":                       {healthy(func(f *Facts) { f.Unit.State, f.Kubelet.Process = systemd.Stopped, nil }), []api.Code{"KubeletStopped"}},
+		"serving an older certificate":  {healthy(func(f *Facts) { f.Served.Outdated = true }), []api.Code{"KubeletOutdated"}},
+		"its port does not answer":      {healthy(func(f *Facts) { f.Served.Err = errors.New("refused") }), []api.Code{"NotChecked"}},
+		"a twin has posted the status":  {healthy(reportedByAnotherBoot(-time.Minute)), []api.Code{"NodeNameTaken"}},
+		"its own status, before a boot": {healthy(reportedByAnotherBoot(-2 * time.Hour)), nil},
+		"before its clock was set back": {healthy(reportedByAnotherBoot(time.Hour)), nil},
 		"approved, never signed":        {healthy(func(f *Facts) { f.Server.Unsigned = []kube.CSR{{State: kube.CSRApproved}} }), []api.Code{"NoSigner"}},
 	} {
 		var got []api.Code

@@ -10,10 +10,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/expiry"
 )
 
-// Expiry prints the two tables of "kubeadm certs check-expiration".
+// Expiry prints the two tables of "kubeadm certs check-expiration", and then what their dates do not show.
 func Expiry(out io.Writer, table expiry.Table) error {
 	const signerColumn = 3 // which the table of CAs lacks
 	columns := tabwriter.NewWriter(out, 10, 4, 3, ' ', 0)
@@ -24,6 +25,12 @@ func Expiry(out io.Writer, table expiry.Table) error {
 	fmt.Fprintln(columns, "\nCERTIFICATE AUTHORITY\tEXPIRES\tRESIDUAL TIME\tEXTERNALLY MANAGED")
 	for _, row := range table.CertificateAuthorities {
 		fmt.Fprintln(columns, strings.Join(slices.Delete(expiryCells(row), signerColumn, signerColumn+1), "\t"))
+	}
+	for i, flaw := range table.Flaws() {
+		if i == 0 {
+			fmt.Fprintln(columns)
+		}
+		fmt.Fprintln(columns, "!UNUSABLE! "+api.Line(flaw))
 	}
 	return columns.Flush()
 }

@@ -114,7 +114,7 @@ func (m *Machine) readCredentials() (own, presented *x509.Certificate, server st
 	if own == nil {
 		own = stored
 	}
-	if bytes.Contains(m.Read("/var/lib/kubelet/config.yaml"), []byte("rotateCertificates: true")) && inDate(stored) {
+	if bytes.Contains(m.Read(kubeletConfig), []byte("rotateCertificates: true")) && inDate(stored) {
 		return own, stored, server
 	}
 	return own, own, server
@@ -147,6 +147,9 @@ func (m *Machine) reports() bool {
 
 // renewLease works out the latest renewal. It is called before every change, so it needs no timer.
 func (m *Machine) renewLease() {
+	if m.twin {
+		m.lease = time.Now()
+	}
 	if !m.reports() {
 		return
 	}
@@ -168,7 +171,9 @@ func (m *Machine) serveLeases() {
 				http.NotFound(w, r)
 				return
 			}
-			reply(w, coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NewMicroTime(at))}})
+			reply(w, coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{
+				HolderIdentity: new(Name), LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NewMicroTime(at)),
+			}})
 		})
 	}
 	serveLease("kube-node-lease/leases/"+Name, func() time.Time { return m.lease })
@@ -178,6 +183,13 @@ func (m *Machine) serveLeases() {
 			http.NotFound(w, r)
 			return
 		}
-		reply(w, corev1.Node{})
+		node := corev1.Node{Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{BootID: bootID}}}
+		m.look(func() {
+			if m.twin {
+				node.Status.NodeInfo.BootID = "another-boot"
+			}
+			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, LastHeartbeatTime: metav1.NewTime(m.lease)}}
+		})
+		reply(w, node)
 	})
 }

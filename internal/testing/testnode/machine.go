@@ -19,6 +19,8 @@ import (
 // Nothing is ever dialled at this address: a Program connects in memory.
 const serverAddress = "127.0.0.1:6443"
 
+const bootID = "this-boot"
+
 // Machine is a running node: its files, systemd, a kubelet that keeps a Lease, any static pods, and
 // the API server. It must live in a testing/synctest bubble, whose clock it runs on.
 //
@@ -42,10 +44,11 @@ type Machine struct {
 	fault   Fault
 	pods    []*pod
 
-	outage     bool
-	registered bool      // the Node exists
-	lease      time.Time // zero if there is none
-
+	outage      bool
+	registered  bool      // the Node exists
+	lease       time.Time // zero if there is none
+	twin        bool      // another machine runs as this Node
+	environment []string  // of the kubelet's unit
 }
 
 // NewMachine lays out a worker below dir, with its kubelet stopped. The caller closes it.
@@ -57,6 +60,8 @@ func NewMachine(dir string) *Machine {
 	m.unit.active = inactive
 	m.Write("/proc/stat", fmt.Appendf(nil, "btime %d\n", m.booted.Unix()))
 	m.Write("/proc/1/net/dev", nil)
+	m.Write("/proc/1/stat", []byte("1 (systemd) S"+strings.Repeat(" 0", 49)))
+	m.Write("/proc/sys/kernel/random/boot_id", []byte(bootID+"\n"))
 	m.serveLeases()
 	return m
 }
@@ -91,6 +96,12 @@ func (m *Machine) Pass(duration time.Duration) {
 func (m *Machine) SetOutage(outage bool) {
 	m.do(fmt.Sprint("API outage: ", outage), func() { m.outage = outage })
 }
+
+// SetTwin switches on another machine whose kubelet has this node's name, or switches it off.
+func (m *Machine) SetTwin(on bool) { m.do(fmt.Sprint("twin: ", on), func() { m.twin = on }) }
+
+// SetEnvironment gives the kubelet's unit variables, as NAME=value. The simulated kubelet ignores them.
+func (m *Machine) SetEnvironment(variables ...string) { m.do("", func() { m.environment = variables }) }
 
 // DeleteNode deletes the Node, and with it the Lease. Only a kubelet that starts registers it again.
 func (m *Machine) DeleteNode() {

@@ -27,7 +27,8 @@ const (
 )
 
 const (
-	kubeletCommand = "/usr/bin/kubelet --bootstrap-kubeconfig=" + BootstrapConf + " --kubeconfig=" + KubeletConf + " --config=/var/lib/kubelet/config.yaml"
+	kubeletCommand = "/usr/bin/kubelet --bootstrap-kubeconfig=" + BootstrapConf + " --kubeconfig=" + KubeletConf + " --config=" + kubeletConfig
+	kubeletConfig  = "/var/lib/kubelet/config.yaml"
 	unit           = "[Service]\nExecStart=" + kubeletCommand + "\n"
 	runtimeSocket  = "/run/containerd/containerd.sock"
 	manifests      = "/etc/kubernetes/manifests"
@@ -85,7 +86,7 @@ func (n *Node) Mint(start, lifetime time.Duration) testpki.Pair {
 
 // SetRotation writes the kubelet's configuration.
 func (n *Node) SetRotation(on bool) {
-	n.Write("/var/lib/kubelet/config.yaml",
+	n.Write(kubeletConfig,
 		fmt.Appendf(nil, "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ncontainerRuntimeEndpoint: unix://%s\nstaticPodPath: %s\nrotateCertificates: %t\n", runtimeSocket, manifests, on))
 }
 

@@ -99,7 +99,7 @@ func (s manager) Property(name string) (value dbus.Variant, known bool) {
 		case "ActiveState":
 			value = dbus.MakeVariant(m.unit.active)
 		case "Environment":
-			value = dbus.MakeVariant([]string{})
+			value = dbus.MakeVariant(append([]string{}, m.environment...))
 		case "ExecStart":
 			argv := strings.Fields(kubeletCommand)
 			value = dbus.MakeVariant([]execStart{{Program: argv[0], Argv: argv}})

@@ -178,3 +178,8 @@ func must[T any](value T, err error) T {
 	}
 	return value
 }
+
+// Redate returns the CA signed anew with its own key, as when somebody extends it.
+func (ca *CA) Redate(notBefore, notAfter time.Time) *CA {
+	return NewCA(Spec{CommonName: ca.Cert.Subject.CommonName, Key: ca.Key, NotBefore: notBefore, NotAfter: notAfter})
+}

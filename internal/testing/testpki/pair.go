@@ -1,8 +1,10 @@
 package testpki
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
+	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
@@ -80,4 +82,17 @@ func (p Pair) TLS() tls.Certificate {
 
 func (p Pair) certificates() []*x509.Certificate {
 	return append([]*x509.Certificate{p.Cert}, p.Chain...)
+}
+
+// OfUnknownKind returns a certificate and key, as PEM, whose algorithm Go does not know, as it did not know ML-DSA.
+func OfUnknownKind(spec Spec) []byte {
+	_, spec.Key, _ = ed25519.GenerateKey(nil)
+	// These are the encodings of Ed25519's identifier, and of one that is not assigned.
+	known, unknown := []byte{6, 3, 43, 101, 112}, []byte{6, 3, 43, 101, 99}
+	var patched []byte
+	for block, rest := pem.Decode(NewCA(spec).PEM()); block != nil; block, rest = pem.Decode(rest) {
+		block.Bytes = bytes.ReplaceAll(block.Bytes, known, unknown)
+		patched = append(patched, pem.EncodeToMemory(block)...)
+	}
+	return patched
 }

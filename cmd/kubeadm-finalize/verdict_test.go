@@ -1,0 +1,135 @@
+package main
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
+)
+
+// TestVerdicts has those that need a running kubelet. The scripts in testdata have the rest.
+func TestVerdicts(t *testing.T) {
+	const caFile, servingKey = testnode.PKIDir + "ca.crt", testnode.CertDir + "/kubelet.key"
+	expiredAndStopped := func(l *life) {
+		l.StopKubelet()
+		l.Store(l.Mint(-2*lifetime, lifetime).PEM())
+	}
+	for name, tc := range map[string]struct {
+		from origin
+		play func(*life)
+	}{
+		"healthy means seen working": {healthyWorker, func(l *life) {
+			l.want(exitOK, askStatus, "Status:      healthy")
+			l.want(exitOK, command{Args: "status --offline"}, "not checked", "whether the API server accepts")
+			l.want(exitOK, command{Args: "status --offline -o nagios"}, "not checked")
+			l.StartKubelet()
+			l.Pass(300 * time.Millisecond)
+			l.want(exitOK, askStatus, "not checked", "only just started")
+		}},
+		"a server that is away is a warning": {healthyWorker, func(l *life) {
+			l.SetOutage(true)
+			l.want(exitNeedsAction, askStatus, "warning ServerUnreachable", l.API.URL, "connection refused")
+		}},
+		"a server that forbids everything causes no restart": {healthyWorker, func(l *life) {
+			l.API.Change(func(b *testnode.Behaviour) { b.Forbids = true })
+			l.want(exitNeedsAction, askStatus, "warning ServerRefuses")
+			r := l.want(exitOK, command{Args: "run --token " + testnode.Token})
+			l.require(len(r.acts) == 0 && r.after.Files == r.before.Files, "nothing is changed")
+		}},
+		"the proxy is the unit's, and not the shell's": {healthyWorker, func(l *life) {
+			// Loopback addresses never go through a proxy. This name is dialled in memory, like all others here.
+			l.Server = "https://cluster.invalid:6443"
+			l.Point(testnode.Current, testnode.Current)
+			l.require(!l.want(exitNeedsAction, askStatus, "ServerUnreachable").said("proxy"), "the shell's proxy is not used")
+			l.SetEnvironment("https_proxy=http://me:secret@127.0.0.1:3128")
+			r := l.want(exitNeedsAction, askStatus, "through the proxy http://127.0.0.1:3128", "add cluster.invalid to NO_PROXY")
+			l.require(!r.said("secret"), "the proxy's password is not shown")
+			l.SetEnvironment("HTTPS_PROXY=http://127.0.0.1:3128", "NO_PROXY=.invalid")
+			l.require(!l.run(askStatus).said("proxy"), "NO_PROXY counts")
+		}},
+		"an expired worker gets one step": {healthyWorker, func(l *life) {
+			expiredAndStopped(l)
+			before, _, _ := strings.Cut(l.want(exitNeedsAction, askStatus).output, "warning")
+			l.require(strings.Count(before, "to fix it") == 1 && strings.Contains(before, "run --token-file -\n"), "the errors share the step that works")
+		}},
+		"behind a local proxy, that step goes around it": {healthyWorker, func(l *life) {
+			expiredAndStopped(l)
+			l.stageEndpoint(true)
+			l.want(exitNeedsAction, askStatus, "run --token-file - --api-server")
+		}},
+		"a long wait for a certificate shows progress": {dueWorker, func(l *life) {
+			l.API.Change(func(b *testnode.Behaviour) { b.Verdict = testnode.Pend })
+			l.want(exitFailed, byHand, "Still waiting for a certificate: CSR ")
+		}},
+		"a lost ca.crt comes back from kubelet.conf": {healthyWorker, func(l *life) {
+			l.Configure("authentication: {x509: {clientCAFile: " + caFile + "}}")
+			l.Remove(caFile)
+			l.want(exitNeedsAction, askStatus, "error NextStartFails", "clientCAFile, "+caFile)
+			l.require(l.run(command{Args: "status -o prometheus"}).said(`next_start_ok{node="w1"} 0`), "the gauge says so too")
+			l.want(exitOK, byTimer, "Proven")
+			l.require(bytes.Equal(l.Read(caFile), l.CA.CertPEM()), "it is the cluster's CA")
+		}},
+		"any other lost file keeps the kubelet from being restarted": {dueWorker, func(l *life) {
+			l.Configure("authentication: {x509: {clientCAFile: /srv/clients.crt}}")
+			l.want(exitNeedsAction, askStatus, "error NextStartFails", "restore /srv/clients.crt")
+			l.require(len(l.want(exitFailed, byTimer, "/srv/clients.crt").acts) == 0, "the kubelet runs on")
+			l.SetRotation(false)
+			l.Configure("tlsCertFile: /srv/serving.crt\ntlsPrivateKeyFile: /srv/serving.key")
+			l.require(len(l.want(exitFailed, byTimer, "/srv/serving.crt").acts) == 0, "the kubelet runs on")
+		}},
+		"half a serving pair is fatal, and is set aside on request": {healthyWorker, func(l *life) {
+			l.SelfSign(-day, lifetime)
+			l.Remove(servingKey)
+			l.want(exitNeedsAction, askStatus, "error NextStartFails", "certs renew kubelet-serving")
+			l.want(exitOK, command{Args: "certs renew kubelet-serving"}, "Proven")
+			l.want(exitOK, askStatus, "healthy")
+		}},
+		"a serving certificate that was never issued": {healthyWorker, func(l *life) {
+			l.Configure("serverTLSBootstrap: true")
+			l.Pass(time.Minute)
+			l.want(exitNeedsAction, askStatus, "has no serving certificate", "kubelet-csr-approver")
+		}},
+		"a scheduler that has not loaded its kubeconfig": {origin{Rotation: true, Age: day, ControlPlaneAge: day}, func(l *life) {
+			l.want(exitOK, askStatus, "healthy", "Control plane:")
+			l.IssueLeaf("scheduler.conf", nil, 0, lifetime)
+			l.Pass(time.Minute)
+			l.want(exitNeedsAction, askStatus, "warning ControlPlaneOutdated")
+			l.Store(l.Mint(0, 2*lifetime).PEM())
+			l.StartKubelet()
+			l.Pass(lifetime - day/2)
+			l.want(exitNeedsAction, askStatus, "error ControlPlaneOutdated", "has no leader")
+			l.want(exitOK, command{Args: "run --renew-control-plane"}, "Proven: kube-scheduler")
+		}},
+		"another machine has the name": {unpivotedWorker, func(l *life) {
+			l.SetTwin(true)
+			l.want(exitNeedsAction, askStatus, "NodeNameTaken")
+			l.StopKubelet()
+			l.require(!l.want(exitNeedsAction, askStatus, "NodeNameTaken").said("systemctl start"), "starting the kubelet is not advised")
+			l.require(l.run(byHand).after.Stopped, "the kubelet is not started")
+		}},
+		"a token does not get a live node's name": {healthyWorker, func(l *life) {
+			expiredAndStopped(l)
+			l.SetTwin(true)
+			withToken := command{Args: "run --token " + testnode.Token}
+			l.want(exitFailed, withToken, `another machine runs as Node "w1"`)
+			l.SetTwin(false)
+			l.want(exitOK, withToken, "Proven")
+		}},
+		"a renamed copy is not sent back to a live node's name": {healthyWorker, func(l *life) {
+			l.StopKubelet()
+			l.Write("/etc/hostname", []byte("w2\n"))
+			l.Write("/proc/sys/kernel/hostname", []byte("w2\n"))
+			l.want(exitFailed, byHand, "to stay the old Node", "--node-name w2")
+			l.SetTwin(true)
+			l.require(!l.want(exitFailed, byHand, `"w1" is alive on another machine`).said("to stay the old Node"), "its name is not advised")
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("HTTPS_PROXY", "http://127.0.0.1:1")
+			synctest.Test(t, func(t *testing.T) { tc.play(begin(t, tc.from)) })
+		})
+	}
+}
