@@ -114,5 +114,5 @@ func (n *nodeFlags) observe(ctx context.Context, a *app) (*diagnosis.Facts, erro
 	}
 	ctx, cancel := n.bound(ctx)
 	defer cancel()
-	return surveyor.Take(ctx)
+	return surveyor.TakeForVerdict(ctx)
 }

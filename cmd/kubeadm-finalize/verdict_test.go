@@ -33,6 +33,15 @@ func TestVerdicts(t *testing.T) {
 			l.SetOutage(true)
 			l.want(exitNeedsAction, askStatus, "warning ServerUnreachable", l.API.URL, "connection refused")
 		}},
+		"a kubelet is given time for its next try": {healthyWorker, func(l *life) {
+			l.PauseKubelet(75 * time.Second)
+			l.Pass(time.Minute)
+			l.want(exitNeedsAction, command{Args: "status --timeout 4s"}, "warning KubeletSilent")
+			l.want(exitOK, askStatus, "healthy")
+			l.PauseKubelet(time.Hour)
+			l.Pass(time.Minute)
+			l.want(exitNeedsAction, askStatus, "error KubeletSilent")
+		}},
 		"a server that forbids everything causes no restart": {healthyWorker, func(l *life) {
 			l.API.Change(func(b *testnode.Behaviour) { b.Forbids = true })
 			l.want(exitNeedsAction, askStatus, "warning ServerRefuses")

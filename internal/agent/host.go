@@ -39,7 +39,7 @@ type LocalHost struct {
 
 // Check implements Host.
 func (h *LocalHost) Check(ctx context.Context) Check {
-	facts, err := h.Surveyor.Take(ctx)
+	facts, err := h.Surveyor.TakeForVerdict(ctx)
 	if err == nil && facts.Node != nil {
 		h.adoptIdentity(facts)
 	}

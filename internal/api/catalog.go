@@ -84,7 +84,7 @@ var (
 		"A certificate that the kubelet uses has expired.", runIt)
 	CertificateNotYetValid = define(OfNode, "CertificateNotYetValid", Error,
 		"A certificate starts in the future, because a clock was ahead when it was signed or is behind now. One that starts within an hour is waited for.",
-		"check the clocks, then: "+runIt)
+		"check the clocks, then:  "+runIt)
 	CertificateUnreadable = define(OfNode, "CertificateUnreadable", Error,
 		"A link dangles or loops, or a pair is empty, cut off or mismatched.", runIt)
 	CertificateRejected = define(OfNode, "CertificateRejected", Error,
@@ -95,7 +95,7 @@ var (
 		"The kubelet's kubeconfig is missing, corrupt or contradicts itself.", runIt)
 	NextStartFails = define(OfNode, "NextStartFails", Error,
 		"The kubelet would exit if it were restarted, even though the node may be Ready now.",
-		"do not restart the kubelet; first: "+runIt)
+		"do not restart the kubelet; first:  "+runIt)
 	NoCertificateSource = define(OfNode, "NoCertificateSource", Error,
 		"The node needs a new certificate, and has no valid identity, CA key or bootstrap kubeconfig to get one with.",
 		"on a control-plane node:  kubeadm token create --ttl 10m\nthen on this node:        kubeadm-finalize run --token-file -")
@@ -103,7 +103,7 @@ var (
 		"The credential works, but the Node has been deleted. Unattended runs do not bring it back.",
 		"to retire this machine:  kubeadm reset\nto bring it back:        "+runIt)
 	KubeletSilent = define(OfNode, "KubeletSilent", Error,
-		"The credential on disk works, but the kubelet is not renewing its Lease.",
+		"The credential on disk works, but the kubelet is not renewing its Lease. It is a warning if there was no time to wait for its next try.",
 		runIt+"\nif that does not help:  journalctl -u kubelet")
 
 	NodeNameTaken = define(OfNode, "NodeNameTaken", Warning,

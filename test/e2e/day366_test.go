@@ -14,7 +14,7 @@ import (
 func TestDay366FromAColdBoot(t *testing.T) {
 	cp := lab.Private(t, lab.Options{}).ControlPlane(t)
 	cp.PowerOff()
-	endControlPlane(t, cp, time.Now().Add(-lab.Day))
+	endControlPlane(cp, time.Now().Add(-lab.Day))
 	cp.Store(cp.Mint(-lab.Day-lab.Year, lab.Year))
 	cp.PowerOn()
 	cp.WaitKubeletSettled()
@@ -28,7 +28,7 @@ func TestDay366OnARunningControlPlane(t *testing.T) {
 	// Every process starts with good certificates, and is still running when they end.
 	cp.PowerOff()
 	end := time.Now().Add(90 * time.Second)
-	endControlPlane(t, cp, end)
+	endControlPlane(cp, end)
 	cp.Store(cp.Mint(time.Until(end)-lab.Year, lab.Year))
 	// Without this the kubelet would rotate at once, and outlive the rest.
 	cp.SetRotation(false)

@@ -30,7 +30,7 @@ type fleetNode struct {
 	Findings                            fleetFindings
 }
 
-type fleetFindings []struct{ Code, Severity, Message, Remedy string }
+type fleetFindings []finding
 
 func (findings fleetFindings) codes() []string {
 	var codes []string
@@ -63,7 +63,7 @@ func readFleetStatus(cp *lab.Node, flags ...string) fleetStatus {
 }
 
 // waitForClusterFindings waits until exactly these findings about the whole cluster need action.
-func waitForClusterFindings(t *testing.T, cp *lab.Node, codes ...string) (status fleetStatus) {
+func waitForClusterFindings(t testing.TB, cp *lab.Node, codes ...string) (status fleetStatus) {
 	t.Helper()
 	slices.Sort(codes)
 	lab.Eventually(t, 4*time.Minute, func() error {

@@ -76,16 +76,3 @@ func TestRollback(t *testing.T) {
 func startOnlyIfEmbedded(n *lab.Node) (lift func()) {
 	return addDropIn(n, "ExecStartPre=/bin/grep -q client-certificate-data "+lab.KubeletConf)
 }
-
-// addDropIn adds a line to the kubelet's unit, until lift is called or the test ends.
-func addDropIn(n *lab.Node, line string) (lift func()) {
-	const dropIn = "/etc/systemd/system/kubelet.service.d/95-test.conf"
-	n.Write(dropIn, []byte("[Service]\n"+line+"\n"), 0o644)
-	n.Must("systemctl", "daemon-reload")
-	lift = func() {
-		n.Remove(dropIn)
-		n.Must("systemctl", "daemon-reload")
-	}
-	n.T().Cleanup(lift)
-	return lift
-}

@@ -135,7 +135,7 @@ func TestSafetyOfTheControlPlane(t *testing.T) {
 			t.Errorf("the static pods were %v, and are %v", old, now)
 		}
 	}
-	endControlPlane(t, cp, time.Now().Add(20*lab.Day))
+	endControlPlane(cp, time.Now().Add(20*lab.Day))
 	due := cp.SaveDisk()
 
 	t.Run("control-plane-without-kubelet", func(t *testing.T) {

@@ -133,3 +133,16 @@ func editKubeletConf(n *lab.Node, edit func(*clientcmdapi.Config)) {
 	failOn(n.T(), err)
 	n.Write(lab.KubeletConf, content, 0o600)
 }
+
+// addDropIn adds a line to the kubelet's unit, until lift is called or the test ends.
+func addDropIn(n *lab.Node, line string) (lift func()) {
+	const dropIn = "/etc/systemd/system/kubelet.service.d/95-test.conf"
+	n.Write(dropIn, []byte("[Service]\n"+line+"\n"), 0o644)
+	n.Must("systemctl", "daemon-reload")
+	lift = func() {
+		n.Remove(dropIn)
+		n.Must("systemctl", "daemon-reload")
+	}
+	n.T().Cleanup(lift)
+	return lift
+}

@@ -69,6 +69,10 @@ func (c *Cluster) ControlPlane(t testing.TB) *Node {
 		n.PowerOn()
 		n.StopKubelet()
 		n.restore(pristine)
+		// Their pods have not been restarted, and would look as if they had yet to load these.
+		for _, path := range []string{"/etc/kubernetes/controller-manager.conf", "/etc/kubernetes/scheduler.conf"} {
+			check(t, os.Chtimes(n.Path(path), time.Time{}, pristine[path].ModTime))
+		}
 		n.Must("systemctl", "daemon-reload")
 		n.RestartKubelet()
 		Eventually(t, 3*time.Minute, n.Heartbeat)
@@ -76,6 +80,9 @@ func (c *Cluster) ControlPlane(t testing.TB) *Node {
 	})
 	return n
 }
+
+// Node returns a node that exists already, for commands that leave nothing to put back.
+func (c *Cluster) Node(name string) *Node { return c.node(c.t, name) }
 
 // EmptyNode boots a node that has not joined, and destroys it when the test ends.
 // It joins as a control-plane node if its name starts with "cp", which only a private cluster should allow.

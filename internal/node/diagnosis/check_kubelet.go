@@ -55,6 +55,10 @@ func (f *Facts) checkProcess(list *findings) {
 		list.advise(api.KubeletOutdated, "the kubelet still serves with an older certificate than the one in "+f.Node.Serving.Path, "systemctl restart kubelet")
 	}
 	if f.Silent() {
-		list.add(api.KubeletSilent, "the API server accepts the credential on disk, but the kubelet is not reporting to it")
+		finding := api.KubeletSilent.Finding("the API server accepts the credential on disk, but the kubelet is not reporting to it")
+		if f.MayRetry() && !f.StaysSilent {
+			finding.Severity = api.Warning
+		}
+		list.put(finding)
 	}
 }

@@ -29,6 +29,9 @@ type Facts struct {
 	// LastStartUp is when a kubelet, this one or an earlier, last got through its start-up. It may be zero.
 	LastStartUp time.Time
 
+	// StaysSilent says that the kubelet was given time to retry its Lease, and did not.
+	StaysSilent bool
+
 	Node   *ondisk.Snapshot
 	Server Server
 	Served Served

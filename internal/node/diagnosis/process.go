@@ -64,6 +64,14 @@ func (f *Facts) Silent() bool {
 	return f.Unit != nil && f.Unit.State == systemd.Restarting
 }
 
+// MayRetry reports whether a silent kubelet has nothing else wrong with it, as just after an outage of the API server.
+func (f *Facts) MayRetry() bool { return f.Silent() && !f.NodeMissing() && f.NoReasonToRestart() }
+
+// NoReasonToRestart reports whether the kubelet runs under systemd, with sound files that it has loaded.
+func (f *Facts) NoReasonToRestart() bool {
+	return f.Unit != nil && f.Kubelet.Process != nil && f.Fault() == nil && f.Unloaded() == "" && !f.ProofOwed()
+}
+
 // Unloaded returns a file that someone else changed after the running kubelet read it, or "".
 func (f *Facts) Unloaded() string {
 	kubeconfig, store := &f.Node.Kubeconfig, &f.Node.Store

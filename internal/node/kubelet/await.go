@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 )
 
@@ -19,8 +20,6 @@ const (
 	// A new kubelet takes its Lease only once it has registered its Node.
 	firstReportWait = 45 * time.Second
 	joinWait        = 30 * time.Second
-	// A kubelet retries its Lease within seven seconds of the API server's return.
-	heartbeatWait = 10 * time.Second
 )
 
 // Observe returns the facts, after giving the kubelet time for whatever it is about to do by itself.
@@ -46,8 +45,8 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 		err = sleepUntilValid(ctx, p, facts, awaited.Pair.NotBefore())
 	case merelyNew(facts):
 		err = waitWhile(ctx, p, firstReportWait, "Waiting for the kubelet to report", observed(p, merelyNew))
-	case merelySilent(facts):
-		err = waitWhile(ctx, p, heartbeatWait, "Waiting for the kubelet to renew its Lease", observed(p, merelySilent))
+	case facts.MayRetry():
+		err = waitWhile(ctx, p, survey.RetryWait, "Waiting for the kubelet to renew its Lease", observed(p, (*diagnosis.Facts).MayRetry))
 	default:
 		return facts, nil
 	}
@@ -92,15 +91,7 @@ func yetToReport(facts *diagnosis.Facts) bool {
 }
 
 // merelyNew holds until a kubelet that has just started has either reported or turned out to be silent.
-func merelyNew(facts *diagnosis.Facts) bool { return yetToReport(facts) && noReasonToRestart(facts) }
-
-func merelySilent(facts *diagnosis.Facts) bool {
-	return facts.Silent() && !facts.NodeMissing() && noReasonToRestart(facts)
-}
-
-func noReasonToRestart(facts *diagnosis.Facts) bool {
-	return facts.Unit != nil && facts.Kubelet.Process != nil && facts.Fault() == nil && facts.Unloaded() == "" && !facts.ProofOwed()
-}
+func merelyNew(facts *diagnosis.Facts) bool { return yetToReport(facts) && facts.NoReasonToRestart() }
 
 // observed returns a condition that takes the facts anew. It also holds while they cannot be taken.
 func observed(p *plan.Plan, holds func(*diagnosis.Facts) bool) func(context.Context) bool {

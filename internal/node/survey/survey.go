@@ -17,6 +17,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -104,6 +105,31 @@ func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 		return nil, context.Cause(ctx)
 	}
 	return facts, nil
+}
+
+// RetryWait is how long a kubelet may stay silent after the API server's return: its request may
+// take ten seconds to time out, and it pauses for up to seven before the next.
+const RetryWait = 18 * time.Second
+
+// TakeForVerdict is Take for a result that somebody may be paged on. It gives a silent kubelet time
+// for its next try, as far as half of the time that ctx has left allows.
+func (s Surveyor) TakeForVerdict(ctx context.Context) (*diagnosis.Facts, error) {
+	facts, err := s.Take(ctx)
+	pending := func() bool { return err == nil && facts.Node != nil && facts.MayRetry() }
+	if !pending() {
+		return facts, err
+	}
+	began := time.Now()
+	waiting, cancel := poll.Within(ctx, RetryWait, 0.5)
+	defer cancel()
+	_ = poll.Until(waiting, func() (bool, error) { // the end of the wait is no error
+		facts, err = s.Take(ctx)
+		return !pending(), nil
+	})
+	if pending() {
+		facts.StaysSilent = time.Since(began) >= RetryWait
+	}
+	return facts, err
 }
 
 // readSteady reads again if the kubelet rotated while the files were being read.

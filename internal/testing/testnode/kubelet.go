@@ -65,6 +65,7 @@ type kubelet struct {
 	server        string
 	up            bool // it has got through its start-up
 	hasRegistered bool
+	pausedUntil   time.Time
 }
 
 func (m *Machine) startKubelet() {
@@ -142,7 +143,7 @@ func (m *Machine) reaches(server string) bool {
 
 func (m *Machine) reports() bool {
 	k := m.kubelet
-	return k != nil && time.Since(k.startedAt) >= leaseAfter && inDate(k.certificate) && m.reaches(k.server)
+	return k != nil && !time.Now().Before(k.pausedUntil) && time.Since(k.startedAt) >= leaseAfter && inDate(k.certificate) && m.reaches(k.server)
 }
 
 // renewLease works out the latest renewal. It is called before every change, so it needs no timer.

@@ -97,6 +97,11 @@ func (m *Machine) SetOutage(outage bool) {
 	m.do(fmt.Sprint("API outage: ", outage), func() { m.outage = outage })
 }
 
+// PauseKubelet keeps the running kubelet from renewing its Lease for a while.
+func (m *Machine) PauseKubelet(duration time.Duration) {
+	m.do("the kubelet pauses", func() { m.kubelet.pausedUntil = time.Now().Add(duration) })
+}
+
 // SetTwin switches on another machine whose kubelet has this node's name, or switches it off.
 func (m *Machine) SetTwin(on bool) { m.do(fmt.Sprint("twin: ", on), func() { m.twin = on }) }
 
