@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -37,8 +38,11 @@ func newCheckExpirationCommand(a *app) *cobra.Command {
 			if err != nil || len(faults) == 0 {
 				return err
 			}
-			report.Error(a.stderr, remedy.With(errors.New("not every certificate could be read"),
-				"run this as root, and restore any damaged file; for the kubelet's:  kubeadm-finalize run"), faults...)
+			next := "restore any damaged file; for the kubelet's:  kubeadm-finalize run"
+			if slices.ContainsFunc(faults, func(fault string) bool { return remedy.NeedsRoot(errors.New(fault)) }) {
+				next = remedy.RunAsRoot
+			}
+			report.Error(a.stderr, remedy.With(errors.New("not every certificate could be read"), next), faults...)
 			return exitCode(exitFailed)
 		}),
 	}

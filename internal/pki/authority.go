@@ -41,7 +41,7 @@ func LoadNamedCA(root FileReader, pkiDir, name string) (*Pair, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, remedy.With(err, "run this where the CA's key is, such as a control-plane node, or name its folder with --cert-dir")
 	case errors.Is(err, fs.ErrPermission):
-		return nil, remedy.With(err, "run this as root")
+		return nil, remedy.With(err, "allow root to read that file; a security module or a network file system may deny it")
 	}
 	return ca, remedy.With(err, "restore the CA's certificate and key from a backup or another control-plane node")
 }

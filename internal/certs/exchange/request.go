@@ -27,10 +27,7 @@ func Request(ctx context.Context, folder journal.Folder, facts *diagnosis.Facts)
 	}
 	key, err := pendingKey(ctx, folder, facts)
 	if err != nil {
-		if remedy.Of(err) == "" {
-			err = remedy.With(err, "run this as root, with "+journal.Dir+" writable")
-		}
-		return nil, err
+		return nil, journal.WriteFailed(err)
 	}
 	request, err := pki.NewRequest(pki.NodeSubject(facts.Name), key)
 	if err != nil {
