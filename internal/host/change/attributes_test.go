@@ -116,6 +116,19 @@ func TestAnACLThatRollbackCouldNotRestoreIsRefused(t *testing.T) {
 	}
 }
 
+func TestAPathCannotAddALineToARemedy(t *testing.T) {
+	const path = "/d/a\nreboot"
+	root, _ := fixture(t)
+	must(t, os.WriteFile(root.Dir()+path, nil, 0o600))
+	give(t, root, path, accessName, oneReader(4))
+	before, err := root.Entry(path)
+	must(t, err)
+	_, err = Preview(root, []Edit{{path, before, absent}})
+	if next := remedy.Of(err); !strings.HasSuffix(next, `setfacl -b $'/d/a\nreboot'`) {
+		t.Errorf("the remedy is %q", next)
+	}
+}
+
 func TestUpdateKeepsTheACLInEffect(t *testing.T) {
 	root, _ := fixture(t)
 	give(t, root, "/d/conf", accessName, oneReader(4))

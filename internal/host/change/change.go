@@ -49,11 +49,15 @@ func Reverse(edits []Edit) []Edit {
 }
 
 // Preview returns a view of root as it would be after the edits. It refuses edits that would
-// destroy something no backup can hold, or write a file that could not be read again.
+// destroy something no backup can hold, write a file that could not be read again, or
+// touch one that is immutable.
 func Preview(root hostfs.Root, edits []Edit) (view hostfs.Root, err error) {
 	view = root
 	for _, edit := range edits {
 		if err := edit.checkReversible(root); err != nil {
+			return root, err
+		}
+		if err := CheckMutable(root, edit.Path); err != nil {
 			return root, err
 		}
 		if view, err = view.With(edit.Path, edit.After); err != nil {
@@ -76,7 +80,7 @@ func (e Edit) checkReversible(root hostfs.Root) error {
 	hasACL, err := hasEffectiveACL(root, e.Path, e.Before)
 	if hasACL {
 		return remedy.With(fmt.Errorf("%s must be removed or become a link, but it has an ACL that a rollback could not restore", e.Path),
-			"remove the ACL, then run this again:  setfacl -b "+e.Path)
+			"remove the ACL, then run this again:  setfacl -b "+remedy.Quote(e.Path))
 	}
 	return err
 }

@@ -29,7 +29,13 @@ func stage(root hostfs.Root, path string, entry hostfs.Entry) (staged, error) {
 	}
 	step := staged{path: path, host: host}
 	if entry.Kind == hostfs.Absent {
-		return step, nil
+		if _, err := os.Lstat(host); errors.Is(err, fs.ErrNotExist) {
+			return step, nil
+		}
+		return step, CheckMutable(root, path)
+	}
+	if err := CheckMutable(root, path); err != nil {
+		return step, err
 	}
 	dir, name := filepath.Split(host)
 	step.temporary = filepath.Join(dir, "."+name+stagedSuffix)

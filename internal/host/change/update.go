@@ -64,7 +64,7 @@ func lockFolder(ctx context.Context, root hostfs.Root, dir string) (unlock func(
 		return nil, err
 	}
 	if err := MakeDir(host, 0o755); err != nil {
-		return nil, hostfs.PathError("create", dir, err)
+		return nil, ExplainRefusal(root, dir, hostfs.PathError("create", dir, err))
 	}
 	lock := flock.New(host, flock.SetFlag(os.O_RDONLY|syscall.O_DIRECTORY))
 	if locked, err := lock.TryLockContext(ctx, lockRetry); !locked {

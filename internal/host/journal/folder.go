@@ -48,7 +48,7 @@ func (f Folder) Lock(ctx context.Context, wait bool) (unlock func(), err error) 
 		return nil, err
 	}
 	if err := change.MakeDir(filepath.Dir(host), 0o700); err != nil {
-		return nil, hostfs.PathError("create", Dir, err)
+		return nil, change.ExplainRefusal(f.Root, Dir, hostfs.PathError("create", Dir, err))
 	}
 	if info, err := f.Root.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, remedy.With(hostfs.PathError("lock", path, hostfs.ErrNotRegular), "remove it, then run this again")
@@ -59,7 +59,7 @@ func (f Folder) Lock(ctx context.Context, wait bool) (unlock func(), err error) 
 		locked, _ = lock.TryLockContext(ctx, lockRetry)
 	}
 	if err != nil {
-		return nil, hostfs.PathError("lock", path, err)
+		return nil, change.ExplainRefusal(f.Root, path, hostfs.PathError("lock", path, err))
 	}
 	if !locked {
 		return nil, remedy.With(ErrBusy, "wait for it to end, then run this again")
@@ -129,5 +129,5 @@ func WriteFailed(err error) error {
 	if remedy.Of(err) != "" || errors.Is(err, change.ErrStale) {
 		return err
 	}
-	return remedy.With(err, "run this as root, with that directory writable and its disk not full")
+	return remedy.With(err, "make sure that the directory is writable and its disk not full, then run this again")
 }
