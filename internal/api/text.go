@@ -3,32 +3,25 @@ package api
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
-// A token that stands alone; a host name may hold the same shape among other labels.
-var bootstrapToken = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(^|[^\w.-])([a-z0-9]{6})\.[a-z0-9]{16}($|[^\w.-])`)
-})
-
-// Line makes text safe to show as part of one line.
+// Line makes text safe to show as part of one line: it hides keys and tokens, and escapes what is not printable.
 func Line(text string) string {
 	var safe strings.Builder
-	for _, r := range text {
+	for _, r := range hideSecrets(text) {
 		if unicode.IsPrint(r) {
 			safe.WriteRune(r)
 		} else {
 			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		}
 	}
-	return bootstrapToken().ReplaceAllString(safe.String(), "$1$2.****************$3")
+	return safe.String()
 }
 
 // Clip makes text one safe line of limited length.

@@ -1,0 +1,84 @@
+package api
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+const (
+	hidden = "[hidden]"
+	// No secret is shorter than a bootstrap token. Most text is, and then no pattern has to be compiled.
+	shortestSecret = len("abcdef.0123456789abcdef")
+)
+
+// The patterns also match text in which %q has turned each line end into a backslash and a letter.
+var (
+	// A token that stands alone; a host name may hold the same shape among other labels.
+	bootstrapToken = lazyPattern(`((?:^|[^\w.-]|\\[nrt])-{0,2}[a-z0-9]{6}\.)([a-z0-9]{16})(\.?(?:$|[^\w.-]))`)
+	// A PEM key that has lost its last line is hidden to the end of the text.
+	pemKey = lazyPattern(`(?is)-*BEGIN [A-Z0-9 ]*PRIVATE KEY-.*?(?:END [A-Z0-9 ]*PRIVATE KEY-*|$)`)
+	// A service account's token, or an OIDC one.
+	webToken = lazyPattern(`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`)
+	// Lines of at least 256 bits, and then a shorter last line.
+	base64Lines = lazyPattern(`(?:\\[nr])?[A-Za-z0-9+/]{43,}(?:(?:\s|\\[nr])+[A-Za-z0-9+/]{43,})*` +
+		`(?:={1,2}|(?:[\r\n]|\\[nr])+[A-Za-z0-9+/]+=*| [A-Za-z0-9+/]+=+)?`)
+)
+
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// HoldsSecret reports whether text holds a key or a token beyond reasonable doubt. It is stricter than
+// what Line hides: "node01.datacenterberlin" has the shape of a bootstrap token, but is likely a name.
+func HoldsSecret(text string) bool {
+	if len(text) < shortestSecret {
+		return false
+	}
+	for _, match := range bootstrapToken().FindAllStringSubmatch(text, -1) {
+		if secret := match[2]; strings.ContainsFunc(secret, unicode.IsDigit) && strings.ContainsFunc(secret, unicode.IsLetter) {
+			return true
+		}
+	}
+	return hideKeys(text) != text
+}
+
+// hideSecrets keeps the first part of a bootstrap token, which is public and tells which token it is.
+func hideSecrets(text string) string {
+	if len(text) < shortestSecret {
+		return text
+	}
+	text = hideKeys(text)
+	// One match uses up the character between two tokens, so a pass can miss every second one.
+	for range 2 {
+		text = bootstrapToken().ReplaceAllString(text, "${1}****************${3}")
+	}
+	return text
+}
+
+func hideKeys(text string) string {
+	text = pemKey().ReplaceAllString(text, hidden)
+	text = webToken().ReplaceAllString(text, hidden)
+	return base64Lines().ReplaceAllStringFunc(text, func(match string) string {
+		if isEncoded(match) {
+			return hidden
+		}
+		return match
+	})
+}
+
+// isEncoded tells base64 from a long path or a hexadecimal ID, which use the same characters.
+// In base64, about two characters in five are upper case, as many are lower case, and one in 64 is a slash.
+func isEncoded(text string) bool {
+	var upper, lower int
+	for _, r := range text {
+		switch {
+		case unicode.IsUpper(r):
+			upper++
+		case unicode.IsLower(r):
+			lower++
+		}
+	}
+	return upper >= len(text)/4 && lower >= len(text)/8 && strings.Count(text, "/") <= len(text)/10
+}
