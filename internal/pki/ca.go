@@ -37,6 +37,9 @@ func LoadCA(root FileReader, base string) (*Pair, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkKeyEncoding(base+".key", keyPEM); err != nil {
+		return nil, err
+	}
 	bundlePEM, err := root.ReadFile(base + ".crt")
 	if err != nil {
 		return nil, err

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-var boundary = regexp.MustCompile(`-----(BEGIN|END) [A-Z0-9 ]+-----`)
+var boundary = regexp.MustCompile(`-----(BEGIN|END) [A-Z0-9 #]+-----`)
 
 // Blocks returns the whole PEM blocks in text that a person has carried here: it may be indented,
 // rewrapped, or joined into one line.
