@@ -3,15 +3,19 @@
 package cluster
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -58,6 +62,31 @@ func (c *Client) Failed(action string, err error) error {
 		next = "the list changed for too long while it was being read: run the command again"
 	case apierrors.IsUnauthorized(err):
 		next = "the server rejects your credentials; if they are kubeadm's, on a control-plane node:  kubeadm certs renew admin.conf"
+	case IsAdminForbidden(err):
+		next = UseSuperAdmin
+	case apierrors.IsForbidden(err):
+		next = "run it as a cluster administrator, for example with --kubeconfig /etc/kubernetes/admin.conf"
+	case c.servingCertificateExpired(err):
+		next = "the API server's certificate has expired, if this machine's clock is right\n" + api.RenewControlPlane
 	}
 	return remedy.With(fmt.Errorf("cannot %s at %s: %w", action, c.Server, err), next)
+}
+
+// servingCertificateExpired leaves out a certificate that is not valid yet, and an expired CA. Renewal cures neither.
+func (c *Client) servingCertificateExpired(err error) bool {
+	invalid, ok := errors.AsType[x509.CertificateInvalidError](err)
+	if !ok || invalid.Reason != x509.Expired {
+		return false
+	}
+	return !invalid.Cert.IsCA && c.Clock.Now().After(invalid.Cert.NotAfter)
+}
+
+// UseSuperAdmin is the next step when IsAdminForbidden. That kubeconfig is in system:masters, which needs no binding.
+const UseSuperAdmin = "admin.conf gets its rights from the ClusterRoleBinding " + constants.ClusterAdminsGroupAndClusterRoleBinding + ", which may be missing or changed\n" +
+	`on the node where "kubeadm init" ran, add:  --kubeconfig /etc/kubernetes/` + constants.SuperAdminKubeConfigFileName
+
+// IsAdminForbidden reports whether the server has refused a request to the user of kubeadm's admin.conf.
+// It goes by the name in the refusal, since that file is usually copied elsewhere, and --as changes the user.
+func IsAdminForbidden(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(strings.ToLower(err.Error()), `user "kubernetes-admin"`)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -68,7 +67,7 @@ func missingBindings(ctx context.Context, c *cluster.Client, rotationOnly bool) 
 		}
 		allowed, err := allowed(ctx, c, candidate.grant)
 		if err != nil {
-			return nil, failedAsAdmin(c, CreateReviews, err)
+			return nil, c.Failed(CreateReviews, err)
 		}
 		if !allowed {
 			missing = append(missing, candidate)
@@ -91,12 +90,5 @@ func prove(ctx context.Context, c *cluster.Client, restored []kubeadmBinding) er
 }
 
 func refused(c *cluster.Client, change api.ObjectChange, err error) error {
-	return failedAsAdmin(c, fmt.Sprintf("%s %s %s", change.Action, change.Kind, change.Name), err)
-}
-
-func failedAsAdmin(c *cluster.Client, action string, err error) error {
-	if apierrors.IsForbidden(err) {
-		return remedy.With(c.Failed(action, err), "run it as a cluster administrator, for example with --kubeconfig /etc/kubernetes/admin.conf")
-	}
-	return c.Failed(action, err)
+	return c.Failed(fmt.Sprintf("%s %s %s", change.Action, change.Kind, change.Name), err)
 }

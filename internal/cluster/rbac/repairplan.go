@@ -58,7 +58,7 @@ func planRole(ctx context.Context, c *cluster.Client, b kubeadmBinding) ([]step,
 			return err
 		}}}, nil
 	case err != nil:
-		return nil, failedAsAdmin(c, "get ClusterRole "+name, err)
+		return nil, c.Failed("get ClusterRole "+name, err)
 	case b.role != nil && !equality.Semantic.DeepEqual(existing.Rules, b.role.Rules):
 		return nil, notKubeadms("ClusterRole", name, "has other rules than kubeadm's")
 	}
@@ -76,7 +76,7 @@ func planBinding(ctx context.Context, c *cluster.Client, want *rbacv1.ClusterRol
 			return err
 		}, afterRole}}, nil
 	case err != nil:
-		return nil, failedAsAdmin(c, "get "+kind+" "+want.Name, err)
+		return nil, c.Failed("get "+kind+" "+want.Name, err)
 	case existing.RoleRef != want.RoleRef:
 		return nil, notKubeadms(kind, want.Name, "binds another role than kubeadm's")
 	}

@@ -17,7 +17,7 @@ import (
 func requeuePending(ctx context.Context, c *cluster.Client, options RepairOptions) (int, error) {
 	log, err := c.ListRequests(ctx, func() {})
 	if err != nil {
-		return 0, failedAsAdmin(c, cluster.ListCSRs, err)
+		return 0, c.Failed(cluster.ListCSRs, err)
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, cluster.RequeueAnnotation, c.Clock.Now().UTC().Format(time.RFC3339))
 	requeued := 0
@@ -34,7 +34,7 @@ func requeuePending(ctx context.Context, c *cluster.Client, options RepairOption
 			if err := kube.PatchCSR(ctx, c.API, newest.Name, patch); apierrors.IsNotFound(err) {
 				continue
 			} else if err != nil {
-				return requeued, failedAsAdmin(c, "annotate CSR "+newest.Name, err)
+				return requeued, c.Failed("annotate CSR "+newest.Name, err)
 			}
 		}
 		requeued++

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 )
 
 // clusterFindings names each cause once, with the CSRs that it holds up.
@@ -36,6 +37,9 @@ func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
 
 	findings = append(findings, s.haltFindings()...)
 	add(api.PermissionMissing.Code, len(s.lacking) > 0, "this report is incomplete, because you may not: %s", strings.Join(s.lacking, "; "))
+	if s.adminRefused { // which implies the finding above
+		findings[len(findings)-1].Remedy = cluster.UseSuperAdmin
+	}
 	api.SortFindings(findings)
 	return findings
 }

@@ -31,6 +31,8 @@ type Snapshot struct {
 	access     rbac.Access
 	halts      []turns.Halt
 	lacking    []string // permissions that were refused
+	// adminRefused says that they were refused to kubeadm's admin.conf, which ought to have them all.
+	adminRefused bool
 }
 
 // Progress counts what has been read so far.
@@ -61,6 +63,7 @@ func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*
 				mutex.Lock()
 				defer mutex.Unlock()
 				snapshot.lacking = append(snapshot.lacking, permission)
+				snapshot.adminRefused = snapshot.adminRefused || cluster.IsAdminForbidden(err)
 			} else if err != nil {
 				return c.Failed(permission, err)
 			}

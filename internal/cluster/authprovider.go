@@ -1,0 +1,121 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubectl's providers: oidc, and what replaces gcp and azure
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+const refreshTokenKey = "refresh-token"
+
+// UseAuthProvider makes config sign in with its auth-provider. user is the kubeconfig's entry that has
+// the provider, and file is where that entry was read. Refreshed tokens are saved there, as kubectl does.
+//
+// Left to itself, client-go would spend a refresh token whose successor it cannot save, print the
+// issuer's reply, and wait for the issuer past any timeout or signal.
+func UseAuthProvider(config *rest.Config, user, file string) error {
+	settings := *config.AuthProvider
+	signIn := providerTransport{
+		who:  fmt.Sprintf("the %s auth-provider of user %q in %s", settings.Name, user, file),
+		next: "log in to your identity provider again, and check that kubectl works:  kubectl get nodes",
+	}
+	// Many issuers accept a refresh token only once, so using it and losing the next would lock the user out.
+	if settings.Config[refreshTokenKey] != "" {
+		if err := checkSavable(file); err != nil {
+			settings.Config = maps.Clone(settings.Config)
+			delete(settings.Config, refreshTokenKey)
+			signIn.who += fmt.Sprintf(", whose refresh token is not used because a new one could not be saved (%v)", err)
+			signIn.next = "give --kubeconfig a regular file that you can write to, or let kubectl refresh the token first:  kubectl get nodes"
+		}
+	}
+	persister := clientcmd.PersisterForUser(&clientcmd.ClientConfigLoadingRules{ExplicitPath: file, DoNotResolvePaths: true}, user)
+	var err error
+	if signIn.provider, err = rest.GetAuthProvider(config.Host, &settings, persister); err != nil {
+		return remedy.With(fmt.Errorf("cannot use %s: %s", signIn.who, strings.Join(strings.Fields(err.Error()), " ")), checkAccess)
+	}
+	config.AuthProvider, config.AuthConfigPersister = nil, nil
+	config.Wrap(func(inner http.RoundTripper) http.RoundTripper {
+		transport := signIn
+		transport.inner = inner
+		return transport
+	})
+	return nil
+}
+
+// checkSavable tries what client-go's writer needs: to write to the file, and to create a lock file beside it.
+func checkSavable(path string) error {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return errors.New("it is not a regular file")
+	}
+	if _, err := os.Lstat(path + ".lock"); err == nil {
+		return fmt.Errorf("%s.lock exists", path)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	probe, err := os.CreateTemp(filepath.Dir(path), ".kubeadm-finalize-")
+	if err != nil {
+		return err
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+// providerTransport has the provider add its token to a request, and then sends the request itself.
+// That keeps the provider's errors apart from the API server's.
+type providerTransport struct {
+	provider  rest.AuthProvider
+	inner     http.RoundTripper
+	who, next string // for errors
+}
+
+func (t providerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	var signed requestCatcher
+	done := make(chan error, 1)
+	go func() {
+		_, err := t.provider.WrapTransport(&signed).RoundTrip(request) //nolint:bodyclose // the catcher's reply has no body
+		done <- err
+	}()
+	select {
+	case <-request.Context().Done():
+		return nil, fmt.Errorf("no token yet from %s: %w", t.who, context.Cause(request.Context()))
+	case err := <-done:
+		if err != nil {
+			return nil, remedy.Final(fmt.Errorf("no token from %s: %s", t.who, withoutIssuersText(err)), t.next)
+		}
+		return t.inner.RoundTrip(signed.request)
+	}
+}
+
+// WrappedRoundTripper lets client-go reach the connections below this wrapper.
+func (t providerTransport) WrappedRoundTripper() http.RoundTripper { return t.inner }
+
+// requestCatcher keeps a request instead of sending it.
+type requestCatcher struct{ request *http.Request }
+
+func (c *requestCatcher) RoundTrip(request *http.Request) (*http.Response, error) {
+	c.request = request
+	return &http.Response{Body: http.NoBody}, nil
+}
+
+// withoutIssuersText keeps the status or the error code of a refusal, and drops the body or description after it,
+// in which issuers repeat the token. It works on text because the provider does not wrap oauth2's error.
+func withoutIssuersText(err error) string {
+	text, _, _ := strings.Cut(err.Error(), "\n")
+	if code, _, described := strings.Cut(text, `" "`); described {
+		return code + `"`
+	}
+	return text
+}
