@@ -65,7 +65,7 @@ func (s *signFlags) sign(ctx context.Context, a *app, surveyor survey.Surveyor, 
 	if err != nil {
 		return err
 	}
-	data, err := a.readInput(ctx, root, file, nil)
+	data, err := a.readInput(ctx, root, file)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -21,50 +24,48 @@ func inputName(path string) string {
 	return path
 }
 
-// readInput reads a text file named on the command line, with any byte order mark taken into account.
-// Standard input is read to its end, or until complete, which may be nil, says that it is enough.
-func (a *app) readInput(ctx context.Context, root hostfs.Root, path string, complete func([]byte) bool) (data []byte, err error) {
+// readInput reads the whole of a file named on the command line, or of standard input.
+func (a *app) readInput(ctx context.Context, root hostfs.Root, path string) (data []byte, err error) {
 	if path == standardInput {
-		data, err = readStream(ctx, a.stdin, complete)
+		data, err = awaitInput(ctx, func() ([]byte, error) { return hostfs.ReadLimited(a.stdin) })
 	} else {
 		data, err = root.ReadFile(nodePath(root, path))
 	}
 	if err != nil {
 		return nil, remedy.With(err, `name a regular file on the node, or "-" for standard input`)
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
+	return io.ReadAll(decodeText(bytes.NewReader(data)))
 }
 
-// readStream gives up when ctx ends, since a stream may never.
-func readStream(ctx context.Context, stream io.Reader, complete func([]byte) bool) ([]byte, error) {
+// decodeText takes a byte order mark into account, as Windows writes one. It waits for the first byte only.
+func decodeText(stream io.Reader) io.Reader {
+	const lowestMarkByte = 0xef
+	buffered := bufio.NewReader(stream)
+	// The decoder holds everything back until it has three bytes, which a short line never brings.
+	switch first, err := buffered.Peek(1); {
+	case errors.Is(err, io.EOF):
+		return bytes.NewReader(nil) // a terminal reports its end only once
+	case err == nil && first[0] < lowestMarkByte:
+		return buffered
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
+}
+
+// awaitInput runs a read of standard input, and gives up when ctx ends, since the read may never.
+func awaitInput(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
 	type result struct {
 		data []byte
 		err  error
 	}
 	done := make(chan result, 1)
 	go func() {
-		data, err := hostfs.ReadLimited(&untilComplete{stream: stream, complete: complete})
+		data, err := read()
 		done <- result{data, hostfs.PathError("read", inputName(standardInput), err)}
 	}()
 	select {
 	case read := <-done:
 		return read.data, read.err
 	case <-ctx.Done():
-		return nil, fmt.Errorf("standard input has not ended: %w", context.Cause(ctx))
+		return nil, fmt.Errorf("still waiting for standard input: %w", context.Cause(ctx))
 	}
-}
-
-// untilComplete ends a stream as soon as one read yields all that is needed.
-type untilComplete struct {
-	stream   io.Reader
-	complete func([]byte) bool
-}
-
-func (u *untilComplete) Read(buffer []byte) (int, error) {
-	n, err := u.stream.Read(buffer)
-	if err == nil && u.complete != nil && u.complete(buffer[:n]) {
-		err = io.EOF
-	}
-	return n, err
 }

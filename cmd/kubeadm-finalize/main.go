@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	_ "github.com/kubeadm-finalize/kubeadm-finalize/internal/quickstart" // for its init
 )
@@ -46,12 +47,21 @@ func main() {
 }
 
 func execute(ctx context.Context, p process) int {
-	err := newRootCommand(p).ExecuteContext(ctx)
+	root, args := newRootCommand(p), p.args[1:]
+	cmd, _, _ := root.Find(args) // an unknown command gives the root, and is reported when that runs
+	err := refuseMisplacedSecret(cmd, args)
+	if err == nil {
+		cmd, err = root.ExecuteContextC(ctx)
+	}
 	if err == nil {
 		return exitOK
 	}
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
+	}
+	// To a monitoring system, exit code 1 would mean a problem on the node and not in the command line.
+	if output := requestedStatusFormat(cmd, args); output.isProbe() {
+		return int(answerProbe(p.stdout, output, metrics.NewReading(nil, err, p.now())))
 	}
 	report.Error(p.stderr, err)
 	if errors.Is(err, repair.ErrUnproven) {

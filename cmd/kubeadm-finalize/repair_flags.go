@@ -1,18 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 	certutil "k8s.io/client-go/util/cert"
-	tokenutil "k8s.io/cluster-bootstrap/token/util"
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/exchange"
@@ -46,7 +42,7 @@ func (r *repairFlags) add(flags *pflag.FlagSet) {
 	r.changeFlags.add(flags)
 	r.flags = flags
 	flags.StringVar(&r.policy.Token, "token", "", "A bootstrap token to get a new certificate with; other users can see it in the process list")
-	flags.StringVar(&r.tokenFile, "token-file", "", `A file that holds the bootstrap token, or "-" for standard input`)
+	flags.StringVar(&r.tokenFile, "token-file", "", `A file that holds the bootstrap token or a "kubeadm join" command, or "-" for standard input; a terminal prompts for it`)
 	flags.StringVar(&r.certificateFile, "certificate", "", `A signed certificate to install, or "-" for standard input; see "certs request"`)
 	flags.StringVar(&r.settings.Node.NewServer, "set-server", "", "The cluster's new address, to be put in kubelet.conf once it has accepted this node")
 	flags.StringVar(&r.caFile, "set-ca", "", "A file with the cluster's new CA, to be put in kubelet.conf and ca.crt once it has verified the server")
@@ -98,51 +94,14 @@ func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, 
 	})
 }
 
-func (r *repairFlags) token(ctx context.Context, a *app, root hostfs.Root) (string, error) {
-	token, origin := r.policy.Token, "--token"
-	switch {
-	case r.tokenFile == "" && !r.flags.Changed("token"):
-		return "", nil
-	case r.tokenFile != "" && token != "":
-		return "", remedy.With(errors.New("both --token and --token-file are given"), "give only one")
-	case r.tokenFile != "":
-		data, err := a.readInput(ctx, root, r.tokenFile, hasTokenLine)
-		if err != nil {
-			return "", err
-		}
-		token, origin = string(data), inputName(r.tokenFile)
-	}
-	if token = soleValue(token); !tokenutil.IsValidBootstrapToken(token) {
-		return "", remedy.With(fmt.Errorf("%s does not hold one bootstrap token: 6 letters or digits, a dot, and 16 more", origin),
-			"on a control-plane node:  kubeadm token create --ttl 10m")
-	}
-	return token, nil
-}
-
-// soleValue drops blank lines, comments and surrounding space.
-func soleValue(text string) string {
-	var values []string
-	for line := range strings.Lines(text) {
-		value, _, _ := strings.Cut(line, "#")
-		values = append(values, strings.Fields(value)...)
-	}
-	return strings.Join(values, " ")
-}
-
-// hasTokenLine lets a token that is pasted into a terminal end with Enter.
-func hasTokenLine(data []byte) bool {
-	return bytes.HasSuffix(data, []byte("\n")) && tokenutil.IsValidBootstrapToken(soleValue(string(data)))
-}
-
 func (r *repairFlags) certificate(ctx context.Context, a *app, root hostfs.Root) ([]byte, error) {
 	if r.certificateFile == "" {
 		return nil, nil
 	}
-	data, err := a.readInput(ctx, root, r.certificateFile, nil)
+	data, err := a.readCertificates(ctx, root, r.certificateFile)
 	if err != nil {
 		return nil, err
 	}
-	data = exchange.TidyCertificate(data)
 	if _, err := certutil.ParseCertsPEM(data); err != nil {
 		return nil, remedy.With(fmt.Errorf("%s holds no whole PEM certificate", inputName(r.certificateFile)),
 			`give the file that "certs sign" or your CA wrote, in PEM or DER`)
@@ -155,14 +114,30 @@ func (r *repairFlags) newCA(ctx context.Context, a *app, root hostfs.Root) ([]by
 	if r.caFile == "" {
 		return nil, nil
 	}
-	data, err := a.readInput(ctx, root, r.caFile, nil)
+	data, err := a.readCertificates(ctx, root, r.caFile)
 	if err != nil {
 		return nil, err
 	}
-	cas, err := certutil.ParseCertsPEM(exchange.TidyCertificate(data))
+	cas, err := certutil.ParseCertsPEM(data)
 	if err != nil || slices.ContainsFunc(cas, func(ca *x509.Certificate) bool { return !ca.IsCA }) {
 		return nil, remedy.With(fmt.Errorf("%s does not hold CA certificates alone", inputName(r.caFile)),
 			"give --set-ca a copy of /etc/kubernetes/pki/ca.crt from a control-plane node")
 	}
 	return pki.EncodeChain(cas), nil
+}
+
+// readCertificates returns what a file from a CA holds as clean PEM.
+func (a *app) readCertificates(ctx context.Context, root hostfs.Root, path string) ([]byte, error) {
+	data, err := a.readInput(ctx, root, path)
+	if err != nil {
+		return nil, err
+	}
+	file := path
+	if path == standardInput {
+		file = "FILE"
+	}
+	if err := exchange.RefusePKCS7(data, inputName(path), file); err != nil {
+		return nil, err
+	}
+	return exchange.TidyCertificate(data), nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
@@ -18,6 +19,9 @@ const (
 	formatNagios     = "nagios"
 	formatDetector   = "node-problem-detector"
 )
+
+// statusFormats are those that "status" offers beside text and JSON.
+var statusFormats = []string{formatPrometheus, formatNagios, formatDetector}
 
 type statusFlags struct {
 	nodeFlags
@@ -45,14 +49,8 @@ and exits as that system expects.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), a) },
 	}
 	f.add(cmd.Flags())
-	f.output.addFlag(cmd.Flags(), formatPrometheus, formatNagios, formatDetector)
+	f.output.addFlag(cmd.Flags(), statusFormats...)
 	cmd.Flags().StringVar(&f.metricsFile, "metrics-file", "", "Also replace this file, atomically, with the metrics of -o prometheus")
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		if f.isProbe() { // to which exit code 1 would mean a problem on the node
-			return f.answerProbe(a, metrics.NewReading(nil, err, a.now()))
-		}
-		return usageError(cmd, err)
-	})
 	return cmd
 }
 
@@ -63,11 +61,11 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 	if f.metricsFile != "" && ctx.Err() == nil { // an interrupted check says nothing about the node
 		fileErr = f.writeMetrics(a, reading)
 	}
-	if f.isProbe() {
+	if f.output.isProbe() {
 		if fileErr != nil && api.Healthy(reading.Findings) {
 			reading = metrics.NewReading(nil, fileErr, reading.Time)
 		}
-		return f.answerProbe(a, reading)
+		return answerProbe(a.stdout, f.output, reading)
 	}
 
 	status := report.NewStatus(facts, observeErr)
@@ -91,20 +89,11 @@ func (f *statusFlags) writeMetrics(a *app, reading metrics.Reading) error {
 	if err != nil {
 		return err
 	}
-	return reading.WriteTextfile(root, nodePath(root, f.metricsFile))
-}
-
-func (f *statusFlags) isProbe() bool {
-	return f.output.name == formatNagios || f.output.name == formatDetector
-}
-
-func (f *statusFlags) answerProbe(a *app, reading metrics.Reading) error {
-	probe := reading.Nagios()
-	if f.output.name == formatDetector {
-		probe = reading.NodeProblemDetector()
+	path := nodePath(root, f.metricsFile)
+	if err := change.CheckMutable(root, path); err != nil {
+		return fmt.Errorf("cannot write the metrics: %w", err)
 	}
-	fmt.Fprintln(a.stdout, probe.Line)
-	return exitCode(probe.Exit)
+	return reading.WriteTextfile(root, path)
 }
 
 func (n *nodeFlags) observe(ctx context.Context, a *app) (*diagnosis.Facts, error) {

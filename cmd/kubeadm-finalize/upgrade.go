@@ -41,7 +41,7 @@ certificate now, and warns if the upgrade has changed the rotation setting.`,
 	flags.policy.Occasion = plan.AfterUpgrade
 	// Before bindPhases, which hands the flags on to the phases.
 	cmd.Flags().BoolVar(&flags.renewNow, renewalFlag, true, "Renew the kubelet's certificate now, even if it is not due")
-	cmd.Flags().BoolP("yes", "y", false, "Accepted for compatibility with kubeadm; nothing prompts")
+	cmd.Flags().BoolP("yes", "y", false, "Accepted for compatibility with kubeadm; nothing asks for confirmation")
 	bindPhases(a, cmd, flags, phases.Preflight(), phases.KubeletFinalize(), unlisted(phases.ControlPlane()))
 	cmd.Args = versionOrNoArgs
 	cmd.PersistentPreRun = func(called *cobra.Command, _ []string) { followUpgradeConfiguration(a, called, flags, section) }

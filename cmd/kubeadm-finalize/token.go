@@ -1,0 +1,146 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/term"
+	tokenutil "k8s.io/cluster-bootstrap/token/util"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+const tokenPrompt = `Paste the bootstrap token or the "kubeadm join" command (it is not shown): `
+
+// token returns the bootstrap token that the flags give, or "" if they give none. Its errors never quote the input.
+func (r *repairFlags) token(ctx context.Context, a *app, root hostfs.Root) (string, error) {
+	text, origin := []byte(r.policy.Token), inputName(r.tokenFile)
+	var err error
+	switch {
+	case r.tokenFile == "" && !r.flags.Changed("token"):
+		return "", nil
+	case r.tokenFile == "":
+		origin = "--token"
+	case r.policy.Token != "":
+		return "", remedy.With(errors.New("both --token and --token-file are given"), "give only one")
+	case r.tokenFile == standardInput:
+		text, err = a.askForToken(ctx)
+	default:
+		text, err = a.readInput(ctx, root, r.tokenFile)
+	}
+	if err != nil {
+		return "", err
+	}
+	var pasted pastedToken
+	for line := range strings.Lines(string(text)) {
+		pasted.add(line)
+	}
+	if token := pasted.token(); token != "" {
+		return token, nil
+	}
+	return "", remedy.With(
+		fmt.Errorf(`%s does not hold one bootstrap token (6 letters or digits, a dot, and 16 more) or one "kubeadm join" command with a token`, origin),
+		"on a control-plane node:  kubeadm token create --ttl 10m")
+}
+
+// askForToken reads standard input no further than it must, since a terminal or a pipe may stay open.
+func (a *app) askForToken(ctx context.Context) ([]byte, error) {
+	if file, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return promptSecretly(ctx, file, a.stderr, tokenPrompt, func() ([]byte, error) { return readTokenLines(file, true) })
+	}
+	return awaitInput(ctx, func() ([]byte, error) { return readTokenLines(a.stdin, false) })
+}
+
+// readTokenLines reads until it has a token, or no further line could give one. Blank lines and comments
+// may come first, except from a person, who would wait in vain for an answer.
+func readTokenLines(stream io.Reader, interactive bool) ([]byte, error) {
+	var text []byte
+	var pasted pastedToken
+	lines := bufio.NewScanner(decodeText(io.LimitReader(stream, hostfs.MaxFileSize)))
+	lines.Buffer(nil, 2*hostfs.MaxFileSize)
+	for lines.Scan() {
+		text = append(append(text, lines.Bytes()...), '\n')
+		pasted.add(lines.Text())
+		if (interactive || len(pasted.words) > 0) && !pasted.awaitsToken() {
+			break
+		}
+	}
+	return text, lines.Err()
+}
+
+// pastedToken collects a token as people carry it: bare or in quotes, or within kubeadm's join command.
+type pastedToken struct {
+	words     []string
+	continued bool // the last line ended with a backslash
+	surplus   bool // there is more than one token or command
+}
+
+func (p *pastedToken) add(line string) {
+	line, _, _ = strings.Cut(line, "#")
+	// A blank line does not end a continued command, because a terminal turns CRLF into two line ends.
+	if line = strings.TrimSpace(line); line == "" {
+		return
+	}
+	p.surplus = p.surplus || len(p.words) > 0 && !p.continued
+	p.continued = strings.HasSuffix(line, `\`)
+	for word := range strings.FieldsSeq(line) {
+		if word != `\` {
+			p.words = append(p.words, unquote(word))
+		}
+	}
+}
+
+// unquote also drops the curly quotes and backticks that mail and chat programs add.
+func unquote(word string) string { return strings.Trim(word, "\\\"'`‘’“”") }
+
+// token returns "" unless the text is one valid token, or one join command that has one.
+func (p *pastedToken) token() string {
+	// kubeadm falls back on the discovery token in the same way.
+	token := cmp.Or(p.bootstrapFlag(), p.joinFlag("--discovery-token"))
+	if len(p.words) == 1 {
+		token = p.words[0]
+	}
+	if p.surplus || !tokenutil.IsValidBootstrapToken(token) {
+		return ""
+	}
+	return token
+}
+
+// awaitsToken reports whether the text is the start of a join command whose token is on a line to come.
+func (p *pastedToken) awaitsToken() bool {
+	return p.continued && p.isJoin() && p.bootstrapFlag() == ""
+}
+
+func (p *pastedToken) bootstrapFlag() string {
+	return cmp.Or(p.joinFlag("--tls-bootstrap-token"), p.joinFlag("--token"))
+}
+
+// isJoin allows for a shell's prompt, and for sudo with its options, in front of the command.
+func (p *pastedToken) isJoin() bool {
+	at := slices.Index(p.words, "join")
+	return at > 0 && path.Base(p.words[at-1]) == "kubeadm" && (at == 1 || p.words[0] == "sudo" || p.words[0] == "$")
+}
+
+func (p *pastedToken) joinFlag(name string) string {
+	if !p.isJoin() {
+		return ""
+	}
+	for i, word := range p.words {
+		if value, ok := strings.CutPrefix(word, name+"="); ok {
+			return unquote(value)
+		}
+		if word == name && i+1 < len(p.words) {
+			return p.words[i+1]
+		}
+	}
+	return ""
+}
