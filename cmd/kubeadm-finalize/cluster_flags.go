@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -27,10 +30,12 @@ func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context,
 	flags := cmd.Flags()
 	c.rules = clientcmd.NewDefaultClientConfigLoadingRules()
 	c.rules.MigrationRules = nil // they write to the home folder
-	flags.StringVar(&c.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file (default: $KUBECONFIG, then ~/.kube/config)")
+	kubectl := pflag.NewFlagSet("", pflag.ContinueOnError)
+	kubectl.StringVar(&c.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file (default: $KUBECONFIG, then ~/.kube/config)")
 	names := clientcmd.RecommendedConfigOverrideFlags("")
 	names.ClusterOverrideFlags.APIServer.ShortName = "s"
-	clientcmd.BindOverrideFlags(&c.overrides, flags, names)
+	clientcmd.BindOverrideFlags(&c.overrides, kubectl, names)
+	addFlagGroup(cmd, "connection", kubectl)
 	flags.Lookup(clientcmd.FlagNamespace).Hidden = true // accepted for the sake of aliases; nothing here is in one namespace
 	flags.DurationVar(&c.timeout, "timeout", 5*time.Minute, "The longest that the whole command may take")
 	c.output.addFlag(flags)
@@ -66,5 +71,20 @@ func (c *clusterFlags) client(ctx context.Context, a *app) (*cluster.Client, err
 	case err != nil:
 		return nil, remedy.With(fmt.Errorf("cannot use %s: %w", files, err), "see what it holds:  kubectl config get-contexts")
 	}
+	if config.AuthProvider != nil {
+		user := c.userName(loaded.config)
+		if err := cluster.UseAuthProvider(config, user, loaded.config.AuthInfos[user].LocationOfOrigin); err != nil {
+			return nil, err
+		}
+	}
 	return cluster.NewClient(config, a.now)
+}
+
+// userName returns the kubeconfig's user that the flags select.
+func (c *clusterFlags) userName(config *clientcmdapi.Config) string {
+	name := c.overrides.Context.AuthInfo
+	if selected := config.Contexts[cmp.Or(c.overrides.CurrentContext, config.CurrentContext)]; selected != nil {
+		name = cmp.Or(name, selected.AuthInfo)
+	}
+	return name
 }

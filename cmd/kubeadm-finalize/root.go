@@ -57,6 +57,7 @@ Exit codes:
 		newAgentCommand(a),
 		newVersionCommand(a),
 	)
+	groupFlagsInHelp(root)
 	visit(root, addMissingExample)
 	actAsPlugin(root, p.args[0])
 	return root

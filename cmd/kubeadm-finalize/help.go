@@ -1,0 +1,99 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	cliflag "k8s.io/component-base/cli/flag"
+)
+
+// maxUngroupedFlags is the longest list of flags that is easier to read without headings.
+const maxUngroupedFlags = 12
+
+// generalFlags heads the flags that are in no other group.
+const generalFlags = "general"
+
+// flagGroups are the sections of --help, in order. A flag is in the same group in every command.
+var flagGroups = []struct {
+	title string
+	flags []string
+}{
+	{generalFlags, nil},
+	{"new certificate", []string{"token", "token-file", "certificate"}},
+	{"renewal", []string{"renew-before", "renew-control-plane", renewalFlag}},
+	{"cluster address and CA", []string{"api-server", "set-server", "set-ca"}},
+	{"automation", []string{"unattended", "before-start", "interval", "repair", "max-concurrent-repairs"}},
+	{"monitoring", []string{"metrics-file", "metrics-address"}},
+	{"node", []string{"rootfs", "node-name", "config", "cert-dir", "kubelet-config", "kubelet-cert-dir", "kubelet-kubeconfig"}},
+}
+
+// groupAnnotation lets a command overrule flagGroups: kubectl's --token is not a bootstrap token.
+const groupAnnotation = "kubeadm-finalize/group"
+
+// addFlagGroup adds flags to cmd, to be listed under a title of their own after the usual groups.
+func addFlagGroup(cmd *cobra.Command, title string, flags *pflag.FlagSet) {
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Annotations = map[string][]string{groupAnnotation: {title}} })
+	cmd.Flags().AddFlagSet(flags)
+}
+
+func groupOf(flag *pflag.Flag) string {
+	if title := flag.Annotations[groupAnnotation]; len(title) > 0 {
+		return title[0]
+	}
+	for _, group := range flagGroups {
+		if slices.Contains(group.flags, flag.Name) {
+			return group.title
+		}
+	}
+	return generalFlags
+}
+
+// groupFlagsInHelp applies to every command below root that has many flags.
+// cliflag.SetUsageAndHelpFunc would leave out the examples and the subcommands.
+func groupFlagsInHelp(root *cobra.Command) {
+	plainUsage := root.UsageFunc()
+	root.SetUsageFunc(func(cmd *cobra.Command) error {
+		var sections cliflag.NamedFlagSets
+		for _, group := range flagGroups {
+			sections.FlagSet(group.title)
+		}
+		count := 0
+		for _, flags := range []*pflag.FlagSet{cmd.LocalFlags(), cmd.InheritedFlags()} {
+			flags.VisitAll(func(flag *pflag.Flag) {
+				if !flag.Hidden {
+					sections.FlagSet(groupOf(flag)).AddFlag(flag)
+					count++
+				}
+			})
+		}
+		if count <= maxUngroupedFlags {
+			return plainUsage(cmd)
+		}
+		printGroupedUsage(cmd.OutOrStderr(), cmd, sections)
+		return nil
+	})
+}
+
+// printGroupedUsage follows cobra's layout in all but the flags.
+func printGroupedUsage(out io.Writer, cmd *cobra.Command, sections cliflag.NamedFlagSets) {
+	fmt.Fprintf(out, "Usage:\n  %s\n", cmd.UseLine())
+	if cmd.HasAvailableSubCommands() {
+		fmt.Fprintf(out, "  %s [command]\n", cmd.CommandPath())
+	}
+	if len(cmd.Aliases) > 0 {
+		fmt.Fprintf(out, "\nAliases:\n  %s\n", cmd.NameAndAliases())
+	}
+	fmt.Fprintf(out, "\nExamples:\n%s\n", cmd.Example)
+	if cmd.HasAvailableSubCommands() {
+		fmt.Fprint(out, "\nAvailable Commands:\n")
+		for _, child := range cmd.Commands() {
+			if child.IsAvailableCommand() {
+				fmt.Fprintf(out, "  %-*s %s\n", child.NamePadding(), child.Name(), child.Short)
+			}
+		}
+	}
+	cliflag.PrintSections(out, sections, 0)
+}
