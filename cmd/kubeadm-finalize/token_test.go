@@ -17,7 +17,7 @@ import (
 var tokenSources = map[string]func(*testing.T, string) (args []string, stdin io.Reader){
 	"flag": func(_ *testing.T, text string) ([]string, io.Reader) { return []string{"--token", text}, nil },
 	"file": func(t *testing.T, text string) ([]string, io.Reader) {
-		return []string{"--token-file", fileOf(t, text)}, nil
+		return []string{"--token-file", fileOf(t, text)}, strings.NewReader("")
 	},
 	"stdin": func(t *testing.T, text string) ([]string, io.Reader) {
 		reader, writer := io.Pipe()

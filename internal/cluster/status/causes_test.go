@@ -106,7 +106,9 @@ func TestCausesAreToldApart(t *testing.T) {
 		},
 		"another signer's":             {func(f *testcluster.Fixture) { f.CSR("w1", time.Hour, testcluster.Signer("example.com/mesh")) }, "", ""},
 		"a node that is still joining": {func(f *testcluster.Fixture) { f.CSR("w9", time.Hour, testcluster.ByToken) }, "CSRNotApproved/error", ""},
-		"halted":                       {func(f *testcluster.Fixture) { f.Add(turns.Halt{Namespace: defaultNamespace, Node: "w1", Reason: "no proof"}.Lease()) }, "RepairHalted/error", ""},
+		"halted": {func(f *testcluster.Fixture) {
+			f.Add(turns.Halt{Namespace: defaultNamespace, Node: "w1", Reason: "no proof"}.Lease())
+		}, "RepairHalted/error", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
