@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -140,5 +142,32 @@ func TestVerdicts(t *testing.T) {
 			t.Setenv("HTTPS_PROXY", "http://127.0.0.1:1")
 			synctest.Test(t, func(t *testing.T) { tc.play(begin(t, tc.from)) })
 		})
+	}
+}
+
+func TestAPathCannotAddALineToAStep(t *testing.T) {
+	const path = "/srv/a\nforged"
+	for name, tc := range map[string]struct {
+		arrange func(*testnode.Node)
+		args    []string
+	}{
+		"a damaged kubeconfig": {func(n *testnode.Node) { n.Write(path, []byte("\t:")) }, []string{"--kubelet-kubeconfig", path}},
+		"its lost settings": {func(n *testnode.Node) {
+			n.Store(n.Mint(-day, lifetime).PEM())
+			n.Write(path, append(n.Read(testnode.KubeletConf), "\tproxy-url: http://127.0.0.1:1\n"...))
+		}, []string{"--kubelet-kubeconfig", path, "--api-server", "127.0.0.1:1"}},
+		"no server":   {func(n *testnode.Node) { n.Remove(testnode.KubeletConf) }, []string{"--cert-dir", path}},
+		"a lost leaf": {func(n *testnode.Node) { n.Write(path+"/apiserver.crt", nil) }, []string{"--cert-dir", path}},
+	} {
+		node := expiredNode(t)
+		tc.arrange(node)
+		var output string
+		for _, command := range []string{"status", "run"} {
+			result := invoke(t.Context(), t, slices.Concat([]string{"kubeadm-finalize", command, "--offline", "--rootfs", node.Dir}, tc.args)...)
+			output += result.stdout + result.stderr
+		}
+		if regexp.MustCompile(`(?m)^ *forged`).MatchString(output) || !regexp.MustCompile(`to fix it: .*a\\nforged`).MatchString(output) {
+			t.Errorf("%s:\n%s", name, output)
+		}
 	}
 }

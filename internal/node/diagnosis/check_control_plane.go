@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // An upgrade renews the control plane, so there is no call to warn as early as it is due.
@@ -58,9 +60,9 @@ func (f *Facts) judgeLeaf(leaf controlplane.Certificate) pki.Flaw {
 
 // WriteAnew is the next step for a leaf that cannot be renewed, because its names are lost.
 func WriteAnew(leaf controlplane.Certificate) string {
-	phase, files := "certs "+leaf.Name, api.Line(strings.TrimSuffix(leaf.Path, ".crt"))+".{crt,key}"
+	phase, files := "certs "+leaf.Name, remedy.Quote(strings.TrimSuffix(leaf.Path, ".crt"))+".{crt,key}"
 	if name, isKubeconfig := strings.CutSuffix(leaf.Name, ".conf"); isKubeconfig {
-		phase, files = "kubeconfig "+name, api.Line(leaf.Path)
+		phase, files = "kubeconfig "+name, remedy.Quote(leaf.Path)
 	}
 	return fmt.Sprintf("remove what is left of it:  rm -f %s\nwith this node's kubeadm configuration:  kubeadm init phase %s --config FILE\nthen:  %s",
 		files, phase, api.ControlPlaneUnusable.Remedy)
@@ -138,7 +140,7 @@ func (f *Facts) checkDependencies(list *findings) {
 		case file.Missing && leaves[at].Path == file.Path:
 			list.advise(api.ControlPlaneUnusable, lost, WriteAnew(leaves[at]))
 		case file.Path == filepath.Join(f.Node.PKIDir, constants.CAKeyName) && f.Node.CAKeyDamaged() && !errors.Is(f.Node.CAErr, fs.ErrPermission):
-			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s cannot sign: %v", file.Pod, f.Node.CAErr), restoreFile)
+			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s cannot sign: %v", file.Pod, f.Node.CAErr), cmp.Or(remedy.Of(f.Node.CAErr), restoreFile))
 		}
 	}
 }

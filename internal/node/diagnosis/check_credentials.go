@@ -84,6 +84,9 @@ func (f *Facts) NoSource() api.Finding {
 		finding.Remedy += serverFlag
 	}
 	finding.Remedy = f.OrMendKubeconfig(finding.Remedy + f.nameFlag())
+	if mend := remedy.Of(f.Node.CAErr); mend != "" && f.Node.CAKeyDamaged() {
+		finding.Remedy = mend + "\nor else, " + finding.Remedy
+	}
 	return finding
 }
 
@@ -103,7 +106,7 @@ func (f *Facts) nameFlag() string {
 // OrMendKubeconfig offers the cheaper way first where the kubeconfig is damaged, and may still hold a good credential.
 func (f *Facts) OrMendKubeconfig(next string) string {
 	if kubeconfig := &f.Node.Kubeconfig; kubeconfig.Err != nil && len(kubeconfig.File.Data) > 0 {
-		return fmt.Sprintf("correct or restore %s; or else\n%s", kubeconfig.Path, next)
+		return fmt.Sprintf("correct or restore %s; or else\n%s", api.Line(kubeconfig.Path), next)
 	}
 	return next
 }

@@ -56,7 +56,7 @@ func (f *Facts) renewServing() string {
 		return "replace the files that the kubelet's tlsCertFile and tlsPrivateKeyFile name"
 	case ondisk.Requested:
 		if f.Node.Serving.Fatal != nil {
-			return "have it ask for a new one:  rm " + api.Line(f.Node.Serving.Path)
+			return "have it ask for a new one:  rm " + remedy.Quote(f.Node.Serving.Path)
 		}
 		return "check and approve the kubelet's serving CSR, or install an approver such as postfinance's kubelet-csr-approver:  kubectl get csr"
 	}

@@ -80,7 +80,7 @@ func (f *Facts) checkCoverage(list *findings) {
 	}
 	for _, found := range f.OtherCertificates() {
 		if err := found.Unchecked(); err != nil && !errors.Is(err, pki.ErrElsewhere) {
-			next := "run this as root"
+			next := remedy.RunAsRoot
 			if errors.Is(err, pki.ErrUnknownKeyType) {
 				next = "use a later release of kubeadm-finalize"
 			}

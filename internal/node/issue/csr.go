@@ -84,7 +84,7 @@ func (c CSR) Issue(ctx context.Context, request pki.Request) ([]byte, error) {
 
 // unsigned explains a request that has no certificate.
 func unsigned(csr kube.CSR) error {
-	askAgain := "to ask again, with an admin kubeconfig:  kubectl delete csr " + csr.Name
+	askAgain := "to ask again, with an admin kubeconfig:  kubectl delete csr " + remedy.Quote(csr.Name)
 	switch csr.State {
 	case kube.CSRIssued:
 		return nil
@@ -98,6 +98,6 @@ func unsigned(csr kube.CSR) error {
 				"with an external CA:  kubeadm-finalize certs request --help")
 	default:
 		return remedy.With(fmt.Errorf("CSR %s is still waiting for approval", csr.Name),
-			"with an admin kubeconfig:  kubectl certificate approve "+csr.Name+"\nthen run this again")
+			"with an admin kubeconfig:  kubectl certificate approve "+remedy.Quote(csr.Name)+"\nthen run this again")
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -53,7 +54,7 @@ func scanSettings(data []byte) (map[setting]bool, error) {
 // hide which cluster it belongs to. The error names keys only: a proxy's URL can hold a password.
 func (k *Kubeconfig) checkNothingIsLost(endpoint kube.Endpoint) error {
 	next := fmt.Sprintf("correct or restore %s, then run this again\n"+
-		"or, to do without those settings, move it away and add:  --api-server https://HOST:6443", k.Path)
+		"or, to do without those settings, move it away and add:  --api-server https://HOST:6443", api.Line(k.Path))
 	settings, err := scanSettings(k.File.Data)
 	if err != nil {
 		return remedy.With(fmt.Errorf("%w, and its connection settings cannot be determined: %w", k.Err, err), next)
