@@ -84,12 +84,18 @@ func TestVerdicts(t *testing.T) {
 			l.require(bytes.Equal(l.Read(caFile), l.CA.CertPEM()), "it is the cluster's CA")
 		}},
 		"any other lost file keeps the kubelet from being restarted": {dueWorker, func(l *life) {
-			l.Configure("authentication: {x509: {clientCAFile: /srv/clients.crt}}")
-			l.want(exitNeedsAction, askStatus, "error NextStartFails", "restore /srv/clients.crt")
-			l.require(len(l.want(exitFailed, byTimer, "/srv/clients.crt").acts) == 0, "the kubelet runs on")
+			l.Configure("authentication: {x509: {clientCAFile: /etc/ssl/clients.crt}}")
+			l.want(exitNeedsAction, askStatus, "error NextStartFails", "restore /etc/ssl/clients.crt")
+			l.require(len(l.want(exitFailed, byTimer, "/etc/ssl/clients.crt").acts) == 0, "the kubelet runs on")
 			l.SetRotation(false)
-			l.Configure("tlsCertFile: /srv/serving.crt\ntlsPrivateKeyFile: /srv/serving.key")
-			l.require(len(l.want(exitFailed, byTimer, "/srv/serving.crt").acts) == 0, "the kubelet runs on")
+			l.Configure("tlsCertFile: /etc/ssl/serving.crt\ntlsPrivateKeyFile: /etc/ssl/serving.key")
+			l.require(len(l.want(exitFailed, byTimer, "/etc/ssl/serving.crt").acts) == 0, "the kubelet runs on")
+		}},
+		"a tree that the agent's pod does not mount is not lost": {dueWorker, func(l *life) {
+			l.Configure("authentication: {x509: {clientCAFile: /opt/pki/ca.crt}}")
+			l.Symlink("/var/lib/pki/serving.pem", "/etc/serving.pem")
+			l.Configure("tlsCertFile: /etc/serving.pem\ntlsPrivateKeyFile: /etc/serving.pem")
+			l.want(exitOK, byTimer, "Proven", "/opt/pki/ca.crt was not checked", "/etc/serving.pem was not checked")
 		}},
 		"half a serving pair is fatal, and is set aside on request": {healthyWorker, func(l *life) {
 			l.SelfSign(-day, lifetime)

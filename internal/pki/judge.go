@@ -137,8 +137,12 @@ var ErrKeyMismatch = errors.New("it is the key of another certificate")
 // ErrElsewhere means that a file leaves the certificate to something that we do not read, such as a plugin.
 var ErrElsewhere = errors.New("it holds no client certificate")
 
+// ErrOutOfView means that a file is in a part of the node that this process does not see, as in a pod.
+var ErrOutOfView = errors.New("its directory is not mounted under this root")
+
 func isDamage(err error) bool {
-	return err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, ErrUnknownKeyType) && !errors.Is(err, ErrElsewhere)
+	harmless := []error{fs.ErrPermission, ErrUnknownKeyType, ErrElsewhere, ErrOutOfView}
+	return err != nil && !slices.ContainsFunc(harmless, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 // Examine reads a certificate, and checks it against its key unless keyPath is "".

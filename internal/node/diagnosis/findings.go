@@ -83,6 +83,8 @@ func (f *Facts) checkCoverage(list *findings) {
 			next := remedy.RunAsRoot
 			if errors.Is(err, pki.ErrUnknownKeyType) {
 				next = "use a later release of kubeadm-finalize"
+			} else if errors.Is(err, pki.ErrOutOfView) {
+				next = "mount that directory, or run this on the node itself"
 			}
 			list.advise(api.NotChecked, fmt.Sprintf("%s was not checked: %v", found.Path, err), next)
 		}
