@@ -18,10 +18,7 @@ import (
 )
 
 // moves reports whether the operator has named a new server or CA.
-func (c *Change) moves() bool {
-	options := c.plan.Surveyor.Node
-	return c.Reconnect && (options.NewServer != "" || options.NewCA != nil)
-}
+func (c *Change) moves() bool { return c.Reconnect && c.plan.Facts.Node.Moved }
 
 // provenElsewhere reports whether the new server, verified by the new CA, has accepted the credential
 // that the kubelet will have. A certificate that is yet to be issued has to pass the same test.

@@ -35,6 +35,8 @@ type Snapshot struct {
 
 	// Detour says that Endpoint is not the server in the kubeconfig, but another way to the same cluster.
 	Detour bool
+	// Moved says that the operator has named a new server or CA for the kubeconfig, and Endpoint has those.
+	Moved bool
 	// StaleCAs are the CAs that the kubeconfig embeds, if GoodCAFile has a later copy of one. Roots then has that copy.
 	StaleCAs   []*x509.Certificate
 	GoodCAFile string
@@ -141,6 +143,7 @@ func (s *Snapshot) refreshCAs(files ...pki.Examined) {
 
 // redirect makes all questions go where the operator says, so that nothing is changed unless that works.
 func (s *Snapshot) redirect(options Options) {
+	s.Moved = options.NewServer != "" || options.NewCA != nil
 	if options.NewCA != nil {
 		s.Endpoint.CA, s.StaleCAs = options.NewCA, nil
 		s.Roots, _ = certutil.ParseCertsPEM(options.NewCA) // the caller has checked it
