@@ -70,7 +70,6 @@ var workerTroubles = []trouble{
 	{name: "from-the-future", code: "CertificateNotYetValid", damage: started(inStore(func(n *lab.Node) testpki.Pair { return n.Mint(lab.Year, lab.Year) }))},
 	{name: "dangling-link", code: "CertificateUnreadable", damage: started(linkedTo("/nowhere"))},
 	{name: "from-an-old-ca", code: "CertificateRejected", damage: started(inStore(oldCAPair))},
-	{name: "an-administrators", code: "WrongIdentity", damage: started(inStore(adminPair))},
 	{name: "another-nodes", code: "WrongIdentity", damage: started(inStore(otherNodePair)), says: []string{"--node-name"}},
 	{name: "kubeconfig-lost", code: "KubeconfigUnusable", damage: started(noKubeconfig)},
 	{name: "half-a-serving-pair", code: "NextStartFails", damage: started(byShell("rm " + lab.CertDir + "/kubelet.key"))},

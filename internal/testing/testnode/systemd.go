@@ -15,9 +15,9 @@ const (
 )
 
 const (
-	restartSec = 10 * time.Second
-	jobTime    = 50 * time.Millisecond
-	slowStart  = 8 * time.Second
+	restartDelay = 10 * time.Second
+	jobTime      = 50 * time.Millisecond
+	slowStart    = 8 * time.Second
 )
 
 // unitState is kubelet.service, with Restart=always as in kubeadm's packages.
@@ -70,7 +70,7 @@ func (m *Machine) restartLater() {
 	m.endKubelet()
 	m.unit.active = activating
 	job := m.unit.job
-	m.after(max(restartSec, time.Until(m.quietEnd)), func() {
+	m.after(max(restartDelay, time.Until(m.quietEnd)), func() {
 		if job == m.unit.job {
 			m.restartUnit(func(string) {})
 		}

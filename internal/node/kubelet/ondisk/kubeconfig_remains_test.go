@@ -27,7 +27,7 @@ func TestARebuildLosesNoConnectionSetting(t *testing.T) {
 	}
 	with := func(line string) string { return edit(whole, "    server:", "    "+line+"\n    server:") }
 	tab := func(text string) string { return edit(text, "  user:", "\tuser:") }
-	upTo := func(text, end string) string { return text[:strings.Index(text, end)] }
+	upTo := func(text, end string) string { return strings.SplitN(text, end, 2)[0] }
 	proxied, bundled := with("proxy-url: http://me:secret@127.0.0.1:2"), edit(whole, oneCA, twoCAs)
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(tab(proxied))
 	if err != nil {

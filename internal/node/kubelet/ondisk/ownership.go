@@ -107,9 +107,8 @@ func (s *Snapshot) checkKubeconfigIsOurs(root hostfs.Root, kubelet launch.Settin
 	others := append(kubeadmFiles(s.PKIDir, kubeadmKubeletConf),
 		kubelet.BootstrapKubeconfig, kubelet.ClientCAFile, kubelet.ServingCertFile, s.Store.Current.Path)
 	// A kubelet that is given one path for both of its kubeconfigs overwrites that file itself.
-	others = slices.DeleteFunc(others, func(path string) bool {
-		return path == "" || path == k.Path && path == kubelet.BootstrapKubeconfig
-	})
+	shared := k.Path == kubelet.BootstrapKubeconfig
+	others = slices.DeleteFunc(others, func(path string) bool { return path == "" || shared && path == k.Path })
 	other, err := findSame(root, k.File.Path, others)
 	if err != nil {
 		return err
