@@ -118,6 +118,9 @@ var (
 	ServingCertificateUnusable = define(OfNode, "ServingCertificateUnusable", Warning,
 		"The certificate that the kubelet serves with has expired, is about to, or was never issued. If it is self-signed this is only info, since nothing can be verifying it.",
 		"have the kubelet make a new pair:  kubeadm-finalize certs renew kubelet-serving")
+	ClientCAWrong = define(OfNode, "ClientCAWrong", Warning,
+		"A worker's ca.crt is not the cluster's CA. The node stays Ready, but kubectl logs and exec are refused.",
+		"with a copy of a control-plane node's ca.crt:  kubeadm-finalize run --set-ca FILE")
 	ServerUnreachable = define(OfNode, "ServerUnreachable", Warning,
 		"The API server did not answer, so certificates were checked against the CA alone. It is only info where no kubelet runs.",
 		"check the network and the control plane\nif the cluster has a new address:  kubeadm-finalize run --set-server https://HOST:6443")

@@ -85,6 +85,19 @@ var workerTroubles = []trouble{
 		}),
 		then: byShell("cmp " + stepFile + " " + clusterPKI + "ca.crt"),
 	}, {
+		name: "client-ca-wrong", code: "ClientCAWrong",
+		damage: inTurn(func(n *lab.Node) {
+			n.Write(stepFile, n.Cluster.CA().CertPEM(), 0o644)
+			n.Write(clusterPKI+"ca.crt", testpki.NewCA(testpki.Spec{}).CertPEM(), 0o644)
+		}, wantKubeletStarts, func(n *lab.Node) { askThroughTheServer(n).WantExit(1) }),
+		then: func(n *lab.Node) { askThroughTheServer(n).WantExit(0) },
+	}, {
+		name: "extended-elsewhere", code: "CAExpired",
+		damage: started(func(n *lab.Node) {
+			n.Write(stepFile, n.Cluster.CA().CertPEM(), 0o644)
+			trustOnly(n, n.Cluster.CA().Redate(time.Now().Add(-10*lab.Year), time.Now().Add(-lab.Day)).CertPEM())
+		}),
+	}, {
 		name: "node-deleted", code: "NodeDeleted", choose: "bring it back",
 		damage: inTurn(wantKubeletStarts, func(n *lab.Node) { n.Cluster.Kubectl("delete", "node", n.Name) }),
 	}, {
@@ -132,6 +145,11 @@ var controlPlaneTroubles = []trouble{{
 		cp.Remove(clusterPKI + "front-proxy-client.crt")
 	}),
 }, {
+	name: "new-address", code: "ControlPlaneUnusable", says: []string{"scheduler.conf names the address " + spareAddress},
+	damage: inTurn(withSpareAddress, byShell("sed -i s/10.77.0.10/"+spareAddress+"/ /etc/kubernetes/scheduler.conf")),
+	byHand: byShell("sed '/^etcd:/i apiServer: {certSANs: [" + spareAddress + "]}' /root/kubeadm.yaml >" + stepFile),
+	then:   byShell("sed -i s/" + spareAddress + "/10.77.0.10/ /etc/kubernetes/scheduler.conf"),
+}, {
 	name: "all-expired", code: "ControlPlaneExpired",
 	damage: overAReboot(func(cp *lab.Node) {
 		endControlPlane(cp, time.Now().Add(-lab.Day))
@@ -144,10 +162,15 @@ var expiredServer = trouble{name: "server-expired", code: "ServerCertificateExpi
 	reissueLeaf(n.Cluster.Node("cp"), "apiserver", "ca", time.Now().Add(-lab.Day))
 })}
 
+// askThroughTheServer has the API server call the kubelet, as for kubectl logs.
+func askThroughTheServer(n *lab.Node) lab.Result {
+	return n.Cluster.TryKubectl("get", "--raw", "/api/v1/nodes/"+n.Name+"/proxy/healthz")
+}
+
 func withSpareAddress(n *lab.Node) {
 	cp := n.Cluster.Node("cp")
 	cp.Must("ip", "addr", "add", spareAddress+"/24", "dev", "eth0")
-	n.T().Cleanup(func() { cp.Must("ip", "addr", "del", spareAddress+"/24", "dev", "eth0") })
+	n.T().Cleanup(func() { cp.Exec("ip", "addr", "del", spareAddress+"/24", "dev", "eth0") }) // a reboot removes it too
 }
 
 // selfSigned writes a year's serving pair with the names that a kubelet gives its own.

@@ -2,9 +2,11 @@
 package controlplane
 
 import (
+	"cmp"
 	"crypto/x509"
 	"fmt"
 	"io/fs"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,6 +35,10 @@ type Certificate struct {
 	// not verify this node's API server at all, and not merely that its copy expires sooner.
 	BetterCAs []*x509.Certificate
 	Distrusts bool
+	// UnlistedServer is the address in a component's kubeconfig, if this node's apiserver.crt lacks it.
+	UnlistedServer string
+
+	serverName string // what a kubeconfig expects the API server's certificate to list
 
 	pkiDir string
 }
@@ -74,11 +80,12 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 		leaf.locate(root)
 		inventory.Leaves = append(inventory.Leaves, leaf)
 	}
-	inventory.checkCACopies()
+	inventory.checkKubeconfigs()
 	return inventory, nil
 }
 
-func (i Inventory) checkCACopies() {
+// checkKubeconfigs finds those that could not verify the API server.
+func (i Inventory) checkKubeconfigs() {
 	cluster := i.ClusterCA().Chain
 	var server Certificate
 	if at := slices.IndexFunc(i.Leaves, func(c Certificate) bool { return c.Name == constants.APIServerCertAndKeyBaseName }); at >= 0 {
@@ -86,6 +93,11 @@ func (i Inventory) checkCACopies() {
 	}
 	for at := range i.Leaves {
 		leaf := &i.Leaves[at]
+		// A host name may be served with another certificate, by SNI, and admin.conf may name any server.
+		ofComponent := slices.ContainsFunc(Components, func(c Component) bool { return c.Kubeconfig == leaf.Name })
+		if ofComponent && net.ParseIP(leaf.serverName) != nil && server.Cert() != nil && server.Cert().VerifyHostname(leaf.serverName) != nil {
+			leaf.UnlistedServer = leaf.serverName
+		}
 		refreshed, stale := pki.Refresh(leaf.CACopy, cluster)
 		switch {
 		case stale:
@@ -112,6 +124,7 @@ func (c *Certificate) locate(root hostfs.Root) {
 func (c *Certificate) readKubeconfig(root hostfs.Root, path string) {
 	kubeconfig := ondisk.ReadKubeconfig(root, path)
 	c.Path, c.CACopy = path, kubeconfig.EmbeddedCAs()
+	c.serverName = cmp.Or(kubeconfig.Endpoint.ServerName, kubeconfig.Endpoint.Host())
 	switch {
 	case kubeconfig.Err != nil:
 		c.Err = kubeconfig.Err

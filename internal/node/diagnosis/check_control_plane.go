@@ -68,6 +68,13 @@ func WriteAnew(leaf controlplane.Certificate) string {
 		files, phase, api.ControlPlaneUnusable.Remedy)
 }
 
+// listAddress is the step that gives apiserver.crt another name.
+func listAddress(pkiDir string) string {
+	return "add it to apiServer.certSANs in kubeadm's configuration\n" +
+		"rm -f " + remedy.Quote(filepath.Join(pkiDir, constants.APIServerCertAndKeyBaseName)) + ".{crt,key}\n" +
+		"kubeadm init phase certs apiserver --config FILE"
+}
+
 const restoreFile = "restore that file from a backup or another control-plane node"
 
 func (f *Facts) leaves(match func(controlplane.Certificate) bool) []string {
@@ -93,6 +100,10 @@ func (f *Facts) checkControlPlane(list *findings) {
 			list.add(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw))
 		case leaf.Due(now, 0) && leaf.Expired(now.Add(controlPlaneWarning)):
 			expiring = append(expiring, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.End())))
+		}
+		if address := leaf.UnlistedServer; address != "" {
+			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s names the address %s, which apiserver.crt does not list", leaf.Path, address),
+				"if that address is wrong, correct it there; otherwise "+listAddress(f.Node.PKIDir)+"\nthen:  "+api.ControlPlaneUnusable.Remedy)
 		}
 		switch good := f.ControlPlane.ClusterCA().Path; {
 		case leaf.Distrusts:

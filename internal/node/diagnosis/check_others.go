@@ -8,6 +8,7 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -40,7 +41,7 @@ func (f *Facts) OtherStartFault() error {
 	case !f.HasKubelet():
 	case f.Node.ClientCALost():
 		next := "do not restart the kubelet; first restore " + api.Line(clientCA.Path) + " from a backup or another node"
-		if f.Node.CanRestoreClientCA() {
+		if f.Node.ClientCAIsACopy() {
 			next = ""
 		}
 		return remedy.With(fmt.Errorf("its authentication.x509.clientCAFile, %s, is unusable: %w", clientCA.Path, clientCA.Err), next)
@@ -87,7 +88,16 @@ func (f *Facts) checkOthers(list *findings) {
 		list.put(f.staleCopy(f.Node.Kubeconfig.Path, f.Node.StaleCAs, f.Node.GoodCAFile, api.CACopyStale.Remedy))
 	}
 
-	bundles := []pki.Examined{f.Node.ClientCA}
+	f.checkClientCA(list)
+
+	// A stale copy has its finding already.
+	var bundles []pki.Examined
+	if f.Node.BetterClientCA() == nil {
+		bundles = append(bundles, f.Node.ClientCA)
+	}
+	if f.Node.StaleCAs == nil {
+		bundles = append(bundles, pki.Examined{Path: f.Node.Kubeconfig.Path, Chain: f.Node.Kubeconfig.EmbeddedCAs()})
+	}
 	for _, ca := range f.ControlPlane.CAs {
 		if ca.Judge(now) == pki.Unreadable {
 			list.advise(api.ControlPlaneUnusable, ca.Err.Error(), restoreFile)
@@ -97,6 +107,29 @@ func (f *Facts) checkOthers(list *findings) {
 	for _, bundle := range bundles {
 		f.checkBundle(list, bundle)
 	}
+}
+
+// checkClientCA judges a worker's ca.crt, against which the kubelet checks the API server's requests.
+func (f *Facts) checkClientCA(list *findings) {
+	files, best := f.Node, f.Best()
+	if !files.ClientCAIsACopy() || files.ClientCA.Cert() == nil {
+		return
+	}
+	if files.BetterClientCA() != nil {
+		list.put(f.staleCopy(files.ClientCA.Path, files.ClientCA.Chain, files.Kubeconfig.Path, api.CACopyStale.Remedy))
+	}
+	// It is the file that is wrong only if the API server has borne out both the kubeconfig's CA and the node's issuer.
+	accepted := best != nil && f.Server.Accepts[best.Pair.Fingerprint()] == kube.Yes
+	if accepted && !files.Moved && pki.IssuerOf(best.Pair.Chain, files.Roots) != nil && pki.IssuerOf(best.Pair.Chain, files.ClientCA.Chain) == nil {
+		list.add(api.ClientCAWrong, files.ClientCA.Path+" is not the cluster's CA, so the kubelet is likely to refuse the API server")
+	}
+}
+
+// dependsOn reports whether the CA has signed the kubelet's certificate, or one of the control plane.
+func (f *Facts) dependsOn(ca *x509.Certificate, bundle pki.Examined) bool {
+	best := f.Best()
+	return best != nil && ca.Equal(pki.IssuerOf(best.Pair.Chain, bundle.Chain)) ||
+		slices.ContainsFunc(f.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool { return ca.Equal(leaf.Issuer) })
 }
 
 // checkBundle judges the CA that lasts longest, and any other from which a certificate of this node
@@ -118,8 +151,7 @@ func (f *Facts) checkBundle(list *findings, bundle pki.Examined) {
 			continue
 		}
 		finding := kind.Finding(message)
-		signsLeaf := slices.ContainsFunc(f.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool { return ca.Equal(leaf.Issuer) })
-		if _, stale := pki.Refresh(member.Chain, f.Node.Roots); !signsLeaf && ca != pki.LastToExpire(bundle.Chain) {
+		if _, stale := pki.Refresh(member.Chain, f.Node.Roots); !f.dependsOn(ca, bundle) && ca != pki.LastToExpire(bundle.Chain) {
 			finding.Severity, finding.Remedy = api.Info, "no certificate on this node depends on it; take it out of the bundle once no other does"
 		} else if stale {
 			finding.Remedy = "the CA has been extended, so copy ca.crt from a control-plane node to " + api.Line(bundle.Path)

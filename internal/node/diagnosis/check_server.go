@@ -29,7 +29,11 @@ func (f *Facts) Blocker() *api.Finding {
 	case len(roots) > 0 && !slices.ContainsFunc(roots, func(root *x509.Certificate) bool { return !beforeStart(root) }):
 		return ptr.To(api.ClockWrong.Finding(fmt.Sprintf("the clock says %s, which is before the cluster's CA was made", pki.Moment(now))))
 	case len(roots) > 0 && now.After(f.caEnd()):
-		return ptr.To(api.CAExpired.Finding("the cluster's CA " + f.describeEnd(f.caEnd())))
+		finding := api.CAExpired.Finding(fmt.Sprintf("the cluster's CA %s, going by %s", f.describeEnd(f.caEnd()), f.Node.Kubeconfig.Path))
+		if !f.Node.ControlPlane {
+			finding.Remedy += "\nonce the control plane has a good one, with a copy of its ca.crt:  kubeadm-finalize run --set-ca FILE"
+		}
+		return &finding
 	case f.Server.State == kube.Untrusted:
 		return ptr.To(f.untrusted())
 	case f.Server.State == kube.EndsTLS:
@@ -40,10 +44,12 @@ func (f *Facts) Blocker() *api.Finding {
 
 func (f *Facts) untrusted() api.Finding {
 	finding := api.ServerUntrusted.Finding(fmt.Sprintf("the API server at %s cannot be trusted: %v", f.Node.Endpoint.Route(), f.Server.Err))
+	if next := f.aroundTheProxy(); next != "" && !f.Server.OnlyNameMissing {
+		finding.Remedy = next + "\n" + finding.Remedy // a proxy that inspects TLS presents a certificate of its own
+	}
 	if f.Server.OnlyNameMissing {
 		finding.Message = fmt.Sprintf("the API server's own certificate, apiserver.crt, does not list the address %s: %v", f.Node.Endpoint.Address(), f.Server.Err)
-		finding.Remedy = "on each control-plane node, add it to apiServer.certSANs, move apiserver.crt and apiserver.key away, and run:\n" +
-			"kubeadm init phase certs apiserver --config FILE\n" +
+		finding.Remedy = "on each control-plane node, " + listAddress(f.Node.PKIDir) + "\n" +
 			"or name an address that it lists:  kubeadm-finalize run --set-server https://HOST:6443"
 	}
 	return finding
@@ -56,18 +62,26 @@ func (f *Facts) unreachable() api.Finding {
 	if !f.HasKubelet() {
 		finding.Severity = api.Info
 	}
-	proxy, _ := endpoint.Proxy() // a malformed one is the error already
 	switch {
 	case f.BrokenLeaves() != nil:
 		finding.Remedy = api.RenewControlPlane
-	case proxy != nil && endpoint.ProxyURL == "":
-		finding.Remedy = "add " + api.Line(endpoint.Host()) + " to NO_PROXY in the kubelet's unit, or repair the proxy; systemctl cat kubelet shows where it is set\n" +
-			"then:  systemctl daemon-reload; systemctl restart kubelet"
+	case f.aroundTheProxy() != "":
+		finding.Remedy = f.aroundTheProxy()
 	case f.behindLocalProxy():
 		finding.Remedy = "a proxy on this node that runs as a static pod needs the kubelet, so go around it; kubelet.conf keeps its address\n" +
 			"add to the same command: " + serverFlag
 	}
 	return finding
+}
+
+// aroundTheProxy is the next step if the kubelet's environment sends it through a proxy, and otherwise "".
+func (f *Facts) aroundTheProxy() string {
+	endpoint := f.Node.Endpoint
+	if proxy, err := endpoint.Proxy(); err != nil || proxy == nil || endpoint.ProxyURL != "" {
+		return ""
+	}
+	return "add " + api.Line(endpoint.Host()) + " to NO_PROXY in the kubelet's unit, or repair the proxy; systemctl cat kubelet shows where it is set\n" +
+		"then:  systemctl daemon-reload; systemctl restart kubelet"
 }
 
 // behindLocalProxy reports whether a worker's way to the cluster is down because its kubelet is.

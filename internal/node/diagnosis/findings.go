@@ -72,7 +72,7 @@ func (f *Facts) Findings() []api.Finding {
 func (f *Facts) checkCoverage(list *findings) {
 	switch {
 	case f.Offline:
-		list.advise(api.NotChecked, "whether the API server accepts the certificate, and whether the kubelet reports to it, was not checked", "run this without --offline")
+		list.advise(api.NotChecked, "whether the API server accepts the certificate, and whether the kubelet reports to it, was not checked", "without --offline:  kubeadm-finalize status")
 	case !f.HasKubelet():
 		list.advise(api.NotChecked, "no kubelet runs under this root, so none was seen to work", "run this on the node itself, once it is up")
 	case f.Kubelet.Process != nil && f.Server.Heartbeat != nil && !f.Alive() && !f.Silent() && f.Fault() == nil:

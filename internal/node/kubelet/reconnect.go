@@ -47,7 +47,7 @@ func (c *Change) unprovenMove() error {
 
 // reconnect tells the kubeconfig what it must name from now on, and returns whether that differs.
 // With a new CA, ca.crt follows, since the kubelet checks the API server's requests against that.
-// A worker that has lost that file gets it back from the kubeconfig.
+// A worker's that is lost or stale is restored from the kubeconfig.
 func (c *Change) reconnect(list *editList) (bool, error) {
 	files, options := c.plan.Facts.Node, c.plan.Surveyor.Node
 	kubeconfig := &files.Kubeconfig
@@ -58,10 +58,9 @@ func (c *Change) reconnect(list *editList) (bool, error) {
 	kubeconfig.Reconnect(options.NewServer, ca)
 	differs := options.NewServer != "" && options.NewServer != kubeconfig.Endpoint.Server || ca != nil && !bytes.Equal(ca, kubeconfig.Endpoint.CA)
 	if options.NewCA == nil {
-		if !files.CanRestoreClientCA() {
+		if ca = pki.EncodeChain(files.BetterClientCA()); ca == nil {
 			return differs, nil
 		}
-		ca = pki.EncodeChain(files.Roots)
 	}
 
 	root := c.plan.Surveyor.Root

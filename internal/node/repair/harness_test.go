@@ -106,7 +106,9 @@ func (w *world) facts() *diagnosis.Facts {
 func (w *world) codes() []api.Code {
 	var codes []api.Code
 	for _, finding := range w.facts().Findings() {
-		codes = append(codes, finding.Code)
+		if finding.Code != api.NotChecked.Code { // no kubelet runs in this world
+			codes = append(codes, finding.Code)
+		}
 	}
 	return codes
 }

@@ -57,7 +57,7 @@ func (n *Node) IssueLeaf(leaf string, ca *testpki.CA, start, lifetime time.Durat
 		ca = n.LoadCA(issuers[leaf])
 	}
 	pair := ca.Issue(testpki.Spec{
-		CommonName: leaf, NotBefore: time.Now().Add(start), NotAfter: time.Now().Add(start + lifetime),
+		CommonName: leaf, Hosts: []string{"127.0.0.1"}, NotBefore: time.Now().Add(start), NotAfter: time.Now().Add(start + lifetime),
 		Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
 	})
 	if strings.HasSuffix(leaf, ".conf") {

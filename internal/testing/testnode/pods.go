@@ -32,7 +32,7 @@ type pod struct {
 // AddControlPlane gives the node the CA's key, the API server and a scheduler, whose certificates start at now+start.
 func (m *Machine) AddControlPlane(start, lifetime time.Duration) {
 	issue := func(name string) testpki.Pair {
-		return m.CA.Issue(testpki.Spec{CommonName: name, NotBefore: time.Now().Add(start), NotAfter: time.Now().Add(start + lifetime)})
+		return m.CA.Issue(testpki.Spec{CommonName: name, Hosts: []string{"127.0.0.1"}, NotBefore: time.Now().Add(start), NotAfter: time.Now().Add(start + lifetime)})
 	}
 	m.GiveCAKey()
 	serving, client := issue(apiServer), issue(scheduler)

@@ -206,10 +206,22 @@ func (s *Snapshot) Vouches(pair *pki.Pair, now time.Time) bool {
 // ClientCALost reports whether the kubelet would exit over its clientCAFile.
 func (s *Snapshot) ClientCALost() bool { return s.ClientCA.Err != nil && s.ClientCA.Unchecked() == nil }
 
-// CanRestoreClientCA reports whether the lost file is a worker's ca.crt. "kubeadm join" makes that
-// from the same data as the kubeconfig's copy; any other clientCAFile may be meant to differ.
-func (s *Snapshot) CanRestoreClientCA() bool {
-	return s.ClientCALost() && !s.ControlPlane && len(s.Roots) > 0 && s.ClientCA.Path == filepath.Join(DefaultPKIDir, constants.CACertName)
+// ClientCAIsACopy reports whether the clientCAFile is a worker's ca.crt. "kubeadm join" makes that
+// from the same data as the kubeconfig's CA; any other clientCAFile may be meant to differ.
+func (s *Snapshot) ClientCAIsACopy() bool {
+	return !s.ControlPlane && s.CA == nil && len(s.Roots) > 0 && s.ClientCA.Path == filepath.Join(DefaultPKIDir, constants.CACertName)
+}
+
+// BetterClientCA returns what such a copy should hold if it is lost, or older than the kubeconfig's. Otherwise it returns nil.
+func (s *Snapshot) BetterClientCA() []*x509.Certificate {
+	switch refreshed, stale := pki.Refresh(s.ClientCA.Chain, s.Roots); {
+	case !s.ClientCAIsACopy():
+	case s.ClientCALost():
+		return s.Roots
+	case stale:
+		return refreshed
+	}
+	return nil
 }
 
 // UnknownKey returns a file with a kind of key that is newer than this program, without which nothing can be judged, or "".
