@@ -16,6 +16,12 @@ func Preflight() kubeadm.Phase {
 
 func preflight(p *plan.Plan) error {
 	p.Note("preflight", fmt.Sprintf("Node %q has client certificate rotation %s", p.Facts.Name, p.Facts.DescribeRotation()))
+	switch node := p.Facts.Node; {
+	case node.Detour:
+		p.Note("preflight", fmt.Sprintf("The server in %s does not answer, so this run uses %s", node.Kubeconfig.Path, node.Endpoint.Address()))
+	case p.Surveyor.Node.APIServer != "" && p.Surveyor.Node.APIServer != node.Endpoint.Server:
+		p.Note("preflight", fmt.Sprintf("--api-server is only for when %s does not answer; to replace that address, use --set-server", node.Endpoint.Address()))
+	}
 	if change := p.Facts.RotationChange(); change != "" {
 		p.Note("preflight", "WARNING: "+change)
 	}

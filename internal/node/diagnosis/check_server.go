@@ -112,6 +112,9 @@ func (f *Facts) checkServer(list *findings) {
 	if finding := f.ServerFinding(); finding != nil {
 		*list = append(*list, *finding)
 	}
+	if f.Bypassed != nil {
+		list.put(*f.Bypassed)
+	}
 	if blocker := f.Blocker(); blocker != nil {
 		*list = append(*list, *blocker)
 		return

@@ -4,6 +4,7 @@ package diagnosis
 import (
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
@@ -34,7 +35,9 @@ type Facts struct {
 
 	Node   *ondisk.Snapshot
 	Server Server
-	Served Served
+	// Bypassed is the trouble with the kubelet's own server, if Server was reached by a detour.
+	Bypassed *api.Finding
+	Served   Served
 
 	Installation journal.Installation
 	Journal      journal.State

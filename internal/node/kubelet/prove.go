@@ -59,9 +59,9 @@ func (s *Service) Prove(ctx context.Context) error {
 	p := &proof{Service: s, unit: unit}
 	defer p.close()
 
-	window := proofWindow
+	window, next := proofWindow, readLog
 	if s.plan.Facts.Node.Detour {
-		window = detourWindow
+		window, next = detourWindow, next+"\nif the address in kubelet.conf is gone for good:  kubeadm-finalize run --set-server https://HOST:6443"
 	}
 	progress := poll.Progress(func(text string) { s.plan.Say(Phase, text) })
 	var lacking error
@@ -89,7 +89,7 @@ func (s *Service) Prove(ctx context.Context) error {
 		case errors.Is(why, errNoNode):
 			return false, remedy.With(fmt.Errorf("the kubelet runs, but %w", why), readLog)
 		default:
-			return false, remedy.With(fmt.Errorf("the kubelet %w: after %s %w", plan.ErrFailed, window, why), readLog)
+			return false, remedy.With(fmt.Errorf("the kubelet %w: after %s %w", plan.ErrFailed, window, why), next)
 		}
 		return false, nil
 	})

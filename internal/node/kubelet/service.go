@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
@@ -54,7 +56,7 @@ func (s *Service) Reads(path string) bool {
 
 // otherFiles are those that the kubelet needs besides its client credential.
 func otherFiles(files *ondisk.Snapshot) []string {
-	return []string{files.Serving.Path, files.Serving.KeyPath, files.ClientCA.Path}
+	return []string{files.Serving.Path, files.Serving.KeyPath, files.ClientCA.Path, filepath.Join(files.PKIDir, constants.CACertName)}
 }
 
 // Duty implements plan.Service.

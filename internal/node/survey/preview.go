@@ -17,6 +17,7 @@ func (s Surveyor) Preview(ctx context.Context, facts *diagnosis.Facts, edits []c
 		return nil, err
 	}
 	after := *facts
+	s.Node.Detour = facts.Node.Detour
 	after.Now, after.Server.Accepts = s.Now(), maps.Clone(facts.Server.Accepts)
 	if after.Node, err = ondisk.Read(view, facts.Kubelet.Settings, s.Node); err != nil {
 		return nil, err

@@ -47,6 +47,20 @@ type Surveyor struct {
 
 // Take observes the node. An error means that it could not be understood, not that it is broken.
 func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
+	direct, err := s.take(ctx)
+	if other := s.Node.APIServer; err != nil || direct.Server.State != kube.Unreachable || other == "" || other == direct.Node.Endpoint.Server || direct.Node.Moved {
+		return direct, err
+	}
+	// The kubelet's own server is away, and the operator has named another way to the cluster.
+	s.Node.Detour = true
+	facts, err := s.take(ctx)
+	if err == nil {
+		facts.Bypassed = direct.ServerFinding()
+	}
+	return facts, err
+}
+
+func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	facts := &diagnosis.Facts{Offline: s.Offline, RenewBefore: s.RenewBefore, NameGiven: s.NodeName != ""}
 	facts.Server = diagnosis.Server{Contact: kube.Contact{State: kube.NotAsked}, Accepts: map[string]kube.Answer{}}
 	if err := s.readKubelet(ctx, facts); err != nil {

@@ -58,6 +58,7 @@ type chainQuestion struct {
 type Options struct {
 	PKIDir    string
 	APIServer string // for a node whose kubeconfig is lost, or names a server that only a running kubelet provides
+	Detour    bool   // use APIServer although the kubeconfig names one
 
 	// NewServer and NewCA, which is PEM, are to replace those in the kubeconfig.
 	NewServer string
@@ -151,7 +152,7 @@ func (s *Snapshot) redirect(options Options) {
 	switch {
 	case options.NewServer != "":
 		s.Endpoint.Server = options.NewServer
-	case options.APIServer != "" && options.APIServer != s.Endpoint.Server:
+	case options.Detour:
 		s.Endpoint.Server, s.Detour = options.APIServer, true
 	}
 }
