@@ -59,7 +59,7 @@ func TestCheckExpiration(t *testing.T) {
 	})
 }
 
-// wantKubeadmsTable requires kubeadm's output byte for byte, in each format, once the kubelet's rows are taken out.
+// wantKubeadmsTable requires kubeadm's output byte for byte, in each format, once the kubelet's rows and our own fields are taken out.
 func wantKubeadmsTable(n *lab.Node, flags ...string) {
 	n.T().Helper()
 	const kubelet = `kubelet(\.conf|-client-current|-serving)`
@@ -70,10 +70,11 @@ func wantKubeadmsTable(n *lab.Node, flags ...string) {
 	}
 	// kubeadm tells of reading its ConfigMap, and seconds pass between the two runs.
 	progress, seconds := regexp.MustCompile(`(?m)^\[check-expiration\].*\n+`), regexp.MustCompile(`(residualTime"?: -?)\d+`)
+	ourFields := regexp.MustCompile(`,\s+"(issuer|flaw)": ".*"|\n  (issuer|flaw): .*(\n    .*)*`)
 	for format, rows := range added {
 		args := slices.Concat([]string{"certs", "check-expiration", "-o", format}, flags)
 		theirs := n.Exec(append([]string{"kubeadm"}, args...)...).WantExit(0).Stdout
-		ours := n.Exec(append([]string{lab.Binary}, args...)...).WantExit(0).Stdout
+		ours := ourFields.ReplaceAllString(n.Exec(append([]string{lab.Binary}, args...)...).WantExit(0).Stdout, "")
 		if found := rows.FindAllString(ours, -1); len(found) != len(kubeletRows) {
 			n.T().Errorf("%s: the kubelet's rows are %q", strings.Join(args, " "), found)
 		}
