@@ -92,7 +92,7 @@ var workerTroubles = []trouble{
 		}, wantKubeletStarts, func(n *lab.Node) { askThroughTheServer(n).WantExit(1) }),
 		then: func(n *lab.Node) { askThroughTheServer(n).WantExit(0) },
 	}, {
-		name: "extended-elsewhere", code: "CAExpired",
+		name: "extended-elsewhere", code: "CAExpired", notBlamed: "ServerCertificateExpired",
 		damage: started(func(n *lab.Node) {
 			n.Write(stepFile, n.Cluster.CA().CertPEM(), 0o644)
 			trustOnly(n, n.Cluster.CA().Redate(time.Now().Add(-10*lab.Year), time.Now().Add(-lab.Day)).CertPEM())

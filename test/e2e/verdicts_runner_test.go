@@ -24,6 +24,8 @@ type trouble struct {
 	code   string
 	damage damage // it also starts the kubelet
 	says   []string
+	// notBlamed is a finding that would name the wrong cause.
+	notBlamed string
 	// choose picks one line of a step that offers several ways.
 	choose string
 	// byHand does the part of a step that is not a command.
@@ -78,6 +80,9 @@ func (tr trouble) run(t *testing.T, n *lab.Node) {
 	tr.damage(n)
 	findings, at := awaitFinding(n, tr.code)
 	n.Finalize("status").WantOutput(tr.says...)
+	if slices.ContainsFunc(findings, func(f finding) bool { return f.Code == tr.notBlamed }) {
+		t.Errorf("%s is not the cause: %+v", tr.notBlamed, findings)
+	}
 	if first, named := commandsIn(findings[0].Remedy), commandsIn(findings[at].Remedy); !slices.Equal(first, named) {
 		t.Errorf("the first step is %q, and that of %s is %q", first, tr.code, named)
 	}
@@ -113,7 +118,7 @@ func follow(n *lab.Node, step string) {
 	var printed string
 	for _, match := range stepCommand.FindAllStringSubmatch(step, -1) {
 		where, command := n, strings.NewReplacer("HOST:6443", labServer, "FILE", stepFile).Replace(match[2])
-		if strings.Contains(match[1], "control-plane node") {
+		if strings.HasSuffix(match[1], "control-plane node") {
 			where = n.Cluster.Node("cp")
 		}
 		result := where.ExecWithInput(printed, "env", "KUBECONFIG=/etc/kubernetes/admin.conf", "bash", "-c", command)

@@ -109,13 +109,16 @@ func (f *Facts) ServerFinding() *api.Finding {
 }
 
 func (f *Facts) checkServer(list *findings) {
-	if finding := f.ServerFinding(); finding != nil {
+	blocker := f.Blocker()
+	// A chain that ends in an expired CA is out of date whatever the server's own certificate says.
+	byOurCA := f.Server.State == kube.Expired && blocker != nil && blocker.Code == api.CAExpired.Code
+	if finding := f.ServerFinding(); finding != nil && !byOurCA {
 		*list = append(*list, *finding)
 	}
 	if f.Bypassed != nil {
 		list.put(*f.Bypassed)
 	}
-	if blocker := f.Blocker(); blocker != nil {
+	if blocker != nil {
 		*list = append(*list, *blocker)
 		return
 	}
