@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -34,8 +35,11 @@ func (s *Snapshot) nodeStatus(name string, backlog backlog) api.ClusterNode {
 			node.Findings = append(node.Findings, reportedFinding(found))
 		}
 	}
+	// A kubelet that was stopped had no certificate in use, and only the one on disk tells.
+	last := cmp.Or(node.Expires, node.NextStartExpires)
 	if node.Expires.IsZero() {
 		node.Expires = s.requests[cluster.RequestKey{Node: name}].Expiry()
+		last = cmp.Or(last, node.Expires)
 	}
 
 	switch {
@@ -48,10 +52,10 @@ func (s *Snapshot) nodeStatus(name string, backlog backlog) api.ClusterNode {
 	}
 
 	// An agent whose node has lost its credential cannot say so, so its last word is checked against the clock.
-	expired := !node.Expires.IsZero() && node.Expires.Before(s.now)
+	expired := !last.IsZero() && last.Before(s.now)
 	switch {
 	case expired && (silent || fresh):
-		add(api.LastCertificateExpired.Code, "the last certificate that it is known to have had expired %s", s.relative(node.Expires))
+		add(api.LastCertificateExpired.Code, "the last certificate that it is known to have had expired %s", s.relative(last))
 	case silent && lastHeard.IsZero():
 		add(api.NodeSilent.Code, "the kubelet has never reported")
 	case silent:

@@ -101,6 +101,14 @@ func TestNodeStates(t *testing.T) {
 			},
 			api.StateWarning, "NodeSilent/warning ReportStale/info", unknownExpiry,
 		},
+		"stopped, and expired since": {
+			func(f *testcluster.Fixture) {
+				f.Node("w1", "Unknown", time.Minute)
+				report := testcluster.Lasting(-time.Second)
+				report.Expires, report.NextStartExpires = time.Time{}, report.Expires
+				f.Publish("w1", report, time.Minute)
+			}, api.StateError, "LastCertificateExpired/error", unknownExpiry,
+		},
 		"expired since the last report": {
 			func(f *testcluster.Fixture) {
 				alive(f)
