@@ -95,8 +95,8 @@ func (tr trouble) run(t *testing.T, n *lab.Node) {
 		step = lines[slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, tr.choose) })]
 	}
 	follow(n, step)
-	n.WantSound(lab.Pointer)
 	wantHealthy(n)
+	n.WantSound(lab.Pointer)
 	if tr.then != nil {
 		tr.then(n)
 	}

@@ -64,7 +64,8 @@ func WriteAnew(leaf controlplane.Certificate) string {
 	if name, isKubeconfig := strings.CutSuffix(leaf.Name, ".conf"); isKubeconfig {
 		phase, files = "kubeconfig "+name, remedy.Quote(leaf.Path)
 	}
-	return fmt.Sprintf("remove what is left of it:  rm -f %s\nwith this node's kubeadm configuration:  kubeadm init phase %s --config FILE\nthen:  %s",
+	return fmt.Sprintf("remove what is left of it:  rm -f %s\nwith this node's kubeadm configuration:  kubeadm init phase %s --config FILE\nthen:  %s\n"+
+		"and to end the kubelet's back-off for that pod:  systemctl restart kubelet",
 		files, phase, api.ControlPlaneUnusable.Remedy)
 }
 
