@@ -44,6 +44,15 @@ func TestVerdicts(t *testing.T) {
 			l.Pass(time.Minute)
 			l.want(exitNeedsAction, askStatus, "error KubeletSilent")
 		}},
+		"a restart is told from a crash loop": {healthyWorker, func(l *life) {
+			l.SetFault(testnode.SlowStart)
+			l.StartKubelet()
+			l.want(exitOK, askStatus, "healthy")
+			l.SetFault(testnode.DiesAfterLease)
+			l.StartKubelet()
+			l.Pass(5 * time.Second)
+			l.want(exitNeedsAction, askStatus, "error KubeletSilent")
+		}},
 		"a server that forbids everything causes no restart": {healthyWorker, func(l *life) {
 			l.API.Change(func(b *testnode.Behaviour) { b.Forbids = true })
 			l.want(exitNeedsAction, askStatus, "warning ServerRefuses")

@@ -126,10 +126,21 @@ type Boot struct {
 	At time.Time
 }
 
+const bootIDPath = "/proc/sys/kernel/random/boot_id"
+
+// BootIDHidden reports whether the node is a container with a boot ID of its own, mounted over the
+// kernel's, which we do not see. systemd's sandbox mounts /proc afresh, without it.
+func BootIDHidden(root hostfs.Root) bool {
+	table, _ := Open(root)
+	var filesystem unix.Statfs_t
+	return table.Live != "" && unix.Statfs(path.Join(table.Live, strings.TrimPrefix(bootIDPath, "/proc")), &filesystem) == nil &&
+		filesystem.Type == unix.PROC_SUPER_MAGIC && strings.Contains(table.Read(1, "mountinfo"), " "+bootIDPath+" ")
+}
+
 // ReadBoot returns the zero value for a root that is not running.
 func ReadBoot(root hostfs.Root) Boot {
 	table, running := Open(root)
-	id, err := root.ReadFile("/proc/sys/kernel/random/boot_id")
+	id, err := root.ReadFile(bootIDPath)
 	if !running || err != nil {
 		return Boot{}
 	}

@@ -67,6 +67,9 @@ func (f *Facts) Silent() bool {
 // MayRetry reports whether a silent kubelet has nothing else wrong with it, as just after an outage of the API server.
 func (f *Facts) MayRetry() bool { return f.Silent() && !f.NodeMissing() && f.NoReasonToRestart() }
 
+// Starting reports whether systemd is about to start a kubelet whose files are sound.
+func (f *Facts) Starting() bool { return f.Silent() && f.Kubelet.Process == nil && f.Fault() == nil }
+
 // NoReasonToRestart reports whether the kubelet runs under systemd, with sound files that it has loaded and that are to stay.
 func (f *Facts) NoReasonToRestart() bool {
 	return f.Unit != nil && f.Kubelet.Process != nil && f.Fault() == nil && f.Unloaded() == "" && !f.ProofOwed() && !f.Node.Moved

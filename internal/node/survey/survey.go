@@ -113,6 +113,9 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 		return nil, err
 	}
 	facts.ControlPlane = controlPlane
+	if facts.Server.Node.BootID != facts.Boot.ID && proc.BootIDHidden(s.Root) {
+		facts.Boot.ID = ""
+	}
 	s.askAboutLeaders(ctx, facts)
 	s.lookAtServing(ctx, facts)
 	if errors.Is(ctx.Err(), context.Canceled) {
@@ -129,6 +132,9 @@ const RetryWait = 18 * time.Second
 // for its next try, as far as half of the time that ctx has left allows.
 func (s Surveyor) TakeForVerdict(ctx context.Context) (*diagnosis.Facts, error) {
 	facts, err := s.Take(ctx)
+	if err == nil && facts.Node != nil && facts.Starting() {
+		return s.awaitStart(ctx, facts), nil
+	}
 	pending := func() bool { return err == nil && facts.Node != nil && facts.MayRetry() }
 	if !pending() {
 		return facts, err
@@ -144,6 +150,21 @@ func (s Surveyor) TakeForVerdict(ctx context.Context) (*diagnosis.Facts, error) 
 		facts.StaysSilent = time.Since(began) >= RetryWait
 	}
 	return facts, err
+}
+
+// awaitStart tells a restart that is under way from a crash loop. For the loop it returns the facts
+// of the first look, since a later one may fall into a moment in which the kubelet runs.
+func (s Surveyor) awaitStart(ctx context.Context, first *diagnosis.Facts) *diagnosis.Facts {
+	waiting, cancel := poll.Within(ctx, RetryWait, 0.5)
+	defer cancel()
+	facts := first
+	_ = poll.Until(waiting, func() (bool, error) { // the end of the wait is no error
+		if again, err := s.Take(ctx); err == nil && again.Node != nil && again.Alive() {
+			facts = again
+		}
+		return facts != first, nil
+	})
+	return facts
 }
 
 // readSteady reads again if the kubelet rotated while the files were being read.
