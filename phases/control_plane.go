@@ -35,7 +35,7 @@ func renewControlPlane(p *plan.Plan) error {
 	for _, leaf := range facts.ControlPlane.Leaves {
 		c := staticpod.NewChange(p, leaf)
 		p.Changes = append(p.Changes, c)
-		if !leaf.Due(facts.ServerNow(), facts.RenewBefore) && !facts.Broken(leaf) && leaf.BetterCAs == nil {
+		if !facts.NeedsRenewal(leaf) {
 			continue
 		}
 		edits, err := leaf.Renew(p.Surveyor.Root, facts.ServerNow())
@@ -55,10 +55,14 @@ func renewControlPlane(p *plan.Plan) error {
 		p.Note(staticpod.Phase, fmt.Sprintf("Not renewing %s: %v", leaf.Name, err))
 	}
 	// A certificate from an external CA fails only a run that can renew no other. It remains as a finding.
-	if renews {
-		for _, c := range refused {
-			c.Err = nil
-		}
+	if !renews {
+		return nil
+	}
+	for _, c := range refused {
+		c.Err = nil
+	}
+	if err := facts.ControlPlane.PeriodErr; err != nil {
+		p.Note(staticpod.Phase, fmt.Sprintf("Each certificate will last as long as its predecessor, because the cluster's kubeadm-config cannot be read: %v", err))
 	}
 	return nil
 }

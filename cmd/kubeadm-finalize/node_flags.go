@@ -67,6 +67,7 @@ func (n *nodeFlags) surveyor(a *app) (survey.Surveyor, error) {
 		s.Node.PKIDir = config.CertificatesDir
 	}
 	s.ConfiguredName, s.ConfiguredCertDir, n.configDryRun = config.NodeName, config.KubeletCertDir, config.DryRun
+	s.ConfiguredValidity = config.Validity
 	return s, err
 }
 

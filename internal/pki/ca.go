@@ -105,6 +105,15 @@ func (c CA) Validity() (notBefore, notAfter time.Time, err error) {
 	return notBefore, notAfter, nil
 }
 
+// ValidityAsKubeadm is Validity by the rule of "kubeadm certs renew", for a period of any length.
+func (c CA) ValidityAsKubeadm(period time.Duration) (notBefore, notAfter time.Time, err error) {
+	_, _, err = c.Validity()
+	if notAfter = c.Now.Add(period); notAfter.After(c.Pair.NotAfter()) {
+		notAfter = c.Pair.NotAfter()
+	}
+	return c.Now.Add(-constants.CertificateBackdate), notAfter, err
+}
+
 // Bundle returns a certificate of this CA as PEM, with the intermediates that lead to the root.
 func (c CA) Bundle(cert *x509.Certificate) []byte {
 	intermediates := slices.DeleteFunc(slices.Clone(c.Pair.Chain), isRoot)

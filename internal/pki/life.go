@@ -14,17 +14,22 @@ const dueShare, urgentShare = 0.7, 0.9
 type Life struct{ Start, End time.Time }
 
 // LifeOf returns the life of a certificate. It counts as a year at most, because kubeadm dates the
-// certificates in kubeconfigs from the start of the CA, and because we issue none for longer.
-func LifeOf(cert *x509.Certificate) Life { return newLife(cert.NotBefore, cert.NotAfter) }
+// certificates in kubeconfigs from the start of the CA.
+func LifeOf(cert *x509.Certificate) Life {
+	return Life{cert.NotBefore, cert.NotAfter}.Within(constants.CertificateValidityPeriod)
+}
 
 // Life is LifeOf for a pair, which ends with the first certificate of its chain to expire.
-func (p *Pair) Life() Life { return newLife(p.NotBefore(), p.NotAfter()) }
+func (p *Pair) Life() Life {
+	return Life{p.NotBefore(), p.NotAfter()}.Within(constants.CertificateValidityPeriod)
+}
 
-func newLife(start, end time.Time) Life {
-	if earliest := end.Add(-constants.CertificateValidityPeriod); start.Before(earliest) {
-		start = earliest
+// Within returns the life, begun no longer than period before its end. A period of zero is no limit.
+func (l Life) Within(period time.Duration) Life {
+	if period > 0 && l.Span() > period {
+		l.Start = l.End.Add(-period)
 	}
-	return Life{start, end}
+	return l
 }
 
 // Span is the length of the life.

@@ -2,6 +2,7 @@
 package controlplane
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/x509"
 	"fmt"
@@ -21,11 +22,17 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
+// AdminKubeconfig is the identity with which a control-plane node reads kubeadm's configuration and takes its turn.
+const AdminKubeconfig = constants.KubernetesDir + "/" + constants.AdminKubeConfigFileName
+
 // Certificate is one of those that kubeadm manages. Its name is that of "kubeadm certs renew".
 type Certificate struct {
 	pki.Examined
 	File      string // Path after any links, which is where an edit goes
 	WrittenAt time.Time
+	// Validity is for how long a leaf was issued, as far as that can be determined.
+	Validity   time.Duration
+	configured time.Duration // for how long the cluster's configuration has leaves issued, if that is known
 
 	// CAName and CABase, the CA's path without extension, are set for leaf certificates.
 	CAName, CABase string
@@ -38,7 +45,8 @@ type Certificate struct {
 	// UnlistedServer is the address in a component's kubeconfig, if this node's apiserver.crt lacks it.
 	UnlistedServer string
 
-	serverName string // what a kubeconfig expects the API server's certificate to list
+	currentCAs []*x509.Certificate // what a renewed kubeconfig embeds, or nil to keep what it has
+	serverName string              // what a kubeconfig expects the API server's certificate to list
 
 	pkiDir string
 }
@@ -48,6 +56,8 @@ func (c Certificate) inKubeconfig() bool { return strings.HasSuffix(c.Name, ".co
 // Inventory is every certificate that kubeadm knows, in its order, whether or not the node has it.
 type Inventory struct {
 	Leaves, CAs []Certificate
+	// Period is the cluster's certificateValidityPeriod, or zero if nothing shows it.
+	Period time.Duration
 }
 
 // Read takes the inventory. kubeadm's renewal manager says what there is; the files are read
@@ -81,16 +91,14 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 		inventory.Leaves = append(inventory.Leaves, leaf)
 	}
 	inventory.checkKubeconfigs()
+	inventory.inferValidity()
 	return inventory, nil
 }
 
 // checkKubeconfigs finds those that could not verify the API server.
 func (i Inventory) checkKubeconfigs() {
 	cluster := i.ClusterCA().Chain
-	var server Certificate
-	if at := slices.IndexFunc(i.Leaves, func(c Certificate) bool { return c.Name == constants.APIServerCertAndKeyBaseName }); at >= 0 {
-		server = i.Leaves[at]
-	}
+	server := i.Leaf(constants.APIServerCertAndKeyBaseName)
 	for at := range i.Leaves {
 		leaf := &i.Leaves[at]
 		// A host name may be served with another certificate, by SNI, and admin.conf may name any server.
@@ -105,7 +113,25 @@ func (i Inventory) checkKubeconfigs() {
 		case leaf.CACopy != nil && server.Issuer != nil && !slices.ContainsFunc(leaf.CACopy, server.Issuer.Equal) && pki.IssuerOf(server.Chain, leaf.CACopy) == nil:
 			leaf.BetterCAs, leaf.Distrusts = cluster, true
 		}
+		if leaf.currentCAs = leaf.BetterCAs; leaf.CACopy != nil && server.Issuer != nil && !leaf.Distrusts {
+			leaf.currentCAs = slices.Concat(cluster, ofOtherNames(leaf.CACopy, cluster))
+		}
 	}
+}
+
+// ofOtherNames returns the CAs that are no earlier form of the cluster's, such as a load balancer's.
+func ofOtherNames(cas, cluster []*x509.Certificate) []*x509.Certificate {
+	return slices.DeleteFunc(slices.Clone(cas), func(ca *x509.Certificate) bool {
+		return slices.ContainsFunc(cluster, func(own *x509.Certificate) bool { return bytes.Equal(own.RawSubject, ca.RawSubject) })
+	})
+}
+
+// Leaf returns the leaf of that name, which has no certificate if the node lacks it.
+func (i Inventory) Leaf(name string) Certificate {
+	if at := slices.IndexFunc(i.Leaves, func(c Certificate) bool { return c.Name == name }); at >= 0 {
+		return i.Leaves[at]
+	}
+	return Certificate{}
 }
 
 func (c *Certificate) locate(root hostfs.Root) {

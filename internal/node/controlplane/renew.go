@@ -26,25 +26,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Expired reports whether the certificate is there and has ended.
-func (c Certificate) Expired(now time.Time) bool {
-	return c.Cert() != nil && now.After(c.End())
-}
-
-// Broken reports whether the certificate has expired, or cannot work for another reason.
-func (c Certificate) Broken(now time.Time) bool { return c.Judge(now) != pki.NoFlaw }
-
-// Due reports whether the certificate is there and should be renewed. renewBefore may be zero.
-func (c Certificate) Due(now time.Time, renewBefore time.Duration) bool {
-	if c.Cert() == nil {
-		return false
-	}
-	life := pki.LifeOf(c.Cert())
-	return now.After(life.DueAt(pki.Margin{Before: renewBefore, NextSpan: life.Span() - 2*pki.Backdate}))
-}
-
-func (c Certificate) lifetime() time.Duration { return c.Cert().NotAfter.Sub(c.Cert().NotBefore) }
-
 // Renew returns the edits that replace a leaf certificate with a like one from its CA. It writes nothing.
 // The error is ondisk.ErrNotOurs if the certificate's file is also another's.
 func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, error) {
@@ -64,14 +45,14 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, erro
 	if !untrusted && c.Cert().CheckSignatureFrom(ca.Leaf()) != nil {
 		return nil, fmt.Errorf("it was not signed by %s.crt", c.CABase)
 	}
-	signer := pki.CA{Pair: ca, Now: now, Lifetime: c.lifetime()}
+	signer := pki.CA{Pair: ca, Now: now}
 	config := &pkiutil.CertConfig{EncryptionAlgorithm: algorithmOf(c.Cert()), Config: certutil.Config{
 		CommonName:   c.Cert().Subject.CommonName,
 		Organization: c.Cert().Subject.Organization,
 		AltNames:     certutil.AltNames{DNSNames: c.Cert().DNSNames, IPs: c.Cert().IPAddresses},
 		Usages:       c.Cert().ExtKeyUsage,
 	}}
-	if config.NotBefore, config.NotAfter, err = signer.Validity(); err != nil {
+	if config.NotBefore, config.NotAfter, err = signer.ValidityAsKubeadm(c.nextValidity()); err != nil {
 		return nil, err
 	}
 	if !config.NotAfter.After(c.Cert().NotAfter) && !c.Broken(now) && c.BetterCAs == nil {
@@ -120,8 +101,8 @@ func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pk
 		return nil, err
 	}
 	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
-	if c.BetterCAs != nil {
-		kubeconfig.Reconnect("", pki.EncodeChain(c.BetterCAs))
+	if c.currentCAs != nil {
+		kubeconfig.Reconnect("", pki.EncodeChain(c.currentCAs))
 	}
 	after, err := kubeconfig.Embedding(pair, kubeconfig.Endpoint)
 	return []change.Edit{{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}}, cmp.Or(kubeconfig.Err, err)

@@ -25,6 +25,8 @@ const controlPlaneWarning = 30 * 24 * time.Hour
 // ControlPlane is what a node that runs the API server has besides its kubelet.
 type ControlPlane struct {
 	controlplane.Inventory
+	// PeriodErr is why the cluster could not be asked for its Period.
+	PeriodErr    error
 	SignsNothing bool
 	Dependencies []controlplane.Dependency
 	Outdated     []OutdatedComponent
@@ -48,6 +50,11 @@ func (f *Facts) BrokenLeaves() []string { return f.leaves(f.Broken) }
 
 // Broken reports whether a leaf of the control plane cannot work.
 func (f *Facts) Broken(leaf controlplane.Certificate) bool { return f.judgeLeaf(leaf) != pki.NoFlaw }
+
+// NeedsRenewal reports whether the control-plane phase would try to replace a leaf.
+func (f *Facts) NeedsRenewal(leaf controlplane.Certificate) bool {
+	return leaf.Due(f.ServerNow(), f.RenewBefore) || f.Broken(leaf) || leaf.BetterCAs != nil
+}
 
 func (f *Facts) judgeLeaf(leaf controlplane.Certificate) pki.Flaw {
 	flaw := leaf.Judge(f.ServerNow())

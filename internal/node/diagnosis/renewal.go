@@ -28,7 +28,7 @@ func (f *Facts) RenewalWindow(pair *pki.Pair) (from, by time.Time) {
 		dates := pki.Life{Start: pair.NotBefore(), End: pair.NotAfter()}
 		return dates.At(rotationFrom), dates.At(rotationBy)
 	}
-	life, margin := pair.Life(), pki.Margin{Before: f.RenewBefore}
+	life, margin := f.life(pair), pki.Margin{Before: f.RenewBefore}
 	if f.issuedByUs(pair) {
 		// Measure age from the time of issue. NotBefore is backdated, so it would overstate the age.
 		life.Start, margin.NextSpan = f.Journal.Issued.At, f.Journal.Issued.Span()
@@ -36,11 +36,26 @@ func (f *Facts) RenewalWindow(pair *pki.Pair) (from, by time.Time) {
 	return life.DueAt(margin), life.End
 }
 
+// life is shorter than the dates for a kubelet.conf that kubeadm has made, which starts when the CA does.
+func (f *Facts) life(pair *pki.Pair) pki.Life {
+	if f.startsWithCA(pair) {
+		return pair.Life().Within(f.ControlPlane.Period)
+	}
+	return pair.Life()
+}
+
+func (f *Facts) startsWithCA(pair *pki.Pair) bool {
+	return slices.ContainsFunc(f.Node.Roots, func(ca *x509.Certificate) bool { return ca.NotBefore.Equal(pair.Leaf().NotBefore) })
+}
+
 // Due reports whether it is for us to replace the pair: with rotation on, only once the kubelet has failed to.
 func (f *Facts) Due(pair *pki.Pair) bool {
 	from, by := f.RenewalWindow(pair)
 	if f.Kubelet.Rotation {
 		from = by.Add(min(rotationGrace, pair.NotAfter().Sub(by)/2))
+		if f.startsWithCA(pair) && f.ServerNow().Before(f.life(pair).DueAt(pki.Margin{})) {
+			return false // the kubelet takes it for old, and will replace it soon, but nothing is late
+		}
 	}
 	return f.ServerNow().After(from)
 }

@@ -43,6 +43,8 @@ type Surveyor struct {
 	// What kubeadm's configuration file says. It counts only where the node itself does not tell,
 	// since one file is often copied to every node.
 	ConfiguredName, ConfiguredCertDir string
+	// ConfiguredValidity is that file's certificateValidityPeriod. As in kubeadm, it wins over the cluster's.
+	ConfiguredValidity time.Duration
 }
 
 // Take observes the node. An error means that it could not be understood, not that it is broken.
@@ -116,6 +118,7 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	if facts.Server.Node.BootID != facts.Boot.ID && proc.BootIDHidden(s.Root) {
 		facts.Boot.ID = ""
 	}
+	s.askAboutValidity(ctx, facts)
 	s.askAboutLeaders(ctx, facts)
 	s.lookAtServing(ctx, facts)
 	if errors.Is(ctx.Err(), context.Canceled) {

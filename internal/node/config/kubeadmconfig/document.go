@@ -7,15 +7,17 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 	"k8s.io/utils/ptr"
 )
 
 // document has the fields of all of kubeadm's kinds.
 type document struct {
-	Kind             string `json:"kind"`
-	CertificatesDir  string `json:"certificatesDir"`
-	DryRun           bool   `json:"dryRun"`
+	Kind             string          `json:"kind"`
+	CertificatesDir  string          `json:"certificatesDir"`
+	Validity         metav1.Duration `json:"certificateValidityPeriod"`
+	DryRun           bool            `json:"dryRun"`
 	NodeRegistration struct {
 		Name             string    `json:"name"`
 		KubeletExtraArgs extraArgs `json:"kubeletExtraArgs"`
@@ -66,7 +68,7 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 func (c *Config) add(doc document) {
 	switch doc.Kind {
 	case constants.ClusterConfigurationKind:
-		c.CertificatesDir = doc.CertificatesDir
+		c.CertificatesDir, c.Validity = doc.CertificatesDir, max(doc.Validity.Duration, 0)
 	case constants.UpgradeConfigurationKind:
 		c.UpgradeApply, c.UpgradeNode = doc.Apply.upgrade(), doc.Node.upgrade()
 	case constants.InitConfigurationKind, constants.JoinConfigurationKind:

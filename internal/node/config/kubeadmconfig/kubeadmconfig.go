@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -32,6 +33,7 @@ var kinds = []string{
 // Config is what the file says. Fields that it leaves out are empty.
 type Config struct {
 	CertificatesDir string
+	Validity        time.Duration // certificateValidityPeriod
 	NodeName        string
 	KubeletCertDir  string
 	DryRun          bool
@@ -52,11 +54,12 @@ func Read(root hostfs.Root, path string) (Config, error) {
 	if err != nil {
 		return Config{}, remedy.With(err, next)
 	}
-	config, err := parse(data)
+	config, err := Parse(data)
 	return config, remedy.With(hostfs.PathError("read", path, err), next)
 }
 
-func parse(data []byte) (Config, error) {
+// Parse is Read for a configuration that is not in a file, such as the one in the cluster.
+func Parse(data []byte) (Config, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err == nil {
 		err = yamllimit.Check(data)

@@ -155,7 +155,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(sample("v1beta4"))
 	f.Add(`{"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "UpgradeConfiguration", "node": {"dryRun": true}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		config, err := parse([]byte(text))
+		config, err := Parse([]byte(text))
 		if err != nil && config != (Config{}) {
 			t.Errorf("got %+v along with %v", config, err)
 		}
@@ -164,7 +164,7 @@ func FuzzParse(f *testing.F) {
 				t.Errorf("got the relative folder %q", dir)
 			}
 		}
-		if again, _ := parse([]byte(text)); again != config {
+		if again, _ := Parse([]byte(text)); again != config {
 			t.Errorf("got %+v, then %+v", config, again)
 		}
 	})

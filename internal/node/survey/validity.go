@@ -1,0 +1,52 @@
+package survey
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/kubeadmconfig"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+)
+
+// askAboutValidity finds kubeadm's certificateValidityPeriod. The cluster is asked only when a
+// certificate seems to need renewing. Until then, and without an answer, what the files show stands.
+func (s Surveyor) askAboutValidity(ctx context.Context, facts *diagnosis.Facts) {
+	found, period := &facts.ControlPlane, s.ConfiguredValidity
+	if found.Leaves == nil {
+		return
+	}
+	own := facts.Node.Kubeconfig.Credential.Pair
+	matters := slices.ContainsFunc(found.Leaves, facts.NeedsRenewal) || own != nil && facts.Due(own)
+	if period == 0 && matters && facts.Server.Reachable() {
+		period, found.PeriodErr = s.readValidity(ctx, facts.Node.Endpoint)
+	}
+	if period > 0 {
+		found.Configure(period)
+	}
+}
+
+// readValidity returns zero for a cluster whose kubeadm is older than the setting.
+func (s Surveyor) readValidity(ctx context.Context, endpoint kube.Endpoint) (time.Duration, error) {
+	admin := ondisk.ReadKubeconfig(s.Root, controlplane.AdminKubeconfig)
+	if admin.Err != nil {
+		return 0, admin.Err
+	}
+	client, err := kube.New(endpoint, admin.Identity(), s.Now)
+	if err != nil {
+		return 0, err
+	}
+	defer client.Close()
+	stored, err := client.API().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, constants.KubeadmConfigConfigMap, metav1.GetOptions{})
+	if err != nil {
+		return 0, err
+	}
+	config, err := kubeadmconfig.Parse([]byte(stored.Data[constants.ClusterConfigurationConfigMapKey]))
+	return config.Validity, err
+}
