@@ -30,6 +30,7 @@ func TestNoHistoryLeavesANodeWorse(t *testing.T) {
 			Embedded:        rapid.Bool().Draw(t, "embedded"),
 			Age:             oneOf(t, "age", 92*day, 75*day, day),
 			ControlPlaneAge: oneOf(t, "age of the control plane", 0, 0, 80*day),
+			Version:         oneOf(t, "version", "1.34", "1.30"),
 		}
 		events := rapid.SliceOfN(rapid.Custom(drawEvent), 3, 8).Draw(t, "events")
 		rapid.SyncTest(t, func(t *rapid.T) {
@@ -59,12 +60,15 @@ var troubles = map[string]func(*life){
 	"end of outage":   func(l *life) { l.SetOutage(false) },
 	"Node deleted":    func(l *life) { l.DeleteNode() },
 	"revert":          (*life).revert,
+	"peer's turn":     func(l *life) { l.PeerTakesTurn(5 * time.Minute) },
+	"peer off":        func(l *life) { l.SwitchOffPeer() },
 	"staged endpoint": func(l *life) { l.stageEndpoint(true) },
 }
 
 func drawEvent(t *rapid.T) event {
 	return event{
-		Trouble: oneOf(t, "trouble", "none", "none", "none", "revert", "start", "stop", "boot", "outage", "end of outage", "Node deleted", "staged endpoint"),
+		Trouble: oneOf(t, "trouble", "none", "none", "none", "revert", "start", "stop", "boot", "outage", "end of outage", "Node deleted", "staged endpoint",
+			"peer's turn", "peer off"),
 		Fault: oneOf(t, "fault", testnode.NoFault, testnode.NoFault, testnode.SlowStart, testnode.DiesAfterLease,
 			testnode.RuntimeDown, testnode.RejectsChange, testnode.PreStartRejectsChange),
 		Pause: oneOf(t, "pause", time.Minute, time.Second, 2*time.Hour, 2*day),
@@ -72,7 +76,7 @@ func drawEvent(t *rapid.T) event {
 			Args: oneOf(t, "command", "run --unattended", "run --unattended --renew-control-plane", "run", "run --renew-control-plane",
 				"upgrade node", "rollback", "run --unattended --timeout 5s", "run --timeout 45s", "run --dry-run --renew-control-plane"),
 			Mishap: oneOf(t, "mishap", "", "", killed, signalled, adminStops, serverLeaves, adminDeletes, runtimeIsBack),
-			At:     oneOf(t, "at", "Restarting", "backups/", "Getting a certificate", "Restoring"),
+			At:     oneOf(t, "at", "Restarting", "backups/", "Getting a certificate", "Restoring", "Took the turn"),
 			Delay:  oneOf(t, "delay", 0, 500*time.Millisecond, 5*time.Second),
 		},
 	}

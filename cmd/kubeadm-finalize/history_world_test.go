@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -34,6 +35,7 @@ type origin struct {
 	Rotation, Embedded bool
 	Age                time.Duration // of the kubelet's certificate
 	ControlPlaneAge    time.Duration // zero on a worker
+	Version            string        // of its API server; one that does not reload if empty
 }
 
 // life plays a history on one machine, and checks the rules for changing a node after every run.
@@ -72,7 +74,7 @@ func (l *life) install() {
 		l.Embed(pair)
 	}
 	if l.ControlPlaneAge > 0 {
-		l.AddControlPlane(-l.ControlPlaneAge, lifetime)
+		l.AddControlPlane(cmp.Or(l.Version, "1.30"), -l.ControlPlaneAge, lifetime)
 	}
 	l.kubeconfig = l.Read(testnode.KubeletConf)
 	l.StartKubelet()
@@ -206,6 +208,13 @@ func (l *life) checkRules(r result) {
 			l.require(act.Up && act.Fault != testnode.RuntimeDown || justNow(adminStops), "no static pod is ended unless a kubelet is up to start it again")
 		}
 	}
+	if calm := !disturbed(serverLeaves) && before.Reachable && before.PodsDown == 0 && !r.said("without a turn, because no API"); calm && r.Args != "rollback" {
+		renewed, lastDays := after.PodsExpire.After(before.PodsExpire), time.Until(before.PodsExpire) <= 7*day
+		excused := lastDays || len(before.Outdated) > 0 || r.said("about to expire")
+		l.require(!renewed || excused || before.Turn != testnode.Peer || after.Turn != testnode.Peer, "a control plane is not renewed in another node's turn")
+		unfinished := after.PodsDown > 0 || slices.ContainsFunc(after.Outdated, func(name string) bool { return name != "kubelet" })
+		l.require(!renewed || excused || !unfinished || after.Turn == testnode.Name, "an unfinished renewal keeps the turn")
+	}
 	if strings.Contains(r.Args, "--dry-run") || r.Args == "status" {
 		l.require(len(r.acts) == 0 && after.Files == before.Files && after.PodsExpire.Equal(before.PodsExpire), "a dry run changes nothing")
 		return
@@ -257,6 +266,7 @@ func (l *life) liveOn() {
 	l.SetFault(testnode.NoFault)
 	l.SetOutage(false)
 	l.stageEndpoint(false)
+	l.RestorePeer()
 	if state := l.State(); !state.Works {
 		l.StartKubelet()
 	}
@@ -268,6 +278,7 @@ func (l *life) liveOn() {
 	l.require(l.run(command{Args: "run --unattended"}).exit == exitOK, "a plain run finishes what is owed")
 	l.require(!l.run(command{Args: "status"}).said("ProofOwed"), "nothing stays owed")
 	l.require(!slices.ContainsFunc(l.State().Outdated, func(name string) bool { return name != "kubelet" }), "any later run restarts the static pods")
+	l.require(l.State().Turn == "", "any later run gives the turn back")
 	for range (lifetime + 2*timerPeriod) / timerPeriod {
 		l.require(l.timer().exit == exitOK, "the timer succeeds on a sound node")
 		l.Pass(timerPeriod)

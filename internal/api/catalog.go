@@ -221,6 +221,10 @@ var (
 	RepairHaltUnconfirmed = define(OfCluster, "RepairHaltUnconfirmed", Info,
 		"A Lease has the halt's name, but nothing shows that an agent made it.",
 		"it halts only agents in its own namespace; see where yours run:  "+listAgents)
+	ControlPlaneHalted = define(OfCluster, "ControlPlaneHalted", Error,
+		"A control-plane node has failed in its renewal or not finished it, so the others wait until their last seven days.",
+		"on that node:  kubeadm-finalize run --renew-control-plane\n"+
+			"if it is gone for good:  kubectl -n kube-system delete lease kubeadm-finalize-control-plane")
 	PermissionMissing = define(OfCluster, "PermissionMissing", Warning,
 		"The report is incomplete, because your kubeconfig may not read everything.",
 		"ask for the ClusterRole in manifests/cluster-status-role.yaml")

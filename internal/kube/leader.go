@@ -34,9 +34,3 @@ func ReadLeader(ctx context.Context, api kubernetes.Interface, component string)
 func (l Leader) HeldAt(now time.Time) bool {
 	return l.Holder != "" && now.Sub(l.Renewed).Abs() <= l.Duration
 }
-
-// LeaderRenewal returns when the leader of a control-plane component last renewed its Lease.
-func (c *Client) LeaderRenewal(ctx context.Context, component string) (time.Time, error) {
-	leader, err := ReadLeader(ctx, c.api, component)
-	return leader.Renewed, err
-}

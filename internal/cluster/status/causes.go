@@ -35,6 +35,7 @@ func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
 	add(api.CSRDenied.Code, false, "CSRs were denied")
 	add(api.ServingCSRNotApproved.Code, false, "nothing approves serving CSRs, which kubectl logs and exec depend on")
 
+	add(api.ControlPlaneHalted.Code, s.turn.Halt(s.now) != "", "the control-plane nodes have stopped renewing, because %s", s.turn.Halt(s.now))
 	findings = append(findings, s.haltFindings()...)
 	add(api.PermissionMissing.Code, len(s.lacking) > 0, "this report is incomplete, because you may not: %s", strings.Join(s.lacking, "; "))
 	if s.adminRefused { // which implies the finding above

@@ -57,9 +57,10 @@ func TestCausesAreToldApart(t *testing.T) {
 		},
 		"controller manager up, with a slow clock": {func(f *testcluster.Fixture) {
 			behind := time.Hour
-			f.PrependReactor("get", "leases", func(clienttesting.Action) (bool, runtime.Object, error) {
+			f.PrependReactor("get", "leases", func(action clienttesting.Action) (bool, runtime.Object, error) {
 				behind -= 2 * time.Second
-				return true, testcluster.Lease(metav1.NamespaceSystem, "kube-controller-manager", behind), nil
+				get, _ := action.(clienttesting.GetAction)
+				return get.GetName() == "kube-controller-manager", testcluster.Lease(metav1.NamespaceSystem, "kube-controller-manager", behind), nil
 			})
 		}, "", ""},
 		"no leader election": {func(f *testcluster.Fixture) {

@@ -1,10 +1,13 @@
 package status
 
 import (
+	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testcluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -65,6 +68,40 @@ func TestAHaltCountsOnlyOnEvidenceThatATenantCannotForge(t *testing.T) {
 			text := findings[0].Message + findings[0].Remedy
 			if !strings.Contains(text, test.namespaces[len(test.namespaces)-1]) || strings.Contains(text, "its author's words") == (test.want == unconfirmed) {
 				t.Errorf("the finding says: %s", text)
+			}
+		})
+	}
+}
+
+func TestATurnThatIsNotGivenBackIsAHalt(t *testing.T) {
+	for name, test := range map[string]struct {
+		age     time.Duration
+		failure error
+		want    string
+	}{
+		"at work": {age: time.Minute},
+		"lost":    {age: time.Hour, want: `node "cp2" has not finished`},
+		"failed":  {age: time.Minute, failure: errors.New("no\nleader"), want: `on node "cp2" has failed: no`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := testcluster.New(t)
+			read := func() kube.Turn {
+				turn, err := kube.ReadTurn(t.Context(), f.Client().API)
+				f.Must(err)
+				return turn
+			}
+			f.Must(read().Take(t.Context(), "cp2", f.Client().Clock.Local().Add(-test.age), 5*time.Minute))
+			if test.failure != nil {
+				f.Must(read().Fail(t.Context(), test.failure))
+			}
+			snapshot, err := Observe(t.Context(), f.Client(), func(Progress) {})
+			f.Must(err)
+			var got string
+			for _, finding := range snapshot.Status().Findings {
+				got += finding.Message
+			}
+			if !strings.Contains(got, test.want) || (got == "") != (test.want == "") || strings.Contains(got, "\n") {
+				t.Errorf("got %q, want %q", got, test.want)
 			}
 		})
 	}

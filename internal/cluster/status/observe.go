@@ -30,6 +30,7 @@ type Snapshot struct {
 	controller controllerFacts
 	access     rbac.Access
 	halts      []turns.Halt
+	turn       kube.Turn
 	lacking    []string // permissions that were refused
 	// adminRefused says that they were refused to kubeadm's admin.conf, which ought to have them all.
 	adminRefused bool
@@ -83,7 +84,9 @@ func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*
 		return err
 	})
 	ask("get leases.coordination.k8s.io in kube-system", func() (err error) {
-		snapshot.controller, err = observeController(ctx, c)
+		if snapshot.controller, err = observeController(ctx, c); err == nil {
+			snapshot.turn, err = kube.ReadTurn(ctx, c.API)
+		}
 		return err
 	})
 	ask("list leases.coordination.k8s.io in all namespaces", func() (err error) {

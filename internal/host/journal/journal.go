@@ -37,6 +37,8 @@ type Ledger struct {
 	FirstBackup int `json:"firstBackup,omitempty"`
 	// OwedToOthers holds the debts to services other than the kubelet, by their names.
 	OwedToOthers map[string]Owed `json:"owedToOthers,omitempty"`
+	// Turn says that this node may hold the control plane's turn. It is written before that is taken.
+	Turn bool `json:"turn,omitempty"`
 	// Undone holds the files whose latest change we have undone ourselves, by path.
 	Undone map[string]Undone `json:"undone,omitempty"`
 }

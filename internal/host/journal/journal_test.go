@@ -56,8 +56,8 @@ func TestTheFirstLedgerOpensWhole(t *testing.T) {
 	}
 	at := time.Date(2026, 12, 25, 9, 0, 0, 0, time.UTC)
 	want := Ledger{
-		Installation{"aa", []string{"bb"}, "CC"}, 3,
-		map[string]Owed{"kube-scheduler": {at, true}}, map[string]Undone{"/etc/kubernetes/kubelet.conf": {2, at}},
+		Installation: Installation{"aa", []string{"bb"}, "CC"}, FirstBackup: 3,
+		OwedToOthers: map[string]Owed{"kube-scheduler": {at, true}}, Undone: map[string]Undone{"/etc/kubernetes/kubelet.conf": {2, at}},
 	}
 	state, err := folder.State(want.Installation)
 	if diff := cmp.Diff(want, state.Ledger); diff != "" || err != nil {

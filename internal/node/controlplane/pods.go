@@ -9,14 +9,17 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/yamllimit"
 )
 
-// Component is a static pod that must be restarted to use a renewed certificate.
+// Component is a static pod that reads some of the certificates.
 type Component struct {
 	Name string
 	// Kubeconfig is the certificate with which it holds a leader Lease of its own name, if it does.
@@ -24,48 +27,101 @@ type Component struct {
 	certificates []string
 }
 
-// Components leaves out etcd, which reads its certificates at each handshake and whose restart can
-// cost a quorum. The API server reloads most of its own, but not its loopback one, which also lasts a year.
-var Components = []Component{
-	{Name: constants.KubeAPIServer, certificates: []string{"apiserver", "apiserver-etcd-client", "apiserver-kubelet-client", "front-proxy-client"}},
-	{Name: constants.KubeControllerManager, Kubeconfig: constants.ControllerManagerKubeConfigFileName},
-	{Name: constants.KubeScheduler, Kubeconfig: constants.SchedulerKubeConfigFileName},
-}
+// The components.
+var (
+	Etcd      = Component{Name: constants.Etcd, certificates: []string{etcdServer, etcdPeer}}
+	APIServer = Component{Name: constants.KubeAPIServer, certificates: []string{
+		constants.APIServerCertAndKeyBaseName, constants.APIServerEtcdClientCertAndKeyBaseName,
+		constants.APIServerKubeletClientCertAndKeyBaseName, constants.FrontProxyClientCertAndKeyBaseName,
+	}}
+	// Components has each after those that it needs.
+	Components = []Component{
+		Etcd, APIServer,
+		{Name: constants.KubeControllerManager, Kubeconfig: constants.ControllerManagerKubeConfigFileName},
+		{Name: constants.KubeScheduler, Kubeconfig: constants.SchedulerKubeConfigFileName},
+	}
+)
+
+const etcdServer, etcdPeer = "etcd-server", "etcd-peer"
+
+// reloadsSince is the first API server that the lab has shown to reload all four of its leaves.
+var reloadsSince = version.MajorMinor(1, 34)
 
 // Pod is a component as this node runs it.
 type Pod struct {
 	Component
-	Command []string
+	Command Command
+	// Version is that of the image's tag, or nil.
+	Version *version.Version
+	// Grace is how long the kubelet would give it to shut down.
+	Grace time.Duration
 }
 
 // ReadPod reads the component's manifest in the kubelet's static pod directory. The error is
 // fs.ErrNotExist if the node does not run the component as a static pod.
 func (c Component) ReadPod(root hostfs.Root, dir string) (Pod, error) {
-	command, err := readCommand(root, constants.GetStaticPodFilepath(c.Name, dir))
-	return Pod{c, command}, err
-}
-
-func readCommand(root hostfs.Root, path string) ([]string, error) {
+	pod, path := Pod{Component: c}, constants.GetStaticPodFilepath(c.Name, dir)
 	data, err := root.ReadFile(path)
 	if err != nil {
-		return nil, err
+		return pod, err
 	}
 	// Decoding a whole Pod would cost every healthy run a millisecond for each manifest.
-	var pod struct {
+	var manifest struct {
 		Spec struct {
-			Containers []struct{ Command, Args []string }
+			TerminationGracePeriodSeconds *int64
+			Containers                    []struct {
+				Image         string
+				Command, Args []string
+			}
 		}
 	}
 	if err := yamllimit.Check(data); err != nil {
-		return nil, hostfs.PathError("read", path, err)
+		return pod, hostfs.PathError("read", path, err)
 	}
-	if err := yaml.Unmarshal(data, &pod); err != nil {
-		return nil, fmt.Errorf("%s %w", path, yamllimit.Redact(err))
+	if err := yaml.Unmarshal(data, &manifest); err != nil {
+		return pod, fmt.Errorf("%s %w", path, yamllimit.Redact(err))
 	}
-	if len(pod.Spec.Containers) == 0 || len(pod.Spec.Containers[0].Command) == 0 {
-		return nil, fmt.Errorf("%s names no command", path)
+	if len(manifest.Spec.Containers) == 0 || len(manifest.Spec.Containers[0].Command) == 0 {
+		return pod, fmt.Errorf("%s names no command", path)
 	}
-	return slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args), nil
+	container := manifest.Spec.Containers[0]
+	pod.Command = slices.Concat(container.Command, container.Args)
+	pod.Grace = time.Duration(ptr.Deref(manifest.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
+	tagged, _, _ := strings.Cut(container.Image, "@")
+	pod.Version, _ = version.ParseGeneric(tagged[strings.LastIndex(tagged, ":")+1:]) // an image need not have such a tag
+	return pod, nil
+}
+
+// Reloads reports whether the pod takes up renewed certificates while it runs. etcd reads them at each handshake.
+func (p Pod) Reloads() bool {
+	return p.Name == constants.Etcd || p.Name == constants.KubeAPIServer && p.Version != nil && p.Version.AtLeast(reloadsSince)
+}
+
+// Listeners returns the addresses on this node at which the pod presents a leaf, by the leaf's name.
+func (p Pod) Listeners() map[string]string {
+	listeners := map[string]string{}
+	if p.Name == constants.KubeAPIServer {
+		listeners[constants.APIServerCertAndKeyBaseName] = p.Command.LocalAddress()
+	}
+	for leaf, flag := range map[string]string{etcdServer: "listen-client-urls", etcdPeer: "listen-peer-urls"} {
+		if address := p.Command.FirstAddress(flag, "https"); p.Name == constants.Etcd && address != "" {
+			listeners[leaf] = address
+		}
+	}
+	return listeners
+}
+
+// Dependencies lists the files in pkiDir, and the kubeconfigs, that the pod names. kubeadm mounts each at its own path.
+func (p Pod) Dependencies(root hostfs.Root, pkiDir string) (files []Dependency) {
+	for _, arg := range p.Command {
+		_, path, _ := strings.Cut(arg, "=")
+		if slices.Contains([]string{".crt", ".key", ".pub"}, filepath.Ext(path)) && strings.HasPrefix(path, pkiDir+"/") ||
+			filepath.Ext(path) == ".conf" && filepath.Dir(path) == constants.KubernetesDir {
+			_, err := root.Stat(path)
+			files = append(files, Dependency{path, p.Name, errors.Is(err, fs.ErrNotExist)})
+		}
+	}
+	return files
 }
 
 // Dependency is a file of the PKI without which a static pod does not start.
@@ -74,24 +130,19 @@ type Dependency struct {
 	Missing   bool
 }
 
-// Dependencies lists the files in pkiDir, and the kubeconfigs, that the manifests in dir name. kubeadm
-// mounts each at its own path. The error is about the manifests that could not be read.
+// Dependencies lists those of all the manifests in dir, each once. The error is about the ones that could not be read.
 func Dependencies(root hostfs.Root, dir, pkiDir string) (files []Dependency, err error) {
 	if dir == "" {
 		return nil, nil
 	}
-	for _, pod := range []string{constants.Etcd, constants.KubeAPIServer, constants.KubeControllerManager, constants.KubeScheduler} {
-		command, readErr := readCommand(root, constants.GetStaticPodFilepath(pod, dir))
+	for _, component := range Components {
+		pod, readErr := component.ReadPod(root, dir)
 		if !errors.Is(readErr, fs.ErrNotExist) {
 			err = errors.Join(err, readErr)
 		}
-		for _, arg := range command {
-			_, path, _ := strings.Cut(arg, "=")
-			credential := slices.Contains([]string{".crt", ".key", ".pub"}, filepath.Ext(path)) && strings.HasPrefix(path, pkiDir+"/") ||
-				filepath.Ext(path) == ".conf" && filepath.Dir(path) == constants.KubernetesDir
-			if credential && !slices.ContainsFunc(files, func(file Dependency) bool { return file.Path == path }) {
-				_, statErr := root.Stat(path)
-				files = append(files, Dependency{path, pod, errors.Is(statErr, fs.ErrNotExist)})
+		for _, file := range pod.Dependencies(root, pkiDir) {
+			if !slices.ContainsFunc(files, func(known Dependency) bool { return known.Path == file.Path }) {
+				files = append(files, file)
 			}
 		}
 	}
@@ -120,9 +171,6 @@ func (p Pod) Elects() bool {
 // certificates, which is how kubeadm sets it up for an external CA.
 func SignsNothing(root hostfs.Root, dir string) bool {
 	// Without a manifest to tell, a CSR that nothing signs still shows it.
-	command, _ := readCommand(root, constants.GetStaticPodFilepath(constants.KubeControllerManager, dir))
-	return slices.Contains(command, "--cluster-signing-key-file=") && !slices.ContainsFunc(command, func(arg string) bool {
-		file, ok := strings.CutPrefix(arg, "--cluster-signing-kubelet-client-key-file=")
-		return ok && file != ""
-	})
+	pod, _ := Component{Name: constants.KubeControllerManager}.ReadPod(root, dir)
+	return slices.Contains(pod.Command, "--cluster-signing-key-file=") && pod.Command.Flag("cluster-signing-kubelet-client-key-file") == ""
 }

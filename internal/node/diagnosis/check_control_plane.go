@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,7 +31,10 @@ type ControlPlane struct {
 	SignsNothing bool
 	Dependencies []controlplane.Dependency
 	Outdated     []OutdatedComponent
-	// Unchecked is why those two lists may be incomplete.
+	// APIServerStart is zero unless one runs. Loopback is the certificate that it made then, if that may be due.
+	APIServerStart time.Time
+	Loopback       *x509.Certificate
+	// Unchecked is why any of that may be incomplete.
 	Unchecked error
 }
 
@@ -54,6 +58,15 @@ func (f *Facts) Broken(leaf controlplane.Certificate) bool { return f.judgeLeaf(
 // NeedsRenewal reports whether the control-plane phase would try to replace a leaf.
 func (f *Facts) NeedsRenewal(leaf controlplane.Certificate) bool {
 	return leaf.Due(f.ServerNow(), f.RenewBefore) || f.Broken(leaf) || leaf.BetterCAs != nil
+}
+
+// LoopbackDue reports whether the API server should be restarted, so that it makes a new certificate for itself.
+func (f *Facts) LoopbackDue() bool {
+	cert := f.ControlPlane.Loopback
+	if cert == nil {
+		return false
+	}
+	return f.Now.After(pki.LifeOf(cert).DueAt(pki.Margin{Before: f.RenewBefore, NextSpan: cert.NotAfter.Sub(f.ControlPlane.APIServerStart)}))
 }
 
 func (f *Facts) judgeLeaf(leaf controlplane.Certificate) pki.Flaw {
@@ -118,6 +131,14 @@ func (f *Facts) checkControlPlane(list *findings) {
 			list.advise(api.CACopyStale, fmt.Sprintf("the CA that %s embeds has not signed the API server's certificate, and %s has", leaf.Path, good), api.ControlPlaneUnusable.Remedy)
 		case leaf.BetterCAs != nil:
 			list.put(f.staleCopy(leaf.Path, leaf.CACopy, good, api.ControlPlaneUnusable.Remedy))
+		}
+	}
+	if cert := f.ControlPlane.Loopback; cert != nil {
+		switch name := fmt.Sprintf("the API server's loopback certificate (%s)", pki.Moment(cert.NotAfter)); {
+		case f.Now.After(cert.NotAfter):
+			expired = append(expired, name)
+		case f.Now.Add(controlPlaneWarning).After(cert.NotAfter):
+			expiring = append(expiring, name)
 		}
 	}
 	f.checkDependencies(list)

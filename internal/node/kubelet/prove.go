@@ -10,6 +10,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
@@ -64,6 +65,7 @@ func (s *Service) Prove(ctx context.Context) error {
 		window, next = detourWindow, next+"\nif the address in kubelet.conf is gone for good:  kubeadm-finalize run --set-server https://HOST:6443"
 	}
 	progress := poll.Progress(func(text string) { s.plan.Say(Phase, text) })
+	quorum := controlplane.Quorum{Root: s.plan.Surveyor.Root, StaticPodPath: s.plan.Facts.Kubelet.StaticPodPath}
 	var lacking error
 	lastAnswer, lastSilence := time.Now(), time.Now()
 	err = poll.Until(ctx, func() (bool, error) {
@@ -74,9 +76,14 @@ func (s *Service) Prove(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return false, nil // the look was cut short, so it shows nothing
 		}
+		_, silent := errors.AsType[unanswered](why)
+		if silent && s.plan.Facts.Node.ControlPlane && quorum.Lacking(ctx) {
+			if why = controlplane.ErrNoQuorum; !errors.Is(lacking, why) {
+				s.plan.Say(Phase, fmt.Sprintf("Waiting, because %v. Meanwhile, %s", why, remedy.Of(why)))
+			}
+		}
 		lacking = why
 		progress("the kubelet", why)
-		_, silent := errors.AsType[unanswered](why)
 		switch {
 		case verdict != nil:
 			return false, verdict

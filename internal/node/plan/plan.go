@@ -26,8 +26,11 @@ type Plan struct {
 
 	// Services are all that run on this node, in the order in which they are restarted.
 	Services []Service
-	Changes  []Change
-	Notes    []Note
+	// Gate is nil on a node that has nothing Gated.
+	Gate Gate
+
+	Changes []Change
+	Notes   []Note
 }
 
 // Note is a line of progress, shown once the plan is final.

@@ -79,6 +79,9 @@ func (r *run) describe(next job, err error) error {
 			would("get a new certificate from %s, because %s", s.need.Offers[0].Description, s.need.Why)
 		}
 	}
+	if next.gated() && r.plan.Facts.Server.Reachable() && r.plan.Facts.HasKubelet() && r.Policy.Trigger != plan.KubeletStart {
+		would("wait for this node's turn")
+	}
 	r.outcome.Edits = next.edits()
 	for _, edit := range r.outcome.Edits {
 		would("%s %q", edit.Action(), edit.Path)
@@ -105,7 +108,8 @@ func (r *run) describe(next job, err error) error {
 // announce prints the notes that have gathered, apart from those about a change that is held back.
 func (r *run) announce(next job) {
 	for _, note := range r.plan.Notes {
-		if !slices.Contains(next.held, note.About) {
+		if !slices.Contains(next.held, note.About) && !r.said.Has(note.Text) {
+			r.said.Insert(note.Text)
 			r.Say(note.Phase, note.Text)
 		}
 	}

@@ -66,14 +66,18 @@ func (r *run) backUpAndApply(edits []change.Edit, duties []duty, now time.Time) 
 	return err
 }
 
-// apply edits the files, with the state saying beforehand which restarts are owed. If it fails
+// apply edits the files, with the state saying beforehand what is owed. If it fails
 // without ErrUnproven, files and state are as they were.
 func (r *run) apply(edits []change.Edit, duties []duty, now time.Time) error {
 	before := r.book.State()
 	err := r.book.Update(func(state *journal.State) {
 		for _, d := range duties {
-			if d.kind == plan.Restart && !d.inherited {
-				state.SetOwed(d.service.Name(), journal.Owed{Since: now.UTC()})
+			switch name := d.service.Name(); {
+			case d.inherited:
+			case d.kind == plan.Restart:
+				state.SetOwed(name, journal.Owed{Since: now.UTC()})
+			case d.kind == plan.Proof && state.OwedTo(name).IsZero(): // it reloads its files by itself
+				state.SetOwed(name, journal.Owed{Since: now.UTC(), Restarted: true})
 			}
 		}
 	})

@@ -115,7 +115,7 @@ func (r *run) newPlan(ctx context.Context, observe observer) (err error) {
 	}
 	// The kubelet comes first, because it is what starts the others.
 	runner := kubelet.NewService(p)
-	p.Services = append([]plan.Service{runner}, staticpod.Services(p, runner)...)
+	p.Services, p.Gate = append([]plan.Service{runner}, staticpod.Services(p, runner)...), staticpod.NewGate(p)
 	return nil
 }
 
@@ -162,7 +162,9 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 	scopes := map[plan.Service]plan.Scope{}
 	var unmet error // the first need that a step goes ahead without
 	for _, s := range steps {
-		s.edits, err = s.Edits(s.result)
+		if s.edits, err = s.Edits(s.result); r.refusal != nil && isGated(s.Change) {
+			s.edits, err = nil, r.refusal
+		}
 		scope := plan.Files
 		switch hold := r.hold(s, err); {
 		case hold != "":
@@ -224,7 +226,7 @@ func (r *run) duties(ctx context.Context, edits []change.Edit, scopes map[plan.S
 		if !affected && paysDebts {
 			scope = plan.Debts
 		}
-		if r.Policy.Trigger == plan.KubeletStart {
+		if r.Policy.Trigger == plan.KubeletStart || r.refusal != nil && isGated(service) {
 			scope = plan.OwnEdits
 		}
 		d := duty{service: service}

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -74,10 +75,14 @@ func (o Outcome) Changed() bool { return !o.RolledBack && (len(o.Edits) > 0 || l
 // run is one invocation.
 type run struct {
 	Options
-	folder  journal.Folder
-	plan    *plan.Plan    // the latest
-	book    *journal.Book // once the lock is held and there is something to do
-	tidied  bool
+	folder journal.Folder
+	plan   *plan.Plan    // the latest
+	book   *journal.Book // once the lock is held and there is something to do
+	tidied bool
+	// asked says that the gate was tried, and refusal is why it stayed shut.
+	asked   bool
+	refusal error
+	said    sets.Set[string] // the notes so far, which each new plan repeats
 	outcome Outcome
 }
 
@@ -86,8 +91,8 @@ func Run(ctx context.Context, options Options) (Outcome, error) {
 	return perform(ctx, options, (*run).repair)
 }
 
-// repair is the whole story: observe, plan, lock, obtain, commit, restart, prove.
-func (r *run) repair(ctx context.Context) error {
+// repair is the whole story: observe, plan, lock, take a turn, obtain, commit, restart, prove.
+func (r *run) repair(ctx context.Context) (err error) {
 	if r.optedOut() {
 		r.say("Doing nothing, because " + OptOutFile + " exists")
 		return nil
@@ -99,7 +104,7 @@ func (r *run) repair(ctx context.Context) error {
 
 	// The first look takes no lock, so that a node that needs nothing is not written to at all.
 	next, err := r.prepare(ctx, kubelet.Observe)
-	if err != nil || next.idle() || r.Policy.DryRun {
+	if err != nil || next.idle() && !r.mustLeave() || r.Policy.DryRun {
 		return r.describe(next, err)
 	}
 	unlock, err := r.lock(ctx)
@@ -111,12 +116,17 @@ func (r *run) repair(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
+	defer func() { err = r.leave(ctx, err) }()
 
 	for attempt := 1; ; attempt++ {
 		if attempt > 1 || !r.factsStillHold() {
-			if next, err = r.prepare(ctx, observeAtOnce); err != nil || next.idle() {
-				return r.describe(next, err)
-			}
+			next, err = r.prepare(ctx, observeAtOnce)
+		}
+		if err == nil {
+			next, err = r.enter(ctx, next)
+		}
+		if err != nil || next.idle() {
+			return r.describe(next, err)
 		}
 		err = r.carryOut(ctx, next)
 		if !errors.Is(err, change.ErrStale) || errors.Is(err, ErrUnproven) {
@@ -184,7 +194,7 @@ func newRun(options Options) *run {
 		options.Say = func(string, string) {}
 	}
 	options.Surveyor.AfterUpgrade = options.Policy.Occasion == plan.AfterUpgrade
-	return &run{Options: options, folder: journal.Folder{Root: options.Surveyor.Root}, plan: &plan.Plan{}}
+	return &run{Options: options, folder: journal.Folder{Root: options.Surveyor.Root}, plan: &plan.Plan{}, said: sets.New[string]()}
 }
 
 func (r *run) optedOut() bool { return r.Policy.Unattended() && r.Surveyor.Root.Exists(OptOutFile) }

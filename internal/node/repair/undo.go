@@ -22,7 +22,7 @@ func Rollback(ctx context.Context, options Options) (Outcome, error) {
 	return perform(ctx, options, (*run).rollback)
 }
 
-func (r *run) rollback(ctx context.Context) error {
+func (r *run) rollback(ctx context.Context) (err error) {
 	// As in a repair, a refusal must write nothing, not even the lock.
 	next, _, err := r.prepareRollback(ctx)
 	if err != nil || r.Policy.DryRun {
@@ -33,6 +33,7 @@ func (r *run) rollback(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
+	defer func() { err = r.leave(ctx, err) }()
 	next, backup, err := r.prepareRollback(ctx)
 	if err != nil {
 		return err

@@ -3,27 +3,28 @@ package survey
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// A kubelet on this very machine shakes hands at once.
-const handshakeTimeout = 2 * time.Second
+// loopbackName is the server name under which an API server presents the certificate that it has made for itself.
+const loopbackName = "apiserver-loopback-client"
 
 func readControlPlane(root hostfs.Root, files *ondisk.Snapshot, kubelet launch.Kubelet) (found diagnosis.ControlPlane, err error) {
 	if !files.ControlPlane {
@@ -40,10 +41,13 @@ func findOutdated(root hostfs.Root, found *diagnosis.ControlPlane, kubelet launc
 	if found.Leaves == nil || kubelet.Process == nil {
 		return
 	}
-	running, err := proc.FindPrograms(root, constants.KubeControllerManager, constants.KubeScheduler)
+	running, err := proc.FindPrograms(root, constants.KubeAPIServer, constants.KubeControllerManager, constants.KubeScheduler)
 	found.Unchecked = errors.Join(found.Unchecked, err)
+	if process := running[constants.KubeAPIServer]; process != nil {
+		found.APIServerStart = process.StartedAt
+	}
 	for _, component := range controlplane.Components {
-		if process := running[component.Name]; process != nil && component.WrittenSince(found.Inventory, process.StartedAt, now) {
+		if process := running[component.Name]; process != nil && component.Kubeconfig != "" && component.WrittenSince(found.Inventory, process.StartedAt, now) {
 			found.Outdated = append(found.Outdated, diagnosis.OutdatedComponent{Component: component})
 		}
 	}
@@ -77,17 +81,25 @@ func (s Surveyor) lookAtServing(ctx context.Context, facts *diagnosis.Facts) {
 	if ip := net.ParseIP(host); ip == nil || ip.IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	connection, err := machine.Dial(ctx, "tcp", net.JoinHostPort(host, cmp.Or(kubelet.Port, strconv.Itoa(constants.KubeletPort))))
-	if err != nil {
-		facts.Served.Err = err
+	served, err := kube.Served(ctx, net.JoinHostPort(host, cmp.Or(kubelet.Port, strconv.Itoa(constants.KubeletPort))), "")
+	facts.Served = diagnosis.Served{Outdated: err == nil && !served.Equal(serving.Cert()), Err: err}
+}
+
+// lookAtLoopback asks the API server for the certificate with which it talks to itself. That one is
+// made at each start, in memory, for a year up to 1.32 and for three since. So a young process is not asked.
+func (s Surveyor) lookAtLoopback(ctx context.Context, facts *diagnosis.Facts) {
+	found := &facts.ControlPlane
+	shortest := pki.Life{Start: found.APIServerStart, End: found.APIServerStart.Add(constants.CertificateValidityPeriod)}
+	if s.Offline || found.APIServerStart.IsZero() || facts.Now.Before(shortest.DueAt(pki.Margin{Before: s.RenewBefore})) {
 		return
 	}
-	// Nothing is sent, and the certificate is only compared with the file.
-	client := tls.Client(connection, &tls.Config{InsecureSkipVerify: true})
-	defer client.Close()
-	if facts.Served.Err = client.HandshakeContext(ctx); facts.Served.Err == nil {
-		facts.Served.Outdated = !client.ConnectionState().PeerCertificates[0].Equal(serving.Cert())
+	pod, err := controlplane.APIServer.ReadPod(s.Root, facts.Kubelet.StaticPodPath)
+	if err == nil {
+		found.Loopback, err = kube.Served(ctx, pod.Command.LocalAddress(), loopbackName)
+	}
+	if err != nil {
+		found.Unchecked = errors.Join(found.Unchecked, fmt.Errorf("the API server's loopback certificate cannot be read: %w", err))
+	} else if !slices.Contains(found.Loopback.DNSNames, loopbackName) {
+		found.Loopback = nil // it has none, and has presented apiserver.crt
 	}
 }

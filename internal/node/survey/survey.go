@@ -121,6 +121,7 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	s.askAboutValidity(ctx, facts)
 	s.askAboutLeaders(ctx, facts)
 	s.lookAtServing(ctx, facts)
+	s.lookAtLoopback(ctx, facts)
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, context.Cause(ctx)
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	coordinationv1 "k8s.io/api/coordination/v1"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -49,6 +50,10 @@ type Machine struct {
 	lease       time.Time // zero if there is none
 	twin        bool      // another machine runs as this Node
 	environment []string  // of the kubelet's unit
+
+	turn        *coordinationv1.Lease // nil while it is free
+	turnVersion int
+	off         string // the address of a member of the control plane that is off
 }
 
 // NewMachine lays out a worker below dir, with its kubelet stopped. The caller closes it.

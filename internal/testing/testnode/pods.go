@@ -1,9 +1,12 @@
 package testnode
 
 import (
+	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -17,47 +20,103 @@ const (
 	scheduler = "kube-scheduler"
 
 	apiServerPair = "/etc/kubernetes/pki/apiserver"
+	etcdClient    = "/etc/etcd/client"
 	schedulerConf = "/etc/kubernetes/scheduler.conf"
+
+	// podListener presents what the API server's pod holds. The server behind serverAddress has a certificate of its own.
+	podListener  = "127.0.0.2:6443"
+	loopbackName = "apiserver-loopback-client"
 )
 
-// pod is a static pod. It reads its certificate once, and only a kubelet that is up starts it.
-type pod struct {
-	name   string
-	onDisk func() *x509.Certificate
+// AdminConf is kubeadm's.
+const AdminConf = "/etc/kubernetes/admin.conf"
 
-	pid  int // 0 unless it runs
-	held *x509.Certificate
+// pod is a static pod. Unless it reloads, it reads its certificate once. Only a kubelet that is up starts it.
+type pod struct {
+	name    string
+	flags   []string
+	reloads bool
+	onDisk  func() *x509.Certificate
+
+	startedAt time.Time
+	stuck     int // a process that does not reload
+	pid       int // 0 unless it runs
+	held      *x509.Certificate
 }
 
-// AddControlPlane gives the node the CA's key, the API server and a scheduler, whose certificates start at now+start.
-func (m *Machine) AddControlPlane(start, lifetime time.Duration) {
+// AddControlPlane gives the node the CA's key, admin.conf, the API server of that version, and a scheduler.
+// Their certificates start at now+start. The cluster has a second control-plane node, and an external etcd.
+func (m *Machine) AddControlPlane(version string, start, lifetime time.Duration) {
 	issue := func(name string) testpki.Pair {
 		return m.CA.Issue(testpki.Spec{CommonName: name, Hosts: []string{"127.0.0.1"}, NotBefore: time.Now().Add(start), NotAfter: time.Now().Add(start + lifetime)})
 	}
 	m.GiveCAKey()
-	serving, client := issue(apiServer), issue(scheduler)
-	m.Write(apiServerPair+".crt", serving.CertPEM())
-	m.Write(apiServerPair+".key", serving.KeyPEM())
-	m.WriteKubeconfig(schedulerConf, clientcmdapi.AuthInfo{ClientCertificateData: client.CertPEM(), ClientKeyData: client.KeyPEM()})
+	for base, pair := range map[string]testpki.Pair{apiServerPair: issue(apiServer), etcdClient: m.CA.Issue(testpki.Spec{CommonName: "etcd-client", NotAfter: m.CA.Cert.NotAfter})} {
+		m.Write(base+".crt", pair.CertPEM())
+		m.Write(base+".key", pair.KeyPEM())
+	}
+	for path, pair := range map[string]testpki.Pair{schedulerConf: issue(scheduler), AdminConf: issue("admin")} {
+		m.WriteKubeconfig(path, clientcmdapi.AuthInfo{ClientCertificateData: pair.CertPEM(), ClientKeyData: pair.KeyPEM()})
+	}
 	m.do("", func() {
-		m.pods = []*pod{
-			{name: apiServer, onDisk: func() *x509.Certificate { return leafOf(m.Read(apiServerPair+".crt"), m.Read(apiServerPair+".key")) }},
-			{name: scheduler, onDisk: func() *x509.Certificate {
+		m.pods = []*pod{{
+			name: apiServer, reloads: version >= "1.34",
+			flags: []string{
+				"--advertise-address=127.0.0.1", "--bind-address=" + strings.TrimSuffix(podListener, ":6443"), "--tls-cert-file=" + apiServerPair + ".crt",
+				"--etcd-servers=https://" + etcdAddress + ",https://" + peerEtcdAddress,
+				"--etcd-cafile=" + PKIDir + "ca.crt", "--etcd-certfile=" + etcdClient + ".crt", "--etcd-keyfile=" + etcdClient + ".key",
+			},
+			onDisk: func() *x509.Certificate { return leafOf(m.Read(apiServerPair+".crt"), m.Read(apiServerPair+".key")) },
+		}, {
+			name: scheduler,
+			onDisk: func() *x509.Certificate {
 				certificate, _ := m.readKubeconfig(schedulerConf)
 				return certificate
-			}},
-		}
+			},
+		}}
 		for _, p := range m.pods {
-			m.Write(manifests+"/"+p.name+".yaml", fmt.Appendf(nil, "spec: {containers: [{command: [%s]}]}\n", p.name))
+			m.Write(manifests+"/"+p.name+".yaml", fmt.Appendf(nil, "spec: {containers: [{image: '%s:v%s.0', command: ['%s']}]}\n",
+				p.name, version, strings.Join(p.command(), "', '")))
 		}
 	})
+	m.serveControlPlane()
+}
+
+func (p *pod) command() []string { return append([]string{p.name}, p.flags...) }
+
+// loaded returns the certificate that the process has now.
+func (p *pod) loaded() *x509.Certificate {
+	if p.reloads && p.pid != p.stuck {
+		p.held = p.onDisk()
+	}
+	return p.held
+}
+
+// StopReloading makes the running API server keep the certificate that it has.
+func (m *Machine) StopReloading() {
+	m.do("the API server stops reloading", func() { m.pods[0].stuck = m.pods[0].pid })
+}
+
+// present shakes hands as the API server's own listener does.
+func (m *Machine) present(connection net.Conn) {
+	defer connection.Close()
+	_ = tls.Server(connection, &tls.Config{SessionTicketsDisabled: true, GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		pair, err := tls.X509KeyPair(m.Read(apiServerPair+".crt"), m.Read(apiServerPair+".key"))
+		m.look(func() {
+			pair.Certificate, pair.Leaf = [][]byte{m.pods[0].loaded().Raw}, nil // a renewal keeps the key
+			if start := m.pods[0].startedAt; hello.ServerName == loopbackName {
+				pair = m.CA.Issue(testpki.Spec{Hosts: []string{loopbackName}, NotBefore: start, NotAfter: start.Add(testpki.Year)}).TLS()
+			}
+		})
+		return &pair, err
+	}}).Handshake() // the client judges the result
 }
 
 func (m *Machine) startPods() {
 	for _, p := range m.pods {
 		if p.pid == 0 && m.kubelet != nil && m.kubelet.up && m.fault.Kind != RuntimeDown {
 			m.log(p.name + " starts")
-			p.pid, p.held = m.spawn(p.name), p.onDisk()
+			p.pid, p.held, p.startedAt = m.spawn(strings.Join(p.command(), " ")), p.onDisk(), time.Now()
 		}
 	}
 }

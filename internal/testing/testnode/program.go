@@ -33,6 +33,8 @@ type State struct {
 	Outdated []string
 	// PodsDown counts the static pods that do not run.
 	PodsDown int
+	// Turn is the holder of the control plane's turn, or "".
+	Turn string
 }
 
 // State returns the present state.
@@ -46,6 +48,9 @@ func (m *Machine) state() State {
 	state := State{
 		Fault: m.fault.Kind, Stopped: m.unit.active == inactive, Registered: m.registered, Reachable: m.reaches(server),
 		Up: m.kubelet != nil && m.kubelet.up, Files: m.kubeletFiles(), Expires: own.NotAfter,
+	}
+	if m.turn != nil {
+		state.Turn = *m.turn.Spec.HolderIdentity
 	}
 	state.Works = state.Up && m.reports() && m.registered
 	if presented.NotAfter.Before(state.Expires) {
@@ -61,7 +66,7 @@ func (m *Machine) state() State {
 		}
 		if p.pid == 0 {
 			state.PodsDown++
-		} else if !p.held.Equal(onDisk) {
+		} else if !p.loaded().Equal(onDisk) {
 			state.Outdated = append(state.Outdated, p.name)
 		}
 	}
@@ -141,7 +146,7 @@ func (p *Program) Dial(ctx context.Context, network, address string) (net.Conn, 
 	var accepted bool
 	m.look(func() {
 		listens := network == "unix" && (m.fault.Kind != RuntimeDown || !strings.HasSuffix(address, runtimeSocket))
-		if accepted = !p.killed && (listens || m.reaches("https://"+address)); accepted {
+		if accepted = !p.killed && (listens || m.reaches("https://"+address) || m.inControlPlane(address)); accepted {
 			p.connections = append(p.connections, client)
 		}
 	})
@@ -150,6 +155,8 @@ func (p *Program) Dial(ctx context.Context, network, address string) (net.Conn, 
 		return nil, &net.OpError{Op: "dial", Net: network, Err: syscall.ECONNREFUSED}
 	case network == "unix":
 		go testbus.Serve(server, manager{p})
+	case address == podListener:
+		go m.present(server)
 	default:
 		m.listener.connections <- server
 	}

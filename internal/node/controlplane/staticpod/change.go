@@ -7,7 +7,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // Change keeps one leaf certificate of the control plane up to date, on disk and in the pod that reads it.
@@ -26,9 +25,20 @@ func NewChange(p *plan.Plan, leaf controlplane.Certificate) *Change {
 	return &Change{plan: p, leaf: leaf}
 }
 
+// IsGated implements plan.Gated.
+func (*Change) IsGated() {}
+
 // Urgent implements plan.Change.
 func (c *Change) Urgent() bool {
-	return c.leaf.Cert() != nil && pki.LifeOf(c.leaf.Cert()).Urgent(c.plan.Facts.ServerNow())
+	return c.leaf.Cert() != nil && c.leaf.Life().Urgent(c.plan.Facts.ServerNow())
+}
+
+// Hold implements plan.Change. The pre-start hook has no time for a turn, so it renews only what would go on without one.
+func (c *Change) Hold() string {
+	if c.plan.Policy.Trigger == plan.KubeletStart && cannotWait(c.plan.Facts) == "" {
+		return "the control plane's certificates can wait for a run that takes a turn"
+	}
+	return ""
 }
 
 // Edits implements plan.Change.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,8 +18,11 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Prove implements plan.Service. A pod is proven when a process that is newer than its certificates
-// runs, this node's API server answers it, and the component has a leader that has renewed its Lease.
+// standbyTime is how long a replica that is not the leader must have run. Nothing else shows that it gets through its start-up.
+const standbyTime = 10 * time.Second
+
+// Prove implements plan.Service. A pod is proven when it runs and has its present certificates, this
+// node's API server answers it, and the component has a leader that has renewed its Lease.
 //
 // It never returns plan.ErrFailed. A control plane may be waiting for etcd's quorum, which one node
 // cannot tell from a failure, and the certificates that an undo would bring back are about to expire.
@@ -50,22 +54,29 @@ func (s *Service) lacks(ctx context.Context) error {
 		return err
 	case seen.process == nil:
 		return errors.New("it is not running")
-	case seen.outdated:
+	case seen.needsRestart():
 		return errors.New("it still holds its old certificates")
+	case seen.unserved != nil || s.Name() == constants.Etcd: // the API server's proof needs etcd to work
+		return seen.unserved
 	}
-	renewed, err := s.leaderRenewal(ctx)
+	leader, err := s.leader(ctx)
+	startedAt := seen.process.StartedAt
 	switch {
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err): // accepted, by a version that elects without Leases
 		return nil
-	case err == nil && seen.Elects() && !renewed.After(seen.process.StartedAt):
+	case err != nil || !seen.Elects():
+		return err
+	case !leader.Renewed.After(startedAt):
 		return errors.New("no leader has renewed its Lease")
+	case !strings.HasPrefix(leader.Holder, s.plan.Facts.Name+"_") && s.plan.Surveyor.Now().Sub(startedAt) < standbyTime:
+		return errors.New("it has only just started")
 	}
-	return err
+	return nil
 }
 
-// leaderRenewal reads a leader's Lease with the component's own kubeconfig. The API server has none, so
+// leader reads a leader's Lease with the component's own kubeconfig. The API server has none, so
 // it is asked with another's: those name this node's API server, and the answer has to come from etcd.
-func (s *Service) leaderRenewal(ctx context.Context) (time.Time, error) {
+func (s *Service) leader(ctx context.Context) (kube.Leader, error) {
 	surveyor := s.plan.Surveyor
 	var errs []error
 	for _, asker := range controlplane.Components {
@@ -79,10 +90,10 @@ func (s *Service) leaderRenewal(ctx context.Context) (time.Time, error) {
 		}
 		client, err := kube.New(kubeconfig.Endpoint, kubeconfig.Identity(), surveyor.Now)
 		if err != nil {
-			return time.Time{}, err
+			return kube.Leader{}, err
 		}
 		defer client.Close()
-		return client.LeaderRenewal(ctx, asker.Name)
+		return kube.ReadLeader(ctx, client.API(), asker.Name)
 	}
-	return time.Time{}, errors.Join(errs...)
+	return kube.Leader{}, errors.Join(errs...)
 }

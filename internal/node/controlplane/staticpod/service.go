@@ -5,16 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
@@ -26,8 +26,8 @@ import (
 // Phase is the name of the phase that renews their certificates, and heads their lines of progress.
 const Phase = "control-plane"
 
-// The API server would wait a minute for its watchers to leave, and none of these pods keeps state.
-const stopGrace = 3 * time.Second
+// quickStop is the time to shut down for a pod that has no requests to finish.
+const quickStop = 3 * time.Second
 
 // Service is one static pod, for the length of one plan.
 type Service struct {
@@ -53,6 +53,9 @@ func (s *Service) Name() string { return s.component.Name }
 
 func (s *Service) String() string { return s.component.Name }
 
+// IsGated implements plan.Gated.
+func (*Service) IsGated() {}
+
 // Reads implements plan.Service.
 func (s *Service) Reads(path string) bool {
 	return slices.ContainsFunc(s.plan.Facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
@@ -76,16 +79,28 @@ func (s *Service) Duty(ctx context.Context, edits []change.Edit, scope plan.Scop
 		return plan.Nothing, nil
 	case errors.Is(err, machine.ErrOutOfReach) && !edited && scope < plan.Files:
 		return plan.Nothing, nil // as in the agent's pod; the debt stays for a run on the node itself
-	case err != nil:
+	case err != nil && s.Name() != constants.Etcd:
 		return plan.Restart, fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err)
 	case edited && seen.process == nil && s.plan.Policy.Trigger == plan.KubeletStart:
 		return plan.NextStart, nil
-	case edited || seen.outdated:
+	case edited && (!seen.Reloads() || s.revives(edits)) && s.Name() != constants.Etcd:
 		return plan.Restart, s.obstacle(facts)
-	case owed:
+	case seen.outdated || seen.loopbackDue && scope == plan.Files:
+		return plan.Restart, s.obstacle(facts)
+	case edited || owed:
 		return plan.Proof, nil
 	}
 	return plan.Nothing, nil
+}
+
+// revives reports whether the edits replace a certificate without which the API server has served
+// nobody. A restart then costs no request, and spares the wait until it tries etcd again.
+func (s *Service) revives(edits []change.Edit) bool {
+	facts := s.plan.Facts
+	return slices.ContainsFunc([]string{constants.APIServerCertAndKeyBaseName, constants.APIServerEtcdClientCertAndKeyBaseName}, func(name string) bool {
+		leaf := facts.ControlPlane.Leaf(name)
+		return plan.Touches(edits, leaf.File) && facts.Broken(leaf)
+	})
 }
 
 func (s *Service) obstacle(facts *diagnosis.Facts) error {
@@ -106,7 +121,7 @@ func (*Service) Check(*diagnosis.Facts) error { return nil }
 // Restart implements plan.Service. It ends the process, for the kubelet to start again. Moving the
 // manifest away and back would do the same, but a crash in between would leave the pod gone.
 func (s *Service) Restart(ctx context.Context) error {
-	if seen, err := s.look(ctx); err != nil || !seen.outdated {
+	if seen, err := s.look(ctx); err != nil || !seen.needsRestart() {
 		return err
 	}
 	if err := s.kubelet.AwaitUp(ctx); err != nil {
@@ -116,8 +131,13 @@ func (s *Service) Restart(ctx context.Context) error {
 		return s.nothingToStartIt(err)
 	}
 	seen, err := s.look(ctx)
-	if err != nil || !seen.outdated {
+	if err != nil || !seen.needsRestart() {
 		return err
+	}
+	for _, file := range seen.Dependencies(s.plan.Surveyor.Root, s.plan.Facts.Node.PKIDir) {
+		if file.Missing {
+			return remedy.With(fmt.Errorf("%s %w, because it would not start without %s", s, plan.ErrUnsafe, file.Path), "kubeadm-finalize status")
+		}
 	}
 	process, err := machine.Of(ctx).Process(s.plan.Surveyor.Root, seen.process.PID)
 	if err != nil {
@@ -131,9 +151,15 @@ func (s *Service) Restart(ctx context.Context) error {
 	if err := process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return fmt.Errorf("cannot restart %s: %w", s, err)
 	}
-	grace, cancel := context.WithTimeout(ctx, stopGrace)
+	// The API server stops listening at once, and finishes its requests. It would wait a minute for its
+	// watchers too, so it gets the time that the kubelet would give it.
+	grace := quickStop
+	if s.Name() == constants.KubeAPIServer && s.plan.Facts.Server.Reachable() {
+		grace = seen.Grace
+	}
+	draining, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
-	if poll.Until(grace, func() (bool, error) { return process.Signal(syscall.Signal(0)) != nil, nil }) != nil {
+	if poll.Until(draining, func() (bool, error) { return process.Signal(syscall.Signal(0)) != nil, nil }) != nil && ctx.Err() == nil {
 		_ = process.Signal(syscall.SIGKILL) // it may have ended meanwhile, and the proof would notice if it had not
 	}
 	return nil
@@ -154,40 +180,4 @@ func (s *Service) checkRuntime(ctx context.Context) error {
 		return remedy.With(fmt.Errorf("the container runtime does not answer on %s", socket), "start the container runtime, then run this again")
 	}
 	return connection.Close()
-}
-
-var errNoManifest = errors.New("it is no static pod of this node")
-
-// sighting is a pod at one moment.
-type sighting struct {
-	controlplane.Pod
-	process *proc.Process // nil if none runs
-	// outdated says that the process is older than one of its certificates. File times show that
-	// even after "kubeadm certs renew", and our own debt shows it even if they are wrong.
-	outdated bool
-}
-
-func (s *Service) look(ctx context.Context) (seen sighting, err error) {
-	facts, surveyor := s.plan.Facts, s.plan.Surveyor
-	seen.Pod, err = s.component.ReadPod(surveyor.Root, facts.Kubelet.StaticPodPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		return seen, errNoManifest
-	}
-	if err == nil {
-		_, err = machine.Of(ctx).Process(surveyor.Root, 1)
-	}
-	if err == nil {
-		seen.process, err = proc.FindCommand(surveyor.Root, seen.Command)
-	}
-	if err != nil {
-		return seen, remedy.With(fmt.Errorf("the process of %s cannot be found: %w", s, err),
-			"run this as root on the node itself, or restart that pod yourself and then run this again")
-	}
-	if seen.process == nil {
-		return seen, nil
-	}
-	inventory, err := controlplane.Read(surveyor.Root, facts.Node.PKIDir)
-	startedAt, owed := seen.process.StartedAt, s.plan.State().OwedTo(s.Name())
-	seen.outdated = s.component.WrittenSince(inventory, startedAt, surveyor.Now()) || !owed.Restarted && startedAt.Before(owed.Since)
-	return seen, err
 }

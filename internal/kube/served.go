@@ -1,0 +1,38 @@
+package kube
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
+)
+
+// A program on this very machine shakes hands at once.
+const handshakeTimeout = 2 * time.Second
+
+// Served returns the certificate that a program on this node presents for serverName, which may be "".
+// It is not verified, so it is good only for a look at its dates or a comparison with a file.
+func Served(ctx context.Context, address, serverName string) (served *x509.Certificate, err error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	connection, err := machine.Dial(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	defer connection.Close()
+	err = tls.Client(connection, &tls.Config{
+		ServerName:         serverName,
+		InsecureSkipVerify: true, // nothing is sent
+		// etcd ends the handshake with a client that has no certificate, but only after it has shown its own.
+		VerifyConnection: func(state tls.ConnectionState) error {
+			served = state.PeerCertificates[0]
+			return nil
+		},
+	}).HandshakeContext(ctx)
+	if served != nil {
+		return served, nil
+	}
+	return nil, err
+}

@@ -1,0 +1,107 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+)
+
+// TurnLease is the Lease in kube-system that a control-plane node holds while it renews its certificates.
+const TurnLease = "kubeadm-finalize-control-plane"
+
+const failureAnnotation = api.Domain + "/failure"
+
+// Turn is the right to renew, which one control-plane node has at a time.
+//
+// The Lease exists only while it is held. It is never renewed, since it lasts longer than the run may.
+// Nor is it ever taken over: a node that has not given it back may be broken by its renewal, so the
+// others stop until that node has finished, or an administrator has deleted the Lease.
+type Turn struct {
+	// Holder is "" if the turn is free.
+	Holder string
+	// Ends is when the holder must have finished, by the API server's clock.
+	Ends time.Time
+	// Failure is what the holder has reported, if anything.
+	Failure string
+
+	leases coordinationclient.LeaseInterface
+	lease  *coordinationv1.Lease // nil if there is none
+}
+
+// ReadTurn returns the turn as it is now. Anyone may have written the Lease, so its text is made safe.
+func ReadTurn(ctx context.Context, cluster kubernetes.Interface) (Turn, error) {
+	leases := cluster.CoordinationV1().Leases(metav1.NamespaceSystem)
+	lease, err := leases.Get(ctx, TurnLease, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return Turn{leases: leases}, nil
+	}
+	if err != nil {
+		return Turn{}, err
+	}
+	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	return Turn{
+		Holder:  api.Clip(ptr.Deref(lease.Spec.HolderIdentity, "")),
+		Ends:    ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Add(duration),
+		Failure: api.Clip(lease.Annotations[failureAnnotation]),
+		leases:  leases, lease: lease,
+	}, nil
+}
+
+// Halt returns why the other nodes must not renew until somebody has acted, or "".
+func (t Turn) Halt(now time.Time) string {
+	switch {
+	case t.Holder == "":
+		return ""
+	case t.Failure != "":
+		return fmt.Sprintf("the renewal on node %q has failed: %s", t.Holder, t.Failure)
+	case now.After(t.Ends):
+		return fmt.Sprintf("node %q has not finished its renewal", t.Holder)
+	}
+	return ""
+}
+
+// ErrTurnChanged means that another node has written the Lease since it was read.
+var ErrTurnChanged = errors.New("another node has just taken the turn")
+
+// Take makes node the holder. The caller has seen that the turn is free, or that node's already.
+func (t Turn) Take(ctx context.Context, node string, now time.Time, duration time.Duration) (err error) {
+	lease := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: TurnLease},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: &node, RenewTime: new(metav1.NewMicroTime(now)), LeaseDurationSeconds: new(int32(duration / time.Second)),
+		},
+	}
+	if t.lease == nil {
+		_, err = t.leases.Create(ctx, lease, metav1.CreateOptions{})
+	} else {
+		lease.ResourceVersion = t.lease.ResourceVersion
+		_, err = t.leases.Update(ctx, lease, metav1.UpdateOptions{})
+	}
+	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
+		return ErrTurnChanged
+	}
+	return err
+}
+
+// GiveBack frees a turn that the caller has seen to be its own.
+func (t Turn) GiveBack(ctx context.Context) error {
+	return t.leases.Delete(ctx, TurnLease, *metav1.NewRVDeletionPrecondition(t.lease.ResourceVersion))
+}
+
+// Fail keeps such a turn, and says why.
+func (t Turn) Fail(ctx context.Context, failure error) error {
+	lease := t.lease.DeepCopy()
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, failureAnnotation, api.Clip(failure.Error()))
+	_, err := t.leases.Update(ctx, lease, metav1.UpdateOptions{})
+	return err
+}

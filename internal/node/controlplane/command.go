@@ -1,0 +1,68 @@
+package controlplane
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+)
+
+// Command is the command line of a static pod, with each flag as kubeadm writes it: --name=value.
+type Command []string
+
+// Flag returns the last value of a flag, or "".
+func (c Command) Flag(name string) string {
+	for _, arg := range slices.Backward(c) {
+		if value, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Names reports whether path is the value of any flag.
+func (c Command) Names(path string) bool {
+	return slices.ContainsFunc(c, func(arg string) bool { return strings.HasSuffix(arg, "="+path) })
+}
+
+// URLs returns the list in a flag.
+func (c Command) URLs(name string) []string {
+	return strings.FieldsFunc(c.Flag(name), func(r rune) bool { return r == ',' })
+}
+
+// FirstAddress returns where this node reaches the first listener with that scheme in a flag, or "".
+func (c Command) FirstAddress(name, scheme string) string {
+	for _, text := range c.URLs(name) {
+		if listener, err := url.Parse(text); err == nil && listener.Scheme == scheme {
+			return localAddress(listener.Hostname(), listener.Port())
+		}
+	}
+	return ""
+}
+
+// LocalAddress is where an API server's own node reaches it.
+func (c Command) LocalAddress() string { return localAddress(c.Flag("bind-address"), c.securePort()) }
+
+// AdvertisedURL is where other nodes reach an API server, or "" if the command does not say.
+func (c Command) AdvertisedURL() string {
+	host := c.Flag("advertise-address")
+	if net.ParseIP(host) == nil {
+		return ""
+	}
+	return "https://" + net.JoinHostPort(host, c.securePort())
+}
+
+func (c Command) securePort() string {
+	return cmp.Or(c.Flag("secure-port"), strconv.Itoa(constants.KubeAPIServerPort))
+}
+
+func localAddress(host, port string) string {
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(host, port)
+}

@@ -1,0 +1,232 @@
+package staticpod
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+const (
+	// leaveTime is what giving the turn back may take, even after a signal or the run's deadline.
+	leaveTime = 15 * time.Second
+	// turnWait is the most that a run waits for other nodes. It also keeps half of its time for itself.
+	turnWait = 10 * time.Minute
+	// healthWait rides out an election, or an API server that is just starting.
+	healthWait = 20 * time.Second
+)
+
+var errNoAPI = errors.New("no API server answers")
+
+// Gate has the control-plane nodes renew one at a time, and only while all of them are healthy.
+type Gate struct{ plan *plan.Plan }
+
+// NewGate returns nil on a worker.
+func NewGate(p *plan.Plan) plan.Gate {
+	if !p.Facts.Node.ControlPlane {
+		return nil
+	}
+	return Gate{p}
+}
+
+// Entered implements plan.Gate.
+func (g Gate) Entered() bool { return g.plan.State().Turn && !g.plan.Facts.Offline }
+
+// Enter implements plan.Gate. Neither a halt nor a sick node may cost this one its certificates, so
+// in the last days it goes on in any case. Even then it waits a while for a node that is at work.
+func (g Gate) Enter(ctx context.Context, book *journal.Book) error {
+	facts := g.plan.Facts
+	if facts.Offline || !facts.HasKubelet() {
+		return nil
+	}
+	hurry := cmp.Or(cannotWait(facts), g.outdatedPod(ctx))
+	err := errNoAPI
+	if facts.Server.Reachable() || facts.BrokenLeaves() == nil {
+		err = g.takeTurn(ctx, book, hurry != "")
+	}
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return err
+	case errors.Is(err, errNoAPI):
+		g.plan.Say(Phase, "Going on without a turn, because "+errNoAPI.Error())
+	case hurry != "":
+		g.plan.Say(Phase, fmt.Sprintf("Going on without a turn, because %s, although %v", hurry, err))
+	default:
+		return fmt.Errorf("the control plane is not renewed, because %w", err)
+	}
+	return nil
+}
+
+// cannotWait returns which certificate is too far gone to wait for other nodes, or "".
+func cannotWait(facts *diagnosis.Facts) string {
+	for _, leaf := range facts.ControlPlane.Leaves {
+		switch {
+		case facts.Broken(leaf) || leaf.Distrusts:
+			return leaf.Name + " cannot work"
+		case leaf.Cert() != nil && controlplane.InLastDays(leaf.Life(), facts.ServerNow()):
+			return leaf.Name + " is about to expire"
+		case leaf.BetterCAs != nil && controlplane.InLastDays(pki.LifeOf(pki.LastToExpire(leaf.CACopy)), facts.ServerNow()):
+			return "the CA in " + leaf.Name + " is about to expire"
+		}
+	}
+	if cert := facts.ControlPlane.Loopback; cert != nil && controlplane.InLastDays(pki.LifeOf(cert), facts.Now) {
+		return "the API server's loopback certificate is about to expire"
+	}
+	return ""
+}
+
+// outdatedPod names one that holds a certificate which is no longer on disk. Nobody can tell when that expires.
+func (g Gate) outdatedPod(ctx context.Context) string {
+	for _, service := range g.plan.Services {
+		if pod, ok := service.(*Service); ok {
+			if seen, err := pod.look(ctx); err == nil && seen.outdated {
+				return pod.Name() + " still holds an old certificate"
+			}
+		}
+	}
+	return ""
+}
+
+func (g Gate) takeTurn(ctx context.Context, book *journal.Book, hurry bool) error {
+	admin, _, err := g.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	if err := g.awaitTurn(ctx, admin, book); err != nil {
+		return err
+	}
+	g.plan.Say(Phase, "Took the turn, which is the Lease kube-system/"+kube.TurnLease)
+	if hurry {
+		return nil
+	}
+
+	// This comes after the turn, since the node before may have been restarting its API server.
+	var sick error
+	waiting, cancel := poll.Within(ctx, healthWait, 0.25)
+	defer cancel()
+	_ = poll.Until(waiting, func() (bool, error) { // what is sick matters, and not how the wait has ended
+		sick = g.checkHealth(ctx, admin)
+		return sick == nil, nil
+	})
+	if sick != nil {
+		return remedy.With(sick, cmp.Or(remedy.Of(sick), "repair that member or remove it from the cluster, then run this again; in the last seven days a run goes on without it"))
+	}
+	return nil
+}
+
+func (g Gate) awaitTurn(ctx context.Context, admin *kube.Client, book *journal.Book) error {
+	facts := g.plan.Facts
+	limit := turnWait
+	for _, leaf := range facts.ControlPlane.Leaves {
+		if leaf.Cert() != nil && !facts.Broken(leaf) {
+			limit = min(limit, leaf.End().Sub(facts.ServerNow())/2)
+		}
+	}
+	waiting, cancel := poll.Within(ctx, limit, 0.5)
+	defer cancel()
+
+	var busy error
+	// The requests run under ctx. One that the end of the wait cut short might take the turn without our knowing.
+	err := poll.Until(waiting, func() (bool, error) {
+		turn, err := kube.ReadTurn(ctx, admin.API())
+		now := g.plan.Surveyor.Now().Add(admin.Skew())
+		switch {
+		case err != nil: // as while the holder restarts its API server
+			busy = fmt.Errorf("the Lease %s cannot be read: %w", kube.TurnLease, err)
+			return false, nil
+		case turn.Holder == "" || turn.Holder == facts.Name:
+		case turn.Halt(now) != "":
+			return false, remedy.With(errors.New(turn.Halt(now)), api.ControlPlaneHalted.Remedy)
+		default:
+			if held := fmt.Errorf("node %q has the turn", turn.Holder); busy == nil || busy.Error() != held.Error() {
+				busy = held
+				g.plan.Say(Phase, "Waiting, because "+held.Error())
+			}
+			return false, nil
+		}
+		if err := book.Update(func(state *journal.State) { state.Turn = true }); err != nil {
+			return false, journal.WriteFailed(err)
+		}
+		deadline, _ := ctx.Deadline() // every run has one
+		if busy = turn.Take(ctx, facts.Name, now, time.Until(deadline)+leaveTime); apierrors.IsForbidden(busy) {
+			return false, busy
+		}
+		return busy == nil, nil
+	})
+	if errors.Is(err, context.DeadlineExceeded) && busy != nil {
+		return remedy.With(busy, "run this again later")
+	}
+	return err
+}
+
+// Leave implements plan.Gate.
+func (g Gate) Leave(ctx context.Context, book *journal.Book, failure error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTime)
+	defer cancel()
+	admin, turn, err := g.connect(ctx)
+	if err != nil {
+		return fmt.Errorf("the turn cannot be given back: %w", err)
+	}
+	defer admin.Close()
+
+	switch {
+	case turn.Holder != g.plan.Facts.Name: // it was never taken, or an administrator has deleted it
+	case len(book.State().OwedToOthers) > 0:
+		g.plan.Say(Phase, "Keeping the turn, which halts the other nodes until a run here has finished the renewal")
+		return turn.Fail(ctx, cmp.Or(failure, errors.New("its static pods are not proven")))
+	default:
+		if err := turn.GiveBack(ctx); err != nil {
+			return fmt.Errorf("the turn cannot be given back: %w", err)
+		}
+		g.plan.Say(Phase, "Gave the turn back")
+	}
+	return book.Update(func(state *journal.State) { state.Turn = false })
+}
+
+// connect returns the administrator's client at the first API server that can read the turn. This
+// node's own comes first, since a load balancer may lead to one that is off.
+func (g Gate) connect(ctx context.Context) (*kube.Client, kube.Turn, error) {
+	surveyor, ofKubelet := g.plan.Surveyor, g.plan.Facts.Node.Endpoint
+	admin := ondisk.ReadKubeconfig(surveyor.Root, controlplane.AdminKubeconfig)
+	if admin.Err != nil && !g.plan.Facts.Server.Reachable() {
+		return nil, kube.Turn{}, errNoAPI
+	}
+	if admin.Err != nil {
+		return nil, kube.Turn{}, remedy.With(fmt.Errorf("no turn can be taken without admin.conf: %w", admin.Err),
+			"with this node's kubeadm configuration:  kubeadm init phase kubeconfig admin --config FILE")
+	}
+	pod, _ := controlplane.APIServer.ReadPod(surveyor.Root, g.plan.Facts.Kubelet.StaticPodPath) // the other two remain
+	admin.Endpoint.Variables = ofKubelet.Variables
+	endpoints := []kube.Endpoint{{Server: pod.Command.AdvertisedURL(), CA: ofKubelet.CA}, ofKubelet, admin.Endpoint}
+	for _, endpoint := range slices.CompactFunc(endpoints, func(a, b kube.Endpoint) bool { return a.Server == b.Server }) {
+		client, err := kube.New(endpoint, admin.Identity(), surveyor.Now)
+		if err != nil {
+			continue
+		}
+		turn, err := kube.ReadTurn(ctx, client.API())
+		if err == nil {
+			return client, turn, nil
+		}
+		client.Close()
+		if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+			return nil, turn, remedy.With(fmt.Errorf("%s may not take the turn: %w", admin.Path, err), "give its user back the role cluster-admin, then run this again")
+		}
+	}
+	return nil, kube.Turn{}, errNoAPI
+}

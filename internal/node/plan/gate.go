@@ -1,0 +1,23 @@
+package plan
+
+import (
+	"context"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+)
+
+// Gate keeps the nodes of a cluster from making one kind of change at the same time. Only the
+// holder of the node's lock may use it.
+type Gate interface {
+	// Enter returns once this node may go on. After an error, all that is Gated is left out of the run.
+	Enter(context.Context, *journal.Book) error
+	// Entered reports whether a run, this one or one that was killed, has entered and not left.
+	Entered() bool
+	// Leave lets the next node in if nothing is owed any more, and otherwise tells them of the failure.
+	Leave(ctx context.Context, book *journal.Book, failure error) error
+}
+
+// Gated is a Change that is made, or a Service that is restarted, only after the plan's Gate is entered.
+type Gated interface {
+	IsGated()
+}

@@ -1,0 +1,57 @@
+package repair
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+)
+
+// gated reports whether the job does something that needs the plan's gate.
+func (j job) gated() bool {
+	return slices.ContainsFunc(j.steps, func(s step) bool { return isGated(s.Change) && len(s.edits) > 0 }) ||
+		slices.ContainsFunc(j.duties, func(d duty) bool { return isGated(d.service) && d.kind == plan.Restart && d.obstacle == nil })
+}
+
+func isGated[T any](part T) bool {
+	_, gated := any(part).(plan.Gated)
+	return gated
+}
+
+// enter passes the gate, once in a run, if the job needs that. Then it plans again, since it may
+// have waited for minutes, or have to leave out what is gated.
+func (r *run) enter(ctx context.Context, next job) (job, error) {
+	if r.asked || !next.gated() || r.Policy.Trigger == plan.KubeletStart {
+		return next, nil
+	}
+	r.announce(next)
+	if err := r.openBook(); err != nil {
+		return job{}, err
+	}
+	r.asked, r.refusal = true, r.plan.Gate.Enter(ctx, r.book)
+	if err := context.Cause(ctx); err != nil {
+		return job{}, err
+	}
+	return r.prepare(ctx, observeAtOnce)
+}
+
+// mustLeave reports whether this node keeps the others waiting. The pre-start hook has no time to see to that.
+func (r *run) mustLeave() bool {
+	return r.plan.Gate != nil && r.plan.Gate.Entered() && r.Policy.Trigger != plan.KubeletStart
+}
+
+// leave ends every run that holds the lock, and passes its error on. If it fails, a later run tries again.
+func (r *run) leave(ctx context.Context, failure error) error {
+	if !r.mustLeave() {
+		return failure
+	}
+	var err error
+	if r.book == nil {
+		err = r.openBook()
+	}
+	if err == nil {
+		err = r.plan.Gate.Leave(ctx, r.book, failure)
+	}
+	r.bestEffort(err)
+	return failure
+}
