@@ -8,7 +8,7 @@ render() {
 	((minor >= 19)) || edits+='; s/cluster-signing-duration/experimental-&/'
 	[[ $2 == cp* ]] || edits+='; /^controlPlane:/d'
 	sed -e "s/@VERSION@/$version/; s/@K8S@/$LAB_K8S/; s/@SIGNING@/$LAB_SIGNING/; s/@LEASE@/$LAB_LEASE/" \
-		-e "s/@API@/$subnet.10/; $edits" \
+		-e "s/@API@/$subnet.10/; s/@ENDPOINT@/$(endpoint)/; $edits" \
 		"$here/$1" >"$root/root/kubeadm.yaml"
 }
 
@@ -21,6 +21,7 @@ kubeadm_failed() {
 cmd_init() {
 	[ -e "$LAB_DIR/nodes/cp" ] || cmd_node cp
 	find_kubernetes
+	[ -z "${LAB_BALANCER:-}" ] || balance cp
 	render init.yaml cp
 	cmd_exec cp kubeadm init --config /root/kubeadm.yaml --ignore-preflight-errors=all "$@" \
 		--skip-phases="preflight,addon${LAB_SKIP:+,$LAB_SKIP}" >"$LAB_DIR/nodes/cp.kubeadm.log" 2>&1 ||
@@ -39,10 +40,12 @@ cmd_join() {
 	fi
 	cmd_exec "$node" kubeadm join --config /root/kubeadm.yaml --ignore-preflight-errors=all \
 		>"$LAB_DIR/nodes/$node.kubeadm.log" 2>&1 || kubeadm_failed "$node"
+	[[ $node != cp* || ! -e $LAB_DIR/nodes/haproxy.cfg ]] || balance "$node"
 	cmd_ready "$node"
 }
 
-cmd_kubectl() { cmd_exec cp kubectl --kubeconfig /etc/kubernetes/admin.conf "$@"; }
+# This goes around the load balancer, which may lead to a node that is off.
+cmd_kubectl() { cmd_exec cp kubectl --kubeconfig /etc/kubernetes/admin.conf --server "https://$subnet.10:6443" "$@"; }
 
 # A Node stays Ready for a while after its plug is pulled, so the status must come from this boot.
 is_ready() {

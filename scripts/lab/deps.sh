@@ -12,7 +12,7 @@ check_machine() {
 install_packages() {
 	local package missing=()
 	# Nodes borrow this machine's /usr, so the second row is what scenarios and benchmarks run on them.
-	for package in systemd-container dbus containerd runc containernetworking-plugins conntrack iproute2 iptables jq procps \
+	for package in systemd-container dbus containerd runc containernetworking-plugins conntrack haproxy iproute2 iptables jq procps \
 		ansible-core curl openssl time; do
 		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
 	done

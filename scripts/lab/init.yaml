@@ -8,7 +8,7 @@ patches: {directory: /root/patches}
 apiVersion: kubeadm.k8s.io/@VERSION@
 kind: ClusterConfiguration
 kubernetesVersion: v@K8S@
-controlPlaneEndpoint: "@API@:6443"
+controlPlaneEndpoint: "@ENDPOINT@:6443"
 etcd: {local: {imageTag: 3.4.16-0}}
 controllerManager: {extraArgs: {cluster-signing-duration: @SIGNING@, flex-volume-plugin-dir: /var/lib/flexvolume}}
 ---

@@ -127,6 +127,7 @@ cmd_down() {
 	for root in "$LAB_DIR"/nodes/*/; do
 		[[ ! -d $root || $root == *.bin/ ]] || cmd_remove "$(basename "$root")"
 	done
+	stop_balancer
 	ip netns del "$LAB_NAME" 2>/dev/null || true
 	rm -rf --one-file-system "$LAB_DIR/nodes" "$LAB_DIR/share"
 }

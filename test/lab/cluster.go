@@ -18,11 +18,16 @@ type Options struct {
 	Signing time.Duration
 	// SkipPhases are phases of "kubeadm init" to leave out, such as "kubelet-finalize".
 	SkipPhases []string
+	// Balancer puts haproxy in front of the control-plane nodes.
+	Balancer bool
 }
 
 func (o Options) environment() []string {
 	// Kubelets renew a 4-second Lease every second, so the judge soon sees a heartbeat.
-	env := []string{"LAB_LEASE=4", "LAB_SKIP=" + strings.Join(o.SkipPhases, ","), "LAB_SIGNING="}
+	env := []string{"LAB_LEASE=4", "LAB_SKIP=" + strings.Join(o.SkipPhases, ","), "LAB_SIGNING=", "LAB_BALANCER="}
+	if o.Balancer {
+		env = append(env, "LAB_BALANCER=1")
+	}
 	if o.Signing != 0 {
 		env = append(env, "LAB_SIGNING="+o.Signing.String())
 	}

@@ -1,0 +1,30 @@
+# shellcheck shell=bash disable=SC2154  # "lab" sources this file and sets its variables
+# The load balancer of a lab with several control-plane nodes. It runs on the switch.
+
+endpoint() { if [ -e "$LAB_DIR/nodes/haproxy.cfg" ]; then echo "$subnet.1"; else echo "$subnet.10"; fi; }
+
+# balance NODE: add the node's API server. There is no health check and no retry, either of which would hide a restart.
+balance() {
+	local config=$LAB_DIR/nodes/haproxy.cfg pidfile=$LAB_DIR/nodes/haproxy.pid previous=()
+	[ -e "$config" ] || cat >"$config" <<-EOF
+		global
+		  maxconn 1000
+		listen api
+		  bind $subnet.1:6443
+		  balance roundrobin
+		  retries 0
+		  timeout connect 2s
+		  timeout client 1h
+		  timeout server 1h
+	EOF
+	echo "  server $1 $(awk -v node="$1" '$2 == node {print $1}' "$LAB_DIR/nodes/$1/etc/hosts"):6443" >>"$config"
+	[ ! -e "$pidfile" ] || previous=(-st "$(cat "$pidfile")")
+	ip netns exec "$LAB_NAME" haproxy -D -f "$config" -p "$pidfile" "${previous[@]}" </dev/null >>"$LAB_DIR/nodes/haproxy.log" 2>&1
+}
+
+stop_balancer() {
+	local pid
+	pid=$(cat "$LAB_DIR/nodes/haproxy.pid" 2>/dev/null) || return 0
+	# After a reboot of this machine the number may be another program's.
+	[ "$(ip netns identify "$pid" 2>/dev/null)" != "$LAB_NAME" ] || kill "$pid"
+}
