@@ -4,9 +4,15 @@ groups:
   - name: kubeadm-finalize
     rules:
       - alert: KubeletCertificateRotationOverdue
-        # The kubelet rotates between 70% and 90% of a certificate's life.
+        # The kubelet rotates between 70% and 90% of a certificate's life. The timer may take two hours
+        # to show that it has, so the time that counts is the last check's, or else two hours ago.
         expr: |
-          (time() - kubeadm_finalize_certificate_not_before_timestamp_seconds{credential="in_use"})
+          (
+            (kubeadm_finalize_last_check_timestamp_seconds > time() - 2 * 3600)
+              - ignoring (credential) group_right kubeadm_finalize_certificate_not_before_timestamp_seconds{credential="in_use"}
+            or
+            time() - 2 * 3600 - kubeadm_finalize_certificate_not_before_timestamp_seconds{credential="in_use"}
+          )
             / (kubeadm_finalize_certificate_expiration_timestamp_seconds{credential="in_use"}
               - kubeadm_finalize_certificate_not_before_timestamp_seconds{credential="in_use"})
             > 0.9
@@ -35,7 +41,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The kubelet's credential on {{ $labels.node }} needs action.
+          summary: A certificate on {{ $labels.node }}, or its way to the API server, needs action.
           description: The metric kubeadm_finalize_finding names it. For the remedy, run "kubeadm-finalize status" on the node.
 
       - alert: KubeletCertificateNotChecked
@@ -46,3 +52,55 @@ groups:
         annotations:
           summary: Nothing has checked the kubelet's client certificate on {{ $labels.node }} for two days.
           description: The other alerts are working from old data. Look at the timer or the agent on the node.
+
+      - alert: ControlPlaneCertificateExpiring
+        # It is renewed with 30% of its life left, so the share keeps short certificates from firing this.
+        expr: |
+          kubeadm_finalize_other_certificate_expiration_timestamp_seconds{
+            certificate=~"apiserver.*|etcd-(server|peer|healthcheck-client)|front-proxy-client|(admin|super-admin|controller-manager|scheduler)[.]conf"
+          } - time()
+            < clamp_max(0.2 * (kubeadm_finalize_other_certificate_expiration_timestamp_seconds
+              - kubeadm_finalize_other_certificate_not_before_timestamp_seconds), 21 * 86400)
+        for: 15m
+        labels:
+          severity: warning
+        annotations: &control-plane
+          summary: The control-plane certificate {{ $labels.certificate }} on {{ $labels.node }} is about to expire, or has.
+          description: Run "kubeadm-finalize run --renew-control-plane" on the node. It renews it, or says why the timer has not.
+
+      - alert: ControlPlaneCertificateExpiring
+        expr: |
+          kubeadm_finalize_other_certificate_expiration_timestamp_seconds{
+            certificate=~"apiserver.*|etcd-(server|peer|healthcheck-client)|front-proxy-client|(admin|super-admin|controller-manager|scheduler)[.]conf"
+          } - time()
+            < clamp_max(0.1 * (kubeadm_finalize_other_certificate_expiration_timestamp_seconds
+              - kubeadm_finalize_other_certificate_not_before_timestamp_seconds), 7 * 86400)
+        for: 15m
+        labels:
+          severity: critical
+        annotations: *control-plane
+
+      - alert: ClusterCAExpiring
+        # Of a bundle, the CA that lasts longest counts.
+        expr: |
+          max without (certificate) (label_replace(
+            kubeadm_finalize_other_certificate_expiration_timestamp_seconds{certificate=~"(ca|etcd-ca|front-proxy-ca)(/[0-9]+)?"},
+            "ca", "$1", "certificate", "([^/]+).*"
+          )) - time() < 90 * 86400
+        for: 15m
+        labels:
+          severity: warning
+        annotations: &ca
+          summary: The certificate authority {{ $labels.ca }} on {{ $labels.node }} is about to expire, or has.
+          description: Every certificate that it has signed stops working with it, and no renewal can help. Replace the CA.
+
+      - alert: ClusterCAExpiring
+        expr: |
+          max without (certificate) (label_replace(
+            kubeadm_finalize_other_certificate_expiration_timestamp_seconds{certificate=~"(ca|etcd-ca|front-proxy-ca)(/[0-9]+)?"},
+            "ca", "$1", "certificate", "([^/]+).*"
+          )) - time() < 7 * 86400
+        for: 15m
+        labels:
+          severity: critical
+        annotations: *ca

@@ -11,6 +11,8 @@ tests:
       - {series: 'kubeadm_finalize_certificate_expiration_timestamp_seconds{node="rotates",credential="in_use"}', values: 36000x530 67800x170}
       - {series: 'kubeadm_finalize_certificate_not_before_timestamp_seconds{node="rotates",credential="next_start"}', values: 0x700}
       - {series: 'kubeadm_finalize_certificate_expiration_timestamp_seconds{node="rotates",credential="next_start"}', values: 36000x700}
+      - {series: 'kubeadm_finalize_last_check_timestamp_seconds{node="stuck"}', values: 0+60x700}
+      - {series: 'kubeadm_finalize_last_check_timestamp_seconds{node="rotates"}', values: 0+60x700}
     alert_rule_test:
       - {alertname: KubeletCertificateRotationOverdue, eval_time: 550m, exp_alerts: []}
       - alertname: KubeletCertificateRotationOverdue
@@ -82,5 +84,69 @@ tests:
         exp_alerts:
           - exp_labels: {node: embedded, severity: warning}
             exp_annotations:
-              summary: The kubelet's credential on embedded needs action.
+              summary: A certificate on embedded, or its way to the API server, needs action.
               description: The metric kubeadm_finalize_finding names it. For the remedy, run "kubeadm-finalize status" on the node.
+
+  - name: a one-day certificate that is rotated at 89%, which the timer sees 105 minutes later
+    interval: 1m
+    input_series:
+      - {series: 'kubeadm_finalize_last_check_timestamp_seconds{node="rotates"}', values: 76800x1385 83100x75}
+      - {series: 'kubeadm_finalize_certificate_not_before_timestamp_seconds{node="rotates",credential="in_use"}', values: 0x1385 76900x75}
+      - {series: 'kubeadm_finalize_certificate_expiration_timestamp_seconds{node="rotates",credential="in_use"}', values: 86400x1385 163300x75}
+      - {series: 'kubeadm_finalize_certificate_expiration_timestamp_seconds{node="rotates",credential="next_start"}', values: 86400x1385 163300x75}
+      - {series: 'kubeadm_finalize_last_check_timestamp_seconds{node="stuck"}', values: 0x1460}
+      - {series: 'kubeadm_finalize_certificate_not_before_timestamp_seconds{node="stuck",credential="in_use"}', values: 0x1460}
+      - {series: 'kubeadm_finalize_certificate_expiration_timestamp_seconds{node="stuck",credential="in_use"}', values: 86400x1460}
+    alert_rule_test:
+      - {alertname: KubeletCertificateRotationOverdue, eval_time: 1384m, exp_alerts: []}
+      - {alertname: KubeletNextRestartWillFail, eval_time: 1460m, exp_alerts: []}
+      # With no check at all, it still fires before the certificate expires.
+      - {alertname: KubeletCertificateRotationOverdue, eval_time: 1435m, exp_alerts: *overdue}
+
+  - name: control-plane certificates warn for three weeks, and are critical in the last one
+    interval: 1m
+    input_series:
+      - {series: 'kubeadm_finalize_other_certificate_not_before_timestamp_seconds{node="cp",certificate="apiserver"}', values: -29808000x30}
+      - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="cp",certificate="apiserver"}', values: 1728000x30}
+      - {series: 'kubeadm_finalize_other_certificate_not_before_timestamp_seconds{node="cp",certificate="scheduler.conf"}', values: -77760000x30}
+      - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="cp",certificate="scheduler.conf"}', values: 518400x30}
+      - {series: 'kubeadm_finalize_other_certificate_not_before_timestamp_seconds{node="cp",certificate="etcd-peer"}', values: -29635200x30}
+      - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="cp",certificate="etcd-peer"}', values: 1900800x30}
+      - {series: 'kubeadm_finalize_other_certificate_not_before_timestamp_seconds{node="cp",certificate="kubelet-serving"}', values: -31449600x30}
+      - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="cp",certificate="kubelet-serving"}', values: 86400x30}
+      - {series: 'kubeadm_finalize_other_certificate_not_before_timestamp_seconds{node="cp",certificate="admin.conf/ca"}', values: -31449600x30}
+      - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="cp",certificate="admin.conf/ca"}', values: 86400x30}
+      - {series: 'kubeadm_finalize_other_certificate_not_before_timestamp_seconds{node="short",certificate="apiserver"}', values: -64800x30}
+      - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="short",certificate="apiserver"}', values: 21600x30}
+    alert_rule_test:
+      - alertname: ControlPlaneCertificateExpiring
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {node: cp, certificate: apiserver, severity: warning}
+            exp_annotations:
+              summary: The control-plane certificate apiserver on cp is about to expire, or has.
+              description: &renew Run "kubeadm-finalize run --renew-control-plane" on the node. It renews it, or says why the timer has not.
+          - exp_labels: {node: cp, certificate: scheduler.conf, severity: warning}
+            exp_annotations: &scheduler
+              summary: The control-plane certificate scheduler.conf on cp is about to expire, or has.
+              description: *renew
+          - exp_labels: {node: cp, certificate: scheduler.conf, severity: critical}
+            exp_annotations: *scheduler
+
+  - name: a CA, unless its bundle holds a later one
+    interval: 1m
+    input_series:
+      - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="cp",certificate="ca"}', values: 86400x30}
+      - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="cp",certificate="ca/2"}', values: 259200000x30}
+      - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="cp",certificate="etcd-ca"}', values: 518400x30}
+      - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="cp",certificate="front-proxy-ca"}', values: 7862400x30}
+    alert_rule_test:
+      - alertname: ClusterCAExpiring
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {node: cp, ca: etcd-ca, severity: warning}
+            exp_annotations: &etcd
+              summary: The certificate authority etcd-ca on cp is about to expire, or has.
+              description: Every certificate that it has signed stops working with it, and no renewal can help. Replace the CA.
+          - exp_labels: {node: cp, ca: etcd-ca, severity: critical}
+            exp_annotations: *etcd
