@@ -176,6 +176,9 @@ var (
 	SettingIgnored = define(OfNode, "SettingIgnored", Warning,
 		"A setting is spelt or placed so that the kubelet ignores it.", "correct it, or remove it")
 
+	AdminCopyStale = define(OfNode, "AdminCopyStale", Info,
+		"A .kube/config in a home directory on this node was copied before admin.conf was renewed. It works until its own date.",
+		"copy the file again, or only its user if the copy holds other clusters too; do the same on other machines")
 	ReloadPending = define(OfNode, "ReloadPending", Info,
 		"The kubelet's unit files have changed since systemd loaded them. The loaded ones count.", "systemctl daemon-reload")
 	SettingsChanged = define(OfNode, "SettingsChanged", Info,

@@ -31,6 +31,7 @@ type ControlPlane struct {
 	SignsNothing bool
 	Dependencies []controlplane.Dependency
 	Outdated     []OutdatedComponent
+	Copies       []controlplane.StaleCopy
 	// APIServerStart is zero unless one runs. Loopback is the certificate that it made then, if that may be due.
 	APIServerStart time.Time
 	Loopback       *x509.Certificate
@@ -147,6 +148,9 @@ func (f *Facts) checkControlPlane(list *findings) {
 	}
 	if expiring != nil {
 		list.add(api.ControlPlaneExpiring, "these certificates of the control plane expire within 30 days: "+strings.Join(expiring, ", "))
+	}
+	for _, stale := range f.ControlPlane.Copies {
+		list.add(api.AdminCopyStale, fmt.Sprintf("%s holds an earlier certificate of %s, which %s", stale.Path, stale.Original, f.describeEnd(stale.Expires)))
 	}
 	for _, component := range f.ControlPlane.Outdated {
 		finding := api.ControlPlaneOutdated.Finding(fmt.Sprintf("%s has run since before %s was written, and still holds the old certificate", component.Name, component.Kubeconfig))

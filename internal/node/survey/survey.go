@@ -29,6 +29,7 @@ type Surveyor struct {
 	Now         func() time.Time
 	Offline     bool
 	SkipCSRs    bool // do not list the cluster's CSRs to explain an overdue rotation
+	SearchHomes bool // look for stale copies of admin.conf
 	NodeName    string
 	RenewBefore time.Duration
 	Launch      launch.Overrides
@@ -117,6 +118,9 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	facts.ControlPlane = controlPlane
 	if facts.Server.Node.BootID != facts.Boot.ID && proc.BootIDHidden(s.Root) {
 		facts.Boot.ID = ""
+	}
+	if s.SearchHomes && facts.Node.ControlPlane {
+		facts.ControlPlane.Copies = controlPlane.StaleCopies(s.Root)
 	}
 	s.askAboutValidity(ctx, facts)
 	s.askAboutLeaders(ctx, facts)

@@ -1,12 +1,15 @@
 package staticpod
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // Change keeps one leaf certificate of the control plane up to date, on disk and in the pod that reads it.
@@ -44,6 +47,14 @@ func (c *Change) Hold() string {
 // Edits implements plan.Change.
 func (c *Change) Edits(issue.Result) ([]change.Edit, error) {
 	return c.Renewal, c.Err
+}
+
+// Record implements plan.Change. Nothing is stored, but a person must hear of this.
+func (c *Change) Record(_ *journal.Book, _ issue.Result, edits []change.Edit) error {
+	if c.leaf.Path == controlplane.AdminKubeconfig && len(edits) > 0 {
+		c.plan.Say(Phase, fmt.Sprintf("Copies of the previous admin.conf, here and on other machines, are stale: their certificate is valid until %s", pki.Moment(c.leaf.End())))
+	}
+	return nil
 }
 
 // Affects implements plan.Change.

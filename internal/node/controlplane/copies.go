@@ -1,0 +1,65 @@
+package controlplane
+
+import (
+	"bytes"
+	"crypto/x509"
+	"path"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/yamllimit"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// A control-plane node with more homes than this has a file server's, which is not searched.
+const maxHomes = 200
+
+// StaleCopy is a kubeconfig that holds an earlier certificate of admin.conf or super-admin.conf.
+type StaleCopy struct {
+	Path, Original string
+	Expires        time.Time
+}
+
+// StaleCopies looks where kubeadm tells people to put one. It is a courtesy, so what cannot be read is passed over.
+func (i Inventory) StaleCopies(root hostfs.Root) (stale []StaleCopy) {
+	homes := []string{"/root"}
+	entries, _ := root.ReadDir("/home", maxHomes)
+	for _, entry := range entries {
+		homes = append(homes, path.Join("/home", entry.Name()))
+	}
+	for _, home := range homes {
+		file := path.Join(home, clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)
+		certs := embeddedCertificates(root, file)
+		for _, name := range []string{constants.AdminKubeConfigFileName, constants.SuperAdminKubeConfigFileName} {
+			original := i.Leaf(name)
+			for _, cert := range certs {
+				if own := original.Cert(); own != nil && bytes.Equal(cert.RawSubject, own.RawSubject) && pki.SameIssuer(cert, own) && cert.NotAfter.Before(own.NotAfter) {
+					stale = append(stale, StaleCopy{file, original.Path, cert.NotAfter})
+				}
+			}
+		}
+	}
+	return stale
+}
+
+// embeddedCertificates follows no reference, since the file is any user's and we are root.
+func embeddedCertificates(root hostfs.Root, file string) (certs []*x509.Certificate) {
+	data, err := root.ReadFile(file)
+	if err != nil || yamllimit.Check(data) != nil {
+		return nil
+	}
+	config, err := clientcmd.Load(data)
+	if err != nil {
+		return nil
+	}
+	for _, user := range config.AuthInfos {
+		if chain, err := certutil.ParseCertsPEM(user.ClientCertificateData); err == nil {
+			certs = append(certs, chain[0])
+		}
+	}
+	return certs
+}
