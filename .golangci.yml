@@ -55,6 +55,7 @@ linters:
             - github.com/kubeadm-finalize/kubeadm-finalize/internal/host/
             - github.com/kubeadm-finalize/kubeadm-finalize/internal/kube
             - github.com/kubeadm-finalize/kubeadm-finalize/internal/node/
+            - github.com/kubeadm-finalize/kubeadm-finalize/manifests/systemd
         cluster:
           files: ["${config-path}/internal/cluster/**", "!$test"]
           list-mode: lax

@@ -27,7 +27,9 @@ func ControlPlane() kubeadm.Phase {
 func renewControlPlane(p *plan.Plan) error {
 	facts := p.Facts
 	if !facts.Node.ControlPlane {
-		p.Note(staticpod.Phase, "This is no control-plane node, so there is nothing to renew")
+		if !p.Policy.Unattended() {
+			p.Note(staticpod.Phase, "This is no control-plane node, so there is nothing to renew")
+		}
 		return nil
 	}
 	var refused []*staticpod.Change

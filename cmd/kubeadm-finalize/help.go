@@ -23,7 +23,7 @@ var flagGroups = []struct {
 }{
 	{generalFlags, nil},
 	{"new certificate", []string{"token", "token-file", "certificate"}},
-	{"renewal", []string{"renew-before", "renew-control-plane", renewalFlag}},
+	{"renewal", []string{"renew-before", controlPlaneFlag, renewalFlag}},
 	{"cluster address and CA", []string{"api-server", "set-server", "set-ca"}},
 	{"automation", []string{"unattended", "before-start", "interval", "repair", "max-concurrent-repairs"}},
 	{"monitoring", []string{"metrics-file", "metrics-address"}},

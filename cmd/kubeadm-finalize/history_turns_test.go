@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 )
 
@@ -85,6 +86,21 @@ func TestTurns(t *testing.T) {
 				l.require(l.run(command{Args: renew.Args, Mishap: killed, At: at}).after.Turn == testnode.Name, "the turn is held")
 				l.want(exitOK, byTimer, "Gave the turn back")
 			}
+		}},
+		"install turns the renewal on for the timer, unless its flag says no": {reloading, func(l *life) {
+			l.require(!l.want(exitOK, byTimer).renewedPods(), "the units of an earlier release keep their meaning")
+			l.Write(install.RenewalFile, nil)
+			l.require(!l.want(exitOK, byHand).renewedPods(), "a run by hand is as it was")
+			l.require(!l.want(exitOK, command{Args: byTimer.Args + " --renew-control-plane=false"}).renewedPods(), "the flag wins")
+			l.require(l.want(exitOK, byTimer).renewedPods(), "it is renewed")
+		}},
+		"copies of admin.conf are named once they are stale": {reloading, func(l *life) {
+			l.Write("/home/ops/.kube/config", l.Read(testnode.AdminConf))
+			l.Write("/root/.kube/config", l.Read(testnode.KubeletConf))
+			l.require(!l.run(askStatus).said("AdminCopyStale"), "a copy of the present file is not stale")
+			r := l.want(exitOK, renew, "on other machines", "AdminCopyStale: /home/ops/.kube/config")
+			l.require(!r.said("/root/.kube"), "another kubeconfig is no copy")
+			l.want(exitOK, askStatus, "AdminCopyStale")
 		}},
 		"the pre-start hook renews only what cannot wait": {reloading, func(l *life) {
 			hook := command{Args: "run --before-start --renew-control-plane"}

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
@@ -64,7 +65,7 @@ func execute(ctx context.Context, p process) int {
 		return int(answerProbe(p.stdout, output, metrics.NewReading(nil, err, p.now())))
 	}
 	report.Error(p.stderr, err)
-	if errors.Is(err, repair.ErrUnproven) {
+	if errors.Is(err, repair.ErrUnproven) || errors.Is(err, install.ErrPartial) {
 		return exitUnproven
 	}
 	return exitFailed

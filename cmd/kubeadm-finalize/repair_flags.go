@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/exchange"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -26,6 +27,8 @@ const (
 	// This suits a run that waits for a control plane to start and elect its leaders.
 	controlPlaneTimeout = 5 * time.Minute
 )
+
+const controlPlaneFlag = "renew-control-plane"
 
 // repairFlags are those of every command that runs the phases.
 type repairFlags struct {
@@ -46,13 +49,17 @@ func (r *repairFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&r.certificateFile, "certificate", "", `A signed certificate to install, or "-" for standard input; see "certs request"`)
 	flags.StringVar(&r.settings.Node.NewServer, "set-server", "", "The cluster's new address, to be put in kubelet.conf once it has accepted this node")
 	flags.StringVar(&r.caFile, "set-ca", "", "A file with the cluster's new CA, to be put in kubelet.conf and ca.crt once it has verified the server")
-	flags.BoolVar(&r.renewControlPlane, "renew-control-plane", false, "Add the control-plane phase: renew its expired or due certificates, and restart the static pods that hold old ones")
-	flags.BoolVar(&r.unattended, "unattended", false, "For timers: never start a stopped kubelet or bring back a deleted Node, and do nothing while "+repair.OptOutFile+" exists")
+	flags.BoolVar(&r.renewControlPlane, controlPlaneFlag, false, "Add the control-plane phase: renew its expired or due certificates, and restart the static pods that hold old ones")
+	flags.BoolVar(&r.unattended, "unattended", false, "For timers: never start a stopped kubelet or bring back a deleted Node, and do nothing while "+install.OptOutFile+" exists")
 	flags.BoolVar(&r.beforeStart, "before-start", false, "For the kubelet's ExecStartPre: as --unattended, and never wait for the lock, restart or prove")
 }
 
 // repair runs the selected ones of the phases.
 func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, selection kubeadm.RunnerOptions) error {
+	// An error about the root is reported below, in the output format that was asked for.
+	if root, err := a.root(); err == nil && (r.unattended || r.beforeStart) && !r.flags.Changed(controlPlaneFlag) && selection.FilterPhases == nil {
+		r.renewControlPlane = root.Exists(install.RenewalFile)
+	}
 	// The control plane's phase runs only when it is asked for: by name, or by its flag beside any selection.
 	controlPlane := phases.ControlPlane().Name
 	switch {

@@ -33,7 +33,10 @@ Exit codes:
   3  changed, but not proven`,
 		Example: `  # See what is wrong with this node, then repair it
   kubeadm-finalize status
-  kubeadm-finalize run`,
+  kubeadm-finalize run
+
+  # Have it renew its certificates by itself from now on
+  kubeadm-finalize install`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -49,6 +52,8 @@ Exit codes:
 	root.AddCommand(
 		newStatusCommand(a),
 		newRunCommand(a),
+		newInstallCommand(a),
+		newUninstallCommand(a),
 		newInitCommand(a),
 		newUpgradeCommand(a),
 		newRollbackCommand(a),

@@ -10,6 +10,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
@@ -69,6 +70,11 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 	}
 
 	status := report.NewStatus(facts, observeErr)
+	if root, err := a.root(); err == nil && status.Kubeconfig != nil && f.output.name != formatPrometheus {
+		asking, cancel := f.bound(ctx)
+		defer cancel()
+		status.Protection = new(install.Check(asking, root, facts.Node.ControlPlane))
+	}
 	var printErr error
 	switch {
 	case f.output.name == formatJSON:
@@ -103,5 +109,6 @@ func (n *nodeFlags) observe(ctx context.Context, a *app) (*diagnosis.Facts, erro
 	}
 	ctx, cancel := n.bound(ctx)
 	defer cancel()
+	surveyor.SearchHomes = true
 	return surveyor.TakeForVerdict(ctx)
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"strings"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -44,7 +45,21 @@ type NodeStatus struct {
 	InUse      *Certificate       `json:"inUse,omitempty"`     // absent if no kubelet runs, or it cannot be told
 	NextStart  *Certificate       `json:"nextStart,omitempty"` // absent if the kubelet would exit or bootstrap
 	Others     []OtherCertificate `json:"otherCertificates,omitempty"`
+	Protection *Protection        `json:"protection,omitempty"`
 	Findings   []Finding          `json:"findings"`
+}
+
+// Protection says whether a node renews its certificates by itself. It has no bearing on the verdict.
+type Protection struct {
+	Protected bool     `json:"protected"`
+	Lacking   []string `json:"lacking"`
+}
+
+func (p Protection) String() string {
+	if p.Protected {
+		return "yes, by the timer and the pre-start hook"
+	}
+	return "no: " + strings.Join(p.Lacking, "; ")
 }
 
 // OtherCertificate is any certificate on the node but the kubelet's client certificate.

@@ -36,6 +36,11 @@ func (e Edit) Action() string {
 	}
 }
 
+// Done is Action in the past tense, to begin a line.
+func (e Edit) Done() string {
+	return map[string]string{"write": "Wrote", "link": "Linked", "remove": "Removed"}[e.Action()]
+}
+
 // Replaces reports whether the path holds something both before and after.
 func (e Edit) Replaces() bool { return e.Before.Kind != hostfs.Absent && e.After.Kind != hostfs.Absent }
 

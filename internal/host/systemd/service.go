@@ -1,4 +1,4 @@
-// Package systemd talks to systemd about the kubelet's unit.
+// Package systemd talks to systemd about the kubelet's unit, and about our own.
 package systemd
 
 import (
@@ -111,9 +111,12 @@ func (u *Unit) runJob(ctx context.Context, queue jobMethod, mode string) error {
 	// A crash loop uses up the start limit, which binds requested starts too. This call fails for a
 	// stopped unit that systemd has unloaded, which has no count to clear.
 	_ = conn.ResetFailedUnitContext(ctx, Name)
+	return awaitJob(ctx, conn, queue, Name, mode)
+}
 
+func awaitJob(ctx context.Context, conn *systemd.Conn, queue jobMethod, unit, mode string) error {
 	done := make(chan string, 1)
-	if _, err := queue(conn, ctx, Name, mode, done); err != nil {
+	if _, err := queue(conn, ctx, unit, mode, done); err != nil {
 		return err
 	}
 	for watch := time.Tick(time.Second); ; {

@@ -92,12 +92,10 @@ func (r *run) apply(edits []change.Edit, duties []duty, now time.Time) error {
 		return journal.WriteFailed(err)
 	}
 	for _, edit := range edits {
-		r.say(fmt.Sprintf("%s %q", pastTense[edit.Action()], edit.Path))
+		r.say(fmt.Sprintf("%s %q", edit.Done(), edit.Path))
 	}
 	return nil
 }
-
-var pastTense = map[string]string{"write": "Wrote", "link": "Linked", "remove": "Removed"}
 
 // tidy does the bookkeeping that need not delay a restart. It comes before any debt is cleared, so
 // that a run that is killed in it leaves the next a reason to do it again.

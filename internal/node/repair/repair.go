@@ -16,14 +16,12 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
-
-// OptOutFile keeps unattended runs and the pre-start hook from doing anything while it exists.
-const OptOutFile = "/etc/kubeadm-finalize/disabled"
 
 // DefaultTimeout bounds a run whose context has no deadline.
 const DefaultTimeout = 2 * time.Minute
@@ -94,7 +92,7 @@ func Run(ctx context.Context, options Options) (Outcome, error) {
 // repair is the whole story: observe, plan, lock, take a turn, obtain, commit, restart, prove.
 func (r *run) repair(ctx context.Context) (err error) {
 	if r.optedOut() {
-		r.say("Doing nothing, because " + OptOutFile + " exists")
+		r.say("Doing nothing, because " + install.OptOutFile + " exists")
 		return nil
 	}
 	if r.Policy.Trigger == plan.KubeletStart && r.soundOffline(ctx) {
@@ -180,6 +178,7 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 	if r.book != nil && (r.outcome.Changed() || r.outcome.Verified) {
 		facts = nil
 		if ctx.Err() == nil {
+			r.Surveyor.SearchHomes = true
 			facts, _ = r.Surveyor.Take(ctx) // the outcome stands without these findings
 		}
 	}
@@ -197,7 +196,9 @@ func newRun(options Options) *run {
 	return &run{Options: options, folder: journal.Folder{Root: options.Surveyor.Root}, plan: &plan.Plan{}, said: sets.New[string]()}
 }
 
-func (r *run) optedOut() bool { return r.Policy.Unattended() && r.Surveyor.Root.Exists(OptOutFile) }
+func (r *run) optedOut() bool {
+	return r.Policy.Unattended() && r.Surveyor.Root.Exists(install.OptOutFile)
+}
 
 // soundOffline spares a healthy kubelet's start from waiting on a network that may not be up yet.
 func (r *run) soundOffline(ctx context.Context) bool {

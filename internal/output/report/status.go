@@ -87,6 +87,11 @@ func (s Status) Text(out io.Writer) error {
 		s.rows(row)
 		s.controlPlaneRow(row)
 	}
+	if s.Protection != nil && s.Protection.Protected {
+		row("Protected", s.Protection.String())
+	} else if s.Protection != nil {
+		row("Protected", s.Protection.String()+`; see "kubeadm-finalize install"`)
+	}
 	return table.Flush()
 }
 

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+func newInstallCommand(a *app) *cobra.Command {
+	var renewControlPlane bool
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Have this node renew its certificates by itself, by a timer and before each start of the kubelet",
+		Long: `Have this node renew its certificates by itself, by a timer and before each start of the kubelet.
+
+It restarts nothing, is safe to repeat, and leaves a package's files and your own edits alone.
+Run it on every node. Control-plane nodes then renew in turns.`,
+		Example: `  kubeadm-finalize install
+
+  # See what it would write
+  kubeadm-finalize install --dry-run`,
+	}
+	cmd.Flags().BoolVar(&renewControlPlane, controlPlaneFlag, true, "Also renew the control plane, whenever this node has one; a repeated install keeps your choice")
+	bindInstallation(a, cmd, func(ctx context.Context, options install.Options) error {
+		program, err := os.ReadFile("/proc/self/exe")
+		if err != nil {
+			return remedy.With(fmt.Errorf("this program cannot read itself: %w", err), "mount /proc, then run this again")
+		}
+		var choice *bool
+		if cmd.Flags().Changed(controlPlaneFlag) {
+			choice = &renewControlPlane
+		}
+		if err := install.Install(ctx, options, program, choice); err != nil || options.DryRun {
+			return err
+		}
+		// The control plane is left out, since it is unprotected only where somebody has chosen that.
+		protection := install.Check(ctx, options.Root, false)
+		if !protection.Protected {
+			return remedy.With(fmt.Errorf("%w: protected: %s", install.ErrPartial, protection), "correct that, then run this again")
+		}
+		options.Say("Protected: " + protection.String())
+		return nil
+	})
+	return cmd
+}
+
+func newUninstallCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "uninstall",
+		Short: `Stop the timer, and remove what "install" has written; certificates and backups stay`,
+		Example: `  kubeadm-finalize uninstall --dry-run
+  kubeadm-finalize uninstall`,
+	}
+	bindInstallation(a, cmd, func(ctx context.Context, options install.Options) error {
+		err := install.Uninstall(ctx, options)
+		if err == nil && options.Root.Exists(journal.Dir) {
+			options.Say(fmt.Sprintf("The backups in %q stay, and they hold private keys", journal.Dir))
+		}
+		return err
+	})
+	return cmd
+}
+
+// bindInstallation gives the two commands what they share.
+func bindInstallation(a *app, cmd *cobra.Command, work func(context.Context, install.Options) error) {
+	options := install.Options{Say: func(text string) { api.Progress{Out: a.stdout}.Say(cmd.Name(), text) }}
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "List what would be done, and change nothing")
+	cmd.Args = noArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if options.Root, err = a.root(); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), repair.DefaultTimeout)
+		defer cancel()
+		return work(ctx, options)
+	}
+}

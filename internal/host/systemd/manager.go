@@ -1,0 +1,83 @@
+package systemd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+)
+
+// Manager is a connection to systemd about units other than the kubelet's.
+type Manager struct{ conn *systemd.Conn }
+
+// ConnectManager returns ErrNoManager if no systemd answers inside root.
+func ConnectManager(ctx context.Context, root hostfs.Root) (Manager, error) {
+	conn, err := dial(ctx, root)
+	return Manager{conn}, err
+}
+
+// Close ends the connection.
+func (m Manager) Close() { m.conn.Close() }
+
+// Reload is "systemctl daemon-reload". It restarts nothing.
+func (m Manager) Reload(ctx context.Context) error {
+	if err := m.conn.ReloadContext(ctx); err != nil {
+		return fmt.Errorf("systemd cannot reload its units: %w", err)
+	}
+	return nil
+}
+
+// Start starts a unit, and waits until systemd has done so.
+func (m Manager) Start(ctx context.Context, unit string) error {
+	if err := awaitJob(ctx, m.conn, (*systemd.Conn).StartUnitContext, unit, "replace"); err != nil {
+		return fmt.Errorf("cannot start %s: %w", unit, err)
+	}
+	return nil
+}
+
+// Stop is the opposite of Start.
+func (m Manager) Stop(ctx context.Context, unit string) error {
+	if err := awaitJob(ctx, m.conn, (*systemd.Conn).StopUnitContext, unit, "replace"); err != nil {
+		return fmt.Errorf("cannot stop %s: %w", unit, err)
+	}
+	return nil
+}
+
+// Active reports whether a unit is active. One that does not exist is not.
+func (m Manager) Active(ctx context.Context, unit string) (bool, error) {
+	state, err := m.state(ctx, unit, "ActiveState")
+	return stateOf(state) == Running, err
+}
+
+// Loaded reports whether a unit exists, is not masked, and has no error in its files.
+func (m Manager) Loaded(ctx context.Context, unit string) (bool, error) {
+	state, err := m.state(ctx, unit, "LoadState")
+	return state == "loaded", err
+}
+
+func (m Manager) state(ctx context.Context, unit, name string) (state string, err error) {
+	property, err := m.conn.GetUnitPropertyContext(ctx, unit, name)
+	if err == nil {
+		err = property.Value.Store(&state)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot ask systemd about %s: %w", unit, err)
+	}
+	return state, nil
+}
+
+// RunsBeforeKubelet reports whether one of the kubelet's ExecStartPre commands, as loaded, has that argument.
+func (m Manager) RunsBeforeKubelet(ctx context.Context, argument string) (bool, error) {
+	var commands []execStart[bool]
+	property, err := m.conn.GetUnitTypePropertyContext(ctx, Name, "Service", "ExecStartPre")
+	if err == nil {
+		err = property.Value.Store(&commands)
+	}
+	if err != nil {
+		return false, unanswered(err)
+	}
+	return slices.ContainsFunc(commands, func(command execStart[bool]) bool { return slices.Contains(command.Argv, argument) }), nil
+}
