@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
@@ -79,4 +81,25 @@ func insist(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// runUnattended runs the hardened service once, wants this exit code of it, and returns its log.
+func runUnattended(n *lab.Node, code string) lab.Result {
+	n.T().Helper()
+	n.Exec("systemctl", "start", healingService)
+	log := toolJournal(n, healingService)
+	if got := n.Must("systemctl", "show", "--value", "-p", "ExecMainStatus", healingService); got != code {
+		n.T().Fatalf("the service exited with %s, want %s: %v", got, code, log)
+	}
+	return log
+}
+
+// signalAt runs the tool, and sends it a signal as soon as it has printed the text.
+func signalAt(n *lab.Node, text, signal string, args ...string) lab.Result {
+	n.T().Helper()
+	result := n.Exec("bash", "-c", fmt.Sprintf(`exec 3< <(exec kubeadm-finalize %s 2>&1); pid=$!
+		while read -r line <&3; do echo "$line"; [[ $line != *%q* ]] || kill -%s $pid; done
+		wait $pid`, strings.Join(args, " "), text, signal))
+	n.T().Log(result)
+	return result
 }

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -124,7 +123,7 @@ func TestSafetyAfterKubeadmReset(t *testing.T) {
 func TestSafetyOfTheControlPlane(t *testing.T) {
 	cp := lab.Shared(t).ControlPlane(t)
 	pods := func() (pids []string) {
-		for _, name := range []string{"kube-apiserver", "kube-controller", "kube-scheduler"} {
+		for _, name := range []string{"kube-controller", "kube-scheduler"} {
 			pids = append(pids, cp.Must("pgrep", "-x", name))
 		}
 		return pids
@@ -139,13 +138,11 @@ func TestSafetyOfTheControlPlane(t *testing.T) {
 	due := cp.SaveDisk()
 
 	t.Run("control-plane-without-kubelet", func(t *testing.T) {
-		before := pods()
+		before := staticPods(cp)
 		withKubeletFlags("--node-labels=node-role.kubernetes.io/master=")(cp)
 		cp.RestartKubelet()
 		cp.Finalize("run", "--renew-control-plane", "--timeout", "20s").WantExit(3)
-		if after := pods(); !slices.Equal(before, after) {
-			t.Errorf("the static pods were %v, and are %v", before, after)
-		}
+		wantRestarted(cp, before)
 		cp.Cluster.Kubectl("get", "--raw", "/readyz")
 	})
 	cp.RestoreDisk(due)
@@ -173,14 +170,4 @@ func TestSafetyOfTheControlPlane(t *testing.T) {
 func runningAndDue(n *lab.Node) {
 	inTurn(noRotation, noStore, inKubeconfig(dyingPair))(n)
 	wantKubeletStarts(n)
-}
-
-// signalAt runs the tool, and sends it a signal as soon as it has printed the text.
-func signalAt(n *lab.Node, text, signal string, args ...string) lab.Result {
-	n.T().Helper()
-	result := n.Exec("bash", "-c", fmt.Sprintf(`exec 3< <(exec kubeadm-finalize %s 2>&1); pid=$!
-		while read -r line <&3; do echo "$line"; [[ $line != *%q* ]] || kill -%s $pid; done
-		wait $pid`, strings.Join(args, " "), text, signal))
-	n.T().Log(result)
-	return result
 }

@@ -14,17 +14,6 @@ func unattendedWorker(t *testing.T) *lab.Node {
 	return n
 }
 
-// runUnattended runs the hardened service once, wants this exit code of it, and returns its log.
-func runUnattended(n *lab.Node, code string) lab.Result {
-	n.T().Helper()
-	n.Exec("systemctl", "start", healingService)
-	log := toolJournal(n, healingService)
-	if got := n.Must("systemctl", "show", "--value", "-p", "ExecMainStatus", healingService); got != code {
-		n.T().Fatalf("the service exited with %s, want %s: %v", got, code, log)
-	}
-	return log
-}
-
 func TestUnattendedUnitsAreValid(t *testing.T) {
 	n := unattendedWorker(t)
 	installPreStartHook(n)

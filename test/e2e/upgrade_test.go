@@ -19,6 +19,12 @@ func TestUpgrade(t *testing.T) {
 	cp := c.ControlPlane(t)
 	// The workers join first, as the old kubeadm cannot join an upgraded cluster.
 	hidden, byFlag, inConfig := c.Worker(t), c.Worker(t), c.Worker(t)
+	wantLoopback(cp, 3*lab.Year)
+	// kubeadm upgrades a control plane that we have renewed like any other.
+	cp.Finalize("install").WantExit(0)
+	makeDue(cp)
+	runUnattended(cp, "0").WantOutput("Restarting kube-apiserver", "Gave the turn back")
+	cp.Finalize("uninstall").WantExit(0)
 	makeOldEmbedded(cp)
 	if log := upgradeWithHook(cp, lab.Pointer, "apply", "v"+upgradeTo, "-y", "--patches", "/root/patches",
 		"--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob"); strings.Contains(log, "RotationChanged") {

@@ -20,6 +20,7 @@ func TestEveryErrorHasAStepThatIsFollowed(t *testing.T) {
 	followed := map[string]bool{
 		"RotationNotAuthorized":  true, // in TestNodesRotateAgainAfterClusterRepair
 		"RepairHalted":           true, // in TestFleet
+		"ControlPlaneHalted":     true, // in TestANodeThatIsSwitchedOffInItsTurn
 		"ControllerManagerDown":  true, // in renewed-never-restarted
 		"CSRNotApproved":         true, // in TestVerdictsOnTheCluster
 		"LastCertificateExpired": true, // likewise

@@ -1,0 +1,101 @@
+// Command writer writes to a cluster ten times a second, and watches its leaders, until SIGTERM. Then it
+// prints what it has seen as JSON. Each write has a new connection and one try, so that nothing hides a failure.
+//
+//	writer KUBECONFIG
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+type report struct {
+	Writes   int
+	Failures []string
+	// Gaps holds the longest time between two renewals of each component's Lease.
+	Gaps map[string]time.Duration
+}
+
+func main() {
+	config, err := clientcmd.BuildConfigFromFlags("", os.Args[1])
+	if err != nil {
+		log.Fatal(err)
+	}
+	config.QPS, config.Timeout = -1, 10*time.Second
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		log.Fatal(err)
+	}
+	watcher := kubernetes.NewForConfigOrDie(config)
+	writer, err := kubernetes.NewForConfigAndClient(config, &http.Client{
+		Transport: &http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true}, Timeout: config.Timeout,
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	var mutex sync.Mutex
+	var work sync.WaitGroup
+	seen := report{Gaps: map[string]time.Duration{}}
+	for _, component := range []string{"kube-controller-manager", "kube-scheduler"} {
+		work.Go(func() {
+			gap := longestGap(ctx, watcher, component)
+			mutex.Lock()
+			defer mutex.Unlock()
+			seen.Gaps[component] = gap
+		})
+	}
+	for now := range time.Tick(100 * time.Millisecond) {
+		if ctx.Err() != nil {
+			break
+		}
+		work.Go(func() {
+			patch := fmt.Appendf(nil, `{"data":{"at":"%d"}}`, now.UnixNano())
+			err := writer.CoreV1().RESTClient().Patch(types.MergePatchType).Namespace(metav1.NamespaceDefault).
+				Resource("configmaps").Name("writer").Body(patch).MaxRetries(0).Do(context.Background()).Error()
+			mutex.Lock()
+			defer mutex.Unlock()
+			if seen.Writes++; err != nil {
+				seen.Failures = append(seen.Failures, now.Format(time.StampMilli)+" "+err.Error())
+			}
+		})
+	}
+	work.Wait()
+	if err := json.NewEncoder(os.Stdout).Encode(seen); err != nil {
+		log.Print(err)
+	}
+}
+
+func longestGap(ctx context.Context, cluster kubernetes.Interface, component string) (gap time.Duration) {
+	var last time.Time
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		lease, err := cluster.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, component, metav1.GetOptions{})
+		if err != nil || *lease.Spec.HolderIdentity == "" {
+			return // the writes count failures
+		}
+		if renewed := lease.Spec.RenewTime.Time; renewed.After(last) {
+			if !last.IsZero() {
+				gap = max(gap, renewed.Sub(last))
+			}
+			last = renewed
+		}
+	}, 500*time.Millisecond)
+	return gap
+}
