@@ -36,6 +36,7 @@ func TestTurns(t *testing.T) {
 		"one that fails to reload is no proof, and is restarted later": {reloading, func(l *life) {
 			l.StopReloading()
 			l.require(l.want(exitUnproven, renew, "serial number", "Keeping the turn").after.Turn == testnode.Name, "the others are halted")
+			l.want(exitNeedsAction, askStatus, "ControlPlaneOutdated: kube-apiserver has not loaded")
 			l.require(l.want(exitOK, byTimer, "Gave the turn back").restarted("kube-apiserver"), "the next run restarts it")
 		}},
 		"the loopback certificate is renewed by a restart": {reloading, func(l *life) {

@@ -109,6 +109,5 @@ func (n *nodeFlags) observe(ctx context.Context, a *app) (*diagnosis.Facts, erro
 	}
 	ctx, cancel := n.bound(ctx)
 	defer cancel()
-	surveyor.SearchHomes = true
 	return surveyor.TakeForVerdict(ctx)
 }

@@ -113,7 +113,7 @@ var (
 		"The API server accepts the node's certificate, but does not let it read its own Lease or Node. Each API server does that for a moment after it starts.",
 		"if it lasts, check that the API server's --authorization-mode includes Node, and that etcd is healthy")
 	ControlPlaneOutdated = define(OfNode, "ControlPlaneOutdated", Warning,
-		"The controller manager or the scheduler has run since before its kubeconfig was renewed. It is an error once the component has no leader.",
+		"A static pod still holds a certificate that has been renewed on disk. It is an error once the controller manager or the scheduler has no leader.",
 		runIt+" --renew-control-plane")
 	ServingCertificateUnusable = define(OfNode, "ServingCertificateUnusable", Warning,
 		"The certificate that the kubelet serves with has expired, is about to, or was never issued. If it is self-signed this is only info, since nothing can be verifying it.",
@@ -141,7 +141,7 @@ var (
 		"Nothing signs approved CSRs, because the cluster has an external CA or its controller manager is down.",
 		"with an external CA, renew by file exchange:  kubeadm-finalize certs request --help\notherwise check kube-controller-manager")
 	ControlPlaneExpiring = define(OfNode, "ControlPlaneExpiring", Warning,
-		"Certificates of the control plane on this node expire within 30 days.", RenewControlPlane)
+		"Certificates of the control plane on this node expire within 30 days, or the one that the API server has made for itself in memory does.", RenewControlPlane)
 	CAExpiring = define(OfNode, "CAExpiring", Warning,
 		"One of the cluster's CAs expires within 90 days, or no later than the kubelet's certificate.",
 		"plan the CA's replacement; kubeadm-finalize never replaces one")

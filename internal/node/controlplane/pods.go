@@ -97,20 +97,6 @@ func (p Pod) Reloads() bool {
 	return p.Name == constants.Etcd || p.Name == constants.KubeAPIServer && p.Version != nil && p.Version.AtLeast(reloadsSince)
 }
 
-// Listeners returns the addresses on this node at which the pod presents a leaf, by the leaf's name.
-func (p Pod) Listeners() map[string]string {
-	listeners := map[string]string{}
-	if p.Name == constants.KubeAPIServer {
-		listeners[constants.APIServerCertAndKeyBaseName] = p.Command.LocalAddress()
-	}
-	for leaf, flag := range map[string]string{etcdServer: "listen-client-urls", etcdPeer: "listen-peer-urls"} {
-		if address := p.Command.FirstAddress(flag, "https"); p.Name == constants.Etcd && address != "" {
-			listeners[leaf] = address
-		}
-	}
-	return listeners
-}
-
 // Dependencies lists the files in pkiDir, and the kubeconfigs, that the pod names. kubeadm mounts each at its own path.
 func (p Pod) Dependencies(root hostfs.Root, pkiDir string) (files []Dependency) {
 	for _, arg := range p.Command {

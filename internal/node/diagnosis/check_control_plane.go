@@ -31,6 +31,7 @@ type ControlPlane struct {
 	SignsNothing bool
 	Dependencies []controlplane.Dependency
 	Outdated     []OutdatedComponent
+	Reloading    []ReloadingComponent
 	Copies       []controlplane.StaleCopy
 	// APIServerStart is zero unless one runs. Loopback is the certificate that it made then, if that may be due.
 	APIServerStart time.Time
@@ -43,6 +44,12 @@ type ControlPlane struct {
 type OutdatedComponent struct {
 	controlplane.Component
 	Leaderless bool // and no replica holds the Lease
+}
+
+// ReloadingComponent is etcd or the API server, if it is older than a certificate that it serves.
+type ReloadingComponent struct {
+	controlplane.Component
+	Err error // of Pod.CheckServed, if that was asked
 }
 
 // ExpiredLeaves names the control plane's certificates that have ended.
@@ -158,6 +165,18 @@ func (f *Facts) checkControlPlane(list *findings) {
 			finding.Severity, finding.Message = api.Error, finding.Message+"; it has no leader"
 		}
 		list.put(finding)
+	}
+
+	for _, component := range f.ControlPlane.Reloading {
+		switch unloaded, isUnloaded := errors.AsType[*controlplane.UnloadedError](component.Err); {
+		case component.Err == nil:
+		case !isUnloaded || !unloaded.Overdue(f.Now):
+			list.advise(api.NotChecked, fmt.Sprintf("%s has not been seen to load its certificates: %v", component.Name, component.Err), "run this again in two minutes")
+		case component.Name == constants.Etcd:
+			list.advise(api.ControlPlaneOutdated, "etcd has not loaded its certificate: "+unloaded.Error(), "restart its pod, while all other members are healthy")
+		default:
+			list.add(api.ControlPlaneOutdated, component.Name+" has not loaded its certificate: "+unloaded.Error())
+		}
 	}
 
 	// A worker cannot see the controller manager's flags, only their effect.

@@ -178,7 +178,7 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 	if r.book != nil && (r.outcome.Changed() || r.outcome.Verified) {
 		facts = nil
 		if ctx.Err() == nil {
-			r.Surveyor.SearchHomes = true
+			r.Surveyor.Thorough = true
 			facts, _ = r.Surveyor.Take(ctx) // the outcome stands without these findings
 		}
 	}

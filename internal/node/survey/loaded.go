@@ -36,20 +36,35 @@ func readControlPlane(root hostfs.Root, files *ondisk.Snapshot, kubelet launch.K
 	return found, err
 }
 
-// findOutdated looks for components that have not loaded their kubeconfig. The API server and etcd reload their certificates.
+// findOutdated looks for components that are older than their certificates.
 func findOutdated(root hostfs.Root, found *diagnosis.ControlPlane, kubelet launch.Kubelet, now time.Time) {
 	if found.Leaves == nil || kubelet.Process == nil {
 		return
 	}
-	running, err := proc.FindPrograms(root, constants.KubeAPIServer, constants.KubeControllerManager, constants.KubeScheduler)
+	running, err := proc.FindPrograms(root, constants.Etcd, constants.KubeAPIServer, constants.KubeControllerManager, constants.KubeScheduler)
 	found.Unchecked = errors.Join(found.Unchecked, err)
 	if process := running[constants.KubeAPIServer]; process != nil {
 		found.APIServerStart = process.StartedAt
 	}
 	for _, component := range controlplane.Components {
-		if process := running[component.Name]; process != nil && component.Kubeconfig != "" && component.WrittenSince(found.Inventory, process.StartedAt, now) {
+		switch process := running[component.Name]; {
+		case process == nil || !component.WrittenSince(found.Inventory, process.StartedAt, now):
+		case component.Kubeconfig == "":
+			found.Reloading = append(found.Reloading, diagnosis.ReloadingComponent{Component: component})
+		default:
 			found.Outdated = append(found.Outdated, diagnosis.OutdatedComponent{Component: component})
 		}
+	}
+}
+
+// lookAtReloading asks the servers that are older than their certificates what they present.
+func (s Surveyor) lookAtReloading(ctx context.Context, facts *diagnosis.Facts) {
+	for i := range facts.ControlPlane.Reloading {
+		component := &facts.ControlPlane.Reloading[i]
+		pod, err := component.ReadPod(s.Root, facts.Kubelet.StaticPodPath)
+		if err == nil {
+			component.Err = pod.CheckServed(ctx, facts.ControlPlane.Inventory)
+		} // otherwise it is no static pod, or Unchecked has the error already
 	}
 }
 

@@ -29,7 +29,7 @@ type Surveyor struct {
 	Now         func() time.Time
 	Offline     bool
 	SkipCSRs    bool // do not list the cluster's CSRs to explain an overdue rotation
-	SearchHomes bool // look for stale copies of admin.conf
+	Thorough    bool // also look for what only a report needs: stale copies of admin.conf, and what etcd and the API server present
 	NodeName    string
 	RenewBefore time.Duration
 	Launch      launch.Overrides
@@ -119,8 +119,11 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	if facts.Server.Node.BootID != facts.Boot.ID && proc.BootIDHidden(s.Root) {
 		facts.Boot.ID = ""
 	}
-	if s.SearchHomes && facts.Node.ControlPlane {
+	if s.Thorough && facts.Node.ControlPlane {
 		facts.ControlPlane.Copies = controlPlane.StaleCopies(s.Root)
+	}
+	if s.Thorough && !s.Offline {
+		s.lookAtReloading(ctx, facts)
 	}
 	s.askAboutValidity(ctx, facts)
 	s.askAboutLeaders(ctx, facts)
@@ -139,6 +142,7 @@ const RetryWait = 18 * time.Second
 // TakeForVerdict is Take for a result that somebody may be paged on. It gives a silent kubelet time
 // for its next try, as far as half of the time that ctx has left allows.
 func (s Surveyor) TakeForVerdict(ctx context.Context) (*diagnosis.Facts, error) {
+	s.Thorough = true
 	facts, err := s.Take(ctx)
 	if err == nil && facts.Node != nil && facts.Starting() {
 		return s.awaitStart(ctx, facts), nil

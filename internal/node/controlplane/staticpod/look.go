@@ -5,19 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
-
-// An API server that has missed the event of a file's change reads the file again within a minute.
-const reloadTime = 2 * time.Minute
 
 var errNoManifest = errors.New("it is no static pod of this node")
 
@@ -63,32 +58,17 @@ func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 	startedAt, owed := seen.process.StartedAt, s.plan.State().OwedTo(s.Name())
 	written := s.component.WrittenSince(inventory, startedAt, surveyor.Now())
 	seen.outdated = written && !seen.Reloads() || !owed.Restarted && startedAt.Before(owed.Since)
-	if seen.Reloads() && (written || !owed.IsZero()) {
-		s.compareServed(ctx, &seen, inventory)
+	switch {
+	case !seen.Reloads() || !written && owed.IsZero():
+	case facts.Offline:
+		seen.unserved = errors.New("it cannot be asked under --offline")
+	default:
+		seen.unserved = seen.CheckServed(ctx, inventory)
+	}
+	if unloaded, ok := errors.AsType[*controlplane.UnloadedError](seen.unserved); ok && unloaded.Overdue(surveyor.Now()) {
+		seen.outdated = true
 	}
 	seen.outdated = seen.outdated && s.Name() != constants.Etcd
 	seen.loopbackDue = s.Name() == constants.KubeAPIServer && facts.LoopbackDue() && startedAt.Before(facts.Now)
 	return seen, nil
-}
-
-// compareServed shakes hands with each of the pod's listeners.
-func (s *Service) compareServed(ctx context.Context, seen *sighting, inventory controlplane.Inventory) {
-	if s.plan.Facts.Offline {
-		seen.unserved = errors.New("it cannot be asked under --offline")
-		return
-	}
-	for name, address := range seen.Listeners() {
-		leaf := inventory.Leaf(name)
-		// The manifest may name another file than kubeadm's.
-		if leaf.Cert() == nil || !seen.Command.Names(leaf.Path) {
-			continue
-		}
-		switch served, err := kube.Served(ctx, address, ""); {
-		case err != nil:
-			seen.unserved = fmt.Errorf("it does not answer on %s: %w", address, err)
-		case !served.Equal(leaf.Cert()):
-			seen.unserved = fmt.Errorf("it serves the serial number %x on %s, and %s has %x", served.SerialNumber, address, leaf.Path, leaf.Cert().SerialNumber)
-			seen.outdated = seen.outdated || s.plan.Surveyor.Now().Sub(leaf.WrittenAt) > reloadTime
-		}
-	}
 }
