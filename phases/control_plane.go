@@ -45,8 +45,10 @@ func renewControlPlane(p *plan.Plan) error {
 		case err == nil:
 			c.Renewal, renews = edits, true
 			continue
-		case errors.Is(err, ondisk.ErrNotOurs):
+		case errors.Is(err, ondisk.ErrNotOurs) && !p.Policy.Unattended():
 			return err
+		case errors.Is(err, ondisk.ErrNotOurs): // nobody is there to see to it, and the rest must not expire over it
+			c.Err = err
 		case leaf.Expired(facts.ServerNow()):
 			c.Err = remedy.With(fmt.Errorf("%s has expired, and %w", leaf.Path, err), "have the CA that signed it renew it, then run this again")
 			refused = append(refused, c)

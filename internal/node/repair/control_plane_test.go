@@ -12,13 +12,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
-
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 )
 
 const pkiDir = "/etc/kubernetes/pki/"
@@ -86,6 +86,17 @@ func TestAControlPlaneFileThatIsAnothersIsRefused(t *testing.T) {
 	_, err := w.run()
 	if diff := cmp.Diff(files, w.Snapshot("/")); diff != "" || !errors.Is(err, ondisk.ErrNotOurs) {
 		t.Errorf("got %v, and these changes:\n%s", err, diff)
+	}
+}
+
+func TestATimerRenewsTheRestBesideAFileThatIsAnothers(t *testing.T) {
+	w := newControlPlane(t)
+	w.GiveCAKey()
+	w.Symlink("admin.conf", "/etc/kubernetes/scheduler.conf")
+	w.options.Policy.Trigger = plan.Timer
+	outcome, err := w.run()
+	if !errors.Is(err, ondisk.ErrNotOurs) || !slices.Equal(changes(outcome), []string{"write " + pkiDir + "apiserver.crt"}) {
+		t.Errorf("got %v after %v", err, changes(outcome))
 	}
 }
 
