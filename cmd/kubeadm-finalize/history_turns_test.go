@@ -54,7 +54,8 @@ func TestTurns(t *testing.T) {
 		}},
 		"a node waits for the one that has the turn": {reloading, func(l *life) {
 			l.PeerTakesTurn(time.Hour)
-			l.require(!l.want(exitFailed, renew, `node "cp2" has the turn`).renewedPods(), "it does not wait for ever")
+			l.require(!l.want(exitOK, renew, "Holding back", `node "cp2" has the turn`).renewedPods(), "the timer tries again later")
+			l.want(exitFailed, command{Args: "run --renew-control-plane"}, `node "cp2" has the turn`)
 			time.AfterFunc(time.Minute, l.RestorePeer)
 			l.require(l.want(exitOK, renew, "Waiting", "Took the turn").renewedPods(), "it goes on afterwards")
 		}},

@@ -2,9 +2,14 @@ package plan
 
 import (
 	"context"
+	"errors"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 )
+
+// ErrQueued marks a refusal of Enter that only means that another node is at work. An unattended
+// run holds back for it, and does not fail.
+var ErrQueued = errors.New("has the turn")
 
 // Gate keeps the nodes of a cluster from making one kind of change at the same time. Only the
 // holder of the node's lock may use it.

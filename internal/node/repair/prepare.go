@@ -202,6 +202,9 @@ func (r *run) hold(s step, failure error) string {
 	if !r.Policy.Unattended() || len(s.edits) == 0 && failure == nil {
 		return ""
 	}
+	if errors.Is(failure, plan.ErrQueued) {
+		return failure.Error()
+	}
 	if hold := s.Hold(); hold != "" || s.Urgent() {
 		return hold
 	}

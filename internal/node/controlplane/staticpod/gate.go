@@ -154,7 +154,7 @@ func (g Gate) awaitTurn(ctx context.Context, admin *kube.Client, book *journal.B
 		case turn.Halt(now) != "":
 			return false, remedy.With(errors.New(turn.Halt(now)), api.ControlPlaneHalted.Remedy)
 		default:
-			if held := fmt.Errorf("node %q has the turn", turn.Holder); busy == nil || busy.Error() != held.Error() {
+			if held := fmt.Errorf("node %q %w", turn.Holder, plan.ErrQueued); busy == nil || busy.Error() != held.Error() {
 				busy = held
 				g.plan.Say(Phase, "Waiting, because "+held.Error())
 			}
