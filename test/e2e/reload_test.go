@@ -61,7 +61,10 @@ func TestTheAPIServerReloadsItsLeaves(t *testing.T) {
 	cp.Must("pkill", "-KILL", "-x", "etcd")
 	cp.RestartKubelet()
 	lab.Eventually(t, 2*time.Minute, cp.Heartbeat)
-	askThroughTheServer(cp).WantExit(0)
+	// The handshake at which the API server finds the new certificate closes its connections to kubelets, that one too.
+	if askThroughTheServer(cp).Exit != 0 {
+		askThroughTheServer(cp).WantExit(0)
+	}
 	failOn(t, wantFrontProxy())
 	wantRestarted(cp, before, "etcd", "kube-controller", "kube-scheduler")
 }
@@ -75,12 +78,14 @@ func TestAnOlderAPIServerIsRestartedAndDrains(t *testing.T) {
 
 	// A request that is still being sent for ten seconds after the API server was told to end.
 	cluster.Kubectl("create", "clusterrolebinding", "slow", "--clusterrole=edit", "--serviceaccount=default:default")
+	cluster.Kubectl("create", "configmap", "slow")
+	cp.Write("/root/renewal", nil, 0o644)
 	cp.Write("/root/header", []byte("Authorization: Bearer "+cluster.Kubectl("create", "token", "default")), 0o600)
-	cp.Shell(`{ printf '{"metadata":'; until grep -q "Restarting kube-apiserver" /root/renewal; do sleep 0.2; done; sleep 10; printf '{"name":"slow"}}'; } |
-			curl -sS --fail --cacert ` + clusterPKI + `ca.crt -H @/root/header -H Content-Type:application/json -X POST -T - \
-				https://cp:6443/api/v1/namespaces/default/configmaps &
+	cp.Shell(`{ printf '{"data":'; until grep -q "Restarting kube-apiserver" /root/renewal; do sleep 0.2; done; sleep 10; printf '{"sent":"whole"}}'; } |
+			curl -sS --fail-with-body --cacert ` + clusterPKI + `ca.crt -H @/root/header -H Content-Type:application/merge-patch+json -X PATCH -T - \
+				https://cp:6443/api/v1/namespaces/default/configmaps/slow &
 		sleep 1; kubeadm-finalize run --renew-control-plane | tee /root/renewal; wait $!`).WantExit(0).WantOutput("Gave the turn back")
-	cluster.Kubectl("get", "configmap", "slow")
+	cluster.TryKubectl("get", "configmap", "slow", "-o", "yaml").WantOutput("sent: whole")
 	wantRestarted(cp, before, "kube-apiserver", "kube-controller", "kube-scheduler")
 	wantRenewed(cp)
 }

@@ -25,6 +25,8 @@ func TestUpgrade(t *testing.T) {
 	makeDue(cp)
 	runUnattended(cp, "0").WantOutput("Restarting kube-apiserver", "Gave the turn back")
 	cp.Finalize("uninstall").WantExit(0)
+	// In a cluster's first five minutes, the signer's certificate would expire before kubeadm's.
+	cp.Store(cp.Mint(-lab.Day, lab.Year))
 	makeOldEmbedded(cp)
 	if log := upgradeWithHook(cp, lab.Pointer, "apply", "v"+upgradeTo, "-y", "--patches", "/root/patches",
 		"--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob"); strings.Contains(log, "RotationChanged") {
