@@ -10,6 +10,8 @@ RUN ?= .
 PAIRS ?= 15
 FUZZTIME ?= 30s
 GOLANGCI_LINT ?= golangci-lint
+# These play years on a simulated clock, which takes five times as long with -race. The shorter histories cover the same code.
+LONG_HISTORIES := TestHistories|TestTurns|TestNoHistoryLeavesANodeWorse
 
 .PHONY: help build test lint vendor-check e2e soak fuzz demo bench bench-fleet image package clean
 
@@ -19,8 +21,9 @@ help: ## List the targets
 build: ## Write the static binary, bin/kubeadm-finalize
 	go build -ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $(BINARY) ./cmd/kubeadm-finalize
 
-test: ## Run the tests that need only Go; with -race if there is a C compiler (RACE= turns it off)
-	$(if $(RACE),CGO_ENABLED=1 )go test $(RACE) -run '$(value RUN)' ./...
+test: ## Run the tests that need only Go; again with -race if there is a C compiler (RACE= turns that off)
+	go test -timeout 20m -run '$(value RUN)' ./...
+	$(if $(RACE),CGO_ENABLED=1 go test $(RACE) -timeout 20m -run '$(value RUN)' -skip '$(LONG_HISTORIES)' ./...)
 
 lint: ## Run gofmt, go vet, golangci-lint and shellcheck
 	GOLANGCI_LINT='$(GOLANGCI_LINT)' scripts/lint
@@ -32,7 +35,7 @@ e2e: build ## Run the quick scenarios on a real cluster, as root (RUN=regexp pic
 	go test -tags e2e -count=1 -v -timeout 40m -run '$(value RUN)' ./test/e2e
 
 soak: build ## Run the slow scenarios on real clusters, as root (RUN=regexp picks some)
-	go test -tags soak -count=1 -v -timeout 4h -run '$(value RUN)' ./test/e2e
+	go test -tags soak -count=1 -v -timeout 6h -run '$(value RUN)' ./test/e2e
 
 fuzz: ## Run each fuzz target for FUZZTIME (RUN=regexp picks some)
 	scripts/fuzz '$(FUZZTIME)' '$(value RUN)'

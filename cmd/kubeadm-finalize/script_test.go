@@ -36,6 +36,7 @@ func TestScripts(t *testing.T) {
 			env.Defer(func() { w.server.Close() })
 			env.Values[worldKey{}] = w
 			env.Setenv("SERVER", w.server.URL)
+			env.Setenv("GORACE", "atexit_sleep_ms=0") // or each command would end with a second's sleep
 			env.Setenv("TOKEN", testnode.Token)
 			return nil
 		},
