@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
@@ -48,6 +49,11 @@ func (c *changeFlags) do(ctx context.Context, a *app, change func(context.Contex
 		report.Findings(a.stdout, outcome.Findings)
 	}
 
+	// The hook has done all that it can, so this is no error. Its exit code still says "not proven".
+	if errors.Is(err, repair.ErrYetToStart) {
+		progress.Say(kubelet.Phase, "The kubelet will now start with the new files")
+		return exitCode(exitUnproven)
+	}
 	if err != nil && !errors.Is(err, repair.ErrUnproven) {
 		report.Error(a.stderr, err, "nothing was changed")
 		return exitCode(exitFailed)

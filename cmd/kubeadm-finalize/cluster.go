@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,18 +12,23 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/rbac"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/status"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
 func newClusterCommand(a *app) *cobra.Command {
 	return newGroupCommand("cluster", "See and protect a whole cluster, from any workstation",
-		newClusterStatusCommand(a), newClusterRepairCommand(a))
+		newClusterStatusCommand(a), newClusterRepairCommand(a), newRecoveryCommand(a))
 }
 
 func newClusterStatusCommand(a *app) *cobra.Command {
+	const formatName = "name"
 	var flags clusterFlags
+	var selector selectorFlag
+	var within days
 	cmd := &cobra.Command{
-		Use:   "status",
+		Use:   "status [NODE...]",
+		Args:  nodeNames,
 		Short: "Show which nodes will drop out, when and why; changes nothing",
 		Long: `Show every node, worst first, and why CSRs are not being answered. Changes nothing.
 
@@ -31,8 +37,13 @@ Exits 2 if something needs action.`,
 		Example: `  kubeadm-finalize cluster status
 
   # For a script
-  kubeadm-finalize cluster status --context production -o json`,
+  kubeadm-finalize cluster status --context production -o json
+
+  # The machines of a pool that must be switched on this month
+  kubeadm-finalize cluster status -l pool=lab --expiring-within 30d -o name`,
 	}
+	cmd.Flags().VarP(&selector, "selector", "l", "Show only the nodes that this label selector picks")
+	cmd.Flags().Var(&within, "expiring-within", "Leave out the nodes that are known to be able to stay off for longer than this, such as 30d")
 	flags.bind(a, cmd, func(ctx context.Context, client *cluster.Client) error {
 		progress := newProgressLine(a.stderr, a.now)
 		snapshot, err := status.Observe(ctx, client, progress.show)
@@ -40,10 +51,20 @@ Exits 2 if something needs action.`,
 		if err != nil {
 			return err
 		}
-		verdict := snapshot.Status()
-		if flags.output.name == formatJSON {
+		filter := status.Filter{Names: withoutKind(cmd.Flags().Args()), Selector: selector.Selector, ExpiringWithin: time.Duration(within)}
+		if err := snapshot.Check(filter); err != nil {
+			return err
+		}
+		verdict := snapshot.Status(filter)
+		switch flags.output.name {
+		case formatJSON:
 			err = report.JSON(a.stdout, verdict)
-		} else {
+		case formatName:
+			report.Findings(a.stderr, verdict.Findings) // they may say that the list is incomplete
+			err = report.NodeNames(a.stdout, verdict)
+		case formatPrometheus:
+			err = metrics.Cluster(a.stdout, verdict)
+		default:
 			err = report.ClusterStatus(a.stdout, verdict)
 		}
 		switch {
@@ -53,7 +74,7 @@ Exits 2 if something needs action.`,
 			return exitCode(exitNeedsAction)
 		}
 		return nil
-	})
+	}, formatName, formatPrometheus)
 	return cmd
 }
 

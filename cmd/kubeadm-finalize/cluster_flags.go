@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -25,8 +26,8 @@ type clusterFlags struct {
 	timeout   time.Duration
 }
 
-// bind adds the flags to cmd, and makes it call do within --timeout.
-func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context, *cluster.Client) error) {
+// bind adds the flags to cmd, and makes it call do within --timeout. It takes no arguments unless cmd says so.
+func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context, *cluster.Client) error, moreFormats ...string) {
 	flags := cmd.Flags()
 	c.rules = clientcmd.NewDefaultClientConfigLoadingRules()
 	c.rules.MigrationRules = nil // they write to the home folder
@@ -38,9 +39,11 @@ func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context,
 	addFlagGroup(cmd, "connection", kubectl)
 	flags.Lookup(clientcmd.FlagNamespace).Hidden = true // accepted for the sake of aliases; nothing here is in one namespace
 	flags.DurationVar(&c.timeout, "timeout", 5*time.Minute, "The longest that the whole command may take")
-	c.output.addFlag(flags)
+	c.output.addFlag(flags, moreFormats...)
 
-	cmd.Args = noArgs
+	if cmd.Args == nil {
+		cmd.Args = noArgs
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
 		case a.rootfs != "":
@@ -56,6 +59,23 @@ func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context,
 		}
 		return do(ctx, client)
 	}
+}
+
+// nodeNames takes "node/NAME" too, as -o name prints it. It repeats no other argument, which may be a misplaced token.
+func nodeNames(cmd *cobra.Command, args []string) error {
+	for i, name := range withoutKind(args) {
+		if len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return usageError(cmd, fmt.Errorf("argument %d is not the name of a Node", i+1))
+		}
+	}
+	return nil
+}
+
+func withoutKind(args []string) (names []string) {
+	for _, arg := range args {
+		names = append(names, strings.TrimPrefix(arg, "node/"))
+	}
+	return names
 }
 
 func (c *clusterFlags) client(ctx context.Context, a *app) (*cluster.Client, error) {

@@ -45,7 +45,7 @@ func (r *repairFlags) add(flags *pflag.FlagSet) {
 	r.changeFlags.add(flags)
 	r.flags = flags
 	flags.StringVar(&r.policy.Token, "token", "", "A bootstrap token to get a new certificate with; other users can see it in the process list")
-	flags.StringVar(&r.tokenFile, "token-file", "", `A file that holds the bootstrap token or a "kubeadm join" command, or "-" for standard input; a terminal prompts for it`)
+	flags.StringVar(&r.tokenFile, "token-file", "", `A file that holds the bootstrap token or a "kubeadm join" command, or "-" for standard input; a terminal prompts for it (default: `+standingTokenFile+`, if that exists)`)
 	flags.StringVar(&r.certificateFile, "certificate", "", `A signed certificate to install, or "-" for standard input; see "certs request"`)
 	flags.StringVar(&r.settings.Node.NewServer, "set-server", "", "The cluster's new address, to be put in kubelet.conf once it has accepted this node")
 	flags.StringVar(&r.caFile, "set-ca", "", "A file with the cluster's new CA, to be put in kubelet.conf and ca.crt once it has verified the server")
@@ -86,9 +86,11 @@ func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, 
 		r.timeout = controlPlaneTimeout
 	}
 
+	syncs := r.policy.Trigger == plan.Timer && selection.FilterPhases == nil && !slices.Contains(selection.SkipPhases, phases.RecoveryToken().Name)
+	unbounded := ctx
 	return r.do(ctx, a, func(ctx context.Context, options repair.Options) (_ repair.Outcome, err error) {
 		options.Phases, options.Selection = list, selection
-		if options.Policy.Token, err = r.token(ctx, a, options.Surveyor.Root); err == nil {
+		if options.Policy.Token, err = r.token(ctx, a, options); err == nil {
 			options.Policy.Certificate, err = r.certificate(ctx, a, options.Surveyor.Root)
 		}
 		if err == nil {
@@ -97,7 +99,11 @@ func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, 
 		if err != nil {
 			return repair.Outcome{}, err
 		}
-		return repair.Run(ctx, options)
+		outcome, err := repair.Run(ctx, options)
+		if syncs && outcome.ControlPlane != nil && !options.Surveyor.Offline && unbounded.Err() == nil {
+			syncFromTimer(unbounded, options, *outcome.ControlPlane)
+		}
+		return outcome, err
 	})
 }
 

@@ -25,7 +25,7 @@ func newRunCommand(a *app) *cobra.Command {
   # A control-plane node; without this flag the control-plane phase is skipped
   kubeadm-finalize run --renew-control-plane`,
 	}
-	bindPhases(a, cmd, &repairFlags{}, phases.Preflight(), phases.KubeletFinalize(), phases.ControlPlane())
+	bindPhases(a, cmd, &repairFlags{}, phases.Preflight(), phases.KubeletFinalize(), phases.RecoveryToken(), phases.ControlPlane())
 	return cmd
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -16,26 +17,45 @@ import (
 	tokenutil "k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 const tokenPrompt = `Paste the bootstrap token or the "kubeadm join" command (it is not shown): `
 
-// token returns the bootstrap token that the flags give, or "" if they give none. Its errors never quote the input.
-func (r *repairFlags) token(ctx context.Context, a *app, root hostfs.Root) (string, error) {
-	text, origin := []byte(r.policy.Token), inputName(r.tokenFile)
+// standingTokenFile reaches both the hook and the timer, which share no setting for flags that only "run" takes.
+const standingTokenFile = "/etc/kubeadm-finalize/token"
+
+// token returns the bootstrap token to use, or "". A file that nobody has named for this very run
+// is usually not there, and whatever is wrong with it must not stop a repair that needs no token.
+func (r *repairFlags) token(ctx context.Context, a *app, options repair.Options) (string, error) {
+	file, optional := r.tokenFile, options.Policy.Unattended() && r.tokenFile != standardInput && !r.flags.Changed("token")
+	if file == "" && !r.flags.Changed("token") {
+		file, optional = standingTokenFile, true
+	}
+	token, err := r.readToken(ctx, a, options.Surveyor.Root, file)
+	if err == nil || !optional {
+		return token, err
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		options.Say("preflight", "WARNING: going on without a token: "+err.Error())
+	}
+	return "", nil
+}
+
+// readToken reads --token if file is "". Its errors never quote the input.
+func (r *repairFlags) readToken(ctx context.Context, a *app, root hostfs.Root, file string) (string, error) {
+	text, origin := []byte(r.policy.Token), inputName(file)
 	var err error
 	switch {
-	case r.tokenFile == "" && !r.flags.Changed("token"):
-		return "", nil
-	case r.tokenFile == "":
+	case file == "":
 		origin = "--token"
 	case r.policy.Token != "":
 		return "", remedy.With(errors.New("both --token and --token-file are given"), "give only one")
-	case r.tokenFile == standardInput:
+	case file == standardInput:
 		text, err = a.askForToken(ctx)
 	default:
-		text, err = a.readInput(ctx, root, r.tokenFile)
+		text, err = a.readInput(ctx, root, file)
 	}
 	if err != nil {
 		return "", err

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 )
 
@@ -41,7 +41,7 @@ func readToken(t *testing.T, source, text string) (string, error) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 	defer cancel()
-	return flags.token(ctx, &app{process: process{stdin: stdin}}, hostfs.Root{})
+	return flags.token(ctx, &app{process: process{stdin: stdin}}, repair.Options{})
 }
 
 func TestATokenIsTakenAsPeoplePasteIt(t *testing.T) {

@@ -3,14 +3,13 @@ package agent
 import (
 	"context"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
 // publish compares the check with what stands on the Node, and not with what this process last wrote.
@@ -42,9 +41,9 @@ func (a *Agent) publish(ctx context.Context, clientset kubernetes.Interface, che
 	case is.Reason == was.Reason:
 		return nil
 	case is.Status == corev1.ConditionTrue:
-		return event{corev1.EventTypeWarning, is.Reason, is.Message}.record(ctx, clientset, check.Node, check.ServerTime)
+		return kube.Event{Type: corev1.EventTypeWarning, Reason: is.Reason, Message: is.Message}.Record(ctx, clientset, check.Node, check.ServerTime)
 	}
-	return event{corev1.EventTypeNormal, is.Reason, is.Message}.record(ctx, clientset, check.Node, check.ServerTime)
+	return kube.Event{Type: corev1.EventTypeNormal, Reason: is.Reason, Message: is.Message}.Record(ctx, clientset, check.Node, check.ServerTime)
 }
 
 func (a *Agent) nodeReport(check Check) api.NodeReport {
@@ -62,27 +61,4 @@ func (a *Agent) nodeReport(check Check) api.NodeReport {
 		current.Findings = append(current.Findings, api.ReportedFinding{Code: found.Code, Severity: found.Severity, Message: found.Message})
 	}
 	return current
-}
-
-// event is an Event about the Node.
-type event struct{ kind, reason, message string }
-
-// record uses core/v1, the only Event API that a node may write to.
-func (e event) record(ctx context.Context, clientset kubernetes.Interface, node string, at time.Time) error {
-	_, err := clientset.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: node + "-"},
-		// The kubelet puts the name in the UID's place, and "kubectl describe node" looks for that.
-		InvolvedObject: corev1.ObjectReference{Kind: "Node", Name: node, UID: types.UID(node)},
-		Source:         corev1.EventSource{Component: "kubeadm-finalize", Host: node},
-		Type:           e.kind,
-		Reason:         e.reason,
-		Message:        api.Line(e.message),
-		FirstTimestamp: metav1.NewTime(at),
-		LastTimestamp:  metav1.NewTime(at),
-		Count:          1,
-	}, metav1.CreateOptions{})
-	if err != nil {
-		return fmt.Errorf("cannot record an Event: %w", err)
-	}
-	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 )
 
@@ -22,7 +23,7 @@ const urgentPatience = time.Hour
 
 // repairInTurn runs a repair if one is due, and returns the Event that tells of it, if it deserves one.
 // It waits for a turn until the next check is due.
-func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Time) (outcome *event, ran bool) {
+func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Time) (outcome *kube.Event, ran bool) {
 	// A Lease with an empty holder is free, so a turn taken without a name would keep no other node waiting.
 	if check.Node == "" {
 		a.logFailure("repair", errors.New("cannot take a turn: the node's name cannot be determined"))
@@ -59,10 +60,10 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 	case err != nil:
 		a.Log.Say("repair", "Ended in failure, which halts all repairs: "+err.Error())
 		a.halt(ctx, check.Node, err)
-		outcome = &event{corev1.EventTypeWarning, "CredentialRepairFailed", err.Error()}
+		outcome = &kube.Event{Type: corev1.EventTypeWarning, Reason: "CredentialRepairFailed", Message: err.Error()}
 	case changed:
 		a.Log.Say("repair", "Ended: the node is repaired")
-		outcome = &event{corev1.EventTypeNormal, "CredentialRepaired", "the kubelet's credential is repaired"}
+		outcome = &kube.Event{Type: corev1.EventTypeNormal, Reason: "CredentialRepaired", Message: "the kubelet's credential is repaired"}
 	default:
 		a.Log.Say("repair", "Ended: nothing was left to change")
 	}
@@ -119,10 +120,10 @@ func (a *Agent) halt(ctx context.Context, node string, failure error) {
 
 // announce records the outcome of a repair. The check must be from after the repair, since the
 // credential that an earlier one found may be the very one that had stopped working.
-func (a *Agent) announce(ctx context.Context, check Check, outcome event) {
+func (a *Agent) announce(ctx context.Context, check Check, outcome kube.Event) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	a.logFailure("publish", check.AsNode(func(clientset kubernetes.Interface) error {
-		return outcome.record(ctx, clientset, check.Node, check.ServerTime)
+		return outcome.Record(ctx, clientset, check.Node, check.ServerTime)
 	}))
 }

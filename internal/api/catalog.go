@@ -46,6 +46,7 @@ const (
 const (
 	outside     = "the cause is outside kubeadm-finalize: "
 	runIt       = "kubeadm-finalize run"
+	useAToken   = "on a control-plane node:  kubeadm token create --ttl 10m\nthen on this node:        kubeadm-finalize run --token-file -"
 	askTheAgent = "look at the node's agent:  " + listAgents
 	listAgents  = "kubectl get pods -A -o wide -l app.kubernetes.io/name=kubeadm-finalize"
 )
@@ -97,8 +98,8 @@ var (
 		"The kubelet would exit if it were restarted, even though the node may be Ready now.",
 		"do not restart the kubelet; first:  "+runIt)
 	NoCertificateSource = define(OfNode, "NoCertificateSource", Error,
-		"The node needs a new certificate, and has no valid identity, CA key or bootstrap kubeconfig to get one with.",
-		"on a control-plane node:  kubeadm token create --ttl 10m\nthen on this node:        kubeadm-finalize run --token-file -")
+		"The node needs a new certificate, and has no valid identity, CA key, recovery token or bootstrap kubeconfig to get one with.",
+		useAToken)
 	NodeDeleted = define(OfNode, "NodeDeleted", Error,
 		"The credential works, but the Node has been deleted. Unattended runs do not bring it back.",
 		"to retire this machine:  kubeadm reset\nto bring it back:        "+runIt)
@@ -109,6 +110,9 @@ var (
 	NodeNameTaken = define(OfNode, "NodeNameTaken", Warning,
 		"Another machine's kubelet reports under this Node's name, as after a disk was cloned. Both would run its pods. No run starts this kubelet or gives it that name's certificate.",
 		"give one of the two another host name, and there:  kubeadm-finalize status")
+	RecoveryTokenUnusable = define(OfNode, "RecoveryTokenUnusable", Warning,
+		"The node's recovery token has expired, is revoked or damaged, or is another node's. It is only info while the node has a certificate that works.",
+		useAToken)
 	ServerRefuses = define(OfNode, "ServerRefuses", Warning,
 		"The API server accepts the node's certificate, but does not let it read its own Lease or Node. Each API server does that for a moment after it starts.",
 		"if it lasts, check that the API server's --authorization-mode includes Node, and that etcd is healthy")
@@ -234,8 +238,14 @@ var (
 	LastCertificateExpired = define(OfCluster, "LastCertificateExpired", Error,
 		"The last certificate that the node is known to have had has expired.",
 		AskTheNode)
+	SwitchOnSoon = define(OfCluster, "SwitchOnSoon", Error,
+		"The kubelet does not report, and within seven days the node will no longer be able to come back by itself.",
+		outside+"switch the node on; if it is on, there:  kubeadm-finalize status")
+	RecoverySuspended = define(OfCluster, "RecoverySuspended", Warning,
+		"Workers hold recovery tokens, but their binding is gone, or every bootstrap token may get any node's certificate, for which they are turned off.",
+		"kubeadm-finalize cluster recovery enable")
 	NodeSilent = define(OfCluster, "NodeSilent", Warning,
-		"The kubelet does not report, so it cannot rotate either.",
+		"The kubelet does not report, so it cannot rotate either. It is only info for a node whose recovery token lasts over 30 days.",
 		"a kubelet that is off cannot rotate; "+AskTheNode)
 	ReportStale = define(OfCluster, "ReportStale", Info,
 		"The agent has stopped reporting.",

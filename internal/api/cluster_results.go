@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // State sums up one node.
 type State string
@@ -42,8 +45,17 @@ type ClusterNode struct {
 	Expires          time.Time `json:"expires,omitzero"`
 	NextStartExpires time.Time `json:"nextStartExpires,omitzero"`
 	Reported         time.Time `json:"reported,omitzero"`
-	Findings         []Finding `json:"findings"`
+	// Silent says that the kubelet does not report, as on a node that is off.
+	Silent bool `json:"silent,omitempty"`
+	// ReturnsUntil is how long its recovery token lets it come back by itself. Without one that outlasts its
+	// certificates it has SwitchOnBefore instead.
+	ReturnsUntil   time.Time `json:"returnsUntil,omitzero"`
+	SwitchOnBefore time.Time `json:"switchOnBefore,omitzero"`
+	Findings       []Finding `json:"findings"`
 }
+
+// Deadline is when a node that is off must be on again, or zero if that is not known.
+func (n ClusterNode) Deadline() time.Time { return cmp.Or(n.ReturnsUntil, n.SwitchOnBefore) }
 
 // ClusterRepair is the output of "cluster repair".
 type ClusterRepair struct {
@@ -58,9 +70,9 @@ type ClusterRepair struct {
 	Error        *Failure `json:"error,omitempty"`
 }
 
-// ObjectChange is one object that "cluster repair" writes.
+// ObjectChange is one object that a command writes.
 type ObjectChange struct {
-	Action string `json:"action"` // "create", or "update" to add kubeadm's group to a binding
+	Action string `json:"action"` // "create", "update" or "delete"
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 }

@@ -46,7 +46,9 @@ type NodeStatus struct {
 	NextStart  *Certificate       `json:"nextStart,omitempty"` // absent if the kubelet would exit or bootstrap
 	Others     []OtherCertificate `json:"otherCertificates,omitempty"`
 	Protection *Protection        `json:"protection,omitempty"`
-	Findings   []Finding          `json:"findings"`
+	// RecoveryToken is absent unless the node has one of its own.
+	RecoveryToken *RecoveryToken `json:"recoveryToken,omitempty"`
+	Findings      []Finding      `json:"findings"`
 }
 
 // Protection says whether a node renews its certificates by itself. It has no bearing on the verdict.

@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
@@ -25,8 +27,10 @@ const maxReply = 16 << 20
 
 // Client talks to one cluster with an operator's credentials.
 type Client struct {
-	API    kubernetes.Interface
-	Server string
+	API kubernetes.Interface
+	// Metadata lists objects without their content.
+	Metadata metadata.Interface
+	Server   string
 	// Times are judged by the server's clock, so that a workstation's wrong one makes nothing look stale or expired.
 	Clock kube.ServerClock
 }
@@ -37,15 +41,21 @@ func NewClient(config *rest.Config, clock func() time.Time) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	config.QPS = -1 // each stream of requests is sequential, which is limit enough
+	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
+	config.QPS = -1 // only a few requests are ever under way at once, which is limit enough
 	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(kube.LimitReplies(maxReply))
 	config.Wrap(client.Clock.Wrap)
-	clientset, err := kubernetes.NewForConfig(config)
+	connection, err := rest.HTTPClientFor(config)
+	if err == nil {
+		client.API, err = kubernetes.NewForConfigAndClient(config, connection)
+	}
+	if err == nil {
+		client.Metadata, err = metadata.NewForConfigAndClient(config, connection)
+	}
 	if err != nil {
 		return nil, remedy.With(fmt.Errorf("cannot use the kubeconfig for %s: %w", config.Host, err), checkAccess)
 	}
-	client.API = clientset
 	return client, nil
 }
 

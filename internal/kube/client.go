@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
@@ -54,6 +55,16 @@ func (e Endpoint) Host() string {
 type Identity struct {
 	Pair  *pki.Pair
 	Token string
+	// Recovering is the node that a recovery token acts as.
+	Recovering string
+}
+
+// Config is for a client of client-go's own making. It connects as New does, by the real clock.
+func (e Endpoint) Config(identity Identity) (*rest.Config, error) {
+	proxy, err := e.Proxy()
+	config := newConfig(e, identity)
+	config.Dial, config.Proxy = machine.Dial, http.ProxyURL(proxy)
+	return config, err
 }
 
 // Client asks one API server under one identity.
@@ -67,8 +78,7 @@ type Client struct {
 	askedForIt     atomic.Bool
 }
 
-// New prepares a client and dials nothing. The server's certificate is checked against now.
-func New(endpoint Endpoint, identity Identity, now func() time.Time) (*Client, error) {
+func newConfig(endpoint Endpoint, identity Identity) *rest.Config {
 	config := &rest.Config{
 		Host:            endpoint.Server,
 		BearerToken:     identity.Token,
@@ -81,8 +91,16 @@ func New(endpoint Endpoint, identity Identity, now func() time.Time) (*Client, e
 	if identity.Pair != nil {
 		config.CertData, config.KeyData = identity.Pair.CertPEM(), identity.Pair.KeyPEM()
 	}
+	if node := identity.Recovering; node != "" {
+		config.Impersonate = rest.ImpersonationConfig{UserName: pki.NodeSubject(node).CommonName, Groups: []string{api.RecoveringGroup}}
+	}
+	return config
+}
+
+// New prepares a client and dials nothing. The server's certificate is checked against now.
+func New(endpoint Endpoint, identity Identity, now func() time.Time) (*Client, error) {
 	client := &Client{endpoint: endpoint, clock: ServerClock{Local: now}, hasCertificate: identity.Pair != nil}
-	if err := client.connect(config); err != nil {
+	if err := client.connect(newConfig(endpoint, identity)); err != nil {
 		return nil, fmt.Errorf("cannot use the API server at %s: %w", endpoint.Address(), err)
 	}
 	return client, nil

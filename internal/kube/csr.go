@@ -56,6 +56,15 @@ func (c CSR) ForKubeletServing() bool { return c.SignerName == certificatesv1.Ku
 
 // SubmitCSR asks for a kubelet client certificate. A request of that name that exists already stands.
 func (c *Client) SubmitCSR(ctx context.Context, name string, requestPEM []byte) error {
+	return c.createCSR(ctx, name, requestPEM, metav1.CreateOptions{})
+}
+
+// RehearseCSR has the API server authorize and admit such a request, without storing it.
+func (c *Client) RehearseCSR(ctx context.Context, name string, requestPEM []byte) error {
+	return c.createCSR(ctx, name, requestPEM, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+}
+
+func (c *Client) createCSR(ctx context.Context, name string, requestPEM []byte, options metav1.CreateOptions) error {
 	object := &certificatesv1.CertificateSigningRequest{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
@@ -67,9 +76,9 @@ func (c *Client) SubmitCSR(ctx context.Context, name string, requestPEM []byte) 
 			},
 		},
 	}
-	_, err := c.api.CertificatesV1().CertificateSigningRequests().Create(ctx, object, metav1.CreateOptions{})
+	_, err := c.api.CertificatesV1().CertificateSigningRequests().Create(ctx, object, options)
 	if apierrors.IsNotFound(err) {
-		_, err = c.api.CertificatesV1beta1().CertificateSigningRequests().Create(ctx, toV1beta1(object), metav1.CreateOptions{})
+		_, err = c.api.CertificatesV1beta1().CertificateSigningRequests().Create(ctx, toV1beta1(object), options)
 	}
 	if apierrors.IsAlreadyExists(err) {
 		return nil

@@ -7,7 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
 const (
@@ -52,6 +55,9 @@ type NodeRecord struct {
 	// BootID is that of the machine whose kubelet last posted the status, at ReportedAt by its own clock.
 	BootID     string
 	ReportedAt time.Time
+
+	UID       types.UID
+	Enrolment api.Enrolment
 }
 
 // Node reads a Node, which the Node authorizer allows only for the client's own.
@@ -63,7 +69,7 @@ func (c *Client) Node(ctx context.Context, name string) (NodeRecord, error) {
 	case err != nil:
 		return NodeRecord{}, err
 	}
-	record := NodeRecord{Exists: Yes, BootID: node.Status.NodeInfo.BootID}
+	record := NodeRecord{Exists: Yes, BootID: node.Status.NodeInfo.BootID, UID: node.UID, Enrolment: api.EnrolmentIn(node.Annotations)}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			record.ReportedAt = condition.LastHeartbeatTime.Time

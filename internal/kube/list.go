@@ -51,3 +51,11 @@ func Each[Item runtime.Object, List Page](ctx context.Context, list func(context
 		return nil
 	})
 }
+
+// Labelled narrows a list to the objects that a label selector picks.
+func Labelled[List Page](list func(context.Context, metav1.ListOptions) (List, error), selector string) func(context.Context, metav1.ListOptions) (List, error) {
+	return func(ctx context.Context, options metav1.ListOptions) (List, error) {
+		options.LabelSelector = selector
+		return list(ctx, options)
+	}
+}

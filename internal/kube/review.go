@@ -89,3 +89,21 @@ func (c *Client) CanRenew(ctx context.Context) (Answer, error) {
 	}
 	return No, nil
 }
+
+// RefusalError is the API server's answer that a recovery token cannot get a certificate.
+type RefusalError struct{ why string }
+
+func (e RefusalError) Error() string { return e.why }
+
+// CheckRecovery asks whether the CSR of a client with a recovery token would be approved. Any error
+// but a RefusalError means that there is no answer.
+func (c *Client) CheckRecovery(ctx context.Context) error {
+	switch answer, err := c.CanRenew(ctx); {
+	case apierrors.IsUnauthorized(err):
+		return RefusalError{"the API server does not accept it, as after it is revoked or its Node is deleted"}
+	case apierrors.IsForbidden(err) || answer == No:
+		return RefusalError{"it may not ask for this node's certificate, as after it is revoked or recovery is suspended"}
+	default:
+		return err
+	}
+}

@@ -34,16 +34,23 @@ type Turn struct {
 	// Failure is what the holder has reported, if anything.
 	Failure string
 
+	name   string
 	leases coordinationclient.LeaseInterface
 	lease  *coordinationv1.Lease // nil if there is none
 }
 
-// ReadTurn returns the turn as it is now. Anyone may have written the Lease, so its text is made safe.
+// ReadTurn returns the control plane's turn as it is now.
 func ReadTurn(ctx context.Context, cluster kubernetes.Interface) (Turn, error) {
+	return ReadTurnNamed(ctx, cluster, TurnLease)
+}
+
+// ReadTurnNamed is for other work that is done one at a time, by rules of its own. Anyone may have
+// written the Lease, so its text is made safe.
+func ReadTurnNamed(ctx context.Context, cluster kubernetes.Interface, name string) (Turn, error) {
 	leases := cluster.CoordinationV1().Leases(metav1.NamespaceSystem)
-	lease, err := leases.Get(ctx, TurnLease, metav1.GetOptions{})
+	lease, err := leases.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return Turn{leases: leases}, nil
+		return Turn{name: name, leases: leases}, nil
 	}
 	if err != nil {
 		return Turn{}, err
@@ -53,7 +60,7 @@ func ReadTurn(ctx context.Context, cluster kubernetes.Interface) (Turn, error) {
 		Holder:  api.Clip(ptr.Deref(lease.Spec.HolderIdentity, "")),
 		Ends:    ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Add(duration),
 		Failure: api.Clip(lease.Annotations[failureAnnotation]),
-		leases:  leases, lease: lease,
+		name:    name, leases: leases, lease: lease,
 	}, nil
 }
 
@@ -76,7 +83,7 @@ var ErrTurnChanged = errors.New("another node has just taken the turn")
 // Take makes node the holder. The caller has seen that the turn is free, or that node's already.
 func (t Turn) Take(ctx context.Context, node string, now time.Time, duration time.Duration) (err error) {
 	lease := &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Name: TurnLease},
+		ObjectMeta: metav1.ObjectMeta{Name: t.name},
 		Spec: coordinationv1.LeaseSpec{
 			HolderIdentity: &node, RenewTime: new(metav1.NewMicroTime(now)), LeaseDurationSeconds: new(int32(duration / time.Second)),
 		},
@@ -95,7 +102,7 @@ func (t Turn) Take(ctx context.Context, node string, now time.Time, duration tim
 
 // GiveBack frees a turn that the caller has seen to be its own.
 func (t Turn) GiveBack(ctx context.Context) error {
-	return t.leases.Delete(ctx, TurnLease, *metav1.NewRVDeletionPrecondition(t.lease.ResourceVersion))
+	return t.leases.Delete(ctx, t.name, *metav1.NewRVDeletionPrecondition(t.lease.ResourceVersion))
 }
 
 // Fail keeps such a turn, and says why.

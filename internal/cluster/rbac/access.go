@@ -7,8 +7,10 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	tokenapi "k8s.io/cluster-bootstrap/token/api"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 )
 
@@ -35,6 +37,10 @@ var (
 	bootstrapGetsNode = grant{anyToken, constants.NodeBootstrapTokenAuthGroup, authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes"}}
 	// The approver falls back to this for a node that lacks rotationApproved.
 	nodeApprovedAsAnyNode = grant{anyNode, constants.NodesGroup, createCSR("nodeclient")}
+
+	recoveryApproved = grant{anyNode, api.RecoveringGroup, createCSR("selfnodeclient")}
+	// Every token is in this group, a recovery token too. kubeadm does not grant it this, but some installers do.
+	anyTokenApproved = grant{anyToken, tokenapi.BootstrapDefaultGroup, createCSR("nodeclient")}
 )
 
 func createCSR(subresource string) authorizationv1.ResourceAttributes {
@@ -56,12 +62,24 @@ func allowed(ctx context.Context, c *cluster.Client, g grant) (bool, error) {
 }
 
 // Access is what the authorizer refuses. The zero value also stands for not having been able to ask.
-type Access struct{ RotationRefused, BootstrapRefused bool }
+type Access struct {
+	RotationRefused, BootstrapRefused, RecoveryRefused bool
+	// RecoveryUnsafe is AnyTokenMayBeAnyNode, for which recovery tokens are turned off.
+	RecoveryUnsafe bool
+}
 
-// ObserveAccess asks whether renewals and bootstrap requests would be approved.
+// RecoverySuspended reports whether a recovery token would be of no use.
+func (a Access) RecoverySuspended() bool { return a.RecoveryRefused || a.RecoveryUnsafe }
+
+// AnyTokenMayBeAnyNode reports whether a recovery token could get another node's certificate.
+func AnyTokenMayBeAnyNode(ctx context.Context, c *cluster.Client) (bool, error) {
+	return allowed(ctx, c, anyTokenApproved)
+}
+
+// ObserveAccess asks whether renewals, bootstrap requests and recoveries would be approved.
 func ObserveAccess(ctx context.Context, c *cluster.Client) (Access, error) {
 	has := map[*grant]bool{}
-	for _, g := range []*grant{&rotationApproved, &nodeApprovedAsAnyNode, &bootstrapPosts, &bootstrapApproved} {
+	for _, g := range []*grant{&rotationApproved, &nodeApprovedAsAnyNode, &bootstrapPosts, &bootstrapApproved, &recoveryApproved, &anyTokenApproved} {
 		var err error
 		if has[g], err = allowed(ctx, c, *g); err != nil {
 			return Access{}, err
@@ -70,5 +88,7 @@ func ObserveAccess(ctx context.Context, c *cluster.Client) (Access, error) {
 	return Access{
 		RotationRefused:  !has[&rotationApproved] && !has[&nodeApprovedAsAnyNode],
 		BootstrapRefused: !has[&bootstrapPosts] || !has[&bootstrapApproved],
+		RecoveryRefused:  !has[&recoveryApproved],
+		RecoveryUnsafe:   has[&anyTokenApproved],
 	}, nil
 }

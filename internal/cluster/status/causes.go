@@ -36,6 +36,10 @@ func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
 	add(api.ServingCSRNotApproved.Code, false, "nothing approves serving CSRs, which kubectl logs and exec depend on")
 
 	add(api.ControlPlaneHalted.Code, s.turn.Halt(s.now) != "", "the control-plane nodes have stopped renewing, because %s", s.turn.Halt(s.now))
+	if s.anyHoldsToken() {
+		add(api.RecoverySuspended.Code, s.access.RecoveryUnsafe, "recovery tokens are not safe here, because every bootstrap token may get any node's certificate")
+		add(api.RecoverySuspended.Code, s.access.RecoveryRefused && !s.access.RecoveryUnsafe, "no recovery token works, because the ClusterRoleBinding %s is gone", api.RecoveringGroup)
+	}
 	findings = append(findings, s.haltFindings()...)
 	add(api.PermissionMissing.Code, len(s.lacking) > 0, "this report is incomplete, because you may not: %s", strings.Join(s.lacking, "; "))
 	if s.adminRefused { // which implies the finding above

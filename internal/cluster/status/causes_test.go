@@ -181,7 +181,7 @@ func TestASlowReadAgesNothing(t *testing.T) {
 	f.Forbid("get", "leases")
 	snapshot, err := Observe(t.Context(), client, func(Progress) { elapsed.Add(int64(time.Hour)) })
 	f.Must(err)
-	if got, want := summarize(snapshot.Status().Findings), "[PermissionMissing/warning]"; got != want {
+	if got, want := summarize(snapshot.Status(Filter{}).Findings), "[PermissionMissing/warning]"; got != want {
 		t.Errorf("findings are %s, want %s", got, want)
 	}
 }

@@ -10,7 +10,7 @@ import (
 func statusOf(f *testcluster.Fixture) api.ClusterStatus {
 	snapshot, err := Observe(f.T.Context(), f.Client(), func(Progress) {})
 	f.Must(err)
-	return snapshot.Status()
+	return snapshot.Status(Filter{})
 }
 
 // summarize gives "code/severity" for each finding.

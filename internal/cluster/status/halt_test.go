@@ -97,7 +97,7 @@ func TestATurnThatIsNotGivenBackIsAHalt(t *testing.T) {
 			snapshot, err := Observe(t.Context(), f.Client(), func(Progress) {})
 			f.Must(err)
 			var got string
-			for _, finding := range snapshot.Status().Findings {
+			for _, finding := range snapshot.Status(Filter{}).Findings {
 				got += finding.Message
 			}
 			if !strings.Contains(got, test.want) || (got == "") != (test.want == "") || strings.Contains(got, "\n") {

@@ -53,15 +53,16 @@ func (s *Snapshot) nodeStatus(name string, backlog backlog) api.ClusterNode {
 
 	// An agent whose node has lost its credential cannot say so, so its last word is checked against the clock.
 	expired := !last.IsZero() && last.Before(s.now)
+	if expired && !silent && !fresh {
+		node.Expires = time.Time{} // a CSR's certificate that the kubelet has evidently replaced
+	}
+	node.Silent = silent
+	s.addDeadline(&node)
 	switch {
+	case silent && (!expired || !node.ReturnsUntil.IsZero()):
+		node.Findings = append(node.Findings, s.offFindings(node, lastHeard)...)
 	case expired && (silent || fresh):
 		add(api.LastCertificateExpired.Code, "the last certificate that it is known to have had expired %s", s.relative(last))
-	case silent && lastHeard.IsZero():
-		add(api.NodeSilent.Code, "the kubelet has never reported")
-	case silent:
-		add(api.NodeSilent.Code, "the kubelet was last heard from %s", s.relative(lastHeard))
-	case expired:
-		node.Expires = time.Time{} // a CSR's certificate that the kubelet has evidently replaced
 	}
 
 	for _, serving := range []bool{false, true} {

@@ -85,7 +85,7 @@ func TestNodeStates(t *testing.T) {
 				f.Node("w1", "Unknown", 9*testpki.Day)
 				f.Publish("w1", testcluster.Lasting(testpki.Day), 9*testpki.Day)
 			},
-			api.StateWarning, "NodeSilent/warning ReportStale/info", testpki.Day,
+			api.StateError, "SwitchOnSoon/error NodeSilent/warning ReportStale/info", testpki.Day,
 		},
 		"switched off past expiry": {
 			func(f *testcluster.Fixture) {

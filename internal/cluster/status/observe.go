@@ -12,6 +12,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
@@ -107,16 +108,18 @@ func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*
 }
 
 type nodeFacts struct {
-	ready     corev1.ConditionStatus
-	readySeen time.Time
-	published *api.Published // nil without an agent
-	reportErr error
+	ready        corev1.ConditionStatus
+	readySeen    time.Time
+	published    *api.Published // nil without an agent
+	reportErr    error
+	labels       labels.Set
+	returnsUntil time.Time // as the node says
 }
 
 func listNodes(ctx context.Context, c *cluster.Client, counted func()) (map[string]nodeFacts, error) {
 	nodes := map[string]nodeFacts{}
 	err := kube.Each(ctx, c.API.CoreV1().Nodes().List, kube.All, func(node *corev1.Node) {
-		facts := nodeFacts{ready: corev1.ConditionUnknown}
+		facts := nodeFacts{ready: corev1.ConditionUnknown, labels: node.Labels, returnsUntil: api.EnrolmentIn(node.Annotations).ReturnsUntil()}
 		if ready := api.ConditionOf(node, corev1.NodeReady); ready != nil {
 			facts.ready, facts.readySeen = ready.Status, ready.LastHeartbeatTime.Time
 		}

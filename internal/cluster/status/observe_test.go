@@ -94,7 +94,7 @@ func TestObservePagesThroughAnOldClusterByItsClock(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	status := snapshot.Status()
+	status := snapshot.Status(Filter{})
 	if len(status.Nodes) != 1200 || last != (Progress{Nodes: 1200, CSRs: 3}) || !status.Time.Equal(testcluster.Now) {
 		t.Errorf("got %d nodes at %v after progress %+v", len(status.Nodes), status.Time, last)
 	}

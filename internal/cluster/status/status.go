@@ -10,8 +10,11 @@ import (
 
 var worstFirst = []api.State{api.StateError, api.StateWarning, api.StateUnknown, api.StateHealthy}
 
-// Status judges the snapshot.
-func (s *Snapshot) Status() api.ClusterStatus {
+// never stands for an expiry that is not known, and sorts after every other.
+var never = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Status judges the snapshot. The findings about the whole cluster do not depend on the filter.
+func (s *Snapshot) Status(filter Filter) api.ClusterStatus {
 	backlog := s.backlog()
 	status := api.ClusterStatus{
 		Header:   api.NewHeader("ClusterStatus"),
@@ -24,8 +27,11 @@ func (s *Snapshot) Status() api.ClusterStatus {
 		api.StateError: &status.Summary.Error, api.StateWarning: &status.Summary.Warning,
 		api.StateUnknown: &status.Summary.Unknown, api.StateHealthy: &status.Summary.Healthy,
 	}
-	for name := range s.knownNodes() {
+	for name, facts := range s.knownNodes() {
 		node := s.nodeStatus(name, backlog)
+		if !filter.picks(node, facts.labels, s.now) {
+			continue
+		}
 		*counters[node.State]++
 		status.Nodes = append(status.Nodes, node)
 	}
@@ -54,9 +60,8 @@ func (s *Snapshot) knownNodes() map[string]nodeFacts {
 	return nodes
 }
 
-// firstExpiry sorts an unknown expiry after every known one.
 func firstExpiry(n api.ClusterNode) time.Time {
-	first := time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
+	first := never
 	for _, expiry := range []time.Time{n.Expires, n.NextStartExpires} {
 		if !expiry.IsZero() && expiry.Before(first) {
 			first = expiry

@@ -22,6 +22,8 @@ type Edit struct {
 	Path   string       `json:"path"`
 	Before hostfs.Entry `json:"before"`
 	After  hostfs.Entry `json:"after"`
+	// NoBackup is for a secret of which there must be no second copy. Such an edit cannot be rolled back.
+	NoBackup bool `json:"-"`
 }
 
 // Action is the edit in one word: "write", "link" or "remove".

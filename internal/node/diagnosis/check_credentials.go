@@ -25,7 +25,7 @@ func (f *Facts) checkCredentials(list *findings) {
 	kubeconfig, store := &f.Node.Kubeconfig, &f.Node.Store
 	// A plain run, which these findings advise otherwise, would be refused on a node with no source.
 	var next string
-	if f.Best() == nil && f.Awaited() == nil && f.LocalCA() == nil && !f.CanBootstrap() {
+	if f.Best() == nil && f.Awaited() == nil && f.LocalCA() == nil && !f.CanBootstrap() && !f.CanRecover() {
 		list.put(f.NoSource())
 		next = f.NoSource().Remedy
 	} else if f.UnconfirmedRename() != nil {
@@ -78,6 +78,9 @@ func (f *Facts) NoSource() api.Finding {
 	}
 	if f.Server.AcceptsBootstrap == kube.No {
 		message += fmt.Sprintf("; the API server rejects the credential in %s", f.Node.Bootstrap.Path)
+	}
+	if fault := f.RecoveryFault(); fault != nil {
+		message += "; " + fault.Error()
 	}
 	finding := api.NoCertificateSource.Finding(message)
 	if f.behindLocalProxy() || f.Node.Endpoint.Server == "" {

@@ -54,6 +54,7 @@ type Server struct {
 	kube.Contact
 	Accepts          map[string]kube.Answer // by certificate fingerprint
 	AcceptsBootstrap kube.Answer
+	RecoveryRefusal  error // why the recovery token cannot work, if the server has said so
 	CanRenew         kube.Answer
 	Presence                    // of this node
 	HeartbeatErr     error      // why there is no heartbeat, if it was asked for

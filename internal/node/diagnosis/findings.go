@@ -55,6 +55,7 @@ func (f *Facts) Findings() []api.Finding {
 	default:
 		f.checkCredentials(&list)
 		f.checkRenewal(&list)
+		f.checkRecovery(&list)
 		f.checkProcess(&list)
 		f.checkControlPlane(&list)
 		f.checkOthers(&list)

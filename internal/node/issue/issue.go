@@ -44,10 +44,11 @@ type Origin string
 
 // The origins.
 const (
-	GivenToken  Origin = "the given token"
-	OwnIdentity Origin = "a CSR with the node's own identity"
-	CAKey       Origin = "the CA key"
-	Bootstrap   Origin = "the bootstrap kubeconfig"
+	GivenToken    Origin = "the given token"
+	OwnIdentity   Origin = "a CSR with the node's own identity"
+	CAKey         Origin = "the CA key"
+	RecoveryToken Origin = "the recovery token"
+	Bootstrap     Origin = "the bootstrap kubeconfig"
 )
 
 // Offer is a source that this node can use now.
@@ -83,6 +84,7 @@ type Result struct {
 	// Pair may be installed only if Err is nil.
 	Pair     *pki.Pair
 	IssuedAt time.Time
+	From     Origin
 	Err      error
 }
 
@@ -94,7 +96,7 @@ func (n *Need) Obtain(ctx context.Context, folder journal.Folder, say func(strin
 		return Result{Err: err}
 	}
 	if pending.NodeName == n.NodeName && pending.Certificate != nil {
-		if kept := n.validate(ctx, pending, "the certificate that an earlier run got"); !n.worthReplacing(kept, Origin(pending.Source)) {
+		if kept := n.validate(ctx, pending, "the certificate that an earlier run got"); !n.worthReplacing(kept) {
 			say("Using the certificate that an earlier run got")
 			return kept
 		}
@@ -118,7 +120,7 @@ func (n *Need) Obtain(ctx context.Context, folder journal.Folder, say func(strin
 }
 
 // worthReplacing reports whether a certificate left by an earlier run should give way to a new one.
-func (n *Need) worthReplacing(kept Result, from Origin) bool {
+func (n *Need) worthReplacing(kept Result) bool {
 	if kept.Pair == nil {
 		return true
 	}
@@ -127,7 +129,7 @@ func (n *Need) worthReplacing(kept Result, from Origin) bool {
 	if kept.Err == nil || errors.Is(kept.Err, ErrEarly) {
 		return stale
 	}
-	newToken := n.Offers[0].Origin == GivenToken && from != GivenToken
+	newToken := n.Offers[0].Origin == GivenToken && kept.From != GivenToken
 	return stale || age.Abs() > retryAfter || newToken
 }
 
@@ -174,5 +176,5 @@ func (n *Need) validate(ctx context.Context, pending journal.Pending, descriptio
 	if err != nil {
 		return Result{Err: remedy.With(fmt.Errorf("%s is unusable: %w", description, err), "check the cluster's signer")}
 	}
-	return Result{pair, pending.IssuedAt, n.Validate(ctx, pair, description)}
+	return Result{pair, pending.IssuedAt, Origin(pending.Source), n.Validate(ctx, pair, description)}
 }

@@ -4,11 +4,16 @@ package kubelet
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
@@ -116,7 +121,7 @@ func (c *Change) Affects() []plan.Service {
 
 // Record implements plan.Change. It stores what later runs need in order not to loop: which edit of
 // the kubeconfig is ours, and which certificate was issued, even if that was too short to install.
-func (c *Change) Record(book *journal.Book, result issue.Result, edits []change.Edit) error {
+func (c *Change) Record(ctx context.Context, book *journal.Book, result issue.Result, edits []change.Edit) error {
 	facts := c.plan.Facts
 	if c.given != nil {
 		result = issue.Result{Pair: c.given, IssuedAt: facts.ServerNow().UTC()}
@@ -137,5 +142,25 @@ func (c *Change) Record(book *journal.Book, result issue.Result, edits []change.
 	if c.given != nil {
 		err = errors.Join(err, book.ClearPending(journal.Exchange))
 	}
+	if installed && result.From == issue.RecoveryToken {
+		err = errors.Join(err, c.announceRecovery(ctx, result.Pair))
+	}
 	return err
+}
+
+// announceRecovery lets an administrator see that a token was used. The kubelet's start waits for it, so it is given little time.
+func (c *Change) announceRecovery(ctx context.Context, pair *pki.Pair) error {
+	facts := c.plan.Facts
+	client, err := kube.New(facts.Node.Endpoint, kube.Identity{Pair: pair}, c.plan.Surveyor.Now)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	event := kube.Event{
+		Type: corev1.EventTypeNormal, Reason: "CredentialRecovered",
+		Message: "the kubelet has got a new certificate with the recovery token " + facts.RecoveryToken().ID(),
+	}
+	return event.Record(ctx, client.API(), facts.Name, facts.ServerNow())
 }

@@ -70,6 +70,12 @@ func (c *Change) offers(ctx context.Context) ([]issue.Offer, error) {
 			Source: pki.CA{Pair: local, Now: facts.ServerNow(), Lifetime: facts.NextLifetime()},
 		})
 	}
+	if token := facts.RecoveryToken(); facts.CanRecover() && facts.Server.Reachable() {
+		offers = append(offers, issue.Offer{
+			Origin: issue.RecoveryToken, Description: "the recovery token " + token.ID(),
+			Source: viaCSR(string(issue.RecoveryToken), facts.Node.Endpoint, token.Identity()),
+		})
+	}
 	// A joining kubelet has asked with that file already.
 	if bootstrap := &facts.Node.Bootstrap; facts.CanBootstrap() && !facts.Joining() &&
 		(facts.Server.Reachable() || facts.Server.AcceptsBootstrap == kube.Yes) {
@@ -106,7 +112,7 @@ func (c *Change) askAboutToken(ctx context.Context) kube.Answer {
 func (c *Change) noSource(tokenAnswer kube.Answer) error {
 	facts := c.plan.Facts
 	lack := facts.NoSource()
-	needsServer := c.plan.Policy.Token != "" || facts.Best() != nil || facts.CanBootstrap()
+	needsServer := c.plan.Policy.Token != "" || facts.Best() != nil || facts.CanBootstrap() || facts.CanRecover()
 	switch away := facts.ServerFinding(); {
 	case facts.Joining():
 		return remedy.With(errors.New("the kubelet is still waiting for its first certificate"), "look for its Pending request:  kubectl get csr")
@@ -114,6 +120,9 @@ func (c *Change) noSource(tokenAnswer kube.Answer) error {
 		return noEndpoint(facts)
 	case tokenAnswer == kube.No:
 		lack.Message = "the API server rejects the given token; it may have expired"
+		if fault := facts.RecoveryFault(); fault != nil {
+			lack.Message += "; " + fault.Error()
+		}
 	case needsServer && away != nil:
 		lack = *away
 	case needsServer && c.plan.Surveyor.Offline:

@@ -73,8 +73,8 @@ type Change interface {
 	// Affects lists the services that must match their files afterwards, even if this change has no edit.
 	Affects() []Service
 
-	// Record notes in the book what later runs must know, once the edits are made.
-	Record(*journal.Book, issue.Result, []change.Edit) error
+	// Record notes what others must know once the edits are made: later runs in the book, the cluster by its API.
+	Record(context.Context, *journal.Book, issue.Result, []change.Edit) error
 }
 
 // Plain can be embedded in a Change that has no hold of its own, no need, and nothing to record.
@@ -87,7 +87,7 @@ func (Plain) Hold() string { return "" }
 func (Plain) Need(context.Context) (*issue.Need, error) { return nil, nil }
 
 // Record implements Change.
-func (Plain) Record(*journal.Book, issue.Result, []change.Edit) error { return nil }
+func (Plain) Record(context.Context, *journal.Book, issue.Result, []change.Edit) error { return nil }
 
 // Touches reports whether one of the edits is to path.
 func Touches(edits []change.Edit, path string) bool {

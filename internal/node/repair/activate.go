@@ -26,7 +26,7 @@ func (r *run) activate(ctx context.Context, duties []duty) (failed plan.Service,
 		r.outcome.Verified = facts.Alive()
 		return nil, nil
 	case r.Policy.Trigger == plan.KubeletStart:
-		return nil, errors.New("the kubelet is yet to start")
+		return nil, ErrYetToStart
 	}
 	// Whatever was restarted, the node works only if its first service does.
 	if first := r.plan.Services[0]; duties[0].service != first && facts.HasKubelet() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -36,7 +37,7 @@ func (r *run) commit(ctx context.Context, next job) error {
 	}
 
 	for _, s := range next.steps {
-		r.bestEffort(s.Record(r.book, s.result, s.edits))
+		r.bestEffort(s.Record(ctx, r.book, s.result, s.edits))
 		if s.need != nil && (s.result.Err == nil || errors.Is(s.result.Err, issue.ErrNoGain)) {
 			r.bestEffort(r.book.ClearPending(s.need.Slot))
 		}
@@ -52,7 +53,15 @@ func (r *run) backUpAndApply(edits []change.Edit, duties []duty, now time.Time) 
 	}
 	change.Sweep(r.Surveyor.Root, dirs.UnsortedList()...)
 
-	backup, err := r.book.NewBackup(now, edits)
+	kept := slices.DeleteFunc(slices.Clone(edits), func(edit change.Edit) bool { return edit.NoBackup })
+	if len(kept) == 0 {
+		err := r.apply(edits, duties, now)
+		if err == nil || errors.Is(err, ErrUnproven) {
+			r.outcome.Edits = edits
+		}
+		return err
+	}
+	backup, err := r.book.NewBackup(now, kept)
 	if err != nil {
 		return journal.WriteFailed(err)
 	}

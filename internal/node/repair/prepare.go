@@ -107,6 +107,9 @@ func (r *run) newPlan(ctx context.Context, observe observer) (err error) {
 	if p.Facts.Node == nil {
 		return nil
 	}
+	if p.Facts.Node.ControlPlane {
+		r.outcome.ControlPlane = &p.Facts.Node.Endpoint
+	}
 	if p.Facts.Server.State == kube.Unreachable {
 		r.Surveyor.Unreachable = p.Facts.Server.Err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
@@ -37,6 +38,9 @@ const (
 // other error, the kubelet's files are as they were.
 var ErrUnproven = errors.New("the change is made, but not proven")
 
+// ErrYetToStart is why a good repair by the pre-start hook is not proven.
+var ErrYetToStart = errors.New("the kubelet is yet to start")
+
 // Options say which node to repair, and how.
 type Options struct {
 	Surveyor survey.Surveyor
@@ -53,6 +57,8 @@ type Options struct {
 // Outcome is what a run has done, or in a dry run would do.
 type Outcome struct {
 	NodeName string
+	// ControlPlane is how the kubelet of a control-plane node reaches its cluster. It is nil on any other.
+	ControlPlane *kube.Endpoint
 	// Edits are those that stand.
 	Edits []change.Edit
 	// Backup is the file that holds what they replaced.

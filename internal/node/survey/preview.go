@@ -17,7 +17,9 @@ func (s Surveyor) Preview(ctx context.Context, facts *diagnosis.Facts, edits []c
 		return nil, err
 	}
 	after := *facts
-	s.Node.Detour = facts.Node.Detour
+	if s.Node.Detour = facts.Node.Detour; s.Node.Detour {
+		s.Node.APIServer = facts.Node.Endpoint.Server
+	}
 	after.Now, after.Server.Accepts = s.Now(), maps.Clone(facts.Server.Accepts)
 	if after.Node, err = ondisk.Read(view, facts.Kubelet.Settings, s.Node); err != nil {
 		return nil, err

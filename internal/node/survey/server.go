@@ -2,8 +2,10 @@ package survey
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -104,6 +106,7 @@ func (s Surveyor) judge(ctx context.Context, facts *diagnosis.Facts) error {
 	}
 	s.askAboutFormerName(serverCtx, facts)
 	s.askAboutBootstrap(serverCtx, facts)
+	s.askAboutRecovery(serverCtx, facts)
 	return nil
 }
 
@@ -135,5 +138,21 @@ func (s Surveyor) askAboutBootstrap(ctx context.Context, facts *diagnosis.Facts)
 	if client, err := kube.New(bootstrap.Endpoint, bootstrap.Identity(), s.Now); err == nil {
 		defer client.Close()
 		facts.Server.AcceptsBootstrap, _ = client.Accepts(ctx, "")
+	}
+}
+
+// askAboutRecovery tries the recovery token, if the node needs it, the cluster seems to have forgotten it, or this is a report.
+func (s Surveyor) askAboutRecovery(ctx context.Context, facts *diagnosis.Facts) {
+	node := facts.Server.Node
+	forgotten := node.Exists == kube.Yes && node.Enrolment == api.Enrolment{}
+	if !facts.CanRecover() || facts.Best() != nil && !forgotten && !s.Thorough {
+		return
+	}
+	if client := s.Dial(facts, facts.RecoveryToken().Identity()); client != nil {
+		defer client.Close()
+		// Without an answer the token is still worth a try, which then reports the error.
+		if refusal, refused := errors.AsType[kube.RefusalError](client.CheckRecovery(ctx)); refused {
+			facts.Server.RecoveryRefusal = refusal
+		}
 	}
 }

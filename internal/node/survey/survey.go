@@ -51,16 +51,35 @@ type Surveyor struct {
 // Take observes the node. An error means that it could not be understood, not that it is broken.
 func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 	direct, err := s.take(ctx)
-	if other := s.Node.APIServer; err != nil || direct.Server.State != kube.Unreachable || other == "" || other == direct.Node.Endpoint.Server || direct.Node.Moved {
+	if err != nil || direct.Server.State != kube.Unreachable || direct.Node.Moved {
 		return direct, err
 	}
-	// The kubelet's own server is away, and the operator has named another way to the cluster.
-	s.Node.Detour = true
-	facts, err := s.take(ctx)
-	if err == nil {
-		facts.Bypassed = direct.ServerFinding()
+	// The kubelet's own server is away, but there may be another way to the cluster.
+	given := s.Node.APIServer
+	for _, other := range detours(direct, given) {
+		s.Node.APIServer, s.Node.Detour = other, true
+		facts, err := s.take(ctx)
+		if err != nil {
+			return nil, err
+		}
+		// The operator needs to hear what is wrong with the given address. One that we remember may be long gone.
+		if other == given || facts.Server.Reachable() {
+			facts.Bypassed = direct.ServerFinding()
+			return facts, nil
+		}
 	}
-	return facts, err
+	return direct, nil
+}
+
+// detours lists the operator's address, or else those that are stored with a recovery token which is needed now.
+func detours(direct *diagnosis.Facts, given string) []string {
+	switch {
+	case given != "" && given != direct.Node.Endpoint.Server:
+		return []string{given}
+	case direct.Node.Kubeconfig.Err == nil && direct.Best() == nil && direct.CanRecover():
+		return direct.RecoveryToken().Servers
+	}
+	return nil
 }
 
 func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {

@@ -40,7 +40,11 @@ func withNodeLast(labels []*dto.LabelPair) []*dto.LabelPair {
 
 // Prometheus writes the reading in the text exposition format.
 func (r Reading) Prometheus(out io.Writer) error {
-	families, err := NewGatherer(func() Reading { return r }).Gather()
+	return writeText(out, NewGatherer(func() Reading { return r }))
+}
+
+func writeText(out io.Writer, gatherer prometheus.Gatherer) error {
+	families, err := gatherer.Gather()
 	if err != nil {
 		return err
 	}

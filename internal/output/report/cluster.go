@@ -17,10 +17,11 @@ import (
 func ClusterStatus(out io.Writer, s api.ClusterStatus) error {
 	buffered := bufio.NewWriter(out) // the table writes cell by cell
 	table := tabwriter.NewWriter(buffered, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "NODE\tSTATE\tROTATION\tEXPIRES\tNEXT START EXPIRES\tFINDINGS")
+	fmt.Fprintln(table, "NODE\tSTATE\tROTATION\tEXPIRES\tNEXT START EXPIRES\tREPORTED\tIF OFF\tFINDINGS")
 	for _, node := range s.Nodes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", api.Line(node.Name), node.State,
-			rotationCell(node), timeCell(node.Expires, s.Time), timeCell(node.NextStartExpires, s.Time), findingsCell(node))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", api.Line(node.Name), node.State,
+			rotationCell(node), timeCell(node.Expires, s.Time), timeCell(node.NextStartExpires, s.Time),
+			timeCell(node.Reported, s.Time), offCell(node, s.Time), findingsCell(node))
 	}
 	if explained := slices.Concat(s.Findings, nodeFindings(s)); len(explained) > 0 {
 		fmt.Fprintln(table)
@@ -32,6 +33,28 @@ func ClusterStatus(out io.Writer, s api.ClusterStatus) error {
 		fmt.Fprintln(table, "A node is unknown unless an agent reports on it. To install the agent:  kubectl apply -k manifests/base")
 	}
 	return cmp.Or(table.Flush(), buffered.Flush())
+}
+
+// NodeNames prints the nodes as "kubectl get -o name" does.
+func NodeNames(out io.Writer, s api.ClusterStatus) error {
+	buffered := bufio.NewWriter(out)
+	for _, node := range s.Nodes {
+		fmt.Fprintln(buffered, "node/"+api.Line(node.Name))
+	}
+	return buffered.Flush()
+}
+
+func offCell(n api.ClusterNode, now time.Time) string {
+	switch deadline := n.Deadline().UTC(); {
+	case deadline.IsZero():
+		return "-"
+	case deadline.Before(now):
+		return "needs help"
+	case n.ReturnsUntil.IsZero():
+		return "switch on before " + deadline.Format(time.DateOnly)
+	default:
+		return "returns until " + deadline.Format(time.DateOnly)
+	}
 }
 
 func timeCell(t, now time.Time) string {
@@ -91,13 +114,7 @@ func nodeFindings(s api.ClusterStatus) []api.Finding {
 // ClusterRepair prints what was done, or would be.
 func ClusterRepair(out io.Writer, r api.ClusterRepair) error {
 	var lines []string
-	say := func(verb, object string) {
-		if r.DryRun {
-			lines = append(lines, "Would "+verb+" "+object)
-		} else {
-			lines = append(lines, strings.ToUpper(verb[:1])+verb[1:]+"d "+object)
-		}
-	}
+	say := func(verb, object string) { lines = append(lines, done(verb, object, r.DryRun)) }
 	for _, change := range r.Changes {
 		say(change.Action, change.Kind+" "+change.Name)
 	}

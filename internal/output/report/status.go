@@ -38,6 +38,9 @@ func NewStatus(facts *diagnosis.Facts, err error) Status {
 		status.Server = &api.Server{Address: facts.Node.Endpoint.Address(), State: string(facts.Server.State), ClockSkewSeconds: int64(facts.Server.Skew / time.Second)}
 		status.InUse = newCertificate(facts, facts.InUse())
 		status.NextStart = newCertificate(facts, facts.NextStart().Credential)
+		if token := facts.RecoveryToken(); token.Token != "" {
+			status.RecoveryToken = &api.RecoveryToken{ID: token.ID(), Expires: token.Expires}
+		}
 		for _, found := range facts.OtherCertificates() {
 			status.Others = append(status.Others, newOther(found, facts.ServerNow()))
 		}
@@ -86,6 +89,9 @@ func (s Status) Text(out io.Writer) error {
 	if s.Kubeconfig != nil {
 		s.rows(row)
 		s.controlPlaneRow(row)
+	}
+	if token := s.RecoveryToken; token != nil && s.facts.CanRecover() {
+		row("Recovery", fmt.Sprintf("token %s, until %s", token.ID, pki.Moment(token.Expires)))
 	}
 	if s.Protection != nil && s.Protection.Protected {
 		row("Protected", s.Protection.String())

@@ -123,7 +123,7 @@ func (f *Fixture) Writes() []string {
 
 // Client talks to it.
 func (f *Fixture) Client() *cluster.Client {
-	return &cluster.Client{API: f, Server: "https://127.0.0.1:6443", Clock: kube.ServerClock{Local: func() time.Time { return Now }}}
+	return &cluster.Client{API: f, Metadata: metadataView{fixture: f}, Server: "https://127.0.0.1:6443", Clock: kube.ServerClock{Local: func() time.Time { return Now }}}
 }
 
 // Must ends the test after an error.

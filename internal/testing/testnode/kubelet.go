@@ -185,6 +185,7 @@ func (m *Machine) serveLeases() {
 			return
 		}
 		node := corev1.Node{Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{BootID: bootID}}}
+		node.Annotations = m.API.annotations()
 		m.look(func() {
 			if m.twin {
 				node.Status.NodeInfo.BootID = "another-boot"

@@ -68,6 +68,7 @@ func NewMachine(dir string) *Machine {
 	m.Write("/proc/1/stat", []byte("1 (systemd) S"+strings.Repeat(" 0", 49)))
 	m.Write("/proc/sys/kernel/random/boot_id", []byte(bootID+"\n"))
 	m.serveLeases()
+	m.API.serveRecovery()
 	return m
 }
 

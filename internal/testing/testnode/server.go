@@ -50,6 +50,7 @@ type Server struct {
 	behaviour Behaviour
 	csrs      []*certificatesv1.CertificateSigningRequest
 	requests  int
+	enrolment Enrolment
 }
 
 // NewServer starts a server on loopback that trusts ca and presents serving. The caller closes it.
@@ -109,6 +110,9 @@ func (s *Server) now() time.Time { return time.Now().Add(s.behaviour.Skew) }
 func (s *Server) user(r *http.Request) string {
 	if r.Header.Get("Authorization") == "Bearer "+Token {
 		return "system:bootstrap:abcdef"
+	}
+	if user := s.recoveringUser(r); user != "" {
+		return user
 	}
 	if s.behaviour.DropsCertificates {
 		return anonymous

@@ -39,6 +39,8 @@ func (s *Server) serveCSR(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method == http.MethodPost && known >= 0:
 		http.Error(w, "already exists", http.StatusConflict)
+	case r.Method == http.MethodPost && r.URL.Query().Has("dryRun"):
+		reply(w, request)
 	case r.Method == http.MethodPost:
 		request.Spec.Username = s.user(r)
 		s.csrs = append(s.csrs, request)

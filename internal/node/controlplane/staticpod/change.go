@@ -1,6 +1,7 @@
 package staticpod
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -50,7 +51,7 @@ func (c *Change) Edits(issue.Result) ([]change.Edit, error) {
 }
 
 // Record implements plan.Change. Nothing is stored, but a person must hear of this.
-func (c *Change) Record(_ *journal.Book, _ issue.Result, edits []change.Edit) error {
+func (c *Change) Record(_ context.Context, _ *journal.Book, _ issue.Result, edits []change.Edit) error {
 	if c.leaf.Path == controlplane.AdminKubeconfig && len(edits) > 0 {
 		c.plan.Say(Phase, fmt.Sprintf("Copies of the previous admin.conf, here and on other machines, are stale: their certificate is valid until %s", pki.Moment(c.leaf.End())))
 	}

@@ -26,6 +26,7 @@ type Snapshot struct {
 	Kubeconfig Kubeconfig
 	Bootstrap  Kubeconfig
 	Store      Store
+	Recovery   Recovery
 
 	Endpoint kube.Endpoint       // Server is empty when no file names one
 	Roots    []*x509.Certificate // the CAs that the kubelet trusts the API server by
@@ -75,7 +76,7 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 	if err != nil {
 		return nil, err
 	}
-	snapshot := &Snapshot{Store: store, Kubeconfig: kubeconfig, PKIDir: PKIDir(root, kubelet, options.PKIDir)}
+	snapshot := &Snapshot{Store: store, Recovery: readRecovery(root, store.Dir), Kubeconfig: kubeconfig, PKIDir: PKIDir(root, kubelet, options.PKIDir)}
 	// This is no error yet: a node whose kubeconfig needs no rewrite can still be judged and repaired.
 	snapshot.Kubeconfig.notOurs = snapshot.checkKubeconfigIsOurs(root, kubelet)
 	snapshot.Kubeconfig.serverGiven = options.APIServer != "" || options.NewServer != ""

@@ -1,0 +1,86 @@
+package recovery
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Disable deletes all that Enable and Sync have made. It finishes an earlier try that was cut off.
+func Disable(ctx context.Context, c *cluster.Client, options Options) (api.ClusterRecovery, error) {
+	r := newRun(c, options)
+	err := r.disable(ctx)
+	return r.result, err
+}
+
+func (r *run) disable(ctx context.Context) error {
+	// Without the binding no token works, and without the role no pass makes another.
+	if err := deleteIfPresent(ctx, r, "ClusterRoleBinding", r.API.RbacV1().ClusterRoleBindings(), sharedName); err != nil {
+		return err
+	}
+	if err := deleteIfPresent(ctx, r, "ClusterRole", r.API.RbacV1().ClusterRoles(), sharedName); err != nil {
+		return err
+	}
+	look := func(ctx context.Context) (jobs []job, err error) {
+		all, tokens, err := observe(ctx, r.Client)
+		for _, n := range all {
+			jobs = append(jobs, r.withdraw(n, tokens[n.uid], "recovery is disabled"))
+			delete(tokens, n.uid)
+		}
+		return append(jobs, r.deleteOrphans(tokens)...), err
+	}
+	withdraw := r.converge
+	if r.result.Changed {
+		withdraw = r.applyInTurn // a pass may be under way, and about to make its first token
+	}
+	if err := withdraw(ctx, look); err != nil {
+		return err
+	}
+	admission := r.API.AdmissionregistrationV1()
+	if err := deleteIfPresent(ctx, r, "ValidatingAdmissionPolicyBinding", admission.ValidatingAdmissionPolicyBindings(), policyName); err != nil {
+		return err
+	}
+	return deleteIfPresent(ctx, r, "ValidatingAdmissionPolicy", admission.ValidatingAdmissionPolicies(), policyName)
+}
+
+// Revoke ends the tokens of the Nodes. It takes no Lease, since it only deletes, and must not have to wait.
+func Revoke(ctx context.Context, c *cluster.Client, names []string, options Options) (api.ClusterRecovery, error) {
+	r := newRun(c, options)
+	var jobs []job
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		object, err := c.API.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return r.result, remedy.With(fmt.Errorf("there is no Node %q", name), "the tokens of a deleted Node are deleted with it; for the names:  kubectl get nodes")
+		} else if err != nil {
+			return r.result, c.Failed("get Node "+name, err)
+		}
+		tokens, err := listTokens(ctx, c, nodeUIDLabel+"="+string(object.UID))
+		if err != nil {
+			return r.result, err
+		}
+		jobs = append(jobs, r.withdraw(newNode(&object.ObjectMeta), tokens[object.UID], "it is revoked"))
+	}
+	r.result.Notes = append(r.result.Notes,
+		"A certificate cannot be revoked. For as long as a node's is valid, it renews, and takes the token that the next sync offers, unless the node is no longer selected")
+	err := r.apply(ctx, jobs...)
+	return r.result, err
+}
+
+func deleteIfPresent[T metav1.Object](ctx context.Context, r *run, kind string, client objects[T], name string) error {
+	switch _, err := client.Get(ctx, name, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err):
+		return nil
+	case err != nil:
+		return r.Failed("get "+kind+" "+name, err)
+	}
+	return r.apply(ctx, job{newStep("delete", kind, name, func(ctx context.Context) error {
+		return unlessItIsGone(client.Delete(ctx, name, metav1.DeleteOptions{}))
+	})})
+}

@@ -1,0 +1,137 @@
+package recovery
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/rbac"
+)
+
+var policies = admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies")
+
+// Enable stores the settings and makes the first pass. What is zero in them stays as it is, or gets its default.
+func Enable(ctx context.Context, c *cluster.Client, given Settings, options Options) (api.ClusterRecovery, error) {
+	r := newRun(c, options)
+	err := r.enable(ctx, given)
+	return r.result, err
+}
+
+func (r *run) enable(ctx context.Context, given Settings) error {
+	switch unsafe, err := rbac.AnyTokenMayBeAnyNode(ctx, r.Client); {
+	case err != nil:
+		return r.Failed(rbac.CreateReviews, err)
+	case unsafe:
+		return errUnsafe
+	}
+	role, err := r.sharedRole(ctx)
+	if err != nil {
+		return err
+	}
+	settings := Settings{labels.Everything(), DefaultLifetime}
+	if role != nil && (given.Selector == nil || given.Lifetime == 0) {
+		if settings, err = settingsIn(role); err != nil {
+			return err
+		}
+	}
+	if settings.Lifetime = cmp.Or(given.Lifetime, settings.Lifetime); given.Selector != nil {
+		settings.Selector = given.Selector
+	}
+	r.result.Notes = risks(settings.Lifetime)
+
+	// The policy comes first, so that no token is ever without it.
+	steps, err := r.planPolicy(ctx)
+	if err != nil {
+		return err
+	}
+	grant, err := r.planGrant(ctx, role, settings)
+	if err != nil {
+		return err
+	}
+	if err := r.apply(ctx, slices.Concat(steps, grant)); err != nil {
+		return err
+	}
+	if r.DryRun {
+		return r.sync(ctx, func(context.Context) (Settings, error) { return settings, nil })
+	}
+	return r.sync(ctx, r.storedSettings)
+}
+
+func risks(lifetime time.Duration) []string {
+	return []string{
+		fmt.Sprintf("New risk: the disk of a node that is off can be that node for up to %s, until its Node is deleted or its token revoked. Delete the Nodes that you retire",
+			api.Plural(int(lifetime/(24*time.Hour)), "day")),
+		"New risk: whoever reads the Secrets in kube-system, or a backup of etcd, has a lasting token for each of these workers",
+		`Each worker takes its token at its next "kubeadm-finalize run", and needs "kubeadm-finalize install" to use it by itself`,
+	}
+}
+
+func (r *run) planPolicy(ctx context.Context) (steps job, err error) {
+	served, err := r.API.Discovery().ServerResourcesForGroupVersion(policies.GroupVersion().String())
+	if unlessItIsGone(err) != nil {
+		return nil, r.Failed("find out whether there are admission policies", err)
+	}
+	if err != nil || !slices.ContainsFunc(served.APIResources, func(resource metav1.APIResource) bool { return resource.Name == policies.Resource }) {
+		r.result.Notes = append(r.result.Notes, "New risk: before Kubernetes 1.30 a token can also post its node's serving CSR, which an approver that you have installed may pass. Run this again after that upgrade")
+		return nil, nil
+	}
+	admission := r.API.AdmissionregistrationV1()
+	steps, err = createIfMissing(ctx, r, nil, "ValidatingAdmissionPolicy", admission.ValidatingAdmissionPolicies(), policy())
+	if err != nil {
+		return nil, err
+	}
+	return createIfMissing(ctx, r, steps, "ValidatingAdmissionPolicyBinding", admission.ValidatingAdmissionPolicyBindings(), policyBinding())
+}
+
+// planGrant also ends a suspension, since it restores the binding.
+func (r *run) planGrant(ctx context.Context, present *rbacv1.ClusterRole, settings Settings) (steps job, err error) {
+	roles, role := r.API.RbacV1().ClusterRoles(), &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: sharedName}}
+	if present != nil {
+		role = present.DeepCopy()
+	}
+	role.Rules = sharedRules()
+	settings.storeIn(role)
+	switch {
+	case present == nil:
+		if steps, err = createIfMissing(ctx, r, nil, "ClusterRole", roles, role); err != nil {
+			return nil, err
+		}
+	case !equality.Semantic.DeepEqual(present, role):
+		steps = job{newStep("update", "ClusterRole", sharedName, func(ctx context.Context) error {
+			_, err := roles.Update(ctx, role, metav1.UpdateOptions{})
+			return err
+		})}
+	}
+	return createIfMissing(ctx, r, steps, "ClusterRoleBinding", r.API.RbacV1().ClusterRoleBindings(), sharedBinding())
+}
+
+// objects is what the typed clients have in common.
+type objects[T metav1.Object] interface {
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+}
+
+func createIfMissing[T metav1.Object](ctx context.Context, r *run, steps job, kind string, client objects[T], object T) (job, error) {
+	switch _, err := client.Get(ctx, object.GetName(), metav1.GetOptions{}); {
+	case err == nil:
+		return steps, nil
+	case !apierrors.IsNotFound(err):
+		return nil, r.Failed("get "+kind+" "+object.GetName(), err)
+	}
+	return append(steps, newStep("create", kind, object.GetName(), func(ctx context.Context) error {
+		_, err := client.Create(ctx, object, metav1.CreateOptions{})
+		return err
+	})), nil
+}

@@ -1,0 +1,86 @@
+package recovery
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// client-go's leader election is not used: it links all informers into every command's start, and leaves its Lease behind.
+const (
+	leaseName = "kubeadm-finalize-recovery"
+	// A holder stops at the first renewal that fails, which is at most two periods after its last.
+	renewPeriod   = 8 * time.Second
+	leaseDuration = 3 * renewPeriod
+)
+
+// ErrBusy means that another command is making tokens.
+var ErrBusy = errors.New("another sync holds the Lease kube-system/" + leaseName)
+
+// withLease keeps two passes from offering a node different tokens, and deleting each other's.
+func (r *run) withLease(ctx context.Context, work func(context.Context) error) error {
+	holder := rand.Text()
+	var busy error
+	err := poll.Until(ctx, func() (bool, error) {
+		busy = r.takeLease(ctx, holder)
+		if errors.Is(busy, ErrBusy) && !r.NoWait {
+			return false, nil
+		}
+		return true, busy
+	})
+	if err != nil {
+		return cmp.Or(busy, err)
+	}
+
+	working, stop := context.WithCancelCause(ctx)
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		stop(wait.PollUntilContextCancel(working, renewPeriod, false, func(context.Context) (bool, error) {
+			// The end of the work does not cut this short, or it might write the Lease after that is read to be given back.
+			bounded, cancel := context.WithTimeout(ctx, renewPeriod)
+			defer cancel()
+			return false, r.takeLease(bounded, holder)
+		}))
+	})
+	err = work(working)
+	stop(nil)
+	renewing.Wait()
+
+	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewPeriod)
+	defer cancel()
+	turn, leaveErr := kube.ReadTurnNamed(leaving, r.API, leaseName)
+	if leaveErr == nil && turn.Holder == holder {
+		leaveErr = turn.GiveBack(leaving)
+	}
+	if leaveErr != nil {
+		leaveErr = r.Failed("delete the Lease "+leaseName, leaveErr)
+	}
+	return cmp.Or(err, leaveErr)
+}
+
+// takeLease also renews it. One that has run out was left by a command that was killed.
+func (r *run) takeLease(ctx context.Context, holder string) error {
+	turn, err := kube.ReadTurnNamed(ctx, r.API, leaseName)
+	now := r.Clock.Now()
+	// One that ends later than any holder's could was written under a wrong clock.
+	taken := turn.Holder != "" && turn.Holder != holder && now.Before(turn.Ends) && turn.Ends.Sub(now) < 2*leaseDuration
+	if err == nil && !taken {
+		err = turn.Take(ctx, holder, now, leaseDuration)
+	}
+	switch {
+	case taken || errors.Is(err, kube.ErrTurnChanged):
+		return remedy.With(ErrBusy, "run this again later")
+	case err != nil:
+		return r.Failed("take the Lease "+leaseName, err)
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+package recovery
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
+	tokenapi "k8s.io/cluster-bootstrap/token/api"
+	tokenutil "k8s.io/cluster-bootstrap/token/util"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+)
+
+const (
+	// sharedName is that of the ClusterRole and its binding that all tokens use. The role holds the settings.
+	sharedName = api.RecoveringGroup
+	policyName = "kubeadm-finalize-recovering"
+	rolePrefix = "kubeadm-finalize:recovery:"
+
+	// Every object of a token has the label. The annotations are read from its Secret.
+	nodeUIDLabel         = api.Domain + "/recovery-node-uid"
+	generationAnnotation = api.Domain + "/recovery-generation"
+)
+
+// part is one of the objects that make up a token.
+type part struct {
+	resource  schema.GroupVersionResource
+	namespace string
+	prefix    string // of its name, before the token's ID
+}
+
+var (
+	secret = part{corev1.SchemeGroupVersion.WithResource("secrets"), metav1.NamespaceSystem, tokenapi.BootstrapTokenSecretPrefix}
+	// These let the token act as its node.
+	clusterRole    = part{rbacv1.SchemeGroupVersion.WithResource("clusterroles"), "", rolePrefix}
+	clusterBinding = part{rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"), "", rolePrefix}
+	// These let the node read the Secret, and exist only until it has. A ClusterRole would open that name in every namespace.
+	readerRole    = part{rbacv1.SchemeGroupVersion.WithResource("roles"), metav1.NamespaceSystem, rolePrefix}
+	readerBinding = part{rbacv1.SchemeGroupVersion.WithResource("rolebindings"), metav1.NamespaceSystem, rolePrefix}
+
+	// The binding is deleted first, since the API server goes on accepting a deleted Secret's token for ten seconds.
+	allParts    = []part{clusterBinding, secret, clusterRole, readerBinding, readerRole}
+	readerParts = []part{readerBinding, readerRole}
+)
+
+// meta has the garbage collector delete the object with the Node.
+func (p part) meta(id string, owner node) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name: p.prefix + id, Namespace: p.namespace,
+		Labels:          map[string]string{nodeUIDLabel: string(owner.uid)},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: owner.name, UID: owner.uid}},
+	}
+}
+
+// createToken makes the Secret first. If its ID is taken, nothing has been granted to the other token.
+func createToken(ctx context.Context, cluster kubernetes.Interface, id, tokenSecret string, owner node, generation int, expires time.Time) error {
+	meta := secret.meta(id, owner)
+	meta.Annotations = map[string]string{generationAnnotation: strconv.Itoa(generation)}
+	_, err := cluster.CoreV1().Secrets(meta.Namespace).Create(ctx, &corev1.Secret{
+		ObjectMeta: meta,
+		Type:       tokenapi.SecretTypeBootstrapToken,
+		// It signs nothing and has no extra groups, so kubeadm's bindings for joining do not apply to it.
+		Data: map[string][]byte{
+			tokenapi.BootstrapTokenIDKey:               []byte(id),
+			tokenapi.BootstrapTokenSecretKey:           []byte(tokenSecret),
+			tokenapi.BootstrapTokenExpirationKey:       []byte(expires.UTC().Format(time.RFC3339)),
+			tokenapi.BootstrapTokenUsageAuthentication: []byte("true"),
+			tokenapi.BootstrapTokenDescriptionKey:      []byte("kubeadm-finalize: recovery of node " + owner.name),
+		},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	_, err = cluster.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{
+		ObjectMeta: clusterRole.meta(id, owner),
+		Rules:      []rbacv1.PolicyRule{onName("impersonate", "users", owner.user()), onName("impersonate", "groups", api.RecoveringGroup)},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	_, err = cluster.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: clusterBinding.meta(id, owner),
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: rolePrefix + id},
+		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: tokenapi.BootstrapUserPrefix + id}},
+	}, metav1.CreateOptions{})
+	return err
+}
+
+func createReader(ctx context.Context, cluster kubernetes.Interface, id string, owner node) error {
+	_, err := cluster.RbacV1().Roles(readerRole.namespace).Create(ctx, &rbacv1.Role{
+		ObjectMeta: readerRole.meta(id, owner),
+		Rules:      []rbacv1.PolicyRule{onName("get", "secrets", tokenutil.BootstrapTokenSecretName(id))},
+	}, metav1.CreateOptions{})
+	if err = unlessItExists(err); err != nil {
+		return err
+	}
+	_, err = cluster.RbacV1().RoleBindings(readerBinding.namespace).Create(ctx, &rbacv1.RoleBinding{
+		ObjectMeta: readerBinding.meta(id, owner),
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: rolePrefix + id},
+		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: owner.user()}},
+	}, metav1.CreateOptions{})
+	return unlessItExists(err)
+}
+
+func (n node) user() string { return constants.NodesUserPrefix + n.name }
+
+func onName(verb, resource, name string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{Verbs: []string{verb}, APIGroups: []string{""}, Resources: []string{resource}, ResourceNames: []string{name}}
+}
+
+// sharedRules rest on this: the approver passes a client CSR whose subject is the requester's own
+// name if the requester may create "selfnodeclient". It does not ask for the group system:nodes.
+func sharedRules() []rbacv1.PolicyRule {
+	csrs := []string{certificatesv1.GroupName}
+	return []rbacv1.PolicyRule{
+		{Verbs: []string{"create", "get"}, APIGroups: csrs, Resources: []string{"certificatesigningrequests"}},
+		{Verbs: []string{"create"}, APIGroups: csrs, Resources: []string{"certificatesigningrequests/selfnodeclient"}},
+		// Old API servers do not count an impersonated user as system:authenticated, which has this right.
+		{Verbs: []string{"create"}, APIGroups: []string{authorizationv1.GroupName}, Resources: []string{"selfsubjectaccessreviews"}},
+	}
+}
+
+func sharedBinding() *rbacv1.ClusterRoleBinding {
+	return &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: sharedName},
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: sharedName},
+		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: api.RecoveringGroup}},
+	}
+}
+
+// policy keeps the tokens from asking for serving certificates, which an installed approver would take for the node's own request.
+func policy() *admissionv1.ValidatingAdmissionPolicy {
+	return &admissionv1.ValidatingAdmissionPolicy{
+		ObjectMeta: metav1.ObjectMeta{Name: policyName},
+		Spec: admissionv1.ValidatingAdmissionPolicySpec{
+			MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
+				RuleWithOperations: admissionv1.RuleWithOperations{
+					Operations: []admissionv1.OperationType{admissionv1.Create},
+					Rule:       admissionv1.Rule{APIGroups: []string{certificatesv1.GroupName}, APIVersions: []string{"*"}, Resources: []string{"certificatesigningrequests"}},
+				},
+			}}},
+			// An error in this would refuse everybody's CSRs, so it allows for a user without groups.
+			MatchConditions: []admissionv1.MatchCondition{{
+				Name:       "recovering",
+				Expression: "has(request.userInfo.groups) && " + strconv.Quote(api.RecoveringGroup) + " in request.userInfo.groups",
+			}},
+			Validations: []admissionv1.Validation{{
+				Expression: "object.spec.signerName == " + strconv.Quote(certificatesv1.KubeAPIServerClientKubeletSignerName),
+				Message:    "a recovery token may ask only for a kubelet's client certificate",
+				Reason:     new(metav1.StatusReasonForbidden),
+			}},
+		},
+	}
+}
+
+func policyBinding() *admissionv1.ValidatingAdmissionPolicyBinding {
+	return &admissionv1.ValidatingAdmissionPolicyBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: policyName},
+		Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: policyName, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+	}
+}

@@ -1,0 +1,142 @@
+package recovery
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	tokenapi "k8s.io/cluster-bootstrap/token/api"
+	tokenutil "k8s.io/cluster-bootstrap/token/util"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+)
+
+const tokenKind = "RecoveryToken"
+
+// step is one line of the result. Its write may fill in a name that is not known before.
+type step struct {
+	api.RecoveryChange
+	write func(context.Context, *api.RecoveryChange) error
+}
+
+// job is the steps for one Node, in order. A later pass finishes one that is cut off after any request.
+type job []step
+
+func newStep(action, kind, name string, write func(context.Context) error) step {
+	return step{
+		api.RecoveryChange{ObjectChange: api.ObjectChange{Action: action, Kind: kind, Name: name}},
+		func(ctx context.Context, _ *api.RecoveryChange) error { return write(ctx) },
+	}
+}
+
+func (s step) about(n node, reason string) step {
+	s.Node, s.Reason = n.name, reason
+	return s
+}
+
+// offerToken tells the node last, when all is in place. The ID is random, and never the node's choice.
+func (r *run) offerToken(n node, says api.Enrolment, generation int, expires time.Time) step {
+	offer := newStep("create", tokenKind, "", nil).about(n, "it expires on "+expires.UTC().Format(time.DateOnly))
+	offer.write = func(ctx context.Context, change *api.RecoveryChange) error {
+		generated, err := tokenutil.GenerateBootstrapToken()
+		if err != nil {
+			return err
+		}
+		id, tokenSecret, _ := strings.Cut(generated, ".")
+		change.Name, says.Offered = id, id
+		if err := createToken(ctx, r.API, id, tokenSecret, n, generation, expires); err != nil {
+			return err
+		}
+		if err := createReader(ctx, r.API, id, n); err != nil {
+			return err
+		}
+		return r.patchNode(ctx, n, says)
+	}
+	return offer
+}
+
+func (r *run) reopenOffer(n node, t *token) step {
+	return newStep("update", tokenKind, t.id, func(ctx context.Context) error { return createReader(ctx, r.API, t.id, n) }).
+		about(n, "the node may read it, since it has yet to take it")
+}
+
+func (r *run) closeOffer(n node, t *token) step {
+	return newStep("update", tokenKind, t.id, func(ctx context.Context) error { return r.deleteParts(ctx, t, readerParts) }).
+		about(n, "the node has taken it, and may no longer read it")
+}
+
+func (r *run) switchToken(n node, t *token, on bool) step {
+	reason := "it is turned off, because it could get any node's certificate"
+	if on {
+		reason = "it is turned on again"
+	}
+	return newStep("update", tokenKind, t.id, func(ctx context.Context) error {
+		patch := fmt.Appendf(nil, `{"data":{%q:%q}}`, tokenapi.BootstrapTokenUsageAuthentication, base64.StdEncoding.EncodeToString(strconv.AppendBool(nil, on)))
+		_, err := r.API.CoreV1().Secrets(secret.namespace).Patch(ctx, secret.prefix+t.id, types.MergePatchType, patch, metav1.PatchOptions{})
+		return unlessItIsGone(err)
+	}).about(n, reason)
+}
+
+func (r *run) deleteToken(n node, t *token, reason string) step {
+	return newStep("delete", tokenKind, t.id, func(ctx context.Context) error { return r.deleteParts(ctx, t, allParts) }).about(n, reason)
+}
+
+// deleteParts passes over what was not listed. An object of that name without our label is not ours.
+func (r *run) deleteParts(ctx context.Context, t *token, parts []part) error {
+	for _, p := range parts {
+		if !t.parts.Has(p) {
+			continue
+		}
+		err := r.Metadata.Resource(p.resource).Namespace(p.namespace).Delete(ctx, p.prefix+t.id, metav1.DeleteOptions{})
+		if unlessItIsGone(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withdraw deletes a node's tokens, and all that its Node says of them.
+func (r *run) withdraw(n node, tokens []*token, reason string) (steps job) {
+	for _, t := range tokens {
+		steps = append(steps, r.deleteToken(n, t, reason))
+	}
+	if n.enrolment != (api.Enrolment{}) {
+		steps = append(steps, r.annotate(n, api.Enrolment{}))
+	}
+	return steps
+}
+
+func (r *run) annotate(n node, says api.Enrolment) step {
+	s := newStep("update", "Node", n.name, func(ctx context.Context) error { return r.patchNode(ctx, n, says) })
+	s.Reason = "its annotations name only the tokens that it has"
+	return s
+}
+
+func (r *run) patchNode(ctx context.Context, n node, says api.Enrolment) error {
+	patch, err := n.enrolment.PatchTo(says, n.uid)
+	if err != nil {
+		return err
+	}
+	_, err = r.API.CoreV1().Nodes().Patch(ctx, n.name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return unlessItIsGone(err)
+}
+
+func unlessItIsGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func unlessItExists(err error) error {
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}

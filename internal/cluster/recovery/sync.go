@@ -1,0 +1,149 @@
+// Package recovery is the cluster's side of docs/recovery.md: it gives each worker a token with which
+// that one node can get a certificate, replaces the tokens as they age, and ends them.
+package recovery
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/rbac"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// maxAge is how long a copy of a running node's disk stays of use.
+const maxAge = 90 * 24 * time.Hour
+
+var (
+	// ErrDisabled means that the cluster has not enabled recovery.
+	ErrDisabled = remedy.With(errors.New("recovery is not enabled in this cluster"), "kubeadm-finalize cluster recovery enable --dry-run")
+
+	errUnsafe = remedy.With(
+		errors.New("every bootstrap token may create certificatesigningrequests/nodeclient here, so a recovery token could get any node's certificate"),
+		"find the binding that gives this to the group system:bootstrappers:  kubectl get clusterrolebindings -o wide\n"+
+			"bind it to system:bootstrappers:kubeadm:default-node-token instead, as kubeadm does, then run this again")
+)
+
+// Sync makes one pass over the workers. The result says what was done even when there is an error.
+func Sync(ctx context.Context, c *cluster.Client, options Options) (api.ClusterRecovery, error) {
+	r := newRun(c, options)
+	err := r.sync(ctx, r.storedSettings)
+	return r.result, err
+}
+
+// sync reads the settings at each look, since recovery may have been disabled while it waited for the Lease.
+func (r *run) sync(ctx context.Context, readSettings func(context.Context) (Settings, error)) error {
+	var p pass
+	err := r.converge(ctx, func(ctx context.Context) (jobs []job, err error) {
+		p = pass{run: r}
+		if p.Settings, err = readSettings(ctx); err != nil {
+			return nil, err
+		}
+		if p.unsafe, err = rbac.AnyTokenMayBeAnyNode(ctx, r.Client); err != nil {
+			return nil, r.Failed(rbac.CreateReviews, err)
+		}
+		all, tokens, err := observe(ctx, r.Client)
+		if err != nil {
+			return nil, err
+		}
+		p.now, r.result.Workers, r.result.Holding = r.Clock.Now(), 0, 0
+		for _, n := range all {
+			jobs = append(jobs, p.plan(n, tokens[n.uid]))
+			delete(tokens, n.uid)
+		}
+		return append(jobs, r.deleteOrphans(tokens)...), nil
+	})
+	if p.unsafe {
+		return errors.Join(errUnsafe, err)
+	}
+	return err
+}
+
+// deleteOrphans does not wait for the garbage collector.
+func (r *run) deleteOrphans(tokens tokensByOwner) (jobs []job) {
+	for _, owner := range slices.Sorted(maps.Keys(tokens)) {
+		jobs = append(jobs, r.withdraw(node{}, tokens[owner], "its Node is gone"))
+	}
+	return jobs
+}
+
+// pass is what one look at the cluster has found.
+type pass struct {
+	*run
+	Settings
+	now    time.Time
+	unsafe bool
+}
+
+// plan returns the steps for one Node, whose tokens come oldest first.
+//
+// The node's word only ever picks among its own tokens, so lying gains it nothing. The token that
+// it holds stays, and so does any newer one, which may be on its disk already.
+func (p pass) plan(n node, tokens []*token) (steps job) {
+	if !n.isWorker() || !p.Selector.Matches(n.labels) {
+		return p.withdraw(n, tokens, "the node is not a selected worker")
+	}
+	p.result.Workers++
+
+	usable := func(t *token) bool { return t.whole() && t.expires.After(p.now) }
+	heldAt := slices.IndexFunc(tokens, func(t *token) bool { return t.id == n.enrolment.Held && usable(t) })
+	var held, newest *token
+	for i, t := range tokens {
+		switch {
+		case n.enrolment.Held == api.TokenLost:
+			steps = append(steps, p.deleteToken(n, t, "the node no longer has its token"))
+		case !t.whole():
+			steps = append(steps, p.deleteToken(n, t, "some of its objects are missing"))
+		case !usable(t):
+			steps = append(steps, p.deleteToken(n, t, "it has expired"))
+		case i < heldAt:
+			steps = append(steps, p.deleteToken(n, t, "the node has taken its successor"))
+		default:
+			if newest = t; i == heldAt {
+				held = t
+			}
+			if t.authenticates == p.unsafe {
+				steps = append(steps, p.switchToken(n, t, !p.unsafe))
+			}
+		}
+	}
+
+	says := n.enrolment
+	if held == nil {
+		says.Held, says.Until = "", ""
+	} else {
+		p.result.Holding++
+		if held.parts.HasAny(readerParts...) {
+			steps = append(steps, p.closeOffer(n, held))
+		}
+	}
+	switch {
+	case !p.unsafe && (newest == nil || newest == held && p.old(held)):
+		generation := 1
+		if len(tokens) > 0 {
+			generation += tokens[len(tokens)-1].generation
+		}
+		return append(steps, p.offerToken(n, says, generation, p.now.Add(p.Lifetime)))
+	case newest == nil:
+		says.Offered = ""
+	default:
+		if says.Offered = newest.id; newest != held && !newest.parts.HasAll(readerParts...) {
+			steps = append(steps, p.reopenOffer(n, newest))
+		}
+	}
+	if says != n.enrolment {
+		steps = append(steps, p.annotate(n, says))
+	}
+	return steps
+}
+
+// old also holds for a token that was made under another setting of the lifetime.
+func (p pass) old(t *token) bool {
+	const clockSlack = time.Hour
+	life := t.expires.Sub(t.created)
+	return p.now.Sub(t.created) > min(maxAge, life/4) || (life-p.Lifetime).Abs() > clockSlack
+}

@@ -1,0 +1,70 @@
+package ondisk
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	tokenutil "k8s.io/cluster-bootstrap/token/util"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+)
+
+// recoveryName is in the kubelet's certificate directory, which "kubeadm reset" empties.
+const recoveryName = "kubeadm-finalize-recovery.json"
+
+// RecoveryToken is what a worker stores in order to come back after its certificate has expired.
+// Fields may be added, but never renamed.
+type RecoveryToken struct {
+	Node string `json:"node"`
+	// Token is "" while the node waits for one in place of a token that it has lost.
+	Token   string    `json:"token,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+	// Servers are addresses of API servers that have accepted this node, for when the one in
+	// kubelet.conf is a proxy that needs the kubelet.
+	Servers []string `json:"servers,omitempty"`
+}
+
+// ID is the token's public part, or "".
+func (t RecoveryToken) ID() string {
+	id, _, _ := strings.Cut(t.Token, ".")
+	return id
+}
+
+// Identity is the token acting as its node.
+func (t RecoveryToken) Identity() kube.Identity {
+	return kube.Identity{Token: t.Token, Recovering: t.Node}
+}
+
+// Entry is the file's content.
+func (t RecoveryToken) Entry() (hostfs.Entry, error) {
+	data, err := json.MarshalIndent(t, "", "  ")
+	return hostfs.Entry{Kind: hostfs.File, Data: append(data, '\n'), Mode: 0o600}, err
+}
+
+// Recovery is the file of the recovery token, which most nodes do not have.
+type Recovery struct {
+	File   File
+	Stored RecoveryToken
+	// Err is why a file that is there gives no token.
+	Err error
+	// Unread says that the file could not be looked at, and so may hold a good token.
+	Unread bool
+}
+
+func readRecovery(root hostfs.Root, dir string) (found Recovery) {
+	path := filepath.Join(dir, recoveryName)
+	if found.File, found.Err = readFile(root, path); found.Err != nil || !found.File.Exists() {
+		found.File.Path, found.Unread = path, found.Err != nil
+		return found
+	}
+	// The decoder's error could quote the token.
+	err := json.Unmarshal(found.File.Data, &found.Stored)
+	if err != nil || found.Stored.Token != "" && !tokenutil.IsValidBootstrapToken(found.Stored.Token) {
+		return Recovery{File: found.File, Err: fmt.Errorf("%s is damaged", path)}
+	}
+	return found
+}

@@ -1,0 +1,173 @@
+// Package recovery is a worker's side of docs/recovery.md: it takes the token that the cluster offers
+// it, with the kubelet's credential alone. Using the token is one of the kubelet's sources.
+//
+// The file is always written first, and the Node's annotations then say what is in it. The cluster
+// retires a token only once they name its successor, so a kill at any point leaves one that works.
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Phase is the name of the phase that makes the Change, and heads its lines of progress.
+const Phase = "recovery-token"
+
+const syncAgain = "with an admin kubeconfig:  kubeadm-finalize cluster recovery sync\nthen run this again"
+
+// Change brings the token's file up to date, and then the Node's annotations.
+type Change struct {
+	plan *plan.Plan
+
+	edits []change.Edit
+	says  api.Enrolment // what the annotations are to be
+	err   error
+}
+
+// NewChange is for a node whose certificate the API server has accepted, and whose Node was read.
+func NewChange(p *plan.Plan) *Change { return &Change{plan: p, says: p.Facts.Server.Node.Enrolment} }
+
+// Need implements plan.Change. It needs no certificate, but this is where it may ask the API server.
+func (c *Change) Need(ctx context.Context) (*issue.Need, error) {
+	if c.err = c.decide(ctx); c.err == nil {
+		// The edits of all changes are made together, and this one must not keep the kubelet's from being made.
+		_, c.err = change.Preview(c.plan.Surveyor.Root, c.edits)
+	}
+	return nil, c.err
+}
+
+func (c *Change) decide(ctx context.Context) error {
+	facts := c.plan.Facts
+	file, stored, said := facts.Node.Recovery, facts.RecoveryToken(), c.says
+	switch id := stored.ID(); {
+	case file.Unread:
+		return remedy.With(file.Err, "move that file away, then run this again; the node will be given a new token")
+	case said.Held == api.TokenLost: // the cluster is yet to delete all of this node's tokens
+		return nil
+	case said.Held != "" && id != said.Held && (id == "" || id != said.Offered):
+		// It may be on a disk that has been replaced. So it is ended, and not fetched again.
+		c.note("The token that this node had taken is not on its disk, so it asks for a new one")
+		c.says.Held, c.says.Until = api.TokenLost, ""
+		return c.store(ondisk.RecoveryToken{Node: facts.Name})
+	case said.Offered == "" && said.Held == "":
+		if file.File.Exists() && !facts.CanRecover() {
+			c.note("The cluster has no token for this node any more")
+			c.edit(hostfs.Entry{Kind: hostfs.Absent})
+		}
+		return nil
+	}
+
+	node, err := c.asNode()
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	next := stored
+	if said.Offered != "" && said.Offered != stored.ID() {
+		if next, err = c.take(ctx, node, said.Offered); err != nil {
+			return fmt.Errorf("the recovery token that is offered to this node is not taken: %w", remedy.With(err, syncAgain))
+		}
+		c.note(fmt.Sprintf("The API server accepts the offered token %s, which expires on %s", next.ID(), next.Expires.Format(time.DateOnly)))
+	}
+	next.Servers = c.servers(ctx, node, stored.Servers)
+
+	c.says.Held, c.says.Until = next.ID(), ""
+	protection := install.Check(ctx, c.plan.Surveyor.Root, false)
+	if protection.Protected {
+		c.says.Until = next.Expires.UTC().Format(time.RFC3339)
+	}
+	if c.says == said && next.Token == stored.Token && slices.Equal(next.Servers, stored.Servers) {
+		return nil
+	}
+	if !protection.Protected {
+		c.note("Only a run by hand will use the token. For this node to return by itself:  kubeadm-finalize install")
+	}
+	// Even the same content is written again, since the run that wrote it may have been killed before it was synced.
+	return c.store(next)
+}
+
+func (c *Change) store(token ondisk.RecoveryToken) error {
+	entry, err := token.Entry()
+	c.edit(entry)
+	return err
+}
+
+func (c *Change) edit(after hostfs.Entry) {
+	file := c.plan.Facts.Node.Recovery.File
+	c.edits = []change.Edit{{Path: file.Path, Before: file.Entry, After: after, NoBackup: true}}
+}
+
+func (c *Change) note(text string) {
+	c.plan.Notes = append(c.plan.Notes, plan.Note{Phase: Phase, Text: text, About: c})
+}
+
+func (c *Change) asNode() (*kube.Client, error) {
+	facts := c.plan.Facts
+	return kube.New(facts.Node.Endpoint, kube.Identity{Pair: facts.Best().Pair}, c.plan.Surveyor.Now)
+}
+
+// Urgent implements plan.Change.
+func (*Change) Urgent() bool { return false }
+
+// Hold implements plan.Change. The node works without the token, so the timer only tries again later.
+func (c *Change) Hold() string {
+	if c.err != nil {
+		return c.err.Error()
+	}
+	return ""
+}
+
+// Edits implements plan.Change.
+func (c *Change) Edits(result issue.Result) ([]change.Edit, error) {
+	if result.Err != nil {
+		return nil, result.Err
+	}
+	return c.edits, nil
+}
+
+// Affects implements plan.Change. No running process reads the token.
+func (*Change) Affects() []plan.Service { return nil }
+
+// Record implements plan.Change. After a failure, the next run finds that file and annotations differ.
+func (c *Change) Record(ctx context.Context, _ *journal.Book, _ issue.Result, _ []change.Edit) error {
+	facts := c.plan.Facts
+	record := facts.Server.Node
+	if c.says == record.Enrolment {
+		return nil
+	}
+	patch, err := record.Enrolment.PatchTo(c.says, record.UID)
+	if err != nil {
+		return err
+	}
+	node, err := c.asNode()
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	_, err = node.API().CoreV1().Nodes().Patch(ctx, facts.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) {
+		err = errors.New("the Node has been deleted")
+	}
+	if err != nil {
+		return fmt.Errorf("cannot note on the Node which recovery token it holds: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package recovery
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+)
+
+// maxServers bounds the addresses that are tried now, and that a recovery may have to wait for.
+const maxServers = 3
+
+// servers returns the addresses to remember: first those of the present API servers, as far as they
+// accept this node, then the older ones. Any address in kubelet.conf may turn out to be a proxy on the
+// node, since installers also hide one behind a name in /etc/hosts or a virtual IP.
+func (c *Change) servers(ctx context.Context, node *kube.Client, remembered []string) []string {
+	present, err := apiServers(ctx, node)
+	if err != nil {
+		c.note(fmt.Sprintf("WARNING: the API servers' own addresses cannot be read, which matters behind a proxy on this node: %v", err))
+	}
+	if given := c.plan.Surveyor.Node.APIServer; given != "" {
+		present = slices.Insert(present, 0, given)
+	}
+	present = slices.DeleteFunc(present, func(server string) bool { return server == c.plan.Facts.Node.Kubeconfig.Endpoint.Server })
+
+	var servers []string
+	for _, server := range present[:min(len(present), maxServers)] {
+		if !slices.Contains(servers, server) && (slices.Contains(remembered, server) || c.accepts(ctx, server)) {
+			servers = append(servers, server)
+		}
+	}
+	for _, server := range remembered {
+		if len(servers) < maxServers && !slices.Contains(servers, server) {
+			servers = append(servers, server)
+		}
+	}
+	return servers
+}
+
+// apiServers reads the Endpoints of the "kubernetes" Service. A node may not read its EndpointSlice.
+func apiServers(ctx context.Context, node *kube.Client) (servers []string, err error) {
+	endpoints, err := node.API().CoreV1().Endpoints(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, subset := range endpoints.Subsets {
+		for _, address := range subset.Addresses {
+			for _, port := range subset.Ports {
+				servers = append(servers, "https://"+net.JoinHostPort(address.IP, strconv.Itoa(int(port.Port))))
+			}
+		}
+	}
+	slices.Sort(servers)
+	return servers, nil
+}
+
+// accepts is false for an address that this node cannot reach, as behind a firewall. That is no fault.
+func (c *Change) accepts(ctx context.Context, server string) bool {
+	endpoint, pair := c.plan.Facts.Node.Endpoint, c.plan.Facts.Best().Pair
+	endpoint.Server = server
+	client, err := kube.New(endpoint, kube.Identity{Pair: pair}, c.plan.Surveyor.Now)
+	if err != nil {
+		return false
+	}
+	defer client.Close()
+	answer, err := client.Accepts(ctx, pair.Leaf().Subject.CommonName)
+	return err == nil && answer == kube.Yes
+}

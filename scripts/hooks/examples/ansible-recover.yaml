@@ -1,0 +1,41 @@
+# Brings back many expired workers with one short-lived token. The inventory needs the groups
+# control_plane and workers, and the workers need kubeadm-finalize:
+#   ansible-playbook -i INVENTORY ansible-recover.yaml
+- name: Recover workers whose certificates have expired
+  hosts: workers
+  become: true
+  gather_facts: false
+  vars:
+    token_host: "{{ groups['control_plane'] | first }}"
+    token_ttl: 15m
+  tasks:
+    - name: Create a bootstrap token
+      ansible.builtin.command:
+        argv: [kubeadm, token, create, --ttl, "{{ token_ttl }}", --description, recovery of expired workers]
+      delegate_to: "{{ token_host }}"
+      run_once: true
+      register: token
+      no_log: true
+
+    # On standard input the token is in no file and no process list. A healthy worker does not use it.
+    - name: Repair the kubelet's credential
+      ansible.builtin.command:
+        argv: ["{{ kubeadm_finalize_path | default('kubeadm-finalize') }}", run, --token-file=-, --output=json]
+        stdin: "{{ token.stdout }}"
+      register: finalize
+      changed_when: finalize.stdout | default('') != '' and (finalize.stdout | from_json).changed
+      # The token must be deleted whatever becomes of the workers, so failures are reported last.
+      failed_when: false
+      ignore_unreachable: true
+      no_log: true
+
+    - name: Delete the token
+      ansible.builtin.command:
+        argv: [kubeadm, token, delete, "{{ token.stdout.split('.') | first }}"]
+      delegate_to: "{{ token_host }}"
+      run_once: true
+
+    - name: Report the workers that are not back
+      ansible.builtin.fail:
+        msg: "{{ finalize.stderr | default('', true) or finalize.msg | default('the host is unreachable') }}"
+      when: finalize.rc | default(1) != 0
