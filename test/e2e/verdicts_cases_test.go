@@ -17,10 +17,7 @@ const spareAddress = "10.77.0.200"
 var reportedTroubles = []trouble{{
 	name: "local-proxy-pod", code: "NoCertificateSource", says: []string{"--api-server"},
 	damage: func(n *lab.Node) {
-		n.Cluster.Lab("image", n.Name, "lab.invalid/forward:1", "", "/usr/bin/systemd-socket-activate", "/usr/lib/systemd/systemd-socket-proxyd")
-		n.Write("/etc/kubernetes/manifests/api-proxy.yaml", []byte(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "api-proxy"},
-			"spec": {"hostNetwork": true, "terminationGracePeriodSeconds": 1, "containers": [{"name": "proxy", "image": "lab.invalid/forward:1",
-			"command": ["systemd-socket-activate", "-l", "127.0.0.1:6443", "/usr/local/bin/systemd-socket-proxyd", "`+labServer+`"]}]}}`), 0o644)
+		addProxyPod(n)
 		started(naming("127.0.0.1:6443"), inStore(expiredPair))(n)
 	},
 	then: func(n *lab.Node) { n.Exec("grep", "server:", lab.KubeletConf).WantOutput("https://127.0.0.1:6443") },
@@ -185,4 +182,12 @@ func selfSigned(start time.Duration) damage {
 // overAReboot does damage while the node is off, so that every process starts from it.
 func overAReboot(step damage) damage {
 	return inTurn((*lab.Node).PowerOff, step, (*lab.Node).PowerOn, (*lab.Node).WaitKubeletSettled)
+}
+
+// addProxyPod has the kubelet run a proxy to the API server on 127.0.0.1:6443, as kubespray does.
+func addProxyPod(n *lab.Node) {
+	n.Cluster.Lab("image", n.Name, "lab.invalid/forward:1", "", "/usr/bin/systemd-socket-activate", "/usr/lib/systemd/systemd-socket-proxyd")
+	n.Write("/etc/kubernetes/manifests/api-proxy.yaml", []byte(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "api-proxy"},
+			"spec": {"hostNetwork": true, "terminationGracePeriodSeconds": 1, "containers": [{"name": "proxy", "image": "lab.invalid/forward:1",
+			"command": ["systemd-socket-activate", "-l", "127.0.0.1:6443", "/usr/local/bin/systemd-socket-proxyd", "`+labServer+`"]}]}}`), 0o644)
 }

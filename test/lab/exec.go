@@ -83,12 +83,16 @@ func script(t testing.TB, env []string, args ...string) Result {
 	return scriptWithInput(t, env, "", args...)
 }
 
-// scriptWithInput never ends the test, so that any goroutine may call it.
 func scriptWithInput(t testing.TB, env []string, stdin string, args ...string) Result {
+	return command(t, env, stdin, Repository(scriptPath), args...)
+}
+
+// command never ends the test, so that any goroutine may call it.
+func command(t testing.TB, env []string, stdin, program string, args ...string) Result {
 	ctx, cancel := context.WithTimeout(session.ctx, commandTimeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, Repository(scriptPath), args...)
+	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env = append(os.Environ(), env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"os"
+	"sync"
 	"testing"
 	"time"
 )
@@ -74,6 +75,19 @@ func (n *Node) PowerOff() {
 func (n *Node) PowerOn() {
 	n.t.Helper()
 	n.Cluster.Lab("start", n.Name)
+}
+
+// PowerOn boots the nodes at the same moment.
+func PowerOn(nodes []*Node) {
+	results := make([]Result, len(nodes))
+	var booting sync.WaitGroup
+	for i, n := range nodes {
+		booting.Go(func() { results[i] = script(n.t, nil, "start", n.Name) })
+	}
+	booting.Wait()
+	for _, result := range results {
+		result.WantExit(0)
+	}
 }
 
 // WaitReady waits until the Node has reported Ready since it booted.
