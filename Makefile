@@ -46,8 +46,9 @@ demo: build ## Repair a broken node in a temporary folder; needs no root and no 
 bench: build ## Time the tool beside kubeadm on a real node, as root (RUN=regexp picks some)
 	go test -tags bench -run NONE -bench '$(value RUN)' -benchtime $(PAIRS)x -timeout 1h ./test/bench
 
-bench-fleet: build ## Time "cluster status" beside kubectl against a real API server
+bench-fleet: build ## Time "cluster status" and "cluster recovery sync" beside kubectl against a real API server
 	scripts/bench/fleet $(BINARY)
+	scripts/bench/recovery $(BINARY)
 
 image: build ## Build the container image
 	scripts/build-image

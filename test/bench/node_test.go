@@ -41,9 +41,10 @@ func compare(b *testing.B, ours, theirs func() sample) {
 	b.ReportMetric(median(times[0]), "our-ms")
 	b.ReportMetric(median(times[1]), "their-ms")
 	b.ReportMetric(median(times[0])/median(times[1]), "ratio")
-	b.ReportMetric(median(memory[0]), "our-MB")
-	if theirMemory := median(memory[1]); theirMemory > 0 {
-		b.ReportMetric(theirMemory, "their-MB")
+	for side, unit := range []string{"our-MB", "their-MB"} {
+		if megabytes := median(memory[side]); megabytes > 0 {
+			b.ReportMetric(megabytes, unit)
+		}
 	}
 }
 

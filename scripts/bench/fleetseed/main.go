@@ -27,13 +27,14 @@ const batch = 120
 func main() {
 	etcd := flag.String("etcd", "", "the URL of the API server's etcd")
 	nodes := flag.Int("nodes", 500, "how many Nodes there are to be")
+	csrs := flag.Int("csrs", csrsPerNode, "how many CSRs each is to have, up to the default")
 	flag.Parse()
-	if err := seed(context.Background(), *etcd, *nodes); err != nil {
+	if err := seed(context.Background(), *etcd, *nodes, min(*csrs, csrsPerNode)); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func seed(ctx context.Context, etcd string, nodes int) error {
+func seed(ctx context.Context, etcd string, nodes, csrs int) error {
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	if err != nil {
 		return err
@@ -44,7 +45,7 @@ func seed(ctx context.Context, etcd string, nodes int) error {
 	}
 	var puts []operation
 	for i := range nodes {
-		for key, object := range model.copyFor(i) {
+		for key, object := range model.copyFor(i, csrs) {
 			value, err := encode(object)
 			if err != nil {
 				return err

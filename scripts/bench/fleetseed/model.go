@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
@@ -90,10 +91,10 @@ func (m *model) sampleNode() *corev1.Node {
 
 // copyFor returns a node's objects by their keys in etcd. Its oldest CSR has a certificate, and the
 // rest are Pending. One node in ten asks with a token, so that its name must be parsed from the request.
-func (m *model) copyFor(index int) map[string]runtime.Object {
+func (m *model) copyFor(index, csrs int) map[string]runtime.Object {
 	name := fmt.Sprintf("node-%05d", index)
 	node := m.node.DeepCopy()
-	node.Name, node.ResourceVersion = name, ""
+	node.Name, node.UID, node.ResourceVersion = name, types.UID("uid-"+name), ""
 	objects := map[string]runtime.Object{
 		"minions/" + name: node,
 		"leases/kube-node-lease/" + name: &coordinationv1.Lease{
@@ -101,7 +102,7 @@ func (m *model) copyFor(index int) map[string]runtime.Object {
 			Spec:       coordinationv1.LeaseSpec{HolderIdentity: &name, RenewTime: new(metav1.NewMicroTime(m.now))},
 		},
 	}
-	for i := range csrsPerNode {
+	for i := range csrs {
 		csr := m.csr.DeepCopy()
 		csr.Name = fmt.Sprintf("csr-%d-%05d", i, index)
 		csr.CreationTimestamp = metav1.NewTime(m.now.Add(time.Duration(i-csrsPerNode) * 15 * time.Minute))
