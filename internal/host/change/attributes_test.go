@@ -108,7 +108,7 @@ func TestAnACLThatRollbackCouldNotRestoreIsRefused(t *testing.T) {
 			give(t, root, "/d/dead", accessName, oneReader(mask))
 			before, err := root.Entry("/d/dead")
 			must(t, err)
-			_, err = Preview(root, []Edit{{"/d/dead", before, after}})
+			_, err = Preview(root, []Edit{{Path: "/d/dead", Before: before, After: after}})
 			if (err != nil) != refused || refused && !strings.Contains(remedy.Of(err), "setfacl -b /d/dead") {
 				t.Errorf("%s with mask %d: got %v", after.Kind, mask, err)
 			}
@@ -123,7 +123,7 @@ func TestAPathCannotAddALineToARemedy(t *testing.T) {
 	give(t, root, path, accessName, oneReader(4))
 	before, err := root.Entry(path)
 	must(t, err)
-	_, err = Preview(root, []Edit{{path, before, absent}})
+	_, err = Preview(root, []Edit{{Path: path, Before: before, After: absent}})
 	if next := remedy.Of(err); !strings.HasSuffix(next, `setfacl -b $'/d/a\nreboot'`) {
 		t.Errorf("the remedy is %q", next)
 	}

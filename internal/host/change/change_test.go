@@ -23,9 +23,9 @@ func fixture(t *testing.T) (hostfs.Root, []Edit) {
 		t.Fatal(err)
 	}
 	return root, []Edit{
-		{"/d/link", absent, hostfs.Entry{Kind: hostfs.Link, Target: "/d/conf"}},
-		{"/d/conf", file("old"), file("new")},
-		{"/d/dead", file("dead"), absent},
+		{Path: "/d/link", Before: absent, After: hostfs.Entry{Kind: hostfs.Link, Target: "/d/conf"}},
+		{Path: "/d/conf", Before: file("old"), After: file("new")},
+		{Path: "/d/dead", Before: file("dead"), After: absent},
 	}
 }
 
@@ -65,7 +65,7 @@ func TestAStaleEditTakesBackThoseBeforeIt(t *testing.T) {
 
 func TestAnEditThatCannotBeStagedStopsAll(t *testing.T) {
 	root, edits := fixture(t)
-	if err := Apply(root, append(edits, Edit{"/d/conf/below-a-file", absent, file("x")})); err == nil {
+	if err := Apply(root, append(edits, Edit{Path: "/d/conf/below-a-file", Before: absent, After: file("x")})); err == nil {
 		t.Error("no error")
 	}
 	wantFolder(t, root, "conf=old", "dead=dead")
