@@ -137,7 +137,7 @@ func TestSafetyOfTheControlPlane(t *testing.T) {
 	endControlPlane(cp, time.Now().Add(20*lab.Day))
 	due := cp.SaveDisk()
 
-	t.Run("control-plane-without-kubelet", func(t *testing.T) {
+	t.Run("control-plane-without-kubelet", func(*testing.T) {
 		before := staticPods(cp)
 		withKubeletFlags("--node-labels=node-role.kubernetes.io/master=")(cp)
 		cp.RestartKubelet()

@@ -18,9 +18,9 @@ const (
 func (s *Snapshot) addDeadline(node *api.ClusterNode) {
 	expiry := firstExpiry(*node)
 	switch until := s.nodes[node.Name].returnsUntil; {
-	case !s.access.RecoverySuspended() && until.After(s.now) && (expiry == never || until.After(expiry)):
+	case !s.access.RecoverySuspended() && until.After(s.now) && (expiry.Equal(never) || until.After(expiry)):
 		node.ReturnsUntil = until
-	case expiry != never:
+	case !expiry.Equal(never):
 		node.SwitchOnBefore = expiry
 	}
 }

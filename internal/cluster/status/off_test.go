@@ -25,16 +25,16 @@ func offFleet(t *testing.T) *testcluster.Fixture {
 		RoleRef:    rbacv1.RoleRef{Name: constants.NodeSelfCSRAutoApprovalClusterRoleName},
 		Subjects:   []rbacv1.Subject{{Name: api.RecoveringGroup}},
 	})
-	for name, days := range map[string][2]time.Duration{
+	for name, days := range map[string][2]int{
 		"unknown": {}, "c2": {2}, "c200": {200}, "c200-t20": {200, 20}, "expired-t900": {-9, 900}, "expired-t20": {-9, 20}, "expired-t2": {-9, 2}, "both-expired": {-9, -1}, "t900": {0, 900},
 	} {
 		f.Node(name, "Unknown", time.Hour)
 		if days[0] != 0 {
-			f.Publish(name, testcluster.Lasting(days[0]*testpki.Day), time.Hour)
+			f.Publish(name, testcluster.Lasting(time.Duration(days[0])*testpki.Day), time.Hour)
 		}
 		if days[1] != 0 {
 			patch := fmt.Appendf(nil, `{"metadata": {"labels": {"enrolled": ""}, "annotations": {"%[1]s/recovery-held": "abcdef", "%[1]s/recovery-until": %q}}}`,
-				api.Domain, testcluster.Now.Add(days[1]*testpki.Day).Format(time.RFC3339))
+				api.Domain, testcluster.Now.Add(time.Duration(days[1])*testpki.Day).Format(time.RFC3339))
 			_, err := f.CoreV1().Nodes().Patch(t.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{})
 			f.Must(err)
 		}
