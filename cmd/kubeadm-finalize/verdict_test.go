@@ -44,6 +44,16 @@ func TestVerdicts(t *testing.T) {
 			l.Pass(time.Minute)
 			l.want(exitNeedsAction, askStatus, "error KubeletSilent")
 		}},
+		"a kubelet before 1.34 leaves an old duration in its Lease": {healthyWorker, func(l *life) {
+			l.Configure("nodeLeaseDurationSeconds: 400")
+			l.StartKubelet()
+			l.Pass(time.Minute)
+			l.PauseKubelet(time.Hour)
+			l.Pass(90 * time.Second)
+			l.want(exitOK, askStatus, "Status:      healthy")
+			l.Pass(6 * time.Minute)
+			l.want(exitNeedsAction, askStatus, "error KubeletSilent")
+		}},
 		"a restart is told from a crash loop": {healthyWorker, func(l *life) {
 			l.SetFault(testnode.SlowStart)
 			l.StartKubelet()

@@ -206,7 +206,8 @@ var (
 	ControllerManagerDown = define(OfCluster, "ControllerManagerDown", Error,
 		"The controller manager's leader Lease stands still, so nothing approves or signs.",
 		"read its log on a control-plane node; "+
-			"if its certificate has expired, there:  kubeadm-finalize run --renew-control-plane")
+			"if its certificate has expired, there:  kubeadm-finalize run --renew-control-plane\n"+
+			"if it runs with --leader-elect=false, delete its old Lease in kube-system")
 	CSRNotApproved = define(OfCluster, "CSRNotApproved", Error,
 		"A client CSR has been Pending for a minute, and neither a missing binding nor a stopped controller manager explains it.",
 		"make the approver look again:  kubeadm-finalize cluster repair\n"+

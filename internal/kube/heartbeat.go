@@ -31,12 +31,14 @@ func (h Heartbeat) Fresh(now time.Time) bool {
 }
 
 // Heartbeat reads the node's Lease, or its Ready condition where the kubelet keeps no Lease.
-func (c *Client) Heartbeat(ctx context.Context, nodeName string) (Heartbeat, error) {
+// configured is the kubelet's nodeLeaseDurationSeconds, or zero. Before 1.34 a kubelet follows a changed
+// setting without updating the duration in its Lease.
+func (c *Client) Heartbeat(ctx context.Context, nodeName string, configured time.Duration) (Heartbeat, error) {
 	lease, err := c.api.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, nodeName, metav1.GetOptions{})
 	switch {
 	case err == nil && lease.Spec.RenewTime != nil:
 		seconds := ptr.Deref(lease.Spec.LeaseDurationSeconds, defaultLeaseSeconds)
-		return Heartbeat{At: lease.Spec.RenewTime.Time, GoodFor: time.Duration(seconds) * time.Second}, nil
+		return Heartbeat{At: lease.Spec.RenewTime.Time, GoodFor: max(time.Duration(seconds)*time.Second, configured)}, nil
 	case err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
 		return Heartbeat{}, err
 	}

@@ -2,6 +2,9 @@ package kube
 
 import (
 	"context"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,4 +36,15 @@ func ReadLeader(ctx context.Context, api kubernetes.Interface, component string)
 // HeldAt reports whether the Lease has a holder who renewed it within its duration of now.
 func (l Leader) HeldAt(now time.Time) bool {
 	return l.Holder != "" && now.Sub(l.Renewed).Abs() <= l.Duration
+}
+
+// Elects reports whether a component with this command line keeps a leader Lease. One that no longer does leaves its last Lease behind.
+func Elects(command []string) bool {
+	for _, arg := range slices.Backward(command) {
+		if name, value, _ := strings.Cut(arg, "="); name == "--leader-elect" {
+			on, err := strconv.ParseBool(value)
+			return on || err != nil // the flag alone means true
+		}
+	}
+	return true
 }

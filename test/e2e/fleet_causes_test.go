@@ -118,4 +118,10 @@ func TestClusterStatusTellsCausesApart(t *testing.T) {
 	cluster.Kubectl("certificate", "deny", pending)
 	cp.Write(manifest, stock, 0o600)
 	wantCause("CSRDenied")
+
+	t.Log("it runs without leader election, and its Lease stands still")
+	cp.Write(manifest, bytes.Replace(stock, []byte("--leader-elect=true"), []byte("--leader-elect=false"), 1), 0o600)
+	lab.Eventually(t, 2*time.Minute, func() error { return cp.Exec("pgrep", "-f", "^kube-controller-manager.*leader-elect=false").Err() })
+	time.Sleep(20 * time.Second) // the Lease lasts 15
+	waitForClusterFindings(t, cp, "CSRDenied")
 }

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,6 +19,20 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testcluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
+
+// leftoverLease stops the Lease, and adds a controller manager's pod for each flag.
+func leftoverLease(ready corev1.ConditionStatus, flags ...string) func(*testcluster.Fixture) {
+	return func(f *testcluster.Fixture) {
+		f.StopController()
+		for i, flag := range flags {
+			f.Add(&corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: strconv.Itoa(i), Labels: map[string]string{"component": "kube-controller-manager"}},
+				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Command: []string{"kube-controller-manager", "--leader-elect=true", flag}}}},
+				Status:     corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}},
+			})
+		}
+	}
+}
 
 func TestCausesAreToldApart(t *testing.T) {
 	serving, approve := testcluster.Signer(certificatesv1.KubeletServingSignerName), testcluster.Marked(certificatesv1.CertificateApproved)
@@ -52,6 +68,9 @@ func TestCausesAreToldApart(t *testing.T) {
 		"controller manager down": {
 			func(f *testcluster.Fixture) { f.StopController(); f.CSR("w1", time.Hour) }, "ControllerManagerDown/error", "ControllerManagerDown/error",
 		},
+		"leader election was turned off":                      {leftoverLease(corev1.ConditionTrue, "--leader-elect=false"), "", ""},
+		"leader election was turned off, and it is not ready": {leftoverLease(corev1.ConditionFalse, "--leader-elect=false"), "ControllerManagerDown/error", ""},
+		"only one replica has leader election off":            {leftoverLease(corev1.ConditionTrue, "--leader-elect=0", "--leader-elect"), "ControllerManagerDown/error", ""},
 		"controller manager down after approving": {
 			func(f *testcluster.Fixture) { f.StopController(); f.CSR("w1", time.Hour, approve) }, "ControllerManagerDown/error", "ControllerManagerDown/error",
 		},

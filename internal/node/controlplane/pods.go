@@ -17,6 +17,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/yamllimit"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
 // Component is a static pod that reads some of the certificates.
@@ -150,7 +151,7 @@ func (c Component) WrittenSince(inventory Inventory, startedAt, now time.Time) b
 
 // Elects reports whether the pod keeps a leader Lease.
 func (p Pod) Elects() bool {
-	return p.Kubeconfig != "" && !slices.Contains(p.Command, "--leader-elect=false")
+	return p.Kubeconfig != "" && kube.Elects(p.Command)
 }
 
 // SignsNothing reports whether this node's controller manager has been told to sign no client

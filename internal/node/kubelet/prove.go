@@ -150,7 +150,7 @@ func (p *proof) look(ctx context.Context) (lacking, verdict error) {
 	name := p.plan.Facts.Name
 	serverErr := p.dial(ctx)
 	if serverErr == nil {
-		if heartbeat, serverErr = p.client.Heartbeat(ctx, name); serverErr != nil {
+		if heartbeat, serverErr = p.client.Heartbeat(ctx, name, p.plan.Facts.Kubelet.LeaseDuration); serverErr != nil {
 			serverErr = fmt.Errorf("cannot read the node's Lease: %w", serverErr)
 		}
 	}

@@ -76,6 +76,9 @@ func (s Surveyor) askAboutLeaders(ctx context.Context, facts *diagnosis.Facts) {
 	}
 	for i := range facts.ControlPlane.Outdated {
 		component := &facts.ControlPlane.Outdated[i]
+		if pod, err := component.ReadPod(s.Root, facts.Kubelet.StaticPodPath); err == nil && !pod.Elects() {
+			continue
+		}
 		kubeconfig := ondisk.ReadKubeconfig(s.Root, filepath.Join(constants.KubernetesDir, component.Kubeconfig))
 		if client, err := kube.New(kubeconfig.Endpoint, kubeconfig.Identity(), s.Now); err == nil {
 			leader, err := kube.ReadLeader(ctx, client.API(), component.Name)

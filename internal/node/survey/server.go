@@ -59,13 +59,13 @@ func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, clie
 	if stored := facts.Node.Store.Current.Pair; !s.SkipCSRs && facts.Kubelet.Rotation && facts.Judge(stored).Holds() && facts.Due(stored) {
 		server.Unsigned, _ = client.UnsignedCSRs(ctx, user)
 	}
-	server.Presence, server.HeartbeatErr = presence(ctx, client, facts.Name)
+	server.Presence, server.HeartbeatErr = presence(ctx, client, facts.Name, facts.Kubelet.LeaseDuration)
 	facts.Now = s.Now()
 }
 
 // presence has no heartbeat after an error. A Node that cannot be read is left unknown.
-func presence(ctx context.Context, client *kube.Client, name string) (diagnosis.Presence, error) {
-	heartbeat, err := client.Heartbeat(ctx, name)
+func presence(ctx context.Context, client *kube.Client, name string, leaseDuration time.Duration) (diagnosis.Presence, error) {
+	heartbeat, err := client.Heartbeat(ctx, name, leaseDuration)
 	if err != nil {
 		return diagnosis.Presence{}, err
 	}
@@ -82,7 +82,7 @@ func (s Surveyor) askAboutFormerName(ctx context.Context, facts *diagnosis.Facts
 	}
 	if client := s.Dial(facts, kube.Identity{Pair: pair}); client != nil {
 		defer client.Close()
-		facts.Server.Former, _ = presence(ctx, client, pair.NodeName()) // the advice then names its condition
+		facts.Server.Former, _ = presence(ctx, client, pair.NodeName(), facts.Kubelet.LeaseDuration) // the advice then names its condition
 		facts.Now = s.Now()
 	}
 }

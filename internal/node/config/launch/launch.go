@@ -4,6 +4,7 @@ package launch
 import (
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
@@ -27,6 +28,7 @@ type Settings struct {
 	ServerTLSBootstrap  bool
 	Address, Port       string // where it serves
 	StaticPodPath       string
+	LeaseDuration       time.Duration // nodeLeaseDurationSeconds; zero when unset
 	Proxy               kube.ProxyVariables
 	ContainerRuntime    string // the CRI endpoint
 }

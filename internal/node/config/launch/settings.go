@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/unitfile"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -62,6 +63,7 @@ func (r *reading) settings(start invocation) (Settings, error) {
 		Address:             flagOr("address", config.Address),
 		Port:                flagOr("port", ""),
 		StaticPodPath:       absolute(flagOr("pod-manifest-path", config.StaticPodPath)),
+		LeaseDuration:       time.Duration(config.NodeLeaseDurationSeconds) * time.Second,
 		ContainerRuntime:    flagOr("container-runtime-endpoint", config.ContainerRuntimeEndpoint),
 	}
 	if settings.Port == "" && config.Port != 0 {
