@@ -1,7 +1,6 @@
 package main
 
 import (
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,21 +11,25 @@ const (
 	pluginName = "kubectl finalize"
 )
 
-// actAsPlugin reshapes the commands if kubectl has found the program under a plugin's name.
-// A plugin runs on a workstation, so the commands that work on this machine's kubelet are left out.
-func actAsPlugin(root *cobra.Command, program string) {
-	if filepath.Base(program) != pluginFile {
-		return
-	}
+// keepClusterCommands is for when kubectl has found the program under a plugin's name. A plugin runs on a
+// workstation, so the commands that work on this machine's kubelet are left out, and "status" is the cluster's.
+func keepClusterCommands(root *cobra.Command, a *app) {
 	for _, cmd := range append([]*cobra.Command{}, root.Commands()...) {
 		if name := cmd.Name(); name != "cluster" && name != "version" {
 			root.RemoveCommand(cmd)
 		}
 	}
-	root.CompletionOptions.DisableDefaultCmd = true // kubectl's own completion does not load such scripts
+	status := newClusterStatusCommand(a)
+	status.Example = strings.ReplaceAll(status.Example, " cluster status", " status")
+	root.AddCommand(status)
+	root.CompletionOptions.DisableDefaultCmd = true // kubectl asks scripts/release/kubectl_complete-finalize instead
+}
+
+// renameAsPlugin has the help say what a user of the plugin types.
+func renameAsPlugin(root *cobra.Command) {
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: pluginName}
 	root.Long = "See which nodes will lose their kubelet's client certificate, when and why.\n\nTo examine or repair one node, run kubeadm-finalize on it."
-	root.Example = "  kubeadm-finalize cluster status\n  kubeadm-finalize cluster repair --dry-run"
+	root.Example = "  kubeadm-finalize status\n  kubeadm-finalize cluster repair --dry-run"
 	root.PersistentFlags().Lookup("rootfs").Hidden = true
 	visit(root, func(cmd *cobra.Command) {
 		cmd.Example = strings.ReplaceAll(cmd.Example, "kubeadm-finalize ", pluginName+" ")

@@ -60,6 +60,9 @@ func TestPluginHasOnlyTheClusterCommands(t *testing.T) {
 		}
 	}
 	invoke(t.Context(), t, plugin, "run", "--rootfs", t.TempDir()).want(1, `unknown command "run"`)
+	server := uselessServer(t)
+	invoke(t.Context(), t, plugin, "status", "w1", "--server", server).want(1, " at "+server)
+	invoke(t.Context(), t, plugin, "__complete", "status", "--expiring").want(0, "--expiring-within")
 }
 
 func TestProgressShowsOnlyOnATerminal(t *testing.T) {

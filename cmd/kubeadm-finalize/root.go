@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -62,9 +63,15 @@ Exit codes:
 		newAgentCommand(a),
 		newVersionCommand(a),
 	)
+	asPlugin := filepath.Base(p.args[0]) == pluginFile
+	if asPlugin {
+		keepClusterCommands(root, a)
+	}
 	groupFlagsInHelp(root)
 	visit(root, addMissingExample)
-	actAsPlugin(root, p.args[0])
+	if asPlugin {
+		renameAsPlugin(root)
+	}
 	return root
 }
 

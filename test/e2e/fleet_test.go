@@ -18,6 +18,7 @@ func TestClusterStatusWithNothingInstalled(t *testing.T) {
 
 	cp.Symlink(lab.Binary, "/opt/bin/kubectl-finalize")
 	cp.Exec("kubectl", "finalize", "cluster", "status", asAdministrator).WantOutput("cp ", "unknown")
+	cp.Exec("kubectl", "finalize", "status", asAdministrator).WantOutput("cp ", "unknown")
 	cp.Exec("kubectl", "finalize", "cluster", "status", "--help").WantExit(0).WantOutput("kubectl finalize cluster status [NODE...] [flags]")
 
 	// A kubelet may not list Nodes, but its CSR shows that it exists.
