@@ -13,7 +13,7 @@ GOLANGCI_LINT ?= golangci-lint
 # These play years on a simulated clock, which takes five times as long with -race. The shorter histories cover the same code.
 LONG_HISTORIES := TestHistories|TestTurns|TestNoHistoryLeavesANodeWorse
 
-.PHONY: help build test lint vendor-check e2e soak fuzz demo bench bench-fleet image package clean
+.PHONY: help build test lint vendor-check e2e soak fuzz demo bench bench-fleet dashboard image package clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
@@ -49,6 +49,9 @@ bench: build ## Time the tool beside kubeadm on a real node, as root (RUN=regexp
 bench-fleet: build ## Time "cluster status" and "cluster recovery sync" beside kubectl against a real API server
 	scripts/bench/fleet $(BINARY)
 	scripts/bench/recovery $(BINARY)
+
+dashboard: ## Write manifests/monitoring/dashboard.json from scripts/dashboard
+	go run -C scripts/dashboard . >manifests/monitoring/dashboard.json
 
 image: build ## Build the container image
 	scripts/build-image

@@ -25,6 +25,8 @@ spec:
       enableServiceLinks: false
       # The agent must reach the server that kubelet.conf names as the kubelet does: it may be on loopback.
       hostNetwork: true
+      # A full node needs its agent as much as any other.
+      priorityClassName: system-node-critical
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:

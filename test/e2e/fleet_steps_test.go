@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -27,15 +26,13 @@ type agentFleet struct {
 }
 
 func newAgentFleet(t *testing.T, cluster *lab.Cluster, workers int) *agentFleet {
-	f := &agentFleet{t: t, cluster: cluster, cp: cluster.ControlPlane(t), manifests: "/root/manifests"}
+	f := &agentFleet{t: t, cluster: cluster, cp: cluster.ControlPlane(t)}
+	f.manifests = copyManifests(f.cp)
 	archive := filepath.Join(t.TempDir(), "image.tar")
 	if out, err := exec.Command(lab.Repository("scripts/build-image"), lab.BinaryPath(), archive).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	image := cluster.Share(archive, "agent-image.tar")
-	if err := os.CopyFS(f.cp.Path(f.manifests), os.DirFS(lab.Repository("manifests"))); err != nil {
-		t.Fatal(err)
-	}
 	for range workers {
 		f.workers = append(f.workers, cluster.Worker(t))
 	}
@@ -48,6 +45,14 @@ func newAgentFleet(t *testing.T, cluster *lab.Cluster, workers int) *agentFleet 
 		})
 	}
 	return f
+}
+
+// copyManifests returns where the node has them.
+func copyManifests(n *lab.Node) string {
+	const dir = "/root/manifests"
+	n.Remove(dir)
+	insist(n.T(), os.CopyFS(n.Path(dir), os.DirFS(lab.Repository("manifests"))))
+	return dir
 }
 
 // waitFor waits until each node has the state and the codes given for it.
@@ -122,22 +127,35 @@ func (f *agentFleet) wantOneAtATime(nodes []*lab.Node) {
 	}
 }
 
-// wantScraped runs Prometheus on the control-plane node, with the shipped rules.
-func (f *agentFleet) wantScraped(doomed *lab.Node, nodes []*lab.Node) {
+// scrape runs Prometheus on the control-plane node, with the shipped rules. It returns a check that a query's answer comes to match a pattern.
+func (f *agentFleet) scrape(nodes []*lab.Node, moreTargets ...string) (wantAnswer func(query, want string)) {
 	prometheus := f.cluster.Share(packagedProgram(f.t, "prometheus", "prometheus"), "prometheus")
 	promtool := f.cluster.Share(packagedProgram(f.t, "prometheus", "promtool"), "promtool")
-	var targets []string
+	targets := slices.Clone(moreTargets)
 	for _, n := range nodes {
-		targets = append(targets, strconv.Quote(f.cluster.Kubectl("get", "node", n.Name, "-o", "jsonpath={.status.addresses[0].address}")+":9847"))
+		targets = append(targets, f.cluster.Kubectl("get", "node", n.Name, "-o", "jsonpath={.status.addresses[0].address}")+":9847")
 	}
 	f.cp.Write("/root/prometheus.yaml", fmt.Appendf(nil, `global: {scrape_interval: 2s, evaluation_interval: 2s}
 rule_files: [%s/monitoring/alerts.yaml]
-scrape_configs: [{job_name: agents, static_configs: [{targets: [%s]}]}]
-`, f.manifests, strings.Join(targets, ", ")), 0o644)
+scrape_configs: [{job_name: agents, static_configs: [{targets: ["%s"]}]}]
+`, f.manifests, strings.Join(targets, `", "`)), 0o644)
 	f.cp.Must("systemd-run", "--unit=scraper", prometheus, "--config.file=/root/prometheus.yaml",
 		"--storage.tsdb.path=/root/prometheus", "--web.listen-address=127.0.0.1:9090")
-	defer f.cp.Must("systemctl", "stop", "scraper")
+	return func(query, want string) {
+		f.t.Helper()
+		lab.Eventually(f.t, 2*time.Minute, func() error {
+			if result := f.cp.Exec(promtool, "query", "instant", "http://127.0.0.1:9090", query); result.Err() != nil || !regexp.MustCompile(want).MatchString(result.Stdout) {
+				time.Sleep(time.Second)
+				return fmt.Errorf("want %q from %v", want, result)
+			}
+			return nil
+		})
+	}
+}
 
+func (f *agentFleet) wantScraped(doomed *lab.Node, nodes []*lab.Node) {
+	wantAnswer := f.scrape(nodes)
+	defer f.cp.Must("systemctl", "stop", "scraper")
 	for query, want := range map[string]string{
 		`count(kubeadm_finalize_healthy)`: fmt.Sprintf("=> %d @", len(nodes)),
 		`kubeadm_finalize_certificate_expiration_timestamp_seconds{credential="in_use",node="` + doomed.Name + `"}`:     fmt.Sprintf("=> %d @", doomed.Stored().NotAfter.Unix()),
@@ -146,13 +164,7 @@ scrape_configs: [{job_name: agents, static_configs: [{targets: [%s]}]}]
 		`ALERTS{alertname="KubeletNextRestartWillFail"}`:                                                                `node="` + doomed.Name + `"`,
 		`count(ALERTS{alertname="KubeletCertificateRotationOverdue"})`:                                                  "=> 1 @",
 	} {
-		lab.Eventually(f.t, 2*time.Minute, func() error {
-			if result := f.cp.Exec(promtool, "query", "instant", "http://127.0.0.1:9090", query); !strings.Contains(result.Stdout, want) {
-				time.Sleep(time.Second)
-				return fmt.Errorf("want %q from %v", want, result)
-			}
-			return nil
-		})
+		wantAnswer(query, want)
 	}
 }
 

@@ -1,0 +1,70 @@
+{{- /* manifests/base and manifests/repair give the reasons for these settings. TestTheChartEqualsTheManifests keeps the two the same. */ -}}
+{{- $repair := .Values.repair.enabled -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "kubeadm-finalize.metadata" . | nindent 2 }}
+  labels: {app.kubernetes.io/name: kubeadm-finalize}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: kubeadm-finalize}
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 100%}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: kubeadm-finalize}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: {{ .Values.metrics.port | quote }}
+    spec:
+      automountServiceAccountToken: {{ $repair | default false }}
+      {{- if $repair }}
+      serviceAccountName: kubeadm-finalize-agent
+      {{- end }}
+      enableServiceLinks: false
+      hostNetwork: true
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" }}
+      {{- with get $.Values $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: agent
+          image: {{ printf "%s:%s" .Values.image.repository .Values.image.tag | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - agent
+            - --rootfs=/host
+            - --metrics-address=[$(NODE_IP)]:{{ .Values.metrics.port }}
+            {{- if $repair }}
+            - --repair
+            - --max-concurrent-repairs={{ .Values.repair.maxConcurrent }}
+            {{- end }}
+          env:
+            - {name: NODE_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.metrics.port }}}
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+            seccompProfile: {type: RuntimeDefault}
+          {{- $directories := include "kubeadm-finalize.directories" . | fromYamlArray }}
+          volumeMounts:
+            {{- range $directories }}
+            - name: {{ .name }}
+              mountPath: {{ print "/host" .path | quote }}
+              readOnly: {{ not (and $repair .repairWrites) }}
+              {{- with .propagation }}
+              mountPropagation: {{ . }}
+              {{- end }}
+            {{- end }}
+      volumes:
+        {{- range $directories }}
+        - name: {{ .name }}
+          hostPath: {path: {{ .path | quote }}, type: {{ .type | default "Directory" }}}
+        {{- end }}

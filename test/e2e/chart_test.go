@@ -1,0 +1,77 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/diff"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
+)
+
+func renderChart(t *testing.T, values string) *exec.Cmd {
+	return exec.Command(helm(t), "template", "--namespace=kubeadm-finalize", "--set="+values, lab.Repository("manifests/chart"))
+}
+
+func TestTheChartEqualsTheManifests(t *testing.T) {
+	cp := lab.Shared(t).ControlPlane(t)
+	manifests := copyManifests(cp)
+	for overlay, values := range map[string]string{"base": "repair.enabled=false", "repair": "repair.enabled=true"} {
+		rendered, err := renderChart(t, values).Output()
+		insist(t, err)
+		want := objectsIn(t, []byte(cp.Must("kubectl", "kustomize", manifests+"/"+overlay)))
+		delete(want, "Namespace") // Helm makes that itself
+		if difference := diff.Diff(want, objectsIn(t, rendered)); difference != "" || len(want) == 0 {
+			t.Errorf("the chart differs from the %d objects of %s:\n%s", len(want), overlay, difference)
+		}
+	}
+}
+
+// objectsIn decodes manifests by their kind, and sorts the lists whose order means nothing.
+func objectsIn(t *testing.T, manifests []byte) map[string]runtime.Object {
+	objects := map[string]runtime.Object{}
+	for documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifests)); ; {
+		var document runtime.RawExtension
+		err := documents.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return objects
+		}
+		insist(t, err)
+		object, kind, err := scheme.Codecs.UniversalDeserializer().Decode(document.Raw, nil, nil)
+		insist(t, err)
+		if daemons, ok := object.(*appsv1.DaemonSet); ok {
+			pod := daemons.Spec.Template.Spec
+			slices.SortFunc(pod.Volumes, func(a, b corev1.Volume) int { return cmp.Compare(a.Name, b.Name) })
+			slices.SortFunc(pod.Containers[0].VolumeMounts, func(a, b corev1.VolumeMount) int { return cmp.Compare(a.Name, b.Name) })
+		}
+		objects[kind.Kind] = object
+	}
+}
+
+func TestTheChartRefusesBadValues(t *testing.T) {
+	for values, complaint := range map[string]string{
+		"repair.enable=true":     "'enable' not allowed",
+		"repair.enabled=yes":     "/repair/enabled",
+		"repair.maxConcurrent=0": "/repair/maxConcurrent",
+		"metrics.port=70000":     "/metrics/port",
+		"extraHostPaths={/}":     "/extraHostPaths/0",
+		"extraHostPaths={data}":  "/extraHostPaths/0",
+	} {
+		if out, err := renderChart(t, values).CombinedOutput(); err == nil || !strings.Contains(string(out), complaint) {
+			t.Errorf("%s: want %q, got %v:\n%s", values, complaint, err, out)
+		}
+	}
+}
