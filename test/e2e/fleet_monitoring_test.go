@@ -3,11 +3,15 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
@@ -41,4 +45,25 @@ func TestNodeExporterServesTheTextfile(t *testing.T) {
 	if out, err := lint.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}
+}
+
+// TestNodeProblemDetectorExample runs the rule's command with the mounts that the manual names, but not the detector itself.
+func TestNodeProblemDetectorExample(t *testing.T) {
+	var monitor struct {
+		PluginConfig struct{ Timeout metav1.Duration }
+		Rules        []struct{ Args []string }
+	}
+	insist(t, json.Unmarshal(shippedFile(t, "manifests/monitoring/node-problem-detector.json"), &monitor))
+	args := monitor.Rules[0].Args
+	if ours, err := time.ParseDuration(args[slices.Index(args, "--timeout")+1]); err != nil || ours >= monitor.PluginConfig.Timeout.Duration {
+		t.Errorf("the detector would kill %q after %s (%v)", args, monitor.PluginConfig.Timeout, err)
+	}
+	n := lab.Shared(t).Worker(t)
+	probe := func() lab.Result {
+		return n.Exec(append([]string{"unshare", "--mount", "sh", "-ec", `for dir in /etc /usr /lib /proc /run/systemd/system /var/lib/kubelet /var/lib/kubeadm-finalize; do
+			mkdir -p $dir /host$dir; mount --bind -o ro $dir /host$dir; done; exec "$@"`, "sh", lab.Binary}, args...)...)
+	}
+	probe().WantExit(0)
+	makeOldEmbedded(n)
+	probe().WantExit(1).WantOutput("KubeconfigNotRotating")
 }

@@ -59,14 +59,12 @@ func TestCloudInitExample(t *testing.T) {
 	runBootCommands(n, example.Runcmd).WantOutput("[kubelet-finalize] Nothing to do")
 }
 
-// runBootCommands lays out the package's files, runs the commands, and wants a sound node that heals itself.
+// runBootCommands lays out the package's hook, runs the commands, and wants a sound node that heals itself.
 func runBootCommands(n *lab.Node, commands []string) lab.Result {
 	n.Shell(`mkdir -p /run/package/kubeadm-finalize
 		mount -t overlay overlay -o lowerdir=/run/package:/usr/share /usr/share`).WantExit(0)
 	const shared = "/run/package/kubeadm-finalize/"
 	n.Write(shared+"hooks/post-init", shippedFile(n.T(), "scripts/hooks/post-init"), 0o755)
-	n.Write(shared+"20-kubeadm-finalize.conf", shippedFile(n.T(), "manifests/systemd/20-kubeadm-finalize.conf"), 0o644)
-	installHealingUnits(n)
 
 	result := n.Exec("sh", "-c", strings.Join(commands, "\n")).WantExit(0)
 	n.WantSound(lab.Pointer)

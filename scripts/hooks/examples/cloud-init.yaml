@@ -5,6 +5,4 @@ runcmd:
   - set -e
   - kubeadm join --config /root/kubeadm.yaml
   - /usr/share/kubeadm-finalize/hooks/post-init --config /root/kubeadm.yaml
-  - install -D -m 644 -t /etc/systemd/system/kubelet.service.d /usr/share/kubeadm-finalize/20-kubeadm-finalize.conf
-  - systemctl daemon-reload
-  - systemctl enable --now kubeadm-finalize.timer
+  - kubeadm-finalize install

@@ -1,6 +1,6 @@
 # For Cluster API, with the kubeadm-finalize package in the machine image. The same list goes in a
-# KubeadmControlPlane, under spec.kubeadmConfigSpec.
-apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
+# KubeadmControlPlane, under spec.kubeadmConfigSpec. Before Cluster API 1.11 the version is v1beta1.
+apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate
 metadata:
   name: workers
@@ -8,8 +8,7 @@ spec:
   template:
     spec:
       postKubeadmCommands:
-        - install -D -m 644 -t /etc/systemd/system/kubelet.service.d /usr/share/kubeadm-finalize/20-kubeadm-finalize.conf
-        - systemctl daemon-reload
-        - systemctl enable --now kubeadm-finalize.timer
-        # Last, because the script that runs these ends with its last command's exit code.
+        - kubeadm-finalize install
+        # Cluster API never sees this exit code: the machine counts as bootstrapped as soon as kubeadm has succeeded.
+        # As the last command, it decides what "cloud-init status" says.
         - /usr/share/kubeadm-finalize/hooks/post-init
