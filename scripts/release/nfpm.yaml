@@ -13,6 +13,7 @@ contents:
   - {src: usr, dst: /usr, type: tree}
   - {src: usr/share/doc/kubeadm-finalize/NOTICE, dst: /usr/share/doc/kubeadm-finalize/copyright, packager: deb}
 scripts:
+  postinstall: postinstall
   preremove: preremove
 rpm:
   buildhost: localhost

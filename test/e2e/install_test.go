@@ -36,13 +36,22 @@ func TestInstall(t *testing.T) {
 	t.Run("reproducible", func(t *testing.T) {
 		other := freshClone(t, "umask 077")
 		first, second := packageSums(t, clone), packageSums(t, other, "umask 077", "export TZ=Asia/Tokyo")
-		if first != second || strings.Count(first, "\n") != 3 {
-			t.Errorf("want the same four files from both builds, got\n%s\nand\n%s", first, second)
+		if first != second || strings.Count(first, "\n") != 5 {
+			t.Errorf("want the same six files from both builds, got\n%s\nand\n%s", first, second)
 		}
 	})
 
+	packageSums(t, clone)
+	t.Run("krew", func(t *testing.T) {
+		cp := lab.Shared(t).ControlPlane(t)
+		dist := filepath.Join(clone, "dist")
+		archive := onHost(t, dist, "find", dist, "-name", "kubectl-finalize_*.tar.gz")
+		cp.Must(cp.Cluster.Share(condaProgram(t, "kubectl-krew=0.5.0", "kubectl-krew"), "krew"), "install",
+			"--manifest", cp.Cluster.Share(filepath.Join(dist, "finalize.yaml"), "finalize.yaml"), "--archive", cp.Cluster.Share(archive, "plugin.tar.gz"))
+		cp.Shell("PATH=/root/.krew/bin:$PATH kubectl finalize status "+asAdministrator).WantOutput("cp ", "IF OFF")
+	})
+
 	t.Run("deb", func(t *testing.T) {
-		packageSums(t, clone)
 		deb := onHost(t, clone, "find", filepath.Join(clone, "dist"), "-name", "*.deb")
 		n := lab.Shared(t).Worker(t)
 		// A node's /usr is read-only. This layer, which ends when the node is switched off, lets dpkg write.
@@ -60,6 +69,11 @@ func TestInstall(t *testing.T) {
 			}
 		}
 		n.Exec("kubectl", "finalize", "version", "-o", "json").WantExit(0).WantOutput(commit)
+		n.Exec("kubectl", "__complete", "finalize", "status", "--expiring").WantExit(0).WantOutput("--expiring-within")
+		const manifests = "/usr/share/kubeadm-finalize/manifests/"
+		n.Exec("kubectl", "kustomize", manifests+"repair").WantExit(0).WantOutput("kind: DaemonSet")
+		n.Exec(n.Cluster.Share(helm(t), "helm"), "template", manifests+"chart", "--set=prometheusRule.enabled=true").WantExit(0).WantOutput("ClusterCAExpiring")
+		n.Must("test", "-s", manifests+"monitoring/dashboard.json")
 		n.Exec("zcat", "/usr/share/man/man1/kubeadm-finalize-run.1.gz").WantExit(0).WantOutput("dry-run")
 		n.Shell("source /usr/share/bash-completion/completions/kubeadm-finalize; complete -p kubeadm-finalize").WantExit(0)
 		n.Exec("cat", "/usr/share/doc/kubeadm-finalize/THIRD-PARTY-NOTICES").WantOutput("k8s.io/kubernetes/LICENSE")
@@ -69,7 +83,11 @@ func TestInstall(t *testing.T) {
 		n.Shell("test -s /usr/share/kubeadm-finalize/20-kubeadm-finalize.conf; ls /usr/share/kubeadm-finalize/hooks/*").WantExit(0)
 		n.Exec("systemctl", "is-enabled", timer).WantOutput("disabled")
 		n.Must("systemctl", "enable", "--now", timer)
+		n.Shell(`printf '[Unit]\nDescription=An older release\n' >>/usr/lib/systemd/system/` + timer + `; systemctl daemon-reload`).WantExit(0)
 		n.Must("dpkg", "--install", "/share/package.deb")
+		if loaded := n.Must("systemctl", "show", "-P", "Description", timer); strings.Contains(loaded, "older") {
+			t.Errorf("after an upgrade systemd still has the unit %q", loaded)
+		}
 		n.Must("systemctl", "is-enabled", timer)
 		n.Must("dpkg", "--remove", "kubeadm-finalize")
 		if left := n.Must("find", "/etc/systemd", "-name", timer); left != "" {
