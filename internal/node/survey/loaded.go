@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
@@ -30,9 +31,13 @@ func readControlPlane(root hostfs.Root, files *ondisk.Snapshot, kubelet launch.K
 	if !files.ControlPlane {
 		return found, nil
 	}
-	found.SignsNothing = files.CA == nil && controlplane.SignsNothing(root, kubelet.StaticPodPath)
-	found.Dependencies, found.Unchecked = controlplane.Dependencies(root, kubelet.StaticPodPath, files.PKIDir)
+	var manifests sync.WaitGroup
+	manifests.Go(func() {
+		found.SignsNothing = files.CA == nil && controlplane.SignsNothing(root, kubelet.StaticPodPath)
+		found.Dependencies, found.Unchecked = controlplane.Dependencies(root, kubelet.StaticPodPath, files.PKIDir)
+	})
 	found.Inventory, err = controlplane.Read(root, files.PKIDir)
+	manifests.Wait()
 	return found, err
 }
 
