@@ -40,7 +40,7 @@ soak: build ## Run the slow scenarios on real clusters, as root (RUN=regexp pick
 fuzz: ## Run each fuzz target for FUZZTIME (RUN=regexp picks some)
 	scripts/fuzz '$(FUZZTIME)' '$(value RUN)'
 
-demo: build ## Repair a broken node in a temporary folder; needs no root and no cluster
+demo: build ## Repair a broken node in a temporary directory; needs no root and no cluster
 	go run ./test/demo $(BINARY)
 
 bench: build ## Time the tool beside kubeadm on a real node, as root (RUN=regexp picks some)

@@ -30,7 +30,7 @@ type clusterFlags struct {
 func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context, *cluster.Client) error, moreFormats ...string) {
 	flags := cmd.Flags()
 	c.rules = clientcmd.NewDefaultClientConfigLoadingRules()
-	c.rules.MigrationRules = nil // they write to the home folder
+	c.rules.MigrationRules = nil // they write to the home directory
 	kubectl := pflag.NewFlagSet("", pflag.ContinueOnError)
 	kubectl.StringVar(&c.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file (default: $KUBECONFIG, then ~/.kube/config)")
 	names := clientcmd.RecommendedConfigOverrideFlags("")

@@ -34,7 +34,7 @@ The timer of each control-plane node does this every hour. With nothing to do, i
 		Example: "  kubeadm-finalize cluster recovery revoke worker-1",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return usageError(cmd, errors.New("name the Nodes whose tokens are to end"))
+				return usageError(cmd, errors.New("name the Nodes whose tokens are to be revoked"))
 			}
 			return nodeNames(cmd, args)
 		},

@@ -30,14 +30,14 @@ func (n *nodeFlags) add(flags *pflag.FlagSet) {
 	s := &n.settings
 	flags.BoolVar(&s.Offline, "offline", false, "Make no network call")
 	flags.DurationVar(&n.timeout, "timeout", repair.DefaultTimeout, "The longest that the whole command may take")
-	flags.StringVar(&s.NodeName, "node-name", "", "The node's name, where it cannot be told or has changed")
+	flags.StringVar(&s.NodeName, "node-name", "", "The node's name, where it cannot be determined or has changed")
 	flags.Var((*days)(&s.RenewBefore), "renew-before", "With rotation off, renew this long before expiry, such as 30d or 720h (default: at 70% of the lifetime)")
 	flags.StringVar(&n.kubeadmConfig, "config", "", "Path to a kubeadm configuration file")
-	flags.StringVar(&s.Node.PKIDir, "cert-dir", "", `The folder of the cluster's CA (default "/etc/kubernetes/pki")`)
+	flags.StringVar(&s.Node.PKIDir, "cert-dir", "", `The directory of the cluster's CA (default "/etc/kubernetes/pki")`)
 	flags.StringVar(&s.Node.APIServer, "api-server", "", "The API server's URL, if kubelet.conf is lost, or names a local proxy that is down with the kubelet")
-	flags.StringVar(&s.Launch.KubeletConfig, "kubelet-config", "", "The kubelet's --config, where it cannot be told")
-	flags.StringVar(&s.Launch.KubeletCertDir, "kubelet-cert-dir", "", "The kubelet's --cert-dir, where it cannot be told")
-	flags.StringVar(&s.Launch.Kubeconfig, "kubelet-kubeconfig", "", "The kubelet's --kubeconfig, where it cannot be told")
+	flags.StringVar(&s.Launch.KubeletConfig, "kubelet-config", "", "The kubelet's --config, where it cannot be determined")
+	flags.StringVar(&s.Launch.KubeletCertDir, "kubelet-cert-dir", "", "The kubelet's --cert-dir, where it cannot be determined")
+	flags.StringVar(&s.Launch.Kubeconfig, "kubelet-kubeconfig", "", "The kubelet's --kubeconfig, where it cannot be determined")
 }
 
 // surveyor checks the flags, and fills in what kubeadm's configuration adds to them.
@@ -78,10 +78,10 @@ func (n *nodeFlags) bound(ctx context.Context) (context.Context, context.CancelF
 
 func (a *app) root() (hostfs.Root, error) {
 	root, err := hostfs.New(a.rootfs)
-	return root, remedy.With(err, "give --rootfs a folder that holds a node's files")
+	return root, remedy.With(err, "give --rootfs a directory that holds a node's files")
 }
 
-// nodePath makes a path from the command line absolute. Under --rootfs the working folder is the root, as in kubeadm.
+// nodePath makes a path from the command line absolute. Under --rootfs the working directory is the root, as in kubeadm.
 func nodePath(root hostfs.Root, path string) string {
 	if path == "" {
 		return ""

@@ -47,7 +47,7 @@ Exit codes:
 	root.SetErr(p.stderr)
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	root.SetFlagErrorFunc(usageError)
-	root.PersistentFlags().StringVar(&a.rootfs, "rootfs", "", "Treat this folder as the node's root; no path or link leaves it")
+	root.PersistentFlags().StringVar(&a.rootfs, "rootfs", "", "Treat this directory as the node's root; no path or link leaves it")
 	addVerbosityFlags(root)
 
 	root.AddCommand(

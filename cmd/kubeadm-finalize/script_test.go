@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 // whose API server is a stand-in at $SERVER that accepts $TOKEN, and has these commands:
 //
 //	finalize CODE ARGS...   run the real main with --rootfs, and require that exit code
-//	mark, unchanged         require that nothing under the root, or under the given folders, was touched in between
+//	mark, unchanged         require that nothing under the root, or under the given directories, was touched in between
 //	node ..., server ...    see script_world_test.go
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{

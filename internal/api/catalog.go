@@ -54,7 +54,7 @@ const (
 // The findings about one node.
 var (
 	NodeUnreadable = define(OfNode, "NodeUnreadable", Error,
-		"The kubelet's settings or files cannot be read, or cannot be told.",
+		"The kubelet's settings or files cannot be read, or cannot be determined.",
 		"follow the message; it names the file or the flag that settles it")
 	ClockWrong = define(OfNode, "ClockWrong", Error,
 		"The node's clock is so far off that the kubelet takes good certificates for bad ones. Nothing is repaired until it is set.",
@@ -131,10 +131,10 @@ var (
 	RotationOverdue = define(OfNode, "RotationOverdue", Warning,
 		"Rotation is on, but the certificate is past 90% of its life, by when the kubelet should have replaced it.", runIt)
 	RenewalDue = define(OfNode, "RenewalDue", Warning,
-		"Rotation is off, and the certificate is past 70% of its life or within --renew-before of its end.", runIt)
+		"Rotation is off, and the certificate is past 70% of its life or within --renew-before of its expiry.", runIt)
 	RenewalHeld = define(OfNode, "RenewalHeld", Warning,
 		"The certificate is due, but it was only just issued, or a new one would last no longer.",
-		"raise the controller manager's --cluster-signing-duration, or renew the CA if it is about to end")
+		"raise the controller manager's --cluster-signing-duration, or renew the CA if it is about to expire")
 	RenewBeforeTooLong = define(OfNode, "RenewBeforeTooLong", Warning,
 		"--renew-before is longer than the certificate's whole life. It renews once; after that the default of 70% applies.",
 		"lower --renew-before")
@@ -150,11 +150,11 @@ var (
 		"One of the cluster's CAs expires within 90 days, or no later than the kubelet's certificate.",
 		"plan the CA's replacement; kubeadm-finalize never replaces one")
 	KubeconfigNotRotating = define(OfNode, "KubeconfigNotRotating", Warning,
-		"Rotation is on, but the kubeconfig holds a fixed certificate. Once that ends, the kubelet can neither renew nor restart.", runIt)
+		"Rotation is on, but the kubeconfig holds a fixed certificate. Once that expires, the kubelet can neither renew nor restart.", runIt)
 	StoreNotSymlink = define(OfNode, "StoreNotSymlink", Warning,
-		"A regular file is in the place of one of the store's links, which makes every rotation fail.", runIt)
+		"A regular file is in the place of the link kubelet-client-current.pem or kubelet-client-updated.pem, which makes every rotation fail.", runIt)
 	StoreLeftover = define(OfNode, "StoreLeftover", Warning,
-		"Rotation is off, and the store holds a dead certificate that would take over if it were turned on.", runIt)
+		"Rotation is off, and kubelet-client-current.pem holds an unusable certificate that would take over if it were turned on.", runIt)
 	UnknownIssuer = define(OfNode, "UnknownIssuer", Warning,
 		"The cluster's CA did not sign the certificate, and the API server could not be asked. It may come from a separate client signer, so it is kept.",
 		"run this again when the API server is reachable")

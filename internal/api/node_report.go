@@ -31,7 +31,7 @@ const (
 	maxFindings   = 12
 )
 
-// NodeReport is what an agent knows about its node. What cannot be told is left out.
+// NodeReport is what an agent knows about its node. What cannot be determined is left out.
 type NodeReport struct {
 	Rotation         *bool             `json:"rotation,omitempty"`
 	NotBefore        time.Time         `json:"notBefore,omitzero"` // of the certificate in use

@@ -42,7 +42,7 @@ type NodeStatus struct {
 	Rotation   Rotation           `json:"rotation"`
 	Kubeconfig *Kubeconfig        `json:"kubeconfig,omitempty"`
 	Server     *Server            `json:"server,omitempty"`
-	InUse      *Certificate       `json:"inUse,omitempty"`     // absent if no kubelet runs, or it cannot be told
+	InUse      *Certificate       `json:"inUse,omitempty"`     // absent if no kubelet runs, or it cannot be determined
 	NextStart  *Certificate       `json:"nextStart,omitempty"` // absent if the kubelet would exit or bootstrap
 	Others     []OtherCertificate `json:"otherCertificates,omitempty"`
 	Protection *Protection        `json:"protection,omitempty"`

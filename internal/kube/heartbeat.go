@@ -52,7 +52,7 @@ func (c *Client) Heartbeat(ctx context.Context, nodeName string, configured time
 
 // NodeRecord is what the cluster has on file about a Node. The zero value means that it is not known.
 type NodeRecord struct {
-	// Exists cannot be told from the Lease: old kubelets renew one without a Node.
+	// Exists cannot be determined from the Lease: old kubelets renew one without a Node.
 	Exists Answer
 	// BootID is that of the machine whose kubelet last posted the status, at ReportedAt by its own clock.
 	BootID     string

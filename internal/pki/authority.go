@@ -30,7 +30,7 @@ var baseNames = map[string]string{
 // CANames lists kubeadm's CAs, for messages.
 func CANames() string { return strings.Join(slices.Sorted(maps.Keys(baseNames)), ", ") }
 
-// LoadNamedCA reads one of kubeadm's CAs from its folder, for a command that cannot do without it.
+// LoadNamedCA reads one of kubeadm's CAs from its directory, for a command that cannot do without it.
 func LoadNamedCA(root FileReader, pkiDir, name string) (*Pair, error) {
 	base, known := baseNames[name]
 	if !known {
@@ -39,7 +39,7 @@ func LoadNamedCA(root FileReader, pkiDir, name string) (*Pair, error) {
 	ca, err := LoadCA(root, filepath.Join(pkiDir, base))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, remedy.With(err, "run this where the CA's key is, such as a control-plane node, or name its folder with --cert-dir")
+		return nil, remedy.With(err, "run this where the CA's key is, such as a control-plane node, or name its directory with --cert-dir")
 	case errors.Is(err, fs.ErrPermission):
 		return nil, remedy.With(err, "allow root to read that file; a security module or a network file system may deny it")
 	}

@@ -85,7 +85,7 @@ func (c CA) Issue(_ context.Context, request Request) ([]byte, error) {
 	return c.Sign(request.Subject, request.Key.Public())
 }
 
-// Validity returns the dates of a certificate signed now. It ends with the CA at the latest.
+// Validity returns the dates of a certificate signed now. It expires with the CA at the latest.
 func (c CA) Validity() (notBefore, notAfter time.Time, err error) {
 	if c.Pair.ExpiredAt(c.Now) {
 		return notBefore, notAfter, fmt.Errorf("the CA expired on %s", c.Pair.NotAfter().UTC().Format(time.DateOnly))

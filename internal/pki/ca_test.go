@@ -26,12 +26,12 @@ func TestValidity(t *testing.T) {
 	const day, year = testpki.Day, testpki.Year
 	now := time.Now().Truncate(time.Second)
 	for name, tc := range map[string]struct{ lifetime, caLeft, want time.Duration }{
-		"nothing to go by":   {0, 9 * year, year - time.Hour},
-		"as the old one":     {30 * day, 9 * year, 30*day - time.Hour},
-		"a year at most":     {5 * year, 9 * year, year - time.Hour},
-		"short, not expired": {7 * time.Minute, 9 * year, 7 * time.Minute},
-		"ends with the CA":   {year, day, day},
-		"an expired CA":      {year, -day, 0},
+		"nothing to go by":    {0, 9 * year, year - time.Hour},
+		"as the old one":      {30 * day, 9 * year, 30*day - time.Hour},
+		"a year at most":      {5 * year, 9 * year, year - time.Hour},
+		"short, not expired":  {7 * time.Minute, 9 * year, 7 * time.Minute},
+		"expires with the CA": {year, day, day},
+		"an expired CA":       {year, -day, 0},
 	} {
 		source := testpki.NewCA(testpki.Spec{NotAfter: now.Add(tc.caLeft)})
 		ca, err := loadFrom(t, source.CertPEM(), source.KeyPEM())

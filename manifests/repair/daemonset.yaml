@@ -19,7 +19,7 @@ spec:
             - {name: kubernetes, mountPath: /host/etc/kubernetes}
             - {name: state, mountPath: /host/var/lib/kubeadm-finalize, readOnly: false}
             - {name: kubelet, mountPath: /host/var/lib/kubelet, readOnly: false}
-            # systemd's socket, to restart the kubelet. The folder, because systemd may make the socket anew.
+            # systemd's socket, to restart the kubelet. The directory, because systemd may make the socket anew.
             - {name: systemd, mountPath: /host/run/systemd, readOnly: true}
       volumes:
         - {name: kubernetes, hostPath: {path: /etc/kubernetes, type: Directory}}

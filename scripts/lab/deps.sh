@@ -22,7 +22,7 @@ install_packages() {
 	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >/dev/null
 }
 
-# find_kubernetes settles LAB_BIN, LAB_K8S and minor. A folder that the user gives decides the version.
+# find_kubernetes settles LAB_BIN, LAB_K8S and minor. A directory that the user gives decides the version.
 find_kubernetes() {
 	[ -z "${minor:-}" ] || return 0
 	if [ -n "${LAB_BIN:-}" ]; then check_binaries; else fetch_binaries; fi
@@ -51,7 +51,7 @@ fetch_binaries() {
 		[ ! -x "$LAB_BIN/kubelet" ] || return 0
 		command -v micromamba >/dev/null ||
 			die "Kubernetes $LAB_K8S is not on this machine. Install micromamba (https://mamba.readthedocs.io)" \
-				"to fetch it from conda-forge, or set LAB_BIN to a folder that holds: ${programs[*]}"
+				"to fetch it from conda-forge, or set LAB_BIN to a directory that holds: ${programs[*]}"
 		echo "lab: fetching Kubernetes $LAB_K8S" >&2
 		micromamba create -y -q -p "$cache/$LAB_K8S" -c conda-forge "${packages[@]}" >&2 ||
 			die "micromamba could not install ${packages[*]}"

@@ -1,4 +1,4 @@
-# scripts/release/package sets the variables, and runs nfpm in the folder where it has laid out the files.
+# scripts/release/package sets the variables, and runs nfpm in the directory where it has laid out the files.
 name: kubeadm-finalize
 arch: ${ARCH}
 version: ${PACKAGE_VERSION}

@@ -1,4 +1,4 @@
-// Command demo breaks a node in a temporary folder, and has the given binary repair it.
+// Command demo breaks a node in a temporary directory, and has the given binary repair it.
 package main
 
 import (

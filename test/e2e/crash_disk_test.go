@@ -10,7 +10,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
-// TestUnwritableFolder makes each folder that a repair writes to fail in turn.
+// TestUnwritableFolder makes each directory that a repair writes to fail in turn.
 func TestUnwritableFolder(t *testing.T) {
 	var cases lab.Subtests
 	for _, dir := range []string{ownStateDir, lab.CertDir, "/etc/kubernetes"} {
@@ -39,7 +39,7 @@ func TestUnwritableFolder(t *testing.T) {
 	cases.Run(lab.Shared(t).Workers(t, 3)...)
 }
 
-// TestDiskFillsDuringRun gives the tool's own folder one more page each time, so that each write is once the first to fail.
+// TestDiskFillsDuringRun gives the tool's own directory one more page each time, so that each write is once the first to fail.
 func TestDiskFillsDuringRun(t *testing.T) {
 	lab.Shared(t).Worker(t).Subtest("state", func(t *testing.T, n *lab.Node) {
 		renewIntoStore.damage(n)

@@ -34,7 +34,7 @@ func TestNodesRotateAgainAfterClusterRepair(t *testing.T) {
 		}
 		return nil
 	})
-	t.Logf("the worker's CSR is Pending %s before its certificate ends", time.Until(first.NotAfter).Round(time.Second))
+	t.Logf("the worker's CSR is Pending %s before its certificate expires", time.Until(first.NotAfter).Round(time.Second))
 	cp.Finalize("cluster", "status", asAdministrator).WantExit(2).WantOutput("cluster repair")
 	cp.Finalize("cluster", "repair", asAdministrator).WantExit(0)
 

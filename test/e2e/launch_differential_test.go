@@ -43,9 +43,9 @@ func TestLaunchMatchesKubelet(t *testing.T) {
 					t.Errorf("with --rootfs %s we give %+v, the kubelet %+v\n%v%v\n%s", root, got, want, files, result, log)
 				}
 			}
-			// status does not print the folder.
+			// status does not print the directory.
 			if got, err := launch.Read(t.Context(), disk, nil, launch.Overrides{}); got.CertDir != certDir {
-				t.Errorf("we give the folder %q (%v), the kubelet %q\n%v", got.CertDir, err, certDir, files)
+				t.Errorf("we give the directory %q (%v), the kubelet %q\n%v", got.CertDir, err, certDir, files)
 			}
 			if ran++; want.Starts {
 				started++
@@ -61,7 +61,7 @@ func TestLaunchMatchesKubelet(t *testing.T) {
 	}
 }
 
-// startRealKubelet learns the kubelet's name and folder from the serving certificate that it makes for itself.
+// startRealKubelet learns the kubelet's name and directory from the serving certificate that it makes for itself.
 func startRealKubelet(t *testing.T, node *lab.Node) (outcome launchOutcome, certDir, log string) {
 	result := node.Shell(`systemctl daemon-reload; systemctl reset-failed
 		timeout 120 systemctl start --wait kubelet >&2 || test $? != 124

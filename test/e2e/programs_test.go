@@ -11,7 +11,7 @@ import (
 )
 
 // packagedProgram returns a program from PATH, or else unpacks its Debian package into a temporary
-// folder. Installing the package would start a server on this machine.
+// directory. Installing the package would start a server on this machine.
 func packagedProgram(t *testing.T, debianPackage, program string) string {
 	t.Helper()
 	if path, err := exec.LookPath(program); err == nil {

@@ -35,7 +35,7 @@ func TestRepair(t *testing.T) {
 			n.AddDated(time.Now().Add(-100*day), n.Mint(-100*day, year).PEM())
 		},
 	}, {
-		// The node was off past its certificate's end, and has a good bootstrap kubeconfig.
+		// The node was off past its certificate's expiry, and has a good bootstrap kubeconfig.
 		Name: "expired-bootstrap-file",
 		Damage: func(n *lab.Node) {
 			expire(n)

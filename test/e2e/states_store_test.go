@@ -8,7 +8,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
-// storeStates are the states of the kubelet's certificate folder, on a worker that has joined as usual.
+// storeStates are the states of the kubelet's certificate directory, on a worker that has joined as usual.
 var storeStates = []nodeState{{
 	name: "healthy", on: leftAlone, off: leftAlone, args: runWithToken,
 }, {
@@ -71,7 +71,7 @@ var storeStates = []nodeState{{
 	name: "old-ca-alone", on: turnedDown,
 	damage: inStore(oldCAPair), finding: "CertificateRejected", says: "kubeadm token create",
 }, {
-	// A cloned machine cannot be told from a renamed one.
+	// A cloned machine cannot be determined from a renamed one.
 	name: "another-node", on: turnedDown, off: turnedDown, stopped: true,
 	damage: inStore(otherNodePair), args: runWithToken, finding: "WrongIdentity", says: "--node-name",
 }, {
@@ -97,7 +97,7 @@ var storeStates = []nodeState{{
 	}, withKubeletFlags("--cert-dir="+movedCertDir)),
 	args: runWithToken, finding: "CertificateExpired", csrs: 1,
 }, {
-	// kubelet.conf still names the old folder, where nothing is rotated any more.
+	// kubelet.conf still names the old directory, where nothing is rotated any more.
 	name: "cert-dir-added-later", on: mended, off: leftAlone, certDir: movedCertDir,
 	damage: withKubeletFlags("--cert-dir=" + movedCertDir), finding: "KubeconfigNotRotating",
 }, {

@@ -73,7 +73,7 @@ func TestUnattendedDoesNotFight(t *testing.T) {
 	n.WantSound(lab.Pointer)
 }
 
-// The sandbox has to allow for other installers' folders and owners.
+// The sandbox has to allow for other installers' directories and owners.
 func TestUnattendedInAnotherLayout(t *testing.T) {
 	n := unattendedWorker(t)
 	const certDir = "/home/kubelet/pki"

@@ -21,7 +21,7 @@ const (
 	KubeletConfig = "/var/lib/kubelet/config.yaml"
 	CertDir       = "/var/lib/kubelet/pki"
 	Current       = CertDir + "/kubelet-client-current.pem"
-	// Binary is the tool, in a folder that is first on the node's PATH. A node's /usr is read-only.
+	// Binary is the tool, in a directory that is first on the node's PATH. A node's /usr is read-only.
 	Binary = "/opt/bin/kubeadm-finalize"
 )
 

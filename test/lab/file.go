@@ -44,7 +44,7 @@ func (n *Node) Read(path string) []byte {
 	return content
 }
 
-// Write gives a file this content and mode, and makes the folders above it.
+// Write gives a file this content and mode, and makes the directories above it.
 func (n *Node) Write(path string, content []byte, mode fs.FileMode) {
 	n.t.Helper()
 	resolved := n.resolve(path)

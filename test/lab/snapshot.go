@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// Files are a node's files, folders and links at one moment, by their path on the node.
+// Files are a node's files, directories and links at one moment, by their path on the node.
 type Files map[string]File
 
 // File is one entry of Files.
@@ -46,7 +46,7 @@ func (f File) same(other File) bool {
 	return f.Mode == other.Mode && f.UID == other.UID && f.GID == other.GID && f.Sum == other.Sum
 }
 
-// Snapshot records everything below the paths: by default /etc/kubernetes and the kubelet's certificate folder.
+// Snapshot records everything below the paths: by default /etc/kubernetes and the kubelet's certificate directory.
 func (n *Node) Snapshot(paths ...string) Files {
 	n.t.Helper()
 	if len(paths) == 0 {
@@ -100,7 +100,7 @@ func (files Files) record(source, name string, skip []string) error {
 				files[onNode] = file
 			}
 		}
-		if errors.Is(err, fs.ErrNotExist) { // never there, or gone since its folder was listed
+		if errors.Is(err, fs.ErrNotExist) { // never there, or gone since its directory was listed
 			return nil
 		}
 		return err

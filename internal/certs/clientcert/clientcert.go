@@ -48,7 +48,7 @@ func Ensure(ctx context.Context, order Order) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	// Reuse needs neither the lock nor a writable folder. If the read fails, the update says why.
+	// Reuse needs neither the lock nor a writable directory. If the read fails, the update says why.
 	present, _ := order.Root.ReadFile(order.Path)
 	result, err := order.judge(present, pki.CA{Pair: ca, Now: order.Now()})
 	if err != nil || result.Issued == "" {

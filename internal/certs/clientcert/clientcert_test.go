@@ -126,7 +126,7 @@ func TestCAAboutToEnd(t *testing.T) {
 	m := newMachine(t, 10*day)
 	m.RenewBefore = 30 * day
 	m.want(true)
-	if kept := m.at(9 * day).want(false); !strings.Contains(kept.Warning, "the CA ends on 2030-01-11") {
+	if kept := m.at(9 * day).want(false); !strings.Contains(kept.Warning, "the CA expires on 2030-01-11") {
 		t.Errorf("the warning is %q", kept.Warning)
 	}
 	m.at(11 * day).wantRefusal("the CA expired on 2030-01-11")
@@ -201,7 +201,7 @@ func TestConcurrentCallsIssueOne(t *testing.T) {
 		}
 		calls.Wait()
 		if entries, _ := m.Root.ReadDir("/out", 10); issued.Load() != 1 || len(entries) != 1 {
-			t.Errorf("%d certificates were issued, and the folder holds %v", issued.Load(), entries)
+			t.Errorf("%d certificates were issued, and the directory holds %v", issued.Load(), entries)
 		}
 	}
 }

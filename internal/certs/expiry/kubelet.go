@@ -19,7 +19,7 @@ const (
 	storeRow      = "kubelet-client-current"
 )
 
-// AssumeKubelet returns kubeadm's layout, for a kubelet whose settings cannot be told.
+// AssumeKubelet returns kubeadm's layout, for a kubelet whose settings cannot be determined.
 func (n Node) AssumeKubelet(given launch.Overrides) launch.Settings {
 	dir := cmp.Or(given.KubeletCertDir, filepath.Join(constants.KubeletRunDirectory, "pki"))
 	return launch.Settings{

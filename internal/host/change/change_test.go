@@ -15,7 +15,7 @@ func file(content string) hostfs.Entry {
 	return hostfs.Entry{Kind: hostfs.File, Data: []byte(content), Mode: 0o640}
 }
 
-// fixture returns a folder /d with two files, and edits of each kind for it.
+// fixture returns a directory /d with two files, and edits of each kind for it.
 func fixture(t *testing.T) (hostfs.Root, []Edit) {
 	t.Helper()
 	root, err := hostfs.New(t.TempDir())
@@ -38,7 +38,7 @@ func wantFolder(t *testing.T, root hostfs.Root, want ...string) {
 		got = append(got, entry.Name()+"="+string(data))
 	}
 	if err != nil || !slices.Equal(got, want) {
-		t.Errorf("the folder holds %q, want %q: %v", got, want, err)
+		t.Errorf("the directory holds %q, want %q: %v", got, want, err)
 	}
 }
 

@@ -88,7 +88,7 @@ func (s staged) swap() error {
 }
 
 func (s staged) sync() error {
-	return hostfs.PathError("sync the folder of", s.path, syncDir(filepath.Dir(s.host)))
+	return hostfs.PathError("sync the directory of", s.path, syncDir(filepath.Dir(s.host)))
 }
 
 func (s staged) discard() {
@@ -106,7 +106,7 @@ func syncDir(host string) error {
 	return dir.Sync()
 }
 
-// MakeDir creates a folder, given by its host path, so that it survives a power cut.
+// MakeDir creates a directory, given by its host path, so that it survives a power cut.
 // Missing parents are created readable by all.
 func MakeDir(host string, mode fs.FileMode) error {
 	host = filepath.Clean(host)
@@ -123,7 +123,7 @@ func MakeDir(host string, mode fs.FileMode) error {
 	return syncDir(parent)
 }
 
-// Sweep removes what a killed run left staged in the folders. The caller must hold the lock.
+// Sweep removes what a killed run left staged in the directories. The caller must hold the lock.
 func Sweep(root hostfs.Root, dirs ...string) {
 	for _, dir := range dirs {
 		entries, _ := root.ReadDir(dir, maxSweptEntries) // litter harms nothing, so neither does a failure

@@ -20,7 +20,7 @@ const lockRetry = 10 * time.Millisecond
 // content, which is empty if there is no file, and returns the next, or nil to leave it. Updates of
 // one file take turns. The file keeps its owner and its ACL.
 func Update(ctx context.Context, root hostfs.Root, path string, mode os.FileMode, decide func(present []byte) ([]byte, error)) error {
-	const next = "name a regular file in a folder that you can write to"
+	const next = "name a regular file in a directory that you can write to"
 	path, err := root.Resolve(path)
 	if err != nil {
 		return remedy.With(err, next)
@@ -56,7 +56,7 @@ func Update(ctx context.Context, root hostfs.Root, path string, mode os.FileMode
 	return remedy.With(Write(root, path, hostfs.Entry{Kind: hostfs.File, Data: content, Mode: mode, Owner: present.Owner}), next)
 }
 
-// lockFolder locks the folder itself: a lock on the file would not survive its replacement, and a
+// lockFolder locks the directory itself: a lock on the file would not survive its replacement, and a
 // lock file would be litter among the user's own.
 func lockFolder(ctx context.Context, root hostfs.Root, dir string) (unlock func(), err error) {
 	host, err := root.HostPath(dir)
@@ -69,7 +69,7 @@ func lockFolder(ctx context.Context, root hostfs.Root, dir string) (unlock func(
 	lock := flock.New(host, flock.SetFlag(os.O_RDONLY|syscall.O_DIRECTORY))
 	if locked, err := lock.TryLockContext(ctx, lockRetry); !locked {
 		if ctx.Err() != nil {
-			return nil, fmt.Errorf("cannot lock the folder %s: %w", dir, context.Cause(ctx))
+			return nil, fmt.Errorf("cannot lock the directory %s: %w", dir, context.Cause(ctx))
 		}
 		return nil, hostfs.PathError("lock", dir, err)
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Kind is what a name in a folder stands for.
+// Kind is what a name in a directory stands for.
 type Kind string
 
 // The kinds of entry. Backups store these values.
@@ -16,10 +16,10 @@ const (
 	Absent  Kind = "absent"
 	File    Kind = "file"
 	Link    Kind = "link"
-	Special Kind = "special" // a folder, FIFO, socket or device
+	Special Kind = "special" // a directory, FIFO, socket or device
 )
 
-// Entry is the state of one name in a folder. Backups store it.
+// Entry is the state of one name in a directory. Backups store it.
 type Entry struct {
 	Kind    Kind        `json:"kind"`
 	Data    []byte      `json:"data,omitempty"`

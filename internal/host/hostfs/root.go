@@ -1,4 +1,4 @@
-// Package hostfs reads a node's files below a root folder that no path or link can leave.
+// Package hostfs reads a node's files below a root directory that no path or link can leave.
 //
 // Every path given to or reported by this package is the one the node itself would use.
 package hostfs
@@ -23,7 +23,7 @@ const MaxFileSize = 1 << 20
 var (
 	// ErrTooLarge means that a file is larger than MaxFileSize. Every TooLargeError matches it.
 	ErrTooLarge error = TooLargeError{Limit: MaxFileSize}
-	// ErrNotRegular means that a folder, FIFO, socket or device is in a file's place.
+	// ErrNotRegular means that a directory, FIFO, socket or device is in a file's place.
 	ErrNotRegular = errors.New("not a regular file")
 )
 
@@ -54,7 +54,7 @@ func New(dir string) (Root, error) {
 		_, err = os.Stat(absolute + "/")
 	}
 	if err != nil {
-		return Root{}, fmt.Errorf("cannot use %s as the root folder: %w", dir, cause(err))
+		return Root{}, fmt.Errorf("cannot use %s as the root directory: %w", dir, cause(err))
 	}
 	return Root{dir: strings.TrimSuffix(absolute, "/")}, nil
 }
@@ -62,7 +62,7 @@ func New(dir string) (Root, error) {
 // IsHost reports whether the root is this process's own "/".
 func (r Root) IsHost() bool { return r.dir == "" }
 
-// Dir returns the root folder as this process sees it.
+// Dir returns the root directory as this process sees it.
 func (r Root) Dir() string { return filepath.Clean(r.dir + "/") }
 
 // Resolve follows every link in path. The result need not exist.
@@ -116,7 +116,7 @@ func (r Root) ReadFileUpTo(path string, limit int) ([]byte, error) {
 	return data, PathError("read", path, err)
 }
 
-// ReadDir lists a folder in lexical order, and refuses one with more than limit entries.
+// ReadDir lists a directory in lexical order, and refuses one with more than limit entries.
 func (r Root) ReadDir(path string, limit int) ([]fs.DirEntry, error) {
 	host, err := r.HostPath(path)
 	if err != nil {

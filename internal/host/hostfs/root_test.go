@@ -97,7 +97,7 @@ func TestARootThatIsAMagicLinkIsNotTakenForItsText(t *testing.T) {
 	}
 }
 
-// Another path to the same folder, such as a bind mount, can have other mounts below it.
+// Another path to the same directory, such as a bind mount, can have other mounts below it.
 func TestOnlySlashIsTheHost(t *testing.T) {
 	for dir, want := range map[string]bool{"": true, "/": true, "//.": true, "/proc/self/root": false} {
 		if root, err := New(dir); err != nil || root.IsHost() != want {

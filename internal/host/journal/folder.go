@@ -36,7 +36,7 @@ var (
 	errDamaged = errors.New("it is damaged")
 )
 
-// Folder is the state folder of one node. Anyone may read it; writers must hold the lock.
+// Folder is the state directory of one node. Anyone may read it; writers must hold the lock.
 type Folder struct{ Root hostfs.Root }
 
 // Lock takes the node's lock, which the kernel frees if the process dies. With wait it keeps

@@ -23,7 +23,7 @@ func newFolder(t *testing.T) Folder {
 	return Folder{root}
 }
 
-// The files in testdata/v1 are a promise to users: add a folder for a new format, and never edit one.
+// The files in testdata/v1 are a promise to users: add a directory for a new format, and never edit one.
 func TestFormatOneOpensWhole(t *testing.T) {
 	folder := newFolder(t)
 	if err := os.CopyFS(folder.Root.Dir()+Dir, os.DirFS("testdata/v1")); err != nil {

@@ -87,7 +87,7 @@ func (p Table) WorkingDirectory(pid int) string {
 	return "/"
 }
 
-// StartedAt is zero if it cannot be told.
+// StartedAt is zero if it cannot be determined.
 func (p Table) StartedAt(pid int) time.Time {
 	// The start time is the 20th field after the name, which may itself hold spaces and brackets.
 	stat := p.Read(pid, "stat")

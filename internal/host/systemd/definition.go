@@ -82,7 +82,7 @@ func (u *Unit) Definition(ctx context.Context) (Definition, error) {
 
 	definition.Broken, definition.OwnRoot = load != "loaded", rootFolder != "" || rootImage != ""
 	definition.State, definition.MainPID = stateOf(active), int(pid)
-	// D-Bus marks a folder that may be missing with "!", where unit files use "-".
+	// D-Bus marks a directory that may be missing with "!", where unit files use "-".
 	if dir, optional := strings.CutPrefix(definition.WorkingDirectory, "!"); optional {
 		definition.WorkingDirectory = "-" + dir
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // query asks for several properties of the unit at once. Asking for all of them in one call takes
-// several times as long, since there are hundreds and systemd reads cgroups and folders for some.
+// several times as long, since there are hundreds and systemd reads cgroups and directories for some.
 type query struct {
 	*errgroup.Group
 	conn *systemd.Conn

@@ -19,7 +19,7 @@ const Name = "kubelet.service"
 
 const inspect = "see what systemd says:  systemctl status kubelet; journalctl -u kubelet -n 20"
 
-// ErrNoManager means that no systemd answers inside the root folder, or that it has no kubelet unit.
+// ErrNoManager means that no systemd answers inside the root directory, or that it has no kubelet unit.
 var ErrNoManager = errors.New("no service manager runs the kubelet")
 
 // ErrStartFailed means that systemd has tried to start the unit, and failed. A job that was cancelled,

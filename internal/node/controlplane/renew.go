@@ -56,7 +56,7 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, erro
 		return nil, err
 	}
 	if !config.NotAfter.After(c.Cert().NotAfter) && !c.Broken(now) && c.BetterCAs == nil {
-		return nil, errors.New("it ends with its CA, so a new one would last no longer")
+		return nil, errors.New("it expires with its CA, so a new one would last no longer")
 	}
 	if c.inKubeconfig() {
 		return c.renewKubeconfig(root, signer, config)

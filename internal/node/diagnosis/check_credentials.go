@@ -56,7 +56,7 @@ func (f *Facts) checkCredentials(list *findings) {
 
 	if !f.Kubelet.Rotation {
 		if f.StoreDead() && kubeconfig.Form != ondisk.Pointer {
-			list.add(api.StoreLeftover, "the store is unused, and "+f.Describe(&store.Current))
+			list.add(api.StoreLeftover, "rotation is off, and "+f.Describe(&store.Current))
 		}
 		return
 	}

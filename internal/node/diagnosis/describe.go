@@ -43,7 +43,7 @@ func (f *Facts) Verdict(pair *pki.Pair) string {
 	case WrongIdentity:
 		return fmt.Sprintf("is for %s, not for node %q", pair, f.Name)
 	case Disputed:
-		return "is in date, but has ended by this node's clock"
+		return "is in date, but has expired by this node's clock"
 	case Early, Future:
 		return fmt.Sprintf("is not valid for another %s (from %s)", span(pair.NotBefore().Sub(f.ServerNow())), pki.Moment(pair.NotBefore()))
 	case Rejected:
@@ -60,7 +60,7 @@ func (f *Facts) DescribeOverdue(found *ondisk.Credential) string {
 	own := &f.Node.Kubeconfig.Credential
 	switch unsigned := f.Server.Unsigned; {
 	case f.Node.Store.Obstacle() != nil:
-		return message + "; the store cannot be updated"
+		return message + "; the kubelet cannot store a new certificate"
 	case own.Pair != nil && !f.Judge(own.Pair).Holds():
 		return message + "; the kubelet renews with its kubeconfig, and " + f.Describe(own)
 	case f.ControlPlane.SignsNothing:

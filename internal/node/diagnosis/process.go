@@ -117,7 +117,7 @@ func (f *Facts) ProofOwed() bool {
 	return !startedSince || f.Now.Sub(owed.Since).Abs() < proofLapse || f.Alive()
 }
 
-// InUse returns the credential that the running kubelet presents, or nil if none runs or it cannot be told.
+// InUse returns the credential that the running kubelet presents, or nil if none runs or it cannot be determined.
 func (f *Facts) InUse() *ondisk.Credential {
 	own, stored := &f.Node.Kubeconfig.Credential, &f.Node.Store.Current
 	unloaded := f.Unloaded()

@@ -76,7 +76,7 @@ func (f *Facts) Hold(pair *pki.Pair) string {
 	age := f.ServerNow().Sub(issued.At)
 	switch {
 	case f.endsWithCA(pair):
-		return "it ends with the cluster's CA, so a new one would last no longer"
+		return "it expires with the cluster's CA, so a new one would last no longer"
 	case age < -time.Minute: // recorded under a clock that has since been corrected
 		return ""
 	case f.issuedByUs(pair) && age < min(coolDown, issued.Span()/2):

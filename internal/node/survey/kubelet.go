@@ -25,7 +25,7 @@ func (s Surveyor) Kubelet(ctx context.Context) (launch.Kubelet, error) {
 	return facts.Kubelet, err
 }
 
-// PKIDir returns the folder of kubeadm's CAs, on a machine that need not have a kubelet.
+// PKIDir returns the directory of kubeadm's CAs, on a machine that need not have a kubelet.
 func (s Surveyor) PKIDir(ctx context.Context) string {
 	var kubelet launch.Kubelet
 	if s.Node.PKIDir == "" && !s.Root.Exists(ondisk.DefaultPKIDir) {

@@ -34,7 +34,7 @@ func (s Surveyor) nodeName(facts *diagnosis.Facts) (string, error) {
 		}
 	}
 	if name == "" {
-		return "", remedy.With(errors.New("the node's name cannot be told from its host name or its certificates"), "pass --node-name")
+		return "", remedy.With(errors.New("the node's name cannot be determined from its host name or its certificates"), "pass --node-name")
 	}
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return "", remedy.With(fmt.Errorf("%q is not a valid node name", name), "use lower-case letters, digits, '-' and '.'")

@@ -18,7 +18,7 @@ import (
 
 const (
 	regeneratedConfig = constants.KubeletRunDirectory + "/" + constants.KubeletConfigurationFileName
-	// Each "kubeadm upgrade" makes a folder here, with a date or a random number after the prefix.
+	// Each "kubeadm upgrade" makes a directory here, with a date or a random number after the prefix.
 	backupParent = constants.KubernetesDir + "/tmp"
 	backupPrefix = "kubeadm-kubelet-config"
 	maxBackups   = 10_000
@@ -33,7 +33,7 @@ type configBackup struct {
 }
 
 // beforeUpgrade works out what rotation would be with the replaced config.yaml back in its place, so
-// that flags, drop-ins and another --config still count. It is nil if that cannot be told.
+// that flags, drop-ins and another --config still count. It is nil if that cannot be determined.
 func (s Surveyor) beforeUpgrade(ctx context.Context, unit *systemd.Unit) *diagnosis.BeforeUpgrade {
 	backup, found := replacedConfig(s.Root)
 	if !found {

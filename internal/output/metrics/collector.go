@@ -12,7 +12,7 @@ const nodeLabel = "node"
 
 // Dashboards and alerts rely on these names and labels.
 var (
-	expirationDesc = describe("certificate_expiration_timestamp_seconds", "When the kubelet's client certificate ends.", "credential")
+	expirationDesc = describe("certificate_expiration_timestamp_seconds", "When the kubelet's client certificate expires.", "credential")
 	notBeforeDesc  = describe("certificate_not_before_timestamp_seconds", "When the kubelet's client certificate began.", "credential")
 	// These have names of their own, since alerts on the two above take every series for the kubelet's.
 	otherExpirationDesc = describe("other_certificate_expiration_timestamp_seconds", "When another certificate on the node expires.", "certificate")

@@ -90,7 +90,7 @@ func TestTextfileIsReadableWhateverTheUmask(t *testing.T) {
 	}
 	entries, _ := os.ReadDir(dir)
 	if info, err := os.Stat(path); err != nil || info.Mode() != 0o644 || len(entries) != 1 {
-		t.Errorf("the folder holds %v, and the file is %v, %v", entries, info, err)
+		t.Errorf("the directory holds %v, and the file is %v, %v", entries, info, err)
 	}
 	fifo, link := filepath.Join(dir, "fifo"), filepath.Join(dir, "link")
 	if err := errors.Join(syscall.Mkfifo(fifo, 0o600), os.Symlink(path, link)); err != nil {

@@ -69,7 +69,7 @@ func (r Reading) WriteTextfile(root hostfs.Root, path string) error {
 	}
 	if err != nil {
 		return remedy.With(fmt.Errorf("cannot write the metrics: %w", hostfs.PathError("replace", path, err)),
-			"give --metrics-file a name that ends in .prom, in the folder that is node_exporter's --collector.textfile.directory")
+			"give --metrics-file a name that ends in .prom, in the directory that is node_exporter's --collector.textfile.directory")
 	}
 	return nil
 }

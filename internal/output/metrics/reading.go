@@ -9,7 +9,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// Reading is the outcome of one check. It holds no key. What cannot be told is nil.
+// Reading is the outcome of one check. It holds no key. What cannot be determined is nil.
 type Reading struct {
 	Node     string
 	Time     time.Time
@@ -18,7 +18,7 @@ type Reading struct {
 	Rotation    *bool
 	NextStartOK *bool
 	InUse       *Validity
-	// NextStart is the first to end of the certificates that a restart depends on.
+	// NextStart is the first to expire of the certificates that a restart depends on.
 	NextStart *Validity
 	// Others are all other certificates on the node, by name.
 	Others map[string]Validity

@@ -1,4 +1,4 @@
-// Package testnode lays out a kubeadm node in a folder, for tests that need no kubelet, and
+// Package testnode lays out a kubeadm node in a directory, for tests that need no kubelet, and
 // stands in for its API server on loopback. A Machine adds systemd, a kubelet and static pods. Like testpki, it panics on a mistake in the test.
 package testnode
 
@@ -121,11 +121,11 @@ func (n *Node) WriteKubeconfig(path string, user clientcmdapi.AuthInfo) {
 // GiveCAKey puts the CA's key on the node, as a control-plane node has it.
 func (n *Node) GiveCAKey() { n.Write("/etc/kubernetes/pki/ca.key", n.CA.KeyPEM()) }
 
-// Snapshot describes every entry below the folders by content, mode and time stamp.
+// Snapshot describes every entry below the directories by content, mode and time stamp.
 func (n *Node) Snapshot(dirs ...string) map[string]string {
 	entries := map[string]string{}
 	for _, dir := range dirs {
-		_ = filepath.WalkDir(n.Path(dir), func(host string, entry fs.DirEntry, err error) error { // a folder may be missing
+		_ = filepath.WalkDir(n.Path(dir), func(host string, entry fs.DirEntry, err error) error { // a directory may be missing
 			if err != nil {
 				return err
 			}

@@ -88,7 +88,7 @@ func Parse(data []byte) (Config, error) {
 	}
 	for _, dir := range []string{config.CertificatesDir, config.KubeletCertDir} {
 		if dir != "" && !filepath.IsAbs(dir) {
-			return Config{}, fmt.Errorf("the folder %q is not an absolute path", dir)
+			return Config{}, fmt.Errorf("the directory %q is not an absolute path", dir)
 		}
 	}
 	return config, nil

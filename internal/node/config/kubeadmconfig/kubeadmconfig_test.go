@@ -114,21 +114,21 @@ func TestReadFields(t *testing.T) {
 
 func TestReadRefuses(t *testing.T) {
 	for name, test := range map[string]struct{ text, cause string }{
-		"empty":           {"", "no document of the group"},
-		"kubeconfig":      {"apiVersion: v1\nkind: Config\nusers: [{user: {token: " + secret + "}}]", "no document of the group"},
-		"token file":      {"abcdef." + secret, "cannot be decoded"},
-		"unknown version": {"apiVersion: kubeadm.k8s.io/" + secret + "\nkind: JoinConfiguration", "needs an apiVersion"},
-		"misspelt group":  {join + "---\napiVersion: kubeadm.io/v1beta4\nkind: ClusterConfiguration", "document 2 needs an apiVersion"},
-		"misspelt kind":   {group + "kind: Clusterconfiguration", "needs a kind"},
-		"no separator":    {join + group + "kind: ClusterConfiguration", "twice"},
-		"wrong type":      {join + "dryRun: " + secret, "dryRun"},
-		"nested flag":     {join + "nodeRegistration: {kubeletExtraArgs: {cert-dir: [" + secret + "]}}", "cannot be decoded"},
-		"tab":             {join + "---\n" + join + "discovery:\n\ttoken: " + secret, "line 7"},
-		"relative folder": {group + "kind: ClusterConfiguration\ncertificatesDir: pki", "not an absolute path"},
-		"too large":       {join + "#" + strings.Repeat("x", hostfs.MaxFileSize), "limit of 1 MiB"},
-		"too deep":        {join + "a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "limit of 64 levels"},
-		"too many":        {strings.Repeat("---\n", 60_000) + join, "limit of 50000"},
-		"aliases":         {join + "a: &a [" + strings.Repeat("x,", 999) + "]\nb: [" + strings.Repeat("*a,", 999) + "]", "aliases expand"},
+		"empty":              {"", "no document of the group"},
+		"kubeconfig":         {"apiVersion: v1\nkind: Config\nusers: [{user: {token: " + secret + "}}]", "no document of the group"},
+		"token file":         {"abcdef." + secret, "cannot be decoded"},
+		"unknown version":    {"apiVersion: kubeadm.k8s.io/" + secret + "\nkind: JoinConfiguration", "needs an apiVersion"},
+		"misspelt group":     {join + "---\napiVersion: kubeadm.io/v1beta4\nkind: ClusterConfiguration", "document 2 needs an apiVersion"},
+		"misspelt kind":      {group + "kind: Clusterconfiguration", "needs a kind"},
+		"no separator":       {join + group + "kind: ClusterConfiguration", "twice"},
+		"wrong type":         {join + "dryRun: " + secret, "dryRun"},
+		"nested flag":        {join + "nodeRegistration: {kubeletExtraArgs: {cert-dir: [" + secret + "]}}", "cannot be decoded"},
+		"tab":                {join + "---\n" + join + "discovery:\n\ttoken: " + secret, "line 7"},
+		"relative directory": {group + "kind: ClusterConfiguration\ncertificatesDir: pki", "not an absolute path"},
+		"too large":          {join + "#" + strings.Repeat("x", hostfs.MaxFileSize), "limit of 1 MiB"},
+		"too deep":           {join + "a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "limit of 64 levels"},
+		"too many":           {strings.Repeat("---\n", 60_000) + join, "limit of 50000"},
+		"aliases":            {join + "a: &a [" + strings.Repeat("x,", 999) + "]\nb: [" + strings.Repeat("*a,", 999) + "]", "aliases expand"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := readText(t, test.text)
@@ -161,7 +161,7 @@ func FuzzParse(f *testing.F) {
 		}
 		for _, dir := range []string{config.CertificatesDir, config.KubeletCertDir} {
 			if dir != "" && !filepath.IsAbs(dir) {
-				t.Errorf("got the relative folder %q", dir)
+				t.Errorf("got the relative directory %q", dir)
 			}
 		}
 		if again, _ := Parse([]byte(text)); again != config {

@@ -31,20 +31,20 @@ type dropIn struct {
 }
 
 // mergeDropIns applies --config-dir as JSON merge patches. The kubelet does not follow a link to
-// the folder, unless the flag's value ends so that the kernel does.
+// the directory, unless the flag's value ends so that the kernel does.
 func (r *reading) mergeDropIns(config *config, dir string, followLink bool) error {
 	walk := dropInWalk{root: r.root}
 	entry, err := r.root.Entry(dir)
 	switch {
 	case err != nil:
 	case entry.Kind == hostfs.Absent:
-		return remedy.With(fmt.Errorf("the kubelet would not start: its --config-dir, %s, is missing", dir), "create that folder, or remove the flag")
+		return remedy.With(fmt.Errorf("the kubelet would not start: its --config-dir, %s, is missing", dir), "create that directory, or remove the flag")
 	case entry.Kind == hostfs.Special, entry.Kind == hostfs.Link && followLink:
 		err = walk.folder(dir, 0)
 	case path.Ext(dir) == ".conf":
 		err = walk.file(dir)
 	default:
-		r.nearMiss("the kubelet reads no drop-in from --config-dir %s, which is a file or a link and not a folder", dir)
+		r.nearMiss("the kubelet reads no drop-in from --config-dir %s, which is a file or a link and not a directory", dir)
 	}
 	if err == nil && len(walk.found) > 0 {
 		err = r.merge(config, dir, walk.found)

@@ -19,7 +19,7 @@ func kubeletArguments(program string, args []string) ([]string, bool) {
 	return args, kubeletName.MatchString(path.Base(program))
 }
 
-// isScript reports whether program begins with "#!". A root folder need not hold the program at all.
+// isScript reports whether program begins with "#!". A root directory need not hold the program at all.
 func (r *reading) isScript(program string) bool {
 	if !path.IsAbs(program) {
 		for _, dir := range []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"} {

@@ -39,7 +39,7 @@ type unknownError struct{ error }
 func (e unknownError) Unwrap() error { return e.error }
 
 // Read works out the kubelet's settings. unit is nil where there is no service manager.
-// An error means that they cannot be told, or that the kubelet would not start; it carries a remedy.
+// An error means that they cannot be determined, or that the kubelet would not start; it carries a remedy.
 // It wraps fs.ErrNotExist only if the node has not joined a cluster.
 func Read(ctx context.Context, root hostfs.Root, unit *systemd.Unit, overrides Overrides) (Kubelet, error) {
 	var loaded *systemd.Definition

@@ -85,7 +85,7 @@ func (r *reading) settings(start invocation) (Settings, error) {
 	return settings, nil
 }
 
-// join makes file absolute. The kubelet's working directory is a real folder, so ".." leaves a link's target.
+// join makes file absolute. The kubelet's working directory is a real directory, so ".." leaves a link's target.
 func (r *reading) join(dir, file string) string {
 	if path.IsAbs(file) {
 		return path.Clean(file)

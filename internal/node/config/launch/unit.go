@@ -62,7 +62,7 @@ func (r *reading) invoke(reader *unitfile.Reader, unit *unitfile.Service, defaul
 	case len(unit.Commands) > 1:
 		return invocation{}, unreadable(fmt.Errorf("%s adds a second command; an empty ExecStart= line must come first", unit.Commands[1].Source))
 	case unit.RootDirectory != "" || unit.RootImage != "":
-		return invocation{}, unreadable(errors.New("it gives the kubelet a root folder of its own"))
+		return invocation{}, unreadable(errors.New("it gives the kubelet a root directory of its own"))
 	}
 	command := &unit.Commands[0]
 	args, isKubelet := kubeletArguments(command.Program, command.Args)

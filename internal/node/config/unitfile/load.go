@@ -9,13 +9,13 @@ import (
 )
 
 var (
-	// ErrNotFound means that no folder of the search path has the unit.
+	// ErrNotFound means that no directory of the search path has the unit.
 	ErrNotFound = errors.New("there is no such unit")
 	// ErrMasked means that the unit's file is empty or a link to /dev/null.
 	ErrMasked = errors.New("the unit is masked")
 )
 
-// searchPath is where the system's manager looks for units. The first folder wins.
+// searchPath is where the system's manager looks for units. The first directory wins.
 var searchPath = []string{
 	"/etc/systemd/system.control", "/run/systemd/system.control", "/run/systemd/transient", "/run/systemd/generator.early",
 	"/etc/systemd/system", "/etc/systemd/system.attached", "/run/systemd/system", "/run/systemd/system.attached",
@@ -71,7 +71,7 @@ func (r *Reader) applyDropIns(service *Service, names []string, specifiers Speci
 	})
 }
 
-// eachDropIn visits the *.conf files of dirs in order of name. Of equal names, the first folder's counts.
+// eachDropIn visits the *.conf files of dirs in order of name. Of equal names, the first directory's counts.
 func (r *Reader) eachDropIn(dirs []string, visit func(file string, data []byte)) error {
 	byName := map[string]string{}
 	for _, dir := range dirs {

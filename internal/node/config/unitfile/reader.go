@@ -15,7 +15,7 @@ import (
 const (
 	maxFiles   = 256
 	maxBytes   = 2 << 20
-	maxEntries = 10_000 // in one folder, or in all those that a wildcard spans
+	maxEntries = 10_000 // in one directory, or in all those that a wildcard spans
 )
 
 // Reader reads a node's systemd files, and refuses to read more in all than any real unit has.
@@ -40,14 +40,14 @@ func (r *Reader) read(file string) ([]byte, error) {
 	return data, nil
 }
 
-// list gives nothing for a folder that is not there.
+// list gives nothing for a directory that is not there.
 func (r *Reader) list(dir string) ([]fs.DirEntry, error) {
 	entries, err := r.Root.ReadDir(dir, maxEntries)
 	if absent(err) {
 		return nil, nil
 	}
 	if r.entries += len(entries); r.entries > maxEntries {
-		return nil, fmt.Errorf("%s is past the limit of %d entries for all folders together", dir, maxEntries)
+		return nil, fmt.Errorf("%s is past the limit of %d entries for all directories together", dir, maxEntries)
 	}
 	return entries, err
 }

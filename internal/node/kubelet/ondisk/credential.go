@@ -11,7 +11,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// File is a name in a folder, and what was there.
+// File is a name in a directory, and what was there.
 type File struct {
 	Path string
 	hostfs.Entry

@@ -87,7 +87,7 @@ func (k *Kubeconfig) absolute(path string) string {
 	return filepath.Join(filepath.Dir(k.Path), path)
 }
 
-// names reports whether a field names the entry at path, perhaps by way of a linked folder.
+// names reports whether a field names the entry at path, perhaps by way of a linked directory.
 func (k *Kubeconfig) names(root hostfs.Root, field, path string) bool {
 	named, err := root.HostEntryPath(k.absolute(field))
 	wanted, _ := root.HostEntryPath(path)

@@ -158,7 +158,7 @@ func (s *Snapshot) redirect(options Options) {
 	}
 }
 
-// PKIDir returns the folder of the cluster's CA: the one given, else kubeadm's default, else the
+// PKIDir returns the directory of the cluster's CA: the one given, else kubeadm's default, else the
 // one that the kubelet's own client CA is in, as under kubespray and minikube.
 func PKIDir(root hostfs.Root, kubelet launch.Settings, given string) string {
 	switch {
