@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,7 +29,7 @@ func TestTheChartAndTheDashboard(t *testing.T) {
 	f := newAgentFleet(t, c, 1)
 	worker, program := f.workers[0], c.Share(helm(t), "helm")
 	release := func(args ...string) {
-		f.cp.Must(append([]string{program, asAdministrator, "--namespace=kubeadm-finalize", "--wait"}, args...)...)
+		f.cp.Must(slices.Concat([]string{program}, args, []string{asAdministrator, "--namespace=kubeadm-finalize", "--wait"})...)
 	}
 	worker.StopKubelet()
 	worker.Embed(worker.Mint(-lab.Day, 100*lab.Day))
