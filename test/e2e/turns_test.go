@@ -57,24 +57,26 @@ func TestControlPlanesRenewInTurns(t *testing.T) {
 			cp.Write(unitFolder+healingTimer+".d/often.conf", []byte("[Timer]\nOnCalendar=\nOnCalendar=*:*:0/30\nRandomizedDelaySec=0\nAccuracySec=1s\n"), 0o644)
 			cp.Finalize("install").WantExit(0)
 		}
-		lab.Eventually(t, (rounds+1)*period, func() error {
+		// Each is looked at just after its own last round: by the time that the third is through, the first is due again.
+		done := map[*lab.Node]bool{}
+		lab.Eventually(t, (rounds+1)*period, func() (waiting error) {
 			time.Sleep(10 * time.Second)
-			for _, cp := range s.cps {
+			for i, cp := range s.cps {
 				if log := toolJournal(cp, healingService); strings.Count(log.Stdout, "Gave the turn back") < rounds {
-					return fmt.Errorf("%s has not renewed %d times: %v", cp.Name, rounds, log)
+					waiting = fmt.Errorf("%s has not renewed %d times: %v", cp.Name, rounds, log)
+				} else if !done[cp] {
+					done[cp] = true
+					wantRestarted(cp, before[i], "kube-controller", "kube-scheduler")
+					if left := time.Until(servedEnd(cp, "6443")); left > period || left < period/2 {
+						t.Errorf("the certificate of %s lasts %s", cp.Name, left)
+					}
 				}
 			}
-			return nil
+			return waiting
 		})
 	}).wantNoFailure(t)
 
 	wantOneRenewalAtATime(t, s.cps, rounds)
-	for i, cp := range s.cps {
-		wantRestarted(cp, before[i], "kube-controller", "kube-scheduler")
-		if left := time.Until(servedEnd(cp, "6443")); left > period || left < period/2 {
-			t.Errorf("the certificate of %s lasts %s", cp.Name, left)
-		}
-	}
 	if now := workload(); now != containers {
 		t.Errorf("the workload was %s, and is %s", containers, now)
 	}
@@ -92,7 +94,7 @@ func wantOneRenewalAtATime(t *testing.T, cps []*lab.Node, rounds int) {
 	for _, cp := range cps {
 		log := cp.Must("journalctl", "-b", "-o", "short-unix", "-u", healingService)
 		found := pattern.FindAllStringSubmatch(log, -1)
-		if len(found) != rounds || strings.Contains(log, "without a turn") || strings.Contains(log, "error") {
+		if len(found) < rounds || strings.Contains(log, "without a turn") || strings.Contains(log, "error") {
 			t.Errorf("want %d renewals in turn on %s, and no error:\n%s", rounds, cp.Name, log)
 		}
 		for _, match := range found {
