@@ -30,17 +30,19 @@ func TestTwentyWorkersComeBack(t *testing.T) {
 
 			for _, off := range [][]*lab.Node{workers, append(slices.Clone(workers), cp)} {
 				var lastExpiry time.Time
-				for _, n := range off {
-					if n == cp {
-						c.Kubectl("delete", "csr", "--all")
-					}
+				for _, n := range workers {
 					n.PowerOff()
 					lastExpiry = slices.MaxFunc([]time.Time{lastExpiry, n.Stored().NotAfter}, time.Time.Compare)
 				}
+				c.Kubectl("delete", "csr", "--all")
 				if slices.Contains(off, cp) {
+					// kubeadm has made these for a year, whatever the signing duration.
+					cp.PowerOff()
 					endControlPlane(cp, time.Now().Add(-lab.Day))
-				} else {
-					c.Kubectl("delete", "csr", "--all")
+					cp.Store(cp.Mint(-lab.Year-lab.Day, lab.Year))
+				}
+				if left := time.Until(lastExpiry); left > options.Signing {
+					t.Fatalf("a worker's certificate lasts another %s", left)
 				}
 				time.Sleep(time.Until(lastExpiry) + 2*time.Second)
 
