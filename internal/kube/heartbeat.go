@@ -4,10 +4,12 @@ import (
 	"context"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -34,7 +36,8 @@ func (h Heartbeat) Fresh(now time.Time) bool {
 // configured is the kubelet's nodeLeaseDurationSeconds, or zero. Before 1.34 a kubelet follows a changed
 // setting without updating the duration in its Lease.
 func (c *Client) Heartbeat(ctx context.Context, nodeName string, configured time.Duration) (Heartbeat, error) {
-	lease, err := c.api.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, nodeName, metav1.GetOptions{})
+	var lease coordinationv1.Lease
+	err := get(ctx, c.api.CoordinationV1().RESTClient().Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").Name(nodeName), &lease)
 	switch {
 	case err == nil && lease.Spec.RenewTime != nil:
 		seconds := ptr.Deref(lease.Spec.LeaseDurationSeconds, defaultLeaseSeconds)
@@ -64,7 +67,8 @@ type NodeRecord struct {
 
 // Node reads a Node, which the Node authorizer allows only for the client's own.
 func (c *Client) Node(ctx context.Context, name string) (NodeRecord, error) {
-	node, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	var node corev1.Node
+	err := get(ctx, c.api.CoreV1().RESTClient().Get().Resource("nodes").Name(name), &node)
 	switch {
 	case apierrors.IsNotFound(err):
 		return NodeRecord{Exists: No}, nil
@@ -78,4 +82,9 @@ func (c *Client) Node(ctx context.Context, name string) (NodeRecord, error) {
 		}
 	}
 	return record, nil
+}
+
+// get prefers protobuf, as the kubelet does. Every run reads these objects, and the first decoding of a Node from JSON takes milliseconds.
+func get(ctx context.Context, request *rest.Request, into runtime.Object) error {
+	return request.SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON).Do(ctx).Into(into)
 }

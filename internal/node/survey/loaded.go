@@ -27,17 +27,29 @@ import (
 // loopbackName is the server name under which an API server presents the certificate that it has made for itself.
 const loopbackName = "apiserver-loopback-client"
 
-func readControlPlane(root hostfs.Root, files *ondisk.Snapshot, kubelet launch.Kubelet) (found diagnosis.ControlPlane, err error) {
+// inventoryRead checks a control plane's certificates and keys in the background. That is the longest
+// computation of a run, so it begins in the usual directory before the kubelet's settings have named one.
+type inventoryRead struct {
+	pkiDir string
+	result func() (controlplane.Inventory, error)
+}
+
+func startInventory(root hostfs.Root, pkiDir string) inventoryRead {
+	result := sync.OnceValues(func() (controlplane.Inventory, error) { return controlplane.Read(root, pkiDir) })
+	go result() //nolint:errcheck // whoever needs the result calls it again
+	return inventoryRead{pkiDir, result}
+}
+
+func readControlPlane(root hostfs.Root, files *ondisk.Snapshot, kubelet launch.Kubelet, inventory inventoryRead) (found diagnosis.ControlPlane, err error) {
 	if !files.ControlPlane {
 		return found, nil
 	}
-	var manifests sync.WaitGroup
-	manifests.Go(func() {
-		found.SignsNothing = files.CA == nil && controlplane.SignsNothing(root, kubelet.StaticPodPath)
-		found.Dependencies, found.Unchecked = controlplane.Dependencies(root, kubelet.StaticPodPath, files.PKIDir)
-	})
-	found.Inventory, err = controlplane.Read(root, files.PKIDir)
-	manifests.Wait()
+	if inventory.pkiDir != files.PKIDir {
+		inventory = startInventory(root, files.PKIDir)
+	}
+	found.SignsNothing = files.CA == nil && controlplane.SignsNothing(root, kubelet.StaticPodPath)
+	found.Dependencies, found.Unchecked = controlplane.Dependencies(root, kubelet.StaticPodPath, files.PKIDir)
+	found.Inventory, err = inventory.result()
 	return found, err
 }
 

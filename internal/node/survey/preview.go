@@ -24,7 +24,7 @@ func (s Surveyor) Preview(ctx context.Context, facts *diagnosis.Facts, edits []c
 	if after.Node, err = ondisk.Read(view, facts.Kubelet.Settings, s.Node); err != nil {
 		return nil, err
 	}
-	if after.ControlPlane, err = readControlPlane(view, after.Node, after.Kubelet); err != nil {
+	if after.ControlPlane, err = readControlPlane(view, after.Node, after.Kubelet, inventoryRead{}); err != nil {
 		return nil, err
 	}
 	for _, found := range []*ondisk.Credential{&after.Node.Kubeconfig.Credential, after.NextStart().Credential} {

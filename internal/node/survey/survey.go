@@ -6,8 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 	"time"
+
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
@@ -85,6 +88,10 @@ func detours(direct *diagnosis.Facts, given string) []string {
 func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	facts := &diagnosis.Facts{Offline: s.Offline, RenewBefore: s.RenewBefore, NameGiven: s.NodeName != ""}
 	facts.Server = diagnosis.Server{Contact: kube.Contact{State: kube.NotAsked}, Accepts: map[string]kube.Answer{}}
+	var inventory inventoryRead
+	if usual := cmp.Or(s.Node.PKIDir, ondisk.DefaultPKIDir); s.Root.Exists(filepath.Join(usual, constants.APIServerCertName)) {
+		inventory = startInventory(s.Root, usual)
+	}
 	if err := s.readKubelet(ctx, facts); err != nil {
 		return nil, err
 	}
@@ -119,13 +126,13 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 		return nil, err
 	}
 
-	// Checking a control plane's keys takes about as long as the API server does to answer.
+	// The rest of a control plane is read while the API server answers.
 	var controlPlane diagnosis.ControlPlane
 	var reading sync.WaitGroup
 	var readErr error
 	kubelet, now := facts.Kubelet, facts.Now
 	reading.Go(func() {
-		if controlPlane, readErr = readControlPlane(s.Root, snapshot, kubelet); readErr == nil {
+		if controlPlane, readErr = readControlPlane(s.Root, snapshot, kubelet, inventory); readErr == nil {
 			findOutdated(s.Root, &controlPlane, kubelet, now)
 		}
 	})
