@@ -65,7 +65,7 @@ func (r Root) entryAt(host string) (Entry, error) {
 	switch {
 	case info.Mode().IsRegular():
 		entry.Kind = File
-		entry.Data, err = r.readRegular(host, MaxFileSize)
+		entry.Data, err = r.readRegular(host, info, MaxFileSize)
 	case info.Mode()&fs.ModeSymlink != 0:
 		entry.Kind = Link
 		entry.Target, err = r.overlay.Readlink(host)

@@ -89,12 +89,25 @@ func (r Root) HostEntryPath(path string) (string, error) {
 
 // Stat describes the file that path leads to.
 func (r Root) Stat(path string) (fs.FileInfo, error) {
+	_, info, err := r.find("stat", path)
+	return info, err
+}
+
+// find describes the file that path leads to, and returns a name for it whose last element is no link.
+func (r Root) find(op, path string) (string, fs.FileInfo, error) {
+	// No link can leave this machine's own root, so the kernel may follow those in the directories.
+	// That is one system call, where HostPath takes one for each element.
+	if r.IsHost() && len(r.overlay) == 0 && filepath.IsAbs(path) {
+		if info, err := os.Lstat(path); err != nil || info.Mode()&fs.ModeSymlink == 0 {
+			return path, info, PathError(op, path, err)
+		}
+	}
 	host, err := r.HostPath(path)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	info, err := r.overlay.Lstat(host)
-	return info, PathError("stat", path, err)
+	return host, info, PathError(op, path, err)
 }
 
 // Exists reports whether path leads to anything.
@@ -108,11 +121,11 @@ func (r Root) ReadFile(path string) ([]byte, error) { return r.ReadFileUpTo(path
 
 // ReadFileUpTo is ReadFile with another limit, in bytes.
 func (r Root) ReadFileUpTo(path string, limit int) ([]byte, error) {
-	host, err := r.HostPath(path)
+	host, info, err := r.find("read", path)
 	if err != nil {
 		return nil, err
 	}
-	data, err := r.readRegular(host, limit)
+	data, err := r.readRegular(host, info, limit)
 	return data, PathError("read", path, err)
 }
 
@@ -138,11 +151,7 @@ func (r Root) ReadDir(path string, limit int) ([]fs.DirEntry, error) {
 	return entries, nil
 }
 
-func (r Root) readRegular(host string, limit int) ([]byte, error) {
-	info, err := r.overlay.Lstat(host)
-	if err != nil {
-		return nil, err
-	}
+func (r Root) readRegular(host string, info fs.FileInfo, limit int) ([]byte, error) {
 	if !info.Mode().IsRegular() {
 		return nil, ErrNotRegular
 	}

@@ -105,3 +105,23 @@ func TestOnlySlashIsTheHost(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHostsOwnRootReadsLikeAnyOther(t *testing.T) {
+	dir := t.TempDir()
+	setUp := []error{os.Mkdir(dir+"/d", 0o700), os.WriteFile(dir+"/d/file", []byte("text"), 0o600), syscall.Mkfifo(dir+"/d/fifo", 0o600)}
+	for link, target := range map[string]string{"via": "d", "d/link": "file", "d/dead": "gone", "d/loop": "loop"} {
+		setUp = append(setUp, os.Symlink(target, dir+"/"+link))
+	}
+	other, err := New(dir)
+	if err := errors.Join(append(setUp, err)...); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"file", "link", "dead", "loop", "loop/x", "fifo", "file/x", "gone", "../d/file", "."} {
+		path := "/via/" + name
+		got, gotErr := Root{}.ReadFile(dir + path)
+		want, wantErr := other.ReadFile(path)
+		if string(got) != string(want) || !errors.Is(gotErr, cause(wantErr)) || (Root{}).Exists(dir+path) != other.Exists(path) {
+			t.Errorf("%s: got %q and %v, want %q and %v", name, got, gotErr, want, wantErr)
+		}
+	}
+}
