@@ -23,6 +23,36 @@ var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDept
 
 // Check returns an error if data is past a limit. Syntax is left to the decoder that follows.
 func Check(data []byte) error {
+	if plainlyWithin(data) {
+		return nil
+	}
+	return measure(data)
+}
+
+// plainlyWithin spares kubeadm's own files a second parse. A small text without aliases can pass only the
+// limit on depth. Each level takes a bracket, or a column of indentation and indicators; one of these opens two at most.
+func plainlyWithin(data []byte) bool {
+	if len(data) > 16<<10 {
+		return false
+	}
+	var brackets, run, longestRun int
+	for _, b := range data {
+		switch {
+		case b == '&' || b == 0: // an anchor, which any alias needs, or UTF-16
+			return false
+		case b == ' ' || b == '\t' || b == '-' || b == '?' || b == ':':
+			run++
+			longestRun = max(longestRun, run)
+			continue
+		case b == '[' || b == '{':
+			brackets++
+		}
+		run = 0
+	}
+	return 2*(brackets+longestRun+2) <= maxDepth
+}
+
+func measure(data []byte) error {
 	separators := 0
 	for _, b := range data {
 		if strings.IndexByte("\n\r,[{:?", b) >= 0 {

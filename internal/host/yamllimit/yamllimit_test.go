@@ -30,6 +30,30 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestNoWayOfNestingEscapesTheLimit(t *testing.T) {
+	indented := func(lines ...string) func(int) string {
+		return func(levels int) (text string) {
+			for i := range levels {
+				for _, line := range lines {
+					text += strings.Repeat(" ", i) + line + "\n"
+				}
+			}
+			return text
+		}
+	}
+	repeated := func(open, shut string) func(int) string {
+		return func(levels int) string { return strings.Repeat(open, levels) + "x" + strings.Repeat(shut, levels) }
+	}
+	for _, nest := range []func(int) string{indented("a:"), indented("a:", "-"), repeated("- ", ""), repeated("? ", ""), repeated("[a: ", "]"), repeated("{a: ", "}")} {
+		for levels := range 70 {
+			text := []byte(nest(levels))
+			if refused := Check(text) != nil; refused != (measure(text) != nil) || levels == 69 && !refused {
+				t.Fatalf("refused is %t for:\n%s", refused, text)
+			}
+		}
+	}
+}
+
 func TestRedactKeepsThePlaceAndDropsTheContent(t *testing.T) {
 	for text, want := range map[string]string{
 		"yaml: line 3: did not find expected ',' or ']'":       "line 3: did not find expected ',' or ']'",
@@ -49,6 +73,9 @@ func FuzzCheck(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		if Check([]byte(text)) != nil {
 			return
+		}
+		if err := measure([]byte(text)); err != nil {
+			t.Errorf("it was taken for small, but: %v", err)
 		}
 		if decoded, _ := yaml.YAMLToJSON([]byte(text)); len(decoded) > 8*maxBytes {
 			t.Errorf("%d bytes became %d", len(text), len(decoded))
