@@ -37,14 +37,14 @@ func plainlyWithin(data []byte) bool {
 	}
 	var brackets, run, longestRun int
 	for _, b := range data {
-		switch {
-		case b == '&' || b == 0: // an anchor, which any alias needs, or UTF-16
+		switch b {
+		case '&', 0: // an anchor, which any alias needs, or UTF-16
 			return false
-		case b == ' ' || b == '\t' || b == '-' || b == '?' || b == ':':
+		case ' ', '\t', '-', '?', ':':
 			run++
 			longestRun = max(longestRun, run)
 			continue
-		case b == '[' || b == '{':
+		case '[', '{':
 			brackets++
 		}
 		run = 0
