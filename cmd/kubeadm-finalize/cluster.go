@@ -102,11 +102,16 @@ It grants nothing beyond what "kubeadm init" does, and approves no CSR.`,
 		} else {
 			_ = report.ClusterRepair(a.stdout, result)
 		}
-		if err != nil && result.Changed {
-			report.Error(a.stderr, err)
-			return exitCode(exitUnproven)
-		}
-		return err
+		return a.afterClusterChange(result.Changed, err)
 	})
 	return cmd
+}
+
+// afterClusterChange gives a failure part-way its own exit code, since 1 promises that nothing was changed.
+func (a *app) afterClusterChange(changed bool, err error) error {
+	if err != nil && changed {
+		report.Error(a.stderr, err)
+		return exitCode(exitUnproven)
+	}
+	return err
 }

@@ -88,11 +88,7 @@ func bindRecovery(a *app, cmd *cobra.Command, do func(context.Context, *cluster.
 		} else {
 			report.ClusterRecovery(api.Progress{Out: a.stdout}.Say, result)
 		}
-		if err != nil && result.Changed {
-			report.Error(a.stderr, err)
-			return exitCode(exitUnproven)
-		}
-		return err
+		return a.afterClusterChange(result.Changed, err)
 	})
 }
 
