@@ -32,7 +32,7 @@ func TestAMisplacedSecretIsNotPrinted(t *testing.T) {
 			"status --rootfs X", "certs sign --node-name w1 X", "certs request --node-name X", "cluster status --kubeconfig X",
 		} {
 			if secret == certificateKey && strings.Contains(line, "/X") {
-				continue // there it cannot be determined from a container's ID
+				continue // there it cannot be distinguished from a container's ID
 			}
 			formats := []string{formatText, formatJSON}
 			if strings.HasPrefix(line, "status") {

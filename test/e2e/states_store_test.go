@@ -71,7 +71,7 @@ var storeStates = []nodeState{{
 	name: "old-ca-alone", on: turnedDown,
 	damage: inStore(oldCAPair), finding: "CertificateRejected", says: "kubeadm token create",
 }, {
-	// A cloned machine cannot be determined from a renamed one.
+	// A cloned machine cannot be distinguished from a renamed one.
 	name: "another-node", on: turnedDown, off: turnedDown, stopped: true,
 	damage: inStore(otherNodePair), args: runWithToken, finding: "WrongIdentity", says: "--node-name",
 }, {

@@ -107,7 +107,7 @@ func (s *Store) ReadArchive(ctx context.Context, root hostfs.Root, wanted func(*
 // Archived reports whether the credential is one of the dated files.
 func (s *Store) Archived(found *Credential) bool { return slices.Contains(s.Archive, *found) }
 
-// Obstacle returns what is in the place of kubelet-client-current.pem or its sibling link, and makes every rotation fail.
+// Obstacle returns what is in the place of one of the store's links, and makes every rotation fail.
 func (s *Store) Obstacle() *File {
 	for _, file := range []*File{&s.CurrentFile, &s.UpdatedFile} {
 		if file.Exists() && file.Kind != hostfs.Link {
