@@ -43,12 +43,17 @@ fetch_binaries() {
 	: "${LAB_K8S:=1.34.3}"
 	[[ $LAB_K8S =~ ^1\.([0-9]+)\.[0-9]+$ ]] || die "LAB_K8S=$LAB_K8S is not a version such as 1.34.3"
 	local cache=/var/tmp/kubeadm-lab/k8s packages=("kubernetes-server=$LAB_K8S" "kubernetes-client=$LAB_K8S" etcd)
-	((BASH_REMATCH[1] >= 17)) || packages=("kubernetes=$LAB_K8S") # no kubeadm in these: only for "lab install NODE kubelet"
+	local wanted=${BASH_REMATCH[1]}
+	((wanted >= 17)) || packages=("kubernetes=$LAB_K8S") # no kubeadm in these: only for "lab install NODE kubelet"
 	LAB_BIN=$cache/$LAB_K8S/bin
 	mkdir -p "$cache"
 	{
 		flock 8 # labs share the cache
 		[ ! -x "$LAB_BIN/kubelet" ] || return 0
+		if ((wanted >= 35)); then
+			build_binaries "$cache/$LAB_K8S" >&2 || die "Kubernetes $LAB_K8S could not be built"
+			return
+		fi
 		command -v micromamba >/dev/null ||
 			die "Kubernetes $LAB_K8S is not on this machine. Install micromamba (https://mamba.readthedocs.io)" \
 				"to fetch it from conda-forge, or set LAB_BIN to a directory that holds: ${programs[*]}"
@@ -60,6 +65,6 @@ fetch_binaries() {
 
 cmd_deps() {
 	check_machine
-	find_kubernetes
 	install_packages
+	find_kubernetes
 }
