@@ -117,6 +117,7 @@ const (
 	adminDeletes  mishap = "an administrator deletes the Node"
 	serverLeaves  mishap = "an API outage begins"
 	runtimeIsBack mishap = "the fault ends"
+	clockIsSet    mishap = "the clock is set right"
 )
 
 // command is one run of the tool. Its mishap, if any, comes Delay after the first line that holds At.
@@ -167,6 +168,8 @@ func (l *life) run(c command) result {
 			l.DeleteNode()
 		case serverLeaves:
 			l.SetOutage(true)
+		case clockIsSet:
+			l.SetClock(0)
 		case runtimeIsBack:
 			l.SetFault(testnode.NoFault)
 		}
@@ -182,7 +185,7 @@ func (l *life) run(c command) result {
 		}
 	})
 	args := slices.Concat([]string{"kubeadm-finalize", "--rootfs", program.Root}, strings.Fields(c.Args))
-	r.exit = execute(machine.With(ctx, program), process{args: args, stdout: program, stderr: program, now: time.Now})
+	r.exit = execute(machine.With(ctx, program), process{args: args, stdout: program, stderr: program, now: l.Now})
 	cancelMishap()
 	program.Kill()
 	r.befell, r.acts, r.after = befell.Load(), program.Acts(), l.State()

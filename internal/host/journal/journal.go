@@ -3,6 +3,8 @@ package journal
 import (
 	"maps"
 	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 )
 
 // An older release drops the fields that it does not know when it rewrites a file, and the agent's
@@ -37,6 +39,9 @@ type Ledger struct {
 	FirstBackup int `json:"firstBackup,omitempty"`
 	// OwedToOthers holds the debts to services other than the kubelet, by their names.
 	OwedToOthers map[string]Owed `json:"owedToOthers,omitempty"`
+	// Clocks holds, by service, how the clock stood when its latest debt was noted. An entry outlasts
+	// the debt: a run that is killed while it removes one would leave nothing for the next run to finish.
+	Clocks map[string]Clock `json:"clocks,omitempty"`
 	// Turn says that this node may hold the control plane's turn. It is written before that is taken.
 	Turn bool `json:"turn,omitempty"`
 	// Undone holds the files whose latest change we have undone ourselves, by path.
@@ -52,6 +57,14 @@ type Owed struct {
 
 // IsZero reports whether nothing is owed.
 func (o Owed) IsZero() bool { return o.Since.IsZero() }
+
+// Clock ties a debt's time to the boot, so that it can still be compared with the start
+// of a process after the clock has been set, as a time service does soon after a boot.
+type Clock struct {
+	Since  time.Time `json:"since"` // the debt's, which tells it from any other
+	BootID string    `json:"bootID"`
+	BootAt time.Time `json:"bootAt"` // by the same clock as Since
+}
 
 // Issued is the latest certificate that a run obtained, whether or not it was worth installing.
 type Issued struct {
@@ -81,6 +94,27 @@ func (s State) OwedTo(service string) Owed {
 		return s.Owed
 	}
 	return s.OwedToOthers[service]
+}
+
+// OwedSince returns when the debt to a service was noted, by the clock as it stands now.
+func (s State) OwedSince(service string, boot proc.Boot) time.Time {
+	since, then := s.OwedTo(service).Since, s.Clocks[service]
+	if boot.ID == "" || boot.At.IsZero() || then.BootID != boot.ID || !then.Since.Equal(since) {
+		return since
+	}
+	// Less than this is the error in working out the time of the boot.
+	if step := boot.At.Sub(then.BootAt); step.Abs() > 50*time.Millisecond {
+		return since.Add(step)
+	}
+	return since
+}
+
+// Owe notes a new debt to a service.
+func (s *State) Owe(service string, owed Owed, boot proc.Boot) {
+	s.SetOwed(service, owed)
+	if !boot.At.IsZero() {
+		s.Clocks = with(s.Clocks, service, Clock{Since: owed.Since, BootID: boot.ID, BootAt: boot.At.UTC()})
+	}
 }
 
 // SetOwed replaces the debt to a service. The zero value clears it.

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
@@ -102,7 +103,7 @@ func (f *Facts) sinceStart(written time.Time) bool {
 // RestartOwed reports whether an earlier run changed files and did not get to restart the kubelet.
 func (f *Facts) RestartOwed() bool {
 	owed, process := f.Journal.Owed, f.Kubelet.Process
-	return f.ProofOwed() && !owed.Restarted && (process == nil || process.StartedAt.Before(owed.Since))
+	return f.ProofOwed() && !owed.Restarted && (process == nil || process.StartedAt.Before(f.owedSince()))
 }
 
 // ProofOwed reports whether an earlier run changed files and did not get to see the kubelet work.
@@ -113,9 +114,13 @@ func (f *Facts) ProofOwed() bool {
 	if owed.IsZero() || !f.HasKubelet() {
 		return false
 	}
-	startedSince := owed.Restarted || process != nil && process.StartedAt.After(owed.Since) || f.Unit != nil && f.Unit.StartedAt.After(owed.Since)
-	return !startedSince || f.Now.Sub(owed.Since).Abs() < proofLapse || f.Alive()
+	since := f.owedSince()
+	// The unit's time is as systemd wrote it down, so it goes with the debt's as that was written down.
+	startedSince := owed.Restarted || process != nil && process.StartedAt.After(since) || f.Unit != nil && f.Unit.StartedAt.After(owed.Since)
+	return !startedSince || f.Now.Sub(since).Abs() < proofLapse || f.Alive()
 }
+
+func (f *Facts) owedSince() time.Time { return f.Journal.OwedSince(journal.Kubelet, f.Boot) }
 
 // InUse returns the credential that the running kubelet presents, or nil if none runs or it cannot be determined.
 func (f *Facts) InUse() *ondisk.Credential {

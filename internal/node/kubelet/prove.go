@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
@@ -217,7 +218,11 @@ func (s *Service) lookAtProcess(ctx context.Context, unit *systemd.Unit) (starte
 		case status.State != systemd.Running:
 			return startedAt, errNotRunning, nil
 		}
+		// systemd's record is by the clock of that moment, and the kernel's follows a clock that has been set since.
 		startedAt = status.StartedAt
+		if table, running := proc.Open(surveyor.Root); running {
+			startedAt = cmp.Or(table.StartedAt(status.PID), startedAt)
+		}
 	}
 	if !diagnosis.StartedUp(startedAt, lastStartUp, surveyor.Now()) {
 		return startedAt, errStartingUp, nil

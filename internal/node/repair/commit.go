@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
@@ -78,15 +79,15 @@ func (r *run) backUpAndApply(edits []change.Edit, duties []duty, now time.Time) 
 // apply edits the files, with the state saying beforehand what is owed. If it fails
 // without ErrUnproven, files and state are as they were.
 func (r *run) apply(edits []change.Edit, duties []duty, now time.Time) error {
-	before := r.book.State()
+	before, boot := r.book.State(), proc.ReadBoot(r.Surveyor.Root)
 	err := r.book.Update(func(state *journal.State) {
 		for _, d := range duties {
 			switch name := d.service.Name(); {
 			case d.inherited:
 			case d.kind == plan.Restart:
-				state.SetOwed(name, journal.Owed{Since: now.UTC()})
+				state.Owe(name, journal.Owed{Since: now.UTC()}, boot)
 			case d.kind == plan.Proof && state.OwedTo(name).IsZero(): // it reloads its files by itself
-				state.SetOwed(name, journal.Owed{Since: now.UTC(), Restarted: true})
+				state.Owe(name, journal.Owed{Since: now.UTC(), Restarted: true}, boot)
 			}
 		}
 	})

@@ -92,7 +92,7 @@ func (m *Machine) startKubelet() {
 		m.log("the kubelet is up")
 		k.up = true
 		m.Write(deviceSocket, nil)
-		stamp(m.Path(deviceSocket))
+		m.stamp(m.Path(deviceSocket))
 		m.startPods()
 	})
 }
@@ -159,7 +159,7 @@ func (m *Machine) renewLease() {
 		k.hasRegistered, m.registered = true, true
 	}
 	if first := k.startedAt.Add(leaseAfter); m.registered {
-		m.lease = first.Add(time.Since(first).Truncate(leaseInterval))
+		m.lease = first.Add(time.Since(first).Truncate(leaseInterval) + m.ahead)
 	}
 }
 

@@ -37,7 +37,8 @@ type Machine struct {
 	mutex    sync.Mutex // guards the rest
 	closed   bool
 	lastPID  int
-	quietEnd time.Time // until then a crash loop is not played out
+	ahead    time.Duration // of the node's clock, over the cluster's
+	quietEnd time.Time     // until then a crash loop is not played out
 	history  []string
 
 	unit    unitState
@@ -97,6 +98,23 @@ func (m *Machine) Pass(duration time.Duration) {
 	}
 	time.Sleep(duration)
 }
+
+// SetClock steps the node's clock to this far ahead of the cluster's, less than an hour either way. Times
+// that were written down stay as they are, while those that the kernel counts from the boot move along.
+func (m *Machine) SetClock(ahead time.Duration) {
+	m.do(fmt.Sprint("the clock is set ahead by ", ahead), func() {
+		m.ahead = ahead
+		m.Write("/proc/stat", fmt.Appendf(nil, "btime %d\n", m.booted.Add(ahead).Unix()))
+	})
+}
+
+// Now is the time by the node's clock.
+func (m *Machine) Now() (now time.Time) {
+	m.look(func() { now = m.now() })
+	return now
+}
+
+func (m *Machine) now() time.Time { return time.Now().Add(m.ahead) }
 
 // SetOutage takes the API server off the network, or brings it back.
 func (m *Machine) SetOutage(outage bool) {
@@ -165,16 +183,16 @@ func (m *Machine) stampFiles() {
 			if err != nil {
 				return nil // the tool may be renaming it
 			}
-			if info, err := entry.Info(); err == nil && info.ModTime().After(time.Now()) {
-				stamp(host)
+			if info, err := entry.Info(); err == nil && info.ModTime().After(time.Now().Add(time.Hour)) {
+				m.stamp(host)
 			}
 			return nil
 		})
 	}
 }
 
-func stamp(host string) {
-	now := unix.NsecToTimeval(time.Now().Truncate(time.Microsecond).UnixNano())
+func (m *Machine) stamp(host string) {
+	now := unix.NsecToTimeval(m.now().Truncate(time.Microsecond).UnixNano())
 	_ = unix.Lutimes(host, []unix.Timeval{now, now})
 }
 

@@ -59,7 +59,7 @@ func (m *Machine) restartUnit(finish func(result string)) {
 			m.restartLater()
 			finish("failed")
 		default:
-			m.unit.active, m.unit.startedAt = active, time.Now()
+			m.unit.active, m.unit.startedAt = active, m.now()
 			m.startKubelet()
 			finish("done")
 		}

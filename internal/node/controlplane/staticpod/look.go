@@ -57,7 +57,7 @@ func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 	// File times show an old certificate even after "kubeadm certs renew", and our own debt even if they are wrong.
 	startedAt, owed := seen.process.StartedAt, s.plan.State().OwedTo(s.Name())
 	written := s.component.WrittenSince(inventory, startedAt, surveyor.Now())
-	seen.outdated = written && !seen.Reloads() || !owed.Restarted && startedAt.Before(owed.Since)
+	seen.outdated = written && !seen.Reloads() || !owed.Restarted && startedAt.Before(s.plan.State().OwedSince(s.Name(), facts.Boot))
 	switch {
 	case !seen.Reloads() || !written && owed.IsZero():
 	case facts.Offline:
