@@ -3,23 +3,21 @@
 
 check_machine() {
 	[ "$(uname -s)" = Linux ] || die "the lab needs Linux"
-	[[ -d /sys/fs/cgroup/systemd && -d /sys/fs/cgroup/unified ]] ||
-		die "the lab needs the hybrid cgroup layout, with /sys/fs/cgroup/systemd and /sys/fs/cgroup/unified:" \
-			"boot with systemd.unified_cgroup_hierarchy=0, best in a virtual machine"
+	[[ -w ${hierarchies[0]}/cgroup.procs && -w ${hierarchies[-1]}/cgroup.procs ]] ||
+		die "the lab needs to write to cgroup v2 in /sys/fs/cgroup, or to the hybrid layout's /sys/fs/cgroup/systemd and" \
+			"/sys/fs/cgroup/unified: run it on a machine or a virtual machine, not in a container"
 	command -v apt-get >/dev/null || die "the lab needs Debian: its nodes borrow this machine's /usr"
 }
 
 install_packages() {
 	local package missing=()
-	# Nodes borrow this machine's /usr, so the second row is what scenarios and benchmarks run on them.
-	for package in systemd-container dbus containerd runc containernetworking-plugins conntrack haproxy iproute2 iptables jq procps \
-		ansible-core curl openssl time; do
+	for package; do
 		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
 	echo "lab: installing ${missing[*]}" >&2
 	apt-get update -qq
-	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >/dev/null
+	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq -o "APT::Install-Recommends=${recommends:-true}" "${missing[@]}" >/dev/null
 }
 
 # find_kubernetes settles LAB_BIN, LAB_K8S and minor. A directory that the user gives decides the version.
@@ -65,6 +63,7 @@ fetch_binaries() {
 
 cmd_deps() {
 	check_machine
-	install_packages
+	install_packages systemd-container dbus containerd runc containernetworking-plugins conntrack haproxy iproute2 iptables jq procps \
+		ansible-core curl openssl time # nodes borrow this machine's /usr, so scenarios and benchmarks find these there
 	find_kubernetes
 }

@@ -1,6 +1,10 @@
 # shellcheck shell=bash disable=SC2154  # "lab" sources this file and sets its variables
 # Nodes as machines: their network, files and power.
 
+# The cgroup hierarchies that track processes. In the hybrid layout resource limits stay as this shell has them.
+hierarchies=(/sys/fs/cgroup/{systemd,unified})
+[ ! -e /sys/fs/cgroup/cgroup.controllers ] || hierarchies=(/sys/fs/cgroup)
+
 # The switch is a bridge in a namespace of its own with no uplink, so nothing can leave the lab.
 make_switch() {
 	[ ! -e "/run/netns/$LAB_NAME" ] || return 0
@@ -56,29 +60,38 @@ make_root() {
 	sed -i "s/@HOST@/$host/" "$root/etc/cni/net.d/10-lab.conflist"
 }
 
-leader() { pgrep -P "$(cat "$LAB_DIR/nodes/$1.pid")" -x systemd; }
+leader() {
+	if is_vm "$1"; then vm_pid "$1"; else pgrep -P "$(cat "$LAB_DIR/nodes/$1.pid")" -x systemd; fi
+}
 
 cmd_pid() { leader "$1" 2>/dev/null || die "node $1 is not running"; }
 
 cmd_exec() {
-	local pid
+	local pid command=(env -i HOME=/root TERM="${TERM:-dumb}" PATH=/opt/bin:/opt/k8s:/usr/sbin:/usr/bin "${@:2}")
 	pid=$(cmd_pid "$1") || exit
-	shift
-	nsenter -t "$pid" -m -u -i -n -p -C -r -w setpriv --bounding-set=-sys_time \
-		env -i HOME=/root TERM="${TERM:-dumb}" PATH=/opt/bin:/opt/k8s:/usr/sbin:/usr/bin "$@"
+	if is_vm "$1"; then
+		vm_exec "$1" "${command[@]}"
+	else
+		nsenter -t "$pid" -m -u -i -n -p -C -r -w setpriv --bounding-set=-sys_time "${command[@]}"
+	fi
 }
 
 cmd_start() {
+	[ -d "$LAB_DIR/nodes/$1" ] || die "no node $1"
+	! leader "$1" >/dev/null 2>&1 || return 0
+	if is_vm "$1"; then vm_start "$1"; else container_start "$1"; fi
+}
+
+container_start() {
 	local node=$1 hierarchy
-	[ -d "$LAB_DIR/nodes/$node" ] || die "no node $node"
-	! leader "$node" >/dev/null 2>&1 || return 0
 	(
-		# Only the hierarchies that track processes: resource limits stay as this shell has them.
-		for hierarchy in /sys/fs/cgroup/{systemd,unified}; do
+		for hierarchy in "${hierarchies[@]}"; do
 			mkdir -p "$hierarchy/$LAB_NAME-$node"
 			echo $BASHPID >"$hierarchy/$LAB_NAME-$node/cgroup.procs"
 		done
 		echo $BASHPID >"$LAB_DIR/nodes/$node.pid"
+		# nspawn takes a root whose /usr is still empty for one with a systemd too old for cgroup v2.
+		[ "${hierarchies[0]}" != /sys/fs/cgroup ] || export SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1
 		SYSTEMD_SECCOMP=0 exec setsid systemd-nspawn --quiet --boot --register=no --keep-unit \
 			--directory="$LAB_DIR/nodes/$node" --machine="$LAB_NAME-$node" --hostname="$node" \
 			--network-namespace-path="/run/netns/$LAB_NAME-$node" --capability=all --drop-capability=CAP_SYS_TIME \
@@ -91,35 +104,41 @@ cmd_start() {
 
 # Pull the plug: nothing on the node gets to shut down.
 cmd_stop() {
+	if is_vm "$1"; then vm_stop "$1"; else container_stop "$1"; fi
+}
+
+container_stop() {
 	local node=$1 pid
 	if pid=$(leader "$node" 2>/dev/null); then
 		kill -KILL "$pid"
 		retry 120 test ! -e "/proc/$(cat "$LAB_DIR/nodes/$node.pid")/task"
 	fi
 	rm -f "$LAB_DIR/nodes/$node.pid"
-	find /sys/fs/cgroup/{systemd,unified}/"$LAB_NAME-$node" -depth -type d -delete 2>/dev/null || true
+	find "${hierarchies[@]/%//$LAB_NAME-$node}" -depth -type d -delete 2>/dev/null || true
 }
 
 cmd_node() {
 	local node=$1 host=10
 	[ ! -e "$LAB_DIR/nodes/$node" ] || die "node $node exists"
 	cmd_deps
+	! is_vm "$node" || vm_deps
 	mkdir -p "$LAB_DIR/nodes" "$LAB_DIR/share"
 	{
 		flock 9 # nodes may be made in parallel
 		make_switch
 		[ "$node" = cp ] || host=$(free_host)
-		make_network "$node" "$host"
+		if is_vm "$node"; then make_tap "$host"; else make_network "$node" "$host"; fi
 		make_root "$node" "$host"
 	} 9<"$LAB_DIR"
+	! is_vm "$node" || make_disk "$node" "$host"
 	cmd_start "$node"
 	load_images "$node"
 }
 
 cmd_remove() {
 	cmd_stop "$1"
-	ip netns del "$LAB_NAME-$1" 2>/dev/null || true
-	rm -rf --one-file-system "$LAB_DIR/nodes/$1"{,.bin,.log,.kubeadm.log}
+	if is_vm "$1"; then remove_tap "$1"; else ip netns del "$LAB_NAME-$1"; fi 2>/dev/null || true
+	rm -rf --one-file-system "$LAB_DIR/nodes/$1"{,.bin,.log,.kubeadm.log,.qemu.log}
 }
 
 cmd_down() {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"regexp"
 	"time"
 )
@@ -79,7 +79,7 @@ func (n *Node) credentialInForm(want Soundness) ([]byte, error) {
 	if user.ClientCertificate != current || user.ClientKey != current {
 		return nil, errors.New("kubelet.conf does not point at the store")
 	}
-	if _, err := os.Readlink(n.Path(current)); err != nil {
+	if kind, err := n.files().typeOf(current); err != nil || kind != fs.ModeSymlink {
 		return nil, errors.New("the store's current entry is not a symlink, so rotation will fail")
 	}
 	return n.Read(current), nil
@@ -104,7 +104,7 @@ func (n *Node) WhoIs(kubeconfig string) string {
 // Heartbeat waits for the kubelet to renew its Lease.
 func (n *Node) Heartbeat() error {
 	var first string
-	return poll(time.Minute, func() error {
+	return poll(n.patience(time.Minute), func() error {
 		lease := n.Cluster.TryKubectl("-n", "kube-node-lease", "get", "lease", n.Name, "--request-timeout=20s", "-o", "jsonpath={.spec.renewTime}")
 		if err := lease.Err(); err != nil {
 			return err

@@ -65,7 +65,7 @@ func (n *Node) Install(version string, programs ...string) {
 	script(n.t, Options{Version: version}.environment(), append([]string{"install", n.Name}, programs...)...).WantExit(0)
 }
 
-// PowerOff pulls the plug. The node's files can still be read and changed.
+// PowerOff pulls the plug. A container's files can still be read and changed.
 func (n *Node) PowerOff() {
 	n.t.Helper()
 	n.Cluster.Lab("stop", n.Name)
@@ -118,7 +118,7 @@ func (n *Node) KubeletPID() string {
 // WaitKubeletSettled waits until the kubelet has read its credentials and is serving, or has exited.
 func (n *Node) WaitKubeletSettled() {
 	n.t.Helper()
-	Eventually(n.t, 2*time.Minute, func() error {
+	Eventually(n.t, n.patience(2*time.Minute), func() error {
 		if n.KubeletPID() != "0" && n.Must("ss", "-Hltn", "sport = :10250") == "" {
 			return fmt.Errorf("the kubelet on %s is still starting", n.Name)
 		}

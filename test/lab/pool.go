@@ -124,6 +124,10 @@ func (c *Cluster) freeName() string {
 
 func (n *Node) linkBinary() {
 	n.t.Helper()
+	if n.virtual() { // it would read the program from /share anew at every start, which takes seconds
+		n.Must("cp", "/share/"+filepath.Base(Binary), Binary)
+		return
+	}
 	n.Symlink("/share/"+filepath.Base(Binary), Binary)
 }
 

@@ -25,6 +25,9 @@ func (n *Node) RestoreDisk(disk Disk) {
 // OnDisk is a quicker Snapshot for loops, which does not see what is mounted on the node.
 func (n *Node) OnDisk(paths ...string) Files {
 	n.t.Helper()
+	if n.virtual() {
+		return n.Snapshot(paths...)
+	}
 	files := Files{}
 	for _, path := range paths {
 		source, err := hostPath(n.root(), path)
@@ -94,4 +97,14 @@ func (n *Node) Restarts() int {
 	const started, startedAgain = "39f53479d3a045ac8e11786248231fbf", "5eb03494b6584870a536b337290809b3" // sd-messages.h
 	ids := n.Shell("journalctl --sync; journalctl -b -o cat --output-fields=MESSAGE_ID UNIT=kubelet.service").text()
 	return strings.Count(ids, started) - strings.Count(ids, startedAgain)
+}
+
+// LendTo returns the node as a subtest sees it. Unlike Subtest, it puts nothing back, and only deletes the node's CSRs.
+func (n *Node) LendTo(t testing.TB) *Node {
+	lent := n.Cluster.node(t, n.Name)
+	t.Cleanup(func() {
+		lent.logIfFailed()
+		lent.deleteCSRs()
+	})
+	return lent
 }

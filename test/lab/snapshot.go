@@ -52,16 +52,15 @@ func (n *Node) Snapshot(paths ...string) Files {
 	if len(paths) == 0 {
 		paths = []string{"/etc/kubernetes", CertDir}
 	}
-	files := Files{}
-	for _, path := range paths {
-		check(n.t, files.record(n.Path(path), path, nil))
-	}
+	files, err := n.files().snapshot(paths)
+	check(n.t, err)
 	return files
 }
 
 // state is the node's whole disk, but for what running programs own.
 func (n *Node) state() Files {
 	n.t.Helper()
+	n.wantContainer()
 	files := Files{}
 	check(n.t, files.record(n.root(), "/", []string{
 		"/var/log", "/var/lib/containerd", "/var/lib/etcd", "/var/lib/cni", "/var/lib/kubelet/pods", "/var/tmp",

@@ -1,4 +1,4 @@
-// Command skewed is "status -o json" and "run -o json" with a clock that is off, since lab nodes cannot set theirs.
+// Command skewed is "status -o json" and "run -o json" with a clock that is off, since containers cannot set theirs.
 //
 //	skewed -by 15m -rootfs /mnt [-token TOKEN] status|run
 package main
