@@ -1,11 +1,13 @@
 package phases
 
 import (
+	"errors"
 	"fmt"
 
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // Preflight returns the phase that reports how the kubelet is set up. Skipping it skips no check:
@@ -15,6 +17,10 @@ func Preflight() kubeadm.Phase {
 }
 
 func preflight(p *plan.Plan) error {
+	// kubeadm would embed only the first CA in each kubeconfig, and write leaves without the endorsement.
+	if p.Policy.Occasion == plan.AfterUpgrade && p.Facts.ControlPlane.Rotating {
+		return remedy.With(errors.New("a CA is being rotated, and an upgrade would undo a part of that"), "finish the rotation first:  kubeadm-finalize ca status")
+	}
 	p.Note("preflight", fmt.Sprintf("Node %q has client certificate rotation %s", p.Facts.Name, p.Facts.DescribeRotation()))
 	switch node := p.Facts.Node; {
 	case node.Detour:

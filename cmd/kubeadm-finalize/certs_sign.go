@@ -84,7 +84,7 @@ func (s *signFlags) sign(ctx context.Context, a *app, surveyor survey.Surveyor, 
 	a.note("Signed a certificate for node %q that lasts until %s", name, pki.Moment(end))
 	a.note("On that node:  kubeadm-finalize run --certificate FILE")
 	if end.Equal(ca.NotAfter()) {
-		a.warn("the certificate is cut short, because the CA expires then; renew the CA")
+		a.warn("the certificate is cut short, because the CA expires then; see kubeadm-finalize ca extend --help")
 	}
 	return nil
 }

@@ -59,6 +59,7 @@ Exit codes:
 		newUpgradeCommand(a),
 		newRollbackCommand(a),
 		newCertsCommand(a),
+		newCACommand(a),
 		newClusterCommand(a),
 		newAgentCommand(a),
 		newVersionCommand(a),

@@ -40,6 +40,8 @@ type Check struct {
 	metrics.Reading
 	// ServerTime is when it was made, by the API server's clock.
 	ServerTime time.Time
+	// Trust is what the Node should say about its CAs and does not, or nil.
+	Trust *api.TrustReport
 	// AsNode calls use with a client that has the node's identity. It fails if no credential of the node works.
 	AsNode func(use func(kubernetes.Interface) error) error
 }

@@ -168,7 +168,7 @@ func (h *fakeHost) Check(context.Context) Check {
 			reading.Findings = []api.Finding{{Code: "Due", Severity: api.Warning, Message: "it is due as of " + time.Now().String()}}
 		}
 	})
-	return Check{reading, reading.Time, func(use func(kubernetes.Interface) error) error {
+	return Check{Reading: reading, ServerTime: reading.Time, AsNode: func(use func(kubernetes.Interface) error) error {
 		var dead bool
 		h.world.change(func() { dead = h.revoked && h.attempts > attemptsAtCheck })
 		if dead {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
@@ -18,8 +19,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
-
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
 var errNoIdentity = errors.New("cannot report to the cluster: the API server has accepted no certificate of this node")
@@ -47,7 +46,11 @@ func (h *LocalHost) Check(ctx context.Context) Check {
 	if h.name != "" {
 		reading.Node = h.name
 	}
-	return Check{Reading: reading, ServerTime: reading.Time.Add(h.skew), AsNode: h.asNode}
+	check := Check{Reading: reading, ServerTime: reading.Time.Add(h.skew), AsNode: h.asNode}
+	if err == nil {
+		check.Trust = facts.TrustReport()
+	}
+	return check
 }
 
 func (h *LocalHost) adoptIdentity(facts *diagnosis.Facts) {

@@ -20,6 +20,11 @@ func (a *Agent) publish(ctx context.Context, clientset kubernetes.Interface, che
 	if err != nil {
 		return fmt.Errorf("cannot read the Node: %w", err)
 	}
+	if check.Trust != nil {
+		if err := kube.ReportTrust(ctx, clientset, check.Node, check.Trust); err != nil {
+			return err
+		}
+	}
 	previous, _ := api.PublishedOn(node) // a damaged report is overwritten
 	current := a.nodeReport(check)
 	if previous != nil && previous.Equivalent(current) && check.ServerTime.Sub(previous.Heartbeat).Abs() < api.Heartbeat {

@@ -1,6 +1,8 @@
 package api
 
-import "slices"
+import (
+	"slices"
+)
 
 // Scope says who can make a finding.
 type Scope int
@@ -40,6 +42,7 @@ func Lookup(scope Scope, code Code) (Kind, bool) {
 // Remedies that are also given apart from their findings.
 const (
 	AskTheNode        = "on the node:  kubeadm-finalize status"
+	ExtendCA          = "on one control-plane node:  kubeadm-finalize ca extend --out FILE\non each of the others:      kubeadm-finalize ca extend --from FILE"
 	RenewControlPlane = "on each control-plane node:  kubeadm-finalize run --renew-control-plane"
 )
 
@@ -68,7 +71,7 @@ var (
 		"make the load balancer pass TCP through; or name the API server itself:  kubeadm-finalize run --set-server https://HOST:6443")
 	CAExpired = define(OfNode, "CAExpired", Error,
 		"One of the cluster's CAs has expired, so no certificate that it signs can work. One that is merely left in a bundle is info.",
-		outside+"replace the CA by hand")
+		ExtendCA)
 	CANotYetValid = define(OfNode, "CANotYetValid", Error,
 		"A CA starts in the future, so no certificate that it signs can work yet.",
 		outside+"check the clocks, and make the CA anew if it was made under a wrong one")
@@ -134,7 +137,7 @@ var (
 		"Rotation is off, and the certificate is past 70% of its life or within --renew-before of its expiry.", runIt)
 	RenewalHeld = define(OfNode, "RenewalHeld", Warning,
 		"The certificate is due, but it was only just issued, or a new one would last no longer.",
-		"raise the controller manager's --cluster-signing-duration, or renew the CA if it is about to expire")
+		"raise the controller manager's --cluster-signing-duration, or extend the CA if it is about to expire")
 	RenewBeforeTooLong = define(OfNode, "RenewBeforeTooLong", Warning,
 		"--renew-before is longer than the certificate's whole life. It renews once; after that the default of 70% applies.",
 		"lower --renew-before")
@@ -148,7 +151,12 @@ var (
 		"Certificates of the control plane on this node expire within 30 days, or the one that the API server has made for itself in memory does.", RenewControlPlane)
 	CAExpiring = define(OfNode, "CAExpiring", Warning,
 		"One of the cluster's CAs expires within 90 days, or no later than the kubelet's certificate.",
-		"plan the CA's replacement; kubeadm-finalize never replaces one")
+		ExtendCA)
+	CAChangePending = define(OfNode, "CAChangePending", Warning,
+		"The cluster's CA has been extended or is being rotated, and this worker is yet to follow. It is an error once the worker cannot verify the API server.", runIt)
+	CANotEndorsed = define(OfNode, "CANotEndorsed", Warning,
+		"cluster-info offers a CA that no key which this worker trusts has endorsed. It is ignored.",
+		"find out who has edited kube-public/cluster-info\nif the CA is the cluster's, with a copy of its ca.crt:  kubeadm-finalize run --set-ca FILE")
 	KubeconfigNotRotating = define(OfNode, "KubeconfigNotRotating", Warning,
 		"Rotation is on, but the kubeconfig holds a fixed certificate. Once that expires, the kubelet can neither renew nor restart.", runIt)
 	StoreNotSymlink = define(OfNode, "StoreNotSymlink", Warning,
@@ -180,6 +188,9 @@ var (
 	SettingIgnored = define(OfNode, "SettingIgnored", Warning,
 		"A setting is spelt or placed so that the kubelet ignores it.", "correct it, or remove it")
 
+	CARotationUnderWay = define(OfNode, "CARotationUnderWay", Info,
+		"This control-plane node is in the middle of a CA's rotation. Do not run kubeadm upgrade or kubeadm certs renew until it is finished.",
+		"kubeadm-finalize ca status")
 	AdminCopyStale = define(OfNode, "AdminCopyStale", Info,
 		"A .kube/config in a home directory on this node was copied before admin.conf was renewed. It works until its own date.",
 		"copy the file again, or only its user if the copy holds other clusters too; do the same on other machines")

@@ -63,6 +63,7 @@ type NodeRecord struct {
 
 	UID       types.UID
 	Enrolment api.Enrolment
+	Trust     *api.TrustReport
 }
 
 // Node reads a Node, which the Node authorizer allows only for the client's own.
@@ -75,7 +76,7 @@ func (c *Client) Node(ctx context.Context, name string) (NodeRecord, error) {
 	case err != nil:
 		return NodeRecord{}, err
 	}
-	record := NodeRecord{Exists: Yes, BootID: node.Status.NodeInfo.BootID, UID: node.UID, Enrolment: api.EnrolmentIn(node.Annotations)}
+	record := NodeRecord{Exists: Yes, BootID: node.Status.NodeInfo.BootID, UID: node.UID, Enrolment: api.EnrolmentIn(node.Annotations), Trust: api.TrustReportIn(node.Annotations)}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			record.ReportedAt = condition.LastHeartbeatTime.Time

@@ -15,16 +15,20 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// ClusterCA is kubeadm's name for the CA that the API server trusts for clients.
-const ClusterCA = "ca"
+// kubeadm's names for its CAs.
+const (
+	ClusterCA    = "ca" // the one that the API server trusts for clients
+	EtcdCA       = "etcd-ca"
+	FrontProxyCA = "front-proxy-ca"
+)
 
 // A clock in the wrong time zone is off by less, and what it signs still works.
 const toleratedLag = 24 * time.Hour
 
 var baseNames = map[string]string{
-	ClusterCA:        constants.CACertAndKeyBaseName,
-	"etcd-ca":        constants.EtcdCACertAndKeyBaseName,
-	"front-proxy-ca": constants.FrontProxyCACertAndKeyBaseName,
+	ClusterCA:    constants.CACertAndKeyBaseName,
+	EtcdCA:       constants.EtcdCACertAndKeyBaseName,
+	FrontProxyCA: constants.FrontProxyCACertAndKeyBaseName,
 }
 
 // CANames lists kubeadm's CAs, for messages.
@@ -52,7 +56,7 @@ func (c CA) CheckClock() error {
 	switch {
 	case c.Pair.ExpiredAt(c.Now):
 		return remedy.With(fmt.Errorf("the CA expired on %s, and this machine's clock says %s", day(c.Pair.NotAfter()), day(c.Now)),
-			"correct the clock if it is wrong, and otherwise renew the CA")
+			"correct the clock if it is wrong, and otherwise:  kubeadm-finalize ca extend --out FILE")
 	case c.Pair.NotBefore().Sub(c.Now) > toleratedLag:
 		return remedy.With(fmt.Errorf("this machine's clock says %s, but the CA was only made on %s", day(c.Now), day(c.Pair.NotBefore())),
 			"correct the clock, then run this again")

@@ -78,11 +78,30 @@ type CA struct {
 	Pair     *Pair
 	Now      time.Time     // by the clock of whoever will check the certificate, if that is known
 	Lifetime time.Duration // zero, or more than MaxLifetime, means MaxLifetime
+	// Endorsements are appended to what it signs, for clients that know only its predecessor.
+	Endorsements Bundle
 }
 
 // Issue signs the request, which makes a CA a source of certificates.
 func (c CA) Issue(_ context.Context, request Request) ([]byte, error) {
 	return c.Sign(request.Subject, request.Key.Public())
+}
+
+// NewPair makes a key, and certifies it as a client.
+func (c CA) NewPair(subject pkix.Name) (*Pair, error) {
+	keyPEM, err := NewKey()
+	if err != nil {
+		return nil, err
+	}
+	request, err := NewRequest(subject, keyPEM)
+	if err != nil {
+		return nil, err
+	}
+	certPEM, err := c.Sign(subject, request.Key.Public())
+	if err != nil {
+		return nil, err
+	}
+	return Parse(certPEM, keyPEM)
 }
 
 // Validity returns the dates of a certificate signed now. It expires with the CA at the latest.
@@ -117,7 +136,7 @@ func (c CA) ValidityAsKubeadm(period time.Duration) (notBefore, notAfter time.Ti
 // Bundle returns a certificate of this CA as PEM, with the intermediates that lead to the root.
 func (c CA) Bundle(cert *x509.Certificate) []byte {
 	intermediates := slices.DeleteFunc(slices.Clone(c.Pair.Chain), isRoot)
-	return EncodeChain(append([]*x509.Certificate{cert}, intermediates...))
+	return EncodeChain(slices.Concat([]*x509.Certificate{cert}, intermediates, c.Endorsements))
 }
 
 // Sign certifies a public key as a client.

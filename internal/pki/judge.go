@@ -59,7 +59,8 @@ func (e Examined) End() time.Time {
 	if cert := e.Cert(); cert.IsCA {
 		return cert.NotAfter // the rest of a bundle is no chain
 	}
-	return (&Pair{Chain: e.Chain}).NotAfter()
+	// An endorsement only serves clients that lack the present CA.
+	return (&Pair{Chain: append(e.Chain[:1:1], slices.DeleteFunc(slices.Clone(e.Chain[1:]), IsEndorsement)...)}).NotAfter()
 }
 
 // Members splits a bundle of CAs. The first keeps the name, and the others are numbered, as in "ca/2".
@@ -205,8 +206,7 @@ func Refresh(cas, good []*x509.Certificate) (refreshed []*x509.Certificate, chan
 	for i := range refreshed {
 		for _, candidate := range good {
 			old := refreshed[i]
-			if candidate.NotAfter.After(old.NotAfter) && bytes.Equal(candidate.RawSubjectPublicKeyInfo, old.RawSubjectPublicKeyInfo) &&
-				bytes.Equal(candidate.RawSubject, old.RawSubject) && signs(old, candidate) {
+			if candidate.NotAfter.After(old.NotAfter) && SameCA(candidate, old) && signs(old, candidate) {
 				refreshed[i], changed = candidate, true
 			}
 		}

@@ -2,11 +2,15 @@ package pki
 
 import (
 	"crypto"
+	"crypto/ecdsa"
+	"crypto/rsa"
+	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
 
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+	kubeadmapi "k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm"
 )
 
 // Request is a subject and the key to be certified for it.
@@ -30,3 +34,22 @@ func NewRequest(subject pkix.Name, keyPEM []byte) (Request, error) {
 
 // PEM returns the request as a certificate signing request.
 func (r Request) PEM() ([]byte, error) { return certutil.MakeCSR(r.Key, &r.Subject, nil, nil) }
+
+// AlgorithmOf returns the nearest kind of key that kubeadm can make.
+func AlgorithmOf(cert *x509.Certificate) kubeadmapi.EncryptionAlgorithmType {
+	switch key := cert.PublicKey.(type) {
+	case *ecdsa.PublicKey:
+		if key.Params().BitSize > 256 {
+			return kubeadmapi.EncryptionAlgorithmECDSAP384
+		}
+		return kubeadmapi.EncryptionAlgorithmECDSAP256
+	case *rsa.PublicKey:
+		if key.N.BitLen() > 3072 {
+			return kubeadmapi.EncryptionAlgorithmRSA4096
+		}
+		if key.N.BitLen() > 2048 {
+			return kubeadmapi.EncryptionAlgorithmRSA3072
+		}
+	}
+	return kubeadmapi.EncryptionAlgorithmRSA2048
+}

@@ -3,16 +3,19 @@
 
 endpoint() { if [ -e "$LAB_DIR/nodes/haproxy.cfg" ]; then echo "$subnet.1"; else echo "$subnet.10"; fi; }
 
-# balance NODE: add the node's API server. There is no health check and no retry, either of which would hide a restart.
+# balance NODE: add the node's API server. There is no health check and no retry, either of which would hide a restart,
+# unless LAB_BALANCER_CHECKS is set: then it is as in kubeadm's guide to high availability.
 balance() {
-	local config=$LAB_DIR/nodes/haproxy.cfg pidfile=$LAB_DIR/nodes/haproxy.pid previous=()
+	local config=$LAB_DIR/nodes/haproxy.cfg pidfile=$LAB_DIR/nodes/haproxy.pid previous=() policy='retries 0'
+	[ -z "${LAB_BALANCER_CHECKS:-}" ] ||
+		policy=$'retries 3\noption redispatch 1\noption httpchk GET /readyz\ndefault-server check check-ssl verify none inter 2s'
 	[ -e "$config" ] || cat >"$config" <<-EOF
 		global
 		  maxconn 1000
 		listen api
 		  bind $subnet.1:6443
 		  balance roundrobin
-		  retries 0
+		  $policy
 		  timeout connect 2s
 		  timeout client 1h
 		  timeout server 1h

@@ -10,14 +10,14 @@ import (
 	"testing"
 )
 
-// standIn logs its call, and exits with $CODE the first $TIMES times that the call starts with $FAIL.
+// standIn logs its call, and exits with $CODE the first $TIMES times that the call starts with $FAIL; a last "$" stands for its end.
 // Asked for JSON, it prints $DRY_RUN as the field dryRun.
 const standIn = `#!/bin/sh
 call=${0##*/}
 for arg; do call="$call $(printf %s "$arg" | tr ' ' _)"; done
 echo "$call" >>"$CALLS"
 case $call in *"-o json") printf '{\n  "dryRun": %s,\n  "changed": false\n}\n' "${DRY_RUN:-false}" ;; esac
-case $call in "${FAIL:-none}"*) [ "$(grep -c "^$FAIL" "$CALLS")" -gt "${TIMES:-9}" ] || exit "$CODE" ;; esac
+case $call\$ in "${FAIL:-none}"*) [ "$(grep -c "^$FAIL" "$CALLS")" -gt "${TIMES:-9}" ] || exit "$CODE" ;; esac
 `
 
 func TestHooks(t *testing.T) {
@@ -27,7 +27,8 @@ func TestHooks(t *testing.T) {
 		inert  = " --offline --renew-control-plane=false --token-file= --certificate= -o json"
 	)
 	restart := []string{"systemctl daemon-reload", "systemctl restart kubelet"}
-	node := slices.Concat([]string{repair, "kubeadm upgrade node", "apt-get install a_b"}, restart, []string{"kubeadm-finalize upgrade node"})
+	check := "kubeadm-finalize upgrade node phase preflight" + inert
+	node := slices.Concat([]string{check, repair, "kubeadm upgrade node", "apt-get install a_b"}, restart, []string{"kubeadm-finalize upgrade node"})
 	upgradeNode := []string{"upgrade", "node", "--", "apt-get", "install", "a b"}
 	configured := []string{"upgrade", "node", "--config=c", "--", "apt-get"}
 	ask := "kubeadm-finalize upgrade node phase preflight --config=c" + inert
@@ -41,17 +42,18 @@ func TestHooks(t *testing.T) {
 		"proven late":   {args: []string{"post-init"}, env: []string{"FAIL=kubeadm", "CODE=3", "TIMES=1"}, calls: []string{phase, "sleep 5", phase}},
 		"never proven":  {args: []string{"post-init"}, env: []string{"FAIL=kubeadm", "CODE=3"}, calls: []string{phase, "sleep 5", phase, "sleep 15", phase, "sleep 30", phase}, exit: 3},
 		"node":          {args: upgradeNode, calls: node},
-		"repair fails":  {args: upgradeNode, env: []string{"FAIL=" + repair, "CODE=3"}, calls: node[:1], exit: 3},
-		"kubeadm fails": {args: upgradeNode, env: []string{"FAIL=kubeadm upgrade", "CODE=1"}, calls: node[:2], exit: 1},
-		"install fails": {args: upgradeNode, env: []string{"FAIL=apt-get", "CODE=100"}, calls: node[:3], exit: 100},
-		"renewal fails": {args: upgradeNode, env: []string{"FAIL=kubeadm-finalize upgrade", "CODE=1"}, calls: node, exit: 1},
+		"repair fails":  {args: upgradeNode, env: []string{"FAIL=" + repair, "CODE=3"}, calls: node[:2], exit: 3},
+		"kubeadm fails": {args: upgradeNode, env: []string{"FAIL=kubeadm upgrade", "CODE=1"}, calls: node[:3], exit: 1},
+		"install fails": {args: upgradeNode, env: []string{"FAIL=apt-get", "CODE=100"}, calls: node[:4], exit: 100},
+		"renewal fails": {args: upgradeNode, env: []string{"FAIL=kubeadm-finalize upgrade node$", "CODE=1"}, calls: node, exit: 1},
+		"mid-rotation":  {args: upgradeNode, env: []string{"FAIL=" + check, "CODE=1"}, calls: node[:1], exit: 1},
 		"no command":    {args: []string{"upgrade"}, exit: 1},
 		"plan":          {args: []string{"upgrade", "plan"}, exit: 1},
 		"help":          {args: []string{"upgrade", "node", "--help"}},
 		"another root":  {args: []string{"upgrade", "node", "--rootfs=/mnt"}, exit: 1},
 		"dry run": {
 			args:  []string{"upgrade", "node", "--dry-run", "--", "apt-get"},
-			calls: []string{repair + " --dry-run", "kubeadm upgrade node --dry-run", "kubeadm-finalize upgrade node --dry-run"},
+			calls: []string{check, repair + " --dry-run", "kubeadm upgrade node --dry-run", "kubeadm-finalize upgrade node --dry-run"},
 		},
 		"dry run by configuration": {
 			args: configured, env: []string{"DRY_RUN=true"},
@@ -59,7 +61,7 @@ func TestHooks(t *testing.T) {
 		},
 		"the flag wins over the configuration": {
 			args: []string{"upgrade", "node", "--config=c", "--dry-run=false"}, env: []string{"DRY_RUN=true"},
-			calls: slices.Concat([]string{repair, "kubeadm upgrade node --config=c --dry-run=false"},
+			calls: slices.Concat([]string{ask, repair, "kubeadm upgrade node --config=c --dry-run=false"},
 				restart, []string{"kubeadm-finalize upgrade node --config=c --dry-run=false"}),
 		},
 		"unreadable configuration": {args: configured, env: []string{"FAIL=" + ask, "CODE=1"}, calls: []string{ask}, exit: 1},

@@ -73,7 +73,7 @@ func warning(pair *pki.Pair, ca pki.CA) string {
 	case clockBehind(ca):
 		return fmt.Sprintf("this machine's clock says %s, which is before the CA was made; correct it", pki.Moment(ca.Now))
 	case endsWithCA(pair, ca):
-		return fmt.Sprintf("the CA expires on %s, and no certificate from it can last longer; renew the CA", pki.Moment(ca.Pair.NotAfter()))
+		return fmt.Sprintf("the CA expires on %s, and no certificate from it can last longer; see kubeadm-finalize ca extend --help", pki.Moment(ca.Pair.NotAfter()))
 	}
 	return ""
 }

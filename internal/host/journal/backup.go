@@ -26,18 +26,20 @@ type Backup struct {
 	Time       time.Time     `json:"time"`
 	Edits      []change.Edit `json:"edits"`
 	RolledBack bool          `json:"rolledBack,omitempty"`
+	// Staged says that the edits go with others that no backup holds, on this node and on others.
+	Staged bool `json:"staged,omitempty"`
 }
 
 // Path is the file that holds the backup.
 func (b Backup) Path() string { return fmt.Sprintf("%s/%06d.json", backupDir, b.ID) }
 
-// NewBackup stores the edits that are about to be made.
-func (b *Book) NewBackup(now time.Time, edits []change.Edit) (Backup, error) {
+// NewBackup numbers and stores a change that is about to be made.
+func (b *Book) NewBackup(backup Backup) (Backup, error) {
 	ids, err := b.BackupIDs()
 	if err != nil {
 		return Backup{}, err
 	}
-	backup := Backup{ID: max(1, b.state.FirstBackup), Time: now.UTC().Truncate(time.Second), Edits: edits}
+	backup.ID, backup.Time = max(1, b.state.FirstBackup), backup.Time.UTC().Truncate(time.Second)
 	if len(ids) > 0 {
 		backup.ID = max(backup.ID, ids[0]+1)
 	}

@@ -17,7 +17,7 @@ func TestTheLargestChangeIsBackedUp(t *testing.T) {
 	const files = 17
 	full := hostfs.Entry{Kind: hostfs.File, Data: make([]byte, hostfs.MaxFileSize)}
 	folder := newFolder(t)
-	if _, err := open(t, folder, Installation{}).NewBackup(time.Now(), slices.Repeat([]change.Edit{{Path: "/file", Before: full, After: full}}, files)); err != nil {
+	if _, err := open(t, folder, Installation{}).NewBackup(Backup{Time: time.Now(), Edits: slices.Repeat([]change.Edit{{Path: "/file", Before: full, After: full}}, files)}); err != nil {
 		t.Fatal(err)
 	}
 	backups, err := folder.Backups()
@@ -28,7 +28,7 @@ func TestTheLargestChangeIsBackedUp(t *testing.T) {
 
 func TestAnOversizedBackupIsNotRead(t *testing.T) {
 	folder := newFolder(t)
-	backup, err := open(t, folder, Installation{}).NewBackup(time.Now(), nil)
+	backup, err := open(t, folder, Installation{}).NewBackup(Backup{Time: time.Now()})
 	if err = errors.Join(err, os.Truncate(folder.Root.Dir()+backup.Path(), 1<<33)); err != nil {
 		t.Fatal(err)
 	}

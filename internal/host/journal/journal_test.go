@@ -81,7 +81,7 @@ func TestADamagedJournalIsEmptyAndANewerOneIsRefused(t *testing.T) {
 func TestTheNewestTenBackupsAreKeptWhateverTheClock(t *testing.T) {
 	folder := newFolder(t)
 	for i := range 12 {
-		_, err := open(t, folder, Installation{}).NewBackup(time.Now().AddDate(-i, 0, 0), nil)
+		_, err := open(t, folder, Installation{}).NewBackup(Backup{Time: time.Now().AddDate(-i, 0, 0)})
 		if err = errors.Join(err, folder.PruneBackups()); err != nil {
 			t.Fatal(err)
 		}
@@ -123,7 +123,7 @@ func TestACredentialThatChangesOftenDoesNotPushOutAnother(t *testing.T) {
 		if i == 1 {
 			edit.Path = "/seldom"
 		}
-		_, err := book.NewBackup(time.Now(), []change.Edit{edit})
+		_, err := book.NewBackup(Backup{Time: time.Now(), Edits: []change.Edit{edit}})
 		if err = errors.Join(err, book.PruneBackups()); err != nil {
 			t.Fatal(err)
 		}
@@ -172,7 +172,7 @@ func TestWhoseStateItIs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			folder := newFolder(t)
 			book := open(t, folder, recorded)
-			_, err := book.NewBackup(time.Now(), nil)
+			_, err := book.NewBackup(Backup{Time: time.Now()})
 			err = errors.Join(err, book.SavePending(Renewal, Pending{NodeName: "w1"}),
 				book.Update(func(s *State) { s.SetOwed(Kubelet, Owed{Since: time.Now()}) }))
 			seen, stateErr := folder.State(tc.present)

@@ -3,10 +3,12 @@ package controlplane
 import (
 	"bytes"
 	"crypto/x509"
+	"iter"
 	"path"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
@@ -26,14 +28,8 @@ type StaleCopy struct {
 
 // StaleCopies looks where kubeadm tells people to put one. It is a courtesy, so what cannot be read is passed over.
 func (i Inventory) StaleCopies(root hostfs.Root) (stale []StaleCopy) {
-	homes := []string{"/root"}
-	entries, _ := root.ReadDir("/home", maxHomes)
-	for _, entry := range entries {
-		homes = append(homes, path.Join("/home", entry.Name()))
-	}
-	for _, home := range homes {
-		file := path.Join(home, clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)
-		certs := embeddedCertificates(root, file)
+	for file, config := range UserKubeconfigs(root) {
+		certs := embeddedCertificates(config)
 		for _, name := range []string{constants.AdminKubeConfigFileName, constants.SuperAdminKubeConfigFileName} {
 			original := i.Leaf(name)
 			for _, cert := range certs {
@@ -46,16 +42,29 @@ func (i Inventory) StaleCopies(root hostfs.Root) (stale []StaleCopy) {
 	return stale
 }
 
-// embeddedCertificates follows no reference, since the file is any user's and we are root.
-func embeddedCertificates(root hostfs.Root, file string) (certs []*x509.Certificate) {
-	data, err := root.ReadFile(file)
-	if err != nil || yamllimit.Check(data) != nil {
-		return nil
+// UserKubeconfigs yields the .kube/config of each home directory, by its path. It follows no
+// reference in one, since the file is any user's and we are root.
+func UserKubeconfigs(root hostfs.Root) iter.Seq2[string, *clientcmdapi.Config] {
+	homes := []string{"/root"}
+	entries, _ := root.ReadDir("/home", maxHomes)
+	for _, entry := range entries {
+		homes = append(homes, path.Join("/home", entry.Name()))
 	}
-	config, err := clientcmd.Load(data)
-	if err != nil {
-		return nil
+	return func(yield func(string, *clientcmdapi.Config) bool) {
+		for _, home := range homes {
+			file := path.Join(home, clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)
+			data, err := root.ReadFile(file)
+			if err != nil || yamllimit.Check(data) != nil {
+				continue
+			}
+			if config, err := clientcmd.Load(data); err == nil && !yield(file, config) {
+				return
+			}
+		}
 	}
+}
+
+func embeddedCertificates(config *clientcmdapi.Config) (certs []*x509.Certificate) {
 	for _, user := range config.AuthInfos {
 		if chain, err := certutil.ParseCertsPEM(user.ClientCertificateData); err == nil {
 			certs = append(certs, chain[0])

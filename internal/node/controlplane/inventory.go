@@ -1,4 +1,4 @@
-// Package controlplane reads and renews the certificates of a kubeadm control plane. It never replaces a CA.
+// Package controlplane reads and renews the certificates of a kubeadm control plane.
 package controlplane
 
 import (
@@ -24,6 +24,9 @@ import (
 
 // AdminKubeconfig is the identity with which a control-plane node reads kubeadm's configuration and takes its turn.
 const AdminKubeconfig = constants.KubernetesDir + "/" + constants.AdminKubeConfigFileName
+
+// RotationFile is beside ca.key for as long as a CA is being rotated, and holds the keys of both CAs.
+const RotationFile = "kubeadm-finalize-rotation.json"
 
 // Certificate is one of those that kubeadm manages. Its name is that of "kubeadm certs renew".
 type Certificate struct {

@@ -98,6 +98,12 @@ func (p Pod) Reloads() bool {
 	return p.Name == constants.Etcd || p.Name == constants.KubeAPIServer && p.Version != nil && p.Version.AtLeast(reloadsSince)
 }
 
+// ReadsOnce reports whether path is a CA file that the pod reads only when it starts.
+func (p Pod) ReadsOnce(path string) bool {
+	return slices.ContainsFunc([]string{"trusted-ca-file", "peer-trusted-ca-file", "etcd-cafile", "kubelet-certificate-authority", "root-ca-file"},
+		func(flag string) bool { return p.Command.Flag(flag) == path })
+}
+
 // Dependencies lists the files in pkiDir, and the kubeconfigs, that the pod names. kubeadm mounts each at its own path.
 func (p Pod) Dependencies(root hostfs.Root, pkiDir string) (files []Dependency) {
 	for _, arg := range p.Command {

@@ -3,12 +3,11 @@ package controlplane
 import (
 	"cmp"
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/rsa"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,8 +44,45 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, erro
 	if !untrusted && c.Cert().CheckSignatureFrom(ca.Leaf()) != nil {
 		return nil, fmt.Errorf("it was not signed by %s.crt", c.CABase)
 	}
-	signer := pki.CA{Pair: ca, Now: now}
-	config := &pkiutil.CertConfig{EncryptionAlgorithm: algorithmOf(c.Cert()), Config: certutil.Config{
+	signer := pki.CA{Pair: ca, Now: now, Endorsements: c.Endorsements(ca.Leaf(), now)}
+	_, notAfter, err := signer.ValidityAsKubeadm(c.nextValidity())
+	if err != nil {
+		return nil, err
+	}
+	if !notAfter.After(c.Cert().NotAfter) && !c.Broken(now) && c.BetterCAs == nil {
+		return nil, errors.New("it expires with its CA, so a new one would last no longer")
+	}
+	return c.sign(root, signer, c.currentCAs)
+}
+
+// Reissue is Renew by a given CA. A kubeconfig also embeds cas, unless those are nil.
+func (c Certificate) Reissue(root hostfs.Root, signer pki.CA, cas pki.Bundle) ([]change.Edit, error) {
+	if err := c.checkIsOurs(root); err != nil {
+		return nil, err
+	}
+	return c.sign(root, signer, cas)
+}
+
+// Retrust returns the edit that makes a kubeconfig embed cas, and keep its credential.
+func (c Certificate) Retrust(root hostfs.Root, cas pki.Bundle) ([]change.Edit, error) {
+	if err := ondisk.CheckUnshared(root, c.Path, c.pkiDir); err != nil {
+		return nil, err
+	}
+	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
+	kubeconfig.Reconnect("", pki.EncodeChain(cas))
+	after, err := kubeconfig.Keeping(kubeconfig.Endpoint)
+	return []change.Edit{{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}}, cmp.Or(kubeconfig.Err, err)
+}
+
+// Endorsements returns those in the leaf's file that are for ca, and still in date.
+func (c Certificate) Endorsements(ca *x509.Certificate, now time.Time) pki.Bundle {
+	return slices.DeleteFunc(slices.Clone(c.Chain), func(cert *x509.Certificate) bool {
+		return !pki.IsEndorsement(cert) || !pki.SameCA(cert, ca) || now.After(cert.NotAfter)
+	})
+}
+
+func (c Certificate) sign(root hostfs.Root, signer pki.CA, cas pki.Bundle) (_ []change.Edit, err error) {
+	config := &pkiutil.CertConfig{EncryptionAlgorithm: pki.AlgorithmOf(c.Cert()), Config: certutil.Config{
 		CommonName:   c.Cert().Subject.CommonName,
 		Organization: c.Cert().Subject.Organization,
 		AltNames:     certutil.AltNames{DNSNames: c.Cert().DNSNames, IPs: c.Cert().IPAddresses},
@@ -55,11 +91,8 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, erro
 	if config.NotBefore, config.NotAfter, err = signer.ValidityAsKubeadm(c.nextValidity()); err != nil {
 		return nil, err
 	}
-	if !config.NotAfter.After(c.Cert().NotAfter) && !c.Broken(now) && c.BetterCAs == nil {
-		return nil, errors.New("it expires with its CA, so a new one would last no longer")
-	}
 	if c.inKubeconfig() {
-		return c.renewKubeconfig(root, signer, config)
+		return c.renewKubeconfig(root, signer, config, cas)
 	}
 	return c.renewFile(root, signer, config)
 }
@@ -87,7 +120,7 @@ func (c Certificate) checkIsOurs(root hostfs.Root) error {
 		`move it away, and have "kubeadm init phase certs" or "kubeadm init phase kubeconfig" write a new one`)
 }
 
-func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig) ([]change.Edit, error) {
+func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig, cas pki.Bundle) ([]change.Edit, error) {
 	cert, key, err := renewal.NewFileRenewer(signer.Pair.Leaf(), signer.Pair.Key()).Renew(config)
 	if err != nil {
 		return nil, err
@@ -101,9 +134,7 @@ func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pk
 		return nil, err
 	}
 	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
-	if c.currentCAs != nil {
-		kubeconfig.Reconnect("", pki.EncodeChain(c.currentCAs))
-	}
+	kubeconfig.Reconnect("", pki.EncodeChain(cas))
 	after, err := kubeconfig.Embedding(pair, kubeconfig.Endpoint)
 	return []change.Edit{{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}}, cmp.Or(kubeconfig.Err, err)
 }
@@ -160,22 +191,4 @@ func (c Certificate) key(root hostfs.Root, algorithm kubeadmapi.EncryptionAlgori
 		edit.After.Data, err = keyutil.MarshalPrivateKeyToPEM(key)
 	}
 	return key, []change.Edit{edit}, err
-}
-
-func algorithmOf(cert *x509.Certificate) kubeadmapi.EncryptionAlgorithmType {
-	switch key := cert.PublicKey.(type) {
-	case *ecdsa.PublicKey:
-		if key.Params().BitSize > 256 {
-			return kubeadmapi.EncryptionAlgorithmECDSAP384
-		}
-		return kubeadmapi.EncryptionAlgorithmECDSAP256
-	case *rsa.PublicKey:
-		if key.N.BitLen() > 3072 {
-			return kubeadmapi.EncryptionAlgorithmRSA4096
-		}
-		if key.N.BitLen() > 2048 {
-			return kubeadmapi.EncryptionAlgorithmRSA3072
-		}
-	}
-	return kubeadmapi.EncryptionAlgorithmRSA2048
 }

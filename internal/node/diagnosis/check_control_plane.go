@@ -29,6 +29,7 @@ type ControlPlane struct {
 	// PeriodErr is why the cluster could not be asked for its Period.
 	PeriodErr    error
 	SignsNothing bool
+	Rotating     bool // one of its CAs is being rotated
 	Dependencies []controlplane.Dependency
 	Outdated     []OutdatedComponent
 	Reloading    []ReloadingComponent

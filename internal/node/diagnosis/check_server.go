@@ -31,7 +31,7 @@ func (f *Facts) Blocker() *api.Finding {
 	case len(roots) > 0 && now.After(f.caEnd()):
 		finding := api.CAExpired.Finding(fmt.Sprintf("the cluster's CA %s, going by %s", f.describeEnd(f.caEnd()), f.Node.Kubeconfig.Path))
 		if !f.Node.ControlPlane {
-			finding.Remedy += "\nonce the control plane has a good one, with a copy of its ca.crt:  kubeadm-finalize run --set-ca FILE"
+			finding.Remedy += "\nthen run this again; where cluster-info cannot be read, with a copy of the new ca.crt:  kubeadm-finalize run --set-ca FILE"
 		}
 		return &finding
 	case f.Server.State == kube.Untrusted:

@@ -38,6 +38,7 @@ type Facts struct {
 	// Bypassed is the trouble with the kubelet's own server, if Server was reached by a detour.
 	Bypassed *api.Finding
 	Served   Served
+	Trust    Trust
 
 	Installation journal.Installation
 	Journal      journal.State

@@ -59,6 +59,7 @@ func (f *Facts) Findings() []api.Finding {
 		f.checkProcess(&list)
 		f.checkControlPlane(&list)
 		f.checkOthers(&list)
+		f.checkTrust(&list)
 		f.checkCoverage(&list)
 	}
 	rank := func(finding api.Finding) int {

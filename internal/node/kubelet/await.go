@@ -28,7 +28,7 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 	if p.Policy.DryRun || p.Policy.Trigger == plan.KubeletStart {
 		return p.Surveyor.Take(ctx)
 	}
-	if p.Policy.Occasion != plan.Routine {
+	if p.Policy.Occasion == plan.AfterInit || p.Policy.Occasion == plan.AfterUpgrade {
 		if err := awaitNewKubelet(ctx, p); err != nil {
 			return nil, err
 		}

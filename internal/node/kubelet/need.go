@@ -159,6 +159,13 @@ func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description
 	default:
 		return remedy.With(refusal, "have it signed for this node, by a CA that the API server trusts for clients")
 	}
+	switch wanted := facts.WantedIssuer(); {
+	case wanted == nil:
+	case pki.IssuerOf(pair.Chain, pki.Bundle{wanted}) != nil:
+		return nil
+	case !facts.Due(facts.Best().Pair): // or each run would restart the kubelet until the signer has switched
+		return fmt.Errorf("%w, since it is from the CA that is being replaced", issue.ErrNoGain)
+	}
 	if best := facts.Best(); best != nil && facts.Judge(best.Pair) == diagnosis.Usable && !pair.NotAfter().After(best.Pair.NotAfter()) {
 		// Somebody who asks for a renewal after a change of CAs wants the new issuer, however long it lasts.
 		if c.plan.Policy.Renewal == plan.Requested && !pki.SameIssuer(pair.Leaf(), best.Pair.Leaf()) {

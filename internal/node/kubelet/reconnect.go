@@ -51,20 +51,23 @@ func (c *Change) unprovenMove() error {
 func (c *Change) reconnect(list *editList) (bool, error) {
 	files, options := c.plan.Facts.Node, c.plan.Surveyor.Node
 	kubeconfig := &files.Kubeconfig
-	var ca []byte
-	if options.NewCA != nil || files.StaleCAs != nil {
+	ca := pki.EncodeChain(c.plan.Facts.WantedCAs())
+	if ca == nil && (options.NewCA != nil || files.StaleCAs != nil) {
 		ca = files.Endpoint.CA
 	}
 	kubeconfig.Reconnect(options.NewServer, ca)
 	differs := options.NewServer != "" && options.NewServer != kubeconfig.Endpoint.Server || ca != nil && !bytes.Equal(ca, kubeconfig.Endpoint.CA)
 	if options.NewCA == nil {
-		if ca = pki.EncodeChain(files.BetterClientCA()); ca == nil {
+		if ca = pki.EncodeChain(c.plan.Facts.WantedClientCAs()); ca == nil {
+			ca = pki.EncodeChain(files.BetterClientCA())
+		}
+		if ca == nil {
 			return differs, nil
 		}
 	}
 
 	root := c.plan.Surveyor.Root
-	path, err := root.Resolve(filepath.Join(files.PKIDir, constants.CACertName))
+	path, err := root.Resolve(files.CAFile())
 	if err != nil {
 		return false, err
 	}

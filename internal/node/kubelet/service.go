@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
@@ -56,7 +54,7 @@ func (s *Service) Reads(path string) bool {
 
 // otherFiles are those that the kubelet needs besides its client credential.
 func otherFiles(files *ondisk.Snapshot) []string {
-	return []string{files.Serving.Path, files.Serving.KeyPath, files.ClientCA.Path, filepath.Join(files.PKIDir, constants.CACertName)}
+	return []string{files.Serving.Path, files.Serving.KeyPath, files.ClientCA.Path, files.CAFile()}
 }
 
 // Duty implements plan.Service.

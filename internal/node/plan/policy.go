@@ -14,7 +14,7 @@ const (
 	KubeletStart
 )
 
-// Occasion is the step of kubeadm that a run follows.
+// Occasion is the larger task that a run is a part of.
 type Occasion int
 
 // The occasions.
@@ -22,6 +22,8 @@ const (
 	Routine      Occasion = iota
 	AfterInit             // or join: the kubelet may still be asking for its first certificate
 	AfterUpgrade          // the kubelet has just been restarted
+	// Outage is a repair of a cluster that is known to be down, so that no restart can cost it anything.
+	Outage
 )
 
 // Renewal says when the kubelet's client certificate is renewed.
@@ -41,6 +43,8 @@ type Policy struct {
 	Trigger  Trigger
 	Occasion Occasion
 	DryRun   bool
+	// Staged says that the run is one stage of a change to the whole cluster. Its backup is kept, but "rollback" refuses it.
+	Staged bool
 
 	Renewal Renewal
 	// Token is a bootstrap token to get a certificate with.

@@ -62,7 +62,7 @@ func (r *run) backUpAndApply(edits []change.Edit, duties []duty, now time.Time) 
 		}
 		return err
 	}
-	backup, err := r.book.NewBackup(now, kept)
+	backup, err := r.book.NewBackup(journal.Backup{Time: now, Edits: kept, Staged: r.Policy.Staged})
 	if err != nil {
 		return journal.WriteFailed(err)
 	}

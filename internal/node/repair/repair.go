@@ -190,6 +190,9 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 	}
 	if facts != nil {
 		r.outcome.Findings = facts.Findings()
+		if !r.Policy.DryRun && r.Policy.Trigger != plan.KubeletStart {
+			r.bestEffort(kubelet.ReportTrust(ctx, r.Surveyor, facts))
+		}
 	}
 	return r.outcome, err
 }

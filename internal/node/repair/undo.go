@@ -72,6 +72,9 @@ func (r *run) prepareRollback(ctx context.Context) (job, journal.Backup, error) 
 	switch {
 	case facts.Node == nil:
 		return job{}, backup, facts.Findings()[0].Err()
+	case backup.Staged:
+		return job{}, backup, remedy.With(fmt.Errorf("%s is from a stage of a CA's rotation, which one node cannot take back alone", backup.Path()),
+			"kubeadm-finalize ca rotate back")
 	case backup.ID < facts.Journal.FirstBackup:
 		return job{}, backup, remedy.With(fmt.Errorf("%s is from another installation or machine", backup.Path()),
 			"nothing; no run has changed this installation. The backup holds old keys, and can be deleted")

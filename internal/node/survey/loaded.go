@@ -47,6 +47,7 @@ func readControlPlane(root hostfs.Root, files *ondisk.Snapshot, kubelet launch.K
 	if inventory.pkiDir != files.PKIDir {
 		inventory = startInventory(root, files.PKIDir)
 	}
+	found.Rotating = root.Exists(filepath.Join(files.PKIDir, controlplane.RotationFile))
 	found.SignsNothing = files.CA == nil && controlplane.SignsNothing(root, kubelet.StaticPodPath)
 	found.Dependencies, found.Unchecked = controlplane.Dependencies(root, kubelet.StaticPodPath, files.PKIDir)
 	found.Inventory, err = inventory.result()

@@ -59,6 +59,9 @@ func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, clie
 	if stored := facts.Node.Store.Current.Pair; !s.SkipCSRs && facts.Kubelet.Rotation && facts.Judge(stored).Holds() && facts.Due(stored) {
 		server.Unsigned, _ = client.UnsignedCSRs(ctx, user)
 	}
+	if facts.FollowsCluster() {
+		facts.Trust.Announced, facts.Trust.Err = client.Announcement(ctx)
+	}
 	server.Presence, server.HeartbeatErr = presence(ctx, client, facts.Name, facts.Kubelet.LeaseDuration)
 	facts.Now = s.Now()
 }
@@ -107,6 +110,7 @@ func (s Surveyor) judge(ctx context.Context, facts *diagnosis.Facts) error {
 	s.askAboutFormerName(serverCtx, facts)
 	s.askAboutBootstrap(serverCtx, facts)
 	s.askAboutRecovery(serverCtx, facts)
+	s.askAboutTrust(serverCtx, facts)
 	return nil
 }
 

@@ -53,7 +53,7 @@ type Surveyor struct {
 
 // Take observes the node. An error means that it could not be understood, not that it is broken.
 func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
-	direct, err := s.take(ctx)
+	direct, err := s.takeVerified(ctx)
 	if err != nil || direct.Server.State != kube.Unreachable || direct.Node.Moved {
 		return direct, err
 	}
@@ -61,7 +61,7 @@ func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 	given := s.Node.APIServer
 	for _, other := range detours(direct, given) {
 		s.Node.APIServer, s.Node.Detour = other, true
-		facts, err := s.take(ctx)
+		facts, err := s.takeVerified(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -83,6 +83,14 @@ func detours(direct *diagnosis.Facts, given string) []string {
 		return direct.RecoveryToken().Servers
 	}
 	return nil
+}
+
+func (s Surveyor) takeVerified(ctx context.Context) (*diagnosis.Facts, error) {
+	facts, err := s.take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.withAnnouncedCAs(ctx, facts), nil
 }
 
 func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {

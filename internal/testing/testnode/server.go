@@ -16,6 +16,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -29,11 +30,16 @@ const anonymous = "system:anonymous"
 
 // Behaviour is how the server acts. The zero value is a healthy, modern cluster.
 type Behaviour struct {
-	Skew              time.Duration // of the server's clock
-	SignerSkew        time.Duration // of the signer's clock
-	Lifetime          time.Duration // of what it signs; a year if zero
-	Signer            *testpki.CA   // if not the cluster's CA
-	Verdict           Verdict
+	Skew       time.Duration // of the server's clock
+	SignerSkew time.Duration // of the signer's clock
+	Lifetime   time.Duration // of what it signs; a year if zero
+	Signer     *testpki.CA   // if not the cluster's CA
+	Verdict    Verdict
+	// Announcement is what cluster-info says about the CA. Anyone may read it.
+	Announcement string
+	// Serving and ClientCAs replace the certificate and the CA that the server was started with.
+	Serving           *tls.Certificate
+	ClientCAs         []*x509.Certificate
 	Forbids           bool // everything, as for a moment after each start
 	DropsCertificates bool // as behind a load balancer that ends TLS
 	FailsCSRReads     bool
@@ -71,6 +77,10 @@ func newServer(listener net.Listener, ca *testpki.CA, serving testpki.Pair) *Ser
 		defer s.mutex.Unlock()
 		s.requests++
 		w.Header().Set("Date", s.now().UTC().Format(http.TimeFormat))
+		if r.URL.Path == "/api/v1/namespaces/kube-public/configmaps/cluster-info" && s.behaviour.Announcement != "" {
+			reply(w, corev1.ConfigMap{Data: map[string]string{"kubeadm-finalize-ca": s.behaviour.Announcement}})
+			return
+		}
 		if user := s.user(r); s.behaviour.Forbids || user == anonymous {
 			w.Header().Set("Content-Type", "application/json")
 			w.WriteHeader(http.StatusForbidden)
@@ -87,6 +97,14 @@ func newServer(listener net.Listener, ca *testpki.CA, serving testpki.Pair) *Ser
 	})
 	s.Config.ErrorLog = log.New(io.Discard, "", 0) // refused handshakes are part of the tests
 	s.TLS = &tls.Config{Certificates: []tls.Certificate{serving.TLS()}, ClientAuth: tls.RequestClientCert}
+	s.TLS.GetConfigForClient = func(*tls.ClientHelloInfo) (config *tls.Config, _ error) {
+		s.Change(func(b *Behaviour) {
+			if b.Serving != nil {
+				config = &tls.Config{Certificates: []tls.Certificate{*b.Serving}, ClientAuth: tls.RequestClientCert}
+			}
+		})
+		return config, nil
+	}
 	s.StartTLS()
 	return s
 }
@@ -123,6 +141,12 @@ func (s *Server) user(r *http.Request) string {
 	}
 	options := x509.VerifyOptions{
 		Roots: s.ca.Pool(), Intermediates: x509.NewCertPool(), CurrentTime: s.now(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
+	if s.behaviour.ClientCAs != nil {
+		options.Roots = x509.NewCertPool()
+	}
+	for _, ca := range s.behaviour.ClientCAs {
+		options.Roots.AddCert(ca)
 	}
 	for _, intermediate := range chain[1:] {
 		options.Intermediates.AddCert(intermediate)

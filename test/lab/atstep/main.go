@@ -1,5 +1,5 @@
 // Command atstep runs a program, and holds it right after its Nth change to the file system while a shell
-// command runs, with the program's process ID in $PID. It exits as the program does.
+// command runs, with the program's process ID in $PID. It exits as the program does. N = 0 means every change.
 //
 //	atstep 7 'kill -KILL $PID' kubeadm-finalize run
 //
@@ -47,10 +47,11 @@ func run(args []string) (int, error) {
 	}
 	pid, step := program.Process.Pid, 0
 	return trace(pid, func() error {
-		if step++; step != wanted {
+		if step++; step == wanted {
+			fmt.Fprintln(os.Stderr, "atstep: holding after step", step)
+		} else if wanted != 0 {
 			return nil
 		}
-		fmt.Fprintln(os.Stderr, "atstep: holding after step", step)
 		command := exec.Command("bash", "-ec", args[1])
 		command.Env = append(os.Environ(), fmt.Sprint("PID=", pid))
 		command.Stdout, command.Stderr = os.Stderr, os.Stderr

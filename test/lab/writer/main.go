@@ -1,10 +1,13 @@
 // Command writer writes to a cluster ten times a second, and watches its leaders, until SIGTERM. Then it
 // prints what it has seen as JSON. Each write has a new connection and one try, so that nothing hides a failure.
 //
-//	writer KUBECONFIG
+//	writer [KUBECONFIG]
+//
+// It follows changes to the kubeconfig. Without one it is a pod's client that reads its CA only once.
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -32,23 +35,10 @@ type report struct {
 }
 
 func main() {
-	config, err := clientcmd.BuildConfigFromFlags("", os.Args[1])
-	if err != nil {
-		log.Fatal(err)
+	connect := sync.OnceValue(func() clients { return newClients(rest.InClusterConfig()) })
+	if len(os.Args) > 1 {
+		connect = following(os.Args[1])
 	}
-	config.QPS, config.Timeout = -1, 10*time.Second
-	tlsConfig, err := rest.TLSConfigFor(config)
-	if err != nil {
-		log.Fatal(err)
-	}
-	watcher := kubernetes.NewForConfigOrDie(config)
-	writer, err := kubernetes.NewForConfigAndClient(config, &http.Client{
-		Transport: &http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true}, Timeout: config.Timeout,
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
-
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	var mutex sync.Mutex
@@ -56,7 +46,7 @@ func main() {
 	seen := report{Gaps: map[string]time.Duration{}}
 	for _, component := range []string{"kube-controller-manager", "kube-scheduler"} {
 		work.Go(func() {
-			gap := longestGap(ctx, watcher, component)
+			gap := longestGap(ctx, connect, component)
 			mutex.Lock()
 			defer mutex.Unlock()
 			seen.Gaps[component] = gap
@@ -68,7 +58,7 @@ func main() {
 		}
 		work.Go(func() {
 			patch := fmt.Appendf(nil, `{"data":{"at":"%d"}}`, now.UnixNano())
-			err := writer.CoreV1().RESTClient().Patch(types.MergePatchType).Namespace(metav1.NamespaceDefault).
+			err := connect().writer.CoreV1().RESTClient().Patch(types.MergePatchType).Namespace(metav1.NamespaceDefault).
 				Resource("configmaps").Name("writer").Body(patch).MaxRetries(0).Do(context.Background()).Error()
 			mutex.Lock()
 			defer mutex.Unlock()
@@ -83,10 +73,10 @@ func main() {
 	}
 }
 
-func longestGap(ctx context.Context, cluster kubernetes.Interface, component string) (gap time.Duration) {
+func longestGap(ctx context.Context, connect func() clients, component string) (gap time.Duration) {
 	var last time.Time
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		lease, err := cluster.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, component, metav1.GetOptions{})
+		lease, err := connect().watcher.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, component, metav1.GetOptions{})
 		if err != nil || *lease.Spec.HolderIdentity == "" {
 			return // the writes count failures
 		}
@@ -98,4 +88,45 @@ func longestGap(ctx context.Context, cluster kubernetes.Interface, component str
 		}
 	}, 500*time.Millisecond)
 	return gap
+}
+
+type clients struct{ writer, watcher kubernetes.Interface }
+
+func newClients(config *rest.Config, err error) clients {
+	if err != nil {
+		log.Fatal(err)
+	}
+	config.QPS, config.Timeout = -1, 10*time.Second
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		log.Fatal(err)
+	}
+	transport, err := rest.HTTPWrappersForConfig(config, &http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	writer, err := kubernetes.NewForConfigAndClient(config, &http.Client{Transport: transport, Timeout: config.Timeout})
+	if err != nil {
+		log.Fatal(err)
+	}
+	return clients{writer, kubernetes.NewForConfigOrDie(config)}
+}
+
+// following returns the clients for whatever the kubeconfig holds at the time.
+func following(path string) func() clients {
+	var mutex sync.Mutex
+	var loaded []byte
+	var latest clients
+	return func() clients {
+		mutex.Lock()
+		defer mutex.Unlock()
+		content, err := os.ReadFile(path)
+		if err != nil {
+			log.Fatal(err)
+		}
+		if !bytes.Equal(content, loaded) {
+			loaded, latest = content, newClients(clientcmd.RESTConfigFromKubeConfig(content))
+		}
+		return latest
+	}
 }

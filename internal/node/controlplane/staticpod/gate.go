@@ -17,6 +17,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -31,7 +32,8 @@ const (
 	healthWait = 20 * time.Second
 )
 
-var errNoAPI = errors.New("no API server answers")
+// ErrNoAPI is the error of Connect if the cluster is down.
+var ErrNoAPI = errors.New("no API server answers")
 
 // Gate has the control-plane nodes renew one at a time, and only while all of them are healthy.
 type Gate struct{ plan *plan.Plan }
@@ -55,15 +57,15 @@ func (g Gate) Enter(ctx context.Context, book *journal.Book) error {
 		return nil
 	}
 	hurry := cmp.Or(cannotWait(facts), g.outdatedPod(ctx))
-	err := errNoAPI
+	err := ErrNoAPI
 	if facts.Server.Reachable() || facts.BrokenLeaves() == nil {
 		err = g.takeTurn(ctx, book, hurry != "")
 	}
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return err
-	case errors.Is(err, errNoAPI):
-		g.plan.Say(Phase, "Going on without a turn, because "+errNoAPI.Error())
+	case errors.Is(err, ErrNoAPI):
+		g.plan.Say(Phase, "Going on without a turn, because "+ErrNoAPI.Error())
 	case hurry != "":
 		g.plan.Say(Phase, fmt.Sprintf("Going on without a turn, because %s, although %v", hurry, err))
 	default:
@@ -103,7 +105,7 @@ func (g Gate) outdatedPod(ctx context.Context) string {
 }
 
 func (g Gate) takeTurn(ctx context.Context, book *journal.Book, hurry bool) error {
-	admin, _, err := g.connect(ctx)
+	admin, _, err := Connect(ctx, g.plan.Surveyor, g.plan.Facts)
 	if err != nil {
 		return err
 	}
@@ -179,7 +181,7 @@ func (g Gate) awaitTurn(ctx context.Context, admin *kube.Client, book *journal.B
 func (g Gate) Leave(ctx context.Context, book *journal.Book, failure error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTime)
 	defer cancel()
-	admin, turn, err := g.connect(ctx)
+	admin, turn, err := Connect(ctx, g.plan.Surveyor, g.plan.Facts)
 	if err != nil {
 		return fmt.Errorf("the turn cannot be given back: %w", err)
 	}
@@ -199,19 +201,19 @@ func (g Gate) Leave(ctx context.Context, book *journal.Book, failure error) erro
 	return book.Update(func(state *journal.State) { state.Turn = false })
 }
 
-// connect returns the administrator's client at the first API server that can read the turn. This
+// Connect returns the administrator's client at the first API server that can read the turn. This
 // node's own comes first, since a load balancer may lead to one that is off.
-func (g Gate) connect(ctx context.Context) (*kube.Client, kube.Turn, error) {
-	surveyor, ofKubelet := g.plan.Surveyor, g.plan.Facts.Node.Endpoint
+func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) (*kube.Client, kube.Turn, error) {
+	ofKubelet := facts.Node.Endpoint
 	admin := ondisk.ReadKubeconfig(surveyor.Root, controlplane.AdminKubeconfig)
-	if admin.Err != nil && !g.plan.Facts.Server.Reachable() {
-		return nil, kube.Turn{}, errNoAPI
+	if admin.Err != nil && !facts.Server.Reachable() {
+		return nil, kube.Turn{}, ErrNoAPI
 	}
 	if admin.Err != nil {
 		return nil, kube.Turn{}, remedy.With(fmt.Errorf("no turn can be taken without admin.conf: %w", admin.Err),
 			"with this node's kubeadm configuration:  kubeadm init phase kubeconfig admin --config FILE")
 	}
-	pod, _ := controlplane.APIServer.ReadPod(surveyor.Root, g.plan.Facts.Kubelet.StaticPodPath) // the other two remain
+	pod, _ := controlplane.APIServer.ReadPod(surveyor.Root, facts.Kubelet.StaticPodPath) // the other two remain
 	admin.Endpoint.Variables = ofKubelet.Variables
 	endpoints := []kube.Endpoint{{Server: pod.Command.AdvertisedURL(), CA: ofKubelet.CA}, ofKubelet, admin.Endpoint}
 	for _, endpoint := range slices.CompactFunc(endpoints, func(a, b kube.Endpoint) bool { return a.Server == b.Server }) {
@@ -228,5 +230,5 @@ func (g Gate) connect(ctx context.Context) (*kube.Client, kube.Turn, error) {
 			return nil, turn, remedy.With(fmt.Errorf("%s may not take the turn: %w", admin.Path, err), "give its user back the role cluster-admin, then run this again")
 		}
 	}
-	return nil, kube.Turn{}, errNoAPI
+	return nil, kube.Turn{}, ErrNoAPI
 }

@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
@@ -16,7 +18,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // maxMembers bounds the requests of one check. No control plane has a tenth as many.
@@ -30,29 +34,61 @@ func (g Gate) checkHealth(ctx context.Context, admin *kube.Client) error {
 	return g.checkEtcd(ctx)
 }
 
-// checkAPIServers goes by the mirror pods, which stay while a node is off. The Service's endpoints do not.
-func (g Gate) checkAPIServers(ctx context.Context, admin *kube.Client) error {
-	pods, err := admin.API().CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{
+// APIServer is one of the cluster's. Its URL is "" if its pod does not say where it is.
+type APIServer struct{ Node, URL string }
+
+// APIServers goes by the mirror pods, which stay while a node is off. The Service's endpoints do not.
+func APIServers(ctx context.Context, cluster kubernetes.Interface) (servers []APIServer, err error) {
+	pods, err := cluster.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{
 		LabelSelector: "component=" + constants.KubeAPIServer + ",tier=" + constants.ControlPlaneTier, Limit: maxMembers,
 	})
 	if err != nil {
-		return fmt.Errorf("the API servers cannot be listed: %w", err)
+		return nil, fmt.Errorf("the API servers cannot be listed: %w", err)
 	}
-	kubeconfig := ondisk.ReadKubeconfig(g.plan.Surveyor.Root, controlplane.AdminKubeconfig)
 	for _, pod := range pods.Items {
 		var command controlplane.Command
 		if containers := pod.Spec.Containers; len(containers) > 0 {
 			command = slices.Concat(containers[0].Command, containers[0].Args)
 		}
+		servers = append(servers, APIServer{api.Clip(pod.Spec.NodeName), command.AdvertisedURL()})
+	}
+	return servers, nil
+}
+
+func (g Gate) checkAPIServers(ctx context.Context, admin *kube.Client) error {
+	servers, err := APIServers(ctx, admin.API())
+	if err != nil {
+		return err
+	}
+	kubeconfig := ondisk.ReadKubeconfig(g.plan.Surveyor.Root, controlplane.AdminKubeconfig)
+	for _, server := range servers {
 		err := errors.New("its pod has no --advertise-address")
-		if server := command.AdvertisedURL(); server != "" {
-			_, err = g.ask(ctx, kube.Endpoint{Server: server, CA: g.plan.Facts.Node.Endpoint.CA}, kubeconfig.Identity(), get("/readyz"))
+		if server.URL != "" {
+			_, err = g.ask(ctx, kube.Endpoint{Server: server.URL, CA: g.plan.Facts.Node.Endpoint.CA}, kubeconfig.Identity(), get("/readyz"))
 		}
 		if err != nil {
-			return fmt.Errorf("the API server on node %q is not ready: %s", api.Clip(pod.Spec.NodeName), api.Clip(err.Error()))
+			return fmt.Errorf("the API server on node %q is not ready: %s", server.Node, api.Clip(err.Error()))
 		}
 	}
 	return nil
+}
+
+// errOwnMember marks the errors of checkEtcd that show this node's member to serve nobody.
+var errOwnMember = errors.New("this node's etcd does not answer")
+
+// checkQuorumHolds allows a restart of this node's etcd if every member is healthy, or if it has nothing to lose.
+func (s *Service) checkQuorumHolds(ctx context.Context) error {
+	if s.plan.Policy.Occasion == plan.Outage {
+		return nil
+	}
+	err := errors.New("--offline rules out asking the other members")
+	if !s.plan.Facts.Offline {
+		err = Gate{s.plan}.checkEtcd(ctx)
+	}
+	if err == nil || errors.Is(err, errOwnMember) {
+		return nil
+	}
+	return remedy.With(fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err), "repair that member or remove it from the cluster, then run this again")
 }
 
 // etcdMember is as etcd's JSON gateway lists it.
@@ -94,6 +130,9 @@ func (g Gate) checkEtcd(ctx context.Context) error {
 		reply, err := ask(list.Members[0].ClientURLs[0], func(client rest.Interface) *rest.Request {
 			return client.Post().AbsPath("/v3/cluster/member/list").Body([]byte("{}"))
 		})
+		if _, answered := errors.AsType[*apierrors.StatusError](err); err != nil && !answered {
+			return fmt.Errorf("%w: %s", errOwnMember, api.Clip(err.Error()))
+		}
 		if list.Members = nil; err == nil {
 			err = json.Unmarshal(reply, &list)
 		}

@@ -20,8 +20,8 @@ var errNoManifest = errors.New("it is no static pod of this node")
 type sighting struct {
 	controlplane.Pod
 	process *proc.Process // nil if none runs
-	// outdated says that only a restart gives the process the certificates on disk. It is never set
-	// for etcd, whose restart can cost a quorum.
+	// outdated says that only a restart gives the process the certificates on disk. A restart of etcd can
+	// cost a quorum, so for that it is set only when we have changed its CA.
 	outdated    bool
 	loopbackDue bool
 	// unserved is why a pod that reloads its certificates is not seen to present them.
@@ -57,7 +57,8 @@ func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 	// File times show an old certificate even after "kubeadm certs renew", and our own debt even if they are wrong.
 	startedAt, owed := seen.process.StartedAt, s.plan.State().OwedTo(s.Name())
 	written := s.component.WrittenSince(inventory, startedAt, surveyor.Now())
-	seen.outdated = written && !seen.Reloads() || !owed.Restarted && startedAt.Before(s.plan.State().OwedSince(s.Name(), facts.Boot))
+	restartOwed := !owed.Restarted && startedAt.Before(s.plan.State().OwedSince(s.Name(), facts.Boot))
+	seen.outdated = written && !seen.Reloads()
 	switch {
 	case !seen.Reloads() || !written && owed.IsZero():
 	case facts.Offline:
@@ -68,7 +69,7 @@ func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 	if unloaded, ok := errors.AsType[*controlplane.UnloadedError](seen.unserved); ok && unloaded.Overdue(surveyor.Now()) {
 		seen.outdated = true
 	}
-	seen.outdated = seen.outdated && s.Name() != constants.Etcd
+	seen.outdated = restartOwed || seen.outdated && s.Name() != constants.Etcd
 	seen.loopbackDue = s.Name() == constants.KubeAPIServer && facts.LoopbackDue() && startedAt.Before(facts.Now)
 	return seen, nil
 }

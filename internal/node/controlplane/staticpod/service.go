@@ -2,15 +2,21 @@
 package staticpod
 
 import (
+	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
@@ -58,15 +64,46 @@ func (*Service) IsGated() {}
 
 // Reads implements plan.Service.
 func (s *Service) Reads(path string) bool {
-	return slices.ContainsFunc(s.plan.Facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
+	return s.restartsFor(path) || slices.ContainsFunc(s.plan.Facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
 		return leaf.File == path && s.component.Reads(leaf)
 	})
+}
+
+// restartsFor reports whether path is the pod's manifest, or a CA file that it does not reload.
+func (s *Service) restartsFor(path string) bool {
+	root, facts := s.plan.Surveyor.Root, s.plan.Facts
+	leadsTo := func(named string) bool {
+		resolved, err := root.Resolve(named)
+		return err == nil && resolved == path
+	}
+	if filepath.Ext(path) == ".yaml" {
+		return leadsTo(constants.GetStaticPodFilepath(s.Name(), facts.Kubelet.StaticPodPath))
+	}
+	if slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool { return leaf.File == path }) {
+		return false
+	}
+	return slices.ContainsFunc(facts.ControlPlane.CAs, func(ca controlplane.Certificate) bool {
+		if !leadsTo(ca.Path) {
+			return false
+		}
+		pod, err := s.component.ReadPod(root, facts.Kubelet.StaticPodPath)
+		return pod.ReadsOnce(ca.Path) || err != nil && !errors.Is(err, fs.ErrNotExist) // Duty reports that error
+	})
+}
+
+// onlyReorders reports whether a bundle keeps its CAs, as when another of them becomes the signer.
+func onlyReorders(edit change.Edit) bool {
+	before, _ := certutil.ParseCertsPEM(edit.Before.Data) // a manifest holds none
+	after, _ := certutil.ParseCertsPEM(edit.After.Data)
+	isNew := func(ca *x509.Certificate) bool { return !slices.ContainsFunc(before, ca.Equal) }
+	return len(before) > 1 && len(before) == len(after) && !slices.ContainsFunc(after, isNew)
 }
 
 // Duty implements plan.Service.
 func (s *Service) Duty(ctx context.Context, edits []change.Edit, scope plan.Scope) (plan.Duty, error) {
 	facts := s.plan.Facts
 	edited := slices.ContainsFunc(edits, func(edit change.Edit) bool { return s.Reads(edit.Path) })
+	mustRestart := slices.ContainsFunc(edits, func(edit change.Edit) bool { return s.restartsFor(edit.Path) && !onlyReorders(edit) })
 	owed := scope >= plan.Debts && !facts.Journal.OwedTo(s.Name()).IsZero()
 	if !edited && !owed && scope < plan.Files || !facts.HasKubelet() {
 		return plan.Nothing, nil
@@ -79,11 +116,11 @@ func (s *Service) Duty(ctx context.Context, edits []change.Edit, scope plan.Scop
 		return plan.Nothing, nil
 	case errors.Is(err, machine.ErrOutOfReach) && !edited && scope < plan.Files:
 		return plan.Nothing, nil // as in the agent's pod; the debt stays for a run on the node itself
-	case err != nil && s.Name() != constants.Etcd:
+	case err != nil && (s.Name() != constants.Etcd || mustRestart):
 		return plan.Restart, fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err)
 	case edited && seen.process == nil && s.plan.Policy.Trigger == plan.KubeletStart:
 		return plan.NextStart, nil
-	case edited && (!seen.Reloads() || s.revives(edits)) && s.Name() != constants.Etcd:
+	case mustRestart, edited && (!seen.Reloads() || s.revives(edits)) && s.Name() != constants.Etcd:
 		return plan.Restart, s.obstacle(facts)
 	case seen.outdated || seen.loopbackDue && scope == plan.Files:
 		return plan.Restart, s.obstacle(facts)
@@ -104,6 +141,9 @@ func (s *Service) revives(edits []change.Edit) bool {
 }
 
 func (s *Service) obstacle(facts *diagnosis.Facts) error {
+	if s.Name() == constants.Etcd && s.plan.Policy.Unattended() {
+		return remedy.With(fmt.Errorf("%s %w by an unattended run", s, plan.ErrUnsafe), "finish the change of its CA:  kubeadm-finalize ca status")
+	}
 	if facts.Stopped() {
 		return s.nothingToStartIt(remedy.With(errors.New("the kubelet is stopped"), "systemctl start kubelet, then run this again"))
 	}
@@ -129,6 +169,9 @@ func (s *Service) Restart(ctx context.Context) error {
 	}
 	if err := s.checkRuntime(ctx); err != nil {
 		return s.nothingToStartIt(err)
+	}
+	if err := s.makeWay(ctx); err != nil {
+		return err
 	}
 	seen, err := s.look(ctx)
 	if err != nil || !seen.needsRestart() {
@@ -161,6 +204,28 @@ func (s *Service) Restart(ctx context.Context) error {
 	defer cancel()
 	if poll.Until(draining, func() (bool, error) { return process.Signal(syscall.Signal(0)) != nil, nil }) != nil && ctx.Err() == nil {
 		_ = process.Signal(syscall.SIGKILL) // it may have ended meanwhile, and the proof would notice if it had not
+	}
+	return nil
+}
+
+// makeWay deals with the pods that this one depends on, and with those that depend on it.
+func (s *Service) makeWay(ctx context.Context) error {
+	apiServer := s.plan.Service(constants.KubeAPIServer)
+	switch {
+	case s.Name() == constants.Etcd:
+		if err := cmp.Or(s.obstacle(s.plan.Facts), s.checkQuorumHolds(ctx)); err != nil {
+			return err
+		}
+		// This node's API server uses no other member. Once it has stopped listening, no request waits for this one.
+		return apiServer.Restart(ctx)
+	case s.component.Kubeconfig != "" && s.plan.Facts.Server.Reachable() && !s.plan.State().OwedTo(constants.Etcd).IsZero():
+		// Without its API server it would exit, and wait out the kubelet's back-off. The proof says whether that is back.
+		waiting, cancel := poll.Within(ctx, time.Minute, 0.5)
+		defer cancel()
+		_ = poll.Until(waiting, func() (bool, error) {
+			_, err := s.leader(waiting)
+			return err == nil || apierrors.IsNotFound(err), nil
+		})
 	}
 	return nil
 }

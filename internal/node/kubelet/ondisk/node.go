@@ -38,6 +38,8 @@ type Snapshot struct {
 	Detour bool
 	// Moved says that the operator has named a new server or CA for the kubeconfig, and Endpoint has those.
 	Moved bool
+	// Assumed says that Roots and Endpoint have the AssumedCAs of the options, which the kubeconfig lacks.
+	Assumed bool
 	// StaleCAs are the CAs that the kubeconfig embeds, if GoodCAFile has a later copy of one. Roots then has that copy.
 	StaleCAs   []*x509.Certificate
 	GoodCAFile string
@@ -64,6 +66,8 @@ type Options struct {
 	// NewServer and NewCA, which is PEM, are to replace those in the kubeconfig.
 	NewServer string
 	NewCA     []byte
+	// AssumedCAs stand in for those of a kubeconfig that is about to get them.
+	AssumedCAs pki.Bundle
 }
 
 // Read takes the snapshot. Damage that a repair can mend is recorded in it, and is no error.
@@ -95,7 +99,7 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 	snapshot.Endpoint = snapshot.findEndpoint(root, options.APIServer)
 	if len(snapshot.Endpoint.CA) == 0 {
 		// Even where the kubeconfig skips verification, we do not.
-		snapshot.Endpoint.CA, _ = root.ReadFile(filepath.Join(snapshot.PKIDir, constants.CACertName))
+		snapshot.Endpoint.CA, _ = root.ReadFile(snapshot.CAFile())
 	}
 	snapshot.Roots, _ = certutil.ParseCertsPEM(snapshot.Endpoint.CA)
 	snapshot.Endpoint.Variables, snapshot.Bootstrap.Endpoint.Variables = kubelet.Proxy, kubelet.Proxy
@@ -110,7 +114,7 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 	if serving := &snapshot.Serving; serving.Source == Configured && (outOfView(root, serving.Path) || outOfView(root, serving.KeyPath)) {
 		serving.Chain, serving.Err, serving.Fatal = nil, pki.ErrOutOfView, nil
 	}
-	snapshot.refreshCAs(pki.Examine(root, pki.ClusterCA, filepath.Join(snapshot.PKIDir, constants.CACertName), ""), snapshot.ClientCA)
+	snapshot.refreshCAs(pki.Examine(root, pki.ClusterCA, snapshot.CAFile(), ""), snapshot.ClientCA)
 	snapshot.redirect(options)
 	return snapshot, nil
 }
@@ -146,6 +150,9 @@ func (s *Snapshot) refreshCAs(files ...pki.Examined) {
 // redirect makes all questions go where the operator says, so that nothing is changed unless that works.
 func (s *Snapshot) redirect(options Options) {
 	s.Moved = options.NewServer != "" || options.NewCA != nil
+	if s.Assumed = options.AssumedCAs != nil; s.Assumed {
+		s.Roots, s.Endpoint.CA = options.AssumedCAs, pki.EncodeChain(options.AssumedCAs)
+	}
 	if options.NewCA != nil {
 		s.Endpoint.CA, s.StaleCAs = options.NewCA, nil
 		s.Roots, _ = certutil.ParseCertsPEM(options.NewCA) // the caller has checked it
@@ -204,6 +211,9 @@ func (s *Snapshot) Vouches(pair *pki.Pair, now time.Time) bool {
 	}
 	return answer
 }
+
+// CAFile is the path of ca.crt.
+func (s *Snapshot) CAFile() string { return filepath.Join(s.PKIDir, constants.CACertName) }
 
 // ClientCALost reports whether the kubelet would exit over its clientCAFile.
 func (s *Snapshot) ClientCALost() bool { return s.ClientCA.Err != nil && s.ClientCA.Unchecked() == nil }

@@ -1,0 +1,191 @@
+package api
+
+import (
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+const (
+	// AnnouncementKey is in kube-public/cluster-info, where the bootstrap signer leaves it alone.
+	AnnouncementKey = "kubeadm-finalize-ca"
+	// TrustAnnotation holds a Node's TrustReport.
+	TrustAnnotation = Domain + "/trust"
+
+	// maxAnnounced bounds the signatures that a worker checks. It allows for 64 rotations.
+	maxAnnounced = 64
+)
+
+// Stage is how far a rotation has come on one control-plane node.
+type Stage int
+
+// The stages, in order.
+const (
+	StageNone    Stage = iota
+	StagePrepare       // the controller manager can sign under a bundle
+	StageTrust         // both CAs are trusted, and the old one signs
+	StageSwitch        // the new one signs
+	StageReissue       // workers replace their certificates
+	StageRetire        // the control plane no longer trusts the old one
+	StageFinish        // nor do workers, and its key is deleted
+)
+
+var stageNames = []string{"none", "prepare", "trust", "switch", "reissue", "retire", "finish"}
+
+func (s Stage) String() string { return stageNames[s] }
+
+// MarshalText implements encoding.TextMarshaler.
+func (s Stage) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Stage) UnmarshalText(text []byte) error {
+	at := slices.Index(stageNames, string(text))
+	if at < 0 {
+		return fmt.Errorf("there is no stage %q", Clip(string(text)))
+	}
+	*s = Stage(at)
+	return nil
+}
+
+// Position is where a control-plane node stands in a rotation.
+type Position struct {
+	// Rotation is the key hash of its first new CA.
+	Rotation string `json:"rotation"`
+	Stage    Stage  `json:"stage"`
+	// Done says that the stage is proven. Until then the node may be anywhere between it and the one that it came from.
+	Done bool `json:"done"`
+}
+
+// UnderWay reports whether the node has begun a rotation, and has neither finished nor left it.
+func (p Position) UnderWay() bool {
+	return p.Rotation != "" && (!p.Done || p.Stage != StageNone && p.Stage != StageFinish)
+}
+
+// Announcement tells workers of a change to the cluster's CA. Whoever can edit cluster-info can write
+// it, so nothing in it adds trust without a signature: see pki.Follow.
+type Announcement struct {
+	// CAs are those to trust. The first signs.
+	CAs pki.Bundle `json:"cas"`
+	// Endorsements are those of every rotation so far.
+	Endorsements pki.Bundle `json:"endorsements,omitempty"`
+	// Retired are the key hashes of CAs to drop.
+	Retired []string `json:"retired,omitempty"`
+	// Reissue asks each worker whose certificate is from another of the CAs to get one from the first.
+	Reissue bool  `json:"reissue,omitempty"`
+	Stage   Stage `json:"stage,omitempty"`
+	// Serial goes up when the workers must report again, although nothing else has changed.
+	Serial int `json:"serial,omitempty"`
+	// Since is when every namespace was seen to have the newest CA certificate. A pod that is older may not know it.
+	Since time.Time `json:"since,omitzero"`
+}
+
+// AnnouncementIn reads the data of cluster-info. It returns nil if there is none.
+func AnnouncementIn(data map[string]string) (*Announcement, error) {
+	text, found := data[AnnouncementKey]
+	if !found {
+		return nil, nil
+	}
+	var read Announcement
+	err := json.Unmarshal([]byte(text), &read)
+	if err == nil && (len(read.CAs) == 0 || max(len(read.CAs), len(read.Endorsements), len(read.Retired)) > maxAnnounced) {
+		err = fmt.Errorf("it must list between 1 and %d CAs", maxAnnounced)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the key %s of kube-public/cluster-info is damaged: %s", AnnouncementKey, Clip(err.Error()))
+	}
+	return &read, nil
+}
+
+// HeldCA names a CA certificate without carrying it.
+type HeldCA struct {
+	KeyHash string    `json:"keyHash"`
+	Expires time.Time `json:"expires"`
+}
+
+// Held names each certificate.
+func Held(cas pki.Bundle) (held []HeldCA) {
+	for _, ca := range cas {
+		held = append(held, HeldCA{pki.KeyHash(ca), ca.NotAfter.UTC()})
+	}
+	return held
+}
+
+// TrustReport is what a node says about the CAs that its running programs hold.
+type TrustReport struct {
+	// CAs are the cluster's, and on a control-plane node also those of etcd and the front proxy.
+	CAs []HeldCA `json:"cas"`
+	// Issuer is the key hash of the CA that has signed the kubelet's certificate.
+	Issuer string `json:"issuer,omitempty"`
+	// Serial is that of the announcement that a worker had read.
+	Serial   int      `json:"serial,omitempty"`
+	Position Position `json:"position,omitzero"`
+}
+
+// TrustReportIn reads a Node's annotations. A report that is damaged counts as none, and the node writes it again.
+func TrustReportIn(annotations map[string]string) *TrustReport {
+	var read TrustReport
+	if json.Unmarshal([]byte(annotations[TrustAnnotation]), &read) != nil {
+		return nil
+	}
+	return &read
+}
+
+// Holds reports whether the node has this certificate, or a later one with its key. The report may be nil.
+func (r *TrustReport) Holds(ca *x509.Certificate) bool {
+	return r != nil && slices.ContainsFunc(r.CAs, func(held HeldCA) bool { return held.KeyHash == pki.KeyHash(ca) && !held.Expires.Before(ca.NotAfter) })
+}
+
+// Equal reports whether other, which may be nil, says the same.
+func (r *TrustReport) Equal(other *TrustReport) bool {
+	return other != nil && r.Issuer == other.Issuer && r.Serial == other.Serial && r.Position == other.Position &&
+		slices.EqualFunc(r.CAs, other.CAs, func(a, b HeldCA) bool { return a.KeyHash == b.KeyHash && a.Expires.Equal(b.Expires) })
+}
+
+// CAStatus is the output of "ca status".
+type CAStatus struct {
+	Header
+	NodeName string `json:"nodeName"`
+	// Stage is this node's. Unfinished says that it is not proven yet.
+	Stage      Stage       `json:"stage"`
+	Unfinished bool        `json:"unfinished,omitempty"`
+	CAs        []CA        `json:"cas"`
+	Nodes      []NodeTrust `json:"nodes"`
+	// OldPods, as NAMESPACE/NAME, have run since before the newest CA certificate reached them.
+	OldPods []string `json:"oldPods"`
+	// OldCopies are kubeconfigs in this node's home directories that lack it.
+	OldCopies []string `json:"oldCopies"`
+	// Waiting is what keeps a rotation from its next stage. ToConfirm is what --confirm would vouch for.
+	Waiting   []string `json:"waiting"`
+	ToConfirm []string `json:"toConfirm"`
+	// Next is what to do, or "" if there is nothing.
+	Next string `json:"next,omitempty"`
+	// Error is why the cluster could not be asked. Only what this node's files show is then filled in.
+	Error *Failure `json:"error,omitempty"`
+}
+
+// CA is one certificate in one of a control plane's CA files.
+type CA struct {
+	Name        string    `json:"name"` // as for --ca
+	Subject     string    `json:"subject"`
+	Expires     time.Time `json:"expires"`
+	Fingerprint string    `json:"fingerprint"` // SHA-256 of the certificate
+	KeyHash     string    `json:"keyHash"`
+	// Signs says that this node has its key in use.
+	Signs bool `json:"signs"`
+}
+
+// NodeTrust says whether a Node has followed the CAs.
+type NodeTrust struct {
+	Name         string `json:"name"`
+	ControlPlane bool   `json:"controlPlane"`
+	Ready        bool   `json:"ready"`
+	Stage        Stage  `json:"stage,omitempty"`
+	// Behind says what it lacks, or is "".
+	Behind string `json:"behind,omitempty"`
+	// ReturnsUntil is when its recovery token expires.
+	ReturnsUntil time.Time `json:"returnsUntil,omitzero"`
+}

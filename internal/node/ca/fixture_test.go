@@ -1,0 +1,317 @@
+package ca
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/tools/clientcmd"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
+)
+
+const (
+	handoverFile = "/root/handover.pem"
+	manager      = "/etc/kubernetes/manifests/kube-controller-manager.yaml"
+	kubeadmYAML  = "apiVersion: kubeadm.k8s.io/v1beta4\ncontrollerManager: {}\nkind: ClusterConfiguration\n"
+)
+
+// world is the files of two control-plane nodes, and a cluster with one worker whose servers act on those files at once.
+type world struct {
+	t       *testing.T
+	cps     []*testnode.Node
+	objects *fake.Clientset
+	clock   time.Duration // how far it is ahead
+
+	// What the worker trusts, and who has signed its certificate.
+	workerCAs    pki.Bundle
+	workerIssuer *x509.Certificate
+	apiServices  string
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func name(at int) string { return fmt.Sprint("cp", at+1) }
+
+func newWorld(t *testing.T) *world {
+	// The kubelets' server hangs up, so that the engine goes by the files.
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for connection, err := listener.Accept(); err == nil; connection, err = listener.Accept() {
+			connection.Close()
+		}
+	}()
+	ca := testpki.NewCA(testpki.Spec{})
+	w := &world{t: t, workerCAs: pki.Bundle{ca.Cert}, workerIssuer: ca.Cert, apiServices: "{}"}
+	objects := []runtime.Object{newNode("w1", nil)}
+	for at := range 2 {
+		cp := testnode.New(t.TempDir(), ca, "https://"+listener.Addr().String())
+		cp.Write("/etc/hostname", []byte(name(at)))
+		cp.Store(ca.Issue(testpki.Node(name(at), time.Now().Add(-time.Hour), time.Now().Add(testpki.Year))).PEM())
+		cp.LayOutControlPlane()
+		cp.Write(manager, fmt.Appendf(nil, "# ours\nspec: {containers: [{command: [manager, --cluster-signing-cert-file=%[1]sca.crt, --cluster-signing-key-file=%[1]sca.key]}]}\n", testnode.PKIDir))
+		cp.Write("/root/.profile", nil)
+		if w.cps = append(w.cps, cp); at > 0 {
+			for _, file := range []string{"etcd/ca.crt", "etcd/ca.key", "front-proxy-ca.crt", "front-proxy-ca.key"} {
+				cp.Write(testnode.PKIDir+file, w.cps[0].Read(testnode.PKIDir+file))
+			}
+			for leaf := range leafCAs {
+				cp.IssueLeaf(leaf, nil, -testpki.Day, testpki.Year)
+			}
+		}
+		objects = append(objects, newNode(name(at), map[string]string{"node-role.kubernetes.io/control-plane": ""}), &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: name(at), Labels: map[string]string{"component": "kube-apiserver", "tier": "control-plane"}},
+			Spec:       corev1.PodSpec{NodeName: name(at), Containers: []corev1.Container{{Command: []string{fmt.Sprint("--advertise-address=127.0.0.", at+1)}}}},
+		})
+	}
+	configMap := func(namespace, name, key, value string) runtime.Object {
+		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string]string{key: value}}
+	}
+	w.objects = fake.NewSimpleClientset(append(objects, //nolint:staticcheck // nothing here uses server-side apply
+		configMap("kube-public", "cluster-info", "kubeconfig", string(w.cps[0].Read(testnode.KubeletConf))),
+		configMap("kube-system", "kubeadm-config", "ClusterConfiguration", kubeadmYAML),
+		configMap("kube-system", authenticationConfigMap, "client-ca-file", ""),
+		configMap("default", rootCAConfigMap, "ca.crt", ""),
+	)...)
+	return w
+}
+
+func newNode(name string, labels map[string]string) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+	}
+}
+
+func (w *world) now() time.Time { return time.Now().Add(w.clock) }
+
+func (w *world) options(at int) Options {
+	return Options{
+		Options: repair.Options{Surveyor: survey.Surveyor{Root: must(hostfs.New(w.cps[at].Dir)), Now: w.now}},
+		Connect: func(context.Context, *survey.Surveyor, *diagnosis.Facts) (Cluster, error) { return w, nil },
+	}
+}
+
+func (w *world) certs(at int, file string) pki.Bundle {
+	return must(certutil.ParseCertsPEM(w.cps[at].Read(testnode.PKIDir + file)))
+}
+
+// API first does what the controller manager and the API servers would have done meanwhile.
+func (w *world) API() kubernetes.Interface {
+	w.edit("default", rootCAConfigMap, func(data map[string]string) { data["ca.crt"] = string(w.cps[0].Read(testnode.PKIDir + "ca.crt")) })
+	w.edit("kube-system", authenticationConfigMap, func(data map[string]string) {
+		for name, key := range authenticationKeys {
+			for at := range w.cps {
+				for _, ca := range w.certs(at, name+".crt") {
+					if !holdsAll(data[key], pki.Bundle{ca}) {
+						data[key] += string(pki.EncodeChain(pki.Bundle{ca}))
+					}
+				}
+			}
+		}
+	})
+	return w.objects
+}
+
+func (w *world) edit(namespace, name string, edit func(map[string]string)) {
+	w.check(editConfigMap(w.t.Context(), w.objects, namespace, name, func(data map[string]string) error {
+		edit(data)
+		return nil
+	}))
+}
+
+func (w *world) verifies(chain, roots pki.Bundle) bool {
+	return (&pki.Pair{Chain: chain}).ChainsTo(roots, w.now())
+}
+
+func (w *world) Probe(_ context.Context, url string, roots pki.Bundle, client *pki.Pair) (kube.Answer, error) {
+	at := slices.Index([]string{"https://127.0.0.1:6443", "https://127.0.0.2:6443"}, url)
+	switch {
+	case !w.verifies(w.certs(at, "apiserver.crt"), roots):
+		return kube.Unknown, errors.New("unknown authority")
+	case w.verifies(client.Chain, w.certs(at, "ca.crt")):
+		return kube.Yes, nil
+	}
+	return kube.No, nil
+}
+
+func (w *world) TestCSR(context.Context, string) (pki.Bundle, error) {
+	signer, err := w.signer(0)
+	if err != nil {
+		return nil, err
+	}
+	return must(pki.CA{Pair: signer, Now: w.now()}.NewPair(pki.NodeSubject("cp1"))).Chain, nil
+}
+
+func (w *world) APIServices(context.Context) ([]byte, error) { return []byte(w.apiServices), nil }
+
+func (*world) Close() {}
+
+// signer reads the files as a controller manager does.
+func (w *world) signer(at int) (*pki.Pair, error) {
+	cp := w.cps[at]
+	pod := must(controlplane.Component{Name: "kube-controller-manager"}.ReadPod(must(hostfs.New(cp.Dir)), "/etc/kubernetes/manifests"))
+	signer, err := pki.Parse(cp.Read(pod.Command.Flag(signingFlag)), cp.Read(testnode.PKIDir+"ca.key"))
+	if err == nil && len(signer.Chain) != 1 {
+		err = errors.New("it is given a bundle")
+	}
+	return signer, err
+}
+
+func (w *world) announced() *api.Announcement { return must(observe(w.t.Context(), w)).announced }
+
+// workerFollows is the worker's timer, run until it has nothing to do.
+func (w *world) workerFollows() {
+	a := w.announced()
+	if a == nil {
+		return
+	}
+	if w.workerCAs = pki.Follow(w.workerCAs, a.CAs, a.Endorsements); a.Reissue && !pki.SameCA(w.workerIssuer, a.CAs[0]) {
+		w.workerIssuer = must(w.signer(0)).Leaf()
+	}
+	w.workerCAs = w.workerCAs.Without(a.Retired...)
+	w.check(kube.ReportTrust(w.t.Context(), w.objects, "w1", &api.TrustReport{CAs: api.Held(w.workerCAs), Issuer: pki.KeyHash(w.workerIssuer), Serial: a.Serial}))
+}
+
+var leafCAs = map[string]string{
+	"apiserver": "ca", "apiserver-kubelet-client": "ca", "front-proxy-client": "front-proxy-ca",
+	"apiserver-etcd-client": "etcd/ca", "etcd/server": "etcd/ca", "etcd/peer": "etcd/ca", "etcd/healthcheck-client": "etcd/ca",
+}
+
+// wantWorking requires that every program could start from its files, and be accepted by each of its peers.
+func (w *world) wantWorking() {
+	w.t.Helper()
+	want := func(holds bool, format string, args ...any) {
+		w.t.Helper()
+		if !holds {
+			w.t.Fatalf(format, args...)
+		}
+	}
+	for a, cp := range w.cps {
+		signer, err := w.signer(a)
+		want(err == nil, "the controller manager of %s cannot sign: %v", name(a), err)
+		want(w.verifies(w.certs(a, "apiserver.crt"), w.workerCAs) && w.verifies(w.certs(a, "apiserver-kubelet-client.crt"), w.workerCAs), "the worker rejects %s", name(a))
+		want(w.certs(a, "ca.crt").HasKeyOf(w.workerIssuer), "%s rejects the worker", name(a))
+		for b := range w.cps {
+			want(w.certs(b, "ca.crt").HasKeyOf(signer.Leaf()), "%s rejects what %s signs", name(b), name(a))
+			for leaf, ca := range leafCAs {
+				_, err := tls.X509KeyPair(cp.Read(testnode.PKIDir+leaf+".crt"), cp.Read(testnode.PKIDir+leaf+".key"))
+				want(err == nil && w.verifies(w.certs(a, leaf+".crt"), w.certs(b, ca+".crt")), "%s rejects %s of %s", name(b), leaf, name(a))
+			}
+			for _, file := range []string{"admin.conf", "super-admin.conf", "controller-manager.conf", "scheduler.conf", "kubelet.conf"} {
+				kubeconfig := ondisk.ReadKubeconfig(must(hostfs.New(cp.Dir)), "/etc/kubernetes/"+file)
+				want(w.verifies(kubeconfig.Credential.Pair.Chain, w.certs(b, "ca.crt")), "%s rejects %s of %s", name(b), file, name(a))
+				want(w.verifies(w.certs(b, "apiserver.crt"), kubeconfig.EmbeddedCAs()), "%s of %s rejects %s", file, name(a), name(b))
+			}
+		}
+	}
+}
+
+func (w *world) joiningCAs() pki.Bundle {
+	info := must(w.objects.CoreV1().ConfigMaps("kube-public").Get(w.t.Context(), "cluster-info", metav1.GetOptions{}))
+	return must(certutil.ParseCertsPEM(must(clientcmd.Load([]byte(info.Data["kubeconfig"]))).Clusters["kubernetes"].CertificateAuthorityData))
+}
+
+func (w *world) check(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// command is one of this package's, with its arguments.
+type command func(context.Context, Options) (repair.Outcome, error)
+
+func from(source Source, do func(context.Context, Options, Source) (repair.Outcome, error)) command {
+	return func(ctx context.Context, options Options) (repair.Outcome, error) { return do(ctx, options, source) }
+}
+
+func moving(direction Direction, confirmed bool) command {
+	return func(ctx context.Context, options Options) (repair.Outcome, error) {
+		return Move(ctx, options, direction, confirmed)
+	}
+}
+
+// try runs a command, and requires that a refusal changes no file.
+func (w *world) try(at int, do command) error {
+	w.t.Helper()
+	before := w.cps[at].Snapshot("/")
+	_, err := do(w.t.Context(), w.options(at))
+	if err != nil && !errors.Is(err, repair.ErrUnproven) && !maps.Equal(before, w.cps[at].Snapshot("/")) {
+		w.t.Fatalf("files have changed, although: %v", err)
+	}
+	return err
+}
+
+// everywhere runs a command on each control-plane node, and then lets the worker follow.
+func (w *world) everywhere(do command) {
+	w.t.Helper()
+	for at := range w.cps {
+		w.check(w.try(at, do))
+		w.wantWorking()
+	}
+	w.workerFollows()
+	w.wantWorking()
+}
+
+// carry copies the first node's file to the second.
+func (w *world) carry() Source {
+	content := w.cps[0].Read(handoverFile)
+	w.cps[1].Write(handoverFile, content)
+	return Source{From: handoverFile, Content: content}
+}
+
+func (w *world) start(names ...string) {
+	w.t.Helper()
+	w.check(w.try(0, from(Source{Out: handoverFile, Names: names}, Start)))
+	w.check(w.try(1, from(w.carry(), Start)))
+}
+
+// killAfterOneWrite makes the first of the edits that the command would, and reports whether there was one.
+func (w *world) killAfterOneWrite(at int, do command) bool {
+	w.t.Helper()
+	options := w.options(at)
+	options.Policy.DryRun = true
+	outcome, err := do(w.t.Context(), options)
+	if err != nil || len(outcome.Edits) == 0 {
+		return false
+	}
+	edits := outcome.Edits[:1]
+	if len(outcome.Edits) > 1 && outcome.Edits[1].After.Kind == hostfs.Link {
+		edits = outcome.Edits[:2] // nothing reads the dated file until this link leads to it
+	}
+	w.check(change.Apply(options.Surveyor.Root, edits))
+	return true
+}
+
+func (w *world) status(at int) api.CAStatus { return must(Status(w.t.Context(), w.options(at))) }

@@ -1,0 +1,328 @@
+package ca
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509/pkix"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// probeUser has no rights but those of every authenticated user, and its key is never stored.
+const probeUser = "kubeadm-finalize:probe"
+
+// gate is what must hold everywhere before a node leaves its stage. A check that cannot be made does not hold.
+type gate struct {
+	*node
+	cluster Cluster
+	r       *rotation
+	seen    view
+
+	behind    []string // what somebody must see to
+	settling  []string // what should come right by itself
+	toConfirm []string // what only a person can know
+}
+
+// pass returns nil once the move may be made.
+func (n *node) pass(ctx context.Context, m move, confirmed bool) error {
+	var g *gate
+	progress := poll.Progress(func(text string) { n.say("%s", text) })
+	waiting, cancel := poll.Within(ctx, settleTime, 0.25)
+	defer cancel()
+	_ = poll.Until(waiting, func() (bool, error) { // what is lacking matters, and not how the wait has ended
+		if g = n.check(ctx, m.cluster, m.from, m.to.Stage); g.settling != nil {
+			progress("the cluster", errors.New(g.settling[0]))
+		}
+		return g.behind != nil || g.settling == nil, nil
+	})
+	switch {
+	case g == nil:
+		return context.Cause(ctx)
+	case g.behind != nil || g.settling != nil:
+		return refusal(m, append(g.behind, g.settling...))
+	case g.toConfirm != nil && !confirmed:
+		return remedy.With(fmt.Errorf("the stage %q needs your word that %s", m.to.Stage, strings.Join(g.toConfirm, "; and that ")),
+			"see the whole lists:  kubeadm-finalize ca status\nthen run this again with --confirm")
+	}
+	for _, claim := range g.toConfirm {
+		n.say("You have confirmed that %s", claim)
+	}
+	return n.testSigner(ctx, m)
+}
+
+func refusal(m move, reasons []string) error {
+	const shown = 8
+	if len(reasons) > shown {
+		reasons = append(reasons[:shown], fmt.Sprintf("and %d more", len(reasons)-shown))
+	}
+	return remedy.With(fmt.Errorf("the cluster is not ready for the stage %q: %s", m.to.Stage, strings.Join(reasons, "; ")),
+		"bring each control-plane node to this node's stage; a worker follows by its timer, or at once with:  kubeadm-finalize run\n"+
+			"to see who is behind:  kubeadm-finalize ca status")
+}
+
+// check changes nothing.
+func (n *node) check(ctx context.Context, cluster Cluster, r *rotation, to api.Stage) *gate {
+	g := &gate{node: n, cluster: cluster, r: r}
+	var err error
+	if g.seen, err = observe(ctx, cluster); err != nil {
+		g.settling = []string{err.Error()}
+		return g
+	}
+	if g.behind = g.seen.outOfStep(n.facts.Name, r, to); g.behind != nil {
+		return g
+	}
+	if to > r.Stage {
+		g.checkAuthentication(ctx)
+	}
+	if r.of(pki.FrontProxyCA) != nil && (to == api.StageSwitch || to == api.StageRetire) && to > r.Stage {
+		g.checkAPIServices(ctx)
+	}
+	if r.of(pki.EtcdCA) != nil && to == api.StageRetire {
+		g.toConfirm = append(g.toConfirm, "every client of etcd, such as a backup job, has the new etcd CA and a certificate from it")
+	}
+	if ca := r.of(pki.ClusterCA); ca != nil {
+		g.checkClusterCA(ctx, *ca, to)
+	}
+	return g
+}
+
+func (g *gate) checkClusterCA(ctx context.Context, ca succession, to api.Stage) {
+	type step struct{ from, to api.Stage }
+	if to > g.r.Stage {
+		g.note(g.probe(ctx, g.cluster, g.r, "")...)
+	}
+	switch (step{g.r.Stage, to}) {
+	case step{api.StageTrust, api.StageSwitch}:
+		g.checkWorkers(func(m member) string { return m.lacking(ca.trusted(api.StageTrust)) })
+		g.checkNamespaces(ctx, ca.trusted(api.StageTrust))
+	case step{api.StageReissue, api.StageRetire}:
+		g.checkIssuers(ca.New, ca.Old)
+		g.toConfirm = append(g.toConfirm, "every user, program and kubelet with serverTLSBootstrap has a certificate from the new CA")
+	case step{api.StageRetire, api.StageFinish}:
+		g.checkPods(ctx)
+	case step{api.StageSwitch, api.StageTrust}:
+		g.checkNamespaces(ctx, ca.Old.Certificate)
+		if g.r.Furthest >= api.StageRetire {
+			g.toConfirm = append(g.toConfirm, `every pod and kubeconfig that was made during the stage "retire" has the old CA again`)
+		}
+	case step{api.StageTrust, api.StagePrepare}:
+		g.checkIssuers(ca.Old, ca.New)
+		if g.r.Furthest >= api.StageSwitch {
+			g.toConfirm = append(g.toConfirm, "no user, program or kubelet with serverTLSBootstrap still needs a certificate from the new CA")
+		}
+	}
+}
+
+func (g *gate) note(errs ...error) {
+	for _, err := range errs {
+		if err != nil {
+			g.settling = append(g.settling, api.Clip(err.Error()))
+		}
+	}
+}
+
+// checkWorkers passes over those that are off. They catch up by themselves, through the endorsement.
+func (g *gate) checkWorkers(lacks func(member) string) {
+	for _, worker := range g.seen.workers() {
+		if lack := lacks(worker); lack != "" && worker.ready {
+			g.behind = append(g.behind, worker.name+" "+lack)
+		}
+	}
+}
+
+// checkIssuers comes before a CA is dropped, which ends every certificate from it.
+func (g *gate) checkIssuers(stays, goes newCA) {
+	lacks := func(m member) string {
+		switch {
+		case m.report == nil || g.seen.announced != nil && m.report.Serial != g.seen.announced.Serial:
+			return notReported
+		case m.report.Issuer == pki.KeyHash(goes.cert()):
+			return fmt.Sprintf("has a certificate from %q", goes.cert().Subject.CommonName)
+		}
+		return m.lacking(stays.Certificate)
+	}
+	g.checkWorkers(lacks)
+	var stranded []string
+	for _, worker := range g.seen.workers() {
+		if !worker.ready && lacks(worker) != "" && worker.returnsUntil.Before(g.now()) {
+			stranded = append(stranded, worker.name)
+		}
+	}
+	if stranded != nil {
+		g.toConfirm = append(g.toConfirm, "you will bring back by hand the workers that are off and have no recovery token: "+api.SomeOf(stranded, "worker"))
+	}
+}
+
+func (g *gate) checkNamespaces(ctx context.Context, cas pki.Bundle) {
+	lacking, err := namespacesLacking(ctx, g.cluster.API(), cas)
+	if g.note(err); lacking != nil {
+		g.settling = append(g.settling, lackInNamespaces(lacking))
+	}
+}
+
+func (g *gate) checkPods(ctx context.Context) {
+	var since time.Time
+	if g.seen.announced != nil {
+		since = g.seen.announced.Since
+	}
+	old, err := podsBefore(ctx, g.cluster.API(), since)
+	if g.note(err); old != nil {
+		g.toConfirm = append(g.toConfirm, fmt.Sprintf("these pods, which may know only the old CA, will be restarted before %s: %s",
+			pki.Moment(g.r.of(pki.ClusterCA).Old.cert().NotAfter), api.SomeOf(old, "pod")))
+	}
+}
+
+// checkAuthentication looks at what aggregated API servers are told to trust. If a CA that was pruned is back, some API server still has it.
+func (g *gate) checkAuthentication(ctx context.Context) {
+	stored, err := g.cluster.API().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, authenticationConfigMap, metav1.GetOptions{})
+	if err != nil {
+		g.note(fmt.Errorf("%s cannot be read: %w", authenticationConfigMap, err))
+		return
+	}
+	for _, ca := range g.r.CAs {
+		key, listed := authenticationKeys[ca.New.Name]
+		held, _ := certutil.ParseCertsPEM([]byte(stored.Data[key])) // damaged text holds none
+		switch {
+		case !listed || g.r.Stage < api.StageTrust:
+		case !pki.Bundle(held).HasKeyOf(ca.New.cert()):
+			g.note(fmt.Errorf("%s in %s lacks the new CA", key, authenticationConfigMap))
+		case g.r.Stage == api.StageRetire && pki.Bundle(held).HasKeyOf(ca.Old.cert()):
+			g.note(fmt.Errorf("%s in %s still has the old CA", key, authenticationConfigMap))
+		}
+	}
+}
+
+// checkAPIServices leaves one that is down to the administrator, since it may have been so for months.
+func (g *gate) checkAPIServices(ctx context.Context) {
+	reply, err := g.cluster.APIServices(ctx)
+	var list struct {
+		Items []struct {
+			Metadata struct{ Name string }
+			Status   struct{ Conditions []metav1.Condition }
+		}
+	}
+	if err == nil {
+		err = json.Unmarshal(reply, &list)
+	}
+	if err != nil {
+		g.note(fmt.Errorf("the APIServices cannot be listed: %w", err))
+	}
+	var down []string
+	for _, service := range list.Items {
+		if !meta.IsStatusConditionTrue(service.Status.Conditions, "Available") {
+			down = append(down, api.Clip(service.Metadata.Name))
+		}
+	}
+	if down != nil {
+		g.toConfirm = append(g.toConfirm, "the rotation is not why these APIServices are unavailable: "+api.SomeOf(down, "APIService"))
+	}
+}
+
+// probe asks the API server of one node, or of each, whether it does what the stage says: it verifies
+// under each CA that clients may have, and accepts a certificate from each CA just if that is trusted.
+func (n *node) probe(ctx context.Context, cluster Cluster, r *rotation, only string) (faults []error) {
+	ca := r.of(pki.ClusterCA)
+	servers, err := staticpod.APIServers(ctx, cluster.API())
+	servers = slices.DeleteFunc(servers, func(server staticpod.APIServer) bool { return only != "" && server.Node != only })
+	if err != nil || len(servers) == 0 {
+		return []error{cmp.Or(err, errors.New("no mirror pod says where the API server is"))}
+	}
+	signer, _ := ca.roles(r.Stage)
+	for _, issuer := range []newCA{ca.Old, ca.New} {
+		if n.now().After(issuer.cert().NotAfter) {
+			continue
+		}
+		pair, err := issuer.pair()
+		if err == nil {
+			pair, err = pki.CA{Pair: pair, Now: n.now(), Lifetime: 10 * time.Minute}.NewPair(pkix.Name{CommonName: probeUser})
+		}
+		if err != nil {
+			return []error{err}
+		}
+		// From the switch on, the endorsement lets the old CA alone verify the server. A peer may be a stage ahead.
+		roots := issuer.Certificate
+		if signer.cert() == ca.Old.cert() {
+			roots = signer.Certificate
+		}
+		trusted := ca.trusted(r.Stage).HasKeyOf(issuer.cert())
+		for _, server := range servers {
+			switch answer, err := cluster.Probe(ctx, server.URL, roots, pair); {
+			case err != nil:
+				faults = append(faults, fmt.Errorf("the API server on %s cannot be verified with %q alone: %w", server.Node, roots[0].Subject.CommonName, err))
+			case only == "" && ca.trusted(r.Stage+1).HasKeyOf(issuer.cert()) != trusted: // that is what the next stage changes
+			case trusted && answer != kube.Yes:
+				faults = append(faults, fmt.Errorf("the API server on %s rejects certificates from %q", server.Node, issuer.cert().Subject.CommonName))
+			case !trusted && answer != kube.No:
+				faults = append(faults, fmt.Errorf("the API server on %s still accepts certificates from %q", server.Node, issuer.cert().Subject.CommonName))
+			}
+		}
+	}
+	return faults
+}
+
+// proveTrust waits for this node's API server to reload ca.crt.
+func (n *node) proveTrust(ctx context.Context, cluster Cluster, r *rotation) error {
+	if r.of(pki.ClusterCA) == nil {
+		return nil
+	}
+	var fault error
+	progress := poll.Progress(func(text string) { n.say("%s", text) })
+	err := poll.Until(ctx, func() (bool, error) {
+		if faults := n.probe(ctx, cluster, r, n.facts.Name); ctx.Err() == nil {
+			fault = cmp.Or(faults...)
+			progress("the API server", fault)
+		}
+		return fault == nil && ctx.Err() == nil, nil
+	})
+	if err != nil {
+		return errors.Join(err, fault)
+	}
+	switch {
+	case r.Stage < api.StageTrust:
+		n.say("Proven: the API server accepts certificates from the old CA, and rejects those from the new one")
+	case r.Stage > api.StageReissue:
+		n.say("Proven: the API server accepts certificates from the new CA, and rejects those from the old one")
+	default:
+		n.say("Proven: the API server accepts certificates from both CAs")
+	}
+	return nil
+}
+
+// testSigner comes before the two stages that rely on the controller manager. It makes a CSR, so no dry run and no status does it.
+func (n *node) testSigner(ctx context.Context, m move) error {
+	ca, to := m.from.of(pki.ClusterCA), m.to.Stage
+	if ca == nil || to < m.from.Stage || to != api.StageTrust && to != api.StageReissue {
+		return nil
+	}
+	if n.Policy.DryRun {
+		n.Say("dryrun", "Would have a test CSR signed")
+		return nil
+	}
+	asking, cancel := poll.Within(ctx, time.Minute, 0.25)
+	defer cancel()
+	chain, err := m.cluster.TestCSR(asking, fmt.Sprint("a test for ", m.to.Rotation, m.to.Moves))
+	if err != nil {
+		return fmt.Errorf("a test CSR is not signed: %w", err)
+	}
+	if signer, _ := ca.roles(m.from.Stage); pki.IssuerOf(chain, signer.Certificate) == nil {
+		return remedy.With(fmt.Errorf("a test CSR was signed by %q, and not by %q", chain[0].Issuer.CommonName, signer.cert().Subject.CommonName),
+			"look at the controller manager's log; then delete that CSR, whose name begins with kubeadm-finalize, and run this again")
+	}
+	n.say("A test CSR is signed by %q", chain[0].Issuer.CommonName)
+	return nil
+}

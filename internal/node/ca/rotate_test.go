@@ -1,0 +1,348 @@
+package ca
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
+)
+
+var next, back = moving(Forward, true), moving(Back, true)
+
+func wantError(t *testing.T, err error, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if err == nil || !strings.Contains(err.Error()+remedy.Of(err), text) {
+			t.Fatalf("want an error with %q, got %v", text, err)
+		}
+	}
+}
+
+// wantNoTrace requires the files of a cluster that has never rotated, but for the CA itself.
+func (w *world) wantNoTrace(manifest []byte, keys [][]byte) {
+	w.t.Helper()
+	for at, cp := range w.cps {
+		root := w.options(at).Surveyor.Root
+		if root.Exists(handoverFile) || root.Exists(testnode.PKIDir+controlplane.RotationFile) || !bytes.Equal(cp.Read(manager), manifest) ||
+			bytes.Contains(cp.Read(testnode.PKIDir+"ca.key"), []byte("CERTIFICATE")) {
+			w.t.Errorf("%s has kept something of the rotation", name(at))
+		}
+		for _, backup := range must(journal.Folder{Root: root}.Backups()) {
+			for _, edit := range backup.Edits {
+				stored := string(edit.Before.Data) + string(edit.After.Data)
+				if slices.ContainsFunc(keys, func(key []byte) bool { return strings.Contains(stored, string(bytes.Split(key, []byte("\n"))[1])) }) {
+					w.t.Errorf("a backup has a CA's key, for %s", edit.Path)
+				}
+			}
+		}
+		if status := w.status(at); status.Next != "" {
+			w.t.Errorf("there is more to do: %+v", status)
+		}
+	}
+	w.edit("kube-system", "kubeadm-config", func(data map[string]string) {
+		if data["ClusterConfiguration"] != kubeadmYAML {
+			w.t.Errorf("kubeadm-config is %s", data)
+		}
+	})
+	if cas := w.certs(0, "ca.crt"); len(cas) != 1 || !cas.Equal(w.workerCAs) || !cas.Equal(w.joiningCAs()) || !cas.Equal(w.certs(1, "ca.crt")) {
+		w.t.Error("not everyone trusts the one CA")
+	}
+}
+
+func (w *world) keys() (keys [][]byte) {
+	for _, base := range []string{"ca", "etcd/ca", "front-proxy-ca"} {
+		keys = append(keys, w.cps[0].Read(testnode.PKIDir+base+".key"))
+	}
+	return keys
+}
+
+func TestARotationThatIsKilledAfterEachWrite(t *testing.T) {
+	w := newWorld(t)
+	manifest, oldKeys, old := w.cps[0].Read(manager), w.keys(), w.certs(0, "ca.crt")
+	haltingly := func(at int, do command) {
+		for kills := 0; w.killAfterOneWrite(at, do); kills++ {
+			if w.wantWorking(); kills > 30 {
+				t.Fatal("it makes no progress")
+			}
+		}
+		w.check(w.try(at, do))
+		w.workerFollows()
+		w.wantWorking()
+	}
+	haltingly(0, from(Source{Out: handoverFile}, Start))
+	haltingly(1, from(w.carry(), Start))
+	for stage := api.StageTrust; stage <= api.StageFinish; stage++ {
+		haltingly(0, next)
+		haltingly(1, next)
+	}
+	w.wantNoTrace(manifest, append(w.keys(), oldKeys...))
+	for i, key := range w.keys() {
+		if bytes.Equal(key, oldKeys[i]) {
+			t.Errorf("key %d is the old one", i)
+		}
+	}
+
+	// A worker that has slept through two rotations finds its way.
+	w.start(pki.ClusterCA)
+	for range 5 {
+		w.everywhere(next)
+	}
+	if a := w.announced(); !pki.Follow(old, a.CAs, a.Endorsements).Without(a.Retired...).Equal(w.certs(0, "ca.crt")) {
+		t.Error("the announcement does not lead from the first CA to the third")
+	}
+}
+
+// TestNoOrderOfCommandsBreaksTheCluster gives both nodes random commands, kills some, and then goes all the way on or back.
+func TestNoOrderOfCommandsBreaksTheCluster(t *testing.T) {
+	for seed := range uint64(4) {
+		random, w := rand.New(rand.NewPCG(seed, 14)), newWorld(t)
+		manifest, keys := w.cps[0].Read(manager), w.keys()
+		w.start()
+		w.everywhere(next)
+		stage := func(at int) api.Stage { return w.status(at).Stage }
+		for range 25 {
+			at, do := random.IntN(2), []command{next, next, back}[random.IntN(3)]
+			switch now := stage(at); {
+			case now == api.StageRetire:
+				do = back
+			case now == api.StagePrepare:
+				do = next
+			}
+			if random.IntN(4) == 0 {
+				for range random.IntN(8) + 1 {
+					w.killAfterOneWrite(at, do)
+				}
+				// The real command says this while it has the turn, which a kill does not give back.
+				n := must(open(t.Context(), w.options(at)))
+				w.check(n.report(t.Context(), w, must(n.rotation()).Position))
+			} else if err := w.try(at, do); errors.Is(err, repair.ErrUnproven) {
+				t.Fatal(err)
+			}
+			if random.IntN(2) == 0 {
+				w.workerFollows()
+			}
+			w.wantWorking()
+		}
+		onward := []command{next, back}[seed%2]
+		for tries := 0; w.status(0).Stage+w.status(1).Stage > 0 || w.status(0).Unfinished || w.status(1).Unfinished; tries++ {
+			do := onward
+			if status := w.status(tries % 2); status.Unfinished {
+				do = map[bool]command{true: back, false: next}[strings.HasSuffix(status.Next, "back")]
+			}
+			if err := w.try(tries%2, do); tries > 30 {
+				t.Fatalf("seed %d is stuck: %v, and on the other node: %v", seed, err, w.try(1-tries%2, do))
+			}
+			w.workerFollows()
+			w.wantWorking()
+		}
+		w.wantNoTrace(manifest, keys)
+	}
+}
+
+func TestGates(t *testing.T) {
+	w := newWorld(t)
+	wantError(t, w.try(0, next), "no rotation is under way")
+	w.check(w.try(0, from(Source{Out: handoverFile}, Start)))
+	wantError(t, w.try(0, next), "cp2 has not started")
+	wantError(t, w.try(1, from(Source{Out: handoverFile}, Start)), "cp1 has begun another rotation")
+	wantError(t, w.try(1, from(Source{Out: handoverFile, Lifetime: 30 * testpki.Year}, Extend)), `"cp1" is in the middle of a rotation`)
+	if got := w.status(1).Next; got != "on cp2:  kubeadm-finalize ca rotate start --from FILE" {
+		t.Error(got)
+	}
+	w.check(w.try(1, from(w.carry(), Start)))
+	w.edit("kube-system", "kubeadm-config", func(data map[string]string) {
+		if !strings.Contains(data["ClusterConfiguration"], "value: "+testnode.PKIDir+"ca.key") {
+			t.Error("kubeadm-config lacks the flag")
+		}
+	})
+	_, err := repair.Rollback(t.Context(), w.options(0).Options)
+	wantError(t, err, "ca rotate back")
+
+	w.check(w.try(0, next))
+	wantError(t, w.try(0, next), `cp2 is at the stage "prepare"`)
+	wantError(t, w.try(1, back), `cp1 is at the stage "trust"`)
+	w.check(w.try(1, next))
+	wantError(t, w.try(0, next), "w1 has not reported")
+	if status := w.status(0); !strings.Contains(status.Next, "on w1:  kubeadm-finalize run") || len(status.Waiting) != 1 || len(status.CAs) != 6 {
+		t.Errorf("%+v", status)
+	}
+	w.workerFollows()
+	w.apiServices = `{"items": [{"metadata": {"name": "v1.metrics"}, "status": {"conditions": [{"type": "Available", "status": "False"}]}}]}`
+	wantError(t, w.try(0, moving(Forward, false)), "v1.metrics", "--confirm")
+	w.apiServices = "{}"
+	w.everywhere(moving(Forward, false))
+
+	w.check(w.try(0, next))
+	w.check(w.try(1, next))
+	wantError(t, w.try(0, next), `w1 has a certificate from "kubernetes"`)
+	off := must(w.objects.CoreV1().Nodes().Get(t.Context(), "w1", metav1.GetOptions{}))
+	off.Status.Conditions[0].Status = corev1.ConditionUnknown
+	must(w.objects.CoreV1().Nodes().Update(t.Context(), off, metav1.UpdateOptions{}))
+	wantError(t, w.try(0, moving(Forward, false)), "no recovery token: w1", "every user", "client of etcd")
+	w.workerFollows()
+	w.everywhere(next)
+
+	for pod, started := range map[string]time.Time{"old": time.Now().Add(-time.Hour), "young": time.Now().Add(time.Second)} {
+		must(w.objects.CoreV1().Pods("default").Create(t.Context(), &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: pod},
+			Spec: corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+				Sources: []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: rootCAConfigMap}}}},
+			}}}}},
+			Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}}}},
+		}, metav1.CreateOptions{}))
+	}
+	wantError(t, w.try(0, moving(Forward, false)), ": default/old")
+	if pods := w.status(0).OldPods; !slices.Equal(pods, []string{"default/old"}) {
+		t.Error(pods)
+	}
+
+	// The last node is removed instead of finishing.
+	w.check(w.try(0, next))
+	w.check(w.objects.CoreV1().Nodes().Delete(t.Context(), "cp2", metav1.DeleteOptions{}))
+	w.check(w.try(0, next))
+	if w.workerFollows(); len(w.workerCAs) != 1 || !w.workerCAs.Equal(w.joiningCAs()) {
+		t.Error("the worker still trusts the old CA")
+	}
+}
+
+// TestAFailedRequestIsMadeAgain fails each write to the cluster in turn, and then repeats the command.
+func TestAFailedRequestIsMadeAgain(t *testing.T) {
+	w := newWorld(t)
+	manifest, keys := w.cps[0].Read(manager), w.keys()
+	w.start()
+	allowed := -1
+	w.objects.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		if action.GetVerb() == "patch" || action.GetVerb() == "update" && action.GetNamespace() == "kube-public" {
+			if allowed--; allowed == -1 {
+				return true, nil, errors.New("etcdserver: request timed out")
+			}
+		}
+		return false, nil, nil
+	})
+	for range 5 {
+		for at := range w.cps {
+			for writes := 1; ; writes++ {
+				allowed = writes
+				err := w.try(at, next)
+				if allowed = -1; err == nil {
+					break
+				}
+				wantError(t, err, "timed out")
+				w.wantWorking()
+			}
+		}
+		w.workerFollows()
+	}
+	w.wantNoTrace(manifest, keys)
+}
+
+func TestAnOldCAThatExpiresInMidRotation(t *testing.T) {
+	w := newWorld(t)
+	old := w.certs(0, "ca.crt")
+	w.check(w.try(0, from(Source{Out: handoverFile, Lifetime: 30 * testpki.Year}, Start)))
+	w.check(w.try(1, from(w.carry(), Start)))
+	w.clock = time.Until(old[0].NotAfter) + testpki.Day
+	wantError(t, w.try(0, back), "no way back")
+	w.check(w.try(0, next))
+	w.check(w.try(1, next))
+	w.workerFollows()
+	w.workerIssuer = w.certs(0, "ca.crt")[0] // as by its recovery token
+	w.wantWorking()
+	for range 3 {
+		w.everywhere(next)
+	}
+}
+
+func TestBadHandovers(t *testing.T) {
+	w, other := newWorld(t), newWorld(t)
+	other.check(other.try(0, from(Source{Out: "/root/extension.pem", Lifetime: 30 * testpki.Year}, Extend)))
+	other.check(other.try(1, from(Source{Content: other.cps[0].Read("/root/extension.pem")}, Extend)))
+	other.start()
+	w.check(w.try(0, from(Source{Out: handoverFile}, Start)))
+	good := w.cps[0].Read(handoverFile)
+	for want, content := range map[string][]byte{
+		"standard input is cut off": good[:len(good)-40],
+		"was not written by":        w.cps[0].Read(testnode.PKIDir + "ca.crt"),
+		`is for "ca extend"`:        other.cps[0].Read("/root/extension.pem"),
+		"is from another cluster":   other.cps[0].Read(handoverFile),
+	} {
+		wantError(t, w.try(1, from(Source{Content: content}, Start)), want, "copy the file")
+	}
+	wantError(t, w.try(1, from(Source{Out: testnode.PKIDir + "ca.key"}, Start)), "ca.key exists, and", "another file")
+
+	// No changed byte gives another CA or key, and no error quotes one.
+	random, block := rand.New(rand.NewPCG(1, 14)), pki.Blocks(good)[0]
+	sound, n := must(decodeHandover(good, rotating)), must(open(t.Context(), w.options(1)))
+	for range 200 {
+		content := slices.Clone(block.Bytes)
+		content[random.IntN(len(content))] ^= 1 << random.IntN(7)
+		h, _, err := n.read([]byte("-----BEGIN "+block.Type+"-----"+base64.StdEncoding.EncodeToString(content)+"-----END "+block.Type+"-----"), rotating)
+		same := slices.EqualFunc(h.CAs, sound.CAs, func(a, b newCA) bool {
+			return a.Name == b.Name && a.cert().Equal(b.cert()) && a.Endorsement.Equal(b.Endorsement)
+		})
+		if err == nil && !same || err != nil && len(err.Error()) > 200 {
+			t.Fatalf("got %v for %s", err, content)
+		}
+	}
+
+	asSaved := append([]byte("# from cp1\r\n\r\n"), bytes.ReplaceAll(good, []byte("\n"), []byte("\r\n  "))...)
+	w.check(w.try(1, from(Source{Content: asSaved}, Start)))
+}
+
+func TestCAsThatAreNotOurs(t *testing.T) {
+	w := newWorld(t)
+	cp := w.cps[0]
+	rotate := func(names ...string) error { return w.try(0, from(Source{Out: handoverFile, Names: names}, Start)) }
+	wantError(t, rotate("sa"), `no CA named "sa"`)
+
+	intermediate := cp.CA.Intermediate(testpki.Spec{CommonName: "front-proxy-ca"})
+	cp.Write(testnode.PKIDir+"front-proxy-ca.crt", intermediate.CertPEM())
+	cp.Write(testnode.PKIDir+"front-proxy-ca.key", intermediate.KeyPEM())
+	wantError(t, rotate(pki.FrontProxyCA), "is an intermediate")
+	cp.Remove(testnode.PKIDir + "etcd/server.crt")
+	wantError(t, rotate(pki.EtcdCA), "etcd is external")
+
+	cp.Write(manager, bytes.Replace(cp.Read(manager), []byte("ca.crt"), []byte("signer.crt"), 1))
+	wantError(t, rotate(), "as kubeadm sets it up")
+	cp.Write(testnode.PKIDir+"ca.crt", append(cp.CA.CertPEM(), testpki.NewCA(testpki.Spec{}).CertPEM()...))
+	wantError(t, rotate(), "more than one certificate")
+	cp.Remove(testnode.PKIDir + "ca.key")
+	wantError(t, rotate(), "it is external")
+}
+
+func TestSigningFlagInKubeadmConfig(t *testing.T) {
+	const header = "apiVersion: kubeadm.k8s.io/"
+	for without, with := range map[string]string{
+		"v1beta3\ncontrollerManager: {}\nfuture: 1\n":                                     "v1beta3\ncontrollerManager:\n  extraArgs:\n    cluster-signing-cert-file: /k\nfuture: 1\n",
+		"v1beta3\ncontrollerManager:\n  extraArgs:\n    v: \"2\"\n":                       "v1beta3\ncontrollerManager:\n  extraArgs:\n    cluster-signing-cert-file: /k\n    v: \"2\"\n",
+		"v1beta4\ncontrollerManager:\n  extraArgs:\n  - name: v\n    value: \"2\"\n":      "v1beta4\ncontrollerManager:\n  extraArgs:\n  - name: v\n    value: \"2\"\n  - name: cluster-signing-cert-file\n    value: /k\n",
+		"v1beta4\ncontrollerManager:\n  extraVolumes:\n  - name: a\n    readOnly: true\n": "v1beta4\ncontrollerManager:\n  extraArgs:\n  - name: cluster-signing-cert-file\n    value: /k\n  extraVolumes:\n  - name: a\n    readOnly: true\n",
+	} {
+		for _, step := range [][3]string{{without, "/k", with}, {with, "/k", with}, {with, "", without}, {without + "# stays\n", "", without + "# stays\n"}} {
+			if got, err := withSigningFile(header+step[0], step[1]); err != nil || got != header+step[2] {
+				t.Errorf("%q with %q gives %q, %v", step[0], step[1], got, err)
+			}
+		}
+	}
+	if _, err := withSigningFile("", "/k"); err == nil {
+		t.Error("an empty configuration is taken")
+	}
+}

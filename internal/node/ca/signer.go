@@ -1,0 +1,129 @@
+package ca
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// signingFlag must name a file with one certificate: under a bundle the controller manager stops
+// signing. So during a rotation it names ca.key, which then holds the signer's certificate too.
+const signingFlag = "cluster-signing-cert-file"
+
+// pointSigner returns the edit that makes the controller manager's flag name the file. It changes
+// nothing else in the manifest, so that comments and layout stay.
+func (n *node) pointSigner(file string) (change.Edit, error) {
+	dir := n.facts.Kubelet.StaticPodPath
+	path := constants.GetStaticPodFilepath(constants.KubeControllerManager, dir)
+	pod, err := controlplane.Component{Name: constants.KubeControllerManager}.ReadPod(n.root, dir)
+	if err != nil {
+		return change.Edit{}, err
+	}
+	edit, err := replace(n.root, path, nil, 0o600)
+	if err != nil {
+		return edit, err
+	}
+	present, key := pod.Command.Flag(signingFlag), n.keyFile(pki.ClusterCA)
+	ownSigners := slices.ContainsFunc(pod.Command, func(arg string) bool {
+		return strings.HasPrefix(arg, "--cluster-signing-kube") || strings.HasPrefix(arg, "--cluster-signing-legacy")
+	})
+	spelt := []byte("--" + signingFlag + "=" + present)
+	if present != key && present != n.file(pki.ClusterCA).Path || pod.Command.Flag("cluster-signing-key-file") != key || ownSigners || !bytes.Contains(edit.Before.Data, spelt) {
+		return edit, remedy.With(fmt.Errorf("%s does not have the controller manager sign with ca.crt and ca.key, as kubeadm sets it up", path),
+			"restore its --cluster-signing-* flags, or name only the other CAs with --ca")
+	}
+	edit.After.Data = bytes.ReplaceAll(edit.Before.Data, spelt, []byte("--"+signingFlag+"="+file))
+	return edit, nil
+}
+
+// storeSigningFile puts the flag into kubeadm-config, from which kubeadm writes manifests. "" takes it out.
+func storeSigningFile(ctx context.Context, cluster kubernetes.Interface, file string) error {
+	return editConfigMap(ctx, cluster, metav1.NamespaceSystem, constants.KubeadmConfigConfigMap, func(data map[string]string) (err error) {
+		data[constants.ClusterConfigurationConfigMapKey], err = withSigningFile(data[constants.ClusterConfigurationConfigMapKey], file)
+		return err
+	})
+}
+
+// object keeps every field that it is not asked to change.
+type object map[string]json.RawMessage
+
+func withSigningFile(text, file string) (string, error) {
+	var config object
+	var known struct {
+		APIVersion        string
+		ControllerManager object
+	}
+	if err := errors.Join(yaml.Unmarshal([]byte(text), &config), yaml.Unmarshal([]byte(text), &known)); err != nil || config == nil {
+		return text, fmt.Errorf("it holds no ClusterConfiguration: %w", cmp.Or(err, fs.ErrNotExist))
+	}
+	edit := withListedFlag
+	if slices.Contains([]string{"v1beta1", "v1beta2", "v1beta3"}, path.Base(known.APIVersion)) {
+		edit = withMappedFlag
+	}
+	present := known.ControllerManager["extraArgs"]
+	if present == nil {
+		present = json.RawMessage("null")
+	}
+	args, err := edit(present, file)
+	if err != nil || args == nil {
+		return text, err
+	}
+	manager := object{}
+	maps.Copy(manager, known.ControllerManager)
+	if manager["extraArgs"] = args; slices.Contains([]string{"{}", "[]"}, string(args)) {
+		delete(manager, "extraArgs")
+	}
+	if config["controllerManager"], err = json.Marshal(manager); err != nil {
+		return text, err
+	}
+	edited, err := yaml.Marshal(config)
+	return string(edited), err
+}
+
+// withMappedFlag is for extraArgs up to v1beta3. Like withListedFlag, it returns nil if they are right.
+func withMappedFlag(present json.RawMessage, file string) (json.RawMessage, error) {
+	var args map[string]string
+	if err := json.Unmarshal(present, &args); err != nil || args[signingFlag] == file {
+		return nil, err
+	}
+	edited := map[string]string{}
+	maps.Copy(edited, args)
+	if edited[signingFlag] = file; file == "" {
+		delete(edited, signingFlag)
+	}
+	return json.Marshal(edited)
+}
+
+func withListedFlag(present json.RawMessage, file string) (json.RawMessage, error) {
+	var args []v1beta4.Arg
+	if err := json.Unmarshal(present, &args); err != nil {
+		return nil, err
+	}
+	edited := slices.DeleteFunc(append([]v1beta4.Arg{}, args...), func(arg v1beta4.Arg) bool { return arg.Name == signingFlag })
+	if file != "" {
+		edited = append(edited, v1beta4.Arg{Name: signingFlag, Value: file})
+	}
+	if slices.Equal(args, edited) {
+		return nil, nil
+	}
+	return json.Marshal(edited)
+}

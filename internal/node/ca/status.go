@@ -1,0 +1,280 @@
+package ca
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+const notReported = "has not reported"
+
+// Status says where the CAs stand, on this node and in the cluster. It changes nothing.
+// If the cluster cannot be asked, the result still has what this node's files show, and that error.
+func Status(ctx context.Context, options Options) (api.CAStatus, error) {
+	n, err := open(ctx, options)
+	if err != nil {
+		return api.CAStatus{}, err
+	}
+	r, err := n.rotation()
+	if err != nil {
+		return api.CAStatus{}, err
+	}
+	status := n.localStatus(r)
+	cluster, err := n.connect(ctx)
+	if err == nil {
+		defer cluster.Close()
+		err = n.addCluster(ctx, &status, cluster, r)
+	}
+	status.Error = api.NewFailure(err)
+	return status, nil
+}
+
+func (n *node) localStatus(r *rotation) api.CAStatus {
+	status := api.CAStatus{
+		Header: api.NewHeader("CAStatus"), NodeName: n.facts.Name,
+		CAs: []api.CA{}, Nodes: []api.NodeTrust{}, OldPods: []string{}, OldCopies: []string{}, Waiting: []string{}, ToConfirm: []string{},
+	}
+	for _, name := range names {
+		signer, _ := pki.LoadNamedCA(n.root, n.facts.Node.PKIDir, name) // an external one has no key here
+		file := n.file(name)
+		if file.Err != nil && !file.Missing() {
+			status.Waiting, status.Next = append(status.Waiting, file.Err.Error()), "kubeadm-finalize status"
+		}
+		for _, ca := range file.Chain {
+			signs := signer != nil && signer.Leaf().Equal(ca)
+			status.CAs = append(status.CAs, api.CA{
+				Name: name, Subject: ca.Subject.CommonName, Expires: ca.NotAfter.UTC(), Signs: signs,
+				Fingerprint: fmt.Sprintf("%x", sha256.Sum256(ca.Raw)), KeyHash: pki.KeyHash(ca),
+			})
+			// In its last year, every certificate that it signs is cut short, and all expire together.
+			if signs && ca.NotAfter.Sub(n.now()) < constants.CertificateValidityPeriod {
+				status.Next = api.ExtendCA
+			}
+		}
+	}
+	if r != nil {
+		status.Stage, status.Unfinished, status.Next = r.Stage, !r.Done, "on this node:  "+moveCommand(r.Stage, r.Stage+1)
+		if !r.Done {
+			status.Next = "on this node:  " + moveCommand(r.From, r.Stage)
+		}
+	}
+	return status
+}
+
+func moveCommand(from, to api.Stage) string {
+	switch {
+	case to < from:
+		return "kubeadm-finalize ca rotate back"
+	case from == api.StageNone:
+		return "kubeadm-finalize ca rotate start --from FILE"
+	}
+	return "kubeadm-finalize ca rotate next"
+}
+
+func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Cluster, r *rotation) error {
+	seen, err := observe(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	var controlPlanes, workers []string // those that are behind
+	for _, m := range seen.members {
+		row := api.NodeTrust{Name: m.name, ControlPlane: m.controlPlane, Ready: m.ready, ReturnsUntil: m.returnsUntil}
+		if row.Behind = m.behind(seen.announced); m.controlPlane {
+			row.Behind = n.controlPlaneBehind(m, seen)
+		}
+		if position := m.position(); position.UnderWay() {
+			row.Stage = position.Stage
+		}
+		switch status.Nodes = append(status.Nodes, row); {
+		case row.Behind != "" && m.controlPlane:
+			controlPlanes = append(controlPlanes, m.name)
+		case row.Behind != "":
+			workers = append(workers, m.name)
+		}
+	}
+	if a := seen.announced; a != nil {
+		status.OldCopies = append(status.OldCopies, n.oldCopies(a)...)
+		old, err := podsBefore(ctx, cluster.API(), a.Since)
+		if status.OldPods = append(status.OldPods, old...); err != nil {
+			return err
+		}
+	}
+
+	rotates := slices.ContainsFunc(seen.controlPlanes(), func(m member) bool { return m.position().UnderWay() })
+	switch {
+	case r != nil && !r.Done:
+	case r != nil || rotates:
+		n.nextInRotation(ctx, status, cluster, seen, r)
+	case seen.awaitsFinish():
+		status.Next = "on this node:  kubeadm-finalize ca rotate next"
+	case controlPlanes != nil:
+		status.Next = "on " + api.SomeOf(controlPlanes, "node") + ", with the first node's file:  kubeadm-finalize ca extend --from FILE"
+	case status.Next != "":
+	case workers != nil:
+		status.Next = followNow(workers)
+	case len(status.OldPods)+len(status.OldCopies) > 0:
+		status.Next = "before the previous CA certificate expires, restart the old pods, and replace the old kubeconfigs here and on other machines"
+	}
+	return nil
+}
+
+func followNow(workers []string) string {
+	return "wait for the timers, or on " + api.SomeOf(workers, "worker") + ":  kubeadm-finalize run"
+}
+
+// nextInRotation names the nodes that must catch up. If none must, it asks the next stage's gate.
+func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster Cluster, seen view, r *rotation) {
+	peers := seen.controlPlanes()
+	if r == nil { // this node is yet to start, or has finished
+		r = &rotation{Position: peers[slices.IndexFunc(peers, func(m member) bool { return m.position().UnderWay() })].position()}
+	}
+	lead := slices.MaxFunc(append(peers, member{}), func(a, b member) int { return cmp.Compare(a.in(r).Stage, b.in(r).Stage) }).in(r).Stage
+	if r.CAs != nil && r.From > r.Stage {
+		lead = r.Stage // it has gone back, and the others are to follow
+	}
+	var names []string
+	var command string
+	for _, peer := range peers {
+		if position := peer.in(r); position.Stage != lead || !position.Done {
+			names, command = append(names, peer.name), moveCommand(min(position.Stage, lead-1), lead)
+			if position.Stage > lead || lead == api.StageNone {
+				command = moveCommand(lead+1, lead)
+			}
+		}
+	}
+	if names != nil || r.CAs == nil {
+		status.Next = "on " + api.SomeOf(names, "node") + ":  " + command
+		return
+	}
+	g := n.check(ctx, cluster, r, r.Stage+1)
+	status.Waiting, status.ToConfirm = slices.Concat(status.Waiting, g.behind, g.settling), append(status.ToConfirm, g.toConfirm...)
+	status.Next = "on each control-plane node in turn:  kubeadm-finalize ca rotate next"
+	if g.toConfirm != nil {
+		status.Next += " --confirm"
+	}
+	var workers []string
+	for _, row := range status.Nodes {
+		if row.Behind != "" && row.Ready && !row.ControlPlane {
+			workers = append(workers, row.Name)
+		}
+	}
+	if g.behind != nil && workers != nil {
+		status.Next = followNow(workers) + "\nthen " + status.Next
+	}
+}
+
+// lacking says which of the CAs a node has not reported, or is "".
+func (m member) lacking(cas pki.Bundle) string {
+	switch ca := m.lacks(cas); {
+	case ca == nil:
+		return ""
+	case m.report == nil:
+		return notReported
+	case !m.expiryOf(ca).IsZero():
+		return fmt.Sprintf("has the certificate of %q that expires on %s", ca.Subject.CommonName, pki.Moment(m.expiryOf(ca)))
+	default:
+		return fmt.Sprintf("does not trust %q", ca.Subject.CommonName)
+	}
+}
+
+// behind says in what a worker has not followed the announcement, or is "".
+func (m member) behind(a *api.Announcement) string {
+	if a == nil {
+		return ""
+	}
+	fromOther := func(ca *x509.Certificate) bool { return m.report.Issuer == pki.KeyHash(ca) }
+	retired := func(held api.HeldCA) bool { return slices.Contains(a.Retired, held.KeyHash) }
+	switch lack := m.lacking(a.CAs); {
+	case lack != "":
+		return lack
+	case a.Reissue && slices.ContainsFunc(a.CAs[1:], fromOther) || slices.Contains(a.Retired, m.report.Issuer):
+		return "has a certificate from the CA that is being replaced"
+	case slices.ContainsFunc(m.report.CAs, retired):
+		return "still trusts a retired CA"
+	case m.report.Serial != a.Serial:
+		return notReported
+	}
+	return ""
+}
+
+// controlPlaneBehind compares a node with the latest certificate that any has of each CA.
+func (n *node) controlPlaneBehind(m member, seen view) string {
+	self := member{report: n.ownReport(api.Position{})}
+	if m.name == n.facts.Name {
+		m.report = self.report
+	}
+	reporting := slices.DeleteFunc(seen.controlPlanes(), func(peer member) bool { return peer.report == nil })
+	if len(reporting) == 0 || slices.ContainsFunc(reporting, func(peer member) bool { return peer.position().UnderWay() }) {
+		return "" // no CA has been changed, or its stage says how far it is
+	}
+	for _, name := range names {
+		file := n.file(name)
+		// One that has joined since has been given a copy.
+		if info, err := n.root.Stat(file.Path); err == nil && m.report == nil && m.joined.After(info.ModTime()) {
+			continue
+		}
+		for _, ca := range file.Chain {
+			latest := ca.NotAfter
+			for _, peer := range reporting {
+				latest = slices.MaxFunc([]time.Time{latest, peer.expiryOf(ca)}, time.Time.Compare)
+			}
+			switch held := m.expiryOf(ca); {
+			case m.report == nil:
+				return notReported
+			case held.IsZero():
+				return fmt.Sprintf("does not have this node's %s", name)
+			case held.Before(latest):
+				return fmt.Sprintf("has the certificate of %s that expires on %s", name, pki.Moment(held))
+			}
+		}
+	}
+	return ""
+}
+
+// oldCopies lists the kubeconfigs of this node's users that are for this cluster, and lack a CA that it has now.
+func (n *node) oldCopies(a *api.Announcement) (old []string) {
+	ours := func(ca *x509.Certificate) bool {
+		return a.CAs.HasKeyOf(ca) || slices.Contains(a.Retired, pki.KeyHash(ca))
+	}
+	for file, config := range controlplane.UserKubeconfigs(n.root) {
+		for _, server := range config.Clusters {
+			held, _ := certutil.ParseCertsPEM(server.CertificateAuthorityData) // a file name holds none
+			if slices.ContainsFunc(held, ours) && !holdsAll(string(server.CertificateAuthorityData), a.CAs) {
+				old = append(old, file)
+			}
+		}
+	}
+	return slices.Compact(old)
+}
+
+// sayWhatRemains ends a command that has changed this node.
+func (n *node) sayWhatRemains(ctx context.Context, cluster Cluster, r *rotation) error {
+	status := n.localStatus(r)
+	if err := n.addCluster(ctx, &status, cluster, r); err != nil {
+		return err
+	}
+	if r == nil && len(status.OldPods) > 0 {
+		n.say("These pods may know only the previous CA certificate, and would then fail when it expires: %s", api.SomeOf(status.OldPods, "pod"))
+	}
+	if r == nil && len(status.OldCopies) > 0 {
+		n.say("These kubeconfigs have only the previous CA certificate, as copies on other machines do: %s", api.SomeOf(status.OldCopies, "file"))
+	}
+	label := "Next: "
+	for line := range strings.Lines(status.Next) {
+		n.say("%s%s", label, strings.TrimSpace(line))
+		label = strings.Repeat(" ", len(label))
+	}
+	return nil
+}

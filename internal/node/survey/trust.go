@@ -1,0 +1,53 @@
+package survey
+
+import (
+	"context"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// askAboutTrust makes sure of what a worker has read as itself. One without a working certificate reads as anybody may.
+func (s Surveyor) askAboutTrust(ctx context.Context, facts *diagnosis.Facts) {
+	if !facts.FollowsCluster() || !facts.Server.Reachable() {
+		return
+	}
+	if facts.Best() == nil {
+		if client := s.Dial(facts, kube.Identity{}); client != nil {
+			defer client.Close()
+			facts.Trust.Announced, facts.Trust.Err = client.Announcement(ctx)
+		}
+	}
+	if kept := facts.WithoutRetired(); kept != nil {
+		endpoint := facts.Node.Endpoint
+		endpoint.CA = pki.EncodeChain(kept)
+		if client, err := kube.New(endpoint, kube.Identity{}, s.Now); err == nil {
+			defer client.Close()
+			facts.Trust.RetiredUnneeded = client.Ping(ctx) == nil // otherwise they stay, which is safe
+		}
+	}
+}
+
+// withAnnouncedCAs looks again at a worker that cannot verify its API server, if the server offers a
+// CA that the worker's own have signed. Otherwise the first facts stand, and say what is wrong.
+func (s Surveyor) withAnnouncedCAs(ctx context.Context, first *diagnosis.Facts) *diagnosis.Facts {
+	if state := first.Server.State; state != kube.Untrusted && state != kube.Expired || !first.FollowsCluster() {
+		return first
+	}
+	announced, err := kube.UnverifiedAnnouncement(ctx, first.Node.Endpoint, s.Now)
+	if err != nil || announced == nil {
+		return first
+	}
+	if s.Node.AssumedCAs = pki.Follow(first.Node.Roots, announced.CAs, announced.Endorsements); s.Node.AssumedCAs.Equal(first.Node.Roots) {
+		return first
+	}
+	facts, err := s.take(ctx)
+	if err != nil || !facts.Server.Reachable() {
+		return first
+	}
+	if facts.Trust.Announced == nil {
+		facts.Trust.Announced = announced
+	}
+	return facts
+}

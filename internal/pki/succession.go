@@ -1,0 +1,147 @@
+package pki
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+	"k8s.io/kubernetes/cmd/kubeadm/app/util/pkiutil"
+	"k8s.io/kubernetes/cmd/kubeadm/app/util/pubkeypin"
+)
+
+// endorsementMark tells an endorsement from any other intermediate CA that the same key has signed.
+// Its dates are ignored, which must not bring an expired intermediate back to life.
+var endorsementMark = url.URL{Scheme: "urn", Opaque: "kubeadm-finalize:endorsement"}
+
+var authorityKeyID = asn1.ObjectIdentifier{2, 5, 29, 35}
+
+// Bundle is a list of certificates, which JSON holds as PEM.
+type Bundle []*x509.Certificate
+
+// MarshalText implements encoding.TextMarshaler.
+func (b Bundle) MarshalText() ([]byte, error) { return EncodeChain(b), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (b *Bundle) UnmarshalText(text []byte) (err error) {
+	if *b = nil; len(text) > 0 {
+		*b, err = certutil.ParseCertsPEM(text)
+	}
+	return err
+}
+
+// Equal reports whether both hold the same certificates in the same order.
+func (b Bundle) Equal(other Bundle) bool {
+	return slices.EqualFunc(b, other, (*x509.Certificate).Equal)
+}
+
+// HasKeyOf reports whether one of the certificates has the same name and key as ca.
+func (b Bundle) HasKeyOf(ca *x509.Certificate) bool {
+	return slices.ContainsFunc(b, func(held *x509.Certificate) bool { return SameCA(held, ca) })
+}
+
+// Without returns the certificates that have none of these key hashes.
+func (b Bundle) Without(keys ...string) Bundle {
+	return slices.DeleteFunc(slices.Clone(b), func(ca *x509.Certificate) bool { return slices.Contains(keys, KeyHash(ca)) })
+}
+
+// KeyHash identifies a CA's key, as "kubeadm join --discovery-token-ca-cert-hash" does. An extension keeps it.
+func KeyHash(ca *x509.Certificate) string { return pubkeypin.Hash(ca) }
+
+// SameCA reports whether two certificates have one name and one key, whatever their dates and issuers.
+func SameCA(a, b *x509.Certificate) bool {
+	return bytes.Equal(a.RawSubject, b.RawSubject) && bytes.Equal(a.RawSubjectPublicKeyInfo, b.RawSubjectPublicKeyInfo)
+}
+
+// SelfSigned reports whether the certificate is a root CA, with a valid signature.
+func SelfSigned(ca *x509.Certificate) bool { return ca.IsCA && signs(ca, ca) }
+
+// Extend returns a root CA's certificate with another expiry. Whatever verifies under one verifies under the other.
+func Extend(ca *Pair, notAfter time.Time) (*x509.Certificate, error) {
+	old := ca.Leaf()
+	template := &x509.Certificate{
+		RawSubject: old.RawSubject, NotBefore: old.NotBefore, NotAfter: notAfter,
+		// A root needs no authority key identifier, and OpenSSL's names the old serial number.
+		ExtraExtensions: slices.DeleteFunc(slices.Clone(old.Extensions), func(e pkix.Extension) bool { return e.Id.Equal(authorityKeyID) }),
+	}
+	return create(template, template, old.PublicKey, ca.Key())
+}
+
+// Successor returns a new root CA with the same kind of key, and its endorsement: a certificate for
+// the new key, signed by the old one. A client that knows only the old CA can verify the new one's leaves through that.
+func Successor(old *Pair, now, notAfter time.Time) (successor *Pair, endorsement *x509.Certificate, err error) {
+	key, err := pkiutil.NewPrivateKey(AlgorithmOf(old.Leaf()))
+	if err != nil {
+		return nil, nil, err
+	}
+	// OpenSSL refuses a chain in which two CAs with different keys have one name.
+	name, _, _ := strings.Cut(old.Leaf().Subject.CommonName, "@")
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: fmt.Sprintf("%s@%d", name, max(now.Unix(), old.NotBefore().Add(Backdate).Unix()+1))},
+		NotBefore: now.Add(-Backdate), NotAfter: notAfter,
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
+	}
+	root, err := create(template, template, key.Public(), key)
+	if err != nil {
+		return nil, nil, err
+	}
+	template.NotAfter, template.URIs = old.NotAfter(), []*url.URL{&endorsementMark}
+	if endorsement, err = create(template, old.Leaf(), key.Public(), old.Key()); err != nil {
+		return nil, nil, err
+	}
+	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
+	if err != nil {
+		return nil, nil, err
+	}
+	successor, err = Parse(EncodeChain(Bundle{root}), keyPEM)
+	return successor, endorsement, err
+}
+
+func create(template, parent *x509.Certificate, subject crypto.PublicKey, signer crypto.Signer) (*x509.Certificate, error) {
+	der, err := x509.CreateCertificate(rand.Reader, template, parent, subject, signer)
+	if err != nil {
+		return nil, fmt.Errorf("cannot sign with the CA key: %w", err)
+	}
+	return x509.ParseCertificate(der)
+}
+
+// IsEndorsement reports whether Successor has made the certificate. It checks no signature.
+func IsEndorsement(cert *x509.Certificate) bool {
+	return cert.IsCA && len(cert.URIs) == 1 && cert.URIs[0].String() == endorsementMark.String()
+}
+
+// Endorses reports whether the endorsement is signed by old, and names successor.
+func Endorses(endorsement, old, successor *x509.Certificate) bool {
+	return IsEndorsement(endorsement) && SameCA(endorsement, successor) && signs(old, endorsement)
+}
+
+// Follow returns the held CAs, each replaced by any later copy among the offered ones, and then the
+// offered ones that a held key has endorsed, directly or through other endorsements. It needs to
+// trust nothing but held. Dates play no part, since a node may have been off for years.
+func Follow(held, offered, endorsements Bundle) Bundle {
+	var followed Bundle
+	followed, _ = Refresh(held, offered)
+	trusted := slices.Clone(held)
+	for i := 0; i < len(trusted); i++ {
+		for _, endorsement := range endorsements {
+			if IsEndorsement(endorsement) && !trusted.HasKeyOf(endorsement) && signs(trusted[i], endorsement) {
+				trusted = append(trusted, endorsement)
+			}
+		}
+	}
+	for _, ca := range offered {
+		if !followed.HasKeyOf(ca) && trusted.HasKeyOf(ca) && SelfSigned(ca) {
+			followed = append(followed, ca)
+		}
+	}
+	return followed
+}

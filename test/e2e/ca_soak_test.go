@@ -1,0 +1,300 @@
+//go:build soak
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
+)
+
+// oldPod is the writer with a service account. It reads the CA once, when it starts.
+const oldPod = `
+apiVersion: v1
+kind: Pod
+metadata: {name: old-pod}
+spec:
+  nodeName: %s
+  hostNetwork: true
+  restartPolicy: Never
+  containers:
+  - name: writer
+    image: lab.invalid/pause:1
+    command: [/share/writer]
+    env: [{name: KUBERNETES_SERVICE_HOST, value: 10.77.0.1}, {name: KUBERNETES_SERVICE_PORT, value: "6443"}]
+    volumeMounts: [{name: share, mountPath: /share}]
+  volumes: [{name: share, hostPath: {path: /share}}]
+`
+
+// startClients has an administrator and an old pod write through the load balancer. The result stops them, and wants no failure.
+func (e *estate) startClients() (stop func()) {
+	cp, worker := e.cps[0], e.workers[0]
+	e.Kubectl("create", "configmap", "writer")
+	e.Kubectl("create", "rolebinding", "writer", "--clusterrole=edit", "--serviceaccount=default:default")
+	cp.Must("systemd-run", "--unit=writer", "-p", "StandardOutput=truncate:/root/written", e.Program("writer"), adminKubeconfig)
+	e.Apply(fmt.Sprintf(oldPod, worker.Name))
+	e.Kubectl("wait", "--for=condition=Ready", "pod/old-pod", "--timeout=3m")
+	began, pid := time.Now(), worker.Must("pgrep", "-x", "writer")
+	return func() {
+		e.t.Helper()
+		elapsed := time.Since(began)
+		cp.Must("systemctl", "stop", "writer")
+		worker.Shell("kill " + pid).WantExit(0) // which fails if the pod was restarted
+		e.Kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/old-pod", "--timeout=2m")
+		for client, report := range map[string][]byte{"the administrator": cp.Read("/root/written"), "the old pod": []byte(e.Kubectl("logs", "old-pod", "--tail=1"))} {
+			var seen written
+			insist(e.t, json.Unmarshal(report, &seen))
+			e.t.Logf("FIGURE %s: %d of %d writes failed in %s; the longest gaps in leadership: %v", client, len(seen.Failures), seen.Writes, elapsed.Round(time.Second), seen.Gaps)
+			if seen.wantNoFailure(e.t); float64(seen.Writes) < 9*elapsed.Seconds() {
+				e.t.Error("that is far fewer than ten a second")
+			}
+		}
+	}
+}
+
+func TestCAsChangeUnderLoad(t *testing.T) {
+	t.Setenv("LAB_BALANCER_CHECKS", "1")
+	e := newEstate(t, lab.Options{Balancer: true}, 3, 4)
+	cp, sleeper := e.cps[0], e.workers[3]
+	e.workers = e.workers[:3]
+	manageRecovery(e.Cluster, "enable").WantExit(0)
+	protectAndEnrol(sleeper)
+	sleeper.PowerOff()
+	sleeper.Store(sleeper.Mint(-lab.Day-lab.Year, lab.Year))
+	cp.Write("/root/old.conf", cp.Read(adminKubeconfig), 0o600)
+	e.Kubectl("create", "deployment", "workload", "--image=lab.invalid/pause:1", "--replicas=0")
+	e.Kubectl("wait", "--for=condition=Ready=Unknown", "node/"+sleeper.Name, "--timeout=3m")
+	e.Kubectl("scale", "deployment", "workload", "--replicas=6")
+	e.Kubectl("rollout", "status", "deployment/workload", "--timeout=3m")
+	containers := func() string {
+		return e.Kubectl("get", "pods", "-l", "app=workload", "-o", "jsonpath={.items[*].status.containerStatuses[*].containerID}")
+	}
+	running, keys, stop := containers(), e.keyLines(), e.startClients()
+
+	e.follow("an extension", runbook(t, "ca-extend.md")[0])
+	e.wantOneSetOfCAs()
+	e.wantBehind(sleeper.Name)
+	if pods := e.status().OldPods; !slices.Contains(pods, "default/old-pod") {
+		t.Errorf("the old pods are %q", pods)
+	}
+	e.follow("a rotation", runbook(t, "ca-rotate.md")...)
+	stop()
+	if now := containers(); now != running {
+		t.Errorf("the workload's containers were %s, and are %s", running, now)
+	}
+	e.wantOneSetOfCAs()
+	e.wantAsKubeadmLeavesIt(append(keys, e.keyLines()...))
+	cp.Exec("kubectl", "--kubeconfig=/root/old.conf", "get", "nodes").WantExit(1).WantOutput("You must be logged in")
+
+	// Nobody touches the worker that was off. Its timer then drops the old CA.
+	e.wantBehind(sleeper.Name)
+	sleeper.PowerOn()
+	sleeper.WaitReady()
+	runUnattended(sleeper, "0")
+	e.workers = append(e.workers, sleeper)
+	e.wantOneSetOfCAs()
+	e.wantBehind()
+}
+
+func TestKubeadmWorksAfterARotation(t *testing.T) {
+	e := newEstate(t, lab.Options{Version: upgradeFrom}, 1, 1)
+	cp, stages := e.cps[0], runbook(t, "ca-rotate.md")
+	e.follow("a rotation on two nodes", stages...)
+
+	newcomer := e.EmptyNode(t, "w9")
+	join := strings.Fields(cp.Must("kubeadm", "token", "create", "--print-join-command"))
+	newcomer.Must(append(join, "--ignore-preflight-errors=all", "--cri-socket=unix:///run/containerd/containerd.sock")...)
+	newcomer.WaitReady()
+	cp.Must("kubeadm", "certs", "renew", "all")
+	cp.Finalize("run", "--renew-control-plane").WantExit(0)
+	upgradeWithHook(cp, lab.Pointer, "apply", "v"+upgradeTo, "-y", "--patches", "/root/patches",
+		"--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob")
+	upgradeWithHook(e.workers[0], lab.Pointer, "node")
+	e.workers = append(e.workers, newcomer)
+	e.wantOneSetOfCAs()
+	e.wantWorking("upgraded")
+}
+
+func TestEachWayBackFromARotation(t *testing.T) {
+	e := newEstate(t, lab.Options{}, 1, 1)
+	cp, worker, before, keys := e.cps[0], e.workers[0], e.cas(), e.keyLines()
+	cp.Write("/root/old.conf", cp.Read(adminKubeconfig), 0o600)
+	stages := runbook(t, "ca-rotate.md")
+	e.follow("the stages up to switch", stages[:3]...)
+
+	// A renewal of ours keeps the bundle and the endorsement. One of kubeadm's does not, and "next" repairs that.
+	makeDueKeepingEndorsement(cp)
+	cp.Finalize("run", "--renew-control-plane").WantExit(0).WantOutput("apiserver.crt", "admin.conf")
+	cp.Must("kubectl", "--kubeconfig=/root/old.conf", "get", "nodes")
+	if cas := casOf(t, cp.Read(adminKubeconfig)); len(cas) != 2 {
+		t.Errorf("admin.conf has %d CAs", len(cas))
+	}
+	cp.Must("kubeadm", "certs", "renew", "apiserver")
+	cp.Finalize("ca", "rotate", "next").WantExit(0).WantOutput("only restores them")
+	cp.Must("kubectl", "--kubeconfig=/root/old.conf", "get", "nodes")
+
+	e.follow("the stages reissue and retire", stages[3:5]...)
+	for _, stage := range []string{"reissue", "switch", "trust", "prepare", "none"} {
+		if stage == "prepare" {
+			cp.Finalize("ca", "rotate", "back", "--confirm").WantExit(1).WantOutput(worker.Name)
+		}
+		worker.Finalize("run").WantExit(0)
+		cp.Finalize("ca", "rotate", "back", "--confirm").WantExit(0)
+		if got := e.status().Stage; got != stage {
+			t.Fatalf("the stage is %s, not %s", got, stage)
+		}
+		e.wantWorking("back-to-" + stage)
+	}
+	e.wantOneSetOfCAs()
+	e.wantAsKubeadmLeavesIt(keys)
+	if !e.cas()["ca"].Equal(before["ca"]) || !slices.Equal(keys, e.keyLines()) {
+		t.Error("the CAs are not the old ones")
+	}
+	cp.Must("kubectl", "--kubeconfig=/root/old.conf", "get", "nodes")
+
+	cp.Finalize("ca", "extend", "--out", extensionFile).WantExit(0)
+	worker.Finalize("run").WantExit(0)
+	cp.Finalize("rollback").WantExit(0)
+	if !e.cas()["etcd/ca"].Equal(before["etcd/ca"]) {
+		t.Error("the extension is not rolled back")
+	}
+	e.wantWorking("rolled-back")
+
+	e.offerUnendorsedCA(worker)
+}
+
+// makeDueKeepingEndorsement leaves 20 days on apiserver.crt and admin.conf.
+func makeDueKeepingEndorsement(cp *lab.Node) {
+	chain, end := string(cp.Read(clusterPKI+"apiserver.crt")), time.Now().Add(20*lab.Day)
+	reissueLeaf(cp, "apiserver", "ca", end)
+	endorsement := chain[strings.LastIndex(chain, "-----BEGIN"):]
+	cp.Write(clusterPKI+"apiserver.crt", append(cp.Read(clusterPKI+"apiserver.crt"), endorsement...), 0o644)
+	reissueKubeconfig(cp, "admin.conf", end)
+}
+
+// offerUnendorsedCA edits cluster-info as anyone with that right could.
+func (e *estate) offerUnendorsedCA(worker *lab.Node) {
+	stranger := testpki.NewCA(testpki.Spec{CommonName: "stranger"})
+	announcement, err := json.Marshal(map[string]string{"cas": string(stranger.CertPEM()), "endorsements": string(stranger.CertPEM())})
+	insist(e.t, err)
+	patch, err := json.Marshal(map[string]map[string]string{"data": {"kubeadm-finalize-ca": string(announcement)}})
+	insist(e.t, err)
+	e.Kubectl("-n", "kube-public", "patch", "configmap", "cluster-info", "--type=merge", "-p", string(patch))
+	mark := worker.Mark()
+	worker.Finalize("run").WantExit(0).WantOutput("CANotEndorsed", "stranger")
+	insist(e.t, mark.Untouched())
+}
+
+// progressSum changes with each file that is replaced or removed, and with each restart, proof and turn that is recorded.
+const progressSum = `{ cat /etc/kubernetes/{*.conf,manifests/*.yaml,pki/*.*,pki/etcd/*} /var/lib/kubelet/pki/kubelet-client-2* /root/ca-*.pem
+  readlink /var/lib/kubelet/pki/kubelet-client-current.pem; jq -c 'paths(. == true)' /var/lib/kubeadm-finalize/{journal,ledger}.json; true; } 2>/dev/null | sha1sum`
+
+// killAfterEachWrite repeats a command, and kills each try as soon as it has got one write further.
+func (e *estate) killAfterEachWrite(atstep string, done func() bool, args ...string) {
+	e.t.Helper()
+	const maxTries = 80
+	cp := e.cps[0]
+	for kills := range maxTries {
+		kill := fmt.Sprintf(`[ "$(set +e; %s)" = %q ] || kill -KILL $PID`, progressSum, cp.Must("bash", "-c", progressSum))
+		result := cp.Exec(slices.Concat([]string{atstep, "0", kill, lab.Binary}, args)...)
+		if result.Exit != 137 {
+			e.t.Log(result.WantExit(0))
+		}
+		lab.Eventually(e.t, 3*time.Minute, func() error {
+			return e.TryKubectl("annotate", "--overwrite", "node", cp.Name, fmt.Sprint("kills=", kills), "--request-timeout=10s").Err()
+		})
+		if result.Exit == 0 || done() {
+			e.t.Logf("FIGURE %q was killed %d times", args, kills)
+			return
+		}
+	}
+	e.t.Fatalf("%q has not finished in %d tries", args, maxTries)
+}
+
+func TestACAChangeThatIsKilledAfterEachWrite(t *testing.T) {
+	e := newEstate(t, lab.Options{}, 1, 1)
+	atstep, worker, keys := e.Program("atstep"), e.workers[0], e.keyLines()
+	e.killAfterEachWrite(atstep, func() bool { return false }, "ca", "extend", "--out", extensionFile)
+	worker.Finalize("run").WantExit(0)
+	e.wantOneSetOfCAs()
+
+	args := []string{"ca", "rotate", "start", "--out", rotationFile}
+	for _, stage := range []string{"prepare", "trust", "switch", "reissue", "retire", "none"} {
+		stored := func() (position struct {
+			Stage string
+			Done  bool
+		}) {
+			if position.Stage, position.Done = "none", true; e.cps[0].Exists(clusterPKI + "kubeadm-finalize-rotation.json") {
+				insist(t, json.Unmarshal(e.cps[0].Read(clusterPKI+"kubeadm-finalize-rotation.json"), &position))
+			}
+			return position
+		}
+		e.killAfterEachWrite(atstep, func() bool { return stored().Stage == stage && stored().Done }, args...)
+		worker.Finalize("run").WantExit(0)
+		args = []string{"ca", "rotate", "next", "--confirm"}
+	}
+	e.wantOneSetOfCAs()
+	e.wantAsKubeadmLeavesIt(append(keys, e.keyLines()...))
+	e.wantWorking("afterwards")
+}
+
+// expireCAs gives every file and kubeconfig of a node that is off the expired copies, and ends its other certificates with them.
+func expireCAs(n *lab.Node, expired map[string]*testpki.CA, end time.Time) {
+	kubeconfigs := []string{"kubelet.conf"}
+	if strings.HasPrefix(n.Name, "cp") {
+		endControlPlane(n, end)
+		kubeconfigs = append(kubeconfigs, kubeconfigsOf(n)...)
+	}
+	n.Store(n.Mint(time.Until(end)-lab.Year, lab.Year))
+	for base, ca := range expired {
+		if n.Exists(clusterPKI + base + ".crt") {
+			n.Write(clusterPKI+base+".crt", ca.CertPEM(), 0o644)
+		}
+	}
+	for _, name := range kubeconfigs {
+		config, err := clientcmd.Load(n.Read("/etc/kubernetes/" + name))
+		insist(n.T(), err)
+		for _, server := range config.Clusters {
+			server.CertificateAuthorityData = expired["ca"].CertPEM()
+		}
+		content, err := clientcmd.Write(*config)
+		insist(n.T(), err)
+		n.Write("/etc/kubernetes/"+name, content, 0o600)
+	}
+}
+
+func TestAClusterWhoseCAsHaveAllExpired(t *testing.T) {
+	t.Setenv("LAB_BALANCER_CHECKS", "1")
+	e := newEstate(t, lab.Options{Balancer: true}, 3, 1)
+	cp, worker, end := e.cps[0], e.workers[0], time.Now().Add(-lab.Day)
+	manageRecovery(e.Cluster, "enable").WantExit(0)
+	protectAndEnrol(worker)
+	nodes, expired := append(slices.Clone(e.cps), worker), map[string]*testpki.CA{}
+	for _, base := range caBases {
+		ca, err := testpki.LoadCA(cp.Read(clusterPKI+base+".crt"), cp.Read(clusterPKI+base+".key"))
+		insist(t, err)
+		expired[base] = ca.Redate(end.Add(-10*lab.Year), end)
+	}
+	for _, n := range nodes {
+		n.PowerOff()
+		expireCAs(n, expired, end)
+	}
+	lab.PowerOn(nodes)
+	cp.Finalize("status").WantExit(2).WantOutput("CAExpired", "ca extend --out")
+
+	e.follow("an extension after the expiry", runbook(t, "ca-extend.md")[1])
+	worker.WaitReady() // by its pre-start hook alone
+	e.wantOneSetOfCAs()
+	e.wantWorking("revived")
+	for _, n := range nodes {
+		n.Finalize("status").WantExit(0)
+	}
+}

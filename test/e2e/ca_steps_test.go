@@ -1,0 +1,218 @@
+//go:build e2e || soak
+
+package e2e
+
+import (
+	"crypto/x509"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
+)
+
+const (
+	adminKubeconfig = "/etc/kubernetes/admin.conf"
+	extensionFile   = "/root/ca-extension.pem"
+	rotationFile    = "/root/ca-rotation.pem"
+)
+
+var caBases = []string{"ca", "front-proxy-ca", "etcd/ca"}
+
+// estate is the nodes on which an administrator follows a runbook.
+type estate struct {
+	*lab.Cluster
+	t            *testing.T
+	cps, workers []*lab.Node
+}
+
+func newEstate(t *testing.T, options lab.Options, controlPlanes, workers int) *estate {
+	e := &estate{Cluster: lab.Private(t, options), t: t}
+	e.cps = []*lab.Node{e.ControlPlane(t)}
+	for i := 2; i <= controlPlanes; i++ {
+		cp := e.EmptyNode(t, fmt.Sprint("cp", i))
+		cp.Join()
+		e.cps = append(e.cps, cp)
+	}
+	for range workers {
+		e.workers = append(e.workers, e.Worker(t))
+	}
+	return e
+}
+
+// runbook returns the shell blocks of a page of the manual.
+func runbook(t *testing.T, page string) (blocks []string) {
+	text, err := os.ReadFile(lab.Repository("docs/" + page))
+	insist(t, err)
+	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
+}
+
+// follow does what the blocks say, on the nodes that their comments name, and logs the count and the time.
+func (e *estate) follow(what string, blocks ...string) {
+	e.t.Helper()
+	var nodes []*lab.Node
+	var mayBeUnproven bool
+	began, commands := time.Now(), map[string]int{}
+	for line := range strings.Lines(strings.Join(blocks, "")) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "#") {
+			mayBeUnproven = strings.Contains(line, "exit code 3 is expected")
+		}
+		switch {
+		case line == "":
+		case strings.HasPrefix(line, "# On the first control-plane node"):
+			nodes = e.cps[:1]
+		case strings.HasPrefix(line, "# On each other control-plane node"):
+			nodes = e.cps[1:]
+		case strings.HasPrefix(line, "# On each control-plane node"):
+			nodes = e.cps
+		case strings.HasPrefix(line, "# On each worker"):
+			nodes = e.workers
+		case strings.HasPrefix(line, "# Copy "):
+			file := strings.Fields(line)[2]
+			for _, cp := range e.cps[1:] {
+				cp.Write(file, e.cps[0].Read(file), 0o600)
+			}
+		case strings.HasPrefix(line, "kubeadm-finalize "):
+			for _, n := range nodes {
+				commands[n.Name]++
+				if result := n.Finalize(strings.Fields(line)[1:]...); !mayBeUnproven || result.Exit != 3 {
+					result.WantExit(0)
+				}
+			}
+		default:
+			e.t.Fatalf("the runbook says %q, which this test cannot follow", line)
+		}
+	}
+	e.t.Logf("FIGURE %s: %s, with the commands %v", what, time.Since(began).Round(time.Second), commands)
+}
+
+type caStatus struct {
+	Stage      string
+	Unfinished bool
+	Nodes      []struct{ Name, Behind string }
+	OldPods    []string
+	OldCopies  []string
+}
+
+func (e *estate) status() (status caStatus) {
+	e.t.Helper()
+	e.cps[0].Exec("kubeadm-finalize", "ca", "status", "-o", "json").Decode(&status)
+	return status
+}
+
+func (e *estate) wantBehind(names ...string) {
+	e.t.Helper()
+	var behind []string
+	for _, node := range e.status().Nodes {
+		if node.Behind != "" {
+			behind = append(behind, node.Name)
+		}
+	}
+	if !slices.Equal(behind, names) {
+		e.t.Errorf("want %q behind, got %v", names, e.cps[0].Finalize("ca", "status"))
+	}
+}
+
+func certificatesIn(t testing.TB, content []byte) []*x509.Certificate {
+	t.Helper()
+	certs, err := certutil.ParseCertsPEM(content)
+	insist(t, err)
+	return certs
+}
+
+func casOf(t testing.TB, kubeconfig []byte) (cas []*x509.Certificate) {
+	t.Helper()
+	config, err := clientcmd.Load(kubeconfig)
+	insist(t, err)
+	for _, server := range config.Clusters {
+		cas = append(cas, certificatesIn(t, server.CertificateAuthorityData)...)
+	}
+	return cas
+}
+
+// cas returns the first control-plane node's, by base name.
+func (e *estate) cas() map[string]*x509.Certificate {
+	found := map[string]*x509.Certificate{}
+	for _, base := range caBases {
+		found[base] = certificatesIn(e.t, e.cps[0].Read(clusterPKI+base+".crt"))[0]
+	}
+	return found
+}
+
+// wantOneSetOfCAs checks, without the tool, that every holder has the first node's CAs and no other.
+func (e *estate) wantOneSetOfCAs() {
+	e.t.Helper()
+	cas := e.cas()
+	want := func(holder, base string, held []*x509.Certificate) {
+		e.t.Helper()
+		if len(held) != 1 || !held[0].Equal(cas[base]) {
+			e.t.Errorf("%s holds %d CAs, and the first is %q until %v", holder, len(held), held[0].Subject, held[0].NotAfter)
+		}
+	}
+	for _, cp := range e.cps {
+		for _, base := range caBases {
+			want(cp.Name+" "+base, base, certificatesIn(e.t, cp.Read(clusterPKI+base+".crt")))
+		}
+		for _, name := range kubeconfigsOf(cp) {
+			want(cp.Name+" "+name, "ca", casOf(e.t, cp.Read("/etc/kubernetes/"+name)))
+		}
+	}
+	for _, n := range slices.Concat(e.cps, e.workers) {
+		want(n.Name+" ca.crt", "ca", certificatesIn(e.t, n.Read(clusterPKI+"ca.crt")))
+		want(n.Name+" kubelet.conf", "ca", casOf(e.t, n.Read(lab.KubeletConf)))
+		insist(e.t, n.Stored().CheckSignatureFrom(cas["ca"]))
+		lab.Eventually(e.t, time.Minute, n.Heartbeat)
+		// The API server must be accepted by each kubelet too.
+		e.Kubectl("get", "--raw", "/api/v1/nodes/"+n.Name+"/proxy/healthz")
+	}
+	want("cluster-info", "ca", casOf(e.t, []byte(e.Kubectl("-n", "kube-public", "get", "configmap", "cluster-info", "-o", "jsonpath={.data.kubeconfig}"))))
+	want("kube-root-ca.crt", "ca", certificatesIn(e.t, []byte(e.Kubectl("get", "configmap", "kube-root-ca.crt", "-o", `jsonpath={.data.ca\.crt}`))))
+}
+
+// wantAsKubeadmLeavesIt checks that a rotation has left nothing behind, and no CA key in a backup or an object.
+func (e *estate) wantAsKubeadmLeavesIt(keys []string) {
+	e.t.Helper()
+	objects := e.Kubectl("get", "-A", "-o", "yaml", "configmaps,nodes,events")
+	if strings.Contains(objects, "cluster-signing-cert-file") {
+		e.t.Error("kubeadm-config still has the flag")
+	}
+	for _, cp := range e.cps {
+		if cp.Exists(rotationFile) || cp.Exists(clusterPKI+"kubeadm-finalize-rotation.json") || strings.Contains(string(cp.Read(clusterPKI+"ca.key")), "CERTIFICATE") {
+			e.t.Errorf("%s has kept a file of the rotation, or a certificate in ca.key", cp.Name)
+		}
+		if !strings.Contains(string(cp.Read("/etc/kubernetes/manifests/kube-controller-manager.yaml")), "--cluster-signing-cert-file="+clusterPKI+"ca.crt") {
+			e.t.Errorf("the controller manager on %s has kept the flag", cp.Name)
+		}
+		stored := cp.Shell(`cat /var/lib/kubeadm-finalize/backups/* | jq -r '.. | .data? // empty | @base64d'; journalctl -o cat`).WantExit(0).Stdout
+		if slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(stored+objects, key) }) {
+			e.t.Errorf("a CA's key is in a backup or log on %s, or in an object", cp.Name)
+		}
+	}
+}
+
+// keyLines returns a line from the middle of each CA's key.
+func (e *estate) keyLines() (lines []string) {
+	for _, base := range caBases {
+		lines = append(lines, strings.Split(string(e.cps[0].Read(clusterPKI+base+".key")), "\n")[10])
+	}
+	return lines
+}
+
+// wantWorking needs the API server, etcd, the controller manager with its signer, the scheduler and a kubelet.
+func (e *estate) wantWorking(name string) {
+	e.t.Helper()
+	lab.Eventually(e.t, 3*time.Minute, func() error { return e.TryKubectl("create", "deployment", name, "--image=lab.invalid/pause:1").Err() })
+	e.Kubectl("rollout", "status", "deployment/"+name, "--timeout=3m")
+	e.Kubectl("delete", "deployment", name, "--wait=false")
+}
