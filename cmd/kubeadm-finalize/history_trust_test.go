@@ -148,7 +148,7 @@ func TestAWorkerFollowsItsCA(t *testing.T) {
 			extended := s.old.Redate(s.old.Cert.NotBefore, time.Now().Add(testpki.Year))
 			serving := extended.Server().TLS()
 			s.API.Change(func(b *testnode.Behaviour) { b.Serving = &serving })
-			s.want(exitFailed, byHand, "ca extend --out")
+			s.want(exitFailed, byHand, "ca status")
 			s.announce(api.Announcement{CAs: pki.Bundle{extended.Cert}})
 			s.want(exitOK, command{Args: "run --token " + testnode.Token})
 			s.require(s.trusts(extended), "it has the new certificate")

@@ -92,7 +92,7 @@ groups:
           severity: warning
         annotations: &ca
           summary: The certificate authority {{ $labels.ca }} on {{ $labels.node }} is about to expire, or has.
-          description: Every certificate that it has signed stops working with it, and no renewal can help. Replace the CA.
+          description: Every certificate that it has signed stops working with it, and no renewal can help. Run kubeadm-finalize ca status on a control-plane node.
 
       - alert: ClusterCAExpiring
         expr: |

@@ -147,6 +147,6 @@ tests:
           - exp_labels: {node: cp, ca: etcd-ca, severity: warning}
             exp_annotations: &etcd
               summary: The certificate authority etcd-ca on cp is about to expire, or has.
-              description: Every certificate that it has signed stops working with it, and no renewal can help. Replace the CA.
+              description: Every certificate that it has signed stops working with it, and no renewal can help. Run kubeadm-finalize ca status on a control-plane node.
           - exp_labels: {node: cp, ca: etcd-ca, severity: critical}
             exp_annotations: *etcd

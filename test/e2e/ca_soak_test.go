@@ -60,6 +60,39 @@ func (e *estate) startClients() (stop func()) {
 	}
 }
 
+func TestCARotation(t *testing.T) {
+	e := newEstate(t, lab.Options{}, 1, 1)
+	cp, worker := e.cps[0], e.workers[0]
+	cp.Write("/root/.kube/config", cp.Read(adminKubeconfig), 0o600)
+	keys, stages := e.keyLines(), runbook(t, "ca-rotate.md")
+	e.follow("the stage prepare", stages[0])
+	cp.Exec(shareHook(e.Cluster, "upgrade"), "node").WantExit(1).WantOutput("a CA is being rotated")
+	cp.Finalize("rollback").WantExit(1).WantOutput("ca rotate back")
+	cp.Finalize("ca", "rotate", "next").WantExit(0)
+	cp.Finalize("ca", "rotate", "next").WantExit(1).WantOutput(worker.Name + " does not trust")
+	worker.Finalize("status").WantExit(2).WantOutput("CAChangePending")
+	// The timer's unit does it, in its sandbox.
+	worker.Must(lab.Binary, "install")
+	runUnattended(worker, "0")
+	pods := staticPods(cp)
+	e.follow("the stages switch and reissue", stages[2:4]...)
+	if staticPods(cp)["etcd"] != pods["etcd"] {
+		t.Error("etcd was restarted for a mere change of order")
+	}
+	cp.Finalize("ca", "rotate", "next").WantExit(1).WantOutput("--confirm")
+	e.follow("the stages retire and finish", stages[4:]...)
+
+	e.wantOneSetOfCAs()
+	e.wantBehind()
+	e.wantAsKubeadmLeavesIt(append(keys, e.keyLines()...))
+	cp.Exec("kubectl", "--kubeconfig=/root/.kube/config", "get", "nodes").WantExit(1).WantOutput("You must be logged in")
+	cp.Finalize("ca", "rotate", "next").WantExit(0).WantOutput("no stage left")
+	for _, n := range []*lab.Node{cp, worker} {
+		n.Finalize("status").WantExit(0)
+	}
+	e.wantWorking("afterwards")
+}
+
 func TestCAsChangeUnderLoad(t *testing.T) {
 	t.Setenv("LAB_BALANCER_CHECKS", "1")
 	e := newEstate(t, lab.Options{Balancer: true}, 3, 4)
@@ -297,4 +330,41 @@ func TestAClusterWhoseCAsHaveAllExpired(t *testing.T) {
 	for _, n := range nodes {
 		n.Finalize("status").WantExit(0)
 	}
+}
+
+// wantAsKubeadmLeavesIt checks that a rotation has left nothing behind, and no CA key in a backup or an object.
+func (e *estate) wantAsKubeadmLeavesIt(keys []string) {
+	e.t.Helper()
+	objects := e.Kubectl("get", "-A", "-o", "yaml", "configmaps,nodes,events")
+	if strings.Contains(objects, "cluster-signing-cert-file") {
+		e.t.Error("kubeadm-config still has the flag")
+	}
+	for _, cp := range e.cps {
+		if cp.Exists(rotationFile) || cp.Exists(clusterPKI+"kubeadm-finalize-rotation.json") || strings.Contains(string(cp.Read(clusterPKI+"ca.key")), "CERTIFICATE") {
+			e.t.Errorf("%s has kept a file of the rotation, or a certificate in ca.key", cp.Name)
+		}
+		if !strings.Contains(string(cp.Read("/etc/kubernetes/manifests/kube-controller-manager.yaml")), "--cluster-signing-cert-file="+clusterPKI+"ca.crt") {
+			e.t.Errorf("the controller manager on %s has kept the flag", cp.Name)
+		}
+		stored := cp.Shell(`cat /var/lib/kubeadm-finalize/backups/* | jq -r '.. | .data? // empty | @base64d'; journalctl -o cat`).WantExit(0).Stdout
+		if slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(stored+objects, key) }) {
+			e.t.Errorf("a CA's key is in a backup or log on %s, or in an object", cp.Name)
+		}
+	}
+}
+
+// keyLines returns a line from the middle of each CA's key.
+func (e *estate) keyLines() (lines []string) {
+	for _, base := range caBases {
+		lines = append(lines, strings.Split(string(e.cps[0].Read(clusterPKI+base+".key")), "\n")[10])
+	}
+	return lines
+}
+
+// wantWorking needs the API server, etcd, the controller manager with its signer, the scheduler and a kubelet.
+func (e *estate) wantWorking(name string) {
+	e.t.Helper()
+	lab.Eventually(e.t, 3*time.Minute, func() error { return e.TryKubectl("create", "deployment", name, "--image=lab.invalid/pause:1").Err() })
+	e.Kubectl("rollout", "status", "deployment/"+name, "--timeout=3m")
+	e.Kubectl("delete", "deployment", name, "--wait=false")
 }

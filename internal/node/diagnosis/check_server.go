@@ -31,7 +31,8 @@ func (f *Facts) Blocker() *api.Finding {
 	case len(roots) > 0 && now.After(f.caEnd()):
 		finding := api.CAExpired.Finding(fmt.Sprintf("the cluster's CA %s, going by %s", f.describeEnd(f.caEnd()), f.Node.Kubeconfig.Path))
 		if !f.Node.ControlPlane {
-			finding.Remedy += "\nthen run this again; where cluster-info cannot be read, with a copy of the new ca.crt:  kubeadm-finalize run --set-ca FILE"
+			finding.Remedy = "see whether it has expired there too, on a control-plane node:  kubeadm-finalize ca status\n" +
+				"if not, with a copy of that node's ca.crt:  kubeadm-finalize run --set-ca FILE"
 		}
 		return &finding
 	case f.Server.State == kube.Untrusted:

@@ -90,7 +90,7 @@ func TestAServerFromAnotherCANeverSeesTheToken(t *testing.T) {
 	w.Write(testnode.KubeletConf, bytes.Replace(w.Read(testnode.KubeletConf), []byte("    server:"), []byte("    insecure-skip-tls-verify: true\n    server:"), 1))
 	w.options.Policy.Token = testnode.Token
 	_, err := w.run()
-	if requests, _ := w.server.Counts(); err == nil || !strings.Contains(err.Error(), "cannot be trusted") || requests > 0 {
-		t.Errorf("got %v after %d requests", err, requests)
+	if err == nil || !strings.Contains(err.Error(), "cannot be trusted") || w.server.SawCredential() {
+		t.Errorf("got %v; the server has seen a credential: %t", err, w.server.SawCredential())
 	}
 }

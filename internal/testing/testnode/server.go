@@ -52,11 +52,12 @@ type Server struct {
 	ca  *testpki.CA
 	mux *http.ServeMux
 
-	mutex     sync.Mutex
-	behaviour Behaviour
-	csrs      []*certificatesv1.CertificateSigningRequest
-	requests  int
-	enrolment Enrolment
+	mutex       sync.Mutex
+	behaviour   Behaviour
+	csrs        []*certificatesv1.CertificateSigningRequest
+	requests    int
+	credentials int // requests with a token or a certificate
+	enrolment   Enrolment
 }
 
 // NewServer starts a server on loopback that trusts ca and presents serving. The caller closes it.
@@ -76,6 +77,9 @@ func newServer(listener net.Listener, ca *testpki.CA, serving testpki.Pair) *Ser
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		s.requests++
+		if r.Header.Get("Authorization") != "" || len(r.TLS.PeerCertificates) > 0 {
+			s.credentials++
+		}
 		w.Header().Set("Date", s.now().UTC().Format(http.TimeFormat))
 		if r.URL.Path == "/api/v1/namespaces/kube-public/configmaps/cluster-info" && s.behaviour.Announcement != "" {
 			reply(w, corev1.ConfigMap{Data: map[string]string{"kubeadm-finalize-ca": s.behaviour.Announcement}})
@@ -121,6 +125,13 @@ func (s *Server) Counts() (requests, csrs int) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.requests, len(s.csrs)
+}
+
+// SawCredential reports whether any request has carried a token or a certificate.
+func (s *Server) SawCredential() bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.credentials > 0
 }
 
 func (s *Server) now() time.Time { return time.Now().Add(s.behaviour.Skew) }
