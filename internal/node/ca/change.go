@@ -181,6 +181,9 @@ func (c *trustChange) needsReissue(t target, leaf controlplane.Certificate) bool
 	if pki.IssuerOf(leaf.Chain[:1], t.signer.Chain) == nil {
 		return t.fromOther(leaf.Chain) || leaf.Issuer == nil && facts.Broken(leaf)
 	}
+	if t.signer.ExpiredAt(facts.ServerNow()) {
+		return false // the front proxy's, in mid-rotation: its leaf works again from the switch on
+	}
 	unendorsed := len(leaf.Endorsements(t.signer.Leaf(), facts.ServerNow())) < len(c.signerOf(t, leaf).Endorsements)
 	return unendorsed || facts.Broken(leaf) || leaf.Due(facts.ServerNow(), facts.RenewBefore) && leaf.End().Before(t.signer.NotAfter())
 }

@@ -40,7 +40,11 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 		if t.signer, err = pki.Parse(pki.EncodeChain(latest), ca.KeyPEM()); err != nil {
 			return repair.Outcome{}, err
 		}
-		n.say("%s: the new expiry is %s, and was %s", ca.name, pki.Moment(t.signer.NotAfter()), pki.Moment(ca.NotAfter()))
+		if t.signer.Same(ca.Pair) {
+			n.say("%s lasts until %s already", ca.name, pki.Moment(ca.NotAfter()))
+		} else {
+			n.say("%s will last until %s, instead of %s", ca.name, pki.Moment(t.signer.NotAfter()), pki.Moment(ca.NotAfter()))
+		}
 		c.targets = append(c.targets, t)
 	}
 	if !n.down(c) && !n.Surveyor.Offline {

@@ -23,7 +23,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
@@ -167,8 +166,11 @@ func (n *node) down(c *trustChange) bool {
 // kubeletsCAExpired shows an outage even after a run that was killed half-way, since the kubelet's files are written last.
 func (n *node) kubeletsCAExpired() bool {
 	files := n.facts.Node
-	return slices.ContainsFunc(files.Credentials(), func(found *ondisk.Credential) bool {
-		issuer := pki.IssuerOf(found.Pair.Chain, files.Kubeconfig.EmbeddedCAs())
+	return slices.ContainsFunc([]*pki.Pair{files.Kubeconfig.Credential.Pair, files.Store.Current.Pair}, func(pair *pki.Pair) bool {
+		if pair == nil {
+			return false
+		}
+		issuer := pki.IssuerOf(pair.Chain, files.Kubeconfig.EmbeddedCAs())
 		return issuer != nil && n.now().After(issuer.NotAfter)
 	})
 }
@@ -196,7 +198,7 @@ func (n *node) carryOut(ctx context.Context, c *trustChange) (repair.Outcome, er
 	second, err := repair.Run(ctx, options)
 	first.Verified, first.Findings = second.Verified, second.Findings
 	first.Edits, first.Restarted = append(first.Edits, second.Edits...), append(first.Restarted, second.Restarted...)
-	return first, unfinished(err)
+	return first, remedy.With(unfinished(err), "do the same on the other control-plane nodes, then run this again")
 }
 
 // unfinished marks an error that comes after the node's files have changed. It keeps nil.

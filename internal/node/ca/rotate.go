@@ -127,12 +127,11 @@ func Move(ctx context.Context, options Options, direction Direction, confirmed b
 	case r == nil:
 		return repair.Outcome{NodeName: n.facts.Name}, n.withoutRotation(ctx, direction)
 	}
-	expired := r.expired(n.now())
 	switch {
-	case expired != nil && direction == Back:
-		return repair.Outcome{}, remedy.With(fmt.Errorf("the old %s has expired, so there is no way back", expired.Old.Name), "kubeadm-finalize ca rotate next")
-	case expired != nil && r.Stage < api.StageSwitch:
-		// No gate can be asked any more. Workers take the endorsement whatever its dates.
+	case direction == Back && r.expired(n.now(), names...):
+		return repair.Outcome{}, remedy.With(errors.New("an old CA has expired, so there is no way back"), "kubeadm-finalize ca rotate next")
+	case r.Stage < api.StageSwitch && r.expired(n.now(), pki.ClusterCA, pki.EtcdCA):
+		// The cluster is down, so no gate can be asked. Workers take the endorsement whatever its dates.
 		return n.enter(ctx, move{from: r, to: r.entering(api.StageSwitch)})
 	case !r.Done && cmp.Compare(r.Stage, r.From) == int(direction):
 		n.say("Finishing the stage %q, which an earlier run began", r.Stage)

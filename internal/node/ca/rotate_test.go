@@ -271,6 +271,19 @@ func TestAnOldCAThatExpiresInMidRotation(t *testing.T) {
 	}
 }
 
+func TestAnExpiredFrontProxyCASkipsNoStage(t *testing.T) {
+	w := newWorld(t)
+	short := w.cps[0].LoadCA("front-proxy-ca").Redate(time.Now().Add(-testpki.Year), time.Now().Add(testpki.Day))
+	for _, cp := range w.cps {
+		cp.Write(testnode.PKIDir+"front-proxy-ca.crt", short.CertPEM())
+	}
+	w.start()
+	w.clock = 2 * testpki.Day
+	if w.check(w.try(0, next)); w.status(0).Stage != api.StageTrust {
+		t.Error("a cluster that works has gone past a gate")
+	}
+}
+
 func TestBadHandovers(t *testing.T) {
 	w, other := newWorld(t), newWorld(t)
 	other.check(other.try(0, from(Source{Out: "/root/extension.pem", Lifetime: 30 * testpki.Year}, Extend)))

@@ -92,12 +92,11 @@ func (r *rotation) of(name string) *succession {
 	return nil
 }
 
-// expired returns an old CA that has expired, or nil.
-func (r *rotation) expired(now time.Time) *succession {
-	if at := slices.IndexFunc(r.CAs, func(ca succession) bool { return now.After(ca.Old.cert().NotAfter) }); at >= 0 {
-		return &r.CAs[at]
-	}
-	return nil
+// expired reports whether the old one of any of the named CAs has expired.
+func (r *rotation) expired(now time.Time, names ...string) bool {
+	return slices.ContainsFunc(r.CAs, func(ca succession) bool {
+		return slices.Contains(names, ca.Old.Name) && now.After(ca.Old.cert().NotAfter)
+	})
 }
 
 // roles returns which of the two signs at a stage, and which does not.
