@@ -71,9 +71,12 @@ func (f *Facts) checkCredentials(list *findings) {
 // NoSource is the finding for a node that needs a certificate and has no way to get one.
 func (f *Facts) NoSource() api.Finding {
 	message := "this node cannot get a new certificate by itself"
-	if f.Node.CA != nil {
+	switch ca := f.Node.CA; {
+	case ca != nil && ca.ExpiredAt(f.ServerNow()):
+		message += fmt.Sprintf("; the CA in %s has expired", f.Node.PKIDir)
+	case ca != nil:
 		message += fmt.Sprintf("; the CA key in %s is not the cluster's", f.Node.PKIDir)
-	} else if f.Node.CAKeyDamaged() {
+	case f.Node.CAKeyDamaged():
 		message += "; " + f.Node.CAErr.Error()
 	}
 	if f.Server.AcceptsBootstrap == kube.No {
