@@ -227,8 +227,10 @@ func (e *estate) offerUnendorsedCA(worker *lab.Node) {
 }
 
 // progressSum changes with each file that is replaced or removed, and with each restart, proof and turn that is recorded.
-const progressSum = `{ cat /etc/kubernetes/{*.conf,manifests/*.yaml,pki/*.*,pki/etcd/*} /var/lib/kubelet/pki/kubelet-client-2* /root/ca-*.pem
-  readlink /var/lib/kubelet/pki/kubelet-client-current.pem; jq -c 'paths(. == true)' /var/lib/kubeadm-finalize/{journal,ledger}.json; true; } 2>/dev/null | sha1sum`
+// Each try writes a dated file of its own for the kubelet, so only the first of those counts.
+const progressSum = `{ cat /etc/kubernetes/{*.conf,manifests/*.yaml,pki/*.*,pki/etcd/*} /root/ca-*.pem; cd /var/lib/kubelet/pki
+  readlink kubelet-client-current.pem; find . -name 'kubelet-client-2*' -newer kubelet-client-current.pem -printf unlinked -quit
+  jq -c 'paths(. == true)' /var/lib/kubeadm-finalize/{journal,ledger}.json; true; } 2>/dev/null | sha1sum`
 
 // killAfterEachWrite repeats a command, and kills each try as soon as it has got one write further.
 func (e *estate) killAfterEachWrite(atstep string, done func() bool, args ...string) {
