@@ -150,6 +150,8 @@ func TestKubeadmWorksAfterARotation(t *testing.T) {
 	cp.Finalize("run", "--renew-control-plane").WantExit(0)
 	upgradeWithHook(cp, lab.Pointer, "apply", "v"+upgradeTo, "-y", "--patches", "/root/patches",
 		"--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob")
+	// A certificate that was only just issued would not be renewed.
+	e.workers[0].Store(e.workers[0].Mint(-lab.Day, lab.Year))
 	upgradeWithHook(e.workers[0], lab.Pointer, "node")
 	e.workers = append(e.workers, newcomer)
 	e.wantOneSetOfCAs()
