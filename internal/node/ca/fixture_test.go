@@ -97,7 +97,7 @@ func newWorld(t *testing.T) *world {
 	configMap := func(namespace, name, key, value string) runtime.Object {
 		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string]string{key: value}}
 	}
-	w.objects = fake.NewSimpleClientset(append(objects, //nolint:staticcheck // nothing here uses server-side apply
+	w.objects = fake.NewSimpleClientset(append(objects,
 		configMap("kube-public", "cluster-info", "kubeconfig", string(w.cps[0].Read(testnode.KubeletConf))),
 		configMap("kube-system", "kubeadm-config", "ClusterConfiguration", kubeadmYAML),
 		configMap("kube-system", authenticationConfigMap, "client-ca-file", ""),

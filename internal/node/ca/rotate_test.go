@@ -120,10 +120,10 @@ func TestNoOrderOfCommandsBreaksTheCluster(t *testing.T) {
 		stage := func(at int) api.Stage { return w.status(at).Stage }
 		for range 25 {
 			at, do := random.IntN(2), []command{next, next, back}[random.IntN(3)]
-			switch now := stage(at); {
-			case now == api.StageRetire:
+			switch stage(at) {
+			case api.StageRetire:
 				do = back
-			case now == api.StagePrepare:
+			case api.StagePrepare:
 				do = next
 			}
 			if random.IntN(4) == 0 {
