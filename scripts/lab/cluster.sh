@@ -1,12 +1,20 @@
 # shellcheck shell=bash disable=SC2154  # "lab" sources this file and sets its variables
 # The cluster: kubeadm init and join, and waiting for Nodes.
 
-# render TEMPLATE NODE: write the node's kubeadm configuration, in the newest API version this kubeadm reads.
+# render TEMPLATE NODE: write the node's kubeadm configuration, in an API version that this kubeadm reads.
 render() {
-	local root=$LAB_DIR/nodes/$2 version=v1beta3 edits=
-	((minor >= 22)) || version=v1beta2 edits='/^patches:/d'
+	local root=$LAB_DIR/nodes/$2 version=v1beta4 edits=
+	if ((minor < 35)); then
+		# Before v1beta4, extraArgs is a map.
+		version=v1beta3 edits='/^failCgroupV1:/d; s/^  - {name: \(.*\), value: \(.*\)}$/    \1: \2/'
+	fi
+	((minor >= 22)) || version=v1beta2 edits+='; /^patches:/d'
 	((minor >= 19)) || edits+='; s/cluster-signing-duration/experimental-&/'
 	[[ $2 == cp* ]] || edits+='; /^controlPlane:/d'
+	if ! has_old_etcd; then
+		edits+='; /^etcd:/d'
+		rm -f "$root/root/patches/etcd+json.yaml"
+	fi
 	sed -e "s/@VERSION@/$version/; s/@K8S@/$LAB_K8S/; s/@SIGNING@/$LAB_SIGNING/; s/@LEASE@/$LAB_LEASE/" \
 		-e "s/@API@/$subnet.10/; s/@ENDPOINT@/$(endpoint)/; $edits" \
 		"$here/$1" >"$root/root/kubeadm.yaml"

@@ -25,9 +25,14 @@ load_images() {
 	cmd_image "$1" "$(kubeadm_images | grep /pause: | xargs) lab.invalid/pause:1" "sh /usr/local/bin/lab-pause" \
 		/usr/bin/{sh,sleep} "$here/rootfs/opt/bin/lab-pause"
 	[[ $1 == cp* ]] || return 0
-	cmd_image "$1" "$(kubeadm_images | grep -E '/(kube-(api|con|sch)|etcd)' | sed 's/etcd:.*/etcd:3.4.16-0/' | xargs)" "" \
-		"$LAB_BIN"/{etcd,kube-apiserver,kube-controller-manager,kube-scheduler}
+	local tags
+	tags=$(kubeadm_images | grep -E '/(kube-(api|con|sch)|etcd)')
+	! has_old_etcd || tags=$(sed -E 's/etcd:.+/etcd:3.4.16-0/' <<<"$tags")
+	cmd_image "$1" "$(xargs <<<"$tags")" "" "$LAB_BIN"/{etcd,kube-apiserver,kube-controller-manager,kube-scheduler}
 }
+
+# conda-forge has only etcd 3.4, so kubeadm must be told not to use the flags and probes of a later one.
+has_old_etcd() { [[ $("$LAB_BIN/etcd" --version) == "etcd Version: 3.4."* ]]; }
 
 # cmd_install NODE PROGRAM...: replace PROGRAMs with those of $LAB_K8S, as a package upgrade would. Restarts nothing.
 cmd_install() {

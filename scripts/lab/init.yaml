@@ -10,12 +10,16 @@ kind: ClusterConfiguration
 kubernetesVersion: v@K8S@
 controlPlaneEndpoint: "@ENDPOINT@:6443"
 etcd: {local: {imageTag: 3.4.16-0}}
-controllerManager: {extraArgs: {cluster-signing-duration: @SIGNING@, flex-volume-plugin-dir: /var/lib/flexvolume}}
+controllerManager:
+  extraArgs:
+  - {name: cluster-signing-duration, value: @SIGNING@}
+  - {name: flex-volume-plugin-dir, value: /var/lib/flexvolume}
 ---
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
+failCgroupV1: false
 failSwapOn: false
 nodeLeaseDurationSeconds: @LEASE@
 imageGCHighThresholdPercent: 100

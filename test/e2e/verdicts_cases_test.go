@@ -144,7 +144,7 @@ var controlPlaneTroubles = []trouble{{
 }, {
 	name: "new-address", code: "ControlPlaneUnusable", says: []string{"scheduler.conf names the address " + spareAddress},
 	damage: inTurn(withSpareAddress, byShell("sed -i s/10.77.0.10/"+spareAddress+"/ /etc/kubernetes/scheduler.conf")),
-	byHand: byShell("sed '/^etcd:/i apiServer: {certSANs: [" + spareAddress + "]}' /root/kubeadm.yaml >" + stepFile),
+	byHand: byShell("sed '/^controllerManager:/i apiServer: {certSANs: [" + spareAddress + "]}' /root/kubeadm.yaml >" + stepFile),
 	then:   byShell("sed -i s/" + spareAddress + "/10.77.0.10/ /etc/kubernetes/scheduler.conf"),
 }, {
 	name: "all-expired", code: "ControlPlaneExpired",
