@@ -104,6 +104,8 @@ func TestVerdicts(t *testing.T) {
 		}},
 		"any other lost file keeps the kubelet from being restarted": {dueWorker, func(l *life) {
 			l.Configure("authentication: {x509: {clientCAFile: /etc/ssl/clients.crt}}")
+			l.want(exitNeedsAction, askStatus, "/etc/ssl/clients.crt was not checked")
+			l.Write("/etc/passwd", nil) // so this is the whole of /etc, and not a pod's view of it
 			l.want(exitNeedsAction, askStatus, "error NextStartFails", "restore /etc/ssl/clients.crt")
 			l.require(len(l.want(exitFailed, byTimer, "/etc/ssl/clients.crt").acts) == 0, "the kubelet runs on")
 			l.SetRotation(false)

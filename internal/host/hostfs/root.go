@@ -116,6 +116,26 @@ func (r Root) Exists(path string) bool {
 	return err == nil
 }
 
+// OutOfView reports whether a file is missing along with a whole tree such as /opt or /etc/ssl. The agent's pod
+// mounts only some of those, and must not take a file in any other for lost.
+func (r Root) OutOfView(path string) bool {
+	if path == "" || r.IsHost() {
+		return false
+	}
+	nearest, err := r.Resolve(path)
+	if err != nil {
+		return false
+	}
+	for nearest != "/" && !r.Exists(nearest) {
+		nearest = filepath.Dir(nearest)
+	}
+	return slices.Contains([]string{"/", "/run", "/var", "/var/lib"}, nearest) ||
+		slices.Contains([]string{"/etc", "/lib", "/usr", "/usr/lib"}, nearest) && r.IsPartial()
+}
+
+// IsPartial reports whether the root has only pieces of the node's /etc, as in the agent's pod. A whole one has a passwd file.
+func (r Root) IsPartial() bool { return !r.IsHost() && !r.Exists("/etc/passwd") }
+
 // ReadFile reads a regular file of at most MaxFileSize. It never blocks on a FIFO or opens a device.
 func (r Root) ReadFile(path string) ([]byte, error) { return r.ReadFileUpTo(path, MaxFileSize) }
 

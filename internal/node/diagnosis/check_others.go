@@ -33,11 +33,13 @@ func (f *Facts) OtherCertificates() []pki.Examined {
 	return slices.DeleteFunc(all, func(found pki.Examined) bool { return found.Missing() || found.Cert() == nil && found.Err == nil })
 }
 
-// OtherStartFault returns why the kubelet would exit over a certificate file that is not its client
+// OtherStartFault returns why the kubelet would exit over its flags, or a certificate file that is not its client
 // credential, with the next step, or nil. A copy of a node's disk need not hold those files.
 func (f *Facts) OtherStartFault() error {
 	serving, clientCA := f.Node.Serving, f.Node.ClientCA
 	switch {
+	case f.Kubelet.Refusal != nil:
+		return f.Kubelet.Refusal
 	case !f.HasKubelet():
 	case f.Node.ClientCALost():
 		next := "do not restart the kubelet; first restore " + api.Line(clientCA.Path) + " from a backup or another node"

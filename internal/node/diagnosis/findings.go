@@ -94,6 +94,9 @@ func (f *Facts) checkCoverage(list *findings) {
 	if f.Boot.ID == "" && f.Server.Node.BootID != "" && f.HasKubelet() {
 		list.advise(api.NotChecked, "whether another machine runs under this name was not checked, since this one's boot ID cannot be read from here", "kubeadm-finalize status")
 	}
+	if err := f.Kubelet.Unchecked; err != nil {
+		list.advise(api.NotChecked, "whether the kubelet would accept its flags at its next start was not checked: "+err.Error(), remedy.Of(err))
+	}
 	if err := f.ControlPlane.Unchecked; err != nil {
 		list.advise(api.NotChecked, "which certificates the static pods need and have loaded was not checked: "+err.Error(), "run this as root on the node itself")
 	}

@@ -45,7 +45,10 @@ func NewReading(facts *diagnosis.Facts, err error, now time.Time) Reading {
 		}
 	}
 	startsOK := facts.StartFault() == nil
-	reading.Rotation, reading.NextStartOK = new(facts.Kubelet.Rotation), &startsOK
+	reading.Rotation = new(facts.Kubelet.Rotation)
+	if !startsOK || facts.Kubelet.Unchecked == nil {
+		reading.NextStartOK = &startsOK
+	}
 	if inUse := facts.InUse(); inUse != nil {
 		reading.InUse = validity(inUse.Pair)
 	}

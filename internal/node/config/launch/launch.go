@@ -39,6 +39,11 @@ type Kubelet struct {
 	ManagedBy string        // such as "k3s", when a distribution owns the kubelet; Settings are then empty
 	Process   *proc.Process // nil when none runs
 	Warnings  []Warning
+
+	// Refusal is why the installed kubelet would exit over its flags, with a remedy, or nil.
+	Refusal error
+	// Unchecked is why that is not known for certain, with a remedy, or nil.
+	Unchecked error
 }
 
 // WarningKind classifies a Warning.

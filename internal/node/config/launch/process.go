@@ -74,7 +74,7 @@ func (s *sighting) consider(table proc.Table, pid, mainPID int) {
 	}
 	found := &process{
 		Process:    proc.Process{PID: pid, StartedAt: table.StartedAt(pid)},
-		invocation: invocation{words(args, fmt.Sprintf("the command line of process %d", pid)), table.WorkingDirectory(pid), proxyOf(table, pid)},
+		invocation: invocation{argv[0], words(args, fmt.Sprintf("the command line of process %d", pid)), table.WorkingDirectory(pid), proxyOf(table, pid)},
 	}
 	found.inUnit = mainPID != 0 && slices.Equal(status["PPid"], []string{strconv.Itoa(mainPID)})
 	if s.kubelet == nil || !s.kubelet.inUnit && (found.inUnit || found.StartedAt.Before(s.kubelet.StartedAt)) {

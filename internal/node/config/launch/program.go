@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"path"
 	"regexp"
-
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 )
 
 // kubeletName matches kubelet, kubelet.real and kubelet-1.34.3, but not kubelet.sh or kubelet-wrapper.
@@ -19,20 +17,22 @@ func kubeletArguments(program string, args []string) ([]string, bool) {
 	return args, kubeletName.MatchString(path.Base(program))
 }
 
-// isScript reports whether program begins with "#!". A root directory need not hold the program at all.
-func (r *reading) isScript(program string) bool {
+// locate returns the file that systemd would run for program, or "" if there is none. A root directory need not hold it.
+func (r *reading) locate(program string) string {
+	dirs := []string{"/"}
 	if !path.IsAbs(program) {
-		for _, dir := range []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"} {
-			if r.root.Exists(path.Join(dir, program)) {
-				return r.isScript(path.Join(dir, program))
-			}
+		dirs = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
+	}
+	for _, dir := range dirs {
+		if info, err := r.root.Stat(path.Join(dir, program)); err == nil && info.Mode().IsRegular() {
+			return path.Join(dir, program)
 		}
-		return false
 	}
-	program = path.Clean(program)
-	if info, err := r.root.Stat(program); err != nil || info.Size() > hostfs.MaxFileSize {
-		return false
-	}
-	data, _ := r.root.ReadFile(program)
+	return ""
+}
+
+// isScript reports whether program begins with "#!".
+func (r *reading) isScript(program string) bool {
+	data, _ := r.root.ReadFile(r.locate(program)) // a real kubelet is past the limit, and is not read
 	return bytes.HasPrefix(data, []byte("#!"))
 }

@@ -18,19 +18,24 @@ import (
 const nameTheConfig = "name the kubelet's configuration file, such as:  --kubelet-config " + kubeadmConfig + "\n" +
 	"and, where they are not kubeadm's, add --kubelet-kubeconfig and --kubelet-cert-dir"
 
+const mountIt = "mount that directory, or run this on the node itself"
+
 // reading is one look at a node.
 type reading struct {
 	root      hostfs.Root
 	overrides Overrides
 	hostname  string
+	live      bool // the root is a running system's, and not a copy or a mounted disk
 	warnings  []Warning
+	unchecked error // see Kubelet.Unchecked
 }
 
 // invocation is a kubelet's command line.
 type invocation struct {
-	args  []unitfile.Word
-	dir   string // the working directory
-	proxy kube.ProxyVariables
+	program string // as it was named; empty if unknown
+	args    []unitfile.Word
+	dir     string // the working directory
+	proxy   kube.ProxyVariables
 }
 
 // unknownError means that the unit does not show what the kubelet will be told.
@@ -54,8 +59,9 @@ func Read(ctx context.Context, root hostfs.Root, unit *systemd.Unit, overrides O
 }
 
 func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Kubelet, error) {
-	r := &reading{root: root, overrides: overrides, hostname: hostname(root)}
-	if table, ok := proc.Open(root); overrides.SharesHostname && ok && table.Live != "" {
+	table, ours := proc.Open(root)
+	r := &reading{root: root, overrides: overrides, hostname: hostname(root), live: ours && table.Live != ""}
+	if overrides.SharesHostname && r.live {
 		r.hostname, _ = os.Hostname()
 	}
 	mainPID := 0
@@ -76,6 +82,9 @@ func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Ku
 	if _, unknown := errors.AsType[unknownError](err); unknown {
 		start, err = r.withoutUnit(err, seen.kubelet)
 	}
+	if r.unchecked != nil && seen.kubelet != nil {
+		start.args = seen.kubelet.args // they include what the files that are out of view have added
+	}
 	var settings Settings
 	if err == nil {
 		settings, err = r.settings(start)
@@ -85,11 +94,14 @@ func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Ku
 		return Kubelet{ManagedBy: seen.distribution}, nil // the unit is the leftover
 	case err != nil:
 		return Kubelet{}, err
-	case seen.kubelet == nil:
-		return Kubelet{Settings: settings, Warnings: r.warnings}, nil
 	}
-	r.compare(start, seen.kubelet)
-	return Kubelet{Settings: settings, Process: &seen.kubelet.Process, Warnings: r.warnings}, nil
+	kubelet := Kubelet{Settings: settings, Refusal: r.refusal(start, seen.kubelet)}
+	if seen.kubelet != nil {
+		r.compare(start, seen.kubelet)
+		kubelet.Process = &seen.kubelet.Process
+	}
+	kubelet.Warnings, kubelet.Unchecked = r.warnings, r.unchecked
+	return kubelet, nil
 }
 
 func noUnit(err error) bool {
@@ -100,19 +112,29 @@ func noUnit(err error) bool {
 func (r *reading) withoutUnit(reason error, running *process) (invocation, error) {
 	switch {
 	case running != nil && !errors.Is(reason, errUnreadable):
-		return running.invocation, nil
+		start := running.invocation
+		if r.locate(start.program) == "" {
+			start.program = "" // a wrapper may run the kubelet from a file system of its own
+		}
+		return start, nil
 	case errors.Is(reason, unitfile.ErrNotFound):
 		r.warnings = append(r.warnings, warn(Assumed, "there is no %s and no running kubelet, so kubeadm's layout is assumed", systemd.Name))
-		return r.assumeKubeadm(true)
+		return guessed(r.assumeKubeadm(true))
 	case r.overrides.KubeletConfig != "":
 		r.warnings = append(r.warnings, warn(Assumed, "kubeadm's layout is assumed for all but --kubelet-config: %v", reason))
-		return r.assumeKubeadm(false)
+		return guessed(r.assumeKubeadm(false))
 	}
 	next := nameTheConfig
 	if first := remedy.Of(reason); first != "" {
 		next = first + "\nor " + next
 	}
 	return invocation{}, remedy.With(fmt.Errorf("cannot tell how the kubelet is started: %s", reason.Error()), next)
+}
+
+// guessed keeps a command line that is only assumed from being held against the installed kubelet.
+func guessed(start invocation, err error) (invocation, error) {
+	start.program = ""
+	return start, err
 }
 
 // compare warns if the running kubelet got other credential flags than the next one will.

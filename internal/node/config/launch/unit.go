@@ -92,5 +92,18 @@ func (r *reading) expand(reader *unitfile.Reader, unit *unitfile.Service, defaul
 		}
 	}
 	r.warnIgnored(unit.Ignored, flags)
-	return invocation{args, dir, kube.ReadProxyVariables(func(name string) string { return unit.Effective[name].Text })}, nil
+	r.noteUnseen(unit.EnvironmentFiles)
+	return invocation{unit.Commands[0].Program, args, dir, kube.ReadProxyVariables(func(name string) string { return unit.Effective[name].Text })}, nil
+}
+
+// noteUnseen finds an optional environment file that may well exist, but is not mounted into our pod.
+func (r *reading) noteUnseen(files []unitfile.EnvironmentFile) {
+	if !r.live || !r.root.IsPartial() {
+		return
+	}
+	for _, file := range files {
+		if r.root.OutOfView(file.Pattern) {
+			r.unchecked = remedy.With(fmt.Errorf("the environment file %s is not mounted under this root", file.Pattern), mountIt)
+		}
+	}
 }

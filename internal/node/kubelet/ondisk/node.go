@@ -108,31 +108,15 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 	if kubelet.ClientCAFile != "" {
 		snapshot.ClientCA = pki.Examine(root, ClientCAName, kubelet.ClientCAFile, "")
 	}
-	if outOfView(root, kubelet.ClientCAFile) {
+	if root.OutOfView(kubelet.ClientCAFile) {
 		snapshot.ClientCA.Err = pki.ErrOutOfView
 	}
-	if serving := &snapshot.Serving; serving.Source == Configured && (outOfView(root, serving.Path) || outOfView(root, serving.KeyPath)) {
+	if serving := &snapshot.Serving; serving.Source == Configured && (root.OutOfView(serving.Path) || root.OutOfView(serving.KeyPath)) {
 		serving.Chain, serving.Err, serving.Fatal = nil, pki.ErrOutOfView, nil
 	}
 	snapshot.refreshCAs(pki.Examine(root, pki.ClusterCA, snapshot.CAFile(), ""), snapshot.ClientCA)
 	snapshot.redirect(options)
 	return snapshot, nil
-}
-
-// outOfView reports whether a file is missing along with a whole tree such as /opt. The agent's pod
-// mounts only some of those, and must not take a file in any other for lost.
-func outOfView(root hostfs.Root, path string) bool {
-	if path == "" || root.IsHost() {
-		return false
-	}
-	nearest, err := root.Resolve(path)
-	if err != nil {
-		return false
-	}
-	for nearest != "/" && !root.Exists(nearest) {
-		nearest = filepath.Dir(nearest)
-	}
-	return slices.Contains([]string{"/", "/run", "/var", "/var/lib"}, nearest)
 }
 
 // refreshCAs looks for a CA that was extended after the kubeconfig got its copy.
