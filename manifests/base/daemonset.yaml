@@ -66,21 +66,46 @@ spec:
             readOnlyRootFilesystem: true
             seccompProfile:
               type: RuntimeDefault
-          # Not the host's "/": a read-only mount does not keep root from using the sockets in /run.
+          # Only what a check reads. A read-only mount does not keep root from using the sockets in it,
+          # or from writing to the mounts below it.
           volumeMounts:
-            - {name: etc, mountPath: /host/etc, readOnly: true}
-            - {name: usr, mountPath: /host/usr, readOnly: true}
-            - {name: lib, mountPath: /host/lib, readOnly: true}
-            - {name: proc, mountPath: /host/proc, readOnly: true}
-            - {name: runtime-units, mountPath: /host/run/systemd/system, readOnly: true}
+            - {name: kubernetes, mountPath: /host/etc/kubernetes, readOnly: true}
+            - {name: machine-id, mountPath: /host/etc/machine-id, readOnly: true}
             - {name: state, mountPath: /host/var/lib/kubeadm-finalize, readOnly: true}
             # Without propagation this mount would keep the volumes of other pods busy.
             - {name: kubelet, mountPath: /host/var/lib/kubelet, readOnly: true, mountPropagation: HostToContainer}
+            # The kubelet's unit, and the files with its flags.
+            - {name: etc-systemd, mountPath: /host/etc/systemd, readOnly: true}
+            - {name: usr-systemd, mountPath: /host/usr/lib/systemd, readOnly: true}
+            - {name: lib-systemd, mountPath: /host/lib/systemd, readOnly: true}
+            - {name: runtime-units, mountPath: /host/run/systemd/system, readOnly: true}
+            - {name: default, mountPath: /host/etc/default, readOnly: true}
+            - {name: sysconfig, mountPath: /host/etc/sysconfig, readOnly: true}
+            # The kubelet's binary, to see that it has those flags, and its process.
+            - {name: usr-bin, mountPath: /host/usr/bin, readOnly: true}
+            - {name: usr-local, mountPath: /host/usr/local, readOnly: true}
+            - {name: proc, mountPath: /host/proc, readOnly: true}
+            # An empty directory covers the volumes of other pods, the sockets of CSI drivers, device plugins
+            # and the kubelet, and binfmt_misc, which is a mount of its own.
+            - {name: hidden, mountPath: /host/var/lib/kubelet/pods, readOnly: true}
+            - {name: hidden, mountPath: /host/var/lib/kubelet/plugins, readOnly: true}
+            - {name: hidden, mountPath: /host/var/lib/kubelet/plugins_registry, readOnly: true}
+            - {name: hidden, mountPath: /host/var/lib/kubelet/pod-resources, readOnly: true}
+            - {name: hidden, mountPath: /host/var/lib/kubelet/device-plugins, readOnly: true}
+            - {name: hidden, mountPath: /host/proc/sys/fs, readOnly: true}
       volumes:
-        - {name: etc, hostPath: {path: /etc, type: Directory}}
-        - {name: usr, hostPath: {path: /usr, type: Directory}}
-        - {name: lib, hostPath: {path: /lib, type: Directory}}
-        - {name: proc, hostPath: {path: /proc, type: Directory}}
-        - {name: runtime-units, hostPath: {path: /run/systemd/system, type: Directory}}
+        - {name: kubernetes, hostPath: {path: /etc/kubernetes, type: Directory}}
+        - {name: machine-id, hostPath: {path: /etc/machine-id, type: File}}
         - {name: state, hostPath: {path: /var/lib/kubeadm-finalize, type: DirectoryOrCreate}}
         - {name: kubelet, hostPath: {path: /var/lib/kubelet, type: Directory}}
+        - {name: etc-systemd, hostPath: {path: /etc/systemd, type: Directory}}
+        - {name: usr-systemd, hostPath: {path: /usr/lib/systemd, type: Directory}}
+        - {name: lib-systemd, hostPath: {path: /lib/systemd, type: Directory}}
+        - {name: runtime-units, hostPath: {path: /run/systemd/system, type: Directory}}
+        # A distribution may have only one of these two, and a volume cannot be optional.
+        - {name: default, hostPath: {path: /etc/default, type: DirectoryOrCreate}}
+        - {name: sysconfig, hostPath: {path: /etc/sysconfig, type: DirectoryOrCreate}}
+        - {name: usr-bin, hostPath: {path: /usr/bin, type: Directory}}
+        - {name: usr-local, hostPath: {path: /usr/local, type: Directory}}
+        - {name: proc, hostPath: {path: /proc, type: Directory}}
+        - {name: hidden, emptyDir: {}}

@@ -25,8 +25,18 @@ prometheusRule:
   enabled: false
   labels: {}
 
-# More directories of the node, if the kubelet's files are not in kubeadm's places. With repairs the agent may write to them.
+# More directories of the node, if the kubelet or its files are not in kubeadm's places, such as /opt/bin.
+# With repairs the agent may write to them.
 extraHostPaths: []
+# Directories that are covered with an empty one. Each must exist on every node, or the pod cannot start:
+# if the kubelet has another --root-dir, take out the first four. With repairs, device-plugins stays in view.
+hiddenPaths:
+  - /var/lib/kubelet/pods
+  - /var/lib/kubelet/plugins
+  - /var/lib/kubelet/plugins_registry
+  - /var/lib/kubelet/pod-resources
+  - /var/lib/kubelet/device-plugins
+  - /proc/sys/fs
 
 priorityClassName: system-node-critical
 nodeSelector:

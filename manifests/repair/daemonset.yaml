@@ -16,11 +16,15 @@ spec:
             - --repair
             - --max-concurrent-repairs=1
           volumeMounts:
-            - {name: kubernetes, mountPath: /host/etc/kubernetes}
+            - {name: kubernetes, mountPath: /host/etc/kubernetes, readOnly: false}
             - {name: state, mountPath: /host/var/lib/kubeadm-finalize, readOnly: false}
             - {name: kubelet, mountPath: /host/var/lib/kubelet, readOnly: false}
+            # The kubelet's socket here shows that it has got through its start-up.
+            - {mountPath: /host/var/lib/kubelet/device-plugins, $patch: delete}
+            # The file that opts a node out.
+            - {name: settings, mountPath: /host/etc/kubeadm-finalize, readOnly: true}
             # systemd's socket, to restart the kubelet. The directory, because systemd may make the socket anew.
             - {name: systemd, mountPath: /host/run/systemd, readOnly: true}
       volumes:
-        - {name: kubernetes, hostPath: {path: /etc/kubernetes, type: Directory}}
+        - {name: settings, hostPath: {path: /etc/kubeadm-finalize, type: DirectoryOrCreate}}
         - {name: systemd, hostPath: {path: /run/systemd, type: Directory}}

@@ -11,7 +11,22 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [list, create, update]
+    verbs: [list, create] # RBAC cannot limit these to a set of names
+  # Not the halt: only an administrator ends that. For more than ten repairs at a time, add names.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [update]
+    resourceNames:
+      - kubeadm-finalize-repair-0
+      - kubeadm-finalize-repair-1
+      - kubeadm-finalize-repair-2
+      - kubeadm-finalize-repair-3
+      - kubeadm-finalize-repair-4
+      - kubeadm-finalize-repair-5
+      - kubeadm-finalize-repair-6
+      - kubeadm-finalize-repair-7
+      - kubeadm-finalize-repair-8
+      - kubeadm-finalize-repair-9
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -37,7 +37,7 @@ func TestTheChartAndTheDashboard(t *testing.T) {
 	lab.Eventually(t, time.Minute, worker.Heartbeat)
 
 	before := worker.Mark()
-	release("install", "--create-namespace", "kubeadm-finalize", f.manifests+"/chart")
+	release("install", "--create-namespace", "kubeadm-finalize", f.manifests+"/chart", "--set=extraHostPaths={/opt}")
 	f.waitFor(map[string]string{"cp": "healthy", worker.Name: "warning KubeconfigNotRotating"})
 	insist(t, before.Untouched())
 	wantDashboard(f, map[string]string{
@@ -54,7 +54,7 @@ func TestTheChartAndTheDashboard(t *testing.T) {
 		c.Apply(fmt.Sprintf(operatorKind, kind, strings.ToLower(kind)+"s"))
 	}
 	c.Kubectl("wait", "--for=condition=Established", "crd", "--all")
-	release("upgrade", "kubeadm-finalize", f.manifests+"/chart", "--set=repair.enabled=true,podMonitor.enabled=true,prometheusRule.enabled=true")
+	release("upgrade", "kubeadm-finalize", f.manifests+"/chart", "--reuse-values", "--set=repair.enabled=true,podMonitor.enabled=true,prometheusRule.enabled=true")
 	f.waitFor(map[string]string{"cp": "healthy", worker.Name: "healthy"})
 	worker.WantSound(lab.Pointer)
 	inNamespace := func(args ...string) string {

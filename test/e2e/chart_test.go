@@ -14,6 +14,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/diff"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -55,20 +56,31 @@ func objectsIn(t *testing.T, manifests []byte) map[string]runtime.Object {
 		if daemons, ok := object.(*appsv1.DaemonSet); ok {
 			pod := daemons.Spec.Template.Spec
 			slices.SortFunc(pod.Volumes, func(a, b corev1.Volume) int { return cmp.Compare(a.Name, b.Name) })
-			slices.SortFunc(pod.Containers[0].VolumeMounts, func(a, b corev1.VolumeMount) int { return cmp.Compare(a.Name, b.Name) })
+			slices.SortFunc(pod.Containers[0].VolumeMounts, func(a, b corev1.VolumeMount) int { return cmp.Compare(a.MountPath, b.MountPath) })
 		}
 		objects[kind.Kind] = object
 	}
 }
 
+func TestTheChartLetsAgentsUpdateEachTurn(t *testing.T) {
+	rendered, err := renderChart(t, "repair.enabled=true,repair.maxConcurrent=12").Output()
+	insist(t, err)
+	names := objectsIn(t, rendered)["Role"].(*rbacv1.Role).Rules[1].ResourceNames
+	if len(names) != 12 || names[11] != "kubeadm-finalize-repair-11" {
+		t.Errorf("the Role names %q", names)
+	}
+}
+
 func TestTheChartRefusesBadValues(t *testing.T) {
 	for values, complaint := range map[string]string{
-		"repair.enable=true":     "'enable' not allowed",
-		"repair.enabled=yes":     "/repair/enabled",
-		"repair.maxConcurrent=0": "/repair/maxConcurrent",
-		"metrics.port=70000":     "/metrics/port",
-		"extraHostPaths={/}":     "/extraHostPaths/0",
-		"extraHostPaths={data}":  "/extraHostPaths/0",
+		"repair.enable=true":        "'enable' not allowed",
+		"repair.enabled=yes":        "/repair/enabled",
+		"repair.maxConcurrent=0":    "/repair/maxConcurrent",
+		"repair.maxConcurrent=1001": "/repair/maxConcurrent",
+		"hiddenPaths={pods}":        "/hiddenPaths/0",
+		"metrics.port=70000":        "/metrics/port",
+		"extraHostPaths={/}":        "/extraHostPaths/0",
+		"extraHostPaths={data}":     "/extraHostPaths/0",
 	} {
 		if out, err := renderChart(t, values).CombinedOutput(); err == nil || !strings.Contains(string(out), complaint) {
 			t.Errorf("%s: want %q, got %v:\n%s", values, complaint, err, out)

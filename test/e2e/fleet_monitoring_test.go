@@ -60,8 +60,12 @@ func TestNodeProblemDetectorExample(t *testing.T) {
 	}
 	n := lab.Shared(t).Worker(t)
 	probe := func() lab.Result {
-		return n.Exec(append([]string{"unshare", "--mount", "sh", "-ec", `for dir in /etc /usr /lib /proc /run/systemd/system /var/lib/kubelet /var/lib/kubeadm-finalize; do
-			mkdir -p $dir /host$dir; mount --bind -o ro $dir /host$dir; done; exec "$@"`, "sh", lab.Binary}, args...)...)
+		return n.Exec(append([]string{"unshare", "--mount", "sh", "-ec", `
+			for dir in /etc/kubernetes /etc/systemd /etc/default /etc/sysconfig /usr/lib/systemd /lib/systemd /usr/bin /usr/local /opt \
+				/proc /run/systemd/system /var/lib/kubelet /var/lib/kubeadm-finalize; do
+				mkdir -p $dir /host$dir; mount --rbind -o ro $dir /host$dir
+			done
+			touch /host/etc/machine-id; mount --bind -o ro /etc/machine-id /host/etc/machine-id; exec "$@"`, "sh", lab.Binary}, args...)...)
 	}
 	probe().WantExit(0)
 	makeOldEmbedded(n)

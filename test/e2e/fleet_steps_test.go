@@ -16,6 +16,14 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
+// A lab node's kubelet is below /opt, so the agent needs the patch that docs/fleet.md gives for that.
+const mountLabKubelet = `patches:
+  - target: {kind: DaemonSet}
+    patch: |
+      - {op: add, path: /spec/template/spec/volumes/-, value: {name: opt, hostPath: {path: /opt, type: Directory}}}
+      - {op: add, path: /spec/template/spec/containers/0/volumeMounts/-, value: {name: opt, mountPath: /host/opt, readOnly: true}}
+`
+
 // agentFleet is a cluster whose nodes hold the agent's image.
 type agentFleet struct {
 	t         *testing.T
@@ -28,6 +36,8 @@ type agentFleet struct {
 func newAgentFleet(t *testing.T, cluster *lab.Cluster, workers int) *agentFleet {
 	f := &agentFleet{t: t, cluster: cluster, cp: cluster.ControlPlane(t)}
 	f.manifests = copyManifests(f.cp)
+	base := f.manifests + "/base/kustomization.yaml"
+	f.cp.Write(base, append(f.cp.Read(base), mountLabKubelet...), 0o644)
 	archive := filepath.Join(t.TempDir(), "image.tar")
 	if out, err := exec.Command(lab.Repository("scripts/build-image"), lab.BinaryPath(), archive).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)

@@ -63,7 +63,13 @@ spec:
               mountPropagation: {{ . }}
               {{- end }}
             {{- end }}
+            {{- range .Values.hiddenPaths }}
+            {{- if not (and $repair (eq . "/var/lib/kubelet/device-plugins")) }}
+            - {name: hidden, mountPath: {{ print "/host" . | quote }}, readOnly: true}
+            {{- end }}
+            {{- end }}
       volumes:
+        - {name: hidden, emptyDir: {}}
         {{- range $directories }}
         - name: {{ .name }}
           hostPath: {path: {{ .path | quote }}, type: {{ .type | default "Directory" }}}

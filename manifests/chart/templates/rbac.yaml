@@ -9,7 +9,14 @@ kind: Role
 metadata:
   {{- include "kubeadm-finalize.metadata" . | nindent 2 }}
 rules:
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [update]
+    resourceNames:
+      {{- range until (max 10 .Values.repair.maxConcurrent | int) }}
+      - kubeadm-finalize-repair-{{ . }}
+      {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,0 +1,95 @@
+//go:build soak
+
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
+)
+
+// A pod with a Secret, which the kubelet keeps on a mount of its own, and a volume to write to.
+const neighbour = `apiVersion: v1
+kind: Secret
+metadata: {name: neighbour}
+stringData: {neighbours-file: text}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: neighbour}
+spec:
+  nodeName: w1
+  containers: [{name: pause, image: "lab.invalid/pause:1", volumeMounts: [{name: secret, mountPath: /secret}]}]
+  volumes: [{name: secret, secret: {secretName: neighbour}}]
+`
+
+// inAgent runs a command in the agent's container, with its mounts, user and capabilities.
+// The image has no tools, so they are the node's own, by way of its loader and libraries in /opt.
+func (f *agentFleet) inAgent(n *lab.Node, tool string, args ...string) lab.Result {
+	n.Shell(`mkdir -p /opt/tools; ldd /usr/bin/` + tool + ` | grep -o '/lib[^ ]*' | xargs cp -Ln -t /opt/tools
+		cp -Ln /lib*/ld-linux-* /opt/tools/loader`).WantExit(0)
+	pod := f.cluster.Kubectl("-n", "kubeadm-finalize", "get", "pods", "--field-selector=spec.nodeName="+n.Name, "-o", "name")
+	return f.cluster.TryKubectl(slices.Concat([]string{"-n", "kubeadm-finalize", "exec", pod, "--",
+		"/host/opt/tools/loader", "--library-path", "/host/opt/tools", "/host/usr/bin/" + tool}, args)...)
+}
+
+// TestWhatTheAgentCannotDo holds the real pod to what docs/fleet.md says of it.
+func TestWhatTheAgentCannotDo(t *testing.T) {
+	cluster := lab.Private(t, lab.Options{})
+	f := newAgentFleet(t, cluster, 1)
+	worker := f.workers[0]
+	worker.Write("/etc/kubeadm-finalize/token", []byte(lab.Token), 0o600)
+	cluster.Kubectl("apply", "-k", f.manifests+"/base")
+	f.waitFor(map[string]string{"cp": "healthy", worker.Name: "healthy"})
+	if status := f.cp.Finalize("cluster", "status", asAdministrator); strings.Contains(status.Stdout, "NotChecked") {
+		t.Error("the agent does not see all that it needs")
+	}
+	// This one comes later, so its mounts reach the agent by propagation.
+	cluster.Apply(neighbour)
+	cluster.Kubectl("wait", "--for=condition=Ready", "--timeout=3m", "pod/neighbour")
+
+	socketsOrSecret := []string{"(", "-type", "s", "-o", "-name", "neighbours-file", ")", "-print"}
+	worker.Exec(append([]string{"find", "/var/lib/kubelet"}, socketsOrSecret...)...).WantOutput("neighbours-file", "pod-resources/kubelet.sock")
+	onDisk := []string{"/host", "-path", "/host/proc", "-prune", "-o"}
+	if found := f.inAgent(worker, "find", append(onDisk, socketsOrSecret...)...); found.Stdout != "" {
+		t.Errorf("the agent sees:\n%s", found.Stdout)
+	}
+	f.inAgent(worker, "find", append(onDisk, "-name", "kubelet.conf", "-print")...).WantOutput("/host" + lab.KubeletConf)
+	if found := f.inAgent(worker, "find", append(onDisk, "!", "-type", "l", "-writable", "-print")...); found.Stdout != "" {
+		t.Errorf("the agent may write to:\n%s", found.Stdout)
+	}
+	f.inAgent(worker, "touch", "/host"+lab.KubeletConf).WantExit(1).WantOutput("Read-only file system")
+	for _, path := range []string{"/etc/passwd", "/etc/kubeadm-finalize/token", "/proc/sys/fs/file-max", "/run/systemd/private", "/run/containerd"} {
+		worker.Must("stat", path)
+		f.inAgent(worker, "stat", "/host"+path).WantExit(1).WantOutput("No such file")
+	}
+	f.inAgent(worker, "stat", "/host/proc/1/root/etc").WantExit(1).WantOutput("Permission denied")
+	f.inAgent(worker, "stat", "/var/run/secrets").WantExit(1).WantOutput("No such file")
+	// The manual warns of this one.
+	f.inAgent(f.cp, "test", "-r", "/host/etc/kubernetes/pki/ca.key").WantExit(0)
+
+	t.Log("the agent sees a flag that the kubelet does not have, and says so if it cannot see the kubelet")
+	worker.Write(extraArgsFile, []byte("KUBELET_EXTRA_ARGS=--network-plugin=cni\n"), 0o644)
+	f.checkNow(worker)
+	f.waitFor(map[string]string{worker.Name: "error NextStartFails"})
+	worker.Finalize("run").WantOutput("remove each such flag") // what "cluster status" advises leads to the exact step
+	f.cp.Write(f.manifests+"/base/kustomization.yaml", shippedFile(t, "manifests/base/kustomization.yaml"), 0o644)
+	cluster.Kubectl("apply", "-k", f.manifests+"/repair")
+	f.waitFor(map[string]string{worker.Name: "healthy"})
+	f.cp.Finalize("cluster", "status", asAdministrator, worker.Name).WantOutput("NotChecked", "/opt/bin/kubelet is not under this root")
+
+	for request, want := range map[string]string{
+		"update leases/kubeadm-finalize-repair-9": "yes",
+		"update leases/kubeadm-finalize-halt":     "no",
+		"delete leases/kubeadm-finalize-halt":     "no",
+		"get secrets":                             "no",
+	} {
+		answer := cluster.TryKubectl(append([]string{"-n", "kubeadm-finalize", "--as=system:serviceaccount:kubeadm-finalize:kubeadm-finalize-agent",
+			"auth", "can-i"}, strings.Fields(request)...)...)
+		if strings.TrimSpace(answer.Stdout) != want {
+			t.Errorf("want %q from %v", want, answer)
+		}
+	}
+}
