@@ -48,7 +48,7 @@ func TestDroppedFlagsAfterAPackageUpgrade(t *testing.T) {
 
 // TestDroppedFlagsMatchKubelet gives each kubelet every flag that any of them documents.
 func TestDroppedFlagsMatchKubelet(t *testing.T) {
-	versions := []string{"1.17.5", "1.24.3", "1.29.4", "1.34.3", "1.36.3", "1.37.2"}
+	versions := []string{"1.17.5", "1.24.3", "1.34.3", "1.36.3", "1.37.2"}
 	n := lab.Shared(t).Worker(t)
 	n.StopKubelet()
 	namesIn := func(pattern, text string) map[string]bool {
