@@ -148,11 +148,11 @@ func TestKubeadmWorksAfterARotation(t *testing.T) {
 	newcomer.WaitReady()
 	cp.Must("kubeadm", "certs", "renew", "all")
 	cp.Finalize("run", "--renew-control-plane").WantExit(0)
-	upgradeWithHook(cp, lab.Pointer, "apply", "v"+upgradeTo, "-y", "--patches", "/root/patches",
+	upgradeWithHook(cp, upgradeTo, lab.Pointer, "apply", "v"+upgradeTo, "-y", "--patches", "/root/patches",
 		"--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob")
 	// A certificate that was only just issued would not be renewed.
 	e.workers[0].Store(e.workers[0].Mint(-lab.Day, lab.Year))
-	upgradeWithHook(e.workers[0], lab.Pointer, "node")
+	upgradeWithHook(e.workers[0], upgradeTo, lab.Pointer, "node")
 	e.workers = append(e.workers, newcomer)
 	e.wantOneSetOfCAs()
 	e.wantWorking("upgraded")

@@ -12,10 +12,20 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
+// The newest upgrade whose programs need not be built from source.
 const upgradeFrom, upgradeTo = "1.33.4", "1.34.3"
 
+// From 1.35, kubeadm's preflight fails on a machine with cgroup v1.
+const ignoreCgroups = "--ignore-preflight-errors=SystemVerification"
+
 func TestUpgrade(t *testing.T) {
-	c := lab.Private(t, lab.Options{Version: upgradeFrom})
+	for _, step := range []struct{ from, to string }{{upgradeFrom, upgradeTo}, {"1.36.3", "1.37.2"}} {
+		t.Run(step.from, func(t *testing.T) { upgradeCluster(t, step.from, step.to) })
+	}
+}
+
+func upgradeCluster(t *testing.T, from, version string) {
+	c := lab.Private(t, lab.Options{Version: from})
 	cp := c.ControlPlane(t)
 	// The workers join first, as the old kubeadm cannot join an upgraded cluster.
 	hidden, byFlag, inConfig := c.Worker(t), c.Worker(t), c.Worker(t)
@@ -23,48 +33,51 @@ func TestUpgrade(t *testing.T) {
 	// kubeadm upgrades a control plane that we have renewed like any other.
 	cp.Finalize("install").WantExit(0)
 	makeDue(cp)
-	runUnattended(cp, "0").WantOutput("Restarting kube-apiserver", "Gave the turn back")
+	renewal := runUnattended(cp, "0").WantOutput("Proven: kube-apiserver", "Gave the turn back").Output()
+	if restarted, reloads := strings.Contains(renewal, "Restarting kube-apiserver"), from >= "1.34"; restarted == reloads {
+		t.Errorf("the API server must be restarted before 1.34, and only then:\n%s", renewal)
+	}
 	cp.Finalize("uninstall").WantExit(0)
 	// In a cluster's first five minutes, the signer's certificate would expire before kubeadm's.
 	cp.Store(cp.Mint(-lab.Day, lab.Year))
 	makeOldEmbedded(cp)
-	if log := upgradeWithHook(cp, lab.Pointer, "apply", "v"+upgradeTo, "-y", "--patches", "/root/patches",
+	if log := upgradeWithHook(cp, version, lab.Pointer, "apply", "v"+version, "-y", "--patches", "/root/patches", ignoreCgroups,
 		"--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob"); strings.Contains(log, "RotationChanged") {
 		t.Error("rotation was on all along")
 	}
-	upgradeHiddenExpiry(t, hidden)
-	upgradeRotationOffByFlag(t, byFlag)
-	upgradeRotationOffInConfig(t, inConfig)
+	upgradeHiddenExpiry(t, hidden, version)
+	upgradeRotationOffByFlag(t, byFlag, version)
+	upgradeRotationOffInConfig(t, inConfig, version)
 }
 
 // The node is Ready on its store, while the certificate in kubelet.conf has expired.
-func upgradeHiddenExpiry(t *testing.T, n *lab.Node) {
+func upgradeHiddenExpiry(t *testing.T, n *lab.Node, version string) {
 	n.Embed(n.Mint(-400*lab.Day, lab.Year))
 	insist(t, n.Heartbeat())
-	n.Install(upgradeTo, "kubeadm")
+	n.Install(version, "kubeadm")
 	n.Exec("kubeadm", "upgrade", "node").WantExit(1).WantOutput("Unauthorized")
-	upgradeWithHook(n, lab.Pointer, "node")
+	upgradeWithHook(n, version, lab.Pointer, "node", ignoreCgroups)
 }
 
-func upgradeRotationOffByFlag(t *testing.T, n *lab.Node) {
+func upgradeRotationOffByFlag(t *testing.T, n *lab.Node, version string) {
 	n.SetRotation(false)
 	n.Write("/etc/default/kubelet", []byte("KUBELET_EXTRA_ARGS=--rotate-certificates=false\n"), 0o644)
 	makeOldEmbedded(n)
-	if log := upgradeWithHook(n, lab.Embedded, "node"); strings.Contains(log, "RotationChanged") {
+	if log := upgradeWithHook(n, version, lab.Embedded, "node", ignoreCgroups); strings.Contains(log, "RotationChanged") {
 		t.Error("the flag has kept rotation off")
 	}
 }
 
-func upgradeRotationOffInConfig(t *testing.T, n *lab.Node) {
+func upgradeRotationOffInConfig(t *testing.T, n *lab.Node, version string) {
 	n.StopKubelet()
 	n.SetRotation(false)
 	n.Remove(lab.CertDir + "/kubelet-client*")
 	makeOldEmbedded(n)
-	if log := upgradeWithHook(n, lab.Pointer, "node"); !strings.Contains(log, "rotation was off before kubeadm regenerated config.yaml, and is now on") {
+	if log := upgradeWithHook(n, version, lab.Pointer, "node", ignoreCgroups); !strings.Contains(log, "rotation was off before kubeadm regenerated config.yaml, and is now on") {
 		t.Error("there is no warning that kubeadm has turned rotation on")
 	}
 
-	n.Must("kubeadm", "upgrade", "node") // a second backup must not hide the first
+	n.Must("kubeadm", "upgrade", "node", ignoreCgroups) // a second backup must not hide the first
 	before := n.Mark()
 	var outcome hookResult
 	if n.Finalize("upgrade", "node", "--certificate-renewal=false", "-o", "json").WantExit(0).Decode(&outcome); !outcome.found("RotationChanged") {
@@ -74,12 +87,12 @@ func upgradeRotationOffInConfig(t *testing.T, n *lab.Node) {
 }
 
 // upgradeWithHook wants a sound node with the new kubelet and a new certificate, and returns the hook's output.
-func upgradeWithHook(n *lab.Node, form lab.Form, args ...string) string {
+func upgradeWithHook(n *lab.Node, version string, form lab.Form, args ...string) string {
 	t := n.T()
 	t.Helper()
 	// The hook's command puts the new kubelet in place and restarts it, as a package may.
 	n.Must("mv", "/opt/bin/kubelet", "/opt/bin/kubelet.old")
-	n.Install(upgradeTo, "kubeadm", "kubelet")
+	n.Install(version, "kubeadm", "kubelet")
 	n.Shell("cd /opt/bin; mv kubelet kubelet.new; mv kubelet.old kubelet").WantExit(0)
 	install := []string{"--", "sh", "-ec", "mv /opt/bin/kubelet.new /opt/bin/kubelet; systemctl restart kubelet"}
 
@@ -98,8 +111,8 @@ func upgradeWithHook(n *lab.Node, form lab.Form, args ...string) string {
 	}
 	n.WantSound(form)
 	lab.Eventually(t, time.Minute, func() error {
-		if version := n.Cluster.Kubectl("get", "node", n.Name, "-o", "jsonpath={.status.nodeInfo.kubeletVersion}"); version != "v"+upgradeTo {
-			return fmt.Errorf("the kubelet is %s", version)
+		if running := n.Cluster.Kubectl("get", "node", n.Name, "-o", "jsonpath={.status.nodeInfo.kubeletVersion}"); running != "v"+version {
+			return fmt.Errorf("the kubelet is %s", running)
 		}
 		return nil
 	})
