@@ -37,7 +37,6 @@ spec:
 // startClients has an administrator and an old pod write through the load balancer. The result stops them, and wants no failure.
 func (e *estate) startClients() (stop func()) {
 	cp, worker := e.cps[0], e.workers[0]
-	e.Kubectl("create", "configmap", "writer")
 	e.Kubectl("create", "rolebinding", "writer", "--clusterrole=edit", "--serviceaccount=default:default")
 	cp.Must("systemd-run", "--unit=writer", "-p", "StandardOutput=truncate:/root/written", e.Program("writer"), adminKubeconfig)
 	e.Apply(fmt.Sprintf(oldPod, worker.Name))

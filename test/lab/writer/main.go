@@ -27,6 +27,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
+// objects is how many ConfigMaps are written in turn. Each has its turn again only after its last write has timed out.
+const objects = 120
+
 type report struct {
 	Writes   int
 	Failures []string
@@ -57,9 +60,11 @@ func main() {
 			break
 		}
 		work.Go(func() {
-			patch := fmt.Appendf(nil, `{"data":{"at":"%d"}}`, now.UnixNano())
-			err := connect().writer.CoreV1().RESTClient().Patch(types.MergePatchType).Namespace(metav1.NamespaceDefault).
-				Resource("configmaps").Name("writer").Body(patch).MaxRetries(0).Do(context.Background()).Error()
+			// Writes that wait for one object retry each other's conflicts, and never catch up after a short stall.
+			name := fmt.Sprint("writer-", os.Getpid(), "-", now.UnixMilli()/100%objects)
+			patch := fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q},"data":{"at":"%d"}}`, name, now.UnixNano())
+			err := connect().writer.CoreV1().RESTClient().Patch(types.ApplyPatchType).Namespace(metav1.NamespaceDefault).
+				Resource("configmaps").Name(name).Param("fieldManager", "writer").Body(patch).MaxRetries(0).Do(context.Background()).Error()
 			mutex.Lock()
 			defer mutex.Unlock()
 			if seen.Writes++; err != nil {
