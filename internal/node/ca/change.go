@@ -124,7 +124,7 @@ func (c *trustChange) editKey(t target) error {
 	_, notOurs := pki.Parse(t.signer.CertPEM(), edit.Before.Data)
 	_, noCertificate := certutil.ParseCertsPEM(edit.Before.Data)
 	switch {
-	case t.signingFile != "" || noCertificate == nil:
+	case t.signingFile == c.node.keyFile(t.name) || noCertificate == nil:
 		edit.After.Data = slices.Concat(t.signer.KeyPEM(), t.signer.CertPEM())
 	case notOurs == nil:
 		return nil

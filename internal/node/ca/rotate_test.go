@@ -254,6 +254,19 @@ func TestAFailedRequestIsMadeAgain(t *testing.T) {
 	w.wantNoTrace(manifest, keys)
 }
 
+func TestAKillWhileClearingAwayIsNotUndone(t *testing.T) {
+	w := newWorld(t)
+	key := w.cps[0].Read(testnode.PKIDir + "ca.key")
+	w.start(pki.ClusterCA)
+	for w.killAfterOneWrite(0, back) {
+		w.wantWorking()
+	}
+	w.cps[0].Write(testnode.PKIDir+"ca.key", key) // the first write after the proof
+	if w.killAfterOneWrite(0, back) {
+		t.Error("the next run puts the certificate back into ca.key")
+	}
+}
+
 func TestAnOldCAThatExpiresInMidRotation(t *testing.T) {
 	w := newWorld(t)
 	old := w.certs(0, "ca.crt")
