@@ -195,9 +195,10 @@ func (s *Service) Restart(ctx context.Context) error {
 		return fmt.Errorf("cannot restart %s: %w", s, err)
 	}
 	// The API server stops listening at once, and finishes its requests. It would wait a minute for its
-	// watchers too, so it gets the time that the kubelet would give it.
+	// watchers too, so it gets the time that the kubelet would give it. So does etcd: the last thing
+	// that a leader does is to hand over, and without that every member's writes wait for an election.
 	grace := quickStop
-	if s.Name() == constants.KubeAPIServer && s.plan.Facts.Server.Reachable() {
+	if (s.Name() == constants.KubeAPIServer || s.Name() == constants.Etcd) && s.plan.Facts.Server.Reachable() {
 		grace = seen.Grace
 	}
 	draining, cancel := context.WithTimeout(ctx, grace)
