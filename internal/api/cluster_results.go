@@ -8,7 +8,7 @@ import (
 // State sums up one node.
 type State string
 
-// The states, worst first. Only an agent's fresh report makes a node healthy.
+// The states, worst first. Only an agent's fresh report, with every check made, makes a node healthy.
 const (
 	StateError   State = "error"
 	StateWarning State = "warning"

@@ -77,7 +77,7 @@ func TestWhatTheAgentCannotDo(t *testing.T) {
 	worker.Finalize("run").WantOutput("remove each such flag") // what "cluster status" advises leads to the exact step
 	f.cp.Write(f.manifests+"/base/kustomization.yaml", shippedFile(t, "manifests/base/kustomization.yaml"), 0o644)
 	cluster.Kubectl("apply", "-k", f.manifests+"/repair")
-	f.waitFor(map[string]string{worker.Name: "healthy"})
+	f.waitFor(map[string]string{worker.Name: "unknown"})
 	f.cp.Finalize("cluster", "status", asAdministrator, worker.Name).WantOutput("NotChecked", "/opt/bin/kubelet is not under this root")
 
 	for request, want := range map[string]string{

@@ -47,7 +47,7 @@ func (s *Snapshot) nodeStatus(name string, backlog backlog) api.ClusterNode {
 		add(api.ReportUnreadable.Code, "%v", facts.reportErr)
 	case report != nil && !fresh:
 		add(api.ReportStale.Code, "the agent last reported %s", s.relative(report.Heartbeat))
-	case report != nil && !silent:
+	case report != nil && !silent && !slices.ContainsFunc(node.Findings, api.Finding.LeavesUnchecked):
 		node.State = api.StateHealthy
 	}
 

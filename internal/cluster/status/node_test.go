@@ -45,6 +45,10 @@ func TestNodeStates(t *testing.T) {
 			alive(f)
 			f.Publish("w1", testcluster.Lasting(testpki.Day, aNote), api.Heartbeat)
 		}, api.StateHealthy, "Note/info", testpki.Day},
+		"its agent could not see everything": {func(f *testcluster.Fixture) {
+			alive(f)
+			f.Publish("w1", testcluster.Lasting(testpki.Day, api.ReportedFinding{Code: api.NotChecked.Code, Severity: api.Info}), 0)
+		}, api.StateUnknown, "NotChecked/info", testpki.Day},
 		"not ready, but heard": {func(f *testcluster.Fixture) {
 			f.Node("w1", "False", 0)
 			f.Publish("w1", testcluster.Lasting(testpki.Day), 0)

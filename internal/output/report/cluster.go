@@ -29,10 +29,14 @@ func ClusterStatus(out io.Writer, s api.ClusterStatus) error {
 	}
 	fmt.Fprintf(table, "\n%s: %d error, %d warning, %d unknown, %d healthy\n",
 		api.Plural(len(s.Nodes), "node"), s.Summary.Error, s.Summary.Warning, s.Summary.Unknown, s.Summary.Healthy)
-	if s.Summary.Unknown > 0 {
+	if slices.ContainsFunc(s.Nodes, lacksAgent) {
 		fmt.Fprintln(table, "A node is unknown unless an agent reports on it. To install the agent:  kubectl apply -k manifests/base")
 	}
 	return cmp.Or(table.Flush(), buffered.Flush())
+}
+
+func lacksAgent(n api.ClusterNode) bool {
+	return n.State == api.StateUnknown && !slices.ContainsFunc(n.Findings, api.Finding.LeavesUnchecked)
 }
 
 // NodeNames prints the nodes as "kubectl get -o name" does.
