@@ -2,7 +2,6 @@
 package staticpod
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -195,8 +194,8 @@ func (s *Service) Restart(ctx context.Context) error {
 		return fmt.Errorf("cannot restart %s: %w", s, err)
 	}
 	// The API server stops listening at once, and finishes its requests. It would wait a minute for its
-	// watchers too, so it gets the time that the kubelet would give it. So does etcd: the last thing
-	// that a leader does is to hand over, and without that every member's writes wait for an election.
+	// watchers too, so it gets the time that the kubelet would give it. So does etcd: one that
+	// still leads hands over last of all, and without that every member's writes wait for an election.
 	grace := quickStop
 	if (s.Name() == constants.KubeAPIServer || s.Name() == constants.Etcd) && s.plan.Facts.Server.Reachable() {
 		grace = seen.Grace
@@ -214,7 +213,10 @@ func (s *Service) makeWay(ctx context.Context) error {
 	apiServer := s.plan.Service(constants.KubeAPIServer)
 	switch {
 	case s.Name() == constants.Etcd:
-		if err := cmp.Or(s.obstacle(s.plan.Facts), s.checkQuorumHolds(ctx)); err != nil {
+		if err := s.obstacle(s.plan.Facts); err != nil {
+			return err
+		}
+		if err := s.releaseEtcd(ctx); err != nil {
 			return err
 		}
 		// This node's API server uses no other member. Once it has stopped listening, no request waits for this one.
