@@ -11,12 +11,13 @@ render() {
 	((minor >= 22)) || version=v1beta2 edits+='; /^patches:/d'
 	((minor >= 19)) || edits+='; s/cluster-signing-duration/experimental-&/'
 	[[ $2 == cp* ]] || edits+='; /^controlPlane:/d'
+	[ -n "${LAB_SHUTDOWN_DELAY:-}" ] || edits+='; /^apiServer:/,+2d'
 	if ! has_old_etcd; then
 		edits+='; /^etcd:/d'
 		rm -f "$root/root/patches/etcd+json.yaml"
 	fi
 	sed -e "s/@VERSION@/$version/; s/@K8S@/$LAB_K8S/; s/@SIGNING@/$LAB_SIGNING/; s/@LEASE@/$LAB_LEASE/" \
-		-e "s/@API@/$subnet.10/; s/@ENDPOINT@/$(endpoint)/; $edits" \
+		-e "s/@API@/$subnet.10/; s/@ENDPOINT@/$(endpoint)/; s/@DELAY@/${LAB_SHUTDOWN_DELAY:-}/; $edits" \
 		"$here/$1" >"$root/root/kubeadm.yaml"
 }
 

@@ -10,6 +10,9 @@ kind: ClusterConfiguration
 kubernetesVersion: v@K8S@
 controlPlaneEndpoint: "@ENDPOINT@:6443"
 etcd: {local: {imageTag: 3.4.16-0}}
+apiServer:
+  extraArgs:
+  - {name: shutdown-delay-duration, value: @DELAY@}
 controllerManager:
   extraArgs:
   - {name: cluster-signing-duration, value: @SIGNING@}

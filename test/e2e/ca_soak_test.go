@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -34,17 +35,32 @@ spec:
   volumes: [{name: share, hostPath: {path: /share}}]
 `
 
-// startClients has an administrator and an old pod write through the load balancer. The result stops them, and wants no failure.
+// etcdTerm grows by one with each change of etcd's leader.
+func (e *estate) etcdTerm() int {
+	var status struct {
+		RaftTerm int `json:",string"`
+	}
+	e.cps[0].Exec("curl", "-sS", "--cacert", clusterPKI+"etcd/ca.crt", "--cert", clusterPKI+"apiserver-etcd-client.crt", "--key", clusterPKI+"apiserver-etcd-client.key",
+		"-d", "{}", "https://127.0.0.1:2379/v3/maintenance/status").WantExit(0).Decode(&status)
+	return status.RaftTerm
+}
+
+// droppedByEtcd matches what a write gets if it reaches etcd's leader in the milliseconds in which that hands over.
+var droppedByEtcd = regexp.MustCompile("etcdserver: request timed out|raft proposal dropped")
+
+// startClients has an administrator and an old pod write through the load balancer. The result stops them.
+// It wants no failure, but for the one write that each change of etcd's leader may cost: nothing can prevent that.
 func (e *estate) startClients() (stop func()) {
 	cp, worker := e.cps[0], e.workers[0]
 	e.Kubectl("create", "rolebinding", "writer", "--clusterrole=edit", "--serviceaccount=default:default")
 	cp.Must("systemd-run", "--unit=writer", "-p", "StandardOutput=truncate:/root/written", e.Program("writer"), adminKubeconfig)
 	e.Apply(fmt.Sprintf(oldPod, worker.Name))
 	e.Kubectl("wait", "--for=condition=Ready", "pod/old-pod", "--timeout=3m")
-	began, pid := time.Now(), worker.Must("pgrep", "-x", "writer")
+	began, pid, term := time.Now(), worker.Must("pgrep", "-x", "writer"), e.etcdTerm()
 	return func() {
 		e.t.Helper()
-		elapsed := time.Since(began)
+		elapsed, handOvers := time.Since(began), e.etcdTerm()-term
+		e.t.Logf("FIGURE etcd's leader changed %d times", handOvers)
 		cp.Must("systemctl", "stop", "writer")
 		worker.Shell("kill " + pid).WantExit(0) // which fails if the pod was restarted
 		e.Kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/old-pod", "--timeout=2m")
@@ -52,7 +68,10 @@ func (e *estate) startClients() (stop func()) {
 			var seen written
 			insist(e.t, json.Unmarshal(report, &seen))
 			e.t.Logf("FIGURE %s: %d of %d writes failed in %s; the longest gaps in leadership: %v", client, len(seen.Failures), seen.Writes, elapsed.Round(time.Second), seen.Gaps)
-			if seen.wantNoFailure(e.t); float64(seen.Writes) < 9*elapsed.Seconds() {
+			if others := slices.DeleteFunc(slices.Clone(seen.Failures), droppedByEtcd.MatchString); len(others) > 0 || len(seen.Failures) > handOvers {
+				seen.wantNoFailure(e.t)
+			}
+			if float64(seen.Writes) < 9*elapsed.Seconds() {
 				e.t.Error("that is far fewer than ten a second")
 			}
 		}
@@ -94,6 +113,7 @@ func TestCARotation(t *testing.T) {
 
 func TestCAsChangeUnderLoad(t *testing.T) {
 	t.Setenv("LAB_BALANCER_CHECKS", "1")
+	t.Setenv("LAB_SHUTDOWN_DELAY", "10s") // haproxy takes up to six seconds to notice
 	e := newEstate(t, lab.Options{Balancer: true}, 3, 4)
 	cp, sleeper := e.cps[0], e.workers[3]
 	e.workers = e.workers[:3]
