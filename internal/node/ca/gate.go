@@ -83,9 +83,14 @@ func (n *node) check(ctx context.Context, cluster Cluster, r *rotation, to api.S
 		g.settling = []string{err.Error()}
 		return g
 	}
-	if g.behind = g.seen.outOfStep(n.facts.Name, r, to); g.behind != nil {
-		return g
+	if g.behind = g.seen.outOfStep(n.facts.Name, r, to); g.behind == nil {
+		g.checkMove(ctx, to)
 	}
+	return g
+}
+
+func (g *gate) checkMove(ctx context.Context, to api.Stage) {
+	r := g.r
 	if to > r.Stage {
 		g.checkAuthentication(ctx)
 	}
@@ -98,7 +103,6 @@ func (n *node) check(ctx context.Context, cluster Cluster, r *rotation, to api.S
 	if ca := r.of(pki.ClusterCA); ca != nil {
 		g.checkClusterCA(ctx, *ca, to)
 	}
-	return g
 }
 
 func (g *gate) checkClusterCA(ctx context.Context, ca succession, to api.Stage) {

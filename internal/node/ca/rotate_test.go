@@ -157,6 +157,43 @@ func TestNoOrderOfCommandsBreaksTheCluster(t *testing.T) {
 	}
 }
 
+// runPod adds a pod that has read kube-root-ca.crt at that time.
+func (w *world) runPod(name string, started time.Time) {
+	must(w.objects.CoreV1().Pods("default").Create(w.t.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+			Sources: []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: rootCAConfigMap}}}},
+		}}}}},
+		Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}}}},
+	}, metav1.CreateOptions{}))
+}
+
+// TestTheSecondNodeIsToldWhenToConfirm goes on to stage 5, back to stage 1, and on to the end.
+func TestTheSecondNodeIsToldWhenToConfirm(t *testing.T) {
+	w := newWorld(t)
+	w.runPod("old", time.Now().Add(-time.Hour))
+	w.start()
+	var confirmed []api.Stage
+	for _, direction := range slices.Concat(slices.Repeat([]Direction{Forward}, 4), slices.Repeat([]Direction{Back}, 4), slices.Repeat([]Direction{Forward}, 5)) {
+		to := w.status(1).Stage + api.Stage(direction)
+		w.check(w.try(0, moving(direction, true)))
+		told, toldHere := w.status(0).Next, w.status(1).Next
+		// A node does not know which way another has gone, so after a change of direction it may name that one.
+		if strings.HasPrefix(toldHere, "on cp2") && told != toldHere {
+			t.Errorf("before %q, cp1 says %q and cp2 says %q", to, told, toldHere)
+		}
+		if strings.HasSuffix(told, " --confirm") {
+			confirmed = append(confirmed, to)
+			wantError(t, w.try(1, moving(direction, false)), "needs your word")
+		}
+		w.check(w.try(1, moving(direction, strings.HasSuffix(told, " --confirm"))))
+		w.workerFollows()
+	}
+	if want := []api.Stage{api.StageRetire, api.StageTrust, api.StagePrepare, api.StageRetire, api.StageFinish}; !slices.Equal(confirmed, want) {
+		t.Errorf("--confirm was named for %v, want %v", confirmed, want)
+	}
+}
+
 func TestGates(t *testing.T) {
 	w := newWorld(t)
 	wantError(t, w.try(0, next), "no rotation is under way")
@@ -200,15 +237,8 @@ func TestGates(t *testing.T) {
 	w.workerFollows()
 	w.everywhere(next)
 
-	for pod, started := range map[string]time.Time{"old": time.Now().Add(-time.Hour), "young": time.Now().Add(time.Second)} {
-		must(w.objects.CoreV1().Pods("default").Create(t.Context(), &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: pod},
-			Spec: corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
-				Sources: []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: rootCAConfigMap}}}},
-			}}}}},
-			Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}}}},
-		}, metav1.CreateOptions{}))
-	}
+	w.runPod("old", time.Now().Add(-time.Hour))
+	w.runPod("young", time.Now().Add(time.Second))
 	wantError(t, w.try(0, moving(Forward, false)), ": default/old")
 	if pods := w.status(0).OldPods; !slices.Equal(pods, []string{"default/old"}) {
 		t.Error(pods)

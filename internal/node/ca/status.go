@@ -146,16 +146,25 @@ func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster
 	}
 	var names []string
 	var command string
+	from := lead // the stage of those that have the gate still before them
 	for _, peer := range peers {
 		if position := peer.in(r); position.Stage != lead || !position.Done {
 			names, command = append(names, peer.name), moveCommand(min(position.Stage, lead-1), lead)
 			if position.Stage > lead || lead == api.StageNone {
 				command = moveCommand(lead+1, lead)
 			}
+			if position.Stage != lead {
+				from = position.Stage
+			}
 		}
 	}
 	if names != nil || r.CAs == nil {
 		status.Next = "on " + api.SomeOf(names, "node") + ":  " + command
+		status.ToConfirm = append(status.ToConfirm, n.claimsOfFollowers(ctx, cluster, seen, *r, from, lead)...)
+		// A node that has finished no longer knows the CAs, but the last gate asks only about the old pods.
+		if len(status.ToConfirm) > 0 || r.CAs == nil && from == api.StageRetire && len(status.OldPods) > 0 {
+			status.Next += " --confirm"
+		}
 		return
 	}
 	g := n.check(ctx, cluster, r, r.Stage+1)
@@ -173,6 +182,17 @@ func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster
 	if g.behind != nil && workers != nil {
 		status.Next = followNow(workers) + "\nthen " + status.Next
 	}
+}
+
+// claimsOfFollowers returns what the gate will ask of the nodes that have yet to make the move. Each is asked anew.
+func (n *node) claimsOfFollowers(ctx context.Context, cluster Cluster, seen view, r rotation, from, to api.Stage) []string {
+	if from == to || from == api.StageNone {
+		return nil
+	}
+	r.Stage = from
+	g := &gate{node: n, cluster: cluster, r: &r, seen: seen}
+	g.checkMove(ctx, to)
+	return g.toConfirm
 }
 
 // lacking says which of the CAs a node has not reported, or is "".
