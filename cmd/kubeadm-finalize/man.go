@@ -16,10 +16,10 @@ import (
 
 // Under this tag the program only writes its man pages, which keeps the generator out of the release:
 //
-//	go run -tags man ./cmd/kubeadm-finalize FOLDER
+//	go run -tags man ./cmd/kubeadm-finalize DIR
 func init() {
 	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: go run -tags man ./cmd/kubeadm-finalize FOLDER")
+		fmt.Fprintln(os.Stderr, "usage: go run -tags man ./cmd/kubeadm-finalize DIR")
 		os.Exit(exitFailed)
 	}
 	if err := writeManPages(os.Args[1]); err != nil {
