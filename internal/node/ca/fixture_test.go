@@ -63,6 +63,10 @@ func must[T any](value T, err error) T {
 func name(at int) string { return fmt.Sprint("cp", at+1) }
 
 func newWorld(t *testing.T) *world {
+	return newWorldWith(t, testpki.NewCA(testpki.Spec{}), testpki.NewCA(testpki.Spec{CommonName: pki.FrontProxyCA}), testpki.NewCA(testpki.Spec{CommonName: pki.EtcdCA}))
+}
+
+func newWorldWith(t *testing.T, ca, frontProxyCA, etcdCA *testpki.CA) *world {
 	// The kubelets' server hangs up, so that the engine goes by the files.
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
@@ -71,7 +75,6 @@ func newWorld(t *testing.T) *world {
 			connection.Close()
 		}
 	}()
-	ca := testpki.NewCA(testpki.Spec{})
 	w := &world{t: t, workerCAs: pki.Bundle{ca.Cert}, workerIssuer: ca.Cert, apiServices: "{}"}
 	objects := []runtime.Object{newNode("w1", nil)}
 	for at := range 2 {
@@ -81,14 +84,14 @@ func newWorld(t *testing.T) *world {
 		cp.LayOutControlPlane()
 		cp.Write(manager, fmt.Appendf(nil, "# ours\nspec: {containers: [{command: [manager, --cluster-signing-cert-file=%[1]sca.crt, --cluster-signing-key-file=%[1]sca.key]}]}\n", testnode.PKIDir))
 		cp.Write("/root/.profile", nil)
-		if w.cps = append(w.cps, cp); at > 0 {
-			for _, file := range []string{"etcd/ca.crt", "etcd/ca.key", "front-proxy-ca.crt", "front-proxy-ca.key"} {
-				cp.Write(testnode.PKIDir+file, w.cps[0].Read(testnode.PKIDir+file))
-			}
-			for leaf := range leafCAs {
-				cp.IssueLeaf(leaf, nil, -testpki.Day, testpki.Year)
-			}
+		for base, ca := range map[string]*testpki.CA{"front-proxy-ca": frontProxyCA, "etcd/ca": etcdCA} {
+			cp.Write(testnode.PKIDir+base+".crt", ca.CertPEM())
+			cp.Write(testnode.PKIDir+base+".key", ca.KeyPEM())
 		}
+		for leaf := range leafCAs {
+			cp.IssueLeaf(leaf, nil, -testpki.Day, testpki.Year)
+		}
+		w.cps = append(w.cps, cp)
 		objects = append(objects, newNode(name(at), map[string]string{"node-role.kubernetes.io/control-plane": ""}), &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: name(at), Labels: map[string]string{"component": "kube-apiserver", "tier": "control-plane"}},
 			Spec:       corev1.PodSpec{NodeName: name(at), Containers: []corev1.Container{{Command: []string{fmt.Sprint("--advertise-address=127.0.0.", at+1)}}}},
