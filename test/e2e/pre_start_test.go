@@ -61,7 +61,7 @@ func TestPreStartAndManualRun(t *testing.T) {
 
 	// The same with a hook that has work of its own, and so wants the lock.
 	n.Embed(n.Mint(-lab.Day, lab.Year))
-	n.Remove("/var/lib/kubeadm-finalize/journal.json")
+	n.Remove("/var/lib/kubeadm-finalize/ledger.json")
 	before := n.Mark()
 	n.Must("flock", "/var/lib/kubeadm-finalize/lock", "systemctl", "restart", "kubelet")
 	toolJournal(n, "kubelet").WantOutput("Doing nothing, because")

@@ -13,7 +13,10 @@ type Book struct {
 // Open returns the book of this installation. It first discards what another has left, apart from
 // its backups, and the key of a request that a person may still be carrying.
 func (f Folder) Open(present Installation) (*Book, error) {
-	stored, err := f.stored()
+	stored, split, err := f.stored()
+	if err == nil && split {
+		err = f.mergeOldJournal(stored)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -34,22 +37,16 @@ func (f Folder) Open(present Installation) (*Book, error) {
 // State returns the state as it is stored now.
 func (b *Book) State() State { return b.state }
 
-// Update stores a change of the state. It writes only the files that differ.
+// Update stores a change of the state. It writes nothing if the state stays the same.
 func (b *Book) Update(change func(*State)) error {
 	next := b.state
 	change(&next)
-	// The ledger comes last, so that it never claims a journal that another installation has left.
-	if next.Journal != b.state.Journal {
-		if err := save(b.Root, journalPath, next.Journal); err != nil {
-			return err
-		}
-		b.state.Journal = next.Journal
+	if reflect.DeepEqual(next, b.state) {
+		return nil
 	}
-	if !reflect.DeepEqual(next.Ledger, b.state.Ledger) {
-		if err := save(b.Root, ledgerPath, next.Ledger); err != nil {
-			return err
-		}
-		b.state.Ledger = next.Ledger
+	if err := save(b.Root, ledgerPath, next); err != nil {
+		return err
 	}
+	b.state = next
 	return nil
 }

@@ -7,36 +7,19 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 )
 
-// An older release drops the fields that it does not know when it rewrites a file, and the agent's
-// image may be older than the node's package. So journal.json never gains a field: whatever is new
-// goes into ledger.json, which such a release leaves alone.
-const (
-	journalPath = Dir + "/journal.json"
-	ledgerPath  = Dir + "/ledger.json"
-)
+const ledgerPath = Dir + "/ledger.json"
 
-// Kubelet is the name of the one service whose debt is kept in journal.json.
+// Kubelet is the kubelet's name as a service.
 const Kubelet = "kubelet"
 
-// State is what earlier runs did and left undone.
+// State is what earlier runs did and left undone. It is the content of ledger.json.
 type State struct {
-	Journal
-	Ledger
-}
-
-// Journal is about the kubelet and its client certificate.
-type Journal struct {
-	Owed     Owed     `json:"owed,omitzero"`
-	Issued   Issued   `json:"issued,omitzero"`
-	Replaced Replaced `json:"replaced,omitzero"`
-}
-
-// Ledger is about everything else.
-type Ledger struct {
 	// Installation is whom all stored state belongs to.
 	Installation Installation `json:"installation,omitzero"`
 	// FirstBackup is the lowest backup ID of this installation. Those below are never restored.
 	FirstBackup int `json:"firstBackup,omitempty"`
+	// Owed is the restart or proof that the kubelet still needs.
+	Owed Owed `json:"owed,omitzero"`
 	// OwedToOthers holds the debts to services other than the kubelet, by their names.
 	OwedToOthers map[string]Owed `json:"owedToOthers,omitempty"`
 	// Clocks holds, by service, how the clock stood when its latest debt was noted. An entry outlasts
@@ -46,6 +29,9 @@ type Ledger struct {
 	Turn bool `json:"turn,omitempty"`
 	// Undone holds the files whose latest change we have undone ourselves, by path.
 	Undone map[string]Undone `json:"undone,omitempty"`
+	// Issued and Replaced are about the kubelet's client certificate.
+	Issued   Issued   `json:"issued,omitzero"`
+	Replaced Replaced `json:"replaced,omitzero"`
 }
 
 // Owed records that a service must still be restarted, or proven to work. It is written before
@@ -146,7 +132,7 @@ func with[T comparable](old map[string]T, key string, value T) map[string]T {
 
 // State reads what earlier runs on this installation have stored. That of any other is ignored.
 func (f Folder) State(present Installation) (State, error) {
-	state, err := f.stored()
+	state, _, err := f.stored()
 	if err != nil || !state.Installation.isForeignTo(present) {
 		return state, err
 	}
@@ -154,13 +140,6 @@ func (f Folder) State(present Installation) (State, error) {
 	state = State{}
 	if len(ids) > 0 {
 		state.FirstBackup = ids[0] + 1
-	}
-	return state, err
-}
-
-func (f Folder) stored() (state State, err error) {
-	if state.Journal, err = loadOrEmpty[Journal](f.Root, journalPath); err == nil {
-		state.Ledger, err = loadOrEmpty[Ledger](f.Root, ledgerPath)
 	}
 	return state, err
 }

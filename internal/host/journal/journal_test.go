@@ -37,7 +37,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	}
 
 	at := time.Date(2026, 12, 25, 9, 0, 0, 0, time.UTC)
-	diff := cmp.Diff(State{Journal: Journal{Owed{at.Add(time.Second / 2), true}, Issued{"aa", at, at.AddDate(1, 0, 0)}, Replaced{"bb", true}}}, state) +
+	diff := cmp.Diff(State{Owed: Owed{at.Add(time.Second / 2), true}, Issued: Issued{"aa", at, at.AddDate(1, 0, 0)}, Replaced: Replaced{"bb", true}}, state) +
 		cmp.Diff(Pending{"w1", []byte("key"), []byte("cert"), "the given token", at}, pending) +
 		cmp.Diff([]Backup{{ID: 7, Time: at, RolledBack: true, Edits: []change.Edit{{
 			Path:   "/var/lib/kubelet/pki/kubelet-client-current.pem",
@@ -55,25 +55,27 @@ func TestTheFirstLedgerOpensWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	at := time.Date(2026, 12, 25, 9, 0, 0, 0, time.UTC)
-	want := Ledger{
+	want := State{
 		Installation: Installation{"aa", []string{"bb"}, "CC"}, FirstBackup: 3,
 		OwedToOthers: map[string]Owed{"kube-scheduler": {at, true}}, Undone: map[string]Undone{"/etc/kubernetes/kubelet.conf": {2, at}},
 	}
 	state, err := folder.State(want.Installation)
-	if diff := cmp.Diff(want, state.Ledger); diff != "" || err != nil {
+	if diff := cmp.Diff(want, state); diff != "" || err != nil {
 		t.Error(diff, err)
 	}
 }
 
 func TestADamagedJournalIsEmptyAndANewerOneIsRefused(t *testing.T) {
 	for content, refused := range map[string]bool{"": false, `{"version": 1, "content": {"owed": 3}}`: false, `{"version": 2, "content": {}}`: true} {
-		folder := newFolder(t)
-		if err := change.Write(folder.Root, journalPath, hostfs.Entry{Kind: hostfs.File, Data: []byte(content), Mode: 0o600}); err != nil {
-			t.Fatal(err)
-		}
-		state, err := folder.State(Installation{})
-		if journal := state.Journal; journal != (Journal{}) || refused != (err != nil) || refused && !strings.Contains(err.Error(), "has format 2") {
-			t.Errorf("%q gave %+v and %v", content, journal, err)
+		for _, path := range []string{ledgerPath, oldJournalPath} {
+			folder := newFolder(t)
+			if err := change.Write(folder.Root, path, hostfs.Entry{Kind: hostfs.File, Data: []byte(content), Mode: 0o600}); err != nil {
+				t.Fatal(err)
+			}
+			state, err := folder.State(Installation{})
+			if !cmp.Equal(state, State{}) || refused != (err != nil) || refused && !strings.Contains(err.Error(), "has format 2") {
+				t.Errorf("%q in %s gave %+v and %v", content, path, state, err)
+			}
 		}
 	}
 }
@@ -133,25 +135,28 @@ func TestACredentialThatChangesOftenDoesNotPushOutAnother(t *testing.T) {
 	}
 }
 
-// An older release rewrites journal.json with the fields that it knows, so no other may be in there.
-func TestNewStateStaysOutOfTheFilesOfFormatOne(t *testing.T) {
-	folder := newFolder(t)
-	if err := os.CopyFS(folder.Root.Dir()+Dir, os.DirFS("testdata/v1")); err != nil {
-		t.Fatal(err)
-	}
-	book := open(t, folder, Installation{Machine: "this"})
-	released := book.State().Owed
-	err := errors.Join(
-		book.Update(func(s *State) { s.SetOwed(Kubelet, Owed{}) }),
-		book.Update(func(s *State) {
-			s.SetOwed(Kubelet, released)
-			s.SetOwed("kube-scheduler", released)
-			s.SetUndone("/file", Undone{Times: 1})
-		}))
-	want, wantErr := os.ReadFile("testdata/v1/journal.json")
-	got, gotErr := folder.Root.ReadFile(journalPath)
-	if diff := cmp.Diff(string(want), string(got)); diff != "" || errors.Join(err, wantErr, gotErr) != nil {
-		t.Error(diff, err, wantErr, gotErr)
+func TestTheOldJournalIsMergedIntoTheLedger(t *testing.T) {
+	for name, killed := range map[string]bool{"in one run": false, "after a kill between the two files": true} {
+		t.Run(name, func(t *testing.T) {
+			folder, want := newFolder(t), releasedSample()
+			copySample(t, folder, "e97c7d6")
+			if killed {
+				if err := save(folder.Root, ledgerPath, want.State); err != nil {
+					t.Fatal(err)
+				}
+			}
+			book := open(t, folder, want.State.Installation)
+			wantSample(t, folder, want)
+
+			if err := book.Update(func(s *State) { s.SetOwed(Kubelet, Owed{}) }); err != nil {
+				t.Fatal(err)
+			}
+			want.State.Owed = Owed{}
+			wantSample(t, folder, want)
+			if folder.Root.Exists(oldJournalPath) {
+				t.Errorf("%s is still there", oldJournalPath)
+			}
+		})
 	}
 }
 

@@ -90,7 +90,7 @@ func TestEveryPrefixOfTheEditsIsSafeAndGetsFinished(t *testing.T) {
 		if err := change.Apply(root, change.Reverse(backup.Edits[made:])); err != nil {
 			t.Fatal(err)
 		}
-		g.Remove(journal.Dir + "/journal.json") // it is written after the last edit
+		g.Remove(journal.Dir + "/ledger.json") // what the run did is recorded after the last edit
 
 		if crashed := g.facts(); couldStart && crashed.NextStart().Exit != nil || couldWork && crashed.StartFault() != nil {
 			t.Fatalf("after %d of %d edits: %v", made, len(backup.Edits), crashed.StartFault())
