@@ -70,14 +70,14 @@ func TestADeniedUserIsToldToRunAsRoot(t *testing.T) {
 }
 
 func TestAnImmutablePathIsNamedAndNothingIsChanged(t *testing.T) {
-	const store, state = "/var/lib/kubelet/pki", "/var/lib/kubeadm-finalize"
+	const store, state, keys = "/var/lib/kubelet/pki", "/var/lib/kubeadm-finalize", "/var/lib/kubelet/kubeadm-finalize"
 	for _, test := range []struct{ path, attribute, state, command string }{
 		{"/etc/kubernetes/kubelet.conf", "i", "immutable", "run"},
 		{"/etc/kubernetes/kubelet.conf", "a", "append-only", "run --dry-run"},
 		{"/etc/kubernetes", "i", "immutable", "run -o json"},
 		{store, "a", "append-only", "run"},
 		{state, "i", "immutable", "run"},
-		{state, "a", "append-only", "certs request"},
+		{keys, "a", "append-only", "certs request"},
 		{"/out", "a", "append-only", "certs request --out /out/w1.csr"},
 		{"/out", "i", "immutable", "certs request --out /out/new/w1.csr"},
 		{"/out", "a", "append-only", "status --metrics-file /out/kubelet.prom"},
@@ -88,6 +88,7 @@ func TestAnImmutablePathIsNamedAndNothingIsChanged(t *testing.T) {
 			node.Embed(node.Mint(-400*testpki.Day, testpki.Year))
 			node.Write("/out/other", nil)
 			orFail(t, os.MkdirAll(node.Path(state), 0o700))
+			orFail(t, os.MkdirAll(node.Path(keys), 0o700))
 			if out, err := exec.Command("chattr", "+"+test.attribute, node.Path(test.path)).CombinedOutput(); err != nil {
 				t.Skipf("chattr needs root and a file system with attributes: %v: %s", err, out)
 			}

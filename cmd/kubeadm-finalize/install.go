@@ -62,7 +62,7 @@ func newUninstallCommand(a *app) *cobra.Command {
 	bindInstallation(a, cmd, func(ctx context.Context, options install.Options) error {
 		err := install.Uninstall(ctx, options)
 		if err == nil && options.Root.Exists(journal.Dir) {
-			options.Say(fmt.Sprintf("The backups in %q stay, and they hold private keys", journal.Dir))
+			options.Say(fmt.Sprintf("The backups that are listed in %q stay. They hold private keys, and kubeadm reset removes them", journal.Dir+"/backups"))
 		}
 		return err
 	})

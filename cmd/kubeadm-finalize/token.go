@@ -17,14 +17,14 @@ import (
 	tokenutil "k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 const tokenPrompt = `Paste the bootstrap token or the "kubeadm join" command (it is not shown): `
 
-// standingTokenFile reaches both the hook and the timer, which share no setting for flags that only "run" takes.
-const standingTokenFile = "/etc/kubeadm-finalize/token"
+const standingTokenFile = journal.TokenFile
 
 // token returns the bootstrap token to use, or "". A file that nobody has named for this very run
 // is usually not there, and whatever is wrong with it must not stop a repair that needs no token.
@@ -34,6 +34,9 @@ func (r *repairFlags) token(ctx context.Context, a *app, options repair.Options)
 		file, optional = standingTokenFile, true
 	}
 	token, err := r.readToken(ctx, a, options.Surveyor.Root, file)
+	if err == nil && optional && file == standingTokenFile {
+		err = refuseTokenOfEarlierInstallation(options.Surveyor.Root)
+	}
 	if err == nil || !optional {
 		return token, err
 	}
@@ -41,6 +44,14 @@ func (r *repairFlags) token(ctx context.Context, a *app, options repair.Options)
 		options.Say("preflight", "WARNING: going on without a token: "+err.Error())
 	}
 	return "", nil
+}
+
+func refuseTokenOfEarlierInstallation(root hostfs.Root) error {
+	left, err := journal.Folder{Root: root}.TokenFileLeftByReset()
+	if left {
+		return fmt.Errorf("%s was written before this node was reset", standingTokenFile)
+	}
+	return err
 }
 
 // readToken reads --token if file is "". Its errors never quote the input.

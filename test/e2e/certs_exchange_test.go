@@ -50,7 +50,7 @@ func recoverByExchange(t *testing.T, cp, worker *lab.Node, form lab.Form, expire
 		t.Errorf("installing it again: %v", err)
 	}
 	worker.WantSound(form)
-	if worker.Exists("/var/lib/kubeadm-finalize/request.json") || len(worker.CSRs()) != requests {
+	if worker.Exists("/var/lib/kubelet/kubeadm-finalize/request.json") || len(worker.CSRs()) != requests {
 		t.Errorf("the pending key is left behind, or the cluster was asked: %v", worker.CSRs())
 	}
 }

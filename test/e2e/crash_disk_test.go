@@ -13,12 +13,12 @@ import (
 // TestUnwritableFolder makes each directory that a repair writes to fail in turn.
 func TestUnwritableFolder(t *testing.T) {
 	var cases lab.Subtests
-	for _, dir := range []string{ownStateDir, lab.CertDir, "/etc/kubernetes"} {
+	for _, dir := range []string{ownStateDir, nodeKeyDir, lab.CertDir, "/etc/kubernetes"} {
 		for _, fault := range []struct{ name, cause, cure, says string }{
 			{"full", "cat /dev/zero >%s/filler || true", "rm %s/filler", "no space left"},
 			{"read-only", "mount -o remount,bind,ro %s", "mount -o remount,bind,rw %s", "read-only"},
 		} {
-			cases.Add(filepath.Base(dir)+"/"+fault.name, func(t *testing.T, n *lab.Node) {
+			cases.Add(filepath.Base(filepath.Dir(dir))+"-"+filepath.Base(dir)+"/"+fault.name, func(t *testing.T, n *lab.Node) {
 				renewIntoStore.damage(n)
 				moveToSmallDisk(n, dir)
 				n.Shell(fmt.Sprintf(fault.cause, dir)).WantExit(0)

@@ -110,7 +110,7 @@ func (b *crashBench) wantFinished() {
 	if points := bytes.Contains(n.Read(lab.KubeletConf), []byte(lab.Current)); points != b.rotation || time.Until(cert.NotAfter) < 30*lab.Day {
 		b.t.Fatalf("kubelet.conf points at the store: %t; its certificate ends at %v", points, cert.NotAfter)
 	}
-	b.wantNoLitter(n.OnDisk("/etc/kubernetes", lab.CertDir, ownStateDir))
+	b.wantNoLitter(n.OnDisk("/etc/kubernetes", lab.CertDir, ownStateDir, nodeKeyDir))
 }
 
 func (b *crashBench) wantNoLitter(files lab.Files) {

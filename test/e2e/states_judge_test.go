@@ -10,7 +10,10 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
-const ownStateDir = "/var/lib/kubeadm-finalize"
+const (
+	ownStateDir = "/var/lib/kubeadm-finalize"
+	nodeKeyDir  = "/var/lib/kubelet/kubeadm-finalize"
+)
 
 // toolAnswer holds the fields of "status -o json" and "run -o json" that the scenarios look at.
 type toolAnswer struct {
@@ -98,7 +101,7 @@ func wantKubeletStarts(n *lab.Node) {
 // wantNoWrite requires that nothing of the kubelet's or the tool's is written while the commands run.
 func wantNoWrite(n *lab.Node, commands func()) {
 	n.T().Helper()
-	paths := []string{"/etc/kubernetes", lab.CertDir, movedCertDir, ownStateDir}
+	paths := []string{"/etc/kubernetes", lab.CertDir, movedCertDir, ownStateDir, nodeKeyDir}
 	before := n.OnDisk(paths...)
 	commands()
 	if touched := before.Touched(n.OnDisk(paths...)); len(touched) > 0 {

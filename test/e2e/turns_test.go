@@ -145,7 +145,7 @@ func TestAKillAfterEachWriteLeavesTheOthersServing(t *testing.T) {
 				restartAndHear(victim)
 			}
 			// Every round starts from the same files, so that its steps are the same.
-			victim.Shell(`rm -rf /var/lib/kubeadm-finalize /var/lib/kubelet/kubeadm-finalize-installation
+			victim.Shell(`rm -rf /var/lib/kubeadm-finalize /var/lib/kubelet/kubeadm-finalize* /etc/kubernetes/manifests/.kubeadm-finalize
 				find /etc/kubernetes -name '.*' -type f -delete; cd /root/due
 				for file in $(find . -name '*.crt' -o -name '*.conf' ! -name kubelet.conf); do
 					cmp -s $file /etc/kubernetes/$file || { cp -a $file /etc/kubernetes/$file.new; mv /etc/kubernetes/$file{.new,}; }

@@ -5,7 +5,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 )
@@ -15,7 +18,7 @@ const stagedSuffix = ".kubeadm-finalize-tmp"
 
 const maxSweptEntries = 1 << 20
 
-// staged is new content that waits beside its destination.
+// staged is new content that waits on the same mount as its destination.
 type staged struct {
 	path      string // as the node sees it, for errors
 	host      string
@@ -44,7 +47,7 @@ func stage(root hostfs.Root, path string, entry hostfs.Entry) (staged, error) {
 		if entry.Kind == hostfs.Link {
 			err = os.Symlink(entry.Target, step.temporary)
 		} else {
-			err = step.writeFile(entry)
+			err = step.writeFile(root, entry)
 		}
 	}
 	if err != nil {
@@ -53,12 +56,13 @@ func stage(root hostfs.Root, path string, entry hostfs.Entry) (staged, error) {
 	return step, hostfs.PathError("write", path, err)
 }
 
-func (s staged) writeFile(entry hostfs.Entry) error {
+func (s *staged) writeFile(root hostfs.Root, entry hostfs.Entry) error {
 	file, err := os.OpenFile(s.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	s.shelter(root)
 	if entry.Owner != nil {
 		// Without root a file cannot be given away, and there is no kubelet to mind.
 		if err := file.Chown(entry.Owner.UID, entry.Owner.GID); err != nil && os.Geteuid() == 0 {
@@ -77,7 +81,32 @@ func (s staged) writeFile(entry hostfs.Entry) error {
 	return file.Sync()
 }
 
-func (s staged) swap() error {
+// shelters are the directories below /etc/kubernetes that "kubeadm reset" empties, the one that fewer pods mount first.
+// The kubelet ignores a manifest whose name starts with a dot.
+var shelters = []string{
+	filepath.Join(constants.KubernetesDir, constants.ManifestsSubDirName),
+	filepath.Join(constants.KubernetesDir, constants.DefaultCertificateDir),
+}
+
+// shelter moves a temporary file out of /etc/kubernetes while it is still empty. A reset removes only
+// the names that it knows there, and so would leave the key of a kubeconfig that a killed run was writing.
+// Where this rename works, so does the one back. If no shelter is on the same mount, the file stays.
+func (s *staged) shelter(root hostfs.Root) {
+	if dir, err := root.HostPath(constants.KubernetesDir); err != nil || dir != filepath.Dir(s.host) {
+		return
+	}
+	name := filepath.Base(s.temporary)
+	for _, shelter := range shelters {
+		path := filepath.Join(shelter, name)
+		host, err := root.HostEntryPath(path)
+		if err == nil && CheckMutable(root, path) == nil && os.Rename(s.temporary, host) == nil {
+			s.temporary = host
+			return
+		}
+	}
+}
+
+func (s *staged) swap() error {
 	if s.temporary != "" {
 		return hostfs.PathError("replace", s.path, os.Rename(s.temporary, s.host))
 	}
@@ -87,11 +116,11 @@ func (s staged) swap() error {
 	return nil
 }
 
-func (s staged) sync() error {
+func (s *staged) sync() error {
 	return hostfs.PathError("sync the directory of", s.path, syncDir(filepath.Dir(s.host)))
 }
 
-func (s staged) discard() {
+func (s *staged) discard() {
 	if s.temporary != "" {
 		_ = os.Remove(s.temporary) // gone already after a swap
 	}
@@ -123,14 +152,25 @@ func MakeDir(host string, mode fs.FileMode) error {
 	return syncDir(parent)
 }
 
-// Sweep removes what a killed run left staged in the directories. The caller must hold the lock.
-func Sweep(root hostfs.Root, dirs ...string) {
+// Leftovers lists what a killed run left staged for the files in the directories.
+func Leftovers(root hostfs.Root, dirs ...string) (paths []string) {
+	if slices.Contains(dirs, constants.KubernetesDir) {
+		dirs = slices.Concat(dirs, shelters)
+	}
 	for _, dir := range dirs {
-		entries, _ := root.ReadDir(dir, maxSweptEntries) // litter harms nothing, so neither does a failure
+		entries, _ := root.ReadDir(dir, maxSweptEntries) // most nodes lack some of the directories
 		for _, entry := range entries {
 			if strings.HasSuffix(entry.Name(), stagedSuffix) {
-				_ = Write(root, filepath.Join(dir, entry.Name()), hostfs.Entry{Kind: hostfs.Absent})
+				paths = append(paths, filepath.Join(dir, entry.Name()))
 			}
 		}
+	}
+	return paths
+}
+
+// Sweep removes the Leftovers, as far as it can. The caller must hold the lock.
+func Sweep(root hostfs.Root, dirs ...string) {
+	for _, path := range Leftovers(root, dirs...) {
+		_ = Write(root, path, hostfs.Entry{Kind: hostfs.Absent}) // a repair must go on; the end of the run tries again, and reports a failure
 	}
 }

@@ -1,9 +1,11 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +17,9 @@ import (
 )
 
 const (
+	// backupDir has a link to each backup. The files hold keys, and so are in one of the keyDirs.
 	backupDir        = Dir + "/backups"
+	backupPrefix     = "backup-"
 	keptBackups      = 10
 	maxBackupDirSize = 10_000
 )
@@ -30,38 +34,81 @@ type Backup struct {
 	Staged bool `json:"staged,omitempty"`
 }
 
-// Path is the file that holds the backup.
+// Path is the link to the backup, by which people know it.
 func (b Backup) Path() string { return fmt.Sprintf("%s/%06d.json", backupDir, b.ID) }
+
+func backupName(id int) string { return fmt.Sprintf("%s%06d.json", backupPrefix, id) }
 
 // NewBackup numbers and stores a change that is about to be made.
 func (b *Book) NewBackup(backup Backup) (Backup, error) {
-	ids, err := b.BackupIDs()
+	next, err := b.nextBackupID()
 	if err != nil {
 		return Backup{}, err
 	}
-	backup.ID, backup.Time = max(1, b.state.FirstBackup), backup.Time.UTC().Truncate(time.Second)
-	if len(ids) > 0 {
-		backup.ID = max(backup.ID, ids[0]+1)
-	}
-	host, err := b.Root.HostPath(backupDir)
-	if err == nil {
-		err = hostfs.PathError("create", backupDir, change.MakeDir(host, 0o700))
-	}
-	if err != nil {
-		return Backup{}, err
-	}
+	backup.ID, backup.Time = max(next, b.state.FirstBackup), backup.Time.UTC().Truncate(time.Second)
 	return backup, b.SaveBackup(backup)
 }
 
+func (f Folder) nextBackupID() (int, error) {
+	listed, err := f.listBackups()
+	if len(listed) == 0 {
+		return 1, err
+	}
+	return listed[0].id + 1, err
+}
+
 // SaveBackup replaces a stored backup.
-func (f Folder) SaveBackup(backup Backup) error { return save(f.Root, backup.Path(), backup) }
+func (f Folder) SaveBackup(backup Backup) error {
+	data, err := encode(backup)
+	if err != nil {
+		return err
+	}
+	return f.storeBackup(backup.ID, f.keyDirFor(backup.Edits), data)
+}
+
+// storeBackup writes the file and then the link, so that a backup is whole as soon as it is listed.
+func (f Folder) storeBackup(id int, dir string, data []byte) error {
+	file := filepath.Join(dir, backupName(id))
+	if err := makePrivateDir(f.Root, backupDir); err != nil {
+		return err
+	}
+	// A relative link also works for somebody who looks at the node's disk from outside.
+	target, err := f.Root.Resolve(backupDir)
+	if err == nil {
+		target, err = filepath.Rel(target, file)
+	}
+	if err == nil {
+		err = write(f.Root, file, data)
+	}
+	if err == nil {
+		err = change.Write(f.Root, Backup{ID: id}.Path(), hostfs.Entry{Kind: hostfs.Link, Target: target})
+	}
+	if err != nil {
+		return err
+	}
+	return f.removeBackupFiles(id, dir)
+}
 
 // RemoveBackup deletes a backup.
-func (f Folder) RemoveBackup(backup Backup) error { return remove(f.Root, backup.Path()) }
+func (f Folder) RemoveBackup(backup Backup) error {
+	if err := remove(f.Root, backup.Path()); err != nil {
+		return err
+	}
+	return f.removeBackupFiles(backup.ID, "")
+}
+
+func (f Folder) removeBackupFiles(id int, exceptIn string) (err error) {
+	for _, dir := range keyDirs {
+		if dir != exceptIn {
+			err = errors.Join(err, remove(f.Root, filepath.Join(dir, backupName(id))))
+		}
+	}
+	return err
+}
 
 // Backup reads one backup.
 func (f Folder) Backup(id int) (Backup, error) {
-	backup, err := load[Backup](f.Root, Backup{ID: id}.Path())
+	backup, err := load[Backup](f.Root, cmp.Or(f.backupFile(id), Backup{ID: id}.Path()))
 	backup.ID = id
 	if err != nil && remedy.Of(err) == "" {
 		err = remedy.With(err, "move that file away to use the other backups")
@@ -69,22 +116,59 @@ func (f Folder) Backup(id int) (Backup, error) {
 	return backup, err
 }
 
-// BackupIDs lists the backups, newest first.
-func (f Folder) BackupIDs() ([]int, error) {
+// backupFile returns the file that holds a backup, or "" if its link leads to nothing. It does not follow
+// the link, which may lead elsewhere in the agent's pod than on the node.
+func (f Folder) backupFile(id int) string {
+	path := Backup{ID: id}.Path()
+	if info, err := lstat(f.Root, path); err != nil || info.Mode()&fs.ModeSymlink == 0 {
+		return path // releases up to e97c7d6 wrote the file itself here
+	}
+	for _, dir := range keyDirs {
+		file := filepath.Join(dir, backupName(id))
+		if _, err := f.Root.Stat(file); !errors.Is(err, fs.ErrNotExist) {
+			return file // any other error is for the reader to report
+		}
+	}
+	if f.Root.Exists(path) {
+		return path // somebody has made a link of their own
+	}
+	return ""
+}
+
+// listedBackup is one entry of backupDir.
+type listedBackup struct {
+	id   int
+	file string // as backupFile returns it
+}
+
+func (l listedBackup) inBackupDir() bool { return filepath.Dir(l.file) == backupDir }
+
+// listBackups returns the newest first.
+func (f Folder) listBackups() ([]listedBackup, error) {
 	entries, err := f.Root.ReadDir(backupDir, maxBackupDirSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	var ids []int
+	var listed []listedBackup
 	for _, entry := range entries {
 		number, isJSON := strings.CutSuffix(entry.Name(), ".json")
 		if id, err := strconv.Atoi(number); isJSON && err == nil {
-			ids = append(ids, id)
+			listed = append(listed, listedBackup{id, f.backupFile(id)})
 		}
 	}
-	slices.Sort(ids)
-	slices.Reverse(ids)
-	return ids, nil
+	slices.SortFunc(listed, func(a, b listedBackup) int { return cmp.Compare(b.id, a.id) })
+	return listed, nil
+}
+
+// BackupIDs lists the backups, newest first. Those that a reset has removed are left out.
+func (f Folder) BackupIDs() (ids []int, err error) {
+	listed, err := f.listBackups()
+	for _, entry := range listed {
+		if entry.file != "" {
+			ids = append(ids, entry.id)
+		}
+	}
+	return ids, err
 }
 
 // PruneBackups keeps the newest ten backups, and the newest ten of each file that they replace, so

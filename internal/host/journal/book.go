@@ -11,7 +11,7 @@ type Book struct {
 }
 
 // Open returns the book of this installation. It first discards what another has left, apart from
-// its backups, and the key of a request that a person may still be carrying.
+// its backups, which are never restored, and the key of a request that a person may still be carrying.
 func (f Folder) Open(present Installation) (*Book, error) {
 	stored, split, err := f.stored()
 	if err == nil && split {

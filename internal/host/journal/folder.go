@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -17,7 +19,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Dir holds all of our own state. It holds keys, so only root may enter.
+// Dir holds our own state. "kubeadm reset" leaves it, so it must hold no key or token.
 const Dir = "/var/lib/kubeadm-finalize"
 
 // formatVersion is stored in every file. See docs/state.md before changing what any of them holds.
@@ -43,12 +45,12 @@ type Folder struct{ Root hostfs.Root }
 // trying until ctx ends.
 func (f Folder) Lock(ctx context.Context, wait bool) (unlock func(), err error) {
 	path := filepath.Join(Dir, "lock")
+	if err := makePrivateDir(f.Root, Dir); err != nil {
+		return nil, err
+	}
 	host, err := f.Root.HostPath(path)
 	if err != nil {
 		return nil, err
-	}
-	if err := change.MakeDir(filepath.Dir(host), 0o700); err != nil {
-		return nil, change.ExplainRefusal(f.Root, Dir, hostfs.PathError("create", Dir, err))
 	}
 	if info, err := f.Root.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, remedy.With(hostfs.PathError("lock", path, hostfs.ErrNotRegular), "remove it, then run this again")
@@ -64,7 +66,7 @@ func (f Folder) Lock(ctx context.Context, wait bool) (unlock func(), err error) 
 	if !locked {
 		return nil, remedy.With(ErrBusy, "wait for it to end, then run this again")
 	}
-	change.Sweep(f.Root, Dir, backupDir)
+	change.Sweep(f.Root, append([]string{Dir, backupDir}, keyDirs...)...)
 	return func() { _ = lock.Unlock() }, nil
 }
 
@@ -75,7 +77,7 @@ type envelope[T any] struct {
 
 // sizeLimit is the same for writing and reading, so that whatever is saved can be loaded.
 func sizeLimit(path string) int {
-	if filepath.Dir(path) == backupDir {
+	if filepath.Dir(path) == backupDir || strings.HasPrefix(filepath.Base(path), backupPrefix) {
 		return maxBackupSize
 	}
 	return hostfs.MaxFileSize
@@ -109,19 +111,43 @@ func loadOrEmpty[T any](root hostfs.Root, path string) (T, error) {
 	return content, err
 }
 
-func save[T any](root hostfs.Root, path string, content T) error {
+func encode[T any](content T) ([]byte, error) {
 	data, err := json.MarshalIndent(envelope[T]{formatVersion, content}, "", "  ")
+	return append(data, '\n'), err
+}
+
+func save[T any](root hostfs.Root, path string, content T) error {
+	data, err := encode(content)
 	if err != nil {
 		return err
 	}
-	if limit := sizeLimit(path); len(data) >= limit {
+	return write(root, path, data)
+}
+
+func write(root hostfs.Root, path string, data []byte) error {
+	if limit := sizeLimit(path); len(data) > limit {
 		return hostfs.PathError("write", path, hostfs.TooLargeError{Limit: limit})
 	}
-	return change.Write(root, path, hostfs.Entry{Kind: hostfs.File, Data: append(data, '\n'), Mode: 0o600})
+	if err := makePrivateDir(root, filepath.Dir(path)); err != nil {
+		return err
+	}
+	return change.Write(root, path, hostfs.Entry{Kind: hostfs.File, Data: data, Mode: 0o600})
 }
 
 func remove(root hostfs.Root, path string) error {
+	// On a read-only mount, even removing a file that does not exist is an error.
+	if _, err := lstat(root, path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	return change.Write(root, path, hostfs.Entry{Kind: hostfs.Absent})
+}
+
+func lstat(root hostfs.Root, path string) (fs.FileInfo, error) {
+	host, err := root.HostEntryPath(path)
+	if err != nil {
+		return nil, err
+	}
+	return os.Lstat(host)
 }
 
 // WriteFailed gives a failed write its next step, unless it has one, or is merely to be tried again. It keeps nil.

@@ -62,9 +62,13 @@ func digest(data []byte) string {
 // foreign to none. One CA in common is enough, so that a CA's rotation is no new installation.
 func (i Installation) isForeignTo(present Installation) bool {
 	sharesCA := slices.ContainsFunc(i.CAKeys, func(key string) bool { return slices.Contains(present.CAKeys, key) })
-	return i.Marker != "" && i.Marker != present.Marker ||
+	return i.wasResetBefore(present) ||
 		i.Machine != "" && present.Machine != "" && i.Machine != present.Machine ||
 		len(i.CAKeys) > 0 && len(present.CAKeys) > 0 && !sharesCA
+}
+
+func (i Installation) wasResetBefore(present Installation) bool {
+	return i.Marker != "" && i.Marker != present.Marker
 }
 
 // updatedTo keeps what cannot be determined now, as when kubelet.conf is lost.

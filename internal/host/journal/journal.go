@@ -136,10 +136,7 @@ func (f Folder) State(present Installation) (State, error) {
 	if err != nil || !state.Installation.isForeignTo(present) {
 		return state, err
 	}
-	ids, err := f.BackupIDs()
 	state = State{}
-	if len(ids) > 0 {
-		state.FirstBackup = ids[0] + 1
-	}
+	state.FirstBackup, err = f.nextBackupID()
 	return state, err
 }

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"errors"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -26,9 +25,7 @@ func newFolder(t *testing.T) Folder {
 // The files in testdata/v1 are a promise to users: add a directory for a new format, and never edit one.
 func TestFormatOneOpensWhole(t *testing.T) {
 	folder := newFolder(t)
-	if err := os.CopyFS(folder.Root.Dir()+Dir, os.DirFS("testdata/v1")); err != nil {
-		t.Fatal(err)
-	}
+	copySample(t, folder, "v1")
 	state, journalErr := folder.State(Installation{Machine: "any", Marker: "any"})
 	pending, pendingErr := folder.Pending(Renewal)
 	backups, backupsErr := folder.Backups()
@@ -51,9 +48,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 
 func TestTheFirstLedgerOpensWhole(t *testing.T) {
 	folder := newFolder(t)
-	if err := os.CopyFS(folder.Root.Dir()+Dir, os.DirFS("testdata/ledger-v1")); err != nil {
-		t.Fatal(err)
-	}
+	copySample(t, folder, "ledger-v1")
 	at := time.Date(2026, 12, 25, 9, 0, 0, 0, time.UTC)
 	want := State{
 		Installation: Installation{"aa", []string{"bb"}, "CC"}, FirstBackup: 3,

@@ -57,6 +57,7 @@ func releasedSample() sample {
 
 func copySample(t *testing.T, folder Folder, name string) {
 	t.Helper()
+	put(t, folder, kubeletConfig, nil) // the node has joined before the sample was written
 	if err := os.CopyFS(folder.Root.Dir()+Dir, os.DirFS("testdata/"+name)); err != nil {
 		t.Fatal(err)
 	}

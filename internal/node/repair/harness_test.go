@@ -118,7 +118,7 @@ func (w *world) csrs() int {
 	return csrs
 }
 
-func (w *world) kubeletFiles() map[string]string { return w.Snapshot("/etc", "/var/lib/kubelet") }
+func (w *world) kubeletFiles() map[string]string { return w.Snapshot("/etc", testnode.CertDir) }
 
 // changes lists the edits without their content, which holds new keys.
 func changes(outcome repair.Outcome) (list []string) {

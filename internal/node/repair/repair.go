@@ -178,7 +178,7 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 		defer cancel()
 	}
 	r := newRun(options)
-	err := work(r, ctx)
+	err := r.secureKeys(ctx, work(r, ctx))
 
 	facts := r.plan.Facts
 	if r.book != nil && (r.outcome.Changed() || r.outcome.Verified) {

@@ -10,10 +10,10 @@ import (
 	tokenutil "k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
-// recoveryName is in the kubelet's certificate directory, which "kubeadm reset" empties.
 const recoveryName = "kubeadm-finalize-recovery.json"
 
 // RecoveryToken is what a worker stores in order to come back after its certificate has expired.
@@ -53,10 +53,33 @@ type Recovery struct {
 	Err error
 	// Unread says that the file could not be looked at, and so may hold a good token.
 	Unread bool
+	// Misplaced has the file that e97c7d6 wrote in a certificate directory which a reset does not empty, if there is one.
+	Misplaced []journal.Move
 }
 
-func readRecovery(root hostfs.Root, dir string) (found Recovery) {
-	path := filepath.Join(dir, recoveryName)
+// readRecovery looks in the kubelet's certificate directory if "kubeadm reset" empties that, and otherwise in our own.
+func readRecovery(root hostfs.Root, certDir string) Recovery {
+	beside, apart := filepath.Join(certDir, recoveryName), filepath.Join(journal.NodeKeyDir, recoveryName)
+	switch {
+	case journal.EmptiedByReset(root, certDir):
+		return readRecoveryFile(root, beside)
+	case !root.Exists(beside):
+		return readRecoveryFile(root, apart)
+	}
+	left, err := journal.Folder{Root: root}.LeftByReset(beside)
+	if err != nil {
+		return Recovery{File: File{Path: beside}, Err: err, Unread: true}
+	}
+	path := beside
+	if left {
+		path = apart
+	}
+	found := readRecoveryFile(root, path)
+	found.Misplaced = []journal.Move{{From: beside, To: apart}}
+	return found
+}
+
+func readRecoveryFile(root hostfs.Root, path string) (found Recovery) {
 	if found.File, found.Err = readFile(root, path); found.Err != nil || !found.File.Exists() {
 		found.File.Path, found.Unread = path, found.Err != nil
 		return found

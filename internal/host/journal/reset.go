@@ -1,0 +1,60 @@
+package journal
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+)
+
+const maxKubeletDirSize = 10_000
+
+// wasReset reports whether the ledger belongs to an installation that has been reset, and returns the ledger.
+func (f Folder) wasReset() (bool, State, error) {
+	state, _, err := f.stored()
+	if err != nil {
+		return false, state, err
+	}
+	present, err := Identify(f.Root, nil)
+	return err == nil && state.Installation.wasResetBefore(present), state, err
+}
+
+// LeftByReset reports whether a file, in a place that "kubeadm reset" does not empty, was made before the latest reset.
+//
+// Releases up to e97c7d6 left keys in such places, and did not always note whose they were. But a reset
+// removes all that is in the kubelet's directory, so afterwards nothing in there is as old as the file.
+func (f Folder) LeftByReset(path string) (bool, error) {
+	created, _, err := f.Root.Created(path)
+	if err == nil {
+		var older bool
+		if older, err = f.kubeletDirHasEntryFrom(created); err == nil {
+			return !older, nil
+		}
+	}
+	if !errors.Is(err, errors.ErrUnsupported) {
+		return false, err
+	}
+	reset, _, err := f.wasReset()
+	return reset, err
+}
+
+// kubeletDirHasEntryFrom reports whether anything in the kubelet's directory existed at the given time.
+func (f Folder) kubeletDirHasEntryFrom(moment time.Time) (bool, error) {
+	entries, err := f.Root.ReadDir(constants.KubeletRunDirectory, maxKubeletDirSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	for _, entry := range entries {
+		created, written, err := f.Root.Created(filepath.Join(constants.KubeletRunDirectory, entry.Name()))
+		switch {
+		case errors.Is(err, fs.ErrNotExist): // the kubelet has just removed it
+		case err != nil:
+			return false, err
+		case !created.After(moment), !written.After(moment): // a copy to a new disk keeps only the second time
+			return true, nil
+		}
+	}
+	return false, nil
+}
