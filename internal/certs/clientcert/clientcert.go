@@ -55,9 +55,12 @@ func Ensure(ctx context.Context, order Order) (Result, error) {
 		return result, err
 	}
 
-	err = change.Update(ctx, order.Root, order.Path, 0o600, func(present []byte) (next []byte, err error) {
+	err = change.Update(ctx, order.Root, order.Path, 0o600, func(present hostfs.Entry) (next []byte, err error) {
 		signer := pki.CA{Pair: ca, Now: order.Now()}
-		if result, err = order.judge(present, signer); err != nil || result.Issued == "" {
+		if result, err = order.judge(present.Data, signer); err != nil || result.Issued == "" {
+			return nil, err
+		}
+		if err := order.checkOwner(present, ca); err != nil {
 			return nil, err
 		}
 		if result.Pair, err = issue(ctx, signer, order.Subject); err != nil {

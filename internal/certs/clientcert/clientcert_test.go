@@ -205,3 +205,33 @@ func TestConcurrentCallsIssueOne(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherUserGetsNoKeyByCreatingTheFile(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file away")
+	}
+	const user = 1234
+	m := newMachine(t, 9*year)
+	give := func(content []byte) {
+		m.write(m.Path, content)
+		if err := os.Chown(m.host(m.Path), user, user); err != nil {
+			t.Fatal(err)
+		}
+	}
+	give(nil)
+	m.wantRefusal("belongs to user 1234")
+
+	// Only an administrator can have put a file into this directory, so it follows a change of the CA.
+	foreign := testpki.NewCA(testpki.Spec{}).Issue(testpki.Spec{CommonName: "backup"}).PEM()
+	give(foreign)
+	m.want(true)
+	if err := os.Chmod(m.host("/out"), 0o777|os.ModeSticky); err != nil {
+		t.Fatal(err)
+	}
+	m.at(300 * day).want(true)
+	if entry, _ := m.Root.Entry(m.Path); entry.Owner.UID != user {
+		t.Error("a renewal has taken the file from its user")
+	}
+	give(foreign)
+	m.wantRefusal("belongs to user 1234")
+}

@@ -20,7 +20,7 @@ func (o Order) judge(present []byte, ca pki.CA) (Result, error) {
 	}
 	pair, err := o.recognize(present)
 	if err != nil {
-		return Result{}, remedy.With(fmt.Errorf("%s is left as it is, because %w", o.Path, err), "give --out another file, or move that one away")
+		return Result{}, remedy.With(fmt.Errorf("%s is left as it is, because %w", o.Path, err), "give --out another file")
 	}
 	if reason := o.reasonToReplace(pair, ca); reason != "" || ca.Pair.ExpiredAt(ca.Now) {
 		return Result{Issued: reason}, ca.CheckClock()

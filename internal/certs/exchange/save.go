@@ -19,9 +19,9 @@ import (
 // Save writes a request or a certificate to a file. It replaces only an earlier one of the same
 // kind for the same node, so that a slip of the hand cannot cost a key or a CA.
 func Save(ctx context.Context, root hostfs.Root, path string, content []byte) error {
-	return change.Update(ctx, root, path, 0o644, func(present []byte) ([]byte, error) {
-		if len(bytes.TrimSpace(present)) > 0 && describe(present) != describe(content) {
-			return nil, remedy.With(fmt.Errorf("%s exists, and is not an earlier %s", path, describe(content)), "give --out another file, or remove that one")
+	return change.Update(ctx, root, path, 0o644, func(present hostfs.Entry) ([]byte, error) {
+		if len(bytes.TrimSpace(present.Data)) > 0 && describe(present.Data) != describe(content) {
+			return nil, remedy.With(fmt.Errorf("%s exists, and is not an earlier %s", path, describe(content)), "give --out another file")
 		}
 		return content, nil
 	})

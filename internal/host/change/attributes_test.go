@@ -133,7 +133,7 @@ func TestUpdateKeepsTheACLInEffect(t *testing.T) {
 	root, _ := fixture(t)
 	give(t, root, "/d/conf", accessName, oneReader(4))
 	for _, path := range []string{"/d/conf", "/d/dead"} {
-		must(t, Update(t.Context(), root, path, 0o600, func([]byte) ([]byte, error) { return []byte("new"), nil }))
+		must(t, Update(t.Context(), root, path, 0o600, func(hostfs.Entry) ([]byte, error) { return []byte("new"), nil }))
 	}
 	wantAttribute(t, root, "/d/conf", accessName, oneReader(4))
 	if got, err := root.Entry("/d/dead"); err != nil || got.Mode != 0o600 {

@@ -17,9 +17,9 @@ import (
 const lockRetry = 10 * time.Millisecond
 
 // Update replaces a file that the user has named, following any link to it. decide sees the present
-// content, which is empty if there is no file, and returns the next, or nil to leave it. Updates of
+// entry, which has no data if there is no file, and returns the next content, or nil to leave it. Updates of
 // one file take turns. The file keeps its owner and its ACL.
-func Update(ctx context.Context, root hostfs.Root, path string, mode os.FileMode, decide func(present []byte) ([]byte, error)) error {
+func Update(ctx context.Context, root hostfs.Root, path string, mode os.FileMode, decide func(present hostfs.Entry) ([]byte, error)) error {
 	const next = "name a regular file in a directory that you can write to"
 	path, err := root.Resolve(path)
 	if err != nil {
@@ -41,7 +41,7 @@ func Update(ctx context.Context, root hostfs.Root, path string, mode os.FileMode
 	if err != nil {
 		return remedy.With(err, next)
 	}
-	content, err := decide(present.Data)
+	content, err := decide(present)
 	if err != nil || content == nil {
 		return err
 	}
