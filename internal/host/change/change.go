@@ -24,6 +24,9 @@ type Edit struct {
 	After  hostfs.Entry `json:"after"`
 	// NoBackup is for a secret of which there must be no second copy. Such an edit cannot be rolled back.
 	NoBackup bool `json:"-"`
+	// Exclusive is for a secret at a path that the user has named. The file is created in place, and only if
+	// nothing is there. So a crash may leave the file cut off, but leaves no temporary copy beside it.
+	Exclusive bool `json:"-"`
 }
 
 // Action is the edit in one word: "write", "link" or "remove".
@@ -121,6 +124,10 @@ func apply(root hostfs.Root, edits []Edit) (done int, err error) {
 		}
 	}()
 	for _, edit := range edits {
+		if edit.Exclusive {
+			steps = append(steps, staged{})
+			continue
+		}
 		after, err := edit.withoutRevokedRights(root)
 		if err != nil {
 			return 0, err
@@ -132,6 +139,12 @@ func apply(root hostfs.Root, edits []Edit) (done int, err error) {
 		steps = append(steps, step)
 	}
 	for i, step := range steps {
+		if edits[i].Exclusive {
+			if err := create(root, edits[i]); err != nil {
+				return i, err
+			}
+			continue
+		}
 		if err := Expect(root, edits[i].Path, edits[i].Before); err != nil {
 			return i, err
 		}
