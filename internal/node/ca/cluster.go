@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	certutil "k8s.io/client-go/util/cert"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
-	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
@@ -29,6 +28,8 @@ import (
 // Cluster is the cluster, as its administrator reaches it from a control-plane node.
 type Cluster interface {
 	API() kubernetes.Interface
+	// ControlPlanes returns the machines of the control plane, whether or not their Nodes say so.
+	ControlPlanes(context.Context) ([]staticpod.Member, error)
 	// Probe asks one API server, verified by roots alone, whether it accepts a client's certificate.
 	Probe(ctx context.Context, url string, roots pki.Bundle, client *pki.Pair) (kube.Answer, error)
 	// TestCSR has the signer certify the kubelet's own key again. One label makes one request.
@@ -44,17 +45,25 @@ func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Fa
 	if err != nil {
 		return nil, err
 	}
-	return realCluster{admin, facts, surveyor.Now}, nil
+	return realCluster{admin, facts, surveyor}, nil
 }
 
 type realCluster struct {
 	*kube.Client
-	facts *diagnosis.Facts
-	now   func() time.Time
+	facts    *diagnosis.Facts
+	surveyor *survey.Surveyor
+}
+
+func (c realCluster) ControlPlanes(ctx context.Context) ([]staticpod.Member, error) {
+	etcd, err := staticpod.StackedEtcd(ctx, c.surveyor, c.facts)
+	if err != nil {
+		return nil, remedy.With(fmt.Errorf("the control-plane nodes cannot be determined: %w", err), "see why:  kubeadm-finalize status")
+	}
+	return staticpod.Members(ctx, c.API(), c.facts.Name, etcd)
 }
 
 func (c realCluster) Probe(ctx context.Context, url string, roots pki.Bundle, pair *pki.Pair) (kube.Answer, error) {
-	client, err := kube.New(kube.Endpoint{Server: url, CA: pki.EncodeChain(roots)}, kube.Identity{Pair: pair}, c.now)
+	client, err := kube.New(kube.Endpoint{Server: url, CA: pki.EncodeChain(roots)}, kube.Identity{Pair: pair}, c.surveyor.Now)
 	if err != nil {
 		return kube.Unknown, err
 	}
@@ -67,7 +76,7 @@ func (c realCluster) TestCSR(ctx context.Context, label string) (pki.Bundle, err
 	if best == nil {
 		return nil, errors.New("this node's kubelet has no certificate to ask with")
 	}
-	signer := issue.CSR{Endpoint: c.facts.Node.Endpoint, Identity: kube.Identity{Pair: best.Pair}, Now: c.now, Requester: label, Say: func(string) {}}
+	signer := issue.CSR{Endpoint: c.facts.Node.Endpoint, Identity: kube.Identity{Pair: best.Pair}, Now: c.surveyor.Now, Requester: label, Say: func(string) {}}
 	issued, err := signer.Issue(ctx, pki.Request{Subject: pki.NodeSubject(c.facts.Name), Key: best.Pair.Key()})
 	if err != nil {
 		return nil, err
@@ -79,10 +88,11 @@ func (c realCluster) APIServices(ctx context.Context) ([]byte, error) {
 	return c.API().Discovery().RESTClient().Get().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices").DoRaw(ctx)
 }
 
-// member is a Node. It has written its report itself, which thus can hold a rotation up but grants nothing.
+// member is a Node, or a machine of the control plane that has none. A Node has written its report itself, which thus can hold a rotation up but grants nothing.
 type member struct {
 	name                string
 	controlPlane, ready bool
+	lacksNode           bool
 	joined              time.Time
 	report              *api.TrustReport // nil if it has none
 	returnsUntil        time.Time
@@ -122,13 +132,16 @@ type view struct {
 }
 
 func observe(ctx context.Context, cluster Cluster) (seen view, err error) {
+	controlPlanes, err := cluster.ControlPlanes(ctx)
+	if err != nil {
+		return seen, err
+	}
 	core := cluster.API().CoreV1()
 	err = kube.Each(ctx, core.Nodes().List, kube.All, func(node *corev1.Node) {
-		_, controlPlane := node.Labels[constants.LabelNodeRoleControlPlane]
-		_, master := node.Labels["node-role.kubernetes.io/master"] // before 1.20
+		controlPlane := slices.ContainsFunc(controlPlanes, func(m staticpod.Member) bool { return m.Name == node.Name })
 		ready := api.ConditionOf(node, corev1.NodeReady)
 		seen.members = append(seen.members, member{
-			name: node.Name, controlPlane: controlPlane || master, joined: node.CreationTimestamp.Time,
+			name: node.Name, controlPlane: controlPlane, joined: node.CreationTimestamp.Time,
 			// A kubelet that reports can follow, even if it says that the node is not ready.
 			ready:  ready != nil && ready.Status != corev1.ConditionUnknown,
 			report: api.TrustReportIn(node.Annotations), returnsUntil: api.EnrolmentIn(node.Annotations).ReturnsUntil(),
@@ -136,6 +149,11 @@ func observe(ctx context.Context, cluster Cluster) (seen view, err error) {
 	})
 	if err != nil {
 		return seen, fmt.Errorf("the Nodes cannot be listed: %w", err)
+	}
+	for _, machine := range controlPlanes {
+		if !seen.member(machine.Name).controlPlane {
+			seen.members = append(seen.members, member{name: machine.Name, controlPlane: true, lacksNode: true})
+		}
 	}
 	info, err := core.ConfigMaps(metav1.NamespacePublic).Get(ctx, bootstrapapi.ConfigMapClusterInfo, metav1.GetOptions{})
 	if err != nil {
@@ -176,6 +194,8 @@ func (v view) outOfStep(self string, r *rotation, to api.Stage) (behind []string
 	for _, peer := range v.controlPlanes() {
 		switch position := peer.in(r); {
 		case peer.name == self:
+		case peer.lacksNode:
+			behind = append(behind, peer.name+" "+withoutNode)
 		case peer.position().UnderWay() && position.Rotation == "":
 			behind = append(behind, fmt.Sprintf("%s has begun another rotation", peer.name))
 		case position.Stage == to || position.Stage == r.Stage && position.Done:
@@ -189,6 +209,9 @@ func (v view) outOfStep(self string, r *rotation, to api.Stage) (behind []string
 	}
 	return behind
 }
+
+// withoutNode describes a machine whose stage cannot be known.
+const withoutNode = "runs etcd or an API server, but has no control-plane Node (register and label its Node, or remove its etcd member)"
 
 const rootCAConfigMap = "kube-root-ca.crt"
 

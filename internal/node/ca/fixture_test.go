@@ -25,6 +25,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
@@ -51,6 +52,7 @@ type world struct {
 	workerCAs    pki.Bundle
 	workerIssuer *x509.Certificate
 	apiServices  string
+	etcd         []staticpod.StackedMember
 }
 
 func must[T any](value T, err error) T {
@@ -177,6 +179,10 @@ func (w *world) TestCSR(context.Context, string) (pki.Bundle, error) {
 }
 
 func (w *world) APIServices(context.Context) ([]byte, error) { return []byte(w.apiServices), nil }
+
+func (w *world) ControlPlanes(ctx context.Context) ([]staticpod.Member, error) {
+	return staticpod.Members(ctx, w.objects, name(0), w.etcd)
+}
 
 func (*world) Close() {}
 

@@ -241,10 +241,10 @@ func (g *gate) checkAPIServices(ctx context.Context) {
 // under each CA that clients may have, and accepts a certificate from each CA just if that is trusted.
 func (n *node) probe(ctx context.Context, cluster Cluster, r *rotation, only string) (faults []error) {
 	ca := r.of(pki.ClusterCA)
-	servers, err := staticpod.APIServers(ctx, cluster.API())
-	servers = slices.DeleteFunc(servers, func(server staticpod.APIServer) bool { return only != "" && server.Node != only })
+	servers, err := cluster.ControlPlanes(ctx)
+	servers = slices.DeleteFunc(servers, func(server staticpod.Member) bool { return only != "" && server.Name != only })
 	if err != nil || len(servers) == 0 {
-		return []error{cmp.Or(err, errors.New("no mirror pod says where the API server is"))}
+		return []error{cmp.Or(err, errors.New("this node has no Node, so the address of its API server is not known"))}
 	}
 	signer, _ := ca.roles(r.Stage)
 	for _, issuer := range []newCA{ca.Old, ca.New} {
@@ -267,12 +267,12 @@ func (n *node) probe(ctx context.Context, cluster Cluster, r *rotation, only str
 		for _, server := range servers {
 			switch answer, err := cluster.Probe(ctx, server.URL, roots, pair); {
 			case err != nil:
-				faults = append(faults, fmt.Errorf("the API server on %s cannot be verified with %q alone: %w", server.Node, roots[0].Subject.CommonName, err))
+				faults = append(faults, fmt.Errorf("the API server on %s cannot be verified with %q alone: %w", server.Name, roots[0].Subject.CommonName, err))
 			case only == "" && ca.trusted(r.Stage+1).HasKeyOf(issuer.cert()) != trusted: // that is what the next stage changes
 			case trusted && answer != kube.Yes:
-				faults = append(faults, fmt.Errorf("the API server on %s rejects certificates from %q", server.Node, issuer.cert().Subject.CommonName))
+				faults = append(faults, fmt.Errorf("the API server on %s rejects certificates from %q", server.Name, issuer.cert().Subject.CommonName))
 			case !trusted && answer != kube.No:
-				faults = append(faults, fmt.Errorf("the API server on %s still accepts certificates from %q", server.Node, issuer.cert().Subject.CommonName))
+				faults = append(faults, fmt.Errorf("the API server on %s still accepts certificates from %q", server.Name, issuer.cert().Subject.CommonName))
 			}
 		}
 	}

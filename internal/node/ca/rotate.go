@@ -152,6 +152,10 @@ func Move(ctx context.Context, options Options, direction Direction, confirmed b
 	defer cluster.Close()
 	m := move{from: r, to: r.entering(r.Stage + api.Stage(direction)), cluster: cluster}
 	if r.Done && !n.Policy.DryRun {
+		// A Node that was deleted and registered again has lost its report.
+		if err := n.report(ctx, cluster, r.Position); err != nil {
+			return repair.Outcome{}, err
+		}
 		// The node that should have done this may have been removed instead.
 		if err := n.publish(ctx, cluster, r); err != nil {
 			return repair.Outcome{}, err

@@ -89,6 +89,7 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 		return err
 	}
 	var controlPlanes, workers []string // those that are behind
+	var unknown []string
 	for _, m := range seen.members {
 		row := api.NodeTrust{Name: m.name, ControlPlane: m.controlPlane, Ready: m.ready, ReturnsUntil: m.returnsUntil}
 		if row.Behind = m.behind(seen.announced); m.controlPlane {
@@ -98,6 +99,8 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 			row.Stage = position.Stage
 		}
 		switch status.Nodes = append(status.Nodes, row); {
+		case m.lacksNode:
+			unknown = append(unknown, m.name)
 		case row.Behind != "" && m.controlPlane:
 			controlPlanes = append(controlPlanes, m.name)
 		case row.Behind != "":
@@ -115,6 +118,9 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 	rotates := slices.ContainsFunc(seen.controlPlanes(), func(m member) bool { return m.position().UnderWay() })
 	switch {
 	case r != nil && !r.Done:
+	case unknown != nil:
+		status.Next = "give each of these machines a Node with the label " + constants.LabelNodeRoleControlPlane +
+			", or remove its etcd member if it is gone: " + api.SomeOf(unknown, "machine")
 	case r != nil || rotates:
 		n.nextInRotation(ctx, status, cluster, seen, r)
 	case seen.awaitsFinish():
@@ -231,6 +237,9 @@ func (m member) behind(a *api.Announcement) string {
 
 // controlPlaneBehind compares a node with the latest certificate that any has of each CA.
 func (n *node) controlPlaneBehind(m member, seen view) string {
+	if m.lacksNode {
+		return withoutNode
+	}
 	self := member{report: n.ownReport(api.Position{})}
 	if m.name == n.facts.Name {
 		m.report = self.report

@@ -3,11 +3,7 @@ package recovery
 import (
 	"context"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
@@ -19,7 +15,7 @@ const maxServers = 3
 // accept this node, then the older ones. Any address in kubelet.conf may turn out to be a proxy on the
 // node, since installers also hide one behind a name in /etc/hosts or a virtual IP.
 func (c *Change) servers(ctx context.Context, node *kube.Client, remembered []string) []string {
-	present, err := apiServers(ctx, node)
+	present, err := kube.APIServerURLs(ctx, node.API())
 	if err != nil {
 		c.note(fmt.Sprintf("WARNING: the API servers' own addresses cannot be read, which matters behind a proxy on this node: %v", err))
 	}
@@ -40,23 +36,6 @@ func (c *Change) servers(ctx context.Context, node *kube.Client, remembered []st
 		}
 	}
 	return servers
-}
-
-// apiServers reads the Endpoints of the "kubernetes" Service. A node may not read its EndpointSlice.
-func apiServers(ctx context.Context, node *kube.Client) (servers []string, err error) {
-	endpoints, err := node.API().CoreV1().Endpoints(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	for _, subset := range endpoints.Subsets {
-		for _, address := range subset.Addresses {
-			for _, port := range subset.Ports {
-				servers = append(servers, "https://"+net.JoinHostPort(address.IP, strconv.Itoa(int(port.Port))))
-			}
-		}
-	}
-	slices.Sort(servers)
-	return servers, nil
 }
 
 // accepts is false for an address that this node cannot reach, as behind a firewall. That is no fault.

@@ -71,6 +71,9 @@ func (m *Machine) serveControlPlane() {
 	for _, path := range []string{"/readyz", "/health"} {
 		m.API.mux.HandleFunc(path, func(http.ResponseWriter, *http.Request) {})
 	}
+	m.API.mux.HandleFunc("GET /api/v1/nodes", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, corev1.NodeList{Items: []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: Name}}, {ObjectMeta: metav1.ObjectMeta{Name: Peer}}}})
+	})
 	m.API.mux.HandleFunc("GET /api/v1/namespaces/kube-system/pods", func(w http.ResponseWriter, _ *http.Request) {
 		var list corev1.PodList
 		for node, address := range map[string]string{Name: serverAddress, Peer: peerAddress} {

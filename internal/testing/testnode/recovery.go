@@ -75,8 +75,12 @@ func (s *Server) serveRecovery() {
 		maps.DeleteFunc(s.enrolment.Says, func(_, value string) bool { return value == "" })
 		reply(w, corev1.Node{})
 	})
-	s.mux.HandleFunc("GET /api/v1/namespaces/default/endpoints/kubernetes", func(w http.ResponseWriter, _ *http.Request) {
-		// The second address refuses connections.
+	s.mux.HandleFunc("GET /api/v1/namespaces/default/endpoints/kubernetes", func(w http.ResponseWriter, r *http.Request) {
+		// The second address refuses connections. Only a worker is shown it, since a control plane would wait for it.
+		if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 && !strings.HasPrefix(r.TLS.PeerCertificates[0].Subject.CommonName, "system:node:") {
+			reply(w, json.RawMessage(`{"subsets": [{"addresses": [{"ip": "127.0.0.1"}], "ports": [{"port": 6443}]}]}`))
+			return
+		}
 		reply(w, json.RawMessage(`{"subsets": [{"addresses": [{"ip": "127.0.0.1"}, {"ip": "127.0.0.9"}], "ports": [{"port": 6443}]}]}`))
 	})
 	s.mux.HandleFunc("POST /api/v1/namespaces/default/events", func(w http.ResponseWriter, r *http.Request) {

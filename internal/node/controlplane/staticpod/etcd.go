@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -16,10 +17,15 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
+
+// maxMembers bounds the requests of one check. No etcd has a tenth as many members.
+const maxMembers = 64
 
 // errOwnMember marks the errors of checkEtcd that show this node's member to serve nobody.
 var errOwnMember = errors.New("this node's etcd does not answer")
@@ -29,9 +35,10 @@ type etcdMember struct {
 	ID         string   `json:"ID"`
 	Name       string   `json:"name"`
 	ClientURLs []string `json:"clientURLs"` // none until it has started
+	PeerURLs   []string `json:"peerURLs"`
 }
 
-// etcdCluster is an etcd whose members have all just been seen to be healthy.
+// etcdCluster is the etcd that this node's API server uses.
 type etcdCluster struct {
 	ask     func(url string, request requester) ([]byte, error)
 	own     string // the URL that this node's API server names first
@@ -62,24 +69,56 @@ func (s *Service) releaseEtcd(ctx context.Context) error {
 
 // checkEtcd connects as this node's API server does.
 func (g Gate) checkEtcd(ctx context.Context) (etcdCluster, error) {
-	cluster, err := g.findEtcd(ctx)
+	cluster, err := findEtcd(ctx, g.plan.Surveyor, g.plan.Facts)
+	if err == nil {
+		err = cluster.checkMembers()
+	}
 	if err != nil {
 		return etcdCluster{}, err
-	}
-	for _, member := range cluster.members {
-		err := errors.New("it has not started")
-		if len(member.ClientURLs) > 0 {
-			_, err = cluster.ask(member.ClientURLs[0], get("/health")) // 503 unless it has a leader and can read
-		}
-		if err != nil {
-			return etcdCluster{}, fmt.Errorf("the etcd member %q is not healthy: %s", api.Clip(member.Name), api.Clip(err.Error()))
-		}
 	}
 	return cluster, nil
 }
 
-func (g Gate) findEtcd(ctx context.Context) (cluster etcdCluster, err error) {
-	root, dir := g.plan.Surveyor.Root, g.plan.Facts.Kubelet.StaticPodPath
+func (c etcdCluster) checkMembers() error {
+	for _, member := range c.members {
+		err := errors.New("it has not started")
+		if len(member.ClientURLs) > 0 {
+			_, err = c.ask(member.ClientURLs[0], get("/health")) // 503 unless it has a leader and can read
+		}
+		if err != nil {
+			return fmt.Errorf("the etcd member %q is not healthy: %s", api.Clip(member.Name), api.Clip(err.Error()))
+		}
+	}
+	return nil
+}
+
+// StackedEtcd asks this node's etcd for its members. It returns none if etcd is external.
+func StackedEtcd(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) ([]StackedMember, error) {
+	if _, err := controlplane.Etcd.ReadPod(surveyor.Root, facts.Kubelet.StaticPodPath); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	cluster, err := findEtcd(ctx, surveyor, facts)
+	return cluster.stacked(), err
+}
+
+func (c etcdCluster) stacked() (members []StackedMember) {
+	if c.own == "" {
+		return nil
+	}
+	for _, member := range c.members {
+		stacked := StackedMember{Name: member.Name}
+		for _, text := range member.PeerURLs {
+			if peer, err := url.Parse(text); err == nil { // etcd accepts no other
+				stacked.Host = peer.Hostname()
+			}
+		}
+		members = append(members, stacked)
+	}
+	return members
+}
+
+func findEtcd(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) (cluster etcdCluster, err error) {
+	root, dir := surveyor.Root, facts.Kubelet.StaticPodPath
 	pod, err := controlplane.APIServer.ReadPod(root, dir)
 	if err != nil {
 		return cluster, fmt.Errorf("etcd cannot be found: %w", err)
@@ -98,7 +137,7 @@ func (g Gate) findEtcd(ctx context.Context) (cluster etcdCluster, err error) {
 		return cluster, fmt.Errorf("etcd cannot be asked with %s: %w", pod.Command.Flag("etcd-certfile"), err)
 	}
 	cluster.ask = func(url string, request requester) ([]byte, error) {
-		return g.ask(ctx, kube.Endpoint{Server: url, CA: files[0]}, kube.Identity{Pair: pair}, request)
+		return ask(ctx, surveyor, kube.Endpoint{Server: url, CA: files[0]}, kube.Identity{Pair: pair}, request)
 	}
 
 	// The API server names every member of an external etcd, but only this node's of a stacked one.

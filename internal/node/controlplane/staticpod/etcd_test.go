@@ -47,7 +47,7 @@ func TestTheLeadershipGoesToTheMemberThatStartedLast(t *testing.T) {
 					}
 				}))
 				defer server.Close()
-				cluster.members = append(cluster.members, etcdMember{fmt.Sprint(id), fmt.Sprint("cp", id), []string{server.URL}})
+				cluster.members = append(cluster.members, etcdMember{ID: fmt.Sprint(id), Name: fmt.Sprint("cp", id), ClientURLs: []string{server.URL}})
 			}
 			cluster.own = cluster.members[0].ClientURLs[0]
 
