@@ -11,6 +11,7 @@ import (
 // useBest takes the best credential on disk. Without one, a new one must be on its way.
 func useBest(p *plan.Plan, c *kubelet.Change) error {
 	c.Use, c.Complete, c.Reconnect = p.Facts.Best(), true, true
+	kubelet.RecordAbandonedCAs(p)
 	if p.Facts.WantedCAs() != nil {
 		c.Note("Following the cluster's change of its CA")
 	}

@@ -3,10 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/ca"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
@@ -20,8 +24,8 @@ const caTimeout = 10 * time.Minute
 func newCACommand(a *app) *cobra.Command {
 	rotate := newGroupCommand("rotate", "Replace the CAs and their keys, one stage and one control-plane node at a time",
 		newCAStartCommand(a),
-		newCAMoveCommand(a, "next", ca.Forward, "Do the next stage on this node, once the whole cluster is ready for it"),
-		newCAMoveCommand(a, "back", ca.Back, "Return this node to the stage before; from the first, leave the rotation"),
+		newCAMoveCommand(a, ca.Forward, "Do the next stage on this node, once the whole cluster is ready for it"),
+		newCAMoveCommand(a, ca.Back, "Return this node to the stage before; from the first, leave the rotation"),
 	)
 	return newGroupCommand("ca", "Extend or replace the cluster's CAs, on control-plane nodes", newCAStatusCommand(a), newCAExtendCommand(a), rotate)
 }
@@ -93,23 +97,48 @@ func newCAStartCommand(a *app) *cobra.Command {
 	})
 }
 
-func newCAMoveCommand(a *app, name string, direction ca.Direction, short string) *cobra.Command {
-	var confirmed bool
-	cmd := &cobra.Command{Use: name, Short: short}
-	cmd.Flags().BoolVar(&confirmed, "confirm", false, "Vouch for what only a person can know; without it, a stage that needs this says what that is")
+func newCAMoveCommand(a *app, direction ca.Direction, short string) *cobra.Command {
+	request := ca.Request{Direction: direction}
+	cmd := &cobra.Command{Use: direction.String(), Short: short}
+	stages := stagesFor(direction)
+	var until string
+	cmd.Flags().StringVar(&until, "until", "", "The stage to reach, so that a repeat goes no further: "+strings.Join(stages, ", ")+" (default: move by one stage)")
+	cmd.Flags().BoolVar(&request.Confirmed, "confirm", false, "Confirm what only a person can know, as far as an earlier command on this node has shown it")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if !cmd.Flags().Changed("until") {
+			return nil
+		}
+		if !slices.Contains(stages, until) {
+			return usageError(cmd, errors.New("--until must be one of "+strings.Join(stages, ", ")))
+		}
+		request.Until = new(api.Stage)
+		return request.Until.UnmarshalText([]byte(until))
+	}
 	return changesCA(a, cmd, func(ctx context.Context, options ca.Options) (repair.Outcome, error) {
-		return ca.Move(ctx, options, direction, confirmed)
+		return ca.Move(ctx, options, request)
 	})
+}
+
+// stagesFor names the stages that a move in one direction can reach or finish.
+func stagesFor(direction ca.Direction) (stages []string) {
+	first, last := api.StagePrepare, api.StageFinish
+	if direction == ca.Back {
+		first, last = api.StageNone, api.StageReissue
+	}
+	for stage := first; stage <= last; stage++ {
+		stages = append(stages, stage.String())
+	}
+	return stages
 }
 
 // withCASource gives a command the flags that say where its new CAs come from.
 func withCASource(a *app, change func(context.Context, ca.Options, ca.Source) (repair.Outcome, error), cmd *cobra.Command) *cobra.Command {
 	var source ca.Source
 	flags := cmd.Flags()
-	flags.StringVar(&source.Out, "out", "", "On the first control-plane node: the file to write for the others")
+	flags.StringVar(&source.Out, "out", "", "On the first control-plane node: the file to create for the others")
 	flags.StringVar(&source.From, "from", "", `On any other: a copy of that file, or "-" for standard input`)
 	flags.StringSliceVar(&source.Names, "ca", nil, "With --out: which of "+pki.CANames()+" (default: all whose keys are here)")
-	flags.Var((*days)(&source.Lifetime), "lifetime", "With --out: how long from now the CAs last, such as 1825d (default: ten years)")
+	flags.Var((*days)(&source.Lifetime), "lifetime", "With --out: how long from now the CAs last, such as 1825d; at least 90d (default: ten years)")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		switch {
 		case (source.Out == "") == (source.From == ""):
@@ -118,8 +147,8 @@ func withCASource(a *app, change func(context.Context, ca.Options, ca.Source) (r
 			return usageError(cmd, errors.New("the --from file decides which CAs change, and how long they last"))
 		case source.Out == standardOutput:
 			return usageError(cmd, errors.New("--out must name a file, from which a run that is cut short can go on"))
-		case flags.Changed("lifetime") && source.Lifetime < time.Minute:
-			return usageError(cmd, errors.New("--lifetime must be at least a minute"))
+		case flags.Changed("lifetime") && source.Lifetime < ca.MinLifetime:
+			return usageError(cmd, fmt.Errorf(`--lifetime must be at least %dd; give it in days, such as 1825d for five years ("m" means minutes)`, ca.MinLifetime/(24*time.Hour)))
 		}
 		return nil
 	}

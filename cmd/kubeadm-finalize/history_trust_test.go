@@ -29,8 +29,10 @@ func newSuccession(l *life) *succession {
 	l.Configure("authentication: {x509: {clientCAFile: " + testnode.PKIDir + "ca.crt}}")
 	old, err := pki.Parse(l.CA.CertPEM(), l.CA.KeyPEM())
 	l.require(err == nil, "the CA can be read")
-	successor, endorsement, err := pki.Successor(old, time.Now(), time.Now().Add(50*testpki.Year))
+	successor, err := pki.Successor(old, time.Now(), time.Now().Add(50*testpki.Year))
 	l.require(err == nil, "it has a successor")
+	endorsement, err := pki.Endorse(old, successor.Leaf())
+	l.require(err == nil, "it endorses that")
 	return &succession{l, l.CA, &testpki.CA{Pair: testpki.Pair{Cert: successor.Leaf(), Key: successor.Key()}}, endorsement}
 }
 
@@ -52,6 +54,16 @@ func (s *succession) reach(stage api.Stage) {
 		announcement.CAs, announcement.Retired = announcement.CAs[:1], []string{pki.KeyHash(s.old.Cert)}
 	}
 	s.announce(announcement)
+}
+
+// abandon announces that the rotation has gone back, with the signature of signer.
+func (s *succession) abandon(signer *testpki.CA) {
+	pair, err := pki.Parse(signer.CertPEM(), signer.KeyPEM())
+	s.require(err == nil, "the CA can be read")
+	key := pki.KeyHash(s.successor.Cert)
+	signature, err := pki.Abandons(key).Sign(pair)
+	s.require(err == nil, "it signs")
+	s.announce(api.Announcement{CAs: pki.Bundle{s.old.Cert}, Abandoned: []api.Abandonment{{KeyHash: key, Signature: signature}}})
 }
 
 // trusts reports whether both kubelet.conf and ca.crt hold just these.
@@ -125,6 +137,38 @@ func TestAWorkerFollowsItsCA(t *testing.T) {
 			s.API.Change(func(b *testnode.Behaviour) { b.Signer = s.successor })
 			s.require(s.want(exitOK, byTimer).renewed(), "it is reissued")
 			s.require(s.want(exitOK, byTimer).untouched() && s.trusts(s.old, s.successor), "the API server's needs it")
+		}},
+		"an abandoned key is never adopted again": {rotating, func(s *succession) {
+			s.reach(api.StageTrust)
+			s.want(exitOK, byTimer)
+			s.abandon(s.old)
+			s.require(s.want(exitOK, byTimer, "abandoned").restarted("kubelet") && s.trusts(s.old), "it drops the key")
+			s.want(exitOK, askStatus)
+
+			s.reach(api.StageTrust)
+			s.require(s.want(exitOK, byTimer, "CANotEndorsed").untouched() && s.trusts(s.old), "the endorsement no longer counts")
+			s.reach(api.StageFinish)
+			serving := s.successor.Server().TLS()
+			s.API.Change(func(b *testnode.Behaviour) { b.Serving = &serving })
+			s.require(s.want(exitFailed, byHand, "cannot be trusted").untouched(), "nor does it from a server that is not verified")
+		}},
+		"one that never had the abandoned key records it too": {rotating, func(s *succession) {
+			s.abandon(s.old)
+			s.want(exitNeedsAction, askStatus, "yet to record")
+			s.require(!s.want(exitOK, byTimer, "abandoned").restarted("kubelet") && s.reported() != nil, "it records the key without a restart")
+			s.reach(api.StageTrust)
+			s.require(s.want(exitOK, byTimer).untouched(), "it does not adopt the key")
+
+			s.Write(testnode.PKIDir+ondisk.AbandonedCAsFile, []byte("{"))
+			s.require(s.want(exitOK, byTimer).untouched(), "nor does it with a damaged record")
+			s.want(exitOK, askStatus, "NotChecked", "abandoned-cas.json is damaged")
+		}},
+		"an abandonment that no trusted CA has signed is ignored": {rotating, func(s *succession) {
+			s.abandon(testpki.NewCA(testpki.Spec{}))
+			s.require(s.want(exitOK, byTimer).untouched(), "nothing is recorded")
+			s.reach(api.StageTrust)
+			s.want(exitOK, byTimer)
+			s.require(s.trusts(s.old, s.successor), "it follows the rotation")
 		}},
 		"a damaged announcement is no pass": {rotating, func(s *succession) {
 			s.API.Change(func(b *testnode.Behaviour) { b.Announcement = `{"cas": "\u001b[2J"}` })

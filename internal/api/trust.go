@@ -74,6 +74,9 @@ type Announcement struct {
 	Endorsements pki.Bundle `json:"endorsements,omitempty"`
 	// Retired are the key hashes of CAs to drop.
 	Retired []string `json:"retired,omitempty"`
+	// Abandoned are the keys of rotations that went back. An endorsement of such a key is public and cannot be
+	// revoked, so workers record these and never adopt one again.
+	Abandoned []Abandonment `json:"abandoned,omitempty"`
 	// Reissue asks each worker whose certificate is from another of the CAs to get one from the first.
 	Reissue bool  `json:"reissue,omitempty"`
 	Stage   Stage `json:"stage,omitempty"`
@@ -81,6 +84,44 @@ type Announcement struct {
 	Serial int `json:"serial,omitempty"`
 	// Since is when every namespace was seen to have the newest CA certificate. A pod that is older may not know it.
 	Since time.Time `json:"since,omitzero"`
+}
+
+// Abandonment is a key that will never be a CA, with the signature of the CA that stayed: see pki.Abandons.
+type Abandonment struct {
+	KeyHash   string `json:"keyHash"`
+	Signature []byte `json:"signature"`
+}
+
+// Abandons reports whether the announcement lists the key as abandoned. It checks no signature, and may be nil.
+func (a *Announcement) Abandons(keyHash string) bool {
+	return a != nil && slices.ContainsFunc(a.Abandoned, func(entry Abandonment) bool { return entry.KeyHash == keyHash })
+}
+
+// AbandonedFor returns the abandoned keys that a node with the held CAs must believe: those that a CA which it
+// trusts has signed for.
+func (a *Announcement) AbandonedFor(held pki.Bundle) (keys []string) {
+	trusted := pki.Follow(held, a.CAs, a.Endorsements)
+	for _, entry := range a.Abandoned {
+		signed := func(ca *x509.Certificate) bool { return pki.Abandons(entry.KeyHash).SignedBy(ca, entry.Signature) }
+		if slices.ContainsFunc(trusted, signed) {
+			keys = append(keys, entry.KeyHash)
+		}
+	}
+	return keys
+}
+
+// Without returns the announcement as a node with the held CAs must read it, once these keys are abandoned.
+// The keys count as retired, and no endorsement of them or by them counts at all.
+func (a Announcement) Without(abandoned []string, held pki.Bundle) *Announcement {
+	a.Retired = slices.Concat(a.Retired, abandoned)
+	a.Reissue = a.Reissue && !slices.Contains(abandoned, pki.KeyHash(a.CAs[0]))
+	a.Endorsements = a.Endorsements.Without(abandoned...)
+	for _, ca := range held {
+		if slices.Contains(abandoned, pki.KeyHash(ca)) {
+			a.Endorsements = slices.DeleteFunc(a.Endorsements, func(endorsement *x509.Certificate) bool { return pki.Endorses(endorsement, ca, endorsement) })
+		}
+	}
+	return &a
 }
 
 // AnnouncementIn reads the data of cluster-info. It returns nil if there is none.
@@ -91,7 +132,7 @@ func AnnouncementIn(data map[string]string) (*Announcement, error) {
 	}
 	var read Announcement
 	err := json.Unmarshal([]byte(text), &read)
-	if err == nil && (len(read.CAs) == 0 || max(len(read.CAs), len(read.Endorsements), len(read.Retired)) > maxAnnounced) {
+	if err == nil && (len(read.CAs) == 0 || max(len(read.CAs), len(read.Endorsements), len(read.Retired), len(read.Abandoned)) > maxAnnounced) {
 		err = fmt.Errorf("it must list between 1 and %d CAs", maxAnnounced)
 	}
 	if err != nil {
@@ -158,7 +199,7 @@ type CAStatus struct {
 	OldPods []string `json:"oldPods"`
 	// OldCopies are kubeconfigs in this node's home directories that lack it.
 	OldCopies []string `json:"oldCopies"`
-	// Waiting is what keeps a rotation from its next stage. ToConfirm is what --confirm would vouch for.
+	// Waiting is what keeps a rotation from its next stage. ToConfirm is what that stage needs --confirm for.
 	Waiting   []string `json:"waiting"`
 	ToConfirm []string `json:"toConfirm"`
 	// Next is what to do, or "" if there is nothing.

@@ -66,22 +66,25 @@ func SameCA(a, b *x509.Certificate) bool {
 func SelfSigned(ca *x509.Certificate) bool { return ca.IsCA && signs(ca, ca) }
 
 // Extend returns a root CA's certificate with another expiry. Whatever verifies under one verifies under the other.
-func Extend(ca *Pair, notAfter time.Time) (*x509.Certificate, error) {
+func Extend(ca *Pair, now, notAfter time.Time) (*x509.Certificate, error) {
 	old := ca.Leaf()
 	template := &x509.Certificate{
 		RawSubject: old.RawSubject, NotBefore: old.NotBefore, NotAfter: notAfter,
 		// A root needs no authority key identifier, and OpenSSL's names the old serial number.
 		ExtraExtensions: slices.DeleteFunc(slices.Clone(old.Extensions), func(e pkix.Extension) bool { return e.Id.Equal(authorityKeyID) }),
 	}
-	return create(template, template, old.PublicKey, ca.Key())
+	extended, err := createRoot(template, ca.Key(), now)
+	if err == nil && !SameCA(extended, old) {
+		return nil, fmt.Errorf("the extended certificate of %q would have another name or key", old.Subject.CommonName)
+	}
+	return extended, err
 }
 
-// Successor returns a new root CA with the same kind of key, and its endorsement: a certificate for
-// the new key, signed by the old one. A client that knows only the old CA can verify the new one's leaves through that.
-func Successor(old *Pair, now, notAfter time.Time) (successor *Pair, endorsement *x509.Certificate, err error) {
+// Successor returns a new root CA with the same kind of key. Nothing trusts it until Endorse is called for it.
+func Successor(old *Pair, now, notAfter time.Time) (*Pair, error) {
 	key, err := pkiutil.NewPrivateKey(AlgorithmOf(old.Leaf()))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	// OpenSSL refuses a chain in which two CAs with different keys have one name.
 	name, _, _ := strings.Cut(old.Leaf().Subject.CommonName, "@")
@@ -90,23 +93,51 @@ func Successor(old *Pair, now, notAfter time.Time) (successor *Pair, endorsement
 		NotBefore: now.Add(-Backdate), NotAfter: notAfter,
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
 	}
-	root, err := create(template, template, key.Public(), key)
+	root, err := createRoot(template, key, now)
 	if err != nil {
-		return nil, nil, err
-	}
-	template.NotAfter, template.URIs = old.NotAfter(), []*url.URL{&endorsementMark}
-	if endorsement, err = create(template, old.Leaf(), key.Public(), old.Key()); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	successor, err = Parse(EncodeChain(Bundle{root}), keyPEM)
-	return successor, endorsement, err
+	return Parse(EncodeChain(Bundle{root}), keyPEM)
+}
+
+// Endorse returns a certificate for the successor's key, signed by the old CA. Through it, a client that knows only the
+// old CA can verify the successor's leaves, and a worker adopts the successor. It expires with the old CA, even if
+// that has happened already: a worker that was off follows it whatever its dates.
+func Endorse(old *Pair, successor *x509.Certificate) (*x509.Certificate, error) {
+	endorsement, err := create(&x509.Certificate{
+		RawSubject: successor.RawSubject, SubjectKeyId: successor.SubjectKeyId, URIs: []*url.URL{&endorsementMark},
+		NotBefore: successor.NotBefore, NotAfter: old.NotAfter(),
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: successor.KeyUsage,
+	}, old.Leaf(), successor.PublicKey, old.Key())
+	if err == nil && !Endorses(endorsement, old.Leaf(), successor) {
+		return nil, fmt.Errorf("an endorsement by %q would not verify", old.Leaf().Subject.CommonName)
+	}
+	return endorsement, err
+}
+
+// createRoot returns a self-signed CA certificate only if it works now.
+func createRoot(template *x509.Certificate, key crypto.Signer, now time.Time) (*x509.Certificate, error) {
+	root, err := create(template, template, key.Public(), key)
+	switch {
+	case err != nil:
+		return nil, err
+	case !SelfSigned(root):
+		return nil, fmt.Errorf("the new certificate of %q would not verify as a CA", root.Subject.CommonName)
+	case now.Before(root.NotBefore) || !now.Before(root.NotAfter):
+		return nil, fmt.Errorf("the new certificate of %q would be valid from %s to %s, and it is now %s",
+			root.Subject.CommonName, Moment(root.NotBefore), Moment(root.NotAfter), Moment(now))
+	}
+	return root, nil
 }
 
 func create(template, parent *x509.Certificate, subject crypto.PublicKey, signer crypto.Signer) (*x509.Certificate, error) {
+	if !template.NotAfter.After(template.NotBefore) {
+		return nil, fmt.Errorf("the new CA certificate would expire on %s, before it starts on %s", Moment(template.NotAfter), Moment(template.NotBefore))
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, subject, signer)
 	if err != nil {
 		return nil, fmt.Errorf("cannot sign with the CA key: %w", err)
@@ -114,7 +145,7 @@ func create(template, parent *x509.Certificate, subject crypto.PublicKey, signer
 	return x509.ParseCertificate(der)
 }
 
-// IsEndorsement reports whether Successor has made the certificate. It checks no signature.
+// IsEndorsement reports whether Endorse has made the certificate. It checks no signature.
 func IsEndorsement(cert *x509.Certificate) bool {
 	return cert.IsCA && len(cert.URIs) == 1 && cert.URIs[0].String() == endorsementMark.String()
 }

@@ -2,6 +2,7 @@ package pki_test
 
 import (
 	"bytes"
+	"crypto/ed25519"
 	"crypto/x509"
 	"math/rand/v2"
 	"slices"
@@ -23,7 +24,11 @@ func pairOf(t *testing.T, ca *testpki.CA) *pki.Pair {
 
 func succeed(t *testing.T, old *pki.Pair) (*pki.Pair, *x509.Certificate) {
 	t.Helper()
-	successor, endorsement, err := pki.Successor(old, time.Now(), time.Now().Add(10*testpki.Year))
+	successor, err := pki.Successor(old, time.Now(), time.Now().Add(10*testpki.Year))
+	if err != nil {
+		t.Fatal(err)
+	}
+	endorsement, err := pki.Endorse(old, successor.Leaf())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +48,7 @@ func clientOf(t *testing.T, ca pki.CA) *pki.Pair {
 func TestAnExtensionChangesOnlyTheExpiry(t *testing.T) {
 	old := pairOf(t, testpki.NewCA(testpki.Spec{Organization: []string{"ops"}}))
 	end := old.NotAfter().Add(testpki.Year)
-	extended, err := pki.Extend(old, end)
+	extended, err := pki.Extend(old, time.Now(), end)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,6 +82,44 @@ func TestAnEndorsementServesOnlyClientsOfTheOldCA(t *testing.T) {
 	}
 	if end := (pki.Examined{Chain: endorsed.Chain}).End(); !end.Equal(endorsed.Leaf().NotAfter) {
 		t.Errorf("the leaf is taken to expire with its endorsement, at %v", end)
+	}
+}
+
+func TestNoCACertificateIsSignedThatCannotWork(t *testing.T) {
+	now := time.Now()
+	old := pairOf(t, testpki.NewCA(testpki.Spec{}))
+	early := pairOf(t, testpki.NewCA(testpki.Spec{NotBefore: now.Add(testpki.Day)}))
+	ended := pairOf(t, testpki.NewCA(testpki.Spec{NotAfter: now.Add(-testpki.Day)}))
+	successor, _ := succeed(t, old)
+	failures := map[string]error{}
+	_, failures["an extension that has expired"] = pki.Extend(old, now, now.Add(-time.Minute))
+	_, failures["an extension that is not valid yet"] = pki.Extend(early, now, now.Add(testpki.Year))
+	_, failures["an extension of a leaf"] = pki.Extend(clientOf(t, pki.CA{Pair: old}), now, now.Add(testpki.Year))
+	_, failures["a successor that has expired"] = pki.Successor(old, now, now.Add(-time.Minute))
+	_, failures["an endorsement that ends before it starts"] = pki.Endorse(ended, successor.Leaf())
+	_, failures["an endorsement by a leaf"] = pki.Endorse(clientOf(t, pki.CA{Pair: old}), successor.Leaf())
+	for name, err := range failures {
+		if err == nil {
+			t.Errorf("%s is signed", name)
+		}
+	}
+}
+
+func TestAStatementIsGoodForOneSignerAndOneSubject(t *testing.T) {
+	_, edwards, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, spec := range []testpki.Spec{{}, {KeyType: testpki.RSA}, {Key: edwards}} {
+		ca, stranger := pairOf(t, testpki.NewCA(spec)), testpki.NewCA(testpki.Spec{}).Cert
+		statement := pki.Abandons(pki.KeyHash(stranger))
+		signature, err := statement.Sign(ca)
+		if err != nil || !statement.SignedBy(ca.Leaf(), signature) {
+			t.Fatalf("%v: the signature does not verify: %v", ca.Leaf().PublicKeyAlgorithm, err)
+		}
+		if statement.SignedBy(stranger, signature) || pki.Abandons("another").SignedBy(ca.Leaf(), signature) || pki.HandsOver(stranger).SignedBy(ca.Leaf(), signature) {
+			t.Errorf("%v: the signature verifies for something else", ca.Leaf().PublicKeyAlgorithm)
+		}
 	}
 }
 

@@ -239,9 +239,7 @@ func (e *estate) offerUnendorsedCA(worker *lab.Node) {
 	stranger := testpki.NewCA(testpki.Spec{CommonName: "stranger"})
 	announcement, err := json.Marshal(map[string]string{"cas": string(stranger.CertPEM()), "endorsements": string(stranger.CertPEM())})
 	insist(e.t, err)
-	patch, err := json.Marshal(map[string]map[string]string{"data": {"kubeadm-finalize-ca": string(announcement)}})
-	insist(e.t, err)
-	e.Kubectl("-n", "kube-public", "patch", "configmap", "cluster-info", "--type=merge", "-p", string(patch))
+	e.announce(string(announcement))
 	mark := worker.Mark()
 	worker.Finalize("run").WantExit(0).WantOutput("CANotEndorsed", "stranger")
 	insist(e.t, mark.Untouched())
@@ -282,8 +280,14 @@ func TestACAChangeThatIsKilledAfterEachWrite(t *testing.T) {
 	worker.Finalize("run").WantExit(0)
 	e.wantOneSetOfCAs()
 
-	args := []string{"ca", "rotate", "start", "--out", rotationFile}
-	for _, stage := range []string{"prepare", "trust", "switch", "reissue", "retire", "none"} {
+	for _, goal := range []string{"prepare", "trust", "switch", "reissue", "retire", "finish"} {
+		stage, args := goal, []string{"ca", "rotate", "next", "--until", goal, "--confirm"}
+		switch goal {
+		case "prepare":
+			args = []string{"ca", "rotate", "start", "--out", rotationFile}
+		case "finish":
+			stage = "none"
+		}
 		stored := func() (position struct {
 			Stage string
 			Done  bool
@@ -295,7 +299,8 @@ func TestACAChangeThatIsKilledAfterEachWrite(t *testing.T) {
 		}
 		e.killAfterEachWrite(atstep, func() bool { return stored().Stage == stage && stored().Done }, args...)
 		worker.Finalize("run").WantExit(0)
-		args = []string{"ca", "rotate", "next", "--confirm"}
+		// The killed run may not have shown what the next stage needs confirmed. A repeat does.
+		e.cps[0].Finalize("ca", "rotate", "next", "--until", goal).WantExit(0)
 	}
 	e.wantOneSetOfCAs()
 	e.wantAsKubeadmLeavesIt(append(keys, e.keyLines()...))

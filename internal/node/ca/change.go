@@ -142,7 +142,7 @@ func (c *trustChange) editManifest(t target) error {
 
 func (c *trustChange) editBundle(t target) error {
 	path := c.node.file(t.name).Path
-	if held := pki.Bundle(pki.Examine(c.node.root, t.name, path, "").Chain); held.Equal(t.trusted) {
+	if c.node.onDisk(t.name).Equal(t.trusted) {
 		return nil
 	}
 	return c.add(replace(c.node.root, path, pki.EncodeChain(t.trusted), 0o644))

@@ -1,17 +1,16 @@
 package ca
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -27,30 +26,27 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 	if n.facts.ControlPlane.Rotating {
 		return repair.Outcome{}, errRotating(n.facts.Name)
 	}
-	made, err := n.obtain(source, extension, func(ca authority) (newCA, error) { return n.extend(ca, source.Lifetime) })
+	made, err := n.obtainExtension(source)
 	if err != nil {
 		return repair.Outcome{}, err
 	}
-	c := &trustChange{node: n, first: func() ([]change.Edit, error) { return n.unwritten(made.edits), nil }}
+	c := &trustChange{node: n}
+	if c.targets, _, err = n.planExtension(made, source); err != nil {
+		return repair.Outcome{}, err
+	}
 	for i, ca := range made.present {
-		t := target{name: ca.name}
-		// A file from an earlier extension shortens nothing.
-		t.trusted, _ = pki.Refresh(n.file(ca.name).Chain, made.CAs[i].Certificate)
-		latest, _ := pki.Refresh(ca.Chain, made.CAs[i].Certificate)
-		if t.signer, err = pki.Parse(pki.EncodeChain(latest), ca.KeyPEM()); err != nil {
-			return repair.Outcome{}, err
-		}
-		if t.signer.Same(ca.Pair) {
+		if signer := c.targets[i].signer; signer.Same(ca.Pair) {
 			n.say("%s lasts until %s already", ca.name, pki.Moment(ca.NotAfter()))
 		} else {
-			n.say("%s will last until %s, instead of %s", ca.name, pki.Moment(t.signer.NotAfter()), pki.Moment(ca.NotAfter()))
+			n.say("%s will last until %s, instead of %s", ca.name, pki.Moment(signer.NotAfter()), pki.Moment(ca.NotAfter()))
 		}
-		c.targets = append(c.targets, t)
 	}
-	if !n.down(c) && !n.Surveyor.Offline {
-		if err := n.mayExtend(ctx, made); err != nil {
-			return repair.Outcome{}, err
+	askCluster := !n.down(c) && !n.Surveyor.Offline
+	c.first = func() (edits []change.Edit, err error) {
+		if c.targets, edits, err = n.planExtension(made, source); err != nil || !askCluster {
+			return edits, err
 		}
+		return edits, n.mayExtend(ctx, made.present, edits != nil)
 	}
 
 	outcome, err := n.carryOut(ctx, c)
@@ -64,6 +60,91 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 	return outcome, unfinished(n.announceExtension(ctx, c.target(pki.ClusterCA)))
 }
 
+// obtainExtension reads the --from file, or makes the new certificates. It takes an --out file that exists only if
+// that holds what this command would make, as after a run that was cut short.
+func (n *node) obtainExtension(source Source) (obtained, error) {
+	if source.Out == "" {
+		return n.readFrom(source, extension)
+	}
+	entry, err := n.outEntry(source.Out)
+	if err != nil {
+		return obtained{}, err
+	}
+	if entry.Kind == hostfs.Absent {
+		return n.makeAll(source.Names, func(ca authority) (newCA, error) { return n.extend(ca, source.Lifetime) })
+	}
+
+	chosen, err := n.choose(source.Names)
+	if err != nil {
+		return obtained{}, err
+	}
+	earlier, present, err := n.read(entry.Data, extension)
+	hasOtherExpiry := func(ca newCA) bool {
+		age := n.expiry(source.Lifetime).Sub(ca.cert().NotAfter) // if it was made with this lifetime
+		return age < -pki.Backdate || age >= day
+	}
+	if err != nil || !slices.EqualFunc(chosen, present, func(a, b authority) bool { return a.name == b.name }) || slices.ContainsFunc(earlier.CAs, hasOtherExpiry) {
+		return obtained{}, n.errOutExists(source.Out, entry, extension)
+	}
+	n.say("Using %q, which an earlier run has made", source.Out)
+	return obtained{earlier, present}, nil
+}
+
+// planExtension returns what the CAs' files should hold, and the edit that writes the --out file if that is still to do.
+// It reads the files afresh, since the engine calls it again under the lock, and once it has the turn.
+func (n *node) planExtension(made obtained, source Source) (targets []target, edits []change.Edit, err error) {
+	if n.root.Exists(n.rotationPath()) {
+		return nil, nil, errRotating(n.facts.Name)
+	}
+	if edits, err = n.writeExtension(made.handover, source.Out); err != nil {
+		return nil, nil, err
+	}
+	for _, extended := range made.CAs {
+		ca, err := n.load(extended.Name)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case !extended.follows(ca.Leaf(), extension):
+			return nil, nil, remedy.With(fmt.Errorf("%s has been replaced while this command was waiting", extended.Name), "kubeadm-finalize ca status")
+		case edits != nil && !extended.cert().NotAfter.After(ca.NotAfter()):
+			return nil, nil, errLastsLonger(authority{extended.Name, ca})
+		}
+		// A file from an earlier extension shortens nothing.
+		t := target{name: extended.Name}
+		t.trusted, _ = pki.Refresh(n.onDisk(extended.Name), extended.Certificate)
+		latest, _ := pki.Refresh(ca.Chain, extended.Certificate)
+		if t.signer, err = pki.Parse(pki.EncodeChain(latest), ca.KeyPEM()); err != nil {
+			return nil, nil, err
+		}
+		targets = append(targets, t)
+	}
+	return targets, edits, nil
+}
+
+func (n *node) writeExtension(h handover, path string) ([]change.Edit, error) {
+	if path == "" {
+		return nil, nil
+	}
+	entry, err := n.outEntry(path)
+	if err != nil {
+		return nil, err
+	}
+	if entry.Kind == hostfs.Absent {
+		content, err := h.encode(extension)
+		return []change.Edit{creating(path, content, extension)}, err
+	}
+	found, err := decodeHandover(entry.Data, extension)
+	if err != nil || !slices.EqualFunc(found.CAs, h.CAs, func(a, b newCA) bool { return a.Certificate.Equal(b.Certificate) }) {
+		return nil, n.errOutExists(path, entry, extension)
+	}
+	return nil, nil
+}
+
+func errLastsLonger(ca authority) error {
+	return remedy.With(fmt.Errorf("%s lasts until %s, which is longer than the new one would", ca.name, pki.Moment(ca.NotAfter())),
+		"give a longer --lifetime, or name the other CAs with --ca")
+}
+
 func errRotating(node string) error {
 	return remedy.With(fmt.Errorf("node %q is in the middle of a rotation", node), "finish that first:  kubeadm-finalize ca status")
 }
@@ -73,23 +154,17 @@ func (n *node) unwritten(edits []change.Edit) []change.Edit {
 	return slices.DeleteFunc(slices.Clone(edits), func(edit change.Edit) bool { return change.Expect(n.root, edit.Path, edit.After) == nil })
 }
 
-// expiry returns when a CA that is made now expires.
-func (n *node) expiry(lifetime time.Duration) time.Time {
-	return n.now().Add(cmp.Or(lifetime, constants.CACertificateValidityPeriod)).Truncate(time.Second)
-}
-
 func (n *node) extend(ca authority, lifetime time.Duration) (newCA, error) {
 	end := n.expiry(lifetime)
 	if !end.After(ca.NotAfter()) {
-		return newCA{}, remedy.With(fmt.Errorf("%s lasts until %s, which is longer than the new one would", ca.name, pki.Moment(ca.NotAfter())),
-			"give a longer --lifetime, or name the other CAs with --ca")
+		return newCA{}, errLastsLonger(ca)
 	}
-	extended, err := pki.Extend(ca.Pair, end)
+	extended, err := pki.Extend(ca.Pair, n.now(), end)
 	return newCA{Name: ca.name, Certificate: pki.Bundle{extended}}, err
 }
 
 // mayExtend refuses while another node rotates, and a second extension beside one that another node has made.
-func (n *node) mayExtend(ctx context.Context, made obtained) error {
+func (n *node) mayExtend(ctx context.Context, present []authority, makesFile bool) error {
 	cluster, err := n.connect(ctx)
 	if errors.Is(err, staticpod.ErrNoAPI) {
 		return nil // as after a run that was killed in an outage, which this one must finish
@@ -106,8 +181,8 @@ func (n *node) mayExtend(ctx context.Context, made obtained) error {
 		if peer.position().UnderWay() {
 			return errRotating(peer.name)
 		}
-		for _, ca := range made.present {
-			if made.edits != nil && peer.name != n.facts.Name && peer.expiryOf(ca.Leaf()).After(ca.NotAfter()) {
+		for _, ca := range present {
+			if makesFile && peer.name != n.facts.Name && peer.expiryOf(ca.Leaf()).After(ca.NotAfter()) {
 				return remedy.With(fmt.Errorf("node %q has extended %s already", peer.name, ca.name), "copy its file here, then:  kubeadm-finalize ca extend --from FILE")
 			}
 		}
@@ -129,17 +204,27 @@ func (n *node) announceExtension(ctx context.Context, clusterCA *target) error {
 		return err
 	}
 	defer cluster.Close()
-	if err := n.report(ctx, cluster, api.Position{}); err != nil {
-		return err
-	}
-	if clusterCA != nil {
-		err = n.announce(ctx, cluster, func(a *api.Announcement) {
-			a.CAs, _ = pki.Refresh(clusterCA.trusted, a.CAs)
-			a.Stage, a.Reissue = api.StageNone, false
-		})
-	}
-	if err != nil {
+	if err := n.publishExtension(ctx, cluster, clusterCA); err != nil {
 		return err
 	}
 	return n.sayWhatRemains(ctx, cluster, nil)
+}
+
+// publishExtension holds the lock, so that it cannot overwrite the report of a rotation that has begun since.
+func (n *node) publishExtension(ctx context.Context, cluster Cluster, clusterCA *target) error {
+	unlock, err := journal.Folder{Root: n.root}.Lock(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if n.root.Exists(n.rotationPath()) {
+		return errRotating(n.facts.Name)
+	}
+	if err := n.report(ctx, cluster, api.Position{}); err != nil || clusterCA == nil {
+		return err
+	}
+	return n.announce(ctx, cluster, func(a *api.Announcement) {
+		a.CAs, _ = pki.Refresh(clusterCA.trusted, a.CAs)
+		a.Stage, a.Reissue = api.StageNone, false
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -267,7 +268,7 @@ func from(source Source, do func(context.Context, Options, Source) (repair.Outco
 
 func moving(direction Direction, confirmed bool) command {
 	return func(ctx context.Context, options Options) (repair.Outcome, error) {
-		return Move(ctx, options, direction, confirmed)
+		return Move(ctx, options, Request{Direction: direction, Confirmed: confirmed})
 	}
 }
 
@@ -276,7 +277,15 @@ func (w *world) try(at int, do command) error {
 	w.t.Helper()
 	before := w.cps[at].Snapshot("/")
 	_, err := do(w.t.Context(), w.options(at))
-	if err != nil && !errors.Is(err, repair.ErrUnproven) && !maps.Equal(before, w.cps[at].Snapshot("/")) {
+	after := w.cps[at].Snapshot("/")
+	if errors.Is(err, errUnconfirmed) { // it records what it has shown
+		isRotation := func(path, _ string) bool {
+			return strings.HasSuffix(path, controlplane.RotationFile) || path == strings.Trim(testnode.PKIDir, "/")
+		}
+		maps.DeleteFunc(before, isRotation)
+		maps.DeleteFunc(after, isRotation)
+	}
+	if err != nil && !errors.Is(err, repair.ErrUnproven) && !maps.Equal(before, after) {
 		w.t.Fatalf("files have changed, although: %v", err)
 	}
 	return err

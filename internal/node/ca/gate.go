@@ -33,13 +33,19 @@ type gate struct {
 	r       *rotation
 	seen    view
 
-	behind    []string // what somebody must see to
-	settling  []string // what should come right by itself
-	toConfirm []string // what only a person can know
+	behind    []string       // what somebody must see to
+	settling  []string       // what should come right by itself
+	toConfirm []confirmation // what only a person can know
 }
 
 // pass returns nil once the move may be made.
-func (n *node) pass(ctx context.Context, m move, confirmed bool) error {
+func (n *node) pass(ctx context.Context, m move, request Request) error {
+	// If the cluster cannot be asked now, the gate waits for it, and begin makes this check again.
+	if seen, err := observe(ctx, m.cluster); err == nil {
+		if err := n.checkWay(seen, m.from, m.to.Stage); err != nil {
+			return err
+		}
+	}
 	var g *gate
 	progress := poll.Progress(func(text string) { n.say("%s", text) })
 	waiting, cancel := poll.Within(ctx, settleTime, 0.25)
@@ -55,14 +61,27 @@ func (n *node) pass(ctx context.Context, m move, confirmed bool) error {
 		return context.Cause(ctx)
 	case g.behind != nil || g.settling != nil:
 		return refusal(m, append(g.behind, g.settling...))
-	case g.toConfirm != nil && !confirmed:
-		return remedy.With(fmt.Errorf("the stage %q needs your word that %s", m.to.Stage, strings.Join(g.toConfirm, "; and that ")),
-			"see the whole lists:  kubeadm-finalize ca status\nthen run this again with --confirm")
 	}
-	for _, claim := range g.toConfirm {
-		n.say("You have confirmed that %s", claim)
+	if err := n.checkConfirmed(ctx, m, request, g.toConfirm); err != nil {
+		return err
 	}
 	return n.testSigner(ctx, m)
+}
+
+// checkWay refuses a move forward that no waiting could make right.
+func (n *node) checkWay(seen view, r *rotation, to api.Stage) error {
+	if to < r.Stage {
+		return nil
+	}
+	if r.abandoned() || seen.announced.Abandons(r.Rotation) {
+		return errAbandoned(r.Stage)
+	}
+	// Once one node has entered the last stage, the others must follow it.
+	pastReturn := slices.ContainsFunc(seen.controlPlanes(), func(m member) bool { return m.in(r).Stage == api.StageFinish })
+	if err := r.checkRemaining(n.now()); err != nil && !pastReturn {
+		return errShortLived(err, r.Stage)
+	}
+	return nil
 }
 
 func refusal(m move, reasons []string) error {
@@ -98,7 +117,7 @@ func (g *gate) checkMove(ctx context.Context, to api.Stage) {
 		g.checkAPIServices(ctx)
 	}
 	if r.of(pki.EtcdCA) != nil && to == api.StageRetire {
-		g.toConfirm = append(g.toConfirm, "every client of etcd, such as a backup job, has the new etcd CA and a certificate from it")
+		g.ask("every client of etcd, such as a backup job, has the new etcd CA and a certificate from it", "etcd-clients")
 	}
 	if ca := r.of(pki.ClusterCA); ca != nil {
 		g.checkClusterCA(ctx, *ca, to)
@@ -116,18 +135,18 @@ func (g *gate) checkClusterCA(ctx context.Context, ca succession, to api.Stage) 
 		g.checkNamespaces(ctx, ca.trusted(api.StageTrust))
 	case step{api.StageReissue, api.StageRetire}:
 		g.checkIssuers(ca.New, ca.Old)
-		g.toConfirm = append(g.toConfirm, "every user, program and kubelet with serverTLSBootstrap has a certificate from the new CA")
+		g.ask("every user, program and kubelet with serverTLSBootstrap has a certificate from the new CA", "clients")
 	case step{api.StageRetire, api.StageFinish}:
 		g.checkPods(ctx)
 	case step{api.StageSwitch, api.StageTrust}:
 		g.checkNamespaces(ctx, ca.Old.Certificate)
 		if g.r.Furthest >= api.StageRetire {
-			g.toConfirm = append(g.toConfirm, `every pod and kubeconfig that was made during the stage "retire" has the old CA again`)
+			g.ask(`every pod and kubeconfig that was made during the stage "retire" has the old CA again`, "pods")
 		}
 	case step{api.StageTrust, api.StagePrepare}:
 		g.checkIssuers(ca.Old, ca.New)
 		if g.r.Furthest >= api.StageSwitch {
-			g.toConfirm = append(g.toConfirm, "no user, program or kubelet with serverTLSBootstrap still needs a certificate from the new CA")
+			g.ask("no user, program or kubelet with serverTLSBootstrap still needs a certificate from the new CA", "clients")
 		}
 	}
 }
@@ -168,7 +187,7 @@ func (g *gate) checkIssuers(stays, goes newCA) {
 		}
 	}
 	if stranded != nil {
-		g.toConfirm = append(g.toConfirm, "you will bring back by hand the workers that are off and have no recovery token: "+api.SomeOf(stranded, "worker"))
+		g.ask("you will bring back by hand the workers that are off and have no recovery token: "+api.SomeOf(stranded, "worker"), prefixed("worker/", stranded)...)
 	}
 }
 
@@ -186,8 +205,8 @@ func (g *gate) checkPods(ctx context.Context) {
 	}
 	old, err := podsBefore(ctx, g.cluster.API(), since)
 	if g.note(err); old != nil {
-		g.toConfirm = append(g.toConfirm, fmt.Sprintf("these pods, which may know only the old CA, will be restarted before %s: %s",
-			pki.Moment(g.r.of(pki.ClusterCA).Old.cert().NotAfter), api.SomeOf(old, "pod")))
+		g.ask(fmt.Sprintf("these pods, which may know only the old CA, will be restarted before %s: %s",
+			pki.Moment(g.r.of(pki.ClusterCA).Old.cert().NotAfter), api.SomeOf(old, "pod")), "pods")
 	}
 }
 
@@ -233,7 +252,7 @@ func (g *gate) checkAPIServices(ctx context.Context) {
 		}
 	}
 	if down != nil {
-		g.toConfirm = append(g.toConfirm, "the rotation is not why these APIServices are unavailable: "+api.SomeOf(down, "APIService"))
+		g.ask("the rotation is not why these APIServices are unavailable: "+api.SomeOf(down, "APIService"), prefixed("apiservice/", down)...)
 	}
 }
 

@@ -12,8 +12,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -39,11 +37,14 @@ type handover struct {
 	CAs []newCA `json:"cas"`
 }
 
-// newCA has a key and an endorsement only in a rotation.
+// newCA has only a name and a certificate in an extension.
 type newCA struct {
 	Name        string     `json:"name"`
 	Certificate pki.Bundle `json:"certificate"`
 	Key         string     `json:"key,omitempty"`
+	// Signature is by the old key, and shows which cluster the file is for: see pki.HandsOver.
+	Signature []byte `json:"signature,omitempty"`
+	// Endorsement is stored from the stage "trust" on. In the hand-over files of e97c7d6 it stands in for the signature.
 	Endorsement pki.Bundle `json:"endorsement,omitempty"`
 }
 
@@ -70,7 +71,7 @@ func decodeHandover(content []byte, k kind) (h handover, err error) {
 	last := -1
 	for _, ca := range h.CAs {
 		at := slices.Index(names, ca.Name)
-		if at <= last || len(ca.Certificate) != 1 || !pki.SelfSigned(ca.cert()) || k == rotating && !ca.hasKeyAndEndorsement() {
+		if at <= last || len(ca.Certificate) != 1 || !pki.SelfSigned(ca.cert()) || k == rotating && !ca.hasKey() {
 			return handover{}, damaged
 		}
 		last = at
@@ -86,17 +87,20 @@ func (c newCA) pair() (*pki.Pair, error) {
 	return pki.Parse(pki.EncodeChain(c.Certificate), []byte(c.Key))
 }
 
-func (c newCA) hasKeyAndEndorsement() bool {
+func (c newCA) hasKey() bool {
 	_, err := c.pair()
-	return err == nil && len(c.Endorsement) == 1
+	return err == nil && len(c.Endorsement) <= 1
 }
 
-// follows reports whether the new CA is this one's extension, or its endorsed successor.
+// follows reports whether the new CA is this one's extension, or the successor that it has signed for.
 func (c newCA) follows(present *x509.Certificate, k kind) bool {
 	if k == extension {
 		return pki.SameCA(c.cert(), present)
 	}
-	return pki.Endorses(c.Endorsement[0], present, c.cert())
+	if len(c.Endorsement) > 0 {
+		return pki.Endorses(c.Endorsement[0], present, c.cert())
+	}
+	return pki.HandsOver(c.cert()).SignedBy(present, c.Signature)
 }
 
 // read returns a handover that is for this node's CAs, and those CAs.
@@ -115,43 +119,33 @@ func (n *node) read(content []byte, k kind) (handover, []authority, error) {
 			return h, nil, fmt.Errorf("is from another cluster, or an earlier change: it does not follow from %s", n.file(next.Name).Path)
 		case n.now().After(next.cert().NotAfter) || n.now().Before(next.cert().NotBefore):
 			return h, nil, fmt.Errorf("holds a CA that is not valid at %s", pki.Moment(n.now()))
+		case next.expiresSoon(n.now()):
+			return h, nil, remedy.Final(fmt.Errorf("holds a CA that lasts only until %s, which is less than %d days", pki.Moment(next.cert().NotAfter), minRemaining/day),
+				"go back to the first control-plane node, and make a new file there with a longer --lifetime")
 		}
 		present = append(present, authority{next.Name, ca})
 	}
 	return h, present, nil
 }
 
-// obtained is a handover, the CAs that it is for, and the edit that writes it if it has just been made.
+// obtained is a handover, and the CAs that it is for.
 type obtained struct {
 	handover
 	present []authority
-	edits   []change.Edit
 }
 
-// obtain reads the --from file, or the --out file of an earlier try. Otherwise it has issue make each new CA.
-func (n *node) obtain(source Source, k kind, issue func(authority) (newCA, error)) (o obtained, err error) {
-	if source.Out == "" {
-		if o.handover, o.present, err = n.read(source.Content, k); err != nil {
-			return o, remedy.With(fmt.Errorf("%s %w", cmp.Or(source.From, "standard input"), err),
-				fmt.Sprintf(`copy the file that "%s --out" wrote on the first control-plane node, then run this again`, k.command()))
-		}
-		return o, nil
+// readFrom reads the --from file.
+func (n *node) readFrom(source Source, k kind) (o obtained, err error) {
+	if o.handover, o.present, err = n.read(source.Content, k); err != nil {
+		return o, remedy.With(fmt.Errorf("%s %w", cmp.Or(source.From, "standard input"), err),
+			fmt.Sprintf(`copy the file that "%s --out" wrote on the first control-plane node, then run this again`, k.command()))
 	}
-	edit, err := replace(n.root, source.Out, nil, 0o600)
-	if err != nil {
-		return o, err
-	}
-	if len(edit.Before.Data) > 0 || edit.Before.Kind == hostfs.Special {
-		if o.handover, o.present, err = n.read(edit.Before.Data, k); err == nil && !o.isFor(source.Names) {
-			err = errors.New("is for other CAs than --ca names")
-		}
-		if err != nil {
-			return o, remedy.With(fmt.Errorf("%s exists, and %w", source.Out, err), "give --out another file, or remove that one")
-		}
-		n.say("Using %q, which an earlier run has made", source.Out)
-		return o, nil
-	}
-	if o.present, err = n.choose(source.Names); err != nil {
+	return o, nil
+}
+
+// makeAll has issue make a new CA for each named one, or else for all that are ours.
+func (n *node) makeAll(named []string, issue func(authority) (newCA, error)) (o obtained, err error) {
+	if o.present, err = n.choose(named); err != nil {
 		return o, err
 	}
 	for _, ca := range o.present {
@@ -161,10 +155,7 @@ func (n *node) obtain(source Source, k kind, issue func(authority) (newCA, error
 		}
 		o.CAs = append(o.CAs, next)
 	}
-	edit.After.Data, err = o.encode(k)
-	edit.After.Mode, edit.NoBackup = 0o600, true
-	o.edits = []change.Edit{edit}
-	return o, err
+	return o, nil
 }
 
 func (h handover) isFor(named []string) bool {

@@ -96,6 +96,11 @@ func (n *node) file(name string) pki.Examined {
 	return cas[slices.IndexFunc(cas, func(ca controlplane.Certificate) bool { return ca.Name == name })].Examined
 }
 
+// onDisk reads the certificates in a CA's file now. The facts may be from before the lock was taken.
+func (n *node) onDisk(name string) pki.Bundle {
+	return pki.Examine(n.root, name, n.file(name).Path, "").Chain
+}
+
 func (n *node) keyFile(name string) string {
 	return strings.TrimSuffix(n.file(name).Path, ".crt") + ".key"
 }
@@ -206,7 +211,7 @@ func unfinished(err error) error {
 	if err == nil || errors.Is(err, repair.ErrUnproven) {
 		return err
 	}
-	return remedy.With(fmt.Errorf("%w: %w", repair.ErrUnproven, err), cmp.Or(remedy.Of(err), "run the same command again; it will finish the job"))
+	return remedy.With(fmt.Errorf("%w: %w", repair.ErrUnproven, err), cmp.Or(remedy.Of(err), "run this again; it will finish the job"))
 }
 
 // connect returns the cluster as its administrator. The caller closes it.

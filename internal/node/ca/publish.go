@@ -61,9 +61,13 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 	if err := prune(ctx, cluster.API(), r); err != nil || clusterCA == nil {
 		return err
 	}
+	abandonment, err := r.abandonment()
+	if err != nil {
+		return err
+	}
 	return n.announce(ctx, cluster, func(a *api.Announcement) {
 		// A kubelet may have renewed while one node signed with the new CA, so each is asked to report anew.
-		if r.announced(a); r.From > r.Stage && !n.storedAsDone() {
+		if r.announced(a, abandonment); r.From > r.Stage && !n.storedAsDone() {
 			a.Serial++
 		}
 	})

@@ -123,7 +123,7 @@ func TestNoOrderOfCommandsBreaksTheCluster(t *testing.T) {
 			switch stage(at) {
 			case api.StageRetire:
 				do = back
-			case api.StagePrepare:
+			case api.StageTrust: // going back from here would abandon the key
 				do = next
 			}
 			if random.IntN(4) == 0 {
@@ -145,7 +145,7 @@ func TestNoOrderOfCommandsBreaksTheCluster(t *testing.T) {
 		for tries := 0; w.status(0).Stage+w.status(1).Stage > 0 || w.status(0).Unfinished || w.status(1).Unfinished; tries++ {
 			do := onward
 			if status := w.status(tries % 2); status.Unfinished {
-				do = map[bool]command{true: back, false: next}[strings.HasSuffix(status.Next, "back")]
+				do = map[bool]command{true: back, false: next}[strings.Contains(status.Next, "back")]
 			}
 			if err := w.try(tries%2, do); tries > 30 {
 				t.Fatalf("seed %d is stuck: %v, and on the other node: %v", seed, err, w.try(1-tries%2, do))
@@ -168,13 +168,13 @@ func (w *world) runPod(name string, started time.Time) {
 	}, metav1.CreateOptions{}))
 }
 
-// TestTheSecondNodeIsToldWhenToConfirm goes on to stage 5, back to stage 1, and on to the end.
+// TestTheSecondNodeIsToldWhenToConfirm goes on to stage 5, back to stage 2, and on to the end.
 func TestTheSecondNodeIsToldWhenToConfirm(t *testing.T) {
 	w := newWorld(t)
 	w.runPod("old", time.Now().Add(-time.Hour))
 	w.start()
 	var confirmed []api.Stage
-	for _, direction := range slices.Concat(slices.Repeat([]Direction{Forward}, 4), slices.Repeat([]Direction{Back}, 4), slices.Repeat([]Direction{Forward}, 5)) {
+	for _, direction := range slices.Concat(slices.Repeat([]Direction{Forward}, 4), slices.Repeat([]Direction{Back}, 3), slices.Repeat([]Direction{Forward}, 4)) {
 		to := w.status(1).Stage + api.Stage(direction)
 		w.check(w.try(0, moving(direction, true)))
 		told, toldHere := w.status(0).Next, w.status(1).Next
@@ -184,12 +184,12 @@ func TestTheSecondNodeIsToldWhenToConfirm(t *testing.T) {
 		}
 		if strings.HasSuffix(told, " --confirm") {
 			confirmed = append(confirmed, to)
-			wantError(t, w.try(1, moving(direction, false)), "needs your word")
+			wantError(t, w.try(1, moving(direction, false)), "needs your confirmation")
 		}
 		w.check(w.try(1, moving(direction, strings.HasSuffix(told, " --confirm"))))
 		w.workerFollows()
 	}
-	if want := []api.Stage{api.StageRetire, api.StageTrust, api.StagePrepare, api.StageRetire, api.StageFinish}; !slices.Equal(confirmed, want) {
+	if want := []api.Stage{api.StageRetire, api.StageTrust, api.StageRetire, api.StageFinish}; !slices.Equal(confirmed, want) {
 		t.Errorf("--confirm was named for %v, want %v", confirmed, want)
 	}
 }
@@ -342,7 +342,7 @@ func TestBadHandovers(t *testing.T) {
 	} {
 		wantError(t, w.try(1, from(Source{Content: content}, Start)), want, "copy the file")
 	}
-	wantError(t, w.try(1, from(Source{Out: testnode.PKIDir + "ca.key"}, Start)), "ca.key exists, and", "another file")
+	wantError(t, w.try(1, from(Source{Out: testnode.PKIDir + "ca.key"}, Start)), "ca.key exists, and", nameAnotherFile)
 
 	// No changed byte gives another CA or key, and no error quotes one.
 	random, block := rand.New(rand.NewPCG(1, 14)), pki.Blocks(good)[0]
@@ -352,7 +352,7 @@ func TestBadHandovers(t *testing.T) {
 		content[random.IntN(len(content))] ^= 1 << random.IntN(7)
 		h, _, err := n.read([]byte("-----BEGIN "+block.Type+"-----"+base64.StdEncoding.EncodeToString(content)+"-----END "+block.Type+"-----"), rotating)
 		same := slices.EqualFunc(h.CAs, sound.CAs, func(a, b newCA) bool {
-			return a.Name == b.Name && a.cert().Equal(b.cert()) && a.Endorsement.Equal(b.Endorsement)
+			return a.Name == b.Name && a.cert().Equal(b.cert()) && bytes.Equal(a.Signature, b.Signature)
 		})
 		if err == nil && !same || err != nil && len(err.Error()) > 200 {
 			t.Fatalf("got %v for %s", err, content)

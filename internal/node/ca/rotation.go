@@ -25,8 +25,12 @@ type rotation struct {
 	Furthest api.Stage `json:"furthest"`
 	// Moves counts the stages entered. It tells one gate's test CSR from an earlier one's.
 	Moves int `json:"moves"`
-	// Handover is the --out or --from file, which is deleted at the end.
-	Handover string `json:"handover,omitempty"`
+	// Handover is the --out or --from file, and MoreHandovers are those of repeated starts. All are deleted at the end.
+	Handover      string   `json:"handover,omitempty"`
+	MoreHandovers []string `json:"moreHandovers,omitempty"`
+	// Shown is what commands have told the administrator about the next move: see checkConfirmed. It is nil
+	// only if e97c7d6 entered the stage, which kept no record, so that nothing is known to be unseen.
+	Shown []string `json:"shown,omitzero"`
 	// Since is the announcement's from before the rotation, to which going back returns.
 	Since time.Time    `json:"since,omitzero"`
 	CAs   []succession `json:"cas"`
@@ -54,7 +58,8 @@ func (n *node) rotation() (*rotation, error) {
 	var r rotation
 	broken := func(ca succession) bool {
 		_, err := ca.Old.pair()
-		return err != nil || !ca.New.hasKeyAndEndorsement() || !slices.Contains(names, ca.New.Name)
+		lacksEndorsement := ca.New.Name == pki.ClusterCA && r.Stage >= api.StageTrust && len(ca.New.Endorsement) != 1
+		return err != nil || !ca.New.hasKey() || lacksEndorsement || !slices.Contains(names, ca.New.Name)
 	}
 	// The decoder's error could quote a key.
 	if json.Unmarshal(content, &r) != nil || len(r.CAs) == 0 || slices.ContainsFunc(r.CAs, broken) {
@@ -78,7 +83,60 @@ func (n *node) store(r *rotation) (change.Edit, error) {
 func (r rotation) entering(stage api.Stage) *rotation {
 	r.From, r.Stage, r.Done = r.Stage, stage, false
 	r.Furthest, r.Moves = max(r.Furthest, stage), r.Moves+1
+	r.Shown = []string{}
 	return &r
+}
+
+// sameMove reports whether other, which may be nil, has entered the same stage of the same rotation by the same move.
+func (r *rotation) sameMove(other *rotation) bool {
+	return other != nil && other.Rotation == r.Rotation && other.Moves == r.Moves && other.Stage == r.Stage
+}
+
+// endorse has the old cluster CA sign for its successor, from the stage "trust" on. Each node does that itself, so
+// a rotation that goes back from its first stage leaves nothing that anybody would accept. The other CAs need no endorsement.
+func (r *rotation) endorse() error {
+	r.CAs = slices.Clone(r.CAs)
+	ca := r.of(pki.ClusterCA)
+	if ca == nil || r.Stage < api.StageTrust || ca.New.Endorsement != nil {
+		return nil
+	}
+	old, err := ca.Old.pair()
+	if err != nil {
+		return err
+	}
+	endorsement, err := pki.Endorse(old, ca.New.cert())
+	if err != nil {
+		return remedy.With(err, "check this machine's clock, or leave the rotation:  "+moveCommand(r.From, api.StageNone))
+	}
+	ca.New.Endorsement = pki.Bundle{endorsement}
+	return nil
+}
+
+// abandoned reports whether this node has gone back from the stage "trust". The rotation can then only be left.
+func (r *rotation) abandoned() bool {
+	return r.of(pki.ClusterCA) != nil && r.Stage < api.StageTrust && r.Furthest >= api.StageTrust
+}
+
+// mustAnnounceAbandonment reports whether an endorsement exists of a key that will not be used. e97c7d6 wrote the
+// endorsement into the hand-over file, so one of its rotations has an endorsement from the start.
+func (r *rotation) mustAnnounceAbandonment() bool {
+	ca := r.of(pki.ClusterCA)
+	return r.abandoned() || ca != nil && r.Stage == api.StageNone && ca.New.Endorsement != nil
+}
+
+// abandonment returns the old CA's word that the new key will never be a CA, or nil if none is due.
+func (r *rotation) abandonment() (*api.Abandonment, error) {
+	if !r.mustAnnounceAbandonment() {
+		return nil, nil
+	}
+	ca := r.of(pki.ClusterCA)
+	old, err := ca.Old.pair()
+	if err != nil {
+		return nil, err
+	}
+	key := pki.KeyHash(ca.New.cert())
+	signature, err := pki.Abandons(key).Sign(old)
+	return &api.Abandonment{KeyHash: key, Signature: signature}, err
 }
 
 // over reports whether the stage is the last, in either direction.
@@ -146,11 +204,18 @@ func (n *node) targets(r *rotation) (targets []target, err error) {
 
 // announced is what workers are told at the rotation's stage. They keep the old CA until the last,
 // because nothing endorses it: they could not take it back.
-func (r *rotation) announced(a *api.Announcement) {
+func (r *rotation) announced(a *api.Announcement, abandonment *api.Abandonment) {
 	ca := r.of(pki.ClusterCA)
 	oldKey, newKey := pki.KeyHash(ca.Old.cert()), pki.KeyHash(ca.New.cert())
 	a.Stage, a.Reissue, a.CAs = r.Stage, r.Stage != api.StageSwitch, ca.trusted(r.Stage)
-	a.Endorsements = a.Endorsements.Without(newKey)
+	// Each node has an endorsement and a signature of its own. The first to be announced stays, so that a repeat changes nothing.
+	endorsed := slices.ContainsFunc(a.Endorsements, func(e *x509.Certificate) bool { return pki.Endorses(e, ca.Old.cert(), ca.New.cert()) })
+	if !endorsed || r.Stage < api.StageTrust {
+		a.Endorsements = a.Endorsements.Without(newKey)
+	}
+	if abandonment != nil && !slices.Contains(a.AbandonedFor(ca.Old.Certificate), newKey) {
+		a.Abandoned = append(a.Abandoned, *abandonment)
+	}
 	a.Retired = slices.DeleteFunc(a.Retired, func(key string) bool { return key == oldKey || key == newKey })
 	switch {
 	case r.Stage < api.StageTrust:
@@ -161,5 +226,9 @@ func (r *rotation) announced(a *api.Announcement) {
 	case r.Stage == api.StageFinish:
 		a.Retired = append(a.Retired, oldKey)
 	}
-	a.Endorsements = append(a.Endorsements, ca.New.Endorsement...)
+	if !endorsed {
+		a.Endorsements = append(a.Endorsements, ca.New.Endorsement...)
+	}
+	// An abandoned key comes this far only if the old CA has expired, which left no other way.
+	a.Abandoned = slices.DeleteFunc(a.Abandoned, func(entry api.Abandonment) bool { return entry.KeyHash == newKey })
 }

@@ -66,21 +66,14 @@ func (n *node) localStatus(r *rotation) api.CAStatus {
 	}
 	if r != nil {
 		status.Stage, status.Unfinished, status.Next = r.Stage, !r.Done, "on this node:  "+moveCommand(r.Stage, r.Stage+1)
-		if !r.Done {
+		switch {
+		case !r.Done:
 			status.Next = "on this node:  " + moveCommand(r.From, r.Stage)
+		case r.abandoned() || r.checkRemaining(n.now()) != nil: // the other nodes may change this: see checkWay
+			status.Next = "on this node:  " + moveCommand(r.Stage, r.Stage-1)
 		}
 	}
 	return status
-}
-
-func moveCommand(from, to api.Stage) string {
-	switch {
-	case to < from:
-		return "kubeadm-finalize ca rotate back"
-	case from == api.StageNone:
-		return "kubeadm-finalize ca rotate start --from FILE"
-	}
-	return "kubeadm-finalize ca rotate next"
 }
 
 func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Cluster, r *rotation) error {
@@ -124,7 +117,7 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 	case r != nil || rotates:
 		n.nextInRotation(ctx, status, cluster, seen, r)
 	case seen.awaitsFinish():
-		status.Next = "on this node:  kubeadm-finalize ca rotate next"
+		status.Next = "on this node:  " + moveCommand(api.StageRetire, api.StageFinish)
 	case controlPlanes != nil:
 		status.Next = "on " + api.SomeOf(controlPlanes, "node") + ", with the first node's file:  kubeadm-finalize ca extend --from FILE"
 	case status.Next != "":
@@ -150,6 +143,10 @@ func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster
 	if r.CAs != nil && r.From > r.Stage {
 		lead = r.Stage // it has gone back, and the others are to follow
 	}
+	left := slices.ContainsFunc(peers, func(m member) bool { return m.in(r).Rotation != "" && m.in(r).Stage == api.StageNone })
+	if lead == api.StagePrepare && left {
+		lead = api.StageNone
+	}
 	var names []string
 	var command string
 	from := lead // the stage of those that have the gate still before them
@@ -166,19 +163,20 @@ func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster
 	}
 	if names != nil || r.CAs == nil {
 		status.Next = "on " + api.SomeOf(names, "node") + ":  " + command
-		status.ToConfirm = append(status.ToConfirm, n.claimsOfFollowers(ctx, cluster, seen, *r, from, lead)...)
+		status.ToConfirm = append(status.ToConfirm, texts(n.confirmationsFor(ctx, cluster, seen, *r, from, lead))...)
 		// A node that has finished no longer knows the CAs, but the last gate asks only about the old pods.
 		if len(status.ToConfirm) > 0 || r.CAs == nil && from == api.StageRetire && len(status.OldPods) > 0 {
 			status.Next += " --confirm"
 		}
 		return
 	}
-	g := n.check(ctx, cluster, r, r.Stage+1)
-	status.Waiting, status.ToConfirm = slices.Concat(status.Waiting, g.behind, g.settling), append(status.ToConfirm, g.toConfirm...)
-	status.Next = "on each control-plane node in turn:  kubeadm-finalize ca rotate next"
-	if g.toConfirm != nil {
-		status.Next += " --confirm"
+	to := r.Stage + 1
+	if err := n.checkWay(seen, r, to); err != nil {
+		status.Waiting, to = append(status.Waiting, err.Error()), r.Stage-1
 	}
+	g := n.check(ctx, cluster, r, to)
+	status.Waiting, status.ToConfirm = slices.Concat(status.Waiting, g.behind, g.settling), append(status.ToConfirm, texts(g.toConfirm)...)
+	status.Next = "on each control-plane node in turn:  " + withConfirm(moveCommand(r.Stage, to), g.toConfirm != nil)
 	var workers []string
 	for _, row := range status.Nodes {
 		if row.Behind != "" && row.Ready && !row.ControlPlane {
@@ -188,17 +186,6 @@ func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster
 	if g.behind != nil && workers != nil {
 		status.Next = followNow(workers) + "\nthen " + status.Next
 	}
-}
-
-// claimsOfFollowers returns what the gate will ask of the nodes that have yet to make the move. Each is asked anew.
-func (n *node) claimsOfFollowers(ctx context.Context, cluster Cluster, seen view, r rotation, from, to api.Stage) []string {
-	if from == to || from == api.StageNone {
-		return nil
-	}
-	r.Stage = from
-	g := &gate{node: n, cluster: cluster, r: &r, seen: seen}
-	g.checkMove(ctx, to)
-	return g.toConfirm
 }
 
 // lacking says which of the CAs a node has not reported, or is "".

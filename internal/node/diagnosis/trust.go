@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
@@ -19,6 +20,10 @@ type Trust struct {
 	Err       error
 	// RetiredUnneeded says that the API server has been verified without the CAs that are announced as retired.
 	RetiredUnneeded bool
+	// Abandoned are the CA keys that this node has recorded as abandoned, and NewlyAbandoned those that it has yet to record.
+	// Announced has no endorsement of any of them.
+	Abandoned      ondisk.AbandonedCAs
+	NewlyAbandoned []string
 }
 
 // FollowsCluster reports whether the node takes its CAs from cluster-info. One that holds a CA's key never does.
@@ -90,7 +95,7 @@ func (f *Facts) WantedIssuer() *x509.Certificate {
 
 // TrustReport returns what a worker's Node should say and does not, or nil. It reports only what the running kubelet has loaded.
 func (f *Facts) TrustReport() *api.TrustReport {
-	if f.Node == nil || f.Trust.Announced == nil || f.Server.Node.Exists != kube.Yes || f.InUse() == nil ||
+	if f.Node == nil || f.Trust.Announced == nil || f.Trust.NewlyAbandoned != nil || f.Server.Node.Exists != kube.Yes || f.InUse() == nil ||
 		!f.Up() || f.Unloaded() != "" || f.ProofOwed() || f.NameTaken() != nil {
 		return nil
 	}
@@ -129,6 +134,8 @@ func (f *Facts) checkTrust(list *findings) {
 		list.add(api.CAChangePending, "the cluster's CAs have changed, and this node is yet to follow")
 	case f.WantedIssuer() != nil:
 		list.add(api.CAChangePending, "the kubelet's certificate is from a CA that is being replaced")
+	case f.Trust.NewlyAbandoned != nil:
+		list.add(api.CAChangePending, "the cluster has abandoned a new CA key, and this node is yet to record that")
 	}
 	trusted := pki.Follow(f.Node.Roots, announced.CAs, announced.Endorsements)
 	for _, ca := range announced.CAs {

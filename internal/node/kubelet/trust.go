@@ -2,10 +2,12 @@ package kubelet
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
@@ -31,6 +33,42 @@ func TrustEdits(p *plan.Plan, cas pki.Bundle, fresh *pki.Pair) ([]change.Edit, e
 	}
 	err := list.rewriteKubeconfig(form, fresh)
 	return list.edits, err
+}
+
+// abandonment is the change in which a worker records the CA keys that its cluster has abandoned. No service reads that file.
+type abandonment struct {
+	plan.Plain
+	plan *plan.Plan
+}
+
+// RecordAbandonedCAs adds that change to the plan if there is something new to record.
+func RecordAbandonedCAs(p *plan.Plan) {
+	c := abandonment{plan: p}
+	if p.Facts.Trust.NewlyAbandoned != nil && !slices.Contains(p.Changes, plan.Change(c)) {
+		p.Changes = append(p.Changes, c)
+		p.Notes = append(p.Notes, plan.Note{Phase: Phase, About: c, Text: "Recording that the cluster has abandoned a new CA key, so that this node never adopts it"})
+	}
+}
+
+// Urgent implements plan.Change.
+func (abandonment) Urgent() bool { return false }
+
+// Affects implements plan.Change.
+func (abandonment) Affects() []plan.Service { return nil }
+
+// Edits implements plan.Change. The edit has no backup, so that a rollback does not make the node forget.
+func (c abandonment) Edits(issue.Result) ([]change.Edit, error) {
+	trust := c.plan.Facts.Trust
+	after, err := trust.Abandoned.With(trust.NewlyAbandoned)
+	if err != nil {
+		return nil, err
+	}
+	edits := []change.Edit{{Path: trust.Abandoned.File.Path, Before: trust.Abandoned.File.Entry, After: after, NoBackup: true}}
+	// The edits of all changes are made together, and this one must not keep the kubelet's from being made.
+	if _, err := change.Preview(c.plan.Surveyor.Root, edits); err != nil {
+		return nil, err
+	}
+	return edits, nil
 }
 
 // ReportTrust notes on a worker's Node which CAs its kubelet holds, if the cluster has asked and that has changed.

@@ -56,9 +56,9 @@ func CAStatus(out io.Writer, status api.CAStatus, now time.Time) error {
 		}
 	}
 	list("Pods that may know only the previous CA certificate", status.OldPods)
-	list("Kubeconfigs on this node that have only that", status.OldCopies)
+	list("Kubeconfigs on this node that have only the previous CA certificate", status.OldCopies)
 	list("The next stage waits, because", status.Waiting)
-	list("With --confirm you vouch that", status.ToConfirm)
+	list("With --confirm you state that", status.ToConfirm)
 	switch {
 	case status.Next != "":
 		list("Next", strings.Split(status.Next, "\n"))

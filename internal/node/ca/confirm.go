@@ -1,0 +1,166 @@
+package ca
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// lastStageNotice must have been shown before a command that names no stage enters the last one.
+const lastStageNotice = `the stage "finish" deletes the old keys, and cannot be taken back`
+
+// errUnconfirmed marks a refusal that has shown what a stage needs confirmed, and has recorded that it did.
+var errUnconfirmed = errors.New("needs your confirmation")
+
+// confirmation is something that must hold before a stage, and that only a person can know.
+type confirmation struct {
+	text string
+	// subjects identify what the text is about, such as each worker that is off. The rotation's file stores them.
+	subjects []string
+}
+
+func (g *gate) ask(text string, subjects ...string) {
+	g.toConfirm = append(g.toConfirm, confirmation{text, subjects})
+}
+
+func prefixed(prefix string, names []string) (subjects []string) {
+	for _, name := range names {
+		subjects = append(subjects, prefix+name)
+	}
+	return subjects
+}
+
+func texts(confirmations []confirmation) (list []string) {
+	for _, c := range confirmations {
+		list = append(list, c.text)
+	}
+	return list
+}
+
+// subjectsOf returns the entries of rotation.Shown for a stage and its confirmations.
+func subjectsOf(stage api.Stage, confirmations []confirmation) (subjects []string) {
+	for _, c := range confirmations {
+		for _, subject := range c.subjects {
+			subjects = append(subjects, stage.String()+"/"+subject)
+		}
+	}
+	return subjects
+}
+
+// hasShown reports whether earlier commands have shown all the subjects since this node entered its stage.
+func (r *rotation) hasShown(subjects ...string) bool {
+	return r.Shown == nil || sets.New(r.Shown...).HasAll(subjects...)
+}
+
+// checkConfirmed lets --confirm cover only what an earlier command on this node has shown. So a command that is
+// repeated after a lost connection does not confirm the next stage, and no worker that has gone off since is
+// stranded unseen. A refusal shows what is missing, so that the command which it names will pass.
+func (n *node) checkConfirmed(ctx context.Context, m move, request Request, needed []confirmation) error {
+	stage, reasons := m.to.Stage, []string{}
+	subjects := subjectsOf(stage, needed)
+	if needed != nil {
+		reasons = append(reasons, "confirm that "+strings.Join(texts(needed), "; and that "))
+	}
+	if stage == api.StageFinish && request.Until == nil {
+		subjects, reasons = append(subjects, stage.String()), append(reasons, lastStageNotice)
+	}
+	if (needed == nil || request.Confirmed) && m.from.hasShown(subjects...) {
+		for _, c := range needed {
+			n.say("You have confirmed that %s", c.text)
+		}
+		return nil
+	}
+
+	if err := n.recordShown(ctx, m.from, subjects); err != nil {
+		return err
+	}
+	if request.Confirmed {
+		reasons = append(reasons, "--confirm covers only what an earlier command on this node has shown")
+	}
+	return remedy.Final(fmt.Errorf("the stage %q %w: %s", stage, errUnconfirmed, strings.Join(reasons, "; ")),
+		"see the whole lists:  kubeadm-finalize ca status\nthen, to go on:  "+withConfirm(moveCommand(m.from.Stage, stage), needed != nil))
+}
+
+// showNextStages ends a command with what the node's next move will need confirmed.
+func (n *node) showNextStages(ctx context.Context, cluster Cluster, r *rotation) error {
+	seen, err := observe(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	var subjects []string
+	show := func(to api.Stage) []confirmation {
+		needed := n.confirmationsFor(ctx, cluster, seen, *r, r.Stage, to)
+		for _, c := range needed {
+			n.say("Before the stage %q, you must confirm that %s", to, c.text)
+		}
+		subjects = append(subjects, subjectsOf(to, needed)...)
+		return needed
+	}
+	if !r.abandoned() {
+		show(r.Stage + 1)
+		if r.Stage+1 == api.StageFinish {
+			n.say("Note that %s", lastStageNotice)
+			subjects = append(subjects, api.StageFinish.String())
+		}
+	}
+	if r.From > r.Stage && !r.abandoned() {
+		needed := show(r.Stage - 1)
+		n.say("To go further back instead, once every control-plane node is at this stage:  %s", withConfirm(moveCommand(r.Stage, r.Stage-1), needed != nil))
+	}
+	return n.recordShown(ctx, r, subjects)
+}
+
+// confirmationsFor returns what the gate between two stages will ask, whether or not the other nodes are ready for it.
+func (n *node) confirmationsFor(ctx context.Context, cluster Cluster, seen view, r rotation, from, to api.Stage) []confirmation {
+	if from == to || from == api.StageNone {
+		return nil
+	}
+	r.Stage = from
+	g := &gate{node: n, cluster: cluster, r: &r, seen: seen}
+	g.checkMove(ctx, to)
+	return g.toConfirm
+}
+
+// recordShown records nothing after a signal, since the output of a connection that was lost has not been read.
+func (n *node) recordShown(ctx context.Context, r *rotation, subjects []string) error {
+	if n.Policy.DryRun || r.hasShown(subjects...) {
+		return nil
+	}
+	return n.whileAt(ctx, r, func(stored *rotation) error {
+		stored.Shown = sets.List(sets.New(stored.Shown...).Insert(subjects...))
+		edit, err := n.store(stored)
+		if err != nil {
+			return err
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		return journal.WriteFailed(change.Apply(n.root, []change.Edit{edit}))
+	})
+}
+
+// moveCommand returns the command that takes a node to a stage. It names the stage, so that a repeat goes no further.
+func moveCommand(from, to api.Stage) string {
+	switch {
+	case to < from:
+		return "kubeadm-finalize ca rotate back --until " + to.String()
+	case from == api.StageNone:
+		return "kubeadm-finalize ca rotate start --from FILE"
+	}
+	return "kubeadm-finalize ca rotate next --until " + to.String()
+}
+
+func withConfirm(command string, confirm bool) string {
+	if confirm {
+		return command + " --confirm"
+	}
+	return command
+}

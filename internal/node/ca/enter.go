@@ -1,0 +1,197 @@
+package ca
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// move is one node's way from one stage to another, or through the rest of one that it has begun.
+type move struct {
+	from, to *rotation
+	// cluster is nil if the other nodes need not, or cannot, be asked.
+	cluster Cluster
+	// out is the hand-over file to write, or "".
+	out string
+}
+
+// enter makes the move, whose gate has been passed.
+func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err error) {
+	if err := m.to.endorse(); err != nil {
+		return outcome, err
+	}
+	c := &trustChange{node: n, first: func() ([]change.Edit, error) { return n.begin(ctx, m) }}
+	if c.targets, err = n.targets(m.to); err != nil {
+		return outcome, err
+	}
+	if m.cluster != nil {
+		// From now on the others must not go the other way, even if this run is killed.
+		c.recorded = func(ctx context.Context) error { return n.report(ctx, m.cluster, m.to.Position) }
+	}
+	n.say("Stage %q: %s", m.to.Stage, purpose[m.to.Stage])
+	n.Policy.Staged = true
+	if outcome, err = n.carryOut(ctx, c); err != nil || n.Policy.DryRun {
+		return outcome, err
+	}
+	edits, err := n.conclude(ctx, m.to)
+	outcome.Edits = append(outcome.Edits, edits...)
+	return outcome, unfinished(err)
+}
+
+var purpose = map[api.Stage]string{
+	api.StageNone:    "leave the rotation, and delete the new key",
+	api.StagePrepare: "trust only the old CA, and let the controller manager sign under a bundle",
+	api.StageTrust:   "trust both CAs, and sign with the old one",
+	api.StageSwitch:  "trust both CAs, and sign with the new one",
+	api.StageReissue: "have the workers get certificates from the new CA",
+	api.StageRetire:  "trust only the new CA on the control plane",
+	api.StageFinish:  "have the workers drop the old CA, and delete its key",
+}
+
+// begin returns the edits that record the move. The engine calls it again under the lock, and once it has the turn.
+// So it looks at this node and the others afresh, since any of them may have moved while this run was waiting.
+func (n *node) begin(ctx context.Context, m move) ([]change.Edit, error) {
+	stored, err := n.rotation()
+	switch {
+	case err != nil:
+	case stored == nil && m.from.Moves == 0:
+		err = n.checkOldCAs(m.from)
+	case !m.from.sameMove(stored) && !m.to.sameMove(stored):
+		err = remedy.With(errors.New("another run has moved this node meanwhile"), "kubeadm-finalize ca status")
+	default:
+		m.to.addHandoverFiles(stored.handoverFiles()...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var out []change.Edit
+	if m.out != "" {
+		if out, err = n.writeHandover(m.to, stored, m.out); err != nil {
+			return nil, err
+		}
+	}
+	if m.cluster != nil {
+		seen, err := observe(ctx, m.cluster)
+		if err != nil {
+			return nil, err
+		}
+		if err := n.checkWay(seen, m.from, m.to.Stage); err != nil {
+			return nil, err
+		}
+		if behind := seen.outOfStep(n.facts.Name, m.from, m.to.Stage); behind != nil {
+			return nil, refusal(m, behind)
+		}
+	}
+	edit, err := n.store(m.to)
+	// The rotation's file comes first and names the hand-over file, so that no copy of a key is ever unrecorded.
+	return append(n.unwritten([]change.Edit{edit}), out...), err
+}
+
+// conclude follows the engine's proof. It tells the cluster before it marks the stage as done, and nothing
+// can fail after that. So whenever a command fails or is killed, a repeat finishes the same stage.
+func (n *node) conclude(ctx context.Context, r *rotation) (edits []change.Edit, err error) {
+	if err := n.look(ctx); err != nil {
+		return nil, err
+	}
+	cluster, err := n.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer cluster.Close()
+	if err := n.proveTrust(ctx, cluster, r); err != nil {
+		return nil, err
+	}
+	err = n.whileAt(ctx, r, func(stored *rotation) error {
+		stored.Done = true
+		if err := n.tellCluster(ctx, cluster, stored); err != nil {
+			return err
+		}
+		edits, err = n.markDone(stored)
+		return err
+	})
+	if err == nil {
+		n.say("This node has done the stage %q", r.Stage)
+	}
+	return edits, err
+}
+
+func (n *node) markDone(r *rotation) ([]change.Edit, error) {
+	edit, err := n.store(r)
+	edits := []change.Edit{edit}
+	if err == nil && r.over() {
+		edits, err = n.clearAway(r, edit)
+	}
+	if err != nil {
+		return nil, err
+	}
+	edits = n.unwritten(edits)
+	// A killed run may have left a key in a temporary file.
+	for _, name := range names {
+		change.Sweep(n.root, filepath.Dir(n.keyFile(name)))
+	}
+	for _, path := range r.handoverFiles() {
+		change.Sweep(n.root, filepath.Dir(path))
+	}
+	if err := change.Apply(n.root, edits); err != nil {
+		return nil, journal.WriteFailed(err)
+	}
+	if r.over() {
+		for _, edit := range edits {
+			n.say("%s %q", edit.Done(), edit.Path)
+		}
+		n.sayOtherCopies(r)
+	}
+	return edits, nil
+}
+
+// sayWhatFollows ends a command whose stage is done. A failure here must not fail the command, because
+// whoever then repeats the command without --until would do the next stage.
+func (n *node) sayWhatFollows(ctx context.Context) {
+	if n.Policy.DryRun {
+		return
+	}
+	if err := n.describeWhatFollows(ctx); err != nil {
+		n.say("The stage is done, but the next step cannot be determined: %v", err)
+		n.say("To see the next step:  kubeadm-finalize ca status")
+	}
+}
+
+func (n *node) describeWhatFollows(ctx context.Context) error {
+	r, err := n.rotation()
+	if err != nil {
+		return err
+	}
+	cluster, err := n.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	if err := n.sayWhatRemains(ctx, cluster, r); err != nil || r == nil || !r.Done {
+		return err
+	}
+	return n.showNextStages(ctx, cluster, r)
+}
+
+// clearAway returns the edits that leave the files as kubeadm has them. The controller manager is
+// proven with its old flag by now, and no longer reads a certificate from ca.key.
+func (n *node) clearAway(r *rotation, stored change.Edit) (edits []change.Edit, err error) {
+	if ca := r.of(pki.ClusterCA); ca != nil {
+		signer, _ := ca.roles(r.Stage)
+		edit, err := replace(n.root, n.keyFile(pki.ClusterCA), []byte(signer.Key), 0o600)
+		if err != nil {
+			return nil, err
+		}
+		edits = append(edits, edit)
+	}
+	handovers, err := n.deleteHandovers(r)
+	stored.After = absent
+	return slices.Concat(edits, handovers, []change.Edit{stored}), err
+}

@@ -1,0 +1,153 @@
+package ca
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+// Start begins a rotation on this node, with the stage "prepare". It also finishes a start that was cut short.
+func Start(ctx context.Context, options Options, source Source) (repair.Outcome, error) {
+	n, err := open(ctx, options)
+	if err != nil {
+		return repair.Outcome{}, err
+	}
+	stored, err := n.rotation()
+	if err != nil {
+		return repair.Outcome{}, err
+	}
+	m := move{from: stored, out: source.Out}
+	if stored != nil {
+		if m.to, err = n.startAgain(*stored, source); err != nil {
+			return repair.Outcome{}, err
+		}
+	} else {
+		if m.from, err = n.newRotation(source); err != nil {
+			return repair.Outcome{}, err
+		}
+		if m.cluster, err = n.connect(ctx); err != nil {
+			return repair.Outcome{}, err
+		}
+		defer m.cluster.Close()
+		seen, err := observe(ctx, m.cluster)
+		if err != nil {
+			return repair.Outcome{}, err
+		}
+		if seen.announced != nil {
+			m.from.Since = seen.announced.Since
+		}
+		m.to = m.from.entering(api.StagePrepare)
+	}
+	m.to.addHandoverFiles(cmp.Or(source.Out, source.From))
+	for _, ca := range m.to.CAs {
+		n.say("The new %s will last until %s; the old one lasts until %s", ca.New.Name, pki.Moment(ca.New.cert().NotAfter), pki.Moment(ca.Old.cert().NotAfter))
+	}
+	outcome, err := n.enter(ctx, m)
+	if err == nil {
+		n.sayWhatFollows(ctx)
+	}
+	return outcome, err
+}
+
+// newRotation makes the new CAs, or takes them from the --from file.
+func (n *node) newRotation(source Source) (r *rotation, err error) {
+	var made obtained
+	if source.Out == "" {
+		made, err = n.readFrom(source, rotating)
+	} else {
+		made, err = n.makeAll(source.Names, func(ca authority) (newCA, error) { return n.succeed(ca, source.Lifetime) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	r = &rotation{Position: api.Position{Rotation: pki.KeyHash(made.CAs[0].cert()), Done: true}, Since: made.present[0].NotBefore()}
+	for i, ca := range made.present {
+		if err := n.mayRotate(ca); err != nil {
+			return nil, err
+		}
+		r.CAs = append(r.CAs, succession{Old: newCA{Name: ca.name, Certificate: ca.Chain, Key: string(ca.KeyPEM())}, New: made.CAs[i]})
+	}
+	return r, nil
+}
+
+// startAgain returns the stored rotation if the command asks for that very one.
+func (n *node) startAgain(r rotation, source Source) (*rotation, error) {
+	switch {
+	case r.Stage != api.StagePrepare:
+		return nil, errRotating(n.facts.Name)
+	case r.abandoned():
+		return nil, errAbandoned(r.Stage)
+	}
+	first := r.CAs[0].New.cert()
+	same := r.handover().isFor(source.Names) &&
+		(source.Lifetime == 0 || (first.NotAfter.Sub(first.NotBefore)-pki.Backdate-source.Lifetime).Abs() < time.Minute)
+	if source.Out == "" {
+		given, err := n.readFrom(source, rotating)
+		if err != nil {
+			return nil, err
+		}
+		same = pki.KeyHash(given.CAs[0].cert()) == r.Rotation
+	}
+	if !same {
+		return nil, remedy.With(errors.New("this node has begun another rotation than the one that this command asks for"),
+			"to leave that one:  "+moveCommand(r.Stage, api.StageNone))
+	}
+	// e97c7d6 stored no signatures, and a hand-over file that is written again needs them.
+	r.CAs = slices.Clone(r.CAs)
+	for i, ca := range r.CAs {
+		if ca.New.Signature != nil {
+			continue
+		}
+		old, err := ca.Old.pair()
+		if err != nil {
+			return nil, err
+		}
+		if r.CAs[i].New.Signature, err = pki.HandsOver(ca.New.cert()).Sign(old); err != nil {
+			return nil, err
+		}
+	}
+	return &r, nil
+}
+
+func (n *node) succeed(ca authority, lifetime time.Duration) (newCA, error) {
+	if err := n.mayRotate(ca); err != nil {
+		return newCA{}, err
+	}
+	successor, err := pki.Successor(ca.Pair, n.now(), n.expiry(lifetime))
+	if err != nil {
+		return newCA{}, err
+	}
+	signature, err := pki.HandsOver(successor.Leaf()).Sign(ca.Pair)
+	return newCA{Name: ca.name, Certificate: successor.Chain, Key: string(successor.KeyPEM()), Signature: signature}, err
+}
+
+func (n *node) mayRotate(ca authority) error {
+	switch file := n.file(ca.name); {
+	case ca.ExpiredAt(n.now()):
+		return remedy.With(fmt.Errorf("%s has expired, and only a cluster that works can go through a rotation", ca.name), api.ExtendCA)
+	case len(file.Chain) > 1:
+		return remedy.With(fmt.Errorf("%s holds more than one certificate, as in the middle of another change", file.Path), "take out those that are no longer needed, then run this again")
+	case ca.name == pki.ClusterCA && ca.Leaf().MaxPathLenZero:
+		return remedy.With(fmt.Errorf("%s has a path length of zero, so it cannot endorse a successor", file.Path), "extend it instead:  kubeadm-finalize ca extend --out FILE")
+	}
+	return nil
+}
+
+// checkOldCAs refuses a start whose old CAs are no longer on disk, because it would put them back.
+func (n *node) checkOldCAs(r *rotation) error {
+	for _, ca := range r.CAs {
+		path := n.file(ca.Old.Name).Path
+		if !ca.Old.Certificate.Equal(n.onDisk(ca.Old.Name)) {
+			return remedy.With(fmt.Errorf("%s has changed while this command was waiting", path), "see what has changed, then run this again:  kubeadm-finalize ca status")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,38 @@
+package ondisk
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+)
+
+// AbandonedCAsFile is beside a worker's ca.crt, so that "kubeadm reset" removes both.
+const AbandonedCAsFile = "kubeadm-finalize-abandoned-cas.json"
+
+// AbandonedCAs is a worker's record of the CA keys that it must never adopt. Fields may be added, but never renamed.
+type AbandonedCAs struct {
+	File      File     `json:"-"`
+	KeyHashes []string `json:"keyHashes"`
+}
+
+// ReadAbandonedCAs returns an empty record if there is no file.
+func ReadAbandonedCAs(root hostfs.Root, pkiDir string) (record AbandonedCAs, err error) {
+	record.File.Path = filepath.Join(pkiDir, AbandonedCAsFile)
+	if record.File.Entry, err = root.Entry(record.File.Path); err != nil || record.File.Kind == hostfs.Absent {
+		return record, err
+	}
+	if json.Unmarshal(record.File.Data, &record) != nil || len(record.KeyHashes) == 0 {
+		return record, fmt.Errorf("%s is damaged; copy it from another worker, or delete it so that the next run writes it again", record.File.Path)
+	}
+	return record, nil
+}
+
+// With returns the file with more keys in it.
+func (a AbandonedCAs) With(keyHashes []string) (hostfs.Entry, error) {
+	a.KeyHashes = slices.Concat(a.KeyHashes, keyHashes)
+	content, err := json.MarshalIndent(a, "", "  ")
+	return hostfs.Entry{Kind: hostfs.File, Data: append(content, '\n'), Mode: 0o644}, err
+}
