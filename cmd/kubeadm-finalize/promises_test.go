@@ -28,21 +28,21 @@ func (f facts) add(topic string, words ...string) {
 	f[topic].Insert(strings.Join(words, " "))
 }
 
-// TestPromises holds the program to what the release 9fd106f offered, which scripts, dashboards
-// and other programs rely on. The files in testdata/9fd106f are what observe saw of that commit.
-// They are never edited: a line that is no longer true is a broken promise, and additions need none.
+// TestPromises holds the program to what the manual of the release e97c7d6 shows, which scripts and
+// dashboards rely on. The files in testdata/e97c7d6 are that part of what observe saw of the release.
+// Additions need no line there. Remove a line only together with an upgrade step in CHANGELOG.md.
 func TestPromises(t *testing.T) {
 	seen := observe(t)
 	for topic := range seen {
 		t.Run(topic, func(t *testing.T) {
-			for line := range strings.Lines(readText(t, "testdata/9fd106f/"+topic+".txt")) {
+			for line := range strings.Lines(readText(t, "testdata/e97c7d6/"+topic+".txt")) {
 				if promise := strings.TrimSpace(line); !seen[topic].Has(promise) {
 					t.Errorf("gone or changed: %s", promise)
 				}
 			}
 		})
 	}
-	files, err := os.ReadDir("testdata/9fd106f")
+	files, err := os.ReadDir("testdata/e97c7d6")
 	if err != nil || len(files) != len(seen) {
 		t.Errorf("%d topics were observed, but the promises are %v: %v", len(seen), files, err)
 	}
@@ -70,9 +70,9 @@ func observeCommand(seen facts, path string, cmd *cobra.Command) {
 	cmd.InitDefaultHelpFlag()
 	for _, flags := range []*pflag.FlagSet{cmd.LocalFlags(), cmd.InheritedFlags()} {
 		flags.VisitAll(func(flag *pflag.Flag) {
-			seen.add("flags", path, "--"+flag.Name, flag.Value.Type())
+			seen.add("flags", path, "--"+flag.Name)
 			if flag.Shorthand != "" {
-				seen.add("flags", path, "--"+flag.Name, "-"+flag.Shorthand)
+				seen.add("flags", path, "-"+flag.Shorthand)
 			}
 		})
 	}

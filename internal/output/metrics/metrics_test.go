@@ -48,7 +48,7 @@ func TestPrometheus(t *testing.T) {
 kubeadm_finalize_certificate_expiration_timestamp_seconds{credential="next_start",node="w1"} 400
 kubeadm_finalize_certificate_not_before_timestamp_seconds{credential="in_use",node="w1"} 100
 kubeadm_finalize_certificate_not_before_timestamp_seconds{credential="next_start",node="w1"} 0
-kubeadm_finalize_finding{code="Code",severity="error",node="w1"} 1
+kubeadm_finalize_finding{code="Code",node="w1",severity="error"} 1
 kubeadm_finalize_healthy{node="w1"} 0
 kubeadm_finalize_last_check_timestamp_seconds{node="w1"} 500
 kubeadm_finalize_next_start_ok{node="w1"} 0

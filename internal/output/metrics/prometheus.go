@@ -6,11 +6,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/google/renameio/v2"
 	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
@@ -21,21 +19,7 @@ import (
 func NewGatherer(latest func() Reading) prometheus.Gatherer {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector(latest))
-	return prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
-		families, err := registry.Gather()
-		for _, family := range families {
-			for _, metric := range family.Metric {
-				metric.Label = withNodeLast(metric.Label)
-			}
-		}
-		return families, err
-	})
-}
-
-// withNodeLast undoes the registry's sorting of labels, for scripts that match a line of the text.
-func withNodeLast(labels []*dto.LabelPair) []*dto.LabelPair {
-	i := slices.IndexFunc(labels, func(label *dto.LabelPair) bool { return label.GetName() == nodeLabel })
-	return slices.Concat(labels[:i], labels[i+1:], labels[i:i+1])
+	return registry
 }
 
 // Prometheus writes the reading in the text exposition format.
