@@ -37,7 +37,7 @@ func newAgentCommand(a *app) *cobra.Command {
 		Long: `Check this node at intervals, and publish the result under the node's own identity: as a Node
 condition, Events and Prometheus metrics. With --repair, also run "run --unattended" when
 that would help, taking turns with the other agents.`,
-		Example: `  # On every node
+		Example: `  # On every worker
   kubectl apply -k manifests/base
 
   # On this node alone
@@ -88,6 +88,14 @@ func (f *agentFlags) run(ctx context.Context, a *app) error {
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
+	// An agent that repairs is as good as root on its node, whatever it can read.
+	if inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != ""; inPod && !f.repair {
+		confinement := agent.Confinement{Root: surveyor.Root, PKIDir: surveyor.Node.PKIDir}
+		if err := confinement.Check(); err != nil {
+			return err
+		}
+		group.Go(func() error { return confinement.Watch(ctx) })
+	}
 	if f.metricsAddress != "" {
 		listener, err := net.Listen("tcp", f.metricsAddress)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
@@ -53,5 +54,17 @@ func TestAgentServesMetricsWithoutAnAPIServerAndStopsCleanly(t *testing.T) {
 	}
 	if code := <-exit; code != 0 || !strings.Contains(scraped, `kubeadm_finalize_next_start_ok{node="w1"} 0`) {
 		t.Errorf("exit %d after serving\n%s", code, scraped)
+	}
+}
+
+func TestAReportingPodDoesNotRunBesideTheClustersKeys(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+	node := testnode.New(t.TempDir(), testpki.NewCA(testpki.Spec{}), uselessServer(t))
+	node.GiveCAKey()
+	ctx, stop := context.WithTimeout(t.Context(), 5*time.Second)
+	defer stop()
+	result := invoke(ctx, t, "kubeadm-finalize", "agent", "--rootfs", node.Dir, "--metrics-address", "127.0.0.1:0")
+	if result.want(1, "could read /etc/kubernetes/pki/ca.key"); result.stdout != "" {
+		t.Errorf("it did something first:\n%s", result.stdout)
 	}
 }

@@ -33,6 +33,8 @@ type Host interface {
 	Assess(ctx context.Context) repair.Assessment
 	// Repair runs an unattended repair, and reports whether it changed anything.
 	Repair(ctx context.Context) (changed bool, err error)
+	// SecureKeys moves our copies of keys to where "kubeadm reset" removes them, as every run does.
+	SecureKeys(ctx context.Context) error
 }
 
 // Check is the outcome of examining a node.
@@ -77,6 +79,9 @@ func (a *Agent) Run(ctx context.Context) {
 func (a *Agent) round(ctx context.Context) (next time.Time, published bool) {
 	check, published := a.checkAndPublish(ctx)
 	next = time.Now().Add(wait.Jitter(a.Interval, jitter))
+	if a.Turns != nil {
+		a.logFailure("keys", a.Host.SecureKeys(ctx)) // this restarts nothing, so it needs no turn
+	}
 	if a.Turns == nil || api.Healthy(check.Findings) {
 		a.urgentSince = time.Time{}
 		return next, published

@@ -91,3 +91,15 @@ func TestServesTheLatestCheck(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyARepairingAgentMovesTheKeysOfAHealthyNode(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		reporting, repairing := w.host("w1", false), w.host("w2", false)
+		reporting.start(0)
+		repairing.start(1)
+		w.pass(interval)
+		if reporting.keysSecured || !repairing.keysSecured {
+			t.Errorf("the reporting agent moved them: %t; the repairing one: %t", reporting.keysSecured, repairing.keysSecured)
+		}
+	})
+}

@@ -121,6 +121,7 @@ type fakeHost struct {
 	broken, urgent   bool
 	refusal, failure error // of the assessment, and of the repair
 	attempts         int
+	keysSecured      bool
 	unnamed          bool // its checks fail before they find the node's name
 	revoked          bool // a repair ends the use of the credential that was read before it
 }
@@ -206,4 +207,9 @@ func (h *fakeHost) Repair(ctx context.Context) (changed bool, err error) {
 		h.broken = err != nil
 	})
 	return err == nil, err
+}
+
+func (h *fakeHost) SecureKeys(context.Context) error {
+	h.world.change(func() { h.keysSecured = true })
+	return nil
 }

@@ -29,6 +29,8 @@ type LocalHost struct {
 	Timeout  time.Duration // for one repair
 	Log      api.Progress
 
+	facts *diagnosis.Facts // of the last check, or nil
+
 	// The last identity that worked. With it the agent can still say that the node has become unreadable.
 	name     string
 	endpoint kube.Endpoint
@@ -48,6 +50,7 @@ func (h *LocalHost) Check(ctx context.Context) Check {
 		case <-ctx.Done():
 		}
 	}
+	h.facts = facts
 	if err == nil && facts.Node != nil {
 		h.adoptIdentity(facts)
 	}
@@ -96,6 +99,11 @@ func (h *LocalHost) Repair(ctx context.Context) (bool, error) {
 		err = fmt.Errorf("%w: %w", errPostponed, err)
 	}
 	return outcome.Changed(), err
+}
+
+// SecureKeys implements Host.
+func (h *LocalHost) SecureKeys(ctx context.Context) error {
+	return repair.SecureKeys(ctx, h.options(), h.facts)
 }
 
 func (h *LocalHost) options() repair.Options {

@@ -29,12 +29,22 @@ spec:
       priorityClassName: system-node-critical
       nodeSelector:
         kubernetes.io/os: linux
+      # A control plane has the CA keys and admin.conf in /etc/kubernetes. On any other node that has such
+      # a key, the agent exits at once, so that no container with this mount keeps running there.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: node-role.kubernetes.io/control-plane, operator: DoesNotExist}
+                  - {key: node-role.kubernetes.io/master, operator: DoesNotExist}
       tolerations:
         - operator: Exists
       containers:
         - name: agent
           image: localhost/kubeadm-finalize:dev
-          imagePullPolicy: IfNotPresent
+          # A pull would go to whatever listens on the node. "The image" in docs/fleet.md shows how to use a registry.
+          imagePullPolicy: Never
           args:
             - agent
             - --rootfs=/host

@@ -4,11 +4,13 @@
 image:
   repository: localhost/kubeadm-finalize
   tag: dev
+  # This applies once you name a registry. An image whose name starts with "localhost/" is never pulled.
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
 repair:
   # Lets the agent write the kubelet's credential and restart the kubelet, which is as good as root on the node.
+  # Only then does the agent also run on control-plane nodes, where it can read the CA keys.
   enabled: false
   # How many nodes may repair at the same time.
   maxConcurrent: 1

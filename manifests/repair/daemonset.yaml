@@ -7,6 +7,8 @@ spec:
     spec:
       serviceAccountName: kubeadm-finalize-agent
       automountServiceAccountToken: true
+      # This agent is as good as root on its node, and also runs on control planes.
+      affinity: null
       containers:
         - name: agent
           args:

@@ -38,7 +38,7 @@ func TestTheChartAndTheDashboard(t *testing.T) {
 
 	before := worker.Mark()
 	release("install", "--create-namespace", "kubeadm-finalize", f.manifests+"/chart", "--set=extraHostPaths={/opt}")
-	f.waitFor(map[string]string{"cp": "healthy", worker.Name: "warning KubeconfigNotRotating"})
+	f.waitFor(map[string]string{"cp": "unknown", worker.Name: "warning KubeconfigNotRotating"})
 	insist(t, before.Untouched())
 	wantDashboard(f, map[string]string{
 		"Days to the first expiry":          `=> 98\.9`,
@@ -91,9 +91,10 @@ func wantDashboard(f *agentFleet, answers map[string]string) {
 		f.t.Fatalf("there are %d panels and %d answers", len(dashboard.Panels), len(answers))
 	}
 	f.cp.Write("/run/textfiles/cluster.prom", []byte(f.cp.Finalize("cluster", "status", "-o", "prometheus", asAdministrator).Stdout), 0o644)
+	f.cp.Finalize("status", "--metrics-file", "/run/textfiles/node.prom").WantExit(0) // as its timer does, since it has no agent
 	f.cp.Must("systemd-run", f.cluster.Share(packagedProgram(f.t, "prometheus-node-exporter", "prometheus-node-exporter"), "node-exporter"),
 		"--web.listen-address=127.0.0.1:9100", "--collector.disable-defaults", "--collector.textfile", "--collector.textfile.directory=/run/textfiles")
-	wantAnswer := f.scrape(append([]*lab.Node{f.cp}, f.workers...), "127.0.0.1:9100")
+	wantAnswer := f.scrape(f.workers, "127.0.0.1:9100")
 	defer f.cp.Must("systemctl", "stop", "scraper")
 	for _, panel := range dashboard.Panels {
 		want, known := answers[panel.Title]

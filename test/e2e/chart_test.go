@@ -87,3 +87,29 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAnImageFromARegistryIsPulled(t *testing.T) {
+	wantImage := func(manifests []byte, want string) {
+		t.Helper()
+		agent := objectsIn(t, manifests)["DaemonSet"].(*appsv1.DaemonSet).Spec.Template.Spec.Containers[0]
+		if got := agent.Image + " " + string(agent.ImagePullPolicy); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	for values, want := range map[string]string{
+		"repair.enabled=false":                        "localhost/kubeadm-finalize:dev Never",
+		"image.pullPolicy=Always":                     "localhost/kubeadm-finalize:dev Never",
+		"image.repository=images.example.com/example": "images.example.com/example:dev IfNotPresent",
+	} {
+		rendered, err := renderChart(t, values).Output()
+		insist(t, err)
+		wantImage(rendered, want)
+	}
+
+	cp := lab.Shared(t).ControlPlane(t)
+	copyManifests(cp)
+	_, example, _ := strings.Cut(string(shippedFile(t, "docs/fleet.md")), "```yaml\nresources:")
+	example, _, _ = strings.Cut(example, "```")
+	cp.Write("/root/kustomization.yaml", []byte("resources:"+example), 0o644)
+	wantImage([]byte(cp.Must("kubectl", "kustomize", "/root")), "images.example.com/kubeadm-finalize:v1 IfNotPresent")
+}

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -81,7 +80,7 @@ func TestFleet(t *testing.T) {
 	t.Log("the base reports, and changes nothing")
 	cluster.Kubectl("apply", "-k", f.manifests+"/base")
 	want := map[string]string{
-		"cp": "healthy", healthy.Name: "healthy",
+		"cp": "unknown", healthy.Name: "healthy",
 		embedded.Name:    "warning KubeconfigNotRotating",
 		doomed.Name:      "error CertificateExpired KubeconfigNotRotating NextStartFails",
 		rotationOff.Name: "warning RenewalDue",
@@ -97,7 +96,7 @@ func TestFleet(t *testing.T) {
 		t.Errorf("the node with rotation off is %+v", node)
 	}
 	cluster.TryKubectl("describe", "node", embedded.Name).WantOutput("KubeletCredentialProblem", "Warning  KubeconfigNotRotating")
-	f.wantScraped(doomed, slices.Collect(maps.Keys(marks)))
+	f.wantScraped(doomed, []*lab.Node{healthy, embedded, doomed, rotationOff, notSymlink})
 	for n, mark := range marks {
 		if err := mark.Untouched(); err != nil {
 			t.Errorf("%s: %v", n.Name, err)
@@ -108,6 +107,7 @@ func TestFleet(t *testing.T) {
 	cluster.Apply(orphanedTurn)
 	cluster.Kubectl("apply", "-k", f.manifests+"/repair")
 	repaired := []*lab.Node{embedded, doomed, rotationOff, notSymlink}
+	want["cp"] = "healthy"
 	for _, n := range repaired {
 		want[n.Name] = "healthy"
 	}
@@ -164,12 +164,13 @@ func TestFleet(t *testing.T) {
 // TestIdleAgent runs the base with a check every second, which is hours of normal life in two minutes.
 func TestIdleAgent(t *testing.T) {
 	cluster := lab.Private(t, lab.Options{})
-	f := newAgentFleet(t, cluster, 0)
+	f := newAgentFleet(t, cluster, 1)
+	worker := f.workers[0]
 	cluster.Kubectl("apply", "-k", f.manifests+"/base")
-	f.waitFor(map[string]string{"cp": "healthy"})
+	f.waitFor(map[string]string{worker.Name: "healthy"})
 
 	writes := func() string {
-		return cluster.Kubectl("get", "node/cp", "-o", `jsonpath={.status.conditions[?(@.type=="KubeletCredentialProblem")]}`) +
+		return cluster.Kubectl("get", "node/"+worker.Name, "-o", `jsonpath={.status.conditions[?(@.type=="KubeletCredentialProblem")]}`) +
 			cluster.Kubectl("get", "events", "--field-selector=source=kubeadm-finalize", "-o", "name")
 	}
 	before := writes()
@@ -180,11 +181,11 @@ func TestIdleAgent(t *testing.T) {
 	limit := resource.MustParse(cluster.Kubectl("-n", "kubeadm-finalize", "get", "daemonset/kubeadm-finalize-agent", "-o",
 		"jsonpath={.spec.template.spec.containers[0].resources.limits.memory}"))
 	time.Sleep(10 * time.Second) // for the old pod to end, and the new heap to reach its working size
-	pid := f.agentPID(f.cp)
+	pid := f.agentPID(worker)
 	var anonymous []int
 	for range 12 {
 		time.Sleep(10 * time.Second)
-		memory := f.memory(f.cp, pid)
+		memory := f.memory(worker, pid)
 		if int64(memory.peak)<<10 >= limit.Value() {
 			t.Fatalf("the agent peaked at %d KiB, and its pod's limit is %s", memory.peak, &limit)
 		}

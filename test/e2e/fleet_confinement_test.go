@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
@@ -42,7 +44,7 @@ func TestWhatTheAgentCannotDo(t *testing.T) {
 	worker := f.workers[0]
 	worker.Write("/etc/kubeadm-finalize/token", []byte(lab.Token), 0o600)
 	cluster.Kubectl("apply", "-k", f.manifests+"/base")
-	f.waitFor(map[string]string{"cp": "healthy", worker.Name: "healthy"})
+	f.waitFor(map[string]string{"cp": "unknown", worker.Name: "healthy"})
 	if status := f.cp.Finalize("cluster", "status", asAdministrator); strings.Contains(status.Stdout, "NotChecked") {
 		t.Error("the agent does not see all that it needs")
 	}
@@ -67,8 +69,6 @@ func TestWhatTheAgentCannotDo(t *testing.T) {
 	}
 	f.inAgent(worker, "stat", "/host/proc/1/root/etc").WantExit(1).WantOutput("Permission denied")
 	f.inAgent(worker, "stat", "/var/run/secrets").WantExit(1).WantOutput("No such file")
-	// The manual warns of this one.
-	f.inAgent(f.cp, "test", "-r", "/host/etc/kubernetes/pki/ca.key").WantExit(0)
 
 	t.Log("the agent sees a flag that the kubelet does not have, and says so if it cannot see the kubelet")
 	worker.Write(extraArgsFile, []byte("KUBELET_EXTRA_ARGS=--network-plugin=cni\n"), 0o644)
@@ -92,4 +92,31 @@ func TestWhatTheAgentCannotDo(t *testing.T) {
 			t.Errorf("want %q from %v", want, answer)
 		}
 	}
+}
+
+func TestNoReportingAgentRunsBesideTheClustersKeys(t *testing.T) {
+	cluster := lab.Private(t, lab.Options{})
+	f := newAgentFleet(t, cluster, 1)
+	worker := f.workers[0]
+	wantStopped := func(n *lab.Node, key string) {
+		t.Helper()
+		lab.Eventually(t, 3*time.Minute, func() error {
+			if log := f.agentLog(n); !strings.Contains(log, "could read "+key) || n.Exec("pgrep", "-f", "^/kubeadm-finalize agent").Exit == 0 {
+				time.Sleep(time.Second)
+				return fmt.Errorf("the agent on %s has not stopped over %s:\n%s", n.Name, key, log)
+			}
+			return nil
+		})
+	}
+	cluster.Kubectl("apply", "-k", f.manifests+"/base")
+	f.waitFor(map[string]string{"cp": "unknown", worker.Name: "healthy"})
+	if nodes := cluster.Kubectl("-n", "kubeadm-finalize", "get", "pods", "-o", "jsonpath={..nodeName}"); nodes != worker.Name {
+		t.Errorf("there are agents on %q", nodes)
+	}
+
+	cluster.Kubectl("label", "node", "cp", "node-role.kubernetes.io/control-plane-")
+	worker.Write(clusterPKI+"ca.key", f.cp.Read(clusterPKI+"ca.key"), 0o600)
+	wantStopped(f.cp, "/etc/kubernetes/admin.conf")
+	wantStopped(worker, clusterPKI+"ca.key")
+	f.waitFor(map[string]string{"cp": "unknown"})
 }
