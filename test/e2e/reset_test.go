@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
@@ -39,4 +40,22 @@ func TestKubeadmResetRemovesEveryCopyOfAKey(t *testing.T) {
 	if left := storedKeys(cp); left != "" {
 		t.Errorf("these are left:\n%s", left)
 	}
+}
+
+func TestTheRepairingAgentUndoesAChangeFromItsPod(t *testing.T) {
+	cluster := lab.Private(t, lab.Options{})
+	f := newAgentFleet(t, cluster, 1)
+	worker := f.workers[0]
+	worker.StopKubelet()
+	worker.Embed(goodPair(worker))
+	addDropIn(worker, "ExecStartPre=/bin/grep -q client-certificate-data "+lab.KubeletConf)
+	wantKubeletStarts(worker)
+	before := worker.Mark()
+
+	cluster.Kubectl("apply", "-k", f.manifests+"/repair")
+	lab.Eventually(t, 5*time.Minute, func() error {
+		return worker.Shell(`grep -q "the previous ones are restored" /var/log/pods/kubeadm-finalize_*/agent/*.log`).Err()
+	})
+	failOn(t, before.Unchanged())
+	worker.Must("jq", "-e", ".content.rolledBack", ownStateDir+"/backups/000001.json")
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"errors"
 	"reflect"
 )
 
@@ -25,7 +26,7 @@ func (f Folder) Open(present Installation) (*Book, error) {
 		if state, err = f.State(present); err != nil {
 			return nil, err
 		}
-		if err := f.ClearPending(Renewal); err != nil {
+		if err := errors.Join(f.ClearPending(Renewal), f.keepTokenVerdict()); err != nil {
 			return nil, err
 		}
 	}

@@ -212,3 +212,18 @@ func TestTheTokenFileServesOneInstallation(t *testing.T) {
 	reset(t, folder)
 	want("after a reset", true, false)
 }
+
+func TestATokenFileFromBeforeAnyNoteIsNotCarriedOver(t *testing.T) {
+	folder := newFolder(t)
+	put(t, folder, TokenFile, []byte("token"))
+	if _, _, err := folder.Root.Created(TokenFile); errors.Is(err, errors.ErrUnsupported) {
+		t.Skip("this file system does not record when a file was made")
+	}
+	copySample(t, folder, "e97c7d6")
+	reset(t, folder)
+	put(t, folder, kubeletConfig, nil)
+	open(t, folder, Installation{})
+	if left, err := folder.TokenFileLeftByReset(); !left {
+		t.Errorf("the new installation would use the token: %v", err)
+	}
+}

@@ -45,13 +45,50 @@ func (f Folder) tokenFile() (tokenFileState, noteOfToken, error) {
 	}
 	present := noteOfToken{Written: info.ModTime().UTC()}
 	noted, err := loadOrEmpty[noteOfToken](f.Root, tokenNote)
-	if err != nil || !noted.Written.Equal(present.Written) {
+	if err != nil {
+		return tokenNotNoted, present, err
+	}
+	if !noted.Written.Equal(present.Written) {
+		left, err := f.tokenIsOlderThanResetLedger()
+		if left {
+			return tokenLeftByReset, present, nil
+		}
 		return tokenNotNoted, present, err
 	}
 	if _, err = f.Root.Stat(tokenNoteTwice); errors.Is(err, fs.ErrNotExist) {
 		return tokenLeftByReset, present, nil
 	}
 	return tokenOfThisInstallation, present, err
+}
+
+// tokenIsOlderThanResetLedger recognizes a token that was left by a reset before any release kept notes.
+// Age alone proves nothing, since a token may be put on a machine before it joins.
+func (f Folder) tokenIsOlderThanResetLedger() (bool, error) {
+	reset, _, err := f.wasReset()
+	if !reset {
+		return false, err
+	}
+	ledger, err := f.Root.Stat(ledgerPath)
+	if err != nil {
+		return false, err
+	}
+	created, written, err := f.Root.Created(TokenFile)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return false, nil
+	}
+	return err == nil && !created.After(ledger.ModTime()) && !written.After(ledger.ModTime()), err
+}
+
+// keepTokenVerdict notes that the token was left by a reset, before the ledger that shows this is replaced.
+func (f Folder) keepTokenVerdict() error {
+	state, note, _ := f.tokenFile() // a faulty token file must not stop a repair, and SecureKeys reports the error
+	if state != tokenLeftByReset {
+		return nil
+	}
+	if err := remove(f.Root, tokenNoteTwice); err != nil {
+		return err
+	}
+	return save(f.Root, tokenNote, note)
 }
 
 // TokenFileLeftByReset reports whether TokenFile was written for an installation that has since been reset.
