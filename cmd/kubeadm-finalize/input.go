@@ -34,7 +34,8 @@ func (a *app) readInput(ctx context.Context, root hostfs.Root, path string) (dat
 	if err != nil {
 		return nil, remedy.With(err, `name a regular file on the node, or "-" for standard input`)
 	}
-	return io.ReadAll(decodeText(bytes.NewReader(data)))
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
 }
 
 // decodeText takes a byte order mark into account, as Windows writes one. It waits for the first byte only.

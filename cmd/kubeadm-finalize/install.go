@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -42,9 +43,9 @@ Run it on every node. Control-plane nodes then renew in turns.`,
 			return err
 		}
 		// The control plane is left out, since it is unprotected only where somebody has chosen that.
-		protection := install.Check(ctx, options.Root, false)
+		protection := a.protection(options.Root).Check(ctx)
 		if !protection.Protected {
-			return remedy.With(fmt.Errorf("%w: protected: %s", install.ErrPartial, protection), "correct that, then run this again")
+			return remedy.With(fmt.Errorf("%w: protected: %s", install.ErrPartial, protection), cmp.Or(protection.Remedy, "correct that, then run this again"))
 		}
 		options.Say("Protected: " + protection.String())
 		return nil

@@ -48,9 +48,12 @@ func main() {
 }
 
 func execute(ctx context.Context, p process) int {
+	p, err := withUnitSettings(ctx, p)
 	root, args := newRootCommand(p), p.args[1:]
 	cmd, _, _ := root.Find(args) // an unknown command gives the root, and is reported when that runs
-	err := refuseMisplacedSecret(cmd, args)
+	if err == nil {
+		err = refuseMisplacedSecret(cmd, args)
+	}
 	if err == nil {
 		cmd, err = root.ExecuteContextC(ctx)
 	}

@@ -54,9 +54,9 @@ func (r *repairFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&r.beforeStart, "before-start", false, "For the kubelet's ExecStartPre: as --unattended, and never wait for the lock, restart or prove")
 }
 
-// repair runs the selected ones of the phases.
-func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, selection kubeadm.RunnerOptions) error {
-	// An error about the root is reported below, in the output format that was asked for.
+// resolve fills in what follows from the flags and from the node's installation, and returns the phases to run.
+func (r *repairFlags) resolve(a *app, selection kubeadm.RunnerOptions) kubeadm.RunnerOptions {
+	// An error about the root is reported by the run, in the output format that was asked for.
 	if root, err := a.root(); err == nil && (r.unattended || r.beforeStart) && !r.flags.Changed(controlPlaneFlag) && selection.FilterPhases == nil {
 		r.renewControlPlane = root.Exists(install.RenewalFile)
 	}
@@ -85,18 +85,24 @@ func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, 
 	case r.renewControlPlane || slices.Contains(selection.FilterPhases, controlPlane):
 		r.timeout = controlPlaneTimeout
 	}
+	return selection
+}
 
+// repair runs the selected ones of the phases.
+func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, selection kubeadm.RunnerOptions) error {
+	selection = r.resolve(a, selection)
 	syncs := r.policy.Trigger == plan.Timer && selection.FilterPhases == nil && !slices.Contains(selection.SkipPhases, phases.RecoveryToken().Name)
 	unbounded := ctx
-	return r.do(ctx, a, func(ctx context.Context, options repair.Options) (_ repair.Outcome, err error) {
-		options.Phases, options.Selection = list, selection
-		if options.Policy.Token, err = r.token(ctx, a, options); err == nil {
-			options.Policy.Certificate, err = r.certificate(ctx, a, options.Surveyor.Root)
+	return r.do(ctx, a, func(ctx context.Context, options repair.Options) (repair.Outcome, error) {
+		root := options.Surveyor.Root
+		options.Phases, options.Selection, options.Policy.Protection = list, selection, a.protection(root).CheckRenewal
+		// A line that systemd has skipped may be the one that told this run to leave the node alone.
+		if options.Policy.Unattended() && !root.Exists(install.OptOutFile) {
+			if err := install.CheckSettings(root); err != nil {
+				return repair.Outcome{}, err
+			}
 		}
-		if err == nil {
-			options.Surveyor.Node.NewCA, err = r.newCA(ctx, a, options.Surveyor.Root)
-		}
-		if err != nil {
+		if err := r.readInputs(ctx, a, &options); err != nil {
 			return repair.Outcome{}, err
 		}
 		outcome, err := repair.Run(ctx, options)
@@ -105,6 +111,18 @@ func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, 
 		}
 		return outcome, err
 	})
+}
+
+// readInputs adds the token, the certificate and the CA that the flags name to the options.
+func (r *repairFlags) readInputs(ctx context.Context, a *app, options *repair.Options) (err error) {
+	if options.Policy.Token, err = r.token(ctx, a, *options); err != nil {
+		return err
+	}
+	if options.Policy.Certificate, err = r.certificate(ctx, a, options.Surveyor.Root); err != nil {
+		return err
+	}
+	options.Surveyor.Node.NewCA, err = r.newCA(ctx, a, options.Surveyor.Root)
+	return err
 }
 
 func (r *repairFlags) certificate(ctx context.Context, a *app, root hostfs.Root) ([]byte, error) {

@@ -18,10 +18,14 @@ import (
 type app struct {
 	process
 	rootfs string
+	// The flags of the two commands that the units run.
+	runFlags    repairFlags
+	statusFlags statusFlags
 }
 
-func newRootCommand(p process) *cobra.Command {
-	a := &app{process: p}
+func newRootCommand(p process) *cobra.Command { return (&app{process: p}).newRootCommand() }
+
+func (a *app) newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubeadm-finalize",
 		Short: "Keep the kubelet's client certificate working, and repair it when it is not",
@@ -41,10 +45,10 @@ Exit codes:
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetArgs(p.args[1:])
-	root.SetIn(p.stdin)
-	root.SetOut(p.stdout)
-	root.SetErr(p.stderr)
+	root.SetArgs(a.args[1:])
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	root.SetFlagErrorFunc(usageError)
 	root.PersistentFlags().StringVar(&a.rootfs, "rootfs", "", "Treat this directory as the node's root; no path or link leaves it")
@@ -64,7 +68,7 @@ Exit codes:
 		newAgentCommand(a),
 		newVersionCommand(a),
 	)
-	asPlugin := filepath.Base(p.args[0]) == pluginFile
+	asPlugin := filepath.Base(a.args[0]) == pluginFile
 	if asPlugin {
 		keepClusterCommands(root, a)
 	}

@@ -25,8 +25,12 @@ func newRunCommand(a *app) *cobra.Command {
   # A control-plane node; without this flag the control-plane phase is skipped
   kubeadm-finalize run --renew-control-plane`,
 	}
-	bindPhases(a, cmd, &repairFlags{}, phases.Preflight(), phases.KubeletFinalize(), phases.RecoveryToken(), phases.ControlPlane())
+	bindPhases(a, cmd, &a.runFlags, runPhases()...)
 	return cmd
+}
+
+func runPhases() []kubeadm.Phase {
+	return []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize(), phases.RecoveryToken(), phases.ControlPlane()}
 }
 
 // bindPhases makes cmd run the phases, and gives it kubeadm's "phase" subcommands and --skip-phases.

@@ -10,7 +10,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
@@ -20,6 +19,8 @@ const (
 	formatNagios     = "nagios"
 	formatDetector   = "node-problem-detector"
 )
+
+const metricsFileFlag = "metrics-file"
 
 // statusFormats are those that "status" offers beside text and JSON.
 var statusFormats = []string{formatPrometheus, formatNagios, formatDetector}
@@ -31,7 +32,7 @@ type statusFlags struct {
 }
 
 func newStatusCommand(a *app) *cobra.Command {
-	var f statusFlags
+	f := &a.statusFlags
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the kubelet's credential and what is wrong with it; changes nothing",
@@ -51,13 +52,14 @@ and exits as that system expects.`,
 	}
 	f.add(cmd.Flags())
 	f.output.addFlag(cmd.Flags(), statusFormats...)
-	cmd.Flags().StringVar(&f.metricsFile, "metrics-file", "", "Also replace this file, atomically, with the metrics of -o prometheus")
+	cmd.Flags().StringVar(&f.metricsFile, metricsFileFlag, "", "Also replace this file, atomically, with the metrics of -o prometheus")
 	return cmd
 }
 
 func (f *statusFlags) run(ctx context.Context, a *app) error {
 	facts, observeErr := f.observe(ctx, a)
 	reading := metrics.NewReading(facts, observeErr, a.now())
+	reading.Protection = f.checkProtection(ctx, a, facts)
 	var fileErr error
 	if f.metricsFile != "" && ctx.Err() == nil { // an interrupted check says nothing about the node
 		fileErr = f.writeMetrics(a, reading)
@@ -70,11 +72,7 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 	}
 
 	status := report.NewStatus(facts, observeErr)
-	if root, err := a.root(); err == nil && status.Kubeconfig != nil && f.output.name != formatPrometheus {
-		asking, cancel := f.bound(ctx)
-		defer cancel()
-		status.Protection = new(install.Check(asking, root, facts.Node.ControlPlane))
-	}
+	status.Protection = reading.Protection
 	var printErr error
 	switch {
 	case f.output.name == formatJSON:
@@ -88,6 +86,19 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 		return err
 	}
 	return exitCode(exitNeedsAction)
+}
+
+// checkProtection returns nil for a kubelet that another system manages. The facts are nil if the node could not be read.
+func (f *statusFlags) checkProtection(ctx context.Context, a *app, facts *diagnosis.Facts) *api.Protection {
+	root, err := a.root()
+	if err != nil || facts != nil && facts.Node == nil || f.output.isProbe() && f.metricsFile == "" {
+		return nil
+	}
+	checker := a.protection(root)
+	checker.ControlPlane = facts != nil && facts.Node.ControlPlane
+	ctx, cancel := f.bound(ctx)
+	defer cancel()
+	return new(checker.Check(ctx))
 }
 
 func (f *statusFlags) writeMetrics(a *app, reading metrics.Reading) error {

@@ -29,10 +29,8 @@ const standingTokenFile = journal.TokenFile
 // token returns the bootstrap token to use, or "". A file that nobody has named for this very run
 // is usually not there, and whatever is wrong with it must not stop a repair that needs no token.
 func (r *repairFlags) token(ctx context.Context, a *app, options repair.Options) (string, error) {
-	file, optional := r.tokenFile, options.Policy.Unattended() && r.tokenFile != standardInput && !r.flags.Changed("token")
-	if file == "" && !r.flags.Changed("token") {
-		file, optional = standingTokenFile, true
-	}
+	file := r.tokenSource()
+	optional := !r.flags.Changed("token") && (r.tokenFile == "" || options.Policy.Unattended() && r.tokenFile != standardInput)
 	token, err := r.readToken(ctx, a, options.Surveyor.Root, file)
 	if err == nil && optional && file == standingTokenFile {
 		err = refuseTokenOfEarlierInstallation(options.Surveyor.Root)
@@ -44,6 +42,14 @@ func (r *repairFlags) token(ctx context.Context, a *app, options repair.Options)
 		options.Say("preflight", "WARNING: going on without a token: "+err.Error())
 	}
 	return "", nil
+}
+
+// tokenSource returns the file to read the token from, or "" for the value of --token.
+func (r *repairFlags) tokenSource() string {
+	if r.tokenFile == "" && !r.flags.Changed("token") {
+		return standingTokenFile
+	}
+	return r.tokenFile
 }
 
 func refuseTokenOfEarlierInstallation(root hostfs.Root) error {

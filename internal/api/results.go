@@ -55,6 +55,8 @@ type NodeStatus struct {
 type Protection struct {
 	Protected bool     `json:"protected"`
 	Lacking   []string `json:"lacking"`
+	// Remedy is the next step for a node that is not protected.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 func (p Protection) String() string {

@@ -44,6 +44,16 @@ groups:
           summary: A certificate on {{ $labels.node }}, or its way to the API server, needs action.
           description: The metric kubeadm_finalize_finding names it. For the remedy, run "kubeadm-finalize status" on the node.
 
+      - alert: KubeletRenewalNotProtected
+        # Two runs of the timer can be 105 minutes apart, so one failed run does not fire this.
+        expr: kubeadm_finalize_protected == 0
+        for: 2h
+        labels:
+          severity: warning
+        annotations:
+          summary: The node {{ $labels.node }} does not renew its certificates by itself.
+          description: The timer fails, or its settings prevent a renewal. For the cause, run "kubeadm-finalize status" on the node.
+
       - alert: KubeletCertificateNotChecked
         expr: time() - kubeadm_finalize_last_check_timestamp_seconds > 2 * 86400
         for: 15m

@@ -150,3 +150,18 @@ tests:
               description: Every certificate that it has signed stops working with it, and no renewal can help. Run kubeadm-finalize ca status on a control-plane node.
           - exp_labels: {node: cp, ca: etcd-ca, severity: critical}
             exp_annotations: *etcd
+
+  - name: a node that is not protected, but not after one failed run of the timer
+    interval: 1m
+    input_series:
+      - {series: 'kubeadm_finalize_protected{node="misconfigured"}', values: 0x200}
+      - {series: 'kubeadm_finalize_protected{node="failed-once"}', values: 0x105 1x95}
+    alert_rule_test:
+      - {alertname: KubeletRenewalNotProtected, eval_time: 104m, exp_alerts: []}
+      - alertname: KubeletRenewalNotProtected
+        eval_time: 125m
+        exp_alerts:
+          - exp_labels: {node: misconfigured, severity: warning}
+            exp_annotations:
+              summary: The node misconfigured does not renew its certificates by itself.
+              description: The timer fails, or its settings prevent a renewal. For the cause, run "kubeadm-finalize status" on the node.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"golang.org/x/sync/errgroup"
 )
 
 // Definition is the unit as systemd has loaded it: specifiers are expanded, variables are not.
@@ -24,7 +25,7 @@ type Definition struct {
 	MainPID            int
 }
 
-// Command is one ExecStart= command.
+// Command is one command, such as that of ExecStart=.
 type Command struct {
 	Program string
 	Args    []string // without the program's name
@@ -53,6 +54,15 @@ func (u *Unit) Definition(ctx context.Context) (Definition, error) {
 	if err != nil {
 		return Definition{}, err
 	}
+	return q.definition(ctx, "ExecStart")
+}
+
+// Definition asks how systemd would run one list of a unit's commands, such as ExecStartPre.
+func (m Manager) Definition(ctx context.Context, unit, commandKey string) (Definition, error) {
+	return query{&errgroup.Group{}, m.conn, unit}.definition(ctx, commandKey)
+}
+
+func (q query) definition(ctx context.Context, commandKey string) (Definition, error) {
 	var (
 		definition                          Definition
 		load, active, rootFolder, rootImage string
@@ -64,8 +74,8 @@ func (u *Unit) Definition(ctx context.Context) (Definition, error) {
 	ask(ctx, q, "Unit", "ActiveState", &active)
 	ask(ctx, q, "Unit", "NeedDaemonReload", &definition.NeedDaemonReload)
 	ask(ctx, q, "Service", "MainPID", &pid)
-	ask(ctx, q, "Service", "ExecStart", &starts)
-	ask(ctx, q, "Service", "ExecStartEx", &extended)
+	ask(ctx, q, "Service", commandKey, &starts)
+	ask(ctx, q, "Service", commandKey+"Ex", &extended)
 	ask(ctx, q, "Service", "Environment", &definition.Environment)
 	ask(ctx, q, "Service", "EnvironmentFiles", &definition.EnvironmentFiles)
 	ask(ctx, q, "Service", "UnsetEnvironment", &definition.UnsetEnvironment)

@@ -48,23 +48,32 @@ func (m Manager) Stop(ctx context.Context, unit string) error {
 
 // Active reports whether a unit is active. One that does not exist is not.
 func (m Manager) Active(ctx context.Context, unit string) (bool, error) {
-	state, err := m.state(ctx, unit, "ActiveState")
+	state, err := m.state(ctx, unit, "Unit", "ActiveState")
 	return stateOf(state) == Running, err
 }
 
 // Loaded reports whether a unit exists, is not masked, and has no error in its files.
 func (m Manager) Loaded(ctx context.Context, unit string) (bool, error) {
-	state, err := m.state(ctx, unit, "LoadState")
+	state, err := m.state(ctx, unit, "Unit", "LoadState")
 	return state == "loaded", err
 }
 
-func (m Manager) state(ctx context.Context, unit, name string) (state string, err error) {
-	property, err := m.conn.GetUnitPropertyContext(ctx, unit, name)
+// Success is the Result of a service that has not failed.
+const Success = "success"
+
+// Result returns how the latest run of a service has gone so far, such as "exit-code" or "timeout".
+// It is Success if the service has not run since the boot or since "systemctl reset-failed".
+func (m Manager) Result(ctx context.Context, service string) (string, error) {
+	return m.state(ctx, service, "Service", "Result")
+}
+
+func (m Manager) state(ctx context.Context, unit, kind, name string) (state string, err error) {
+	property, err := m.conn.GetUnitTypePropertyContext(ctx, unit, kind, name)
 	if err == nil {
 		err = property.Value.Store(&state)
 	}
 	if err != nil {
-		return "", fmt.Errorf("cannot ask systemd about %s: %w", unit, err)
+		return "", unansweredAbout(unit, err)
 	}
 	return state, nil
 }

@@ -14,17 +14,18 @@ import (
 type query struct {
 	*errgroup.Group
 	conn *systemd.Conn
+	unit string
 }
 
 func (u *Unit) newQuery(ctx context.Context) (query, error) {
 	conn, err := u.connection(ctx)
-	return query{&errgroup.Group{}, conn}, err
+	return query{&errgroup.Group{}, conn, Name}, err
 }
 
 // ask fills in value by the time that Wait returns. It leaves alone one that this version of systemd lacks.
 func ask[T any](ctx context.Context, q query, kind, name string, value *T) {
 	q.Go(func() error {
-		property, err := q.conn.GetUnitTypePropertyContext(ctx, Name, kind, name)
+		property, err := q.conn.GetUnitTypePropertyContext(ctx, q.unit, kind, name)
 		if refusal, ok := errors.AsType[dbus.Error](err); ok && refusal.Name == "org.freedesktop.DBus.Error.UnknownProperty" {
 			return nil
 		}
@@ -32,7 +33,7 @@ func ask[T any](ctx context.Context, q query, kind, name string, value *T) {
 			err = property.Value.Store(value)
 		}
 		if err != nil {
-			return unanswered(err)
+			return unansweredAbout(q.unit, err)
 		}
 		return nil
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,8 +17,6 @@ import (
 
 // Name is the kubelet's unit.
 const Name = "kubelet.service"
-
-const inspect = "see what systemd says:  systemctl status kubelet; journalctl -u kubelet -n 20"
 
 // ErrNoManager means that no systemd answers inside the root directory, or that it has no kubelet unit.
 var ErrNoManager = errors.New("no service manager runs the kubelet")
@@ -97,7 +96,7 @@ func restartFailed(err error) error {
 	if err == nil {
 		return nil
 	}
-	return remedy.With(fmt.Errorf("cannot restart %s: %w", Name, err), inspect)
+	return remedy.With(fmt.Errorf("cannot restart %s: %w", Name, err), inspect(Name))
 }
 
 // jobMethod is one of go-systemd's methods that queue a job.
@@ -139,6 +138,12 @@ func awaitJob(ctx context.Context, conn *systemd.Conn, queue jobMethod, unit, mo
 	}
 }
 
-func unanswered(err error) error {
-	return remedy.With(fmt.Errorf("cannot ask systemd about %s: %w", Name, err), inspect)
+func unanswered(err error) error { return unansweredAbout(Name, err) }
+
+func unansweredAbout(unit string, err error) error {
+	return remedy.With(fmt.Errorf("cannot ask systemd about %s: %w", unit, err), inspect(unit))
+}
+
+func inspect(unit string) string {
+	return fmt.Sprintf("see what systemd says:  systemctl status %[1]s; journalctl -u %[1]s -n 20", strings.TrimSuffix(unit, ".service"))
 }

@@ -103,7 +103,7 @@ func activate(ctx context.Context, options Options, changed bool) error {
 		return fmt.Errorf("%w: %w", ErrPartial, err)
 	}
 	defer manager.Close()
-	if !changed && len(lackingInSystemd(ctx, manager)) == 0 {
+	if !changed && len(checkLoaded(ctx, manager)) == 0 {
 		options.Say("Nothing to do")
 		return nil
 	}

@@ -1,85 +1,151 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io/fs"
-	"regexp"
+	"fmt"
 	"slices"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // OptOutFile keeps unattended runs and the pre-start hook from doing anything while it exists.
 const OptOutFile = settingsDir + "/disabled"
 
 const (
-	optionsFile  = "/etc/default/kubeadm-finalize"
 	hookArgument = "--before-start"
+	runInstall   = "kubeadm-finalize install"
 )
 
-// renewalFlag finds the timer's flag in optionsFile, which wins over RenewalFile.
-var renewalFlag = regexp.MustCompile(`(?m)^\s*KUBEADM_FINALIZE_RUN_ARGS=.*--renew[-_]control[-_]plane(=(?i:false|f|0)\b)?`)
+var errNoHook = remedy.With(errors.New("the kubelet has no pre-start hook"), runInstall)
 
-// Check says whether the node would renew its certificates by itself. It goes by what systemd has
-// loaded, and by the files where none runs.
-func Check(ctx context.Context, root hostfs.Root, controlPlane bool) api.Protection {
-	lacking := []string{}
-	lacks := func(what string, does bool) {
-		if does && !slices.Contains(lacking, what) {
-			lacking = append(lacking, what)
-		}
-	}
-	lacks(OptOutFile+" exists", root.Exists(OptOutFile))
-	if !root.Exists(timerLink) {
-		return api.Protection{Lacking: append(lacking, "the timer is not enabled")}
-	}
-	lacks("the units do not find "+programName, findProgram(root) == "")
+// Inspector parses a unit's command as the program would, without running it. It returns an error if the
+// command would fail or would not do its job, and otherwise whether the command renews the control plane.
+type Inspector func(context.Context, Command) (renewsControlPlane bool, err error)
 
-	switch manager, err := systemd.ConnectManager(ctx, root); {
-	case errors.Is(err, systemd.ErrNoManager):
-		lacks(noHook, !root.Exists(hookPath))
-	case err != nil:
-		lacks(err.Error(), true)
-	default:
-		lacking = append(lacking, lackingInSystemd(ctx, manager)...)
-		manager.Close()
-	}
-
-	options, err := root.ReadFile(optionsFile)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		lacks(err.Error(), true)
-	}
-	renews := root.Exists(RenewalFile)
-	if flags := renewalFlag.FindAllSubmatch(options, -1); flags != nil {
-		renews = flags[len(flags)-1][1] == nil
-	}
-	lacks("the control plane's renewal is off", controlPlane && !renews)
-	return api.Protection{Protected: len(lacking) == 0, Lacking: lacking}
+// Checker finds out whether a node renews its certificates by itself. It goes by what systemd has
+// loaded, and by the units' files where no systemd runs.
+type Checker struct {
+	Root    hostfs.Root
+	Inspect Inspector
+	// ControlPlane requires that the timer also renews the control plane.
+	ControlPlane bool
 }
 
-const noHook = "the kubelet has no pre-start hook"
+// Check requires that the units are set up, that all their commands work with the settings, and that the timer's last run succeeded.
+func (c Checker) Check(ctx context.Context) api.Protection {
+	return c.check(ctx, func(reader commandReader) []error {
+		faults := c.checkCommands(ctx, reader, TimerRun, PreStartHook, TimerStatus)
+		if reader.manager != nil {
+			faults = append(faults, checkLastRun(ctx, *reader.manager))
+		}
+		return faults
+	})
+}
 
-func lackingInSystemd(ctx context.Context, manager systemd.Manager) (lacking []string) {
-	require := func(otherwise string, holds bool, err error) {
-		if err != nil {
-			lacking = append(lacking, err.Error())
-		} else if !holds {
-			lacking = append(lacking, otherwise)
+// CheckRenewal is Check for a run that is in progress. It leaves out the result of the run before it, and the
+// metrics, because neither says whether the node would come back after its certificate has expired.
+func (c Checker) CheckRenewal(ctx context.Context) api.Protection {
+	return c.check(ctx, func(reader commandReader) []error { return c.checkCommands(ctx, reader, TimerRun, PreStartHook) })
+}
+
+// check runs the checks of the set-up, and then checkUnits if the timer is enabled.
+func (c Checker) check(ctx context.Context, checkUnits func(commandReader) []error) api.Protection {
+	faults := []error{CheckSettings(c.Root)}
+	if c.Root.Exists(OptOutFile) {
+		faults = append(faults, remedy.With(errors.New(OptOutFile+" exists"), "to allow unattended runs again:  rm "+OptOutFile))
+	}
+	if !c.Root.Exists(timerLink) {
+		return protectionWith(append(faults, remedy.With(errors.New("the timer is not enabled"), runInstall)))
+	}
+	if findProgram(c.Root) == "" {
+		faults = append(faults, remedy.With(errors.New("the units do not find "+programName), runInstall))
+	}
+	reader := commandReader{root: c.Root}
+	switch manager, err := systemd.ConnectManager(ctx, c.Root); {
+	case err == nil:
+		defer manager.Close()
+		reader.manager = &manager
+		faults = append(faults, checkLoaded(ctx, manager)...)
+	case !errors.Is(err, systemd.ErrNoManager):
+		faults = append(faults, err)
+	}
+	return protectionWith(append(faults, checkUnits(reader)...))
+}
+
+// protectionWith skips the faults that are nil. The next step is that of the first fault which has one.
+func protectionWith(faults []error) api.Protection {
+	protection := api.Protection{Lacking: []string{}}
+	for _, fault := range faults {
+		if failure := api.NewFailure(fault); failure != nil && !slices.Contains(protection.Lacking, failure.Message) {
+			protection.Lacking, protection.Remedy = append(protection.Lacking, failure.Message), cmp.Or(protection.Remedy, failure.Remedy)
+		}
+	}
+	protection.Protected = len(protection.Lacking) == 0
+	return protection
+}
+
+// checkCommands reports a bad setting once, although several commands may be given it.
+func (c Checker) checkCommands(ctx context.Context, reader commandReader, roles ...Role) (faults []error) {
+	var causes []string
+	for _, role := range roles {
+		commands, err := reader.read(ctx, role)
+		switch {
+		case err != nil:
+			faults = append(faults, remedy.With(err, "see the unit's files:  systemctl cat "+role.unit))
+		case len(commands) == 0 && role == PreStartHook:
+			faults = append(faults, errNoHook)
+		case len(commands) == 0 && role == TimerRun:
+			faults = append(faults, remedy.With(fmt.Errorf("no ExecStart= command of %s can be seen to run %s", service, programName),
+				"remove what replaces the command:  systemctl cat "+service))
+		}
+		renewsControlPlane := false
+		for _, command := range commands {
+			renews, err := c.Inspect(ctx, command)
+			// A command that fails is not also reported for leaving out the control plane.
+			renewsControlPlane = renewsControlPlane || renews || err != nil
+			if err != nil && !slices.Contains(causes, err.Error()) {
+				causes, faults = append(causes, err.Error()), append(faults, command.Explain(err))
+			}
+		}
+		if c.ControlPlane && role == TimerRun && len(commands) > 0 && !renewsControlPlane {
+			faults = append(faults, remedy.With(errors.New("the control plane's renewal is off"),
+				"remove any flag that turns it off from "+SettingsFile+", then:  "+runInstall+" --renew-control-plane"))
+		}
+	}
+	return faults
+}
+
+func checkLastRun(ctx context.Context, manager systemd.Manager) error {
+	result, err := manager.Result(ctx, service)
+	if err != nil || result == systemd.Success {
+		return err
+	}
+	return remedy.With(fmt.Errorf("the timer's last run failed with systemd's result %q", result),
+		"read why:  journalctl -u kubeadm-finalize -n 30\ncorrect that, then run the service again:  systemctl start "+service)
+}
+
+// checkLoaded returns what systemd lacks of the things that Install has it load and start.
+func checkLoaded(ctx context.Context, manager systemd.Manager) (faults []error) {
+	require := func(otherwise error, holds bool, err error) {
+		if err != nil || !holds {
+			faults = append(faults, cmp.Or(err, otherwise))
 		}
 	}
 	holds, err := manager.Active(ctx, timer)
-	require("the timer is not running", holds, err)
+	require(remedy.With(errors.New("the timer is not running"), runInstall), holds, err)
 	holds, err = manager.Loaded(ctx, service)
-	require(service+" is missing, masked or faulty", holds, err)
+	require(remedy.With(errors.New(service+" is missing, masked or faulty"), runInstall), holds, err)
 	// Before the kubelet is installed, systemd has no unit to add the hook to.
 	if holds, err = manager.Loaded(ctx, systemd.Name); holds {
 		holds, err = manager.RunsBeforeKubelet(ctx, hookArgument)
 	} else {
 		holds = true
 	}
-	require(noHook, holds, err)
-	return lacking
+	require(errNoHook, holds, err)
+	return faults
 }

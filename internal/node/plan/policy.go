@@ -1,5 +1,11 @@
 package plan
 
+import (
+	"context"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+)
+
 // Trigger is what has started a run.
 type Trigger int
 
@@ -51,6 +57,10 @@ type Policy struct {
 	Token string
 	// Certificate is one to install, as PEM, with or without its key.
 	Certificate []byte
+
+	// Protection says whether the node's units would renew its certificates. It is nil if the caller cannot tell,
+	// since that takes the command's own flags to parse the units' settings with.
+	Protection func(context.Context) api.Protection
 }
 
 // Unattended reports whether nobody has asked for this very run.

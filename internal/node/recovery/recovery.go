@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,7 +22,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
@@ -89,19 +89,33 @@ func (c *Change) decide(ctx context.Context) error {
 	}
 	next.Servers = c.servers(ctx, node, stored.Servers)
 
-	c.says.Held, c.says.Until = next.ID(), ""
-	protection := install.Check(ctx, c.plan.Surveyor.Root, false)
-	if protection.Protected {
-		c.says.Until = next.Expires.UTC().Format(time.RFC3339)
-	}
+	unprotected := c.claimReturn(ctx, next)
 	if c.says == said && next.Token == stored.Token && slices.Equal(next.Servers, stored.Servers) {
 		return nil
 	}
-	if !protection.Protected {
-		c.note("Only a run by hand will use the token. For this node to return by itself:  kubeadm-finalize install")
+	if unprotected != "" {
+		c.note(unprotected)
 	}
 	// Even the same content is written again, since the run that wrote it may have been killed before it was synced.
 	return c.store(next)
+}
+
+// claimReturn sets the annotations for the token that the node is about to hold. They claim that the node returns
+// by itself only if its units are known to work. If the units are known not to work, it returns a note that says why.
+func (c *Change) claimReturn(ctx context.Context, token ondisk.RecoveryToken) (note string) {
+	if c.says.Held != token.ID() {
+		c.says.Held, c.says.Until = token.ID(), ""
+	}
+	if c.plan.Policy.Protection == nil {
+		return "" // the timer's next run decides
+	}
+	if protection := c.plan.Policy.Protection(ctx); !protection.Protected {
+		c.says.Until = ""
+		return fmt.Sprintf("Only a run by hand will use the token, because %s. For this node to return by itself:  %s",
+			strings.Join(protection.Lacking, "; "), protection.Remedy)
+	}
+	c.says.Until = token.Expires.UTC().Format(time.RFC3339)
+	return ""
 }
 
 func (c *Change) store(token ondisk.RecoveryToken) error {

@@ -22,6 +22,7 @@ var (
 	healthyDesc     = describe("healthy", "Whether no finding needs action.")
 	lastCheckDesc   = describe("last_check_timestamp_seconds", "When the node was checked.")
 	nextStartOKDesc = describe("next_start_ok", "Whether the kubelet would get back into the cluster after a restart.")
+	protectedDesc   = describe("protected", "Whether the timer and the pre-start hook renew the node's certificates.")
 	rotationDesc    = describe("rotation_enabled", "Whether the kubelet rotates its client certificate.")
 )
 
@@ -36,7 +37,7 @@ type collector func() Reading
 func (collector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		expirationDesc, notBeforeDesc, otherExpirationDesc, otherNotBeforeDesc,
-		findingDesc, healthyDesc, lastCheckDesc, nextStartOKDesc, rotationDesc,
+		findingDesc, healthyDesc, lastCheckDesc, nextStartOKDesc, protectedDesc, rotationDesc,
 	} {
 		out <- desc
 	}
@@ -80,5 +81,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	flag(healthyDesc, new(api.Healthy(r.Findings)))
 	timestamp(lastCheckDesc, r.Time)
 	flag(nextStartOKDesc, r.NextStartOK)
+	if r.Protection != nil {
+		flag(protectedDesc, &r.Protection.Protected)
+	}
 	flag(rotationDesc, r.Rotation)
 }

@@ -22,6 +22,8 @@ type Reading struct {
 	NextStart *Validity
 	// Others are all other certificates on the node, by name.
 	Others map[string]Validity
+	// Protection is filled in by "status". The agent leaves it nil, since its pod cannot see the units.
+	Protection *api.Protection
 
 	unobservable bool
 }

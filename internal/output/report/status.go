@@ -93,10 +93,9 @@ func (s Status) Text(out io.Writer) error {
 	if token := s.RecoveryToken; token != nil && s.facts.CanRecover() {
 		row("Recovery", fmt.Sprintf("token %s, until %s", token.ID, pki.Moment(token.Expires)))
 	}
-	if s.Protection != nil && s.Protection.Protected {
+	if s.Protection != nil {
 		row("Protected", s.Protection.String())
-	} else if s.Protection != nil {
-		row("Protected", s.Protection.String()+`; see "kubeadm-finalize install"`)
+		writeRemedy(table, "  ", s.Protection.Remedy)
 	}
 	return table.Flush()
 }

@@ -40,7 +40,7 @@ func parseEnvironment(text string, commentsContinue bool) ([]variable, error) {
 			continue
 		}
 		var value string
-		value, text = cutValue(text)
+		value, text = CutValue(text)
 		if !utf8.ValidString(name) || !utf8.ValidString(value) {
 			return nil, errNotText
 		}
@@ -59,8 +59,8 @@ func skipComment(text string, continues bool) string {
 	return ""
 }
 
-// cutValue reads any number of quoted parts, and then at most one unquoted part.
-func cutValue(text string) (value, rest string) {
+// CutValue reads the value of an assignment: any number of quoted parts, and then at most one unquoted part.
+func CutValue(text string) (value, rest string) {
 	var out []byte
 	for {
 		switch text = strings.TrimLeft(text, " \t"); {

@@ -42,7 +42,7 @@ func (r *Reader) Load(specifiers Specifiers) (*Service, error) {
 		if name := path.Base(specifiers.Fragment); name != specifiers.Unit && slices.Contains(searchPath, path.Dir(specifiers.Fragment)) {
 			names, specifiers.Unit = []string{name, specifiers.Unit}, name
 		}
-		service := &Service{}
+		service := &Service{CommandKey: r.CommandKey}
 		if err := service.Apply(r.canonical(file), data, specifiers); err != nil {
 			return nil, err
 		}

@@ -21,6 +21,8 @@ const (
 // Reader reads a node's systemd files, and refuses to read more in all than any real unit has.
 type Reader struct {
 	Root hostfs.Root
+	// CommandKey becomes that of each Service that Load returns.
+	CommandKey string
 
 	files, bytes, entries int
 }

@@ -6,6 +6,7 @@
 package unitfile
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"strings"
@@ -24,6 +25,8 @@ type Word struct {
 
 // Service is the part of a unit that shapes its command line.
 type Service struct {
+	// CommandKey names the setting that Commands are read from. It is ExecStart if empty.
+	CommandKey       string
 	Commands         []Command
 	Environment      map[string]Word
 	EnvironmentFiles []EnvironmentFile
@@ -78,7 +81,7 @@ func (s *Service) assign(source string, line assignment, specifiers Specifiers) 
 		return nil
 	}
 	switch line.key {
-	case "ExecStart":
+	case cmp.Or(s.CommandKey, "ExecStart"):
 		return s.assignCommands(value, specifiers)
 	case "Environment":
 		s.assignEnvironment(value, specifiers)
