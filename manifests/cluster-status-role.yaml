@@ -16,3 +16,8 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  # This ClusterRole holds the selector of the workers that get a recovery token.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: ["kubeadm-finalize:recovering"]
+    verbs: [get]

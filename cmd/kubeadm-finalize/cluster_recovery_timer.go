@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/recovery"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
@@ -13,54 +15,78 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // syncTimeout fits in the service's ten minutes beside the run and the status. The next run goes on where this one stops.
 const syncTimeout = 2 * time.Minute
 
-// syncFromTimer is "cluster recovery sync" as a control-plane node's timer runs it. It has no bearing
-// on the exit code, which tells what became of this node; "cluster status" shows what became of the tokens.
-func syncFromTimer(ctx context.Context, options repair.Options, kubelet kube.Endpoint) {
+// partlyDone is an error after some of the work was done. It has the exit code of a change that is not proven.
+type partlyDone struct{ error }
+
+func (p partlyDone) Unwrap() error { return p.error }
+
+func (partlyDone) Is(target error) bool { return target == repair.ErrUnproven }
+
+// syncFromTimer is "cluster recovery sync" as a control-plane node's timer runs it, after the node's own repair.
+// It returns the error of the repair, if there is one, and otherwise that of the sync.
+func syncFromTimer(ctx context.Context, options repair.Options, outcome repair.Outcome, repairErr error) error {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	err := syncAsAdmin(ctx, options, kubelet)
-	if err != nil && !errors.Is(err, recovery.ErrBusy) && !errors.Is(err, recovery.ErrDisabled) {
-		options.Say(report.RecoveryPhase, fmt.Sprintf(`WARNING: %v; see "kubeadm-finalize cluster recovery sync"`, err))
+	changed, err := syncAsAdmin(ctx, options, *outcome.ControlPlane)
+	// "status" and the metrics report an API server that is down, and no sync is possible until it is back.
+	serverIsDown := slices.ContainsFunc(outcome.Findings, func(f api.Finding) bool { return f.Code == api.ServerUnreachable.Code })
+	switch {
+	case err == nil || errors.Is(err, recovery.ErrDisabled):
+	case errors.Is(err, recovery.ErrBusy):
+		options.Say(report.RecoveryPhase, "Another control-plane node is updating the recovery tokens")
+	case changed && errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil:
+		options.Say(report.RecoveryPhase, "The time for this run is used up, and the next run serves the remaining workers")
+	case repairErr != nil || serverIsDown:
+		options.Say(report.RecoveryPhase, "WARNING: "+err.Error())
+	default:
+		err = remedy.With(fmt.Errorf("cannot update the workers' recovery tokens: %w", err),
+			"correct the cause, then:  kubeadm-finalize cluster recovery sync --kubeconfig "+controlplane.AdminKubeconfig)
+		if changed || outcome.Changed() && !options.Policy.DryRun {
+			return partlyDone{err}
+		}
+		return err
 	}
+	return repairErr
 }
 
-func syncAsAdmin(ctx context.Context, options repair.Options, kubelet kube.Endpoint) error {
+func syncAsAdmin(ctx context.Context, options repair.Options, kubelet kube.Endpoint) (changed bool, err error) {
 	root, now := options.Surveyor.Root, options.Surveyor.Now
 	if !root.Exists(controlplane.AdminKubeconfig) {
-		return nil // some administrators keep it off their nodes
+		return false, nil // some administrators keep it off their nodes; "cluster status" reports the workers that nobody serves
 	}
 	admin := ondisk.ReadKubeconfig(root, controlplane.AdminKubeconfig)
 	if admin.Err != nil {
-		return admin.Err
+		return false, admin.Err
 	}
 	admin.Endpoint.Variables = kubelet.Variables
 	asker, err := kube.New(admin.Endpoint, admin.Identity(), now)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer asker.Close()
 	if enabled, err := recovery.Enabled(ctx, asker.API()); err != nil {
-		return fmt.Errorf("whether recovery is enabled cannot be determined: %w", err)
+		return false, fmt.Errorf("cannot ask with %s whether recovery is enabled: %w", controlplane.AdminKubeconfig, err)
 	} else if !enabled {
-		return nil
+		return false, nil
 	}
 
 	config, err := admin.Endpoint.Config(admin.Identity())
 	if err != nil {
-		return err
+		return false, err
 	}
 	client, err := cluster.NewClient(config, now)
 	if err != nil {
-		return err
+		return false, err
 	}
 	result, err := recovery.Sync(ctx, client, recovery.Options{DryRun: options.Policy.DryRun, NoWait: true})
 	if len(result.Changes) > 0 {
 		report.ClusterRecovery(options.Say, result)
 	}
-	return err
+	return result.Changed, err
 }

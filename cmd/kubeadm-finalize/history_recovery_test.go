@@ -109,9 +109,16 @@ func TestRecovery(t *testing.T) {
 		"a successor that does not work is not taken": {healthyWorker, func(l *life) {
 			l.offer("second")
 			l.API.Enrol(func(e *testnode.Enrolment) { e.Tokens["second"] = time.Now().Add(-day) })
-			l.want(exitOK, byTimer, "Holding back")
+			l.want(exitFailed, byTimer, "is not taken")
 			l.want(exitFailed, byHand, "is not taken", "cluster recovery sync")
 			l.require(l.stores("first1") && l.says("held") == "first1", "the old one stays")
+		}},
+		"a token that cannot be stored fails the timer, but not the repair": {rotationOff, func(l *life) {
+			l.Pass(75 * day)
+			l.Remove(recoveryFile)
+			l.Write(recoveryFile+"/in-the-way", nil)
+			l.require(l.want(exitUnproven, byTimer, recoveryFile).renewed(), "the certificate is renewed")
+			l.want(exitFailed, byTimer, recoveryFile)
 		}},
 		"a run that is cut off after the write is finished": {healthyWorker, func(l *life) {
 			l.offer("second")

@@ -56,6 +56,8 @@ func (c *promisedCluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case is("/clusterrolebindings"):
 		c.unbound = c.unbound && r.URL.Query().Has("dryRun")
 		fmt.Fprint(w, "{}")
+	case is("/clusterroles/kubeadm-finalize:recovering"):
+		http.NotFound(w, r)
 	case is("/certificatesigningrequests") && c.csrsFail:
 		http.Error(w, "etcd is away", http.StatusInternalServerError)
 	case is("/certificatesigningrequests"), is("/leases"), is("/nodes/w1"), strings.Contains(r.URL.Path, "/clusterroles/"):

@@ -107,7 +107,7 @@ func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, 
 		}
 		outcome, err := repair.Run(ctx, options)
 		if syncs && outcome.ControlPlane != nil && !options.Surveyor.Offline && unbounded.Err() == nil {
-			syncFromTimer(unbounded, options, *outcome.ControlPlane)
+			err = syncFromTimer(unbounded, options, outcome, err)
 		}
 		return outcome, err
 	})

@@ -256,6 +256,9 @@ var (
 	RecoverySuspended = define(OfCluster, "RecoverySuspended", Warning,
 		"Workers hold recovery tokens, but their binding is gone, or every bootstrap token may get any node's certificate, for which they are turned off.",
 		"kubeadm-finalize cluster recovery enable")
+	RecoveryTokenMissing = define(OfCluster, "RecoveryTokenMissing", Warning,
+		"A worker that is selected for recovery holds no token, so it cannot come back by itself after its certificate has expired. It is only info for the first four hours, unless a sync has failed.",
+		"create the token, or see why that fails:  kubeadm-finalize cluster recovery sync")
 	NodeSilent = define(OfCluster, "NodeSilent", Warning,
 		"The kubelet does not report, so it cannot rotate either. It is only info for a node whose recovery token lasts over 30 days.",
 		"a kubelet that is off cannot rotate; "+AskTheNode)

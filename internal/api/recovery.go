@@ -18,7 +18,13 @@ const (
 	offeredAnnotation = Domain + "/recovery-offered"
 	heldAnnotation    = Domain + "/recovery-held"
 	untilAnnotation   = Domain + "/recovery-until"
+	failedAnnotation  = Domain + "/recovery-offer-failed"
 )
+
+// EnrolmentAnnotations returns the names of the annotations that hold an Enrolment.
+func EnrolmentAnnotations() []string {
+	return []string{offeredAnnotation, heldAnnotation, untilAnnotation, failedAnnotation}
+}
 
 // Enrolment is what the cluster and a worker tell each other about its recovery token, in the
 // annotations of its Node. The node can write all of it, so none of it may grant anything.
@@ -29,11 +35,13 @@ type Enrolment struct {
 	Held string
 	// Until is when that token expires, in RFC 3339. It is empty unless the worker would use it unattended.
 	Until string
+	// OfferFailed is when the cluster first failed to create a token for the node, in RFC 3339. The next offer clears it.
+	OfferFailed string
 }
 
 // EnrolmentIn reads a Node's annotations.
 func EnrolmentIn(annotations map[string]string) Enrolment {
-	return Enrolment{annotations[offeredAnnotation], annotations[heldAnnotation], annotations[untilAnnotation]}
+	return Enrolment{annotations[offeredAnnotation], annotations[heldAnnotation], annotations[untilAnnotation], annotations[failedAnnotation]}
 }
 
 // ReturnsUntil is how long the node says that it can come back by itself, or zero.
@@ -67,6 +75,7 @@ func (e Enrolment) PatchTo(next Enrolment, node types.UID) ([]byte, error) {
 	set(offeredAnnotation, e.Offered, next.Offered)
 	set(heldAnnotation, e.Held, next.Held)
 	set(untilAnnotation, e.Until, next.Until)
+	set(failedAnnotation, e.OfferFailed, next.OfferFailed)
 	return json.Marshal(patch)
 }
 

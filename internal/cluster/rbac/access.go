@@ -66,6 +66,8 @@ type Access struct {
 	RotationRefused, BootstrapRefused, RecoveryRefused bool
 	// RecoveryUnsafe is AnyTokenMayBeAnyNode, for which recovery tokens are turned off.
 	RecoveryUnsafe bool
+	// RecoveryBound says that the binding for recovery tokens is known to exist.
+	RecoveryBound bool
 }
 
 // RecoverySuspended reports whether a recovery token would be of no use.
@@ -89,6 +91,7 @@ func ObserveAccess(ctx context.Context, c *cluster.Client) (Access, error) {
 		RotationRefused:  !has[&rotationApproved] && !has[&nodeApprovedAsAnyNode],
 		BootstrapRefused: !has[&bootstrapPosts] || !has[&bootstrapApproved],
 		RecoveryRefused:  !has[&recoveryApproved],
+		RecoveryBound:    has[&recoveryApproved],
 		RecoveryUnsafe:   has[&anyTokenApproved],
 	}, nil
 }

@@ -42,6 +42,10 @@ func (n node) isWorker() bool {
 	return !n.labels.Has("node-role.kubernetes.io/control-plane") && !n.labels.Has("node-role.kubernetes.io/master")
 }
 
+func (n node) isSelectedBy(selector labels.Selector) bool {
+	return n.isWorker() && selector.Matches(n.labels)
+}
+
 // token is what there is of one. All but the first three fields are from its Secret.
 type token struct {
 	id    string

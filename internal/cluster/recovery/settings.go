@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -65,7 +64,7 @@ func settingsIn(role *rbacv1.ClusterRole) (Settings, error) {
 	selector, err := labels.Parse(text)
 	lifetime, lifetimeErr := time.ParseDuration(role.Annotations[lifetimeAnnotation])
 	if errors.Join(err, lifetimeErr) != nil || !selects || lifetime < MinLifetime {
-		return Settings{}, remedy.With(fmt.Errorf("the annotations of ClusterRole %s do not hold a selector and a lifetime", sharedName),
+		return Settings{}, remedy.With(ErrBadSettings,
 			`give both anew:  kubeadm-finalize cluster recovery enable --selector "" --lifetime 1825d`)
 	}
 	return Settings{selector, lifetime}, nil

@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -49,16 +50,30 @@ func (r *run) offerToken(n node, says api.Enrolment, generation int, expires tim
 			return err
 		}
 		id, tokenSecret, _ := strings.Cut(generated, ".")
-		change.Name, says.Offered = id, id
-		if err := createToken(ctx, r.API, id, tokenSecret, n, generation, expires); err != nil {
-			return err
+		change.Name = id
+		if err = createToken(ctx, r.API, id, tokenSecret, n, generation, expires); err == nil {
+			err = createReader(ctx, r.API, id, n)
 		}
-		if err := createReader(ctx, r.API, id, n); err != nil {
-			return err
+		if err != nil {
+			return r.noteFailedOffer(ctx, n, says, err)
 		}
+		says.Offered, says.OfferFailed = id, ""
 		return r.patchNode(ctx, n, says)
 	}
 	return offer
+}
+
+// noteFailedOffer lets "cluster status" tell a worker that cannot get a token from one that is still waiting. It returns the failure.
+func (r *run) noteFailedOffer(ctx context.Context, n node, says api.Enrolment, failure error) error {
+	// The earlier steps have deleted every token but the one that the node holds.
+	says.Offered, says.OfferFailed = says.Held, cmp.Or(says.OfferFailed, r.Clock.Now().UTC().Format(time.RFC3339))
+	if says == n.enrolment || ctx.Err() != nil {
+		return failure
+	}
+	if err := r.patchNode(ctx, n, says); err != nil {
+		return fmt.Errorf("%w; noting that on the Node failed too: %w", failure, err)
+	}
+	return failure
 }
 
 func (r *run) reopenOffer(n node, t *token) step {

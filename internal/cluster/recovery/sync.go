@@ -84,7 +84,7 @@ type pass struct {
 // The node's word only ever picks among its own tokens, so lying gains it nothing. The token that
 // it holds stays, and so does any newer one, which may be on its disk already.
 func (p pass) plan(n node, tokens []*token) (steps job) {
-	if !n.isWorker() || !p.Selector.Matches(n.labels) {
+	if !n.isSelectedBy(p.Selector) {
 		return p.withdraw(n, tokens, "the node is not a selected worker")
 	}
 	p.result.Workers++

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // clusterFindings names each cause once, with the CSRs that it holds up.
@@ -40,9 +41,14 @@ func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
 		add(api.RecoverySuspended.Code, s.access.RecoveryUnsafe, "recovery tokens are not safe here, because every bootstrap token may get any node's certificate")
 		add(api.RecoverySuspended.Code, s.access.RecoveryRefused && !s.access.RecoveryUnsafe, "no recovery token works, because the ClusterRoleBinding %s is gone", api.RecoveringGroup)
 	}
+	if s.recoveryErr != nil {
+		finding := api.RecoveryTokenMissing.Finding("no worker can be given a recovery token, because " + s.recoveryErr.Error())
+		finding.Remedy = remedy.Of(s.recoveryErr)
+		findings = append(findings, finding)
+	}
 	findings = append(findings, s.haltFindings()...)
 	add(api.PermissionMissing.Code, len(s.lacking) > 0, "this report is incomplete, because you may not: %s", strings.Join(s.lacking, "; "))
-	if s.adminRefused { // which implies the finding above
+	if s.adminRefused && len(s.lacking) > 0 {
 		findings[len(findings)-1].Remedy = cluster.UseSuperAdmin
 	}
 	api.SortFindings(findings)

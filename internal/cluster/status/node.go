@@ -65,6 +65,7 @@ func (s *Snapshot) nodeStatus(name string, backlog backlog) api.ClusterNode {
 		add(api.LastCertificateExpired.Code, "the last certificate that it is known to have had expired %s", s.relative(last))
 	}
 
+	node.Findings = append(node.Findings, s.tokenFindings(facts)...)
 	for _, serving := range []bool{false, true} {
 		if stuck, ok := backlog[cluster.RequestKey{Node: name, Serving: serving}]; ok {
 			node.Findings = append(node.Findings, s.stuckFinding(stuck, serving))

@@ -4,6 +4,7 @@ package status
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/rbac"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/recovery"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
@@ -33,6 +35,8 @@ type Snapshot struct {
 	halts      []turns.Halt
 	turn       kube.Turn
 	lacking    []string // permissions that were refused
+	// recoveryErr says why the settings of recovery cannot be used.
+	recoveryErr error
 	// adminRefused says that they were refused to kubeadm's admin.conf, which ought to have them all.
 	adminRefused bool
 }
@@ -72,8 +76,18 @@ func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*
 			return nil
 		})
 	}
+	// The selection is applied to each Node as it arrives.
+	readSelection := sync.OnceValues(func() (recovery.Selection, error) { return recovery.ReadSelection(ctx, c) })
+	ask(recovery.GetSettings, func() error {
+		_, err := readSelection()
+		if errors.Is(err, recovery.ErrBadSettings) {
+			snapshot.recoveryErr, err = err, nil
+		}
+		return err
+	})
 	ask("list nodes", func() (err error) {
-		snapshot.nodes, err = listNodes(ctx, c, count(&read.Nodes))
+		selection, _ := readSelection() // its error is reported above
+		snapshot.nodes, err = listNodes(ctx, c, selection, count(&read.Nodes))
 		return err
 	})
 	ask(cluster.ListCSRs, func() (err error) {
@@ -101,6 +115,10 @@ func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	if !snapshot.access.RecoveryBound {
+		// Recovery is not known to be in use, so the report needs no right to read its settings.
+		snapshot.lacking = slices.DeleteFunc(snapshot.lacking, func(permission string) bool { return permission == recovery.GetSettings })
+	}
 	slices.Sort(snapshot.lacking)
 	// A list shows the moment of its first page, however long the rest takes to read.
 	snapshot.now, snapshot.csrCount = started.Add(c.Clock.Skew()), read.CSRs
@@ -114,12 +132,18 @@ type nodeFacts struct {
 	reportErr    error
 	labels       labels.Set
 	returnsUntil time.Time // as the node says
+	enrolment    api.Enrolment
+	// awaitsToken says that the node is selected for recovery, and holds no token.
+	awaitsToken      bool
+	awaitsTokenSince time.Time
 }
 
-func listNodes(ctx context.Context, c *cluster.Client, counted func()) (map[string]nodeFacts, error) {
+func listNodes(ctx context.Context, c *cluster.Client, selection recovery.Selection, counted func()) (map[string]nodeFacts, error) {
 	nodes := map[string]nodeFacts{}
 	err := kube.Each(ctx, c.API.CoreV1().Nodes().List, kube.All, func(node *corev1.Node) {
-		facts := nodeFacts{ready: corev1.ConditionUnknown, labels: node.Labels, returnsUntil: api.EnrolmentIn(node.Annotations).ReturnsUntil()}
+		facts := nodeFacts{ready: corev1.ConditionUnknown, labels: node.Labels, enrolment: api.EnrolmentIn(node.Annotations)}
+		facts.returnsUntil = facts.enrolment.ReturnsUntil()
+		facts.awaitsTokenSince, facts.awaitsToken = selection.Waiting(&node.ObjectMeta)
 		if ready := api.ConditionOf(node, corev1.NodeReady); ready != nil {
 			facts.ready, facts.readySeen = ready.Status, ready.LastHeartbeatTime.Time
 		}

@@ -39,7 +39,6 @@ type Change struct {
 
 	edits []change.Edit
 	says  api.Enrolment // what the annotations are to be
-	err   error
 }
 
 // NewChange is for a node whose certificate the API server has accepted, and whose Node was read.
@@ -47,11 +46,12 @@ func NewChange(p *plan.Plan) *Change { return &Change{plan: p, says: p.Facts.Ser
 
 // Need implements plan.Change. It needs no certificate, but this is where it may ask the API server.
 func (c *Change) Need(ctx context.Context) (*issue.Need, error) {
-	if c.err = c.decide(ctx); c.err == nil {
-		// The edits of all changes are made together, and this one must not keep the kubelet's from being made.
-		_, c.err = change.Preview(c.plan.Surveyor.Root, c.edits)
+	if err := c.decide(ctx); err != nil {
+		return nil, err
 	}
-	return nil, c.err
+	// The edits of all changes are made together, and this one must not keep the kubelet's from being made.
+	_, err := change.Preview(c.plan.Surveyor.Root, c.edits)
+	return nil, err
 }
 
 func (c *Change) decide(ctx context.Context) error {
@@ -141,13 +141,9 @@ func (c *Change) asNode() (*kube.Client, error) {
 // Urgent implements plan.Change.
 func (*Change) Urgent() bool { return false }
 
-// Hold implements plan.Change. The node works without the token, so the timer only tries again later.
-func (c *Change) Hold() string {
-	if c.err != nil {
-		return c.err.Error()
-	}
-	return ""
-}
+// Hold implements plan.Change. A token that cannot be taken or stored fails the timer too, although the node works without
+// it. Otherwise the node would be switched off in the belief that it comes back. The other changes still go ahead.
+func (*Change) Hold() string { return "" }
 
 // Edits implements plan.Change.
 func (c *Change) Edits(result issue.Result) ([]change.Edit, error) {

@@ -1,0 +1,68 @@
+package recovery
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+)
+
+// GetSettings is the permission that ReadSelection needs.
+const GetSettings = "get the ClusterRole " + sharedName
+
+// Selection says which workers are meant to hold a token. The zero value selects none.
+type Selection struct {
+	selector labels.Selector
+	changed  time.Time
+}
+
+// ErrBadSettings marks settings that no sync can work with.
+var ErrBadSettings = errors.New("the annotations of ClusterRole " + sharedName + " do not hold a selector and a lifetime")
+
+// ReadSelection returns the zero value if recovery is not enabled.
+func ReadSelection(ctx context.Context, c *cluster.Client) (Selection, error) {
+	role, err := c.API.RbacV1().ClusterRoles().Get(ctx, sharedName, metav1.GetOptions{})
+	if err != nil {
+		return Selection{}, unlessItIsGone(err)
+	}
+	settings, err := settingsIn(role)
+	return Selection{settings.Selector, lastChange(&role.ObjectMeta, selectorAnnotation)}, err
+}
+
+// Waiting reports whether a Node is a selected worker that holds no token. It also returns the latest
+// moment at which that may have begun: when the Node joined, was labelled or lost a token, or the selector changed.
+func (s Selection) Waiting(meta *metav1.ObjectMeta) (since time.Time, waiting bool) {
+	n := newNode(meta)
+	if s.selector == nil || !n.isSelectedBy(s.selector) || n.enrolment.Held != "" && n.enrolment.Held != api.TokenLost {
+		return time.Time{}, false
+	}
+	keys := api.EnrolmentAnnotations()
+	requirements, _ := s.selector.Requirements()
+	for _, requirement := range requirements {
+		keys = append(keys, requirement.Key())
+	}
+	return slices.MaxFunc([]time.Time{s.changed, lastChange(meta, keys...)}, time.Time.Compare), true
+}
+
+// lastChange returns when an object was created or, if that is later, last written by a client that owns one of
+// these labels or annotations. The API server keeps that time in managedFields.
+func lastChange(meta *metav1.ObjectMeta, keys ...string) time.Time {
+	last := meta.CreationTimestamp.Time
+	for _, entry := range meta.ManagedFields {
+		if entry.Time == nil || entry.FieldsV1 == nil || entry.Subresource != "" || !entry.Time.After(last) {
+			continue
+		}
+		fields := entry.FieldsV1.GetRawBytes()
+		if slices.ContainsFunc(keys, func(key string) bool { return bytes.Contains(fields, []byte(`"f:`+key+`"`)) }) {
+			last = entry.Time.Time
+		}
+	}
+	return last
+}
