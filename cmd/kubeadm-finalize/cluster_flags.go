@@ -15,6 +15,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -84,6 +85,9 @@ func (c *clusterFlags) client(ctx context.Context, a *app) (*cluster.Client, err
 		return nil, err
 	}
 	files := strings.Join(c.rules.GetLoadingPrecedence(), " or ")
+	if err := c.checkAddresses(loaded.config); err != nil {
+		return nil, err
+	}
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(loaded, &c.overrides).ClientConfig()
 	switch {
 	case clientcmd.IsEmptyConfig(err):
@@ -98,6 +102,22 @@ func (c *clusterFlags) client(ctx context.Context, a *app) (*cluster.Client, err
 		}
 	}
 	return cluster.NewClient(config, a.now)
+}
+
+// checkAddresses comes before client-go's validation, which quotes an address that it cannot parse.
+func (c *clusterFlags) checkAddresses(config *clientcmdapi.Config) error {
+	name, given := c.overrides.Context.Cluster, c.overrides.ClusterInfo
+	if selected := config.Contexts[cmp.Or(c.overrides.CurrentContext, config.CurrentContext)]; selected != nil {
+		name = cmp.Or(name, selected.Cluster)
+	}
+	stored := cmp.Or(config.Clusters[name], clientcmdapi.NewCluster())
+	if err := kube.CheckAddress(cmp.Or(given.Server, stored.Server)); err != nil {
+		return fmt.Errorf("cannot use the server of the cluster %q: %w", name, err)
+	}
+	if err := kube.CheckAddress(cmp.Or(given.ProxyURL, stored.ProxyURL)); err != nil {
+		return fmt.Errorf("cannot use the proxy of the cluster %q: %w", name, err)
+	}
+	return nil
 }
 
 // userName returns the kubeconfig's user that the flags select.

@@ -27,6 +27,10 @@ var hostNameFlags = []string{"node-name", "common-name", "tls-server-name"}
 func refuseMisplacedSecret(cmd *cobra.Command, args []string) error {
 	for i := range args {
 		flag, value := flagAndValue(args, i)
+		if secretFlag := gluedTo(args[i]); secretFlag != "" && !slices.Contains(opaqueFlags, flag) {
+			return remedy.With(fmt.Errorf("argument %d looks like a key or a token that is glued to --%s, so it is neither used nor shown", i+1, secretFlag),
+				"check the flag's spelling, and put = between the flag and its value\nsee:  "+cmd.CommandPath()+" --help")
+		}
 		if !isMisplacedSecret(flag, value) {
 			continue
 		}
@@ -39,6 +43,19 @@ func refuseMisplacedSecret(cmd *cobra.Command, args []string) error {
 				"see:  "+cmd.CommandPath()+" --help")
 	}
 	return nil
+}
+
+// gluedTo returns the flag with a secret value that arg begins with, if arg is a mistyped form of that flag.
+// The parser would quote the whole argument, and a password has no shape by which it could be hidden then.
+func gluedTo(arg string) string {
+	name, _, _ := strings.Cut(strings.ReplaceAll(arg, "_", "-"), "=")
+	for _, flag := range []string{"token", "password", "certificate-key"} {
+		begins := strings.HasPrefix(name, "-") && strings.HasPrefix(strings.ToLower(strings.TrimLeft(name, "-")), flag)
+		if begins && name != "--"+flag && name != "--token-file" {
+			return flag
+		}
+	}
+	return ""
 }
 
 // flagAndValue returns what args[i] says, and the long flag that it seems to be the value of, if any.

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/kubeadmconfig"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
@@ -47,7 +48,10 @@ func (n *nodeFlags) surveyor(a *app) (survey.Surveyor, error) {
 	if n.timeout <= 0 {
 		return s, remedy.With(errors.New("--timeout must be more than zero"), "give a duration, such as 2m")
 	}
-	for _, server := range []*string{&s.Node.APIServer, &s.Node.NewServer} {
+	for flag, server := range map[string]*string{"--api-server": &s.Node.APIServer, "--set-server": &s.Node.NewServer} {
+		if err := kube.CheckAddress(*server); err != nil {
+			return s, fmt.Errorf("%s: %w", flag, err)
+		}
 		if *server != "" && !strings.Contains(*server, "://") {
 			*server = "https://" + *server
 		}

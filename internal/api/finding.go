@@ -4,6 +4,7 @@ package api
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -29,6 +30,13 @@ type Finding struct {
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
 	Remedy   string   `json:"remedy"`
+}
+
+// MarshalJSON hides keys, tokens and passwords, as Line does for text.
+func (f Finding) MarshalJSON() ([]byte, error) {
+	type plain Finding
+	f.Message, f.Remedy = hideSecrets(f.Message), hideSecrets(f.Remedy)
+	return json.Marshal(plain(f))
 }
 
 // NeedsAction reports whether the finding makes a node unhealthy.

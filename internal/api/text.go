@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
-// Line makes text safe to show as part of one line: it hides keys and tokens, and escapes what is not printable.
+// Line makes text safe to show as part of one line: it hides keys, tokens and passwords, and escapes what is not printable.
 func Line(text string) string {
 	var safe strings.Builder
 	for _, r := range hideSecrets(text) {

@@ -9,14 +9,18 @@ import (
 
 const (
 	hidden = "[hidden]"
-	// No secret is shorter than a bootstrap token. Most text is, and then no pattern has to be compiled.
+	// hiddenPassword is that of url.URL.Redacted. It keeps a URL valid.
+	hiddenPassword = "xxxxx"
+	// No key or token is shorter than a bootstrap token. Most text is, and then no pattern has to be compiled.
 	shortestSecret = len("abcdef.0123456789abcdef")
 )
 
 // The patterns also match text in which %q has turned each line end into a backslash and a letter.
 var (
-	// A token that stands alone; a host name may hold the same shape among other labels.
-	bootstrapToken = lazyPattern(`((?:^|[^\w.-]|\\[nrt])-{0,2}[a-z0-9]{6}\.)([a-z0-9]{16})(\.?(?:$|[^\w.-]))`)
+	// A token that stands alone, or is glued to a flag or to the word "token". A host name may hold the same shape among other labels.
+	bootstrapToken = lazyPattern(`((?:(?:^|[^\w.-]|\\[nrt])(?:-[\w-]*)?|(?i:token)[\w.-]*?)[a-z0-9]{6}\.)([a-z0-9]{16})(\.?(?:$|[^\w.-]|--))`)
+	// A word that may be an address with a password, and the word before it if that announces a name.
+	userInformation = lazyPattern(`(?i)(?:\b(?:user|group|context) )?\S*:\S*@\S*`)
 	// A PEM key that has lost its last line is hidden to the end of the text.
 	pemKey = lazyPattern(`(?is)-*BEGIN [A-Z0-9 ]*PRIVATE KEY-.*?(?:END [A-Z0-9 ]*PRIVATE KEY-*|$)`)
 	// A service account's token, or an OIDC one.
@@ -46,7 +50,7 @@ func HoldsSecret(text string) bool {
 
 // hideSecrets keeps the first part of a bootstrap token, which is public and tells which token it is.
 func hideSecrets(text string) string {
-	if len(text) < shortestSecret {
+	if text = HidePasswords(text); len(text) < shortestSecret {
 		return text
 	}
 	text = hideKeys(text)
@@ -55,6 +59,25 @@ func hideSecrets(text string) string {
 		text = bootstrapToken().ReplaceAllString(text, "${1}****************${3}")
 	}
 	return text
+}
+
+// HidePasswords hides the password of every address in the text, whether or not the address has a scheme or is a
+// valid URL. After a scheme it hides the user too, which may be a token.
+func HidePasswords(text string) string {
+	if !strings.Contains(text, "@") {
+		return text
+	}
+	return userInformation().ReplaceAllStringFunc(text, func(word string) string {
+		start, end := strings.Index(word, ":")+1, strings.LastIndex(word, "@")
+		// User "oidc:jane@example.com", system:node:w1@kubernetes and pause:3.10@sha256:... have the same shape.
+		if strings.Contains(word, ` "`) || strings.HasPrefix(strings.TrimLeft(word, `"`), "system:") || strings.HasPrefix(word[end:], "@sha256:") {
+			return word
+		}
+		if strings.HasPrefix(word[start:], "//") {
+			start += len("//")
+		}
+		return word[:start] + hiddenPassword + word[end:]
+	})
 }
 
 func hideKeys(text string) string {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -21,10 +22,11 @@ func TestLineHidesSecretsInEveryForm(t *testing.T) {
 		strings.Join(body, "\n"):                       hidden,
 		strings.Join(body, ""):                         hidden,
 		base64.StdEncoding.EncodeToString([]byte(key)): hidden,
-		webToken:            hidden,
-		"--" + token:        "--abcdef.****************",
-		"\n" + token + ".":  `\nabcdef.****************.`,
-		token + " " + token: "abcdef.**************** abcdef.****************",
+		webToken:                        hidden,
+		"--token" + token + "--dry-run": "--tokenabcdef.****************--dry-run",
+		"--" + token:                    "--abcdef.****************",
+		"\n" + token + ".":              `\nabcdef.****************.`,
+		token + " " + token:             "abcdef.**************** abcdef.****************",
 	} {
 		if !HoldsSecret(secret) {
 			t.Errorf("%q is not seen as a secret", secret)
@@ -41,12 +43,23 @@ func TestLineHidesSecretsInEveryForm(t *testing.T) {
 	}
 }
 
+func TestAFindingHidesSecretsInJSON(t *testing.T) {
+	encoded, err := json.Marshal(Finding{Message: "a:pw@lb:6443 is down", Remedy: "run --set-server https://a:p@w@lb"})
+	if want := `"message":"a:xxxxx@lb:6443 is down","remedy":"run --set-server https://xxxxx@lb"`; err != nil || !strings.Contains(string(encoded), want) {
+		t.Errorf("got %s, %v", encoded, err)
+	}
+}
+
 func TestLongNamesAreNoSecrets(t *testing.T) {
 	for _, name := range []string{
 		"/var/lib/kubelet/pods/volumes/kubernetes/projected/token",
 		"/Users/JohnDoe/K8S/PROD/ClusterA/Configs/Admin/EU",
 		"sha256:" + strings.Repeat("0123456789abcdef", 4),
 		"https://master.0123456789abcdef.example:6443",
+		`User "oidc:jane@example.com" cannot list nodes`,
+		"system:node:w1@kubernetes",
+		"registry.k8s.io/pause:3.10@sha256:00",
+		"https://10.0.0.1:6443 refuses kubernetes-admin@kubernetes",
 		"worker-node01.k8sclusterlocal1",
 	} {
 		if HoldsSecret(name) || Line(name) != name {

@@ -37,8 +37,8 @@ type Endpoint struct {
 
 // Address is the server's URL, fit for output.
 func (e Endpoint) Address() string {
-	if address, err := url.Parse(e.Server); err == nil {
-		return address.Redacted()
+	if address, err := url.Parse(e.Server); err == nil && CheckAddress(e.Server) == nil {
+		return api.HidePasswords(address.Redacted())
 	}
 	return "a malformed address"
 }
@@ -108,6 +108,9 @@ func New(endpoint Endpoint, identity Identity, now func() time.Time) (*Client, e
 
 // connect builds its own transport, since client-go's takes no clock and is cached for ever.
 func (c *Client) connect(config *rest.Config) error {
+	if err := CheckAddress(config.Host); err != nil {
+		return err
+	}
 	if !rest.IsConfigTransportTLS(*config) {
 		return errPlainHTTP
 	}

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/url"
 
 	"golang.org/x/net/http/httpproxy"
@@ -21,7 +22,7 @@ func ReadProxyVariables(lookUp func(name string) string) ProxyVariables {
 func (e Endpoint) Proxy() (*url.URL, error) {
 	if e.ProxyURL != "" {
 		proxy, err := url.Parse(e.ProxyURL)
-		if err != nil {
+		if err != nil || CheckAddress(e.ProxyURL) != nil {
 			return nil, errors.New("its proxy-url is malformed")
 		}
 		return proxy, nil
@@ -30,7 +31,13 @@ func (e Endpoint) Proxy() (*url.URL, error) {
 	if err != nil {
 		return nil, errors.New("it is malformed")
 	}
-	return (&httpproxy.Config{HTTPSProxy: e.Variables.HTTPS, NoProxy: e.Variables.Except}).ProxyFunc()(server)
+	proxy, err := (&httpproxy.Config{HTTPSProxy: e.Variables.HTTPS, NoProxy: e.Variables.Except}).ProxyFunc()(server)
+	if proxy != nil {
+		if err := CheckAddress(e.Variables.HTTPS); err != nil {
+			return nil, fmt.Errorf("HTTPS_PROXY: %w", err)
+		}
+	}
+	return proxy, err
 }
 
 // Route is Address, and the proxy if there is one. A proxy's user and password are left out.
