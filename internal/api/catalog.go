@@ -50,8 +50,7 @@ const (
 	outside     = "the cause is outside kubeadm-finalize: "
 	runIt       = "kubeadm-finalize run"
 	useAToken   = "on a control-plane node:  kubeadm token create --ttl 10m\nthen on this node:        kubeadm-finalize run --token-file -"
-	askTheAgent = "look at the node's agent:  " + listAgents
-	listAgents  = "kubectl get pods -A -o wide -l app.kubernetes.io/name=kubeadm-finalize"
+	askTheAgent = "look at the node's agent:  kubectl get pods -A -o wide -l app.kubernetes.io/name=kubeadm-finalize"
 )
 
 // The findings about one node.
@@ -237,9 +236,6 @@ var (
 	RepairHalted = define(OfCluster, "RepairHalted", Error,
 		"An agent's repair failed, and all have stopped.",
 		"look at that node, then delete the Lease "+HaltLease)
-	RepairHaltUnconfirmed = define(OfCluster, "RepairHaltUnconfirmed", Info,
-		"A Lease has the halt's name, but nothing shows that an agent made it.",
-		"it halts only agents in its own namespace; see where yours run:  "+listAgents)
 	ControlPlaneHalted = define(OfCluster, "ControlPlaneHalted", Error,
 		"A control-plane node has failed in its renewal or not finished it, so the others wait until their last seven days.",
 		"on that node:  kubeadm-finalize run --renew-control-plane\n"+

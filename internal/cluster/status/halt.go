@@ -35,16 +35,13 @@ func listHalts(ctx context.Context, c *cluster.Client) ([]turns.Halt, error) {
 	return halts, err
 }
 
-// haltFindings reports every Lease of the halt's name. Any tenant can create one in a namespace of
-// their own, so it is an error only if the Nodes, which a tenant cannot write to, bear it out.
-// The others are still listed, without their text, so that a real halt never goes unseen.
+// haltFindings ignores a Lease outside the agents' namespaces. Any tenant can create one of that name
+// in a namespace of their own, where it halts nothing.
 func (s *Snapshot) haltFindings() []api.Finding {
 	var findings []api.Finding
-	var unconfirmed []string
 	namespaces := s.agentNamespaces()
 	for _, halt := range s.halts {
-		if !namespaces.Has(halt.Namespace) && !s.oldAgentInTrouble(halt.Node) {
-			unconfirmed = append(unconfirmed, halt.Namespace)
+		if !namespaces.Has(halt.Namespace) {
 			continue
 		}
 		finding := newFinding(api.RepairHalted.Code, "the agents have stopped repairing, because the repair of %s failed: %s", halt.Node, halt.Reason)
@@ -52,10 +49,6 @@ func (s *Snapshot) haltFindings() []api.Finding {
 			finding.Remedy = fmt.Sprintf("look at that node, then resume:  kubectl -n %s delete lease %s", halt.Namespace, api.HaltLease)
 		}
 		findings = append(findings, finding)
-	}
-	if len(unconfirmed) > 0 {
-		findings = append(findings, newFinding(api.RepairHaltUnconfirmed.Code,
-			"there is a Lease %s where no agent is known to take turns: in %s", api.HaltLease, api.SomeOf(unconfirmed, "namespace")))
 	}
 	return findings
 }
@@ -73,11 +66,4 @@ func (s *Snapshot) agentNamespaces() sets.Set[string] {
 		namespaces.Insert(defaultNamespace)
 	}
 	return namespaces
-}
-
-// oldAgentInTrouble is the evidence that is left when an agent is too old to name its namespace:
-// the node looks as it would after a failed repair, with a problem to report or unable to report.
-func (s *Snapshot) oldAgentInTrouble(node string) bool {
-	report := s.nodes[node].published
-	return report != nil && report.LeaseNamespace == nil && (report.Worst() != nil || !s.fresh(report))
 }

@@ -13,36 +13,28 @@ import (
 )
 
 func TestAHaltCountsOnlyOnEvidenceThatATenantCannotForge(t *testing.T) {
-	// Reports as they stand on a Node. The first agents did not say where their Leases are.
 	const (
 		due          = `"findings":[{"code":"RenewalDue","severity":"warning","message":"it is due"}]`
-		oldHealthy   = `{"findings":[]}`
-		oldDue       = `{` + due + `}`
 		movedHealthy = `{"leaseNamespace":"moved","findings":[]}`
 		movedDue     = `{"leaseNamespace":"moved",` + due + `}`
 		reportingDue = `{"leaseNamespace":"",` + due + `}`
 
-		halted      = "[RepairHalted/error]"
-		unconfirmed = "[RepairHaltUnconfirmed/info]"
+		halted, ignored = "[RepairHalted/error]", "[]"
 	)
 	for name, test := range map[string]struct {
 		report     string
 		stale      bool
-		namespaces []string // of the halts; the first finding must be about the last
+		namespaces []string // of the halts; a finding must be about the last
 		want       string
 	}{
-		"the manifests' namespace":                {report: oldHealthy, namespaces: []string{"kubeadm-finalize"}, want: halted},
-		"the manifests' namespace, agents moved":  {report: movedHealthy, namespaces: []string{"kubeadm-finalize"}, want: unconfirmed},
-		"the namespace that the agents name":      {report: movedHealthy, namespaces: []string{"moved"}, want: halted},
-		"moved old agents, the node still broken": {report: oldDue, namespaces: []string{"moved"}, want: halted},
-		"moved old agents, the node cut off":      {report: oldHealthy, stale: true, namespaces: []string{"moved"}, want: halted},
-		"a tenant's, with no agents":              {namespaces: []string{"tenant"}, want: unconfirmed},
-		"a tenant's, naming a healthy node":       {report: oldHealthy, namespaces: []string{"tenant"}, want: unconfirmed},
-		"a tenant's, naming a broken node":        {report: movedDue, namespaces: []string{"tenant"}, want: unconfirmed},
-		"a tenant's, where agents only report":    {report: reportingDue, namespaces: []string{"tenant"}, want: unconfirmed},
-		"a tenant's does not hide the real one": {
-			report: movedDue, namespaces: []string{"a-tenant", "moved"}, want: "[RepairHalted/error RepairHaltUnconfirmed/info]",
-		},
+		"the manifests' namespace":               {namespaces: []string{"kubeadm-finalize"}, want: halted},
+		"the manifests' namespace, agents moved": {report: movedHealthy, namespaces: []string{"kubeadm-finalize"}, want: ignored},
+		"the namespace that the agents name":     {report: movedHealthy, namespaces: []string{"moved"}, want: halted},
+		"the same, with the node cut off":        {report: movedHealthy, stale: true, namespaces: []string{"moved"}, want: halted},
+		"a tenant's, with no agents":             {namespaces: []string{"tenant"}, want: ignored},
+		"a tenant's, naming a broken node":       {report: movedDue, namespaces: []string{"tenant"}, want: ignored},
+		"a tenant's, where agents only report":   {report: reportingDue, namespaces: []string{"tenant"}, want: ignored},
+		"a tenant's does not hide the real one":  {report: movedDue, namespaces: []string{"a-tenant", "moved"}, want: halted},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := testcluster.New(t)
@@ -65,9 +57,10 @@ func TestAHaltCountsOnlyOnEvidenceThatATenantCannotForge(t *testing.T) {
 			if got := summarize(findings); got != test.want {
 				t.Fatalf("findings are %s, want %s", got, test.want)
 			}
-			text := findings[0].Message + findings[0].Remedy
-			if !strings.Contains(text, test.namespaces[len(test.namespaces)-1]) || strings.Contains(text, "its author's words") == (test.want == unconfirmed) {
-				t.Errorf("the finding says: %s", text)
+			for _, finding := range findings {
+				if !strings.Contains(finding.Remedy, test.namespaces[len(test.namespaces)-1]) || !strings.Contains(finding.Message, "its author's words") {
+					t.Errorf("the finding is %+v", finding)
+				}
 			}
 		})
 	}
