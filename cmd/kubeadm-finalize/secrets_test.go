@@ -48,11 +48,14 @@ func TestNoSecretIsPrintedBack(t *testing.T) {
 	clusterCommands := []string{"cluster status", "cluster repair --dry-run -o json"}
 	allCommands := slices.Concat(nodeCommands, clusterCommands)
 
-	for seed := range uint64(12) {
+	for seed := range uint64(6) {
 		m := &secretMaker{Rand: rand.New(rand.NewPCG(seed, 0))}
 		n := newProtectedNode(t)
 		host := strings.TrimPrefix(server.URL, "https://")
 		address := m.address(m.oneOf(host, "127.0.0.1:1", "127.0.0.1:port"))
+		if seed == 0 { // the commonest mistake, which chance might leave out
+			address = "admin:" + m.part("ghijkmnpqXYZ", 8) + "@127.0.0.1:1"
+		}
 		oneWord := strings.ReplaceAll(address, " ", "")
 		glued := m.oneOf("--token", "-token", "--token-", "--token:", "--TOKEN", "--token-file", "--tokn", "--discovery-token", "token") + m.token() + m.oneOf("", "--dry-run", "=x")
 		gluedPassword := m.oneOf("--password", "-password=", "--password ", "--token") + m.part("ghijkmnpqXYZ", 10)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,28 +62,25 @@ func withUnitSettings(ctx context.Context, p process) (process, error) {
 		return p, nil
 	}
 
-	_, err = a.parse(command.Args)
-	switch {
-	case command.Role == install.TimerStatus:
-		command.Args, err = prepareMetrics(root, command, err == nil)
-	case err != nil && install.CheckSettings(root) != nil:
-		err = install.CheckSettings(root)
-	case err != nil:
-		err = command.Explain(err)
+	if command.Role == install.TimerStatus {
+		_, fault := a.inspect(ctx, command)
+		command.Args, err = prepareMetrics(root, command, fault == nil)
+	} else if _, fault := a.parse(command.Args); fault != nil {
+		err = cmp.Or(install.CheckSettings(root), command.Explain(fault))
 	}
 	p.args = slices.Concat(program, command.Args)
 	return p, err
 }
 
-// prepareMetrics returns the arguments for the timer's "status". If its settings do not parse, it leaves them
+// prepareMetrics returns the arguments for the timer's "status". If its settings do not work, it leaves them
 // out, because the metrics have to report them. The file would otherwise go on saying that the node is protected.
-func prepareMetrics(root hostfs.Root, command install.Command, parses bool) ([]string, error) {
+func prepareMetrics(root hostfs.Root, command install.Command, works bool) ([]string, error) {
 	args := command.Args
 	value := slices.Index(args, "--"+metricsFileFlag) + 1
 	if value == 0 || value == len(args) {
 		return args, nil
 	}
-	if !parses {
+	if !works {
 		args = args[:value+1]
 	}
 	if slices.Contains(command.Passed, args[value]) {

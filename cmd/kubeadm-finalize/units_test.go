@@ -254,14 +254,18 @@ func (loadedUnits) Call(_ string, finish func(string)) { finish("done") }
 
 func TestProtectionFollowsSystemd(t *testing.T) {
 	for want, units := range map[string]loadedUnits{
-		"yes, by the timer": {result: "success"},
-		"last run failed":   {result: "exit-code"},
+		"local.conf: with --offline": {result: "success"},
+		"yes, by the timer":          {result: "success"},
+		"last run failed":            {result: "exit-code"},
 		"an Environment= line of kubeadm-finalize.service: with --dry-run": {"success", []string{runArgs + "--dry-run"}},
 	} {
 		t.Run("", func(t *testing.T) {
 			n := newProtectedNode(t)
 			n.Remove("/opt/bin/kubeadm-finalize")
 			n.finalize("install").want(exitOK, "No systemd runs here")
+			if strings.HasPrefix(want, "local.conf") { // which systemd has yet to load
+				n.Write(serviceDropIn, []byte("[Service]\nEnvironment="+runArgs+"--offline\n"))
+			}
 			orFail(t, os.MkdirAll(n.Path("/run/systemd"), 0o755))
 			t.Chdir(n.Path("/run/systemd")) // the whole path may be too long for a socket's address
 			listener, err := net.Listen("unix", "private")
@@ -277,6 +281,8 @@ func TestProtectionFollowsSystemd(t *testing.T) {
 				exit = exitOK
 			}
 			n.finalize("install").want(exit, want)
+			n.Remove(hookDropIn)
+			n.finalize("status --offline -o json").want(exitFailed, "has no pre-start hook") // this systemd does not start a kubelet
 		})
 	}
 }

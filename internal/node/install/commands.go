@@ -73,22 +73,29 @@ type commandReader struct {
 	manager *systemd.Manager // nil where no systemd runs
 }
 
-// read returns the commands that systemd has loaded for a role. If the unit's files may say something
-// else, it adds their commands, which count from the next boot on. After an error it returns what it has found.
+// read returns the commands that systemd has loaded for a role, and then those of the unit's files, which count
+// from the next boot on. After an error it returns what it has found.
 func (r commandReader) read(ctx context.Context, role Role) ([]Command, error) {
-	var commands []Command
-	var loadedErr error
-	if r.manager != nil {
-		var loaded systemd.Definition
-		if loaded, loadedErr = r.manager.Definition(ctx, role.unit, role.key); loadedErr == nil && !loaded.Broken {
-			unit, defaults := asLoaded(loaded, role.unit)
-			if commands, loadedErr = r.expand(role, unit, defaults); !loaded.NeedDaemonReload {
-				return commands, loadedErr
-			}
-		}
+	onDisk, diskErr := r.readFiles(role)
+	if r.manager == nil {
+		return onDisk, diskErr
 	}
-	onDisk, err := r.readFiles(role)
-	return append(commands, onDisk...), errors.Join(loadedErr, err)
+	definition, err := r.manager.Definition(ctx, role.unit, role.key)
+	if err != nil || definition.Broken {
+		return onDisk, errors.Join(err, diskErr)
+	}
+	unit, defaults := asLoaded(definition, role.unit)
+	loaded, err := r.expand(role, unit, defaults)
+	switch {
+	case err != nil || len(loaded) == 0:
+		return nil, err
+	case diskErr != nil && definition.NeedDaemonReload:
+		return loaded, diskErr
+	case diskErr != nil:
+		return loaded, nil // the files hold something that only systemd can work out, such as the specifier %H
+	}
+	onlySystemdCanExpand := func(c Command) bool { return strings.Contains(strings.Join(c.Args, ""), unitfile.Unknown) }
+	return append(loaded, slices.DeleteFunc(onDisk, onlySystemdCanExpand)...), nil
 }
 
 func asLoaded(loaded systemd.Definition, name string) (unit *unitfile.Service, defaults map[string]unitfile.Word) {

@@ -28,7 +28,7 @@ var errNoHook = remedy.With(errors.New("the kubelet has no pre-start hook"), run
 type Inspector func(context.Context, Command) (renewsControlPlane bool, err error)
 
 // Checker finds out whether a node renews its certificates by itself. It goes by what systemd has
-// loaded, and by the units' files where no systemd runs.
+// loaded, and by the units' files.
 type Checker struct {
 	Root    hostfs.Root
 	Inspect Inspector
@@ -91,9 +91,15 @@ func protectionWith(faults []error) api.Protection {
 
 // checkCommands reports a bad setting once, although several commands may be given it.
 func (c Checker) checkCommands(ctx context.Context, reader commandReader, roles ...Role) (faults []error) {
+	if CheckSettings(c.Root) != nil {
+		return nil // that fault stops every run, and is reported already
+	}
 	var causes []string
 	for _, role := range roles {
 		commands, err := reader.read(ctx, role)
+		if onDisk, diskErr := reader.readFiles(role); diskErr == nil && len(onDisk) == 0 {
+			commands = nil // what systemd has loaded is gone after the next boot
+		}
 		switch {
 		case err != nil:
 			faults = append(faults, remedy.With(err, "see the unit's files:  systemctl cat "+role.unit))
