@@ -133,10 +133,24 @@ func (c CA) ValidityAsKubeadm(period time.Duration) (notBefore, notAfter time.Ti
 	return c.Now.Add(-constants.CertificateBackdate), notAfter, err
 }
 
-// Bundle returns a certificate of this CA as PEM, with the intermediates that lead to the root.
-func (c CA) Bundle(cert *x509.Certificate) []byte {
+// Bundle returns a certificate that this CA has just signed as PEM, with the intermediates that lead
+// to the root. Every leaf that we sign passes through here, so this is where we refuse one that a
+// peer would not accept.
+func (c CA) Bundle(cert *x509.Certificate) ([]byte, error) {
+	options := x509.VerifyOptions{Roots: x509.NewCertPool(), CurrentTime: c.Now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}
+	options.Roots.AddCert(c.Pair.Leaf())
+	if len(cert.ExtKeyUsage) > 0 {
+		options.KeyUsages = cert.ExtKeyUsage
+	}
+	// A CA that starts within toleratedLag shows that our clock is behind, and not that the CA is unusable.
+	if start := c.Pair.Leaf().NotBefore; start.After(c.Now) && start.Sub(c.Now) <= toleratedLag && start.Before(cert.NotAfter) {
+		options.CurrentTime = start
+	}
+	if _, err := cert.Verify(options); err != nil {
+		return nil, fmt.Errorf("the certificate that the CA %q has signed would not be accepted: %w", c.Pair.Leaf().Subject.CommonName, err)
+	}
 	intermediates := slices.DeleteFunc(slices.Clone(c.Pair.Chain), isRoot)
-	return EncodeChain(slices.Concat([]*x509.Certificate{cert}, intermediates, c.Endorsements))
+	return EncodeChain(slices.Concat([]*x509.Certificate{cert}, intermediates, c.Endorsements)), nil
 }
 
 // Sign certifies a public key as a client.
@@ -157,7 +171,7 @@ func (c CA) Sign(subject pkix.Name, key crypto.PublicKey) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot sign with the CA key: %w", err)
 	}
-	return c.Bundle(cert), nil
+	return c.Bundle(cert)
 }
 
 // publicOnly lets kubeadm's signer, which asks for a whole key, certify one that stays on its node.

@@ -58,4 +58,7 @@ func (l Life) DueAt(margin Margin) time.Time {
 }
 
 // Urgent reports whether a tenth of the life or less is left.
-func (l Life) Urgent(now time.Time) bool { return !now.Before(l.At(urgentShare)) }
+func (l Life) Urgent(now time.Time) bool { return !now.Before(l.UrgentAt()) }
+
+// UrgentAt returns when the last tenth of the life begins.
+func (l Life) UrgentAt() time.Time { return l.At(urgentShare) }

@@ -121,6 +121,9 @@ func (c Certificate) checkIsOurs(root hostfs.Root) error {
 }
 
 func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig, cas pki.Bundle) ([]change.Edit, error) {
+	if len(config.Usages) == 0 { // one that was signed by hand may have none, and kubeadm's signer insists on one
+		config.Usages = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
+	}
 	cert, key, err := renewal.NewFileRenewer(signer.Pair.Leaf(), signer.Pair.Key()).Renew(config)
 	if err != nil {
 		return nil, err
@@ -129,7 +132,11 @@ func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pk
 	if err != nil {
 		return nil, err
 	}
-	pair, err := pki.Parse(signer.Bundle(cert), keyPEM)
+	certPEM, err := signer.Bundle(cert)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := pki.Parse(certPEM, keyPEM)
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +165,9 @@ func (c Certificate) renewFile(root hostfs.Root, signer pki.CA, config *pkiutil.
 		return nil, err
 	}
 	after := before
-	after.Data = signer.Bundle(cert)
+	if after.Data, err = signer.Bundle(cert); err != nil {
+		return nil, err
+	}
 	return append(edits, change.Edit{Path: path, Before: before, After: after}), nil
 }
 

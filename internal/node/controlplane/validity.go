@@ -9,8 +9,13 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// lastDays is when a renewal stops waiting for the other nodes.
-const lastDays = 7 * 24 * time.Hour
+const (
+	// lastDays is when a renewal stops waiting for the other nodes.
+	lastDays = 7 * 24 * time.Hour
+	// A certificate that is valid for less than shortestValidity, or that ends before it starts, was
+	// signed by mistake. Its dates say nothing about how long its successor should last.
+	shortestValidity = time.Minute
+)
 
 // inferValidity works out for how long each leaf was issued. Its dates alone do not tell: kubeadm
 // starts a kubeconfig's certificate when the CA starts, and older releases start every leaf then.
@@ -25,9 +30,14 @@ func (i *Inventory) inferValidity() {
 			}
 			if leaf.Validity = leaf.span(); inKubeconfig {
 				leaf.Validity = min(leaf.Validity, period)
-			} else {
+			} else if leaf.Validity >= shortestValidity {
 				i.Period = max(i.Period, leaf.Validity)
 			}
+		}
+	}
+	for at := range i.Leaves {
+		if leaf := &i.Leaves[at]; leaf.Cert() != nil && leaf.Validity < shortestValidity {
+			leaf.Validity = cmp.Or(i.Period, constants.CertificateValidityPeriod)
 		}
 	}
 }
@@ -79,6 +89,9 @@ func (c Certificate) Due(now time.Time, renewBefore time.Duration) bool {
 
 // InLastDays reports whether a certificate with this life is too near its end to wait for other
 // nodes: within seven days, or for a short one within the last tenth.
-func InLastDays(life pki.Life, now time.Time) bool {
-	return life.Urgent(now) && life.End.Sub(now) <= lastDays
+func InLastDays(life pki.Life, now time.Time) bool { return !now.Before(StartOfLastDays(life)) }
+
+// StartOfLastDays returns the moment from which InLastDays holds.
+func StartOfLastDays(life pki.Life) time.Time {
+	return life.End.Add(-min(lastDays, life.End.Sub(life.UrgentAt())))
 }

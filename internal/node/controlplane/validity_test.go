@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -150,5 +151,47 @@ func TestARenewedKubeconfigEmbedsTheCurrentCAs(t *testing.T) {
 	want := []*x509.Certificate{c.CA.Cert, next.Cert, balancer.Cert}
 	if got := c.renew("admin.conf", 0).CACopy; !slices.EqualFunc(got, want, (*x509.Certificate).Equal) {
 		t.Errorf("it embeds %d CAs, which are not the two of ca.crt and the balancer's", len(got))
+	}
+}
+
+func TestACertificateWithImpossibleDatesGetsANormalLife(t *testing.T) {
+	for name, period := range map[string]time.Duration{"it ends before it starts": -day, "it ends as it starts": -5 * time.Minute, "it lasts a second": time.Second} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			c.issue("apiserver", day, period, false)
+			c.issue("admin.conf", day, period, false)
+			for _, leaf := range []string{"admin.conf", "apiserver"} {
+				if got := time.Until(c.renew(leaf, 0).End()); (got - year).Abs() > time.Minute {
+					t.Errorf("%s lasts %s, want a year", leaf, got)
+				}
+			}
+		})
+	}
+}
+
+func TestACertificateThatWouldNotBeAcceptedIsNotWritten(t *testing.T) {
+	future := testpki.NewCA(testpki.Spec{NotBefore: time.Now().Add(30 * day), NotAfter: time.Now().Add(7 * year)})
+	c := cluster{testnode.New(t.TempDir(), future, "https://127.0.0.1:1"), t}
+	c.GiveCAKey()
+	for _, leaf := range []string{"apiserver", "admin.conf"} {
+		c.issue(leaf, 300*day, year, false)
+		root, inventory := c.read(0)
+		if edits, err := inventory.Leaf(leaf).Renew(root, time.Now()); err == nil || !strings.Contains(err.Error(), "would not be accepted") {
+			t.Errorf("%s: got %d edits and %v from a CA that starts next month", leaf, len(edits), err)
+		}
+	}
+}
+
+func TestARenewedKubeconfigKeepsItsMode(t *testing.T) {
+	for _, mode := range []os.FileMode{0o600, 0o640, 0o644} {
+		c := newCluster(t)
+		c.issue("admin.conf", 300*day, year, false)
+		c.check(os.Chmod(c.Path(AdminKubeconfig), mode))
+		c.renew("admin.conf", 0)
+		info, err := os.Stat(c.Path(AdminKubeconfig))
+		c.check(err)
+		if info.Mode() != mode {
+			t.Errorf("the mode was %s, and is %s", mode, info.Mode())
+		}
 	}
 }

@@ -36,10 +36,11 @@ func (k *Kubeconfig) Embedding(pair *pki.Pair, endpoint kube.Endpoint) (hostfs.E
 		user.ClientCertificate, user.ClientKey = "", ""
 		user.ClientCertificateData, user.ClientKeyData = pair.CertPEM(), pair.KeyPEM()
 	})
+	// Whoever could read the old key must be able to read the new one: a pod need not run as root.
+	// But a file that held no key must not give one to its group, the users of its ACL or others.
 	if k.Form != Embedded {
-		entry.Mode &^= 0o070 // neither the group nor the users of an ACL could read a key here before
+		entry.Mode &^= 0o077
 	}
-	entry.Mode &^= 0o007
 	return entry, err
 }
 
