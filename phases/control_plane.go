@@ -6,6 +6,7 @@ import (
 
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
@@ -32,12 +33,18 @@ func renewControlPlane(p *plan.Plan) error {
 		}
 		return nil
 	}
-	var refused []*staticpod.Change
+	p.MustClear = append(p.MustClear, api.ControlPlaneExpired.Code, api.ControlPlaneUnusable.Code, api.ControlPlaneOutdated.Code,
+		api.CACopyStale.Code, api.CAExpired.Code, api.CANotYetValid.Code)
 	renews := false
 	for _, leaf := range facts.ControlPlane.Leaves {
 		c := staticpod.NewChange(p, leaf)
 		p.Changes = append(p.Changes, c)
 		if !facts.NeedsRenewal(leaf) {
+			continue
+		}
+		// A person may mean to sign with a CA that the pods have reloaded. Nobody may with one that they do not trust.
+		if staged := facts.StagedCA(leaf); staged != nil && (staged.NotLoaded || p.Policy.Unattended()) {
+			c.Err = diagnosis.StagedCAFinding(staged).Err()
 			continue
 		}
 		edits, err := leaf.Renew(p.Surveyor.Root, facts.ServerNow())
@@ -51,21 +58,12 @@ func renewControlPlane(p *plan.Plan) error {
 			c.Err = err
 		case leaf.Expired(facts.ServerNow()):
 			c.Err = remedy.With(fmt.Errorf("%s has expired, and %w", leaf.Path, err), "have the CA that signed it renew it, then run this again")
-			refused = append(refused, c)
 		case facts.Broken(leaf):
 			c.Err = remedy.With(fmt.Errorf("%s cannot work, and %w", leaf.Path, err), diagnosis.WriteAnew(leaf))
-			refused = append(refused, c)
 		}
 		p.Note(staticpod.Phase, fmt.Sprintf("Not renewing %s: %v", leaf.Name, err))
 	}
-	// A certificate from an external CA fails only a run that can renew no other. It remains as a finding.
-	if !renews {
-		return nil
-	}
-	for _, c := range refused {
-		c.Err = nil
-	}
-	if err := facts.ControlPlane.PeriodErr; err != nil {
+	if err := facts.ControlPlane.PeriodErr; err != nil && renews {
 		p.Note(staticpod.Phase, fmt.Sprintf("Each certificate will last as long as its predecessor, because the cluster's kubeadm-config cannot be read: %v", err))
 	}
 	return nil

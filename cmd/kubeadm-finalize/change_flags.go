@@ -54,7 +54,7 @@ func (c *changeFlags) do(ctx context.Context, a *app, change func(context.Contex
 		progress.Say(kubelet.Phase, "The kubelet will now start with the new files")
 		return exitCode(exitUnproven)
 	}
-	if err != nil && !errors.Is(err, repair.ErrUnproven) {
+	if err != nil && !errors.Is(err, repair.ErrUnproven) && !done.RolledBack {
 		report.Error(a.stderr, err, "nothing was changed")
 		return exitCode(exitFailed)
 	}

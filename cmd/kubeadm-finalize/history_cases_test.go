@@ -11,7 +11,8 @@ import (
 
 var (
 	healthyWorker   = origin{Rotation: true, Age: day}
-	unpivotedWorker = origin{Rotation: true, Embedded: true, Age: day}
+	afterInit       = origin{Rotation: true, Embedded: true, Age: day}
+	unpivotedWorker = origin{Rotation: true, Embedded: true, Age: 75 * day} // so old that even the timer restarts it at once
 	dueWorker       = origin{Age: 75 * day}
 	dueControlPlane = origin{Rotation: true, Age: day, ControlPlaneAge: 80 * day}
 	bothDue         = origin{Age: 75 * day, ControlPlaneAge: 80 * day}
@@ -177,7 +178,7 @@ func TestHistories(t *testing.T) {
 			l.StopKubelet()
 			l.require(!l.run(askStatus).said("ProofOwed") && l.want(exitOK, byHand, "Nothing to do").after.Stopped, "a stopped kubelet is left alone")
 		}},
-		"a proof that nobody came back for lapses": {unpivotedWorker, func(l *life) {
+		"a proof that nobody came back for lapses": {afterInit, func(l *life) {
 			l.want(exitUnproven, command{Args: "run --offline"})
 			l.Pass(30 * day)
 			l.StopKubelet()

@@ -63,13 +63,16 @@ var troubles = map[string]func(*life){
 	"peer's turn":     func(l *life) { l.PeerTakesTurn(5 * time.Minute) },
 	"peer off":        func(l *life) { l.SwitchOffPeer() },
 	"staged endpoint": func(l *life) { l.stageEndpoint(true) },
+	"staged setting":  func(l *life) { l.StageSetting("kubelet", true) },
+	"staged pod":      func(l *life) { l.StageSetting("kube-scheduler", true) },
+	"swap":            func(l *life) { l.SetSwap(true) },
 }
 
 func drawEvent(t *rapid.T) event {
 	return event{
 		Trouble: oneOf(t, "trouble", "none", "none", "none", "revert", "start", "stop", "boot", "outage", "end of outage", "Node deleted", "staged endpoint",
-			"peer's turn", "peer off"),
-		Fault: oneOf(t, "fault", testnode.NoFault, testnode.NoFault, testnode.SlowStart, testnode.DiesAfterLease,
+			"peer's turn", "peer off", "staged setting", "staged pod", "swap"),
+		Fault: oneOf(t, "fault", testnode.NoFault, testnode.NoFault, testnode.SlowStart, testnode.SlowStartUp, testnode.DiesAfterLease,
 			testnode.RuntimeDown, testnode.RejectsChange, testnode.PreStartRejectsChange),
 		Pause: oneOf(t, "pause", time.Minute, time.Second, 2*time.Hour, 2*day),
 		Command: command{

@@ -117,6 +117,7 @@ const (
 	adminDeletes  mishap = "an administrator deletes the Node"
 	serverLeaves  mishap = "an API outage begins"
 	runtimeIsBack mishap = "the fault ends"
+	adminStages   mishap = "an administrator edits the kubelet's configuration"
 	clockIsSet    mishap = "the clock is set right"
 )
 
@@ -168,6 +169,8 @@ func (l *life) run(c command) result {
 			l.DeleteNode()
 		case serverLeaves:
 			l.SetOutage(true)
+		case adminStages:
+			l.StageSetting("kubelet", false)
 		case clockIsSet:
 			l.SetClock(0)
 		case runtimeIsBack:
@@ -204,14 +207,20 @@ func (l *life) checkRules(r result) {
 
 	for _, act := range r.acts {
 		if act.Service == "kubelet" {
+			l.require(!act.Works || !act.Swap, "a working kubelet is not restarted while swap is on")
+			l.require(!act.Works || !act.Fatal || !r.unattended() || time.Until(act.HeldUntil) <= lifetime/10,
+				"an unattended run restarts a working kubelet onto a new setting only in the last tenth of its certificate's life")
 			l.require(!act.Works || act.Reachable, "a working kubelet is not restarted onto a server that does not answer")
 			l.require(!r.unattended() || !act.Stopped, "an unattended run does not start a stopped kubelet")
 			l.require(!r.unattended() || act.Registered || !act.Reachable || justNow(adminDeletes), "an unattended run does not bring back a deleted Node")
 		} else {
+			l.require(!act.Fatal || !r.unattended() || time.Until(act.HeldUntil) <= 7*day,
+				"an unattended run restarts a static pod onto a new setting only in its certificate's last days")
 			l.require(act.Up && act.Fault != testnode.RuntimeDown || justNow(adminStops), "no static pod is ended unless a kubelet is up to start it again")
 		}
 	}
-	if calm := !disturbed(serverLeaves) && before.Reachable && before.PodsDown == 0 && !r.said("without a turn, because no API"); calm && r.Args != "rollback" {
+	reachable := !disturbed(serverLeaves) && before.Reachable && before.PodsDown == 0
+	if (reachable || r.unattended()) && r.Args != "rollback" {
 		renewed, lastDays := after.PodsExpire.After(before.PodsExpire), time.Until(before.PodsExpire) <= 7*day
 		excused := lastDays || len(before.Outdated) > 0 || r.said("about to expire")
 		l.require(!renewed || excused || before.Turn != testnode.Peer || after.Turn != testnode.Peer, "a control plane is not renewed in another node's turn")
@@ -224,7 +233,7 @@ func (l *life) checkRules(r result) {
 	}
 
 	if undid := r.said("Restoring") && r.Args != "rollback"; undid {
-		l.require(before.Fault != testnode.NoFault && before.Fault != testnode.SlowStart, "a change is undone only if the kubelet has failed on it")
+		l.require(before.BadSetting || !slices.Contains([]testnode.FaultKind{testnode.NoFault, testnode.SlowStart, testnode.SlowStartUp}, before.Fault), "a change is undone only if the kubelet has failed on it")
 		hurried := r.befell || strings.Contains(r.Args, "--timeout")
 		l.require(hurried || after.Files != before.Files || after.Works, "the old files stay only if they do better")
 	}
@@ -236,9 +245,12 @@ func (l *life) checkRules(r result) {
 	}
 
 	l.require(r.exit != exitFailed || after.Files == before.Files, "after exit 1 the files are as they were")
+	l.require(r.exit != exitFailed || len(r.acts) == 0 || after.Works || r.befell, "after exit 1 a kubelet that was restarted works")
 	if r.exit == exitOK && (r.said("Proven") || len(r.acts) > 0 || after.Files != before.Files) && !disturbed(adminStops, adminDeletes, serverLeaves) {
 		l.require(after.Works && after.PodsDown == 0, "a change that is called proven works")
-		l.require(len(after.Outdated) == 0, "a change that is called proven is loaded")
+		for _, name := range after.Outdated {
+			l.require(r.unattended() && slices.Contains(after.Staged, name), "a change that is called proven is loaded, unless its restart waits for a staged setting")
+		}
 		l.Pass(5 * time.Second)
 		l.require(l.State().Works, "a kubelet that is called proven stays up")
 	}
@@ -267,6 +279,7 @@ func (l *life) boot() {
 func (l *life) liveOn() {
 	l.t.Helper()
 	l.SetFault(testnode.NoFault)
+	l.CorrectSettings()
 	l.SetOutage(false)
 	l.stageEndpoint(false)
 	l.RestorePeer()
@@ -282,9 +295,13 @@ func (l *life) liveOn() {
 	l.require(!l.run(command{Args: "status"}).said("ProofOwed"), "nothing stays owed")
 	l.require(!slices.ContainsFunc(l.State().Outdated, func(name string) bool { return name != "kubelet" }), "any later run restarts the static pods")
 	l.require(l.State().Turn == "", "any later run gives the turn back")
-	for range (lifetime + 2*timerPeriod) / timerPeriod {
+	period := timerPeriod
+	if len(l.State().Staged) > 0 && l.ControlPlaneAge > 0 {
+		period = 6 * day // the restart of a pod waits until the last seven
+	}
+	for range (lifetime + 2*period) / period {
 		l.require(l.timer().exit == exitOK, "the timer succeeds on a sound node")
-		l.Pass(timerPeriod)
+		l.Pass(period)
 		state := l.State()
 		l.require(state.Works && state.Expires.After(time.Now()), "a node whose timer runs never reaches expiry")
 		l.require(l.ControlPlaneAge == 0 || state.PodsExpire.After(time.Now()), "a control plane whose timer runs never reaches expiry")

@@ -190,13 +190,16 @@ var (
 	CARotationUnderWay = define(OfNode, "CARotationUnderWay", Info,
 		"This control-plane node is in the middle of a CA's rotation. Do not run kubeadm upgrade or kubeadm certs renew until it is finished.",
 		"kubeadm-finalize ca status")
+	KeyExposed = define(OfNode, "KeyExposed", Info,
+		"Every user of the node may read a private key. A renewal keeps the file's mode, because a pod that does not run as root may depend on it.",
+		"make sure that the program which reads the file runs as its owner or group, then:  chmod o-rwx FILE")
 	AdminCopyStale = define(OfNode, "AdminCopyStale", Info,
 		"A .kube/config in a home directory on this node was copied before admin.conf was renewed. It works until its own date.",
 		"copy the file again, or only its user if the copy holds other clusters too; do the same on other machines")
 	ReloadPending = define(OfNode, "ReloadPending", Info,
 		"The kubelet's unit files have changed since systemd loaded them. The loaded ones count.", "systemctl daemon-reload")
 	SettingsChanged = define(OfNode, "SettingsChanged", Info,
-		"The running kubelet was started with other settings than it would get now.", "restart the kubelet when this node has no errors")
+		"The running kubelet or a static pod was started with other settings than it would get now. Unattended runs restart it only if a certificate is about to expire.", "restart the kubelet when this node has no errors")
 	LayoutAssumed = define(OfNode, "LayoutAssumed", Info,
 		"No kubelet unit or process was found, so kubeadm's paths are assumed.", "pass --kubelet-config if they do not apply")
 	NotChecked = define(OfNode, "NotChecked", Info,

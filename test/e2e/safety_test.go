@@ -17,12 +17,16 @@ import (
 // These are the runs that could leave a node worse, or claim too much. Most of them wait, so they wait together.
 func TestSafety(t *testing.T) {
 	var cases lab.Subtests
-	cases.Add("dying-kubelet", func(_ *testing.T, n *lab.Node) {
+	cases.Add("dying-kubelet", func(t *testing.T, n *lab.Node) {
 		n.Embed(goodPair(n))
 		wantKubeletStarts(n)
 		// The kubelet takes its Lease, and then finds that this differs from its checkpoint.
 		n.Write(lab.KubeletConfig, append(n.Read(lab.KubeletConfig), "cpuManagerPolicy: static\nreservedSystemCPUs: \"0\"\n"...), 0o644)
-		n.Finalize("run", "--unattended", "--timeout", "15s").WantExit(3).WantOutput("waiting for the kubelet")
+		before := n.KubeletPID()
+		n.Finalize("run", "--timeout", "15s").WantExit(3).WantOutput(lab.KubeletConfig+" has changed since the kubelet started", "waiting for the kubelet")
+		if n.KubeletPID() == before {
+			t.Error("a run by hand has not restarted the kubelet")
+		}
 	})
 
 	cases.Add("own-rollback", func(t *testing.T, n *lab.Node) {
@@ -112,7 +116,7 @@ func TestSafetyAfterKubeadmReset(t *testing.T) {
 	pivot := func() {
 		n.Join()
 		makeOldEmbedded(n)
-		n.Finalize("run", "--unattended").WantExit(0).WantOutput(pivotLine, "Proven")
+		n.Finalize("run", "--unattended").WantExit(0).WantOutput(pivotLine, "needs no restart yet")
 	}
 	pivot()
 	n.Must("kubeadm", "reset", "--force")

@@ -39,6 +39,9 @@ type State struct {
 type Owed struct {
 	Since     time.Time `json:"since"` // by the node's clock
 	Restarted bool      `json:"restarted,omitempty"`
+	// Deadline is when the restart must stop waiting, because the certificate that the running process
+	// still holds is about to expire. It is by the API server's clock, and zero if that is not known.
+	Deadline time.Time `json:"deadline,omitzero"`
 }
 
 // IsZero reports whether nothing is owed.
@@ -66,6 +69,17 @@ func (i Issued) Span() time.Duration { return i.NotAfter.Sub(i.At) }
 type Replaced struct {
 	Fingerprint string `json:"fingerprint,omitempty"` // of the certificate that it held before, if it now has another
 	Pointed     bool   `json:"pointed,omitempty"`     // we pointed it at the store
+	// Postponed is set if we did that without restarting the kubelet.
+	Postponed Postponed `json:"postponed,omitzero"`
+}
+
+// Postponed is a restart that the kubelet does not need yet. Its times are by the API server's clock.
+type Postponed struct {
+	// Kubeconfig is the SHA-256 sum of the file that we wrote, which tells it from anybody's later edit.
+	Kubeconfig string `json:"kubeconfig"`
+	// Due is when the certificate that the file used to embed is due, and Deadline when it is about to expire.
+	Due      time.Time `json:"due"`
+	Deadline time.Time `json:"deadline"`
 }
 
 // Undone counts how often in a row a file's change was undone, because a service failed on it.

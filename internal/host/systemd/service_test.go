@@ -83,10 +83,20 @@ func TestStatus(t *testing.T) {
 		t.Run(active, func(t *testing.T) {
 			fake := inState(active)
 			fake.properties["MainPID"], fake.properties["ExecMainStartTimestamp"] = uint32(7), uint64(1_500_000)
-			if got, err := fake.connect(t).Status(t.Context()); err != nil || got != (Status{want, active == "deactivating", 7, time.UnixMilli(1500)}) {
+			if got, err := fake.connect(t).Status(t.Context()); err != nil || got != (Status{want, active == "deactivating", false, 7, time.UnixMilli(1500)}) {
 				t.Errorf("got %+v, %v", got, err)
 			}
 		})
+	}
+}
+
+func TestStatusTellsAnExitFromASlowStart(t *testing.T) {
+	for sub, want := range map[string]bool{"auto-restart": true, "auto-restart-queued": true, "start-pre": false, "start": false} {
+		fake := inState("activating")
+		fake.properties["SubState"] = sub
+		if got, err := fake.connect(t).Status(t.Context()); err != nil || got.Exited != want {
+			t.Errorf("%s: got %+v, %v", sub, got, err)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package systemd
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -20,7 +21,9 @@ const (
 type Status struct {
 	State State
 	// Stopping says that a Stopped unit is still on its way. It is also on that way to an automatic restart.
-	Stopping  bool
+	Stopping bool
+	// Exited says that a Restarting unit has ended, and is waiting for systemd to start it again.
+	Exited    bool
 	PID       int       // the main process, or 0
 	StartedAt time.Time // when the latest main process started, even if it has exited; zero if none did
 }
@@ -43,17 +46,18 @@ func (u *Unit) status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	var (
-		active        string
+		active, sub   string
 		pid           uint32
 		startedMicros uint64
 	)
 	ask(ctx, q, "Unit", "ActiveState", &active)
+	ask(ctx, q, "Unit", "SubState", &sub)
 	ask(ctx, q, "Service", "MainPID", &pid)
 	ask(ctx, q, "Service", "ExecMainStartTimestamp", &startedMicros)
 	if err := q.Wait(); err != nil {
 		return Status{}, err
 	}
-	status := Status{State: stateOf(active), Stopping: active == "deactivating", PID: int(pid)}
+	status := Status{State: stateOf(active), Stopping: active == "deactivating", Exited: strings.HasPrefix(sub, "auto-restart"), PID: int(pid)}
 	if startedMicros != 0 {
 		status.StartedAt = time.UnixMicro(int64(startedMicros))
 	}

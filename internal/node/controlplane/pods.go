@@ -56,12 +56,18 @@ type Pod struct {
 	Version *version.Version
 	// Grace is how long the kubelet would give it to shut down.
 	Grace time.Duration
+	// Manifest is the path of its manifest.
+	Manifest string
+
+	// mounts maps a path in the container to the path on the node that is mounted there.
+	mounts map[string]string
 }
 
 // ReadPod reads the component's manifest in the kubelet's static pod directory. The error is
 // fs.ErrNotExist if the node does not run the component as a static pod.
 func (c Component) ReadPod(root hostfs.Root, dir string) (Pod, error) {
-	pod, path := Pod{Component: c}, constants.GetStaticPodFilepath(c.Name, dir)
+	path := constants.GetStaticPodFilepath(c.Name, dir)
+	pod := Pod{Component: c, Manifest: path, mounts: map[string]string{}}
 	data, err := root.ReadFile(path)
 	if err != nil {
 		return pod, err
@@ -73,6 +79,11 @@ func (c Component) ReadPod(root hostfs.Root, dir string) (Pod, error) {
 			Containers                    []struct {
 				Image         string
 				Command, Args []string
+				VolumeMounts  []struct{ Name, MountPath, SubPath string }
+			}
+			Volumes []struct {
+				Name     string
+				HostPath *struct{ Path string }
 			}
 		}
 	}
@@ -87,10 +98,32 @@ func (c Component) ReadPod(root hostfs.Root, dir string) (Pod, error) {
 	}
 	container := manifest.Spec.Containers[0]
 	pod.Command = slices.Concat(container.Command, container.Args)
+	for _, mount := range container.VolumeMounts {
+		for _, volume := range manifest.Spec.Volumes {
+			if volume.Name == mount.Name && volume.HostPath != nil {
+				pod.mounts[filepath.Clean(mount.MountPath)] = filepath.Join(volume.HostPath.Path, mount.SubPath)
+			}
+		}
+	}
 	pod.Grace = time.Duration(ptr.Deref(manifest.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
 	tagged, _, _ := strings.Cut(container.Image, "@")
 	pod.Version, _ = version.ParseGeneric(tagged[strings.LastIndex(tagged, ":")+1:]) // an image need not have such a tag
 	return pod, nil
+}
+
+// ReadPods reads the components that the node runs as static pods. The error is about the manifests that could not be read.
+func ReadPods(root hostfs.Root, dir string) (pods []Pod, err error) {
+	if dir == "" {
+		return nil, nil
+	}
+	for _, component := range Components {
+		if pod, readErr := component.ReadPod(root, dir); readErr == nil {
+			pods = append(pods, pod)
+		} else if !errors.Is(readErr, fs.ErrNotExist) {
+			err = errors.Join(err, readErr)
+		}
+	}
+	return pods, err
 }
 
 // Reloads reports whether the pod takes up renewed certificates while it runs. etcd reads them at each handshake.
@@ -100,7 +133,7 @@ func (p Pod) Reloads() bool {
 
 // ReadsOnce reports whether path is a CA file that the pod reads only when it starts.
 func (p Pod) ReadsOnce(path string) bool {
-	return slices.ContainsFunc([]string{"trusted-ca-file", "peer-trusted-ca-file", "etcd-cafile", "kubelet-certificate-authority", "root-ca-file"},
+	return slices.ContainsFunc(append([]string{"kubelet-certificate-authority", "root-ca-file"}, etcdTrustFlags...),
 		func(flag string) bool { return p.Command.Flag(flag) == path })
 }
 
@@ -123,23 +156,16 @@ type Dependency struct {
 	Missing   bool
 }
 
-// Dependencies lists those of all the manifests in dir, each once. The error is about the ones that could not be read.
-func Dependencies(root hostfs.Root, dir, pkiDir string) (files []Dependency, err error) {
-	if dir == "" {
-		return nil, nil
-	}
-	for _, component := range Components {
-		pod, readErr := component.ReadPod(root, dir)
-		if !errors.Is(readErr, fs.ErrNotExist) {
-			err = errors.Join(err, readErr)
-		}
+// Dependencies lists those of all the pods, each once.
+func Dependencies(root hostfs.Root, pods []Pod, pkiDir string) (files []Dependency) {
+	for _, pod := range pods {
 		for _, file := range pod.Dependencies(root, pkiDir) {
 			if !slices.ContainsFunc(files, func(known Dependency) bool { return known.Path == file.Path }) {
 				files = append(files, file)
 			}
 		}
 	}
-	return files, err
+	return files
 }
 
 // Reads reports whether the component loads the certificate.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -30,10 +31,15 @@ type ControlPlane struct {
 	PeriodErr    error
 	SignsNothing bool
 	Rotating     bool // one of its CAs is being rotated
-	Dependencies []controlplane.Dependency
-	Outdated     []OutdatedComponent
-	Reloading    []ReloadingComponent
-	Copies       []controlplane.StaleCopy
+	Pods         []controlplane.Pod
+	Processes    map[string]*proc.Process // of the pods that run, by their names
+	StagedCAs    []controlplane.StagedCA
+	// ChangedInputs is filled in only by a thorough survey.
+	ChangedInputs []ChangedInputs
+	Dependencies  []controlplane.Dependency
+	Outdated      []OutdatedComponent
+	Reloading     []ReloadingComponent
+	Copies        []controlplane.StaleCopy
 	// APIServerStart is zero unless one runs. Loopback is the certificate that it made then, if that may be due.
 	APIServerStart time.Time
 	Loopback       *x509.Certificate
@@ -84,7 +90,33 @@ func (f *Facts) judgeLeaf(leaf controlplane.Certificate) pki.Flaw {
 	if flaw == pki.WrongIssuer && leaf.Name == constants.APIServerCertAndKeyBaseName && pki.IssuerOf(leaf.Chain, f.Node.Roots) != nil {
 		return pki.NoFlaw
 	}
+	if staged := f.StagedCA(leaf); flaw == pki.WrongIssuer && staged != nil && staged.NotLoaded {
+		return pki.NoFlaw // it is the CA file that is out of step, and checkControlPlane says so
+	}
 	return flaw
+}
+
+// StagedCA returns the leaf's CA if that file has got another key under a running pod, or nil.
+func (f *Facts) StagedCA(leaf controlplane.Certificate) (found *controlplane.StagedCA) {
+	for _, staged := range f.ControlPlane.StagedCAs {
+		if staged.Path == leaf.TrustFile && (found == nil || staged.NotLoaded && !found.NotLoaded) {
+			found = &staged
+		}
+	}
+	return found
+}
+
+// StagedCAFinding says why no certificate is signed with a staged CA.
+func StagedCAFinding(staged *controlplane.StagedCA) api.Finding {
+	name := remedy.Quote(strings.TrimSuffix(staged.Path, ".crt")) + ".{crt,key}"
+	finding := api.ControlPlaneUnusable.Finding(fmt.Sprintf("%s holds another CA than when %s started, and this node's certificates are from the previous CA", staged.Path, staged.Pod))
+	if staged.NotLoaded {
+		finding.Message += "; they work only until that pod restarts, and certificates from the new CA would not work before then"
+		finding.Remedy = "put the previous CA back in " + name + "\nthen, to change the CA without an outage:  kubeadm-finalize ca rotate start --help"
+	} else {
+		finding.Remedy = "put the previous CA back in " + name + "\nor sign the certificates with the new CA:  " + finding.Remedy
+	}
+	return finding
 }
 
 // WriteAnew is the next step for a leaf that cannot be renewed, because its names are lost.
@@ -121,6 +153,9 @@ func (f *Facts) checkControlPlane(list *findings) {
 	now := f.ServerNow()
 	var expired, expiring []string
 	for _, leaf := range f.ControlPlane.Leaves {
+		if staged := f.StagedCA(leaf); staged != nil {
+			list.put(StagedCAFinding(staged))
+		}
 		switch flaw := f.judgeLeaf(leaf); {
 		case flaw == pki.Expired:
 			expired = append(expired, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.End())))

@@ -33,7 +33,7 @@ func (f *Facts) OtherCertificates() []pki.Examined {
 	return slices.DeleteFunc(all, func(found pki.Examined) bool { return found.Missing() || found.Cert() == nil && found.Err == nil })
 }
 
-// OtherStartFault returns why the kubelet would exit over its flags, or a certificate file that is not its client
+// OtherStartFault returns why the kubelet would exit over its flags, swap, or a certificate file that is not its client
 // credential, with the next step, or nil. A copy of a node's disk need not hold those files.
 func (f *Facts) OtherStartFault() error {
 	serving, clientCA := f.Node.Serving, f.Node.ClientCA
@@ -91,6 +91,10 @@ func (f *Facts) checkOthers(list *findings) {
 	}
 
 	f.checkClientCA(list)
+	for _, path := range f.ExposedKeys {
+		list.advise(api.KeyExposed, "every user of this node may read the private key in "+path,
+			"make sure that the program which reads it runs as its owner or group, then:  chmod o-rwx "+remedy.Quote(path))
+	}
 
 	// A stale copy has its finding already.
 	var bundles []pki.Examined

@@ -30,6 +30,12 @@ type Facts struct {
 	// LastStartUp is when a kubelet, this one or an earlier, last got through its start-up. It may be zero.
 	LastStartUp time.Time
 
+	// ChangedInputs are the files that the running kubelet has not loaded, and that a restart would load:
+	// its unit, flags, configuration and binary. Its credentials are not among them; see Unloaded.
+	ChangedInputs []string
+	// ExposedKeys are the files with a private key that every user may read. Only a thorough survey looks for them.
+	ExposedKeys []string
+
 	// StaysSilent says that the kubelet was given time to retry its Lease, and did not.
 	StaysSilent bool
 

@@ -57,6 +57,7 @@ func (f *Facts) Findings() []api.Finding {
 		f.checkRenewal(&list)
 		f.checkRecovery(&list)
 		f.checkProcess(&list)
+		f.checkChangedInputs(&list)
 		f.checkControlPlane(&list)
 		f.checkOthers(&list)
 		f.checkTrust(&list)

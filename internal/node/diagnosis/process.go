@@ -9,11 +9,14 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 )
 
+// StartUpBy is how long a kubelet must last if it gives no sign of the end of its start-up.
+const StartUpBy = 15 * time.Second
+
 const (
 	// A kubelet reads no file this soon after it starts, and start times are no more exact.
 	startSlack = 100 * time.Millisecond
-	// A kubelet that gives no sign of the end of its start-up has got through it if it lasts this long.
-	startUpBy = 15 * time.Second
+	// A kubelet that is known not to have got through its start-up is given this long, as on a cold or busy disk.
+	slowStartUpBy = 3 * time.Minute
 	// A file time this soon after a start may be the previous process's, since neither is exact.
 	clockSlack = 30 * time.Millisecond
 	// A proof that nobody has come back for within this time says nothing about our change any more.
@@ -34,7 +37,16 @@ func (f *Facts) Stopped() bool {
 
 // StartedUp reports whether a kubelet that has run since startedAt has got through its start-up.
 func StartedUp(startedAt, lastStartUp, now time.Time) bool {
-	return lastStartUp.After(startedAt.Add(clockSlack)) && !lastStartUp.After(now) || now.Sub(startedAt) > startUpBy
+	return seenToStartUp(startedAt, lastStartUp, now) || now.Sub(startedAt) > StartUpBy
+}
+
+// MayBeStarting reports whether a kubelet that has run since startedAt may just be slow. Slow is not failed.
+func MayBeStarting(startedAt, lastStartUp, now time.Time) bool {
+	return !seenToStartUp(startedAt, lastStartUp, now) && now.Sub(startedAt) < slowStartUpBy
+}
+
+func seenToStartUp(startedAt, lastStartUp, now time.Time) bool {
+	return lastStartUp.After(startedAt.Add(clockSlack)) && !lastStartUp.After(now)
 }
 
 // Up reports whether a kubelet runs and has got through its start-up. It then runs its static pods,
@@ -60,7 +72,7 @@ func (f *Facts) Silent() bool {
 		return false
 	}
 	if process := f.Kubelet.Process; process != nil {
-		return f.Now.Sub(process.StartedAt) > firstReportBy
+		return f.Now.Sub(process.StartedAt) > firstReportBy && !MayBeStarting(process.StartedAt, f.LastStartUp, f.Now)
 	}
 	return f.Unit != nil && f.Unit.State == systemd.Restarting
 }
@@ -76,12 +88,17 @@ func (f *Facts) NoReasonToRestart() bool {
 	return f.Unit != nil && f.Kubelet.Process != nil && f.Fault() == nil && f.Unloaded() == "" && !f.ProofOwed() && !f.Node.Moved
 }
 
-// Unloaded returns a file that someone else changed after the running kubelet read it, or "".
+// Unloaded returns a file that someone else changed after the running kubelet read it, or "". It also
+// returns a kubeconfig that we changed without a restart, once that restart is due.
 func (f *Facts) Unloaded() string {
 	kubeconfig, store := &f.Node.Kubeconfig, &f.Node.Store
 	switch {
 	case f.Kubelet.Rotation && f.sinceStart(store.ChangedAt) && !store.WrittenByRotation():
 		return store.Current.Path
+	case f.RestartPostponed():
+		if f.ServerNow().After(f.Journal.Replaced.Postponed.Due) {
+			return kubeconfig.Path
+		}
 	case f.sinceStart(kubeconfig.File.ModTime) && !kubeconfig.WrittenByKubelet():
 		return kubeconfig.Path
 	}
@@ -97,7 +114,7 @@ func (f *Facts) ServingReplaced() bool {
 // sinceStart ignores times in the future, which no restart could ever catch up with.
 func (f *Facts) sinceStart(written time.Time) bool {
 	process := f.Kubelet.Process
-	return process != nil && written.After(process.StartedAt.Add(startSlack)) && !written.After(f.Now)
+	return process != nil && written.After(InputsReadAt(process)) && !written.After(f.Now)
 }
 
 // RestartOwed reports whether an earlier run changed files and did not get to restart the kubelet.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -128,9 +129,16 @@ func (c *Change) Record(ctx context.Context, book *journal.Book, result issue.Re
 	}
 	installed := result.Pair != nil && result.Err == nil
 
+	var postponed journal.Postponed
+	if NewService(c.plan).postpones(edits) {
+		written := edits[slices.IndexFunc(edits, func(edit change.Edit) bool { return edit.Path == facts.Node.Kubeconfig.File.Path })]
+		postponed = facts.Postponement(written.After.Data)
+		c.plan.Say(Phase, "The kubelet needs no restart yet. If it is still running on "+pki.Moment(postponed.Due)+", the next run restarts it")
+	}
+
 	err := book.Update(func(state *journal.State) {
 		if old := &facts.Node.Kubeconfig; plan.Touches(edits, old.File.Path) {
-			state.Replaced = journal.Replaced{Pointed: facts.Kubelet.Rotation && old.Form != ondisk.Pointer}
+			state.Replaced = journal.Replaced{Pointed: facts.Kubelet.Rotation && old.Form != ondisk.Pointer, Postponed: postponed}
 			if pair := old.Credential.Pair; pair != nil && (installed || c.Use != nil && !pair.Same(c.Use.Pair)) {
 				state.Replaced.Fingerprint = pair.Fingerprint()
 			}

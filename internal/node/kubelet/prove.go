@@ -7,19 +7,17 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// A kubelet reports within a second. The window allows for a slow node, and for systemd's second try.
+// A kubelet reports within a second. The window allows for systemd's second try. One that is
+// still starting at the end of the window is waited for until the run's time is up.
 const proofWindow = 30 * time.Second
 
 // Behind a proxy that runs as a static pod, it has to start that pod first.
@@ -42,9 +40,9 @@ func (u unanswered) Unwrap() error { return u.error }
 // Prove implements plan.Service. The kubelet is proven when the API server accepts the credential on
 // disk, and a process that has got through its start-up has renewed the Lease and is still running.
 //
-// It has failed if systemd has given up on it, or if that is not so for a whole window in which the
-// API server kept answering. Everything else is inconclusive: a signal, the end of the run's time, an
-// outage, or an administrator who stops the kubelet or deletes the Node.
+// It has failed if systemd has given up on it, or if it has exited and is still not proven after a whole
+// window in which the API server kept answering. Everything else is inconclusive: a slow start, a signal,
+// the end of the run's time, an outage, or an administrator who stops the kubelet or deletes the Node.
 func (s *Service) Prove(ctx context.Context) error {
 	if s.plan.Surveyor.Offline {
 		return remedy.With(errors.New("--offline rules out asking the API server"), "run this again without --offline")
@@ -58,7 +56,7 @@ func (s *Service) Prove(ctx context.Context) error {
 		return err
 	}
 	defer unit.Close()
-	p := &proof{Service: s, unit: unit}
+	p := &proof{Service: s, watch: watch{Service: s, unit: unit}}
 	defer p.close()
 
 	window, next := proofWindow, readLog
@@ -92,12 +90,12 @@ func (s *Service) Prove(ctx context.Context) error {
 			return false, why
 		case silent:
 			lastSilence = time.Now()
-		case time.Since(lastSilence) <= window:
+		case time.Since(lastSilence) <= window || p.watch.starting:
 			lastAnswer = time.Now()
-		case errors.Is(why, errNoNode):
-			return false, remedy.With(fmt.Errorf("the kubelet runs, but %w", why), readLog)
+		case p.watch.hasExited && !errors.Is(why, errNoNode):
+			return false, remedy.With(fmt.Errorf("the kubelet %w: it has exited, and after %s %w", plan.ErrFailed, window, why), next)
 		default:
-			return false, remedy.With(fmt.Errorf("the kubelet %w: after %s %w", plan.ErrFailed, window, why), next)
+			return false, remedy.With(fmt.Errorf("the kubelet runs, but after %s %w", window, why), next)
 		}
 		return false, nil
 	})
@@ -135,8 +133,10 @@ func (s *Service) connect(ctx context.Context) (*systemd.Unit, error) {
 // proof holds the connections of one proof.
 type proof struct {
 	*Service
-	unit   *systemd.Unit
-	client *kube.Client // nil until the API server has accepted the credential on disk
+	watch watch
+	// reportsSince is when the running kubelet was first seen to have renewed its Lease, or zero.
+	reportsSince time.Time
+	client       *kube.Client // nil until the API server has accepted the credential on disk
 }
 
 func (p *proof) close() {
@@ -156,7 +156,13 @@ func (p *proof) look(ctx context.Context) (lacking, verdict error) {
 		}
 	}
 	// The process is looked at last, so that it is known to have outlived the renewal.
-	startedAt, lacking, verdict := p.lookAtProcess(ctx, p.unit)
+	startedAt, lacking, verdict := p.watch.look(ctx)
+	reports := serverErr == nil && !startedAt.IsZero() && heartbeat.Fresh(p.plan.Surveyor.Now()) && heartbeat.At.After(startedAt)
+	if !reports {
+		p.reportsSince = time.Time{}
+	} else if p.reportsSince.IsZero() {
+		p.reportsSince = time.Now()
+	}
 	switch {
 	case verdict != nil:
 		return nil, verdict
@@ -164,7 +170,9 @@ func (p *proof) look(ctx context.Context) (lacking, verdict error) {
 		return unanswered{serverErr}, nil
 	case lacking != nil:
 		return lacking, nil
-	case heartbeat.Fresh(p.plan.Surveyor.Now()) && heartbeat.At.After(startedAt):
+	case reports && p.watch.starting && time.Since(p.reportsSince) < diagnosis.StartUpBy:
+		return errStartingUp, nil // a slow kubelet may have spent all that time before it took its Lease
+	case reports:
 		return nil, nil
 	case heartbeat.At.IsZero():
 		return errNoNode, nil
@@ -194,58 +202,4 @@ func (p *proof) dial(ctx context.Context) error {
 		return errors.New("the kubelet has no certificate that the API server accepts")
 	}
 	return nil
-}
-
-// lookAtProcess returns when the running kubelet started, what it lacks to be up, and a verdict if waiting cannot help.
-func (s *Service) lookAtProcess(ctx context.Context, unit *systemd.Unit) (startedAt time.Time, lacking, verdict error) {
-	surveyor := s.plan.Surveyor
-	lastStartUp := survey.LastStartUp(surveyor.Root)
-	if unit == nil {
-		process := launch.FindProcess(surveyor.Root)
-		if process == nil {
-			return startedAt, errNotRunning, nil
-		}
-		startedAt = process.StartedAt
-	} else {
-		status, err := unit.Status(ctx)
-		switch {
-		case err != nil:
-			return startedAt, unanswered{err}, nil
-		case status.State == systemd.Stopped && !status.Stopping:
-			return startedAt, nil, remedy.With(errors.New("the kubelet has been stopped"), "systemctl start kubelet, then run this again")
-		case status.State == systemd.Failed && s.restarted:
-			return startedAt, nil, remedy.With(fmt.Errorf("the kubelet %w: systemd has given up on it", plan.ErrFailed), readLog)
-		case status.State != systemd.Running:
-			return startedAt, errNotRunning, nil
-		}
-		// systemd's record is by the clock of that moment, and the kernel's follows a clock that has been set since.
-		startedAt = status.StartedAt
-		if table, running := proc.Open(surveyor.Root); running {
-			startedAt = cmp.Or(table.StartedAt(status.PID), startedAt)
-		}
-	}
-	if !diagnosis.StartedUp(startedAt, lastStartUp, surveyor.Now()) {
-		return startedAt, errStartingUp, nil
-	}
-	return startedAt, nil, nil
-}
-
-// AwaitUp returns nil once a kubelet has got through its start-up, and so would start a static pod
-// again. That needs no API server. All calls between two restarts share one window.
-func (s *Service) AwaitUp(ctx context.Context) error {
-	unit, err := s.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer unit.Close()
-	if s.upBy.IsZero() {
-		s.upBy = time.Now().Add(proofWindow)
-	}
-	return poll.Until(ctx, func() (bool, error) {
-		_, lacking, verdict := s.lookAtProcess(ctx, unit)
-		if lacking != nil && time.Now().After(s.upBy) {
-			verdict = remedy.With(fmt.Errorf("the kubelet is not up: %w", lacking), readLog)
-		}
-		return lacking == nil && verdict == nil, verdict
-	})
 }

@@ -60,11 +60,12 @@ func otherFiles(files *ondisk.Snapshot) []string {
 // Duty implements plan.Service.
 func (s *Service) Duty(_ context.Context, edits []change.Edit, scope plan.Scope) (plan.Duty, error) {
 	facts, policy := s.plan.Facts, s.plan.Policy
-	// A new kubelet forgets how long it meant to wait before it starts a crashed static pod again.
+	// A new kubelet forgets how long it meant to wait before it starts a crashed static pod again. That
+	// saves a few minutes, and so is not worth a restart that may fail.
 	revives := slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
 		return facts.Broken(leaf) && plan.Touches(edits, leaf.File)
-	})
-	edited := revives || changesCredential(facts, edits) ||
+	}) && facts.Kubelet.Refusal == nil && (facts.ChangedInputs == nil || !policy.Unattended())
+	edited := revives || changesCredential(facts, edits) && !s.postpones(edits) ||
 		slices.ContainsFunc(otherFiles(facts.Node), func(path string) bool { return plan.Touches(edits, path) })
 	owed := scope >= plan.Debts && facts.ProofOwed()
 
@@ -86,6 +87,17 @@ func (s *Service) Duty(_ context.Context, edits []change.Edit, scope plan.Scope)
 	}
 	return plan.Restart, s.obstacle(facts, revives)
 }
+
+// postpones reports whether an unattended run makes the edits without a restart. It may if they only point
+// the kubeconfig at the store. Most nodes are restarted by somebody else before that restart is due.
+func (s *Service) postpones(edits []change.Edit) bool {
+	facts := s.plan.Facts
+	read := slices.DeleteFunc(slices.Clone(edits), func(edit change.Edit) bool { return !s.Reads(edit.Path) })
+	return s.plan.Policy.Unattended() && len(read) == 1 && read[0].Path == facts.Node.Kubeconfig.File.Path && facts.CanPostponeRestart()
+}
+
+// Deadline implements plan.Service.
+func (s *Service) Deadline() time.Time { return s.plan.Facts.RestartDeadline() }
 
 // changesCredential reports whether a running kubelet has read anything that the edits change.
 func changesCredential(facts *diagnosis.Facts, edits []change.Edit) bool {
@@ -119,8 +131,18 @@ func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
 	// connection that could not be made again. Only one that is known to be cut off has nothing to lose.
 	before := s.plan.Facts
 	inUse := before.InUse()
-	cutOff := revived || inUse != nil && !before.Judge(inUse.Pair).Holds()
+	cutOff := inUse != nil && !before.Judge(inUse.Pair).Holds()
+	// Even a kubelet that is cut off keeps its pods running.
+	if refusal := now.Kubelet.Refusal; refusal != nil && now.Up() {
+		return fmt.Errorf("the kubelet %w, because it would not start again: %w", plan.ErrUnsafe, refusal)
+	}
 	if !now.Up() || cutOff {
+		return nil
+	}
+	if deadline := s.Deadline(); s.plan.Policy.Unattended() && now.ChangedInputs != nil && !now.Silent() && !s.restarted && now.ServerNow().Before(deadline) {
+		return plan.Staged(now.KubeletChanges(), deadline)
+	}
+	if revived {
 		return nil
 	}
 	for _, trouble := range []*api.Finding{now.ServerFinding(), now.Blocker()} {
@@ -136,7 +158,13 @@ func (s *Service) gaveUpAfterUs(now *diagnosis.Facts) bool {
 }
 
 // Check implements plan.Service.
-func (*Service) Check(after *diagnosis.Facts) error {
+func (s *Service) Check(after *diagnosis.Facts) error {
+	// Swap or an unknown flag must not let the certificate expire. The files are renewed, and only the restart is refused.
+	if s.plan.Facts.Urgent() {
+		filesAlone := *after
+		filesAlone.Kubelet.Refusal = nil
+		after = &filesAlone
+	}
 	if fault := after.StartFault(); fault != nil {
 		return remedy.With(fmt.Errorf("this change alone would not give a working kubelet: %w", fault), cmp.Or(remedy.Of(fault), "run all phases:  kubeadm-finalize run"))
 	}
@@ -165,6 +193,9 @@ func (s *Service) Restart(parent context.Context) error {
 	restart := unit.Restart
 	if s.plan.Policy.Unattended() && !s.gaveUpAfterUs(now) {
 		restart = unit.TryRestart
+	}
+	if now.ChangedInputs != nil {
+		s.plan.Say(Phase, fmt.Sprintf("WARNING: %s. The restart loads that change too", now.KubeletChanges()))
 	}
 	s.plan.Say(Phase, "Restarting the kubelet")
 	s.restarted, s.upBy = true, time.Time{}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
@@ -31,6 +32,8 @@ type Plan struct {
 
 	Changes []Change
 	Notes   []Note
+	// MustClear lists the findings that the phases are there to repair. The run fails if one remains as an error.
+	MustClear []api.Code
 }
 
 // Note is a line of progress, shown once the plan is final.

@@ -3,9 +3,13 @@ package plan
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 var (
@@ -14,7 +18,19 @@ var (
 	ErrFailed = errors.New("does not work")
 	// ErrUnsafe marks the refusal to restart a service that works now, and might not come back.
 	ErrUnsafe = errors.New("is not restarted")
+	// ErrStaged is the ErrUnsafe of an unattended run whose restart would also load somebody else's
+	// change. The run holds back for it, and does not fail.
+	ErrStaged = fmt.Errorf("%w by an unattended run", ErrUnsafe)
 )
+
+// Staged returns ErrStaged for a service whose inputs have changed. deadline is that of the service.
+func Staged(changed diagnosis.ChangedInputs, deadline time.Time) error {
+	err := fmt.Errorf("%s %w, because %s", changed.Reader, ErrStaged, changed)
+	if !deadline.IsZero() {
+		err = fmt.Errorf("%w; it is restarted anyway after %s, before its certificate expires", err, pki.Moment(deadline))
+	}
+	return remedy.With(err, "check that change, then run this by hand, without --unattended")
+}
 
 // Duty is what must be done for a service.
 type Duty int
@@ -53,6 +69,10 @@ type Service interface {
 	// Duty returns what it needs once the edits are made. With Restart, obstacle is why that would
 	// be refused, as far as the facts show.
 	Duty(ctx context.Context, edits []change.Edit, scope Scope) (duty Duty, obstacle error)
+
+	// Deadline returns when a restart can no longer wait, because a certificate that the running process
+	// holds is about to expire. It is by the API server's clock, and zero if that is not known.
+	Deadline() time.Time
 
 	// Check returns why it could not start from the files as they would be after a change.
 	Check(after *diagnosis.Facts) error

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
@@ -50,7 +51,7 @@ func (j job) readiness(err error) Readiness {
 	switch {
 	case err != nil:
 		return Refused
-	case j.idle() && len(j.held) == 0:
+	case j.idle() && len(j.held) == 0 && !j.holdsRestart:
 		return Idle
 	case j.idle() || slices.ContainsFunc(j.duties, func(d duty) bool { return d.obstacle != nil }):
 		return Held
@@ -68,7 +69,7 @@ func (r *run) describe(next job, err error) error {
 		facts := r.plan.Facts
 		r.outcome.Verified = facts.Node != nil && facts.Fault() == nil && facts.Alive() && facts.Unloaded() == ""
 		if readiness == Idle {
-			r.say("Nothing to do")
+			r.sayIdle()
 		}
 		return nil
 	}
@@ -104,6 +105,17 @@ func (r *run) describe(next job, err error) error {
 	}
 	return nil
 }
+
+// sayIdle does not claim that there is nothing to do on a node with an error.
+func (r *run) sayIdle() {
+	if slices.ContainsFunc(r.plan.Facts.Findings(), isError) {
+		r.say("Changing nothing: this node has an error, but the phases that ran cannot repair it")
+		return
+	}
+	r.say("Nothing to do")
+}
+
+func isError(finding api.Finding) bool { return finding.Severity == api.Error }
 
 // announce prints the notes that have gathered, apart from those about a change that is held back.
 func (r *run) announce(next job) {

@@ -85,7 +85,7 @@ func (r *run) apply(edits []change.Edit, duties []duty, now time.Time) error {
 			switch name := d.service.Name(); {
 			case d.inherited:
 			case d.kind == plan.Restart:
-				state.Owe(name, journal.Owed{Since: now.UTC()}, boot)
+				state.Owe(name, journal.Owed{Since: now.UTC(), Deadline: d.service.Deadline().UTC()}, boot)
 			case d.kind == plan.Proof && state.OwedTo(name).IsZero(): // it reloads its files by itself
 				state.Owe(name, journal.Owed{Since: now.UTC(), Restarted: true}, boot)
 			}

@@ -51,8 +51,12 @@ func TestOnlyExpiredAndDueLeavesOfALocalCAAreRenewed(t *testing.T) {
 	w := newControlPlane(t)
 	w.GiveCAKey()
 	want := []string{"write /etc/kubernetes/admin.conf", "write " + pkiDir + "apiserver.crt"}
-	if diff := cmp.Diff(want, changes(w.mustRun())); diff != "" {
+	outcome, err := w.run()
+	if diff := cmp.Diff(want, changes(outcome)); diff != "" {
 		t.Error(diff)
+	}
+	if !errors.Is(err, repair.ErrUnproven) || !strings.Contains(err.Error(), "apiserver-etcd-client.crt has expired") {
+		t.Errorf("a run that leaves a certificate expired gives %v", err)
 	}
 
 	renewed, err := tls.X509KeyPair(w.Read(pkiDir+"apiserver.crt"), w.Read(pkiDir+"apiserver.key"))
@@ -103,6 +107,7 @@ func TestATimerRenewsTheRestBesideAFileThatIsAnothers(t *testing.T) {
 func TestAFailedChangeDoesNotHoldUpAnother(t *testing.T) {
 	w := newControlPlane(t)
 	w.GiveCAKey()
+	w.Remove(pkiDir + "apiserver-etcd-client.crt") // which could not be renewed either
 	w.SetRotation(false)
 	w.Embed(w.Mint(-360*day, year))
 	w.Remove(testnode.CertDir)

@@ -63,6 +63,7 @@ func (b *badge) Edits(result issue.Result) ([]change.Edit, error) {
 
 func (*badge) Urgent() bool                 { return false }
 func (b *badge) Affects() []plan.Service    { return []plan.Service{b} }
+func (*badge) Deadline() time.Time          { return time.Time{} }
 func (*badge) Name() string                 { return "badge-reader" }
 func (*badge) String() string               { return "the badge reader" }
 func (*badge) Reads(path string) bool       { return path == badgePath }

@@ -46,6 +46,8 @@ type duty struct {
 	obstacle error
 	// inherited says that an earlier run has left the duty, and that this one gives no new cause for it.
 	inherited bool
+	// ofEdits says that this run's edits call for the duty.
+	ofEdits bool
 }
 
 // job is what a plan comes to.
@@ -53,6 +55,8 @@ type job struct {
 	steps  []step // those that go ahead
 	held   []plan.Change
 	duties []duty
+	// holdsRestart says that a restart which needs no edit is held back.
+	holdsRestart bool
 	// failure is why a change cannot be made, although others can.
 	failure error
 }
@@ -169,7 +173,7 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 			s.edits, err = nil, r.refusal
 		}
 		scope := plan.Files
-		switch hold := r.hold(s, err); {
+		switch hold := r.hold(ctx, s, err); {
 		case hold != "":
 			r.plan.Note(kubelet.Phase, "Holding back: "+hold)
 			next.held, scope = append(next.held, s.Change), plan.Debts
@@ -184,7 +188,14 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 		}
 	}
 
-	next.duties = r.duties(ctx, next.edits(), scopes, len(steps) > 0)
+	for _, d := range r.duties(ctx, next.edits(), scopes, len(steps) > 0) {
+		if errors.Is(d.obstacle, plan.ErrStaged) && !d.ofEdits {
+			r.plan.Note(kubelet.Phase, "Holding back: "+d.obstacle.Error())
+			next.holdsRestart = true
+		} else {
+			next.duties = append(next.duties, d)
+		}
+	}
 	if err := r.check(ctx, next); err != nil {
 		return next, cmp.Or(unmet, next.failure, err)
 	}
@@ -201,17 +212,26 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 }
 
 // hold returns why an unattended run leaves a step out, or "".
-func (r *run) hold(s step, failure error) string {
+func (r *run) hold(ctx context.Context, s step, failure error) string {
 	if !r.Policy.Unattended() || len(s.edits) == 0 && failure == nil {
 		return ""
 	}
 	if errors.Is(failure, plan.ErrQueued) {
 		return failure.Error()
 	}
-	if hold := s.Hold(); hold != "" || s.Urgent() {
+	if hold := s.Hold(); hold != "" {
 		return hold
 	}
 	facts := r.plan.Facts
+	for _, service := range r.plan.Services {
+		// If the service could not start from its present files, they are repaired now, and only the restart waits.
+		if _, obstacle := service.Duty(ctx, s.edits, plan.OwnEdits); errors.Is(obstacle, plan.ErrStaged) && service.Check(facts) == nil {
+			return obstacle.Error()
+		}
+	}
+	if s.Urgent() {
+		return ""
+	}
 	for _, edit := range s.edits {
 		switch undone := facts.Journal.Undone[edit.Path]; {
 		case undone.Times > 0 && r.Policy.Trigger == plan.KubeletStart:
@@ -241,7 +261,8 @@ func (r *run) duties(ctx context.Context, edits []change.Edit, scopes map[plan.S
 		}
 		ofEdits, _ := service.Duty(ctx, edits, plan.OwnEdits)
 		ofDebts, _ := service.Duty(ctx, nil, plan.Debts)
-		d.inherited = ofEdits == plan.Nothing && ofDebts != plan.Nothing
+		d.ofEdits = ofEdits != plan.Nothing
+		d.inherited = !d.ofEdits && ofDebts != plan.Nothing
 		duties = append(duties, d)
 	}
 	return duties

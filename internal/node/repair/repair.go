@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -102,7 +103,7 @@ func (r *run) repair(ctx context.Context) (err error) {
 		return nil
 	}
 	if r.Policy.Trigger == plan.KubeletStart && r.soundOffline(ctx) {
-		r.say("Nothing to do")
+		r.sayIdle()
 		return nil
 	}
 
@@ -190,11 +191,29 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 	}
 	if facts != nil {
 		r.outcome.Findings = facts.Findings()
+		err = cmp.Or(err, r.uncleared())
 		if !r.Policy.DryRun && r.Policy.Trigger != plan.KubeletStart {
 			r.bestEffort(kubelet.ReportTrust(ctx, r.Surveyor, facts))
 		}
 	}
 	return r.outcome, err
+}
+
+// uncleared returns the first error that the phases were there to repair, and that remains.
+func (r *run) uncleared() error {
+	if r.Policy.DryRun && r.outcome.Changed() {
+		return nil // the findings are those from before the change
+	}
+	for _, finding := range r.outcome.Findings {
+		if !isError(finding) || !slices.Contains(r.plan.MustClear, finding.Code) {
+			continue
+		}
+		if r.outcome.Changed() {
+			return unproven(finding.Err())
+		}
+		return finding.Err()
+	}
+	return nil
 }
 
 func newRun(options Options) *run {

@@ -161,16 +161,16 @@ func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, fail
 		r.bestEffort(r.restart(ctx, restart))
 		return unproven(failure)
 	}
-	if err != nil {
-		r.say("The previous files are not proven either: " + err.Error())
-	}
 
-	// Exit 1 promises the files that the run found.
+	// Exit 1 promises the files that the run found, and a service that was seen to work with them.
 	restored := remedy.With(fmt.Errorf("%s %w with the new files, so the previous ones are restored", failed, plan.ErrFailed), remedy.Of(failure))
 	if len(readBy(failed, made)) == 0 {
 		r.outcome.Edits = append(r.outcome.Edits, edits...)
 	}
-	if r.outcome.Verified = false; len(r.outcome.Edits) > 0 {
+	if err != nil {
+		restored = fmt.Errorf("%w, and those are not proven either: %s", restored, err.Error())
+	}
+	if r.outcome.Verified = false; len(r.outcome.Edits) > 0 || err != nil {
 		return unproven(restored)
 	}
 	r.outcome.RolledBack = true

@@ -49,18 +49,22 @@ func readControlPlane(root hostfs.Root, files *ondisk.Snapshot, kubelet launch.K
 	}
 	found.Rotating = root.Exists(filepath.Join(files.PKIDir, controlplane.RotationFile))
 	found.SignsNothing = files.CA == nil && controlplane.SignsNothing(root, kubelet.StaticPodPath)
-	found.Dependencies, found.Unchecked = controlplane.Dependencies(root, kubelet.StaticPodPath, files.PKIDir)
+	found.Pods, found.Unchecked = controlplane.ReadPods(root, kubelet.StaticPodPath)
+	found.Dependencies = controlplane.Dependencies(root, found.Pods, files.PKIDir)
 	found.Inventory, err = inventory.result()
 	return found, err
 }
 
 // findOutdated looks for components that are older than their certificates.
-func findOutdated(root hostfs.Root, found *diagnosis.ControlPlane, kubelet launch.Kubelet, now time.Time) {
-	if found.Leaves == nil || kubelet.Process == nil {
+func findOutdated(root hostfs.Root, found *diagnosis.ControlPlane, kubelet launch.Kubelet, hasKubelet bool, now time.Time) {
+	if found.Leaves == nil || !hasKubelet {
 		return
 	}
 	running, err := proc.FindPrograms(root, constants.Etcd, constants.KubeAPIServer, constants.KubeControllerManager, constants.KubeScheduler)
-	found.Unchecked = errors.Join(found.Unchecked, err)
+	found.Unchecked, found.Processes = errors.Join(found.Unchecked, err), running
+	if findStagedCAs(root, found, now); kubelet.Process == nil {
+		return
+	}
 	if process := running[constants.KubeAPIServer]; process != nil {
 		found.APIServerStart = process.StartedAt
 	}

@@ -27,6 +27,8 @@ func (s Surveyor) Preview(ctx context.Context, facts *diagnosis.Facts, edits []c
 	if after.ControlPlane, err = readControlPlane(view, after.Node, after.Kubelet, inventoryRead{}); err != nil {
 		return nil, err
 	}
+	after.ControlPlane.Processes = facts.ControlPlane.Processes
+	findStagedCAs(view, &after.ControlPlane, after.Now)
 	for _, found := range []*ondisk.Credential{&after.Node.Kubeconfig.Credential, after.NextStart().Credential} {
 		if found != nil {
 			s.Ask(ctx, &after, found.Pair)

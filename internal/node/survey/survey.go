@@ -124,6 +124,7 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 		return facts, nil
 	}
 	facts.Node, facts.Now, facts.Boot = snapshot, s.Now(), proc.ReadBoot(s.Root)
+	facts.ChangedInputs = changedInputs(s.Root, facts)
 	if facts.Name, err = s.nodeName(facts); err != nil {
 		return nil, err
 	}
@@ -138,10 +139,10 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	var controlPlane diagnosis.ControlPlane
 	var reading sync.WaitGroup
 	var readErr error
-	kubelet, now := facts.Kubelet, facts.Now
+	kubelet, hasKubelet, now := facts.Kubelet, facts.HasKubelet(), facts.Now
 	reading.Go(func() {
 		if controlPlane, readErr = readControlPlane(s.Root, snapshot, kubelet, inventory); readErr == nil {
-			findOutdated(s.Root, &controlPlane, kubelet, now)
+			findOutdated(s.Root, &controlPlane, kubelet, hasKubelet, now)
 		}
 	})
 	err = s.judge(ctx, facts)
@@ -155,6 +156,10 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	}
 	if s.Thorough && facts.Node.ControlPlane {
 		facts.ControlPlane.Copies = controlPlane.StaleCopies(s.Root)
+		findChangedPodInputs(s.Root, &facts.ControlPlane, facts.Now)
+	}
+	if s.Thorough {
+		facts.ExposedKeys = exposedKeys(s.Root, facts)
 	}
 	if s.Thorough && !s.Offline {
 		s.lookAtReloading(ctx, facts)

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
 // A kubelet takes its Lease before it starts its container manager, which is the last step that can end it.
@@ -19,6 +21,7 @@ const (
 	leaseAfter    = 300 * time.Millisecond
 	startUpTime   = 700 * time.Millisecond
 	leaseInterval = 10 * time.Second
+	slowStartUp   = 40 * time.Second
 
 	deviceSocket = "/var/lib/kubelet/device-plugins/kubelet.sock"
 )
@@ -30,6 +33,8 @@ type FaultKind string
 const (
 	NoFault               FaultKind = ""
 	SlowStart             FaultKind = "ExecStartPre takes 8 s"
+	SlowStartUp           FaultKind = "it runs for 40 s before it does anything"
+	NeverReports          FaultKind = "it gets through its start-up, and never renews its Lease"
 	RuntimeDown           FaultKind = "it exits at once, since the container runtime is down"
 	DiesAfterLease        FaultKind = "it exits just after its first Lease renewal"
 	RejectsChange         FaultKind = "it exits at once unless its files stay as they are"
@@ -60,8 +65,9 @@ func (m *Machine) kubeletFiles() string {
 // kubelet is one process, with what it has read at its start.
 type kubelet struct {
 	pid           int
-	startedAt     time.Time
+	startedAt     time.Time // when it began to work, which a slow one does some time after its start
 	certificate   *x509.Certificate
+	renewsWith    *x509.Certificate // that of kubelet.conf
 	server        string
 	up            bool // it has got through its start-up
 	hasRegistered bool
@@ -79,22 +85,39 @@ func (m *Machine) startKubelet() {
 			}
 		})
 	}
-	if !inDate(own) || m.fault.Kind == RuntimeDown || m.fault.Kind == RejectsChange && m.filesChanged() {
+	switch m.fault.Kind {
+	case SlowStartUp:
+		k.startedAt = k.startedAt.Add(slowStartUp)
+	case NeverReports:
+		k.pausedUntil = time.Now().Add(testpki.Year)
+	}
+	if !inDate(own) || m.badInput("kubelet") || m.fault.Kind == RuntimeDown || m.fault.Kind == RejectsChange && m.filesChanged() {
 		step(leaseAfter/2, m.restartLater)
 		return
 	}
-	k.certificate, k.server = presented, server
+	k.certificate, k.renewsWith, k.server = presented, own, server
 	if m.fault.Kind == DiesAfterLease {
 		step(startUpTime, m.restartLater)
 		return
 	}
-	step(startUpTime, func() {
+	step(time.Until(k.startedAt)+startUpTime, func() {
 		m.log("the kubelet is up")
 		k.up = true
 		m.Write(deviceSocket, nil)
 		m.stamp(m.Path(deviceSocket))
 		m.startPods()
 	})
+}
+
+// heldUntil is zero if no kubelet has loaded a certificate.
+func (k *kubelet) heldUntil() time.Time {
+	switch {
+	case k == nil || k.certificate == nil:
+		return time.Time{}
+	case k.renewsWith.NotAfter.Before(k.certificate.NotAfter):
+		return k.renewsWith.NotAfter
+	}
+	return k.certificate.NotAfter
 }
 
 func (m *Machine) endKubelet() {

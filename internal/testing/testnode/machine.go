@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -44,6 +45,8 @@ type Machine struct {
 	unit    unitState
 	kubelet *kubelet // nil unless one runs
 	fault   Fault
+	swap    bool
+	staged  sets.Set[string] // the processes whose configuration has changed since they started
 	pods    []*pod
 
 	outage      bool
@@ -60,7 +63,7 @@ type Machine struct {
 // NewMachine lays out a worker below dir, with its kubelet stopped. The caller closes it.
 func NewMachine(dir string) *Machine {
 	ca := testpki.NewCA(testpki.Spec{})
-	m := &Machine{listener: newPipeListener(), booted: time.Now().Add(-time.Hour), lastPID: 100}
+	m := &Machine{listener: newPipeListener(), booted: time.Now().Add(-time.Hour), lastPID: 100, staged: sets.New[string]()}
 	m.API = newServer(m.listener, ca, ca.Server())
 	m.Node = New(filepath.Join(dir, "root"), ca, m.API.URL)
 	m.unit.active = inactive
@@ -119,6 +122,12 @@ func (m *Machine) now() time.Time { return time.Now().Add(m.ahead) }
 // SetOutage takes the API server off the network, or brings it back.
 func (m *Machine) SetOutage(outage bool) {
 	m.do(fmt.Sprint("API outage: ", outage), func() { m.outage = outage })
+}
+
+// SetStall makes every read from etcd fail, while the API server stays on the network.
+func (m *Machine) SetStall(stalls bool) {
+	m.Note(fmt.Sprint("etcd stalls: ", stalls))
+	m.API.Change(func(b *Behaviour) { b.EtcdStalls = stalls })
 }
 
 // PauseKubelet keeps the running kubelet from renewing its Lease for a while.
@@ -201,6 +210,7 @@ func (m *Machine) spawn(command string) (pid int) {
 	m.lastPID++
 	dir, argv := "/proc/"+strconv.Itoa(m.lastPID), strings.Fields(command)
 	name := filepath.Base(argv[0])
+	m.staged.Delete(name)
 	m.Write(dir+"/comm", []byte(name+"\n"))
 	m.Write(dir+"/cmdline", []byte(strings.Join(argv, "\x00")+"\x00"))
 	m.Write(dir+"/stat", fmt.Appendf(nil, "%d (%s) S%s %d%s\n",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -68,15 +69,17 @@ func (m *Machine) AddControlPlane(version string, start, lifetime time.Duration)
 			},
 			onDisk: func() *x509.Certificate { return leafOf(m.Read(apiServerPair+".crt"), m.Read(apiServerPair+".key")) },
 		}, {
-			name: scheduler,
+			name: scheduler, flags: []string{"--config=/config/config.yaml"},
 			onDisk: func() *x509.Certificate {
 				certificate, _ := m.readKubeconfig(schedulerConf)
 				return certificate
 			},
 		}}
+		m.Write(SchedulerConfig, nil)
 		for _, p := range m.pods {
-			m.Write(manifests+"/"+p.name+".yaml", fmt.Appendf(nil, "spec: {containers: [{image: '%s:v%s.0', command: ['%s']}]}\n",
-				p.name, version, strings.Join(p.command(), "', '")))
+			m.Write(manifests+"/"+p.name+".yaml", fmt.Appendf(nil,
+				"spec: {containers: [{image: '%s:v%s.0', command: ['%s'], volumeMounts: [{name: config, mountPath: /config}]}], volumes: [{name: config, hostPath: {path: %s}}]}\n",
+				p.name, version, strings.Join(p.command(), "', '"), filepath.Dir(SchedulerConfig)))
 		}
 	})
 	m.serveControlPlane()
@@ -114,7 +117,7 @@ func (m *Machine) present(connection net.Conn) {
 
 func (m *Machine) startPods() {
 	for _, p := range m.pods {
-		if p.pid == 0 && m.kubelet != nil && m.kubelet.up && m.fault.Kind != RuntimeDown {
+		if p.pid == 0 && m.kubelet != nil && m.kubelet.up && m.fault.Kind != RuntimeDown && !m.badInput(p.name) {
 			m.log(p.name + " starts")
 			p.pid, p.held, p.startedAt = m.spawn(strings.Join(p.command(), " ")), p.onDisk(), time.Now()
 		}
@@ -144,7 +147,7 @@ func (p podProcess) Signal(signal os.Signal) error {
 			}
 			if err = nil; signal != syscall.Signal(0) {
 				m.log("the tool ends " + running.name)
-				p.program.acts = append(p.program.acts, Act{running.name, m.state()})
+				p.program.acts = append(p.program.acts, Act{running.name, m.badInput(running.name), running.held.NotAfter, m.state()})
 				m.reap(running.pid)
 				running.pid = 0
 				m.after(time.Second, m.startPods)

@@ -19,6 +19,8 @@ const dialTime = 20 * time.Millisecond
 // State is the truth about a machine at one moment.
 type State struct {
 	Fault      FaultKind
+	Swap       bool
+	BadSetting bool // of the kubelet, which would exit on it
 	Stopped    bool // by an administrator
 	Up         bool // a kubelet has got through its start-up
 	Works      bool // it is up, and renews its Lease
@@ -31,6 +33,8 @@ type State struct {
 	Expires, PodsExpire time.Time
 	// Outdated names the processes that run with another certificate than the one on disk.
 	Outdated []string
+	// Staged names the processes whose configuration has changed since they started.
+	Staged []string
 	// PodsDown counts the static pods that do not run.
 	PodsDown int
 	// Turn is the holder of the control plane's turn, or "".
@@ -49,6 +53,7 @@ func (m *Machine) state() State {
 		Fault: m.fault.Kind, Stopped: m.unit.active == inactive, Registered: m.registered, Reachable: m.reaches(server),
 		Up: m.kubelet != nil && m.kubelet.up, Files: m.kubeletFiles(), Expires: own.NotAfter,
 	}
+	state.Swap, state.BadSetting, state.Staged = m.swap, m.badInput("kubelet"), m.staged.UnsortedList()
 	if m.turn != nil {
 		state.Turn = *m.turn.Spec.HolderIdentity
 	}
@@ -76,6 +81,10 @@ func (m *Machine) state() State {
 // Act is a restart that a program has caused, and the state that it met.
 type Act struct {
 	Service string
+	// Fatal says that a setting or swap keeps the service from starting again.
+	Fatal bool
+	// HeldUntil is when the first certificate that the ended process held expires.
+	HeldUntil time.Time
 	State
 }
 

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"time"
 
@@ -42,6 +43,7 @@ type Behaviour struct {
 	ClientCAs         []*x509.Certificate
 	Forbids           bool // everything, as for a moment after each start
 	DropsCertificates bool // as behind a load balancer that ends TLS
+	EtcdStalls        bool // every read of an object times out
 	FailsCSRReads     bool
 	Old               bool // as before 1.19: no SelfSubjectReview, and CSRs in v1beta1 only
 }
@@ -95,6 +97,10 @@ func newServer(listener net.Listener, ca *testpki.CA, serving testpki.Pair) *Ser
 		}
 		if s.user(r) == "" {
 			http.Error(w, "Unauthorized", http.StatusUnauthorized)
+			return
+		}
+		if s.behaviour.EtcdStalls && r.Method == http.MethodGet && strings.HasPrefix(r.URL.Path, "/api") {
+			http.Error(w, "etcdserver: request timed out", http.StatusGatewayTimeout)
 			return
 		}
 		mux.ServeHTTP(w, r)

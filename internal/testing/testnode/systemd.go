@@ -23,6 +23,7 @@ const (
 // unitState is kubelet.service, with Restart=always as in kubeadm's packages.
 type unitState struct {
 	active    string
+	exited    bool // it is waiting for restartDelay
 	startedAt time.Time
 	// job counts starts and stops, so that what an earlier one has scheduled can be dropped.
 	job int
@@ -45,7 +46,7 @@ func (m *Machine) StopKubelet() {
 func (m *Machine) restartUnit(finish func(result string)) {
 	m.endKubelet()
 	m.unit.job++
-	m.unit.active = activating
+	m.unit.active, m.unit.exited = activating, false
 	job, delay := m.unit.job, jobTime
 	if m.fault.Kind == SlowStart {
 		delay += slowStart
@@ -68,7 +69,7 @@ func (m *Machine) restartUnit(finish func(result string)) {
 
 func (m *Machine) restartLater() {
 	m.endKubelet()
-	m.unit.active = activating
+	m.unit.active, m.unit.exited = activating, true
 	job := m.unit.job
 	m.after(max(restartDelay, time.Until(m.quietEnd)), func() {
 		if job == m.unit.job {
@@ -98,6 +99,10 @@ func (s manager) Property(name string) (value dbus.Variant, known bool) {
 			value = dbus.MakeVariant("loaded")
 		case "ActiveState":
 			value = dbus.MakeVariant(m.unit.active)
+		case "SubState":
+			if m.unit.active == activating && m.unit.exited {
+				value = dbus.MakeVariant("auto-restart")
+			}
 		case "Environment":
 			value = dbus.MakeVariant(append([]string{}, m.environment...))
 		case "ExecStart":
@@ -125,7 +130,7 @@ func (s manager) Call(method string, finish func(result string)) {
 			finish("done")
 		default:
 			m.log("the tool restarts the kubelet")
-			s.acts = append(s.acts, Act{"kubelet", m.state()})
+			s.acts = append(s.acts, Act{"kubelet", m.badInput("kubelet"), m.kubelet.heldUntil(), m.state()})
 			m.restartUnit(finish)
 		}
 	})

@@ -52,6 +52,10 @@ func (r *reading) mergeDropIns(config *config, dir string, followLink bool) erro
 	if err != nil {
 		return unusable(err)
 	}
+	for _, found := range walk.found {
+		r.noteInputs(found.file)
+	}
+	r.noteInputs(walk.folders...) // only a directory's time shows that a drop-in was removed
 	for _, file := range walk.skipped {
 		r.nearMiss("the kubelet ignores %s, since its name does not end in .conf", file)
 	}
@@ -122,6 +126,7 @@ func culprit(dir string, dropIns []dropIn) string {
 type dropInWalk struct {
 	root                  hostfs.Root
 	found                 []dropIn
+	folders               []string
 	skipped               []string // they look like configuration, but have the wrong ending
 	entries, bytes, peeks int
 }
@@ -134,6 +139,7 @@ func (w *dropInWalk) folder(dir string, depth int) error {
 	if w.entries += len(entries); w.entries > maxDropInEntries || depth > maxDropInDepth {
 		return fmt.Errorf("%s is past the limit of %d entries and %d levels in --config-dir", dir, maxDropInEntries, maxDropInDepth)
 	}
+	w.folders = append(w.folders, dir)
 	for _, entry := range entries {
 		if err := w.visit(path.Join(dir, entry.Name()), entry, depth); err != nil {
 			return err

@@ -40,7 +40,13 @@ type Kubelet struct {
 	Process   *proc.Process // nil when none runs
 	Warnings  []Warning
 
-	// Refusal is why the installed kubelet would exit over its flags, with a remedy, or nil.
+	// Inputs are the files that the kubelet reads when it starts, apart from its credentials: its
+	// unit, environment files, configuration and binary. They are listed only if a kubelet runs.
+	Inputs []string
+	// NewFlagsIn names the sources of the flags in which the next kubelet would differ from the running one.
+	NewFlagsIn []string
+
+	// Refusal is why the installed kubelet would exit over its flags or over swap, with a remedy, or nil.
 	Refusal error
 	// Unchecked is why that is not known for certain, with a remedy, or nil.
 	Unchecked error

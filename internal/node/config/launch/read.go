@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,9 @@ type reading struct {
 	hostname  string
 	live      bool // the root is a running system's, and not a copy or a mounted disk
 	warnings  []Warning
-	unchecked error // see Kubelet.Unchecked
+	unchecked error    // see Kubelet.Unchecked
+	inputs    []string // see Kubelet.Inputs
+	swapFault error    // why the kubelet would exit over swap
 }
 
 // invocation is a kubelet's command line.
@@ -95,9 +98,11 @@ func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Ku
 	case err != nil:
 		return Kubelet{}, err
 	}
-	kubelet := Kubelet{Settings: settings, Refusal: r.refusal(start, seen.kubelet)}
+	kubelet := Kubelet{Settings: settings, Refusal: cmp.Or(r.refusal(start, seen.kubelet), r.swapFault)}
 	if seen.kubelet != nil {
 		r.compare(start, seen.kubelet)
+		r.noteInputs(r.locate(start.program))
+		kubelet.Inputs, kubelet.NewFlagsIn = r.inputs, newFlagsIn(start, seen.kubelet)
 		kubelet.Process = &seen.kubelet.Process
 	}
 	kubelet.Warnings, kubelet.Unchecked = r.warnings, r.unchecked

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/unitfile"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -43,6 +45,11 @@ func (r *reading) settings(start invocation) (Settings, error) {
 	}
 	if err != nil {
 		return Settings{}, err
+	}
+
+	r.noteInputs(config.file, absolute(flagOr("image-credential-provider-config", "")))
+	if flagOr("fail-swap-on", fmt.Sprint(ptr.Deref(config.FailSwapOn, true))) == "true" {
+		r.swapFault = r.checkSwap(config.file)
 	}
 
 	override := flagOr("hostname-override", "")

@@ -23,11 +23,13 @@ var errUnreadable = errors.New(systemd.Name + " is not usable")
 // fromUnit returns the command line that the unit gives. loaded is nil if systemd cannot be asked.
 func (r *reading) fromUnit(loaded *systemd.Definition) (invocation, error) {
 	reader := &unitfile.Reader{Root: r.root}
+	defer func() { r.noteInputs(reader.Paths...) }()
 	unit, err := reader.Load(r.specifiers())
 	switch {
 	case loaded != nil && !loaded.Broken:
 		unit, defaults := r.asLoaded(loaded, unit)
-		return r.invoke(&unitfile.Reader{Root: r.root}, unit, defaults)
+		reader = &unitfile.Reader{Root: r.root, Paths: reader.Paths} // the environment files have the limits to themselves
+		return r.invoke(reader, unit, defaults)
 	case loaded != nil && (err != nil || len(unit.Commands) == 1):
 		return invocation{}, unreadable(cmp.Or(err, errors.New("systemd refuses to load it")))
 	case noUnit(err):
@@ -65,6 +67,7 @@ func (r *reading) invoke(reader *unitfile.Reader, unit *unitfile.Service, defaul
 		return invocation{}, unreadable(errors.New("it gives the kubelet a root directory of its own"))
 	}
 	command := &unit.Commands[0]
+	r.noteInputs(r.locate(command.Program))
 	args, isKubelet := kubeletArguments(command.Program, command.Args)
 	if !isKubelet || r.isScript(command.Program) {
 		return invocation{}, unknownError{fmt.Errorf("%s starts it through %s, and no kubelet is running to show the result", command.Source, command.Program)}

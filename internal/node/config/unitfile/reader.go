@@ -23,6 +23,8 @@ type Reader struct {
 	Root hostfs.Root
 	// CommandKey becomes that of each Service that Load returns.
 	CommandKey string
+	// Paths lists the files that have been read.
+	Paths []string
 
 	files, bytes, entries int
 }
@@ -36,6 +38,7 @@ func (r *Reader) read(file string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.Paths = append(r.Paths, file)
 	if r.files, r.bytes = r.files+1, r.bytes+len(data); r.files > maxFiles || r.bytes > maxBytes {
 		return nil, fmt.Errorf("%s is past the limit of %d unit and environment files, and %d MiB for all of them", file, maxFiles, maxBytes>>20)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
@@ -32,8 +33,12 @@ const (
 	healthWait = 20 * time.Second
 )
 
-// ErrNoAPI is the error of Connect if the cluster is down.
-var ErrNoAPI = errors.New("no API server answers")
+var (
+	// ErrNoAPI is the error of Connect if every API server is shown to be down.
+	ErrNoAPI = errors.New("no API server answers")
+	// ErrSlowAPI is its error if one is there, but answers too late or with errors, as while etcd stalls.
+	ErrSlowAPI = errors.New("the API server is running, but cannot read the turn")
+)
 
 // Gate has the control-plane nodes renew one at a time, and only while all of them are healthy.
 type Gate struct{ plan *plan.Plan }
@@ -56,16 +61,28 @@ func (g Gate) Enter(ctx context.Context, book *journal.Book) error {
 	if facts.Offline || !facts.HasKubelet() {
 		return nil
 	}
-	hurry := cmp.Or(cannotWait(facts), g.outdatedPod(ctx))
+	lastDays, outdated := cannotWait(facts), g.outdatedPod(ctx)
+	hurry := lastDays
+	if outdated != "" {
+		hurry = cmp.Or(lastDays, outdated+" still holds an old certificate")
+	}
 	err := ErrNoAPI
 	if facts.Server.Reachable() || facts.BrokenLeaves() == nil {
 		err = g.takeTurn(ctx, book, hurry != "")
 	}
+	// In an incident, an old certificate is a reason to go on only in etcd or the API server, where it may be the cause.
+	if (errors.Is(err, ErrSlowAPI) || errors.Is(err, ErrNoAPI)) && outdated != constants.Etcd && outdated != constants.KubeAPIServer {
+		hurry = lastDays
+	}
+	// From one node, a cluster that is down looks like a network that is down. So the timer needs more of a reason.
+	mayGoOn := hurry != "" || !g.plan.Policy.Unattended()
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return err
-	case errors.Is(err, ErrNoAPI):
+	case errors.Is(err, ErrNoAPI) && mayGoOn:
 		g.plan.Say(Phase, "Going on without a turn, because "+ErrNoAPI.Error())
+	case errors.Is(err, ErrNoAPI):
+		return remedy.With(fmt.Errorf("the control plane is not renewed, because %w, and its certificates can wait", err), "find out why:  kubeadm-finalize status")
 	case hurry != "":
 		g.plan.Say(Phase, fmt.Sprintf("Going on without a turn, because %s, although %v", hurry, err))
 	default:
@@ -92,12 +109,12 @@ func cannotWait(facts *diagnosis.Facts) string {
 	return ""
 }
 
-// outdatedPod names one that holds a certificate which is no longer on disk. Nobody can tell when that expires.
+// outdatedPod names the first that holds a certificate which is no longer on disk. Nobody can tell when that expires.
 func (g Gate) outdatedPod(ctx context.Context) string {
 	for _, service := range g.plan.Services {
 		if pod, ok := service.(*Service); ok {
 			if seen, err := pod.look(ctx); err == nil && seen.outdated {
-				return pod.Name() + " still holds an old certificate"
+				return pod.Name()
 			}
 		}
 	}
@@ -216,6 +233,7 @@ func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Fa
 	pod, _ := controlplane.APIServer.ReadPod(surveyor.Root, facts.Kubelet.StaticPodPath) // the other two remain
 	admin.Endpoint.Variables = ofKubelet.Variables
 	endpoints := []kube.Endpoint{{Server: pod.Command.AdvertisedURL(), CA: ofKubelet.CA}, ofKubelet, admin.Endpoint}
+	failure := ErrNoAPI
 	for _, endpoint := range slices.CompactFunc(endpoints, func(a, b kube.Endpoint) bool { return a.Server == b.Server }) {
 		client, err := kube.New(endpoint, admin.Identity(), surveyor.Now)
 		if err != nil {
@@ -229,6 +247,9 @@ func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Fa
 		if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
 			return nil, turn, remedy.With(fmt.Errorf("%s may not take the turn: %w", admin.Path, err), "give its user back the role cluster-admin, then run this again")
 		}
+		if !kube.IsDown(err) {
+			failure = remedy.With(fmt.Errorf("%w: %s", ErrSlowAPI, api.Clip(err.Error())), "check etcd's health, then run this again")
+		}
 	}
-	return nil, kube.Turn{}, ErrNoAPI
+	return nil, kube.Turn{}, failure
 }

@@ -2,6 +2,7 @@
 package staticpod
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -120,9 +121,9 @@ func (s *Service) Duty(ctx context.Context, edits []change.Edit, scope plan.Scop
 	case edited && seen.process == nil && s.plan.Policy.Trigger == plan.KubeletStart:
 		return plan.NextStart, nil
 	case mustRestart, edited && (!seen.Reloads() || s.revives(edits)) && s.Name() != constants.Etcd:
-		return plan.Restart, s.obstacle(facts)
+		return plan.Restart, cmp.Or(s.obstacle(facts), s.staged(seen))
 	case seen.outdated || seen.loopbackDue && scope == plan.Files:
-		return plan.Restart, s.obstacle(facts)
+		return plan.Restart, cmp.Or(s.obstacle(facts), s.staged(seen))
 	case edited || owed:
 		return plan.Proof, nil
 	}
@@ -180,6 +181,12 @@ func (s *Service) Restart(ctx context.Context) error {
 		if file.Missing {
 			return remedy.With(fmt.Errorf("%s %w, because it would not start without %s", s, plan.ErrUnsafe, file.Path), "kubeadm-finalize status")
 		}
+	}
+	if err := s.staged(seen); err != nil {
+		return err
+	}
+	if changed := s.changedInputs(seen); changed.Files != nil {
+		s.plan.Say(Phase, fmt.Sprintf("WARNING: %s. The restart loads that change too", changed))
 	}
 	process, err := machine.Of(ctx).Process(s.plan.Surveyor.Root, seen.process.PID)
 	if err != nil {

@@ -1,0 +1,49 @@
+package hostfs
+
+import (
+	"io/fs"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// ChangedBetween reports whether path was written, moved into place or linked elsewhere after from,
+// and no later than to. A later time comes from a clock that was wrong, and says nothing.
+func (r Root) ChangedBetween(path string, from, to time.Time) (bool, error) {
+	between := func(t time.Time) bool { return t.After(from) && !t.After(to) }
+	changed := func(info fs.FileInfo) bool {
+		// Package managers, "mv" and "cp -p" keep the modification time of a file, but they cannot keep
+		// the time of its inode. That time also moves with each new hard link, which changes nothing.
+		stat, isStat := info.Sys().(*syscall.Stat_t)
+		return between(info.ModTime()) || isStat && stat.Nlink == 1 && between(time.Unix(stat.Ctim.Unix()))
+	}
+	target, err := r.Stat(path)
+	if err != nil {
+		return false, err
+	}
+	if changed(target) {
+		return true, nil
+	}
+	host, err := r.HostEntryPath(path)
+	if err != nil {
+		return false, err
+	}
+	link, err := r.overlay.Lstat(host)
+	return err == nil && changed(link), PathError("stat", path, err)
+}
+
+// WorldReadable reports whether every user may read the file, going by its mode and those of the directories above it.
+func (r Root) WorldReadable(path string) bool {
+	if info, err := r.Stat(path); err != nil || info.Mode()&0o004 == 0 {
+		return false
+	}
+	path, err := r.Resolve(path)
+	for err == nil && filepath.Dir(path) != "/" {
+		path = filepath.Dir(path)
+		var dir fs.FileInfo
+		if dir, err = r.Stat(path); err == nil && dir.Mode()&0o001 == 0 {
+			return false
+		}
+	}
+	return err == nil
+}

@@ -1,0 +1,55 @@
+package controlplane
+
+import (
+	"os"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestChangedInputs(t *testing.T) {
+	const manifest = "/etc/kubernetes/manifests/kube-apiserver.yaml"
+	const pod = `spec:
+  containers:
+  - command: [kube-apiserver, --client-ca-file=/etc/kubernetes/pki/ca.crt, --tls-cert-file=/etc/kubernetes/pki/apiserver.crt,
+      --tls-private-key-file=/etc/kubernetes/pki/apiserver.key, --service-account-key-file=/etc/kubernetes/pki/sa.pub,
+      --audit-log-path=/policy/audit.log, --audit-policy-file, /policy/audit.yaml, '--tls-sni-cert-key=/policy/a.crt,/policy/a.key:api.test',
+      --encryption-provider-config=/policy/keys.yaml, --in-image=/etc/motd, --directory=/policy]
+    volumeMounts: [{name: pki, mountPath: /etc/kubernetes/pki}, {name: policy, mountPath: /policy/}, {name: keys, mountPath: /policy/keys.yaml, subPath: k.yaml}]
+  volumes: [{name: pki, hostPath: {path: /etc/kubernetes/pki}}, {name: policy, hostPath: {path: /srv/policy}}, {name: keys, hostPath: {path: /srv/keys}}]
+`
+	counts := map[string]bool{
+		manifest: true, pkiDir + "/sa.pub": true, "/srv/policy/audit.yaml": true, "/srv/policy/a.crt": true, "/srv/policy/a.key": true, "/srv/keys/k.yaml": true,
+		pkiDir + "/ca.crt": false, pkiDir + "/apiserver.crt": false, pkiDir + "/apiserver.key": false,
+		"/srv/policy/audit.log": false, "/etc/motd": false, "/srv/policy/unnamed": false,
+	}
+	c := newCluster(t)
+	c.issue("apiserver", day, year, false)
+	c.Write(manifest, []byte(pod))
+	for path := range counts {
+		if _, err := os.Stat(c.Path(path)); err != nil {
+			c.Write(path, nil)
+		}
+	}
+	root, inventory := c.read(0)
+	server, err := APIServer.ReadPod(root, "/etc/kubernetes/manifests")
+	c.check(err)
+
+	// The pod starts after all this, and each file is then changed in an hour of its own.
+	from := time.Now()
+	for path, counted := range counts {
+		from = from.Add(time.Hour)
+		c.check(os.Chtimes(c.Path(path), from, from.Add(time.Minute)))
+		var want []string
+		if counted {
+			want = []string{path}
+		}
+		if got := server.ChangedInputs(root, inventory, from, from.Add(time.Hour)); !slices.Equal(got, want) {
+			t.Errorf("after a change of %s: got %q", path, got)
+		}
+	}
+	c.Remove("/srv/policy/audit.yaml")
+	if got := server.ChangedInputs(root, inventory, from.Add(time.Hour), from.Add(2*time.Hour)); !slices.Equal(got, []string{"/srv/policy/audit.yaml"}) {
+		t.Errorf("after a removal: got %q", got)
+	}
+}

@@ -1,0 +1,70 @@
+package staticpod
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// commitTime is far longer than a run needs from recording a pending restart to writing its last file.
+const commitTime = time.Minute
+
+// changedInputs returns what a restart would load besides the pod's certificates.
+func (s *Service) changedInputs(seen sighting) diagnosis.ChangedInputs {
+	changed := diagnosis.ChangedInputs{Reader: s.Name()}
+	if seen.process == nil {
+		return changed
+	}
+	facts, from := s.plan.Facts, diagnosis.InputsReadAt(seen.process)
+	// A run that was killed may have written a manifest or a CA itself, and has accepted all earlier changes.
+	if owed := facts.Journal.OwedTo(s.Name()); !owed.IsZero() && !owed.Restarted {
+		if written := facts.Journal.OwedSince(s.Name(), facts.Boot).Add(commitTime); written.After(from) {
+			from = written
+		}
+	}
+	// The same goes for this run's own edits, which come after its facts.
+	changed.Files = seen.ChangedInputs(s.plan.Surveyor.Root, facts.ControlPlane.Inventory, from, facts.Now)
+	return changed
+}
+
+// staged returns plan.ErrStaged if an unattended run must leave the working pod alone.
+func (s *Service) staged(seen sighting) error {
+	facts := s.plan.Facts
+	lockedOut := slices.ContainsFunc(facts.ControlPlane.Outdated, func(pod diagnosis.OutdatedComponent) bool { return pod.Name == s.Name() && pod.Leaderless })
+	deadline := s.Deadline()
+	if !s.plan.Policy.Unattended() || lockedOut || !deadline.IsZero() && !facts.ServerNow().Before(deadline) {
+		return nil
+	}
+	if changed := s.changedInputs(seen); changed.Files != nil {
+		return plan.Staged(changed, deadline)
+	}
+	return nil
+}
+
+// Deadline implements plan.Service. It is when the first of the pod's certificates enters its last days.
+func (s *Service) Deadline() time.Time {
+	facts := s.plan.Facts
+	deadlines := []time.Time{facts.Journal.OwedTo(s.Name()).Deadline}
+	for _, leaf := range facts.ControlPlane.Leaves {
+		switch {
+		case !s.component.Reads(leaf) || leaf.Cert() == nil:
+			continue
+		case facts.Broken(leaf) || leaf.Distrusts:
+			return facts.ServerNow()
+		}
+		deadlines = append(deadlines, controlplane.StartOfLastDays(leaf.Life()))
+		if ca := pki.LastToExpire(leaf.CACopy); ca != nil {
+			deadlines = append(deadlines, controlplane.StartOfLastDays(pki.LifeOf(ca)))
+		}
+	}
+	if cert := facts.ControlPlane.Loopback; cert != nil && s.Name() == constants.KubeAPIServer {
+		deadlines = append(deadlines, controlplane.StartOfLastDays(pki.LifeOf(cert)))
+	}
+	return diagnosis.Earliest(deadlines)
+}
