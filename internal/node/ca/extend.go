@@ -166,8 +166,9 @@ func (n *node) extend(ca authority, lifetime time.Duration) (newCA, error) {
 // mayExtend refuses while another node rotates, and a second extension beside one that another node has made.
 func (n *node) mayExtend(ctx context.Context, present []authority, makesFile bool) error {
 	cluster, err := n.connect(ctx)
-	if errors.Is(err, staticpod.ErrNoAPI) {
-		return nil // as after a run that was killed in an outage, which this one must finish
+	// A run that was killed in an outage must be finished. Until it is, the API server may be unable to reach etcd.
+	if errors.Is(err, staticpod.ErrNoAPI) || errors.Is(err, staticpod.ErrSlowAPI) && len(n.facts.Journal.OwedToOthers) > 0 {
+		return nil
 	}
 	if err != nil {
 		return err
