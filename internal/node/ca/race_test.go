@@ -34,8 +34,8 @@ func (w *world) overtaken(slow, fast command) error {
 }
 
 func TestACommandThatWaitedForTheLockPlansAgain(t *testing.T) {
-	extend := func(out string, years time.Duration) command {
-		return from(Source{Out: out, Lifetime: years * testpki.Year}, Extend)
+	extend := func(out string, years int) command {
+		return from(Source{Out: out, Lifetime: time.Duration(years) * testpki.Year}, Extend)
 	}
 	start := func(out string) command { return from(Source{Out: out}, Start) }
 	for name, test := range map[string]struct {

@@ -120,14 +120,11 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 		outcome, err := n.enter(ctx, move{from: r, to: next})
 		return outcome, next.Stage, err
 	}
-	refuse := func(reason string) (repair.Outcome, api.Stage, error) {
-		return repair.Outcome{}, r.Stage, remedy.With(fmt.Errorf("%w in that direction: %s", errWrongWay, reason), "to see the next step:  kubeadm-finalize ca status")
-	}
 	switch {
 	case direction == Back && r.Stage == api.StageFinish:
-		return refuse("there is no way back from the last stage")
+		return repair.Outcome{}, r.Stage, errNoWayBack("this node has entered the last stage")
 	case direction == Back && r.expired(n.now(), names...):
-		return refuse("an old CA has expired, so there is no way back")
+		return repair.Outcome{}, r.Stage, errNoWayBack("an old CA has expired")
 	case r.Stage < api.StageSwitch && r.expired(n.now(), pki.ClusterCA, pki.EtcdCA):
 		// The cluster is down, so no gate can be asked. Workers take the endorsement whatever its dates.
 		return enterUnasked(r.entering(api.StageSwitch))
@@ -163,6 +160,10 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 	}
 	outcome, err := n.enter(ctx, m)
 	return outcome, to, err
+}
+
+func errNoWayBack(reason string) error {
+	return remedy.With(fmt.Errorf("%w this way: %s, so there is no way back", errWrongWay, reason), "to see the next step:  kubeadm-finalize ca status")
 }
 
 func errAbandoned(stage api.Stage) error {
