@@ -134,13 +134,13 @@ func (n *node) recordShown(ctx context.Context, r *rotation, subjects []string) 
 	if n.Policy.DryRun || r.hasShown(subjects...) {
 		return nil
 	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
 	return n.whileAt(ctx, r, func(stored *rotation) error {
 		stored.Shown = sets.List(sets.New(stored.Shown...).Insert(subjects...))
 		edit, err := n.store(stored)
 		if err != nil {
-			return err
-		}
-		if err := context.Cause(ctx); err != nil {
 			return err
 		}
 		return journal.WriteFailed(change.Apply(n.root, []change.Edit{edit}))

@@ -82,8 +82,13 @@ func TestARepeatAfterALostConnectionDoesNotDoTheLastStage(t *testing.T) {
 	err := w.try(0, next)
 	wantError(t, err, "cannot be taken back")
 	w.wantStage(0, api.StageRetire)
-	w.check(w.try(0, w.advised(remedy.Of(err))))
+	outcome := must(w.advised(remedy.Of(err))(t.Context(), w.options(0)))
 	w.wantStage(0, api.StageNone)
+	for _, finding := range outcome.Findings {
+		if finding.Code == api.CARotationUnderWay.Code {
+			t.Error("the rotation is said to be under way after its end")
+		}
+	}
 }
 
 func TestConfirmCoversOnlyWhatWasShown(t *testing.T) {

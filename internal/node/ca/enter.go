@@ -1,6 +1,7 @@
 package ca
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -43,6 +44,9 @@ func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err e
 	}
 	edits, err := n.conclude(ctx, m.to)
 	outcome.Edits = append(outcome.Edits, edits...)
+	if err == nil && m.to.over() { // the engine took its findings before the rotation's file was deleted
+		outcome.Findings = slices.DeleteFunc(outcome.Findings, func(f api.Finding) bool { return f.Code == api.CARotationUnderWay.Code })
+	}
 	return outcome, unfinished(err)
 }
 
@@ -159,7 +163,7 @@ func (n *node) sayWhatFollows(ctx context.Context) {
 		return
 	}
 	if err := n.describeWhatFollows(ctx); err != nil {
-		n.say("The stage is done, but the next step cannot be determined: %v", err)
+		n.say("The stage is done, but the next step cannot be determined: %v", cmp.Or(context.Cause(ctx), err))
 		n.say("To see the next step:  kubeadm-finalize ca status")
 	}
 }

@@ -24,6 +24,9 @@ func CAStatus(out io.Writer, status api.CAStatus, now time.Time) error {
 			fmt.Fprint(columns, ", and has not finished it")
 		}
 		fmt.Fprintln(columns)
+		if status.Stage == api.StageRetire {
+			fmt.Fprintf(columns, "The stage %q deletes the old keys, and cannot be taken back.\n", api.StageFinish)
+		}
 	}
 	upToDate := 0
 	for i, node := range status.Nodes {
