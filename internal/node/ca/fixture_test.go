@@ -65,23 +65,31 @@ func must[T any](value T, err error) T {
 
 func name(at int) string { return fmt.Sprint("cp", at+1) }
 
-func newWorld(t *testing.T) *world {
-	return newWorldWith(t, testpki.NewCA(testpki.Spec{}), testpki.NewCA(testpki.Spec{CommonName: pki.FrontProxyCA}), testpki.NewCA(testpki.Spec{CommonName: pki.EtcdCA}))
-}
+// hangsUp is the kubelets' server. It answers nothing, so that the engine goes by the files. It runs outside every
+// test, because a goroutine that waits for a connection would stop the clock of a synctest bubble.
+var hangsUp string
 
-func newWorldWith(t *testing.T, ca, frontProxyCA, etcdCA *testpki.CA) *world {
-	// The kubelets' server hangs up, so that the engine goes by the files.
+func TestMain(m *testing.M) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	t.Cleanup(func() { listener.Close() })
+	defer listener.Close()
 	go func() {
 		for connection, err := listener.Accept(); err == nil; connection, err = listener.Accept() {
 			connection.Close()
 		}
 	}()
+	hangsUp = "https://" + listener.Addr().String()
+	m.Run()
+}
+
+func newWorld(t *testing.T) *world {
+	return newWorldWith(t, testpki.NewCA(testpki.Spec{}), testpki.NewCA(testpki.Spec{CommonName: pki.FrontProxyCA}), testpki.NewCA(testpki.Spec{CommonName: pki.EtcdCA}))
+}
+
+func newWorldWith(t *testing.T, ca, frontProxyCA, etcdCA *testpki.CA) *world {
 	w := &world{t: t, workerCAs: pki.Bundle{ca.Cert}, workerIssuer: ca.Cert, apiServices: "{}"}
 	objects := []runtime.Object{newNode("w1", nil)}
 	for at := range 2 {
-		cp := testnode.New(t.TempDir(), ca, "https://"+listener.Addr().String())
+		cp := testnode.New(t.TempDir(), ca, hangsUp)
 		cp.Write("/etc/hostname", []byte(name(at)))
 		cp.Store(ca.Issue(testpki.Node(name(at), time.Now().Add(-time.Hour), time.Now().Add(testpki.Year))).PEM())
 		cp.LayOutControlPlane()
