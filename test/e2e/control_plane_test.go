@@ -74,9 +74,10 @@ func reissue(cp *lab.Node, caBase string, certPEM []byte, end time.Time) testpki
 }
 
 // makeDue leaves 20 days on every leaf. The files are as old as the ones that they replace, so that no pod seems to hold others.
+// It leaves the CAs alone, since an unattended run does not restart a pod whose CA file has changed.
 func makeDue(cp *lab.Node) {
 	endControlPlane(cp, time.Now().Add(20*lab.Day))
-	cp.Shell(`cd /etc/kubernetes; touch -d '345 days ago' pki/*.crt pki/etcd/*.crt ` + strings.Join(kubeconfigsOf(cp), " ")).WantExit(0)
+	cp.Shell(`cd /etc/kubernetes; touch -d '345 days ago' $(find pki -name '*.crt' ! -name '*ca.crt') ` + strings.Join(kubeconfigsOf(cp), " ")).WantExit(0)
 }
 
 // staticPods returns the process ID of each, by the first 15 letters of its name.

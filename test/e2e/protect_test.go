@@ -59,7 +59,7 @@ func TestTheServiceStartsWhereItsGroupsAreUnknown(t *testing.T) {
 	n.Exec("systemctl", "start", healingService).WantExit(1)
 
 	withUnit(regexp.MustCompile(`([ ~])@([a-z])`).ReplaceAll(shipped, []byte("$1@unknown-$2")))
-	runUnattended(n, "0").WantOutput("Proven")
+	runUnattended(n, "0").WantOutput(pivotLine)
 	n.WantSound(lab.Pointer)
 }
 
