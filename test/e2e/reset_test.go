@@ -21,7 +21,8 @@ func TestKubeadmResetRemovesEveryCopyOfAKey(t *testing.T) {
 	cp, atstep := cluster.ControlPlane(t), cluster.Program("atstep")
 	pods := cluster.Kubectl("get", "pods", "-A", "-o", "name")
 
-	cp.Finalize("certs", "renew", "admin.conf").WantExit(0)
+	reissueKubeconfig(cp, "admin.conf", time.Now().Add(20*lab.Day))
+	cp.Finalize("run", "--renew-control-plane").WantExit(0)
 	cp.Shell(`jq -r '.content.edits[] | select(.path == "/etc/kubernetes/admin.conf") | .before.data' ` +
 		ownStateDir + `/backups/000001.json | base64 -d`).WantExit(0).WantOutput("client-key-data")
 	cp.Finalize("rollback").WantExit(0)
@@ -33,7 +34,7 @@ func TestKubeadmResetRemovesEveryCopyOfAKey(t *testing.T) {
 
 	t.Log("a renewal is killed while the new admin.conf waits in a temporary file")
 	for step := 1; !strings.Contains(storedKeys(cp), ".admin.conf."); step++ {
-		cp.Exec(atstep, strconv.Itoa(step), "kill -KILL $PID", lab.Binary, "certs", "renew", "admin.conf").WantExit(128 + 9)
+		cp.Exec(atstep, strconv.Itoa(step), "kill -KILL $PID", lab.Binary, "run", "--renew-control-plane").WantExit(128 + 9)
 	}
 	t.Logf("before the reset, keys are in:\n%s", storedKeys(cp))
 	cp.Must("kubeadm", "reset", "--force")
