@@ -189,13 +189,14 @@ func TestHistories(t *testing.T) {
 			l.StopKubelet()
 			l.Remove("/var/lib/kubelet") // as "kubeadm reset" does
 			l.install()
-			l.want(exitFailed, command{Args: "rollback"}, "another installation")
+			l.want(exitFailed, command{Args: "rollback"}, "there is no backup")
 			l.want(exitOK, byTimer, "Updating", "Proven")
 		}},
 		"nor is a clone of the disk": {unpivotedWorker, func(l *life) {
 			l.Write("/etc/machine-id", []byte("first\n"))
 			l.want(exitOK, byTimer, "Proven")
 			l.Write("/etc/machine-id", []byte("second\n"))
+			l.want(exitFailed, command{Args: "rollback"}, "another installation")
 			l.revert()
 			l.want(exitOK, byTimer, "Updating", "Proven")
 		}},
