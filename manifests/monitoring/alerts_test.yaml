@@ -165,3 +165,18 @@ tests:
             exp_annotations:
               summary: The node misconfigured does not renew its certificates by itself.
               description: The timer fails, or its settings prevent a renewal. For the cause, run "kubeadm-finalize status" on the node.
+
+  - name: only the workers export metrics, until a control plane begins to
+    interval: 1m
+    input_series:
+      - {series: 'kubeadm_finalize_last_check_timestamp_seconds{node="w1"}', values: 0+60x220}
+      - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="cp",certificate="apiserver"}', values: _x200 31536000x20}
+    alert_rule_test:
+      - alertname: ControlPlaneCertificatesNotMonitored
+        eval_time: 190m
+        exp_alerts:
+          - exp_labels: {certificate: apiserver, severity: warning}
+            exp_annotations:
+              summary: No control-plane node exports the dates of its certificates, so the alerts for those cannot fire.
+              description: Run "kubeadm-finalize install" on each control-plane node, and let node_exporter collect its metrics file.
+      - {alertname: ControlPlaneCertificatesNotMonitored, eval_time: 210m, exp_alerts: []}

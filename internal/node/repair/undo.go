@@ -74,7 +74,7 @@ func (r *run) prepareRollback(ctx context.Context) (job, journal.Backup, error) 
 		return job{}, backup, facts.Findings()[0].Err()
 	case backup.Staged:
 		return job{}, backup, remedy.With(fmt.Errorf("%s is from a stage of a CA's rotation, which one node cannot take back alone", backup.Path()),
-			"kubeadm-finalize ca rotate back")
+			"to see this node's stage:  kubeadm-finalize ca status\nto go back:                kubeadm-finalize ca rotate back --until STAGE")
 	case backup.ID < facts.Journal.FirstBackup:
 		return job{}, backup, remedy.With(fmt.Errorf("%s is from another installation or machine", backup.Path()),
 			"nothing; no run has changed this installation. The backup holds old keys, and can be deleted")
