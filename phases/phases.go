@@ -46,7 +46,7 @@ func typed(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
 		if !ok {
 			return errors.New("the phases of kubeadm-finalize run only through its workflow package")
 		}
-		if p.Facts.ManagedBy != "" {
+		if p.MustWork = true; p.Facts.ManagedBy != "" {
 			return nil
 		}
 		return phase(p)

@@ -77,7 +77,7 @@ func drawEvent(t *rapid.T) event {
 		Pause: oneOf(t, "pause", time.Minute, time.Second, 2*time.Hour, 2*day),
 		Command: command{
 			Args: oneOf(t, "command", "run --unattended", "run --unattended --renew-control-plane", "run", "run --renew-control-plane",
-				"upgrade node", "rollback", "run --unattended --timeout 5s", "run --timeout 45s", "run --dry-run --renew-control-plane"),
+				"upgrade node", "rollback", "status", "init phase kubelet-finalize all", "run --unattended --timeout 5s", "run --timeout 45s", "run --dry-run --renew-control-plane"),
 			Mishap: oneOf(t, "mishap", "", "", killed, signalled, adminStops, serverLeaves, adminDeletes, runtimeIsBack),
 			At:     oneOf(t, "at", "Restarting", "backups/", "Getting a certificate", "Restoring", "Took the turn"),
 			Delay:  oneOf(t, "delay", 0, 500*time.Millisecond, 5*time.Second),

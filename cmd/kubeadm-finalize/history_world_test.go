@@ -227,6 +227,7 @@ func (l *life) checkRules(r result) {
 		unfinished := after.PodsDown > 0 || slices.ContainsFunc(after.Outdated, func(name string) bool { return name != "kubelet" })
 		l.require(!renewed || excused || !unfinished || after.Turn == testnode.Name, "an unfinished renewal keeps the turn")
 	}
+	l.checkSuccess(r)
 	if strings.Contains(r.Args, "--dry-run") || r.Args == "status" {
 		l.require(len(r.acts) == 0 && after.Files == before.Files && after.PodsExpire.Equal(before.PodsExpire), "a dry run changes nothing")
 		return
@@ -253,6 +254,19 @@ func (l *life) checkRules(r result) {
 		}
 		l.Pass(5 * time.Second)
 		l.require(l.State().Works, "a kubelet that is called proven stays up")
+	}
+}
+
+// checkSuccess requires that exit code 0 means a working node, except where the manual says otherwise.
+func (l *life) checkSuccess(r result) {
+	l.t.Helper()
+	filesOnly := strings.Contains(r.Args, "--offline") || strings.Contains(r.Args, "--before-start")
+	wouldRepair := strings.Contains(r.Args, "--dry-run") && r.said("[dryrun] Would")
+	leftAlone := r.unattended() && r.after.Stopped
+	// A Lease stays good for 40 seconds, and nothing else tells a node of a kubelet that has only just stopped reporting.
+	worksOrJustDid := r.after.Works || r.after.Up && r.after.LeaseIsFresh && r.after.Registered && r.after.Reachable
+	if r.exit == exitOK && !r.befell && !filesOnly && !wouldRepair && !leftAlone {
+		l.require(worksOrJustDid, "exit code 0 means that the node works")
 	}
 }
 

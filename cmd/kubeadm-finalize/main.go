@@ -22,7 +22,7 @@ const (
 	exitOK          = 0
 	exitFailed      = 1 // and the kubelet's files are as they were
 	exitNeedsAction = 2
-	exitUnproven    = 3
+	exitUnproven    = 3 // or, from "status", not checked
 )
 
 // exitCode ends a command that has printed all it has to say.

@@ -38,8 +38,8 @@ func newStatusCommand(a *app) *cobra.Command {
 		Short: "Show the kubelet's credential and what is wrong with it; changes nothing",
 		Long: `Show the kubelet's credential and what is wrong with it; changes nothing.
 
-Exits 2 if something needs action. With -o nagios or -o node-problem-detector it prints one line,
-and exits as that system expects.`,
+Exits 0 only if the node was seen working, 2 if something needs action, and 3 if something could not be
+checked. With -o nagios or -o node-problem-detector it prints one line, and exits as that system expects.`,
 		Example: `  kubeadm-finalize status
 
   # For a script, without asking the API server
@@ -65,7 +65,7 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 		fileErr = f.writeMetrics(a, reading)
 	}
 	if f.output.isProbe() {
-		if fileErr != nil && api.Healthy(reading.Findings) {
+		if fileErr != nil && api.VerdictOf(reading.Findings) != api.VerdictNeedsAction {
 			reading = metrics.NewReading(nil, fileErr, reading.Time)
 		}
 		return answerProbe(a.stdout, f.output, reading)
@@ -84,6 +84,9 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 	}
 	if err := cmp.Or(observeErr, fileErr, printErr); err != nil || status.Healthy {
 		return err
+	}
+	if status.Verdict == api.VerdictNotChecked {
+		return exitCode(exitUnproven)
 	}
 	return exitCode(exitNeedsAction)
 }

@@ -82,7 +82,7 @@ func (a *Agent) round(ctx context.Context) (next time.Time, published bool) {
 	if a.Turns != nil {
 		a.logFailure("keys", a.Host.SecureKeys(ctx)) // this restarts nothing, so it needs no turn
 	}
-	if a.Turns == nil || api.Healthy(check.Findings) {
+	if a.Turns == nil || api.VerdictOf(check.Findings) != api.VerdictNeedsAction {
 		a.urgentSince = time.Time{}
 		return next, published
 	}

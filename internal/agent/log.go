@@ -28,7 +28,7 @@ func (a *Agent) logFindings(findings []api.Finding) {
 	for _, finding := range findings {
 		a.Log.Say("check", fmt.Sprintf("%s %s: %s", finding.Severity, finding.Code, finding.Message))
 	}
-	if api.Healthy(findings) {
+	if api.VerdictOf(findings) == api.VerdictHealthy {
 		a.Log.Say("check", "the kubelet's credential needs no action")
 	}
 }

@@ -102,6 +102,9 @@ var (
 	NoCertificateSource = define(OfNode, "NoCertificateSource", Error,
 		"The node needs a new certificate, and has no valid identity, CA key, recovery token or bootstrap kubeconfig to get one with.",
 		useAToken)
+	KubeletExits = define(OfNode, "KubeletExits", Error,
+		"The kubelet keeps exiting, and its credential is not the cause. The message quotes the reason from its log. No run restarts it, since systemd does that already.",
+		outside+"correct what the kubelet complains about; for its whole log:  journalctl -u kubelet")
 	NodeDeleted = define(OfNode, "NodeDeleted", Error,
 		"The credential works, but the Node has been deleted. Unattended runs do not bring it back.",
 		"to retire this machine:  kubeadm reset\nto bring it back:        "+runIt)
@@ -160,6 +163,9 @@ var (
 		"Rotation is on, but the kubeconfig holds a fixed certificate. Once that expires, the kubelet can neither renew nor restart.", runIt)
 	StoreNotSymlink = define(OfNode, "StoreNotSymlink", Warning,
 		"A regular file is in the place of the link kubelet-client-current.pem or kubelet-client-updated.pem, which makes every rotation fail.", runIt)
+	StoreNotWritable = define(OfNode, "StoreNotWritable", Warning,
+		"Rotation is on, but the kubelet could not store its next certificate: its certificate directory is read-only, immutable or full.",
+		"make that directory writable again, or free space on its disk")
 	StoreLeftover = define(OfNode, "StoreLeftover", Warning,
 		"Rotation is off, and kubelet-client-current.pem holds an unusable certificate that would take over if it were turned on.", runIt)
 	UnknownIssuer = define(OfNode, "UnknownIssuer", Warning,
@@ -190,6 +196,9 @@ var (
 	CARotationUnderWay = define(OfNode, "CARotationUnderWay", Info,
 		"This control-plane node is in the middle of a CA's rotation. Do not run kubeadm upgrade or kubeadm certs renew until it is finished.",
 		"kubeadm-finalize ca status")
+	NodeNotReady = define(OfNode, "NodeNotReady", Info,
+		"The kubelet works with its certificate, but reports its Node as NotReady, as a new node does until it has a network plugin.",
+		outside+"follow the kubelet's reason, which the message quotes")
 	KeyExposed = define(OfNode, "KeyExposed", Info,
 		"Every user of the node may read a private key. A renewal keeps the file's mode, because a pod that does not run as root may depend on it.",
 		"make sure that the program which reads the file runs as its owner or group, then:  chmod o-rwx FILE")

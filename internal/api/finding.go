@@ -45,9 +45,6 @@ func (f Finding) NeedsAction() bool { return f.Severity != Info }
 // Err returns the finding as an error that carries its remedy.
 func (f Finding) Err() error { return remedy.With(errors.New(f.Message), f.Remedy) }
 
-// Healthy reports whether none of the findings needs action.
-func Healthy(findings []Finding) bool { return !slices.ContainsFunc(findings, Finding.NeedsAction) }
-
 // Verdict sums up the findings about a node.
 type Verdict string
 
@@ -61,12 +58,22 @@ const (
 // VerdictOf returns what the findings about a node come to.
 func VerdictOf(findings []Finding) Verdict {
 	switch {
-	case !Healthy(findings):
+	case slices.ContainsFunc(findings, Finding.NeedsAction):
 		return VerdictNeedsAction
 	case slices.ContainsFunc(findings, Finding.LeavesUnchecked):
 		return VerdictNotChecked
 	}
 	return VerdictHealthy
+}
+
+// Cause returns the finding that decides the verdict, from a list with the most urgent first. It is nil for a healthy node.
+func Cause(findings []Finding) *Finding {
+	for _, finding := range findings {
+		if finding.NeedsAction() || finding.LeavesUnchecked() {
+			return &finding
+		}
+	}
+	return nil
 }
 
 // LeavesUnchecked reports whether the finding says that something was not looked at.

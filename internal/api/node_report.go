@@ -75,6 +75,8 @@ func (r NodeReport) Condition() corev1.NodeCondition {
 	}
 	if worst := r.clipped().Worst(); worst != nil {
 		condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, string(worst.Code), worst.Message
+	} else if unchecked := r.clipped().unchecked(); unchecked != nil {
+		condition.Status, condition.Reason, condition.Message = corev1.ConditionUnknown, string(unchecked.Code), unchecked.Message
 	}
 	return condition
 }
@@ -116,7 +118,8 @@ func PublishedOn(node *corev1.Node) (*Published, error) {
 	if err := json.Unmarshal([]byte(details), &read); err != nil {
 		return nil, fmt.Errorf("the annotation %s is not a report: %w", ReportAnnotation, err)
 	}
-	if read.Findings == nil || read.Condition().Status != condition.Status {
+	// Only True is compared, because a report that was not checked may stand beside False as well as Unknown.
+	if read.Findings == nil || (read.Worst() != nil) != (condition.Status == corev1.ConditionTrue) {
 		return nil, errors.New("the annotation " + ReportAnnotation + " does not match the condition " + string(ConditionType))
 	}
 	return &Published{read.clipped(), condition.LastHeartbeatTime.Time, condition.LastTransitionTime.Time}, nil
@@ -126,6 +129,15 @@ func PublishedOn(node *corev1.Node) (*Published, error) {
 func (r NodeReport) Worst() *ReportedFinding {
 	for _, found := range r.Findings {
 		if found.Severity != Info {
+			return &found
+		}
+	}
+	return nil
+}
+
+func (r NodeReport) unchecked() *ReportedFinding {
+	for _, found := range r.Findings {
+		if (Finding{Code: found.Code}).LeavesUnchecked() {
 			return &found
 		}
 	}

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -60,6 +61,8 @@ type NodeRecord struct {
 	// BootID is that of the machine whose kubelet last posted the status, at ReportedAt by its own clock.
 	BootID     string
 	ReportedAt time.Time
+	// NotReady is the kubelet's reason if it has reported the Node as not ready, and otherwise "".
+	NotReady string
 
 	UID       types.UID
 	Enrolment api.Enrolment
@@ -80,6 +83,9 @@ func (c *Client) Node(ctx context.Context, name string) (NodeRecord, error) {
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			record.ReportedAt = condition.LastHeartbeatTime.Time
+			if condition.Status == corev1.ConditionFalse {
+				record.NotReady = api.Clip(cmp.Or(condition.Message, condition.Reason, "it gives no reason"))
+			}
 		}
 	}
 	return record, nil

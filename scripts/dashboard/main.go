@@ -58,7 +58,7 @@ func main() {
 // nodeVariable has a wildcard for "All", since a list of 5,000 names would be too long a query.
 func nodeVariable() *dashboard.QueryVariableBuilder {
 	return dashboard.NewQueryVariableBuilder("node").Label("Node").Datasource(source).
-		Query(dashboard.StringOrMap{String: new("label_values(kubeadm_finalize_healthy, node)")}).
+		Query(dashboard.StringOrMap{String: new("label_values(kubeadm_finalize_last_check_timestamp_seconds, node)")}).
 		Refresh(dashboard.VariableRefreshOnTimeRangeChanged).Sort(dashboard.VariableSortAlphabeticalAsc).
 		Multi(true).IncludeAll(true).AllValue(".+")
 }

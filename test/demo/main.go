@@ -44,7 +44,7 @@ func demo(args []string) error {
 	for _, step := range []struct {
 		command  string
 		wantExit int
-	}{{"status", 2}, {"run", 0}, {"status", 0}} {
+	}{{"status", 2}, {"run", 0}, {"status", 3}} {
 		cmd := exec.Command(args[0], step.command, "--offline", "--rootfs", dir)
 		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 		fmt.Printf("\n$ %s\n", strings.Join(cmd.Args, " "))

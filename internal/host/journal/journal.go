@@ -69,6 +69,8 @@ func (i Issued) Span() time.Duration { return i.NotAfter.Sub(i.At) }
 type Replaced struct {
 	Fingerprint string `json:"fingerprint,omitempty"` // of the certificate that it held before, if it now has another
 	Pointed     bool   `json:"pointed,omitempty"`     // we pointed it at the store
+	// RolledBack says that it was the "rollback" command that has undone the edit, and no other tool.
+	RolledBack bool `json:"rolledBack,omitempty"`
 	// Postponed is set if we did that without restarting the kubelet.
 	Postponed Postponed `json:"postponed,omitzero"`
 }

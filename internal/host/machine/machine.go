@@ -34,6 +34,8 @@ type Machine interface {
 	Dial(ctx context.Context, network, address string) (net.Conn, error)
 	// Process returns the process that /proc in root lists under pid.
 	Process(root hostfs.Root, pid int) (Process, error)
+	// Journal returns the last lines that the processes of a systemd unit have logged since the boot.
+	Journal(ctx context.Context, root hostfs.Root, unit string) (string, error)
 }
 
 // Process is one process, even if its ID is later given to another.

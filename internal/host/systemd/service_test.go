@@ -83,7 +83,7 @@ func TestStatus(t *testing.T) {
 		t.Run(active, func(t *testing.T) {
 			fake := inState(active)
 			fake.properties["MainPID"], fake.properties["ExecMainStartTimestamp"] = uint32(7), uint64(1_500_000)
-			if got, err := fake.connect(t).Status(t.Context()); err != nil || got != (Status{want, active == "deactivating", false, 7, time.UnixMilli(1500)}) {
+			if got, err := fake.connect(t).Status(t.Context()); err != nil || got != (Status{want, active == "deactivating", false, 0, 7, time.UnixMilli(1500)}) {
 				t.Errorf("got %+v, %v", got, err)
 			}
 		})

@@ -23,7 +23,9 @@ type Status struct {
 	// Stopping says that a Stopped unit is still on its way. It is also on that way to an automatic restart.
 	Stopping bool
 	// Exited says that a Restarting unit has ended, and is waiting for systemd to start it again.
-	Exited    bool
+	Exited bool
+	// Restarts counts how often systemd has started the unit again by itself, since somebody last started it.
+	Restarts  int
 	PID       int       // the main process, or 0
 	StartedAt time.Time // when the latest main process started, even if it has exited; zero if none did
 }
@@ -47,17 +49,18 @@ func (u *Unit) status(ctx context.Context) (Status, error) {
 	}
 	var (
 		active, sub   string
-		pid           uint32
+		pid, restarts uint32
 		startedMicros uint64
 	)
 	ask(ctx, q, "Unit", "ActiveState", &active)
 	ask(ctx, q, "Unit", "SubState", &sub)
+	ask(ctx, q, "Service", "NRestarts", &restarts)
 	ask(ctx, q, "Service", "MainPID", &pid)
 	ask(ctx, q, "Service", "ExecMainStartTimestamp", &startedMicros)
 	if err := q.Wait(); err != nil {
 		return Status{}, err
 	}
-	status := Status{State: stateOf(active), Stopping: active == "deactivating", Exited: strings.HasPrefix(sub, "auto-restart"), PID: int(pid)}
+	status := Status{State: stateOf(active), Stopping: active == "deactivating", Exited: strings.HasPrefix(sub, "auto-restart"), Restarts: int(restarts), PID: int(pid)}
 	if startedMicros != 0 {
 		status.StartedAt = time.UnixMicro(int64(startedMicros))
 	}

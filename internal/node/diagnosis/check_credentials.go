@@ -128,7 +128,10 @@ func (f *Facts) checkRenewal(list *findings) {
 	if !f.Kubelet.Rotation && f.RenewBefore >= best.Pair.Lifetime() {
 		list.add(api.RenewBeforeTooLong, fmt.Sprintf("--renew-before is %s, but the certificate's whole life is %s", span(f.RenewBefore), span(best.Pair.Lifetime())))
 	}
-	if f.Reverted() {
+	if f.Reverted() && f.Journal.Replaced.RolledBack {
+		list.advise(api.ChangeReverted, fmt.Sprintf("\"kubeadm-finalize rollback\" has undone the last change to %s", f.Node.Kubeconfig.Path),
+			"when you want that change after all:  kubeadm-finalize run")
+	} else if f.Reverted() {
 		list.add(api.ChangeReverted, fmt.Sprintf("the last change to %s has been undone", f.Node.Kubeconfig.Path))
 	}
 

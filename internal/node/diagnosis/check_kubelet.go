@@ -8,6 +8,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 var kindOfWarning = map[launch.WarningKind]api.Kind{
@@ -30,6 +31,15 @@ func (f *Facts) checkProcess(list *findings) {
 	if taken := f.NameTaken(); taken != nil {
 		list.put(*taken)
 		return // the Lease says nothing about this kubelet, and starting it would do harm
+	}
+	if f.Exits() {
+		list.put(f.exitFinding())
+	}
+	if reason := f.Server.Node.NotReady; reason != "" && f.Alive() {
+		list.add(api.NodeNotReady, fmt.Sprintf("Node %q is NotReady: %s", f.Name, reason))
+	}
+	if f.StoreErr != nil {
+		list.advise(api.StoreNotWritable, "the kubelet could not store its next certificate: "+f.StoreErr.Error(), remedy.Of(f.StoreErr))
 	}
 	if f.Stopped() {
 		list.add(api.KubeletStopped, "the kubelet's unit is "+string(f.Unit.State))
@@ -54,11 +64,29 @@ func (f *Facts) checkProcess(list *findings) {
 	if f.Served.Outdated {
 		list.advise(api.KubeletOutdated, "the kubelet still serves with an older certificate than the one in "+f.Node.Serving.Path, "systemctl restart kubelet")
 	}
-	if f.Silent() {
+	if f.Silent() && !f.Exits() {
 		finding := api.KubeletSilent.Finding("the API server accepts the credential on disk, but the kubelet is not reporting to it")
 		if f.MayRetry() && !f.StaysSilent {
 			finding.Severity = api.Warning
 		}
 		list.put(finding)
 	}
+}
+
+func (f *Facts) exitFinding() api.Finding {
+	message := "the kubelet keeps exiting"
+	if f.Stopped() {
+		message = "the kubelet has exited, and systemd has given up on it"
+	}
+	switch {
+	case f.ExitReasonErr != nil:
+		message += "; its log cannot be read: " + f.ExitReasonErr.Error()
+	case f.ExitReason != "":
+		message += "; its log says: " + f.ExitReason
+	}
+	finding := api.KubeletExits.Finding(message)
+	if f.Stopped() {
+		finding.Remedy += "\nthen:  " + api.KubeletStopped.Remedy
+	}
+	return finding
 }

@@ -36,6 +36,13 @@ type Facts struct {
 	// ExposedKeys are the files with a private key that every user may read. Only a thorough survey looks for them.
 	ExposedKeys []string
 
+	// ExitReason is the line of its log that says why the kubelet has exited, and ExitReasonErr why
+	// that could not be read. Both are empty unless Exits.
+	ExitReason    string
+	ExitReasonErr error
+	// StoreErr is why the kubelet could not store its next certificate, or nil.
+	StoreErr error
+
 	// StaysSilent says that the kubelet was given time to retry its Lease, and did not.
 	StaysSilent bool
 

@@ -80,8 +80,31 @@ func (f *Facts) Silent() bool {
 // MayRetry reports whether a silent kubelet has nothing else wrong with it, as just after an outage of the API server.
 func (f *Facts) MayRetry() bool { return f.Silent() && !f.NodeMissing() && f.NoReasonToRestart() }
 
-// Starting reports whether systemd is about to start a kubelet whose files are sound.
-func (f *Facts) Starting() bool { return f.Silent() && f.Kubelet.Process == nil && f.Fault() == nil }
+// Starting reports whether systemd is starting a kubelet whose files are sound, or has just done so after an exit.
+// One look cannot tell that from a kubelet that keeps exiting.
+func (f *Facts) Starting() bool {
+	return f.Unit != nil && !f.Up() && (f.Unit.State == systemd.Restarting || f.Unit.State == systemd.Running && f.Unit.Restarts > 0) && f.Fault() == nil
+}
+
+// Exits reports whether the kubelet has exited although its files are sound.
+func (f *Facts) Exits() bool {
+	return f.Unit != nil && (f.Unit.Exited || f.Unit.State == systemd.Failed) && f.Fault() == nil
+}
+
+// Works reports whether this machine's kubelet was seen to be a working member of its cluster.
+func (f *Facts) Works() bool {
+	return f.Node != nil && f.Alive() && !f.NodeMissing() && f.NameTaken() == nil
+}
+
+// StoppedOnPurpose reports whether somebody has stopped the kubelet, or never started it.
+func (f *Facts) StoppedOnPurpose() bool { return f.Unit != nil && f.Unit.State == systemd.Stopped }
+
+// FirstBootstrap reports whether the kubelet has never had a certificate, and gets its first by itself, as under "kubeadm join".
+func (f *Facts) FirstBootstrap() bool {
+	kubeconfig := &f.Node.Kubeconfig
+	return (!kubeconfig.File.Exists() || kubeconfig.WrittenByKubelet()) && !f.Node.Store.CurrentFile.Exists() &&
+		len(f.Node.Credentials()) == 0 && f.NextStart().Bootstraps() && f.CanBootstrap()
+}
 
 // NoReasonToRestart reports whether the kubelet runs under systemd, with sound files that it has loaded and that are to stay.
 func (f *Facts) NoReasonToRestart() bool {

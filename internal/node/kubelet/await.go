@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
@@ -20,15 +21,17 @@ const (
 	// A new kubelet takes its Lease only once it has registered its Node.
 	firstReportWait = 45 * time.Second
 	joinWait        = 30 * time.Second
+	// A load balancer may take a minute to see a new API server. In practice it is --timeout that bounds this wait too.
+	serverWait = time.Hour
 )
 
 // Observe returns the facts, after giving the kubelet time for whatever it is about to do by itself.
 // If it does not do that, the phases deal with what is there. p needs no facts yet.
 func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
-	if p.Policy.DryRun || p.Policy.Trigger == plan.KubeletStart {
+	if p.Policy.Trigger == plan.KubeletStart {
 		return p.Surveyor.Take(ctx)
 	}
-	if p.Policy.Occasion == plan.AfterInit || p.Policy.Occasion == plan.AfterUpgrade {
+	if !p.Policy.DryRun && (p.Policy.Occasion == plan.AfterInit || p.Policy.Occasion == plan.AfterUpgrade) {
 		if err := awaitNewKubelet(ctx, p); err != nil {
 			return nil, err
 		}
@@ -39,6 +42,10 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 	}
 
 	switch awaited := facts.Awaited(); {
+	case facts.Starting() && !facts.ProofOwed():
+		return p.Surveyor.AwaitStart(ctx, facts), nil
+	case p.Policy.DryRun && !merelyNew(facts): // it waits only for what decides its exit code
+		return facts, nil
 	case facts.Joining():
 		err = waitWhile(ctx, p, joinWait, "Waiting for the kubelet, which is asking for its first certificate", observed(p, (*diagnosis.Facts).Joining))
 	case awaited != nil && p.Policy.Certificate == nil:
@@ -64,9 +71,10 @@ func awaitNewKubelet(ctx context.Context, p *plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	return waitWhile(ctx, p, firstReportWait, "Waiting for the kubelet to report", func(ctx context.Context) bool {
+	// One look serves both conditions, so that a healthy node costs no more than that.
+	return waitWhile(ctx, p, serverWait, "Waiting for the API server, and for the kubelet to report to it", func(ctx context.Context) bool {
 		facts, err := p.Surveyor.Take(ctx)
-		return err == nil && facts.Node != nil && yetToReport(facts)
+		return err == nil && facts.Node != nil && (serverIsComing(facts) || yetToReport(facts))
 	})
 }
 
@@ -84,6 +92,12 @@ func firstCertificateIsComing(ctx context.Context, p *plan.Plan) bool {
 	}
 	// kubeadm stops the kubelet while it writes its files, so the unit's state says nothing here.
 	return afterInit && len(facts.Node.Credentials()) == 0 && !facts.Node.Store.CurrentFile.Exists()
+}
+
+// serverIsComing holds while the API server does not serve a node on which nothing else is wrong.
+func serverIsComing(facts *diagnosis.Facts) bool {
+	away := facts.Server.State == kube.Unreachable || facts.Server.HeartbeatErr != nil
+	return away && facts.Kubelet.Process != nil && facts.Fault() == nil && facts.BrokenLeaves() == nil
 }
 
 func yetToReport(facts *diagnosis.Facts) bool {

@@ -116,6 +116,8 @@ func (s *Service) patienceWithServer() (time.Duration, error) {
 	switch away := before.ServerFinding(); {
 	case len(s.plan.State().OwedToOthers) > 0:
 		return time.Hour, nil // we are restarting this node's own, for as long as --timeout allows
+	case s.plan.Policy.Occasion == plan.AfterInit:
+		return serverWait, nil
 	case away != nil && !downWithKubelet:
 		return 0, away.Err()
 	}

@@ -81,7 +81,7 @@ func (s *Service) Duty(_ context.Context, edits []change.Edit, scope plan.Scope)
 	case (owed || scope == plan.Files) && facts.Unloaded() != "":
 	case owed:
 		return plan.Proof, nil // one that we have restarted is not restarted again for staying silent
-	case scope == plan.Files && facts.Unit != nil && (facts.Silent() || facts.NodeMissing() && facts.Alive()):
+	case scope == plan.Files && facts.Unit != nil && (facts.Silent() && !facts.Exits() || facts.NodeMissing() && facts.Alive()):
 	default:
 		return plan.Nothing, nil
 	}

@@ -34,6 +34,8 @@ type Plan struct {
 	Notes   []Note
 	// MustClear lists the findings that the phases are there to repair. The run fails if one remains as an error.
 	MustClear []api.Code
+	// MustWork says that the run fails unless the kubelet was seen working at its end.
+	MustWork bool
 }
 
 // Note is a line of progress, shown once the plan is final.

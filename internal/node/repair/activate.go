@@ -23,7 +23,7 @@ func (r *run) activate(ctx context.Context, duties []duty) (failed plan.Service,
 		r.say("No kubelet runs under this root, so nothing is restarted or proven")
 		return nil, nil
 	case len(duties) == 0:
-		r.outcome.Verified = facts.Alive()
+		r.outcome.Verified = facts.Works()
 		return nil, nil
 	case r.Policy.Trigger == plan.KubeletStart:
 		return nil, ErrYetToStart

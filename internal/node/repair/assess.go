@@ -2,10 +2,10 @@ package repair
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
@@ -37,6 +37,9 @@ func Assess(ctx context.Context, options Options) Assessment {
 		return Assessment{Readiness: Held}
 	}
 	next, err := r.prepare(ctx, observeAtOnce)
+	if errors.Is(err, errNotJoined) {
+		return Assessment{Readiness: Held}
+	}
 	if readiness := next.readiness(err); readiness != Due {
 		return Assessment{Readiness: readiness, Err: err}
 	}
@@ -67,7 +70,7 @@ func (r *run) describe(next job, err error) error {
 		return err
 	case next.idle():
 		facts := r.plan.Facts
-		r.outcome.Verified = facts.Node != nil && facts.Fault() == nil && facts.Alive() && facts.Unloaded() == ""
+		r.outcome.Verified = facts.Works() && facts.Fault() == nil && facts.Unloaded() == ""
 		if readiness == Idle {
 			r.sayIdle()
 		}
@@ -105,17 +108,6 @@ func (r *run) describe(next job, err error) error {
 	}
 	return nil
 }
-
-// sayIdle does not claim that there is nothing to do on a node with an error.
-func (r *run) sayIdle() {
-	if slices.ContainsFunc(r.plan.Facts.Findings(), isError) {
-		r.say("Changing nothing: this node has an error, but the phases that ran cannot repair it")
-		return
-	}
-	r.say("Nothing to do")
-}
-
-func isError(finding api.Finding) bool { return finding.Severity == api.Error }
 
 // announce prints the notes that have gathered, apart from those about a change that is held back.
 func (r *run) announce(next job) {

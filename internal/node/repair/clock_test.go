@@ -50,7 +50,7 @@ func TestACertificateThatIsAlmostValidIsWaitedFor(t *testing.T) {
 	w.Store(w.Mint(-400*day, year).PEM())
 	w.options.Policy.Token = testnode.Token
 	w.server.Change(func(b *testnode.Behaviour) { b.SignerSkew = 5*time.Minute + 2*time.Second })
-	if outcome := w.mustRun(); !outcome.Changed() || w.csrs() != 1 || !api.Healthy(outcome.Findings) {
+	if outcome := w.mustRun(); !outcome.Changed() || w.csrs() != 1 || api.VerdictOf(outcome.Findings) == api.VerdictNeedsAction {
 		t.Errorf("changed %t after %d CSRs, with findings %v", outcome.Changed(), w.csrs(), outcome.Findings)
 	}
 }

@@ -104,7 +104,10 @@ func (r *run) prepare(ctx context.Context, observe observer) (job, error) {
 func (r *run) newPlan(ctx context.Context, observe observer) (err error) {
 	p := &plan.Plan{Policy: r.Policy, Surveyor: &r.Surveyor, State: r.state, Say: r.Say}
 	r.plan = p
-	if p.Facts, err = observe(ctx, p); err != nil {
+	if p.Facts, err = observe(ctx, p); r.notJoined(p.Facts, err) {
+		p.Facts = nil
+		return errNotJoined
+	} else if err != nil {
 		return err
 	}
 	r.outcome.NodeName = p.Facts.Name

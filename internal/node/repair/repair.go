@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -102,9 +101,16 @@ func (r *run) repair(ctx context.Context) (err error) {
 		r.say("Doing nothing, because " + install.OptOutFile + " exists")
 		return nil
 	}
-	if r.Policy.Trigger == plan.KubeletStart && r.soundOffline(ctx) {
-		r.sayIdle()
-		return nil
+	defer func() {
+		if errors.Is(err, errNotJoined) {
+			r.say("Doing nothing, because " + err.Error())
+			err = nil
+		}
+	}()
+	if r.Policy.Trigger == plan.KubeletStart {
+		if done, err := r.idleOffline(ctx); done {
+			return err
+		}
 	}
 
 	// The first look takes no lock, so that a node that needs nothing is not written to at all.
@@ -191,29 +197,12 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 	}
 	if facts != nil {
 		r.outcome.Findings = facts.Findings()
-		err = cmp.Or(err, r.uncleared())
+		err = cmp.Or(err, r.judge(facts))
 		if !r.Policy.DryRun && r.Policy.Trigger != plan.KubeletStart {
 			r.bestEffort(kubelet.ReportTrust(ctx, r.Surveyor, facts))
 		}
 	}
 	return r.outcome, err
-}
-
-// uncleared returns the first error that the phases were there to repair, and that remains.
-func (r *run) uncleared() error {
-	if r.Policy.DryRun && r.outcome.Changed() {
-		return nil // the findings are those from before the change
-	}
-	for _, finding := range r.outcome.Findings {
-		if !isError(finding) || !slices.Contains(r.plan.MustClear, finding.Code) {
-			continue
-		}
-		if r.outcome.Changed() {
-			return unproven(finding.Err())
-		}
-		return finding.Err()
-	}
-	return nil
 }
 
 func newRun(options Options) *run {
@@ -228,13 +217,17 @@ func (r *run) optedOut() bool {
 	return r.Policy.Unattended() && r.Surveyor.Root.Exists(install.OptOutFile)
 }
 
-// soundOffline spares a healthy kubelet's start from waiting on a network that may not be up yet.
-func (r *run) soundOffline(ctx context.Context) bool {
+// idleOffline spares the start of a healthy or a joining kubelet from waiting on a network that may not be up yet.
+func (r *run) idleOffline(ctx context.Context) (done bool, err error) {
 	offline := newRun(r.Options)
 	offline.Surveyor.Offline = true
 	next, err := offline.prepare(ctx, observeAtOnce)
 	r.plan, r.outcome = offline.plan, offline.outcome
-	return err == nil && next.idle()
+	if err == nil && next.idle() {
+		r.sayIdle()
+		return true, nil
+	}
+	return errors.Is(err, errNotJoined), err
 }
 
 // factsStillHold reports whether the first look can stand for one under the lock.

@@ -52,6 +52,9 @@ func (r *run) rollback(ctx context.Context) (err error) {
 	}
 	r.outcome.Edits, backup.RolledBack = next.edits(), true
 	r.bestEffort(r.book.SaveBackup(backup))
+	if plan.Touches(next.edits(), r.plan.Facts.Node.Kubeconfig.File.Path) {
+		r.bestEffort(r.book.Update(func(state *journal.State) { state.Replaced.RolledBack = true }))
+	}
 	_, err = r.activate(ctx, next.duties)
 	return unproven(err)
 }
@@ -68,7 +71,7 @@ func (r *run) prepareRollback(ctx context.Context) (job, journal.Backup, error) 
 		return job{}, backup, err
 	}
 	facts := r.plan.Facts
-	r.outcome.Backup = backup.Path()
+	r.outcome.Backup, r.plan.MustWork = backup.Path(), true
 	switch {
 	case facts.Node == nil:
 		return job{}, backup, facts.Findings()[0].Err()

@@ -164,6 +164,10 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	if s.Thorough && !s.Offline {
 		s.lookAtReloading(ctx, facts)
 	}
+	s.lookAtStore(facts)
+	if facts.Stopped() || s.Thorough {
+		s.explainExit(ctx, facts)
+	}
 	s.askAboutValidity(ctx, facts)
 	s.askAboutLeaders(ctx, facts)
 	s.lookAtServing(ctx, facts)
@@ -184,7 +188,7 @@ func (s Surveyor) TakeForVerdict(ctx context.Context) (*diagnosis.Facts, error) 
 	s.Thorough = true
 	facts, err := s.Take(ctx)
 	if err == nil && facts.Node != nil && facts.Starting() {
-		return s.awaitStart(ctx, facts), nil
+		return s.AwaitStart(ctx, facts), nil
 	}
 	pending := func() bool { return err == nil && facts.Node != nil && facts.MayRetry() }
 	if !pending() {
@@ -201,21 +205,6 @@ func (s Surveyor) TakeForVerdict(ctx context.Context) (*diagnosis.Facts, error) 
 		facts.StaysSilent = time.Since(began) >= RetryWait
 	}
 	return facts, err
-}
-
-// awaitStart tells a restart that is under way from a crash loop. For the loop it returns the facts
-// of the first look, since a later one may fall into a moment in which the kubelet runs.
-func (s Surveyor) awaitStart(ctx context.Context, first *diagnosis.Facts) *diagnosis.Facts {
-	waiting, cancel := poll.Within(ctx, RetryWait, 0.5)
-	defer cancel()
-	facts := first
-	_ = poll.Until(waiting, func() (bool, error) { // the end of the wait is no error
-		if again, err := s.Take(ctx); err == nil && again.Node != nil && again.Alive() {
-			facts = again
-		}
-		return facts != first, nil
-	})
-	return facts
 }
 
 // readSteady reads again if the kubelet rotated while the files were being read.

@@ -19,7 +19,7 @@ var (
 	otherNotBeforeDesc  = describe("other_certificate_not_before_timestamp_seconds", "When another certificate on the node began.", "certificate")
 
 	findingDesc     = describe("finding", "1 for each kind of finding that the node has.", "code", "severity")
-	healthyDesc     = describe("healthy", "Whether no finding needs action.")
+	healthyDesc     = describe("healthy", "Whether the node was seen working, with no finding that needs action. Absent if it could not be checked.")
 	lastCheckDesc   = describe("last_check_timestamp_seconds", "When the node was checked.")
 	nextStartOKDesc = describe("next_start_ok", "Whether the kubelet would get back into the cluster after a restart.")
 	protectedDesc   = describe("protected", "Whether the timer and the pre-start hook renew the node's certificates.")
@@ -78,7 +78,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			gauge(findingDesc, 1, string(found.Code), string(found.Severity))
 		}
 	}
-	flag(healthyDesc, new(api.Healthy(r.Findings)))
+	if verdict := api.VerdictOf(r.Findings); verdict != api.VerdictNotChecked {
+		flag(healthyDesc, new(verdict == api.VerdictHealthy))
+	}
 	timestamp(lastCheckDesc, r.Time)
 	flag(nextStartOKDesc, r.NextStartOK)
 	if r.Protection != nil {

@@ -27,10 +27,10 @@ const (
 // Nagios answers as a Nagios or Icinga plugin, with the seconds left as performance data.
 func (r Reading) Nagios() Probe {
 	state, exit := "WARNING", nagiosWarning
-	switch {
-	case r.unobservable:
+	switch verdict := api.VerdictOf(r.Findings); {
+	case r.unobservable || verdict == api.VerdictNotChecked:
 		state, exit = "UNKNOWN", nagiosUnknown
-	case api.Healthy(r.Findings):
+	case verdict == api.VerdictHealthy:
 		state, exit = "OK", nagiosOK
 	case r.Findings[0].Severity == api.Error:
 		state, exit = "CRITICAL", nagiosCritical
@@ -52,9 +52,9 @@ func (r Reading) Nagios() Probe {
 // NodeProblemDetector answers as a custom plugin of node-problem-detector.
 func (r Reading) NodeProblemDetector() Probe {
 	probe := Probe{r.headline(), detectorProblem}
-	if r.unobservable {
+	if verdict := api.VerdictOf(r.Findings); r.unobservable || verdict == api.VerdictNotChecked {
 		probe.Exit = detectorUnknown
-	} else if api.Healthy(r.Findings) {
+	} else if verdict == api.VerdictHealthy {
 		probe.Exit = detectorOK
 	}
 	if len(probe.Line) >= detectorLimit {
@@ -65,11 +65,9 @@ func (r Reading) NodeProblemDetector() Probe {
 }
 
 func (r Reading) headline() string {
-	switch {
-	case len(r.Findings) > 0 && (r.Findings[0].NeedsAction() || r.NextStart == nil):
-		return api.Line(fmt.Sprintf("%s: %s", r.Findings[0].Code, r.Findings[0].Message))
-	case r.NextStart != nil && api.VerdictOf(r.Findings) == api.VerdictNotChecked:
-		return "not checked in full; the kubelet's certificate lasts until " + pki.Moment(r.NextStart.NotAfter)
+	switch cause := api.Cause(r.Findings); {
+	case cause != nil:
+		return api.Line(fmt.Sprintf("%s: %s", cause.Code, cause.Message))
 	case r.NextStart != nil:
 		return "the kubelet's certificate lasts until " + pki.Moment(r.NextStart.NotAfter)
 	}

@@ -31,7 +31,8 @@ func NewStatus(facts *diagnosis.Facts, err error) Status {
 		return status
 	}
 	status.NodeName, status.Findings = facts.Name, facts.Findings()
-	status.Healthy, status.Verdict = api.Healthy(status.Findings), api.VerdictOf(status.Findings)
+	status.Verdict = api.VerdictOf(status.Findings)
+	status.Healthy = status.Verdict == api.VerdictHealthy
 	status.Rotation = api.Rotation{Enabled: facts.Kubelet.Rotation, Source: facts.Kubelet.RotationSource}
 	if facts.Node != nil {
 		status.Kubeconfig = &api.Kubeconfig{Path: facts.Node.Kubeconfig.Path, Form: string(facts.Node.Kubeconfig.Form)}

@@ -214,6 +214,9 @@ func (m *Machine) serveLeases() {
 				node.Status.NodeInfo.BootID = "another-boot"
 			}
 			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, LastHeartbeatTime: metav1.NewTime(m.lease)}}
+			if m.fault.Kind == RuntimeDown {
+				node.Status.Conditions[0].Status, node.Status.Conditions[0].Message = corev1.ConditionFalse, "container runtime is down"
+			}
 		})
 		reply(w, node)
 	})

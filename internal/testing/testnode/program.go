@@ -18,14 +18,15 @@ const dialTime = 20 * time.Millisecond
 
 // State is the truth about a machine at one moment.
 type State struct {
-	Fault      FaultKind
-	Swap       bool
-	BadSetting bool // of the kubelet, which would exit on it
-	Stopped    bool // by an administrator
-	Up         bool // a kubelet has got through its start-up
-	Works      bool // it is up, and renews its Lease
-	Registered bool // the Node exists
-	Reachable  bool // the server in kubelet.conf answers
+	Fault        FaultKind
+	Swap         bool
+	BadSetting   bool // of the kubelet, which would exit on it
+	Stopped      bool // by an administrator
+	Up           bool // a kubelet has got through its start-up
+	Works        bool // it is up, and renews its Lease
+	LeaseIsFresh bool
+	Registered   bool // the Node exists
+	Reachable    bool // the server in kubelet.conf answers
 
 	// Files is kubelet.conf and the target of the store's link.
 	Files string
@@ -57,6 +58,7 @@ func (m *Machine) state() State {
 	if m.turn != nil {
 		state.Turn = *m.turn.Spec.HolderIdentity
 	}
+	state.LeaseIsFresh = m.now().Sub(m.lease) < 40*time.Second
 	state.Works = state.Up && m.reports() && m.registered
 	if presented.NotAfter.Before(state.Expires) {
 		state.Expires = presented.NotAfter
@@ -175,4 +177,10 @@ func (p *Program) Dial(ctx context.Context, network, address string) (net.Conn, 
 // Process implements machine.Machine.
 func (p *Program) Process(_ hostfs.Root, pid int) (machine.Process, error) {
 	return podProcess{p, pid}, nil
+}
+
+// Journal implements machine.Machine.
+func (p *Program) Journal(context.Context, hostfs.Root, string) (log string, err error) {
+	p.machine.look(func() { log = p.machine.unit.log })
+	return log, nil
 }

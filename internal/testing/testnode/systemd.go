@@ -23,7 +23,9 @@ const (
 // unitState is kubelet.service, with Restart=always as in kubeadm's packages.
 type unitState struct {
 	active    string
-	exited    bool // it is waiting for restartDelay
+	exited    bool   // it is waiting for restartDelay
+	restarts  uint32 // by systemd itself
+	log       string // the last line
 	startedAt time.Time
 	// job counts starts and stops, so that what an earlier one has scheduled can be dropped.
 	job int
@@ -46,7 +48,7 @@ func (m *Machine) StopKubelet() {
 func (m *Machine) restartUnit(finish func(result string)) {
 	m.endKubelet()
 	m.unit.job++
-	m.unit.active, m.unit.exited = activating, false
+	m.unit.active, m.unit.exited, m.unit.restarts = activating, false, 0
 	job, delay := m.unit.job, jobTime
 	if m.fault.Kind == SlowStart {
 		delay += slowStart
@@ -70,10 +72,13 @@ func (m *Machine) restartUnit(finish func(result string)) {
 func (m *Machine) restartLater() {
 	m.endKubelet()
 	m.unit.active, m.unit.exited = activating, true
+	m.unit.log = `E0101 00:00:00.000000       7 run.go:72] "command failed" err="` + string(m.fault.Kind) + `"`
 	job := m.unit.job
 	m.after(max(restartDelay, time.Until(m.quietEnd)), func() {
 		if job == m.unit.job {
+			restarts := m.unit.restarts
 			m.restartUnit(func(string) {})
+			m.unit.restarts = restarts + 1
 		}
 	})
 }
@@ -103,6 +108,8 @@ func (s manager) Property(name string) (value dbus.Variant, known bool) {
 			if m.unit.active == activating && m.unit.exited {
 				value = dbus.MakeVariant("auto-restart")
 			}
+		case "NRestarts":
+			value = dbus.MakeVariant(m.unit.restarts)
 		case "Environment":
 			value = dbus.MakeVariant(append([]string{}, m.environment...))
 		case "ExecStart":

@@ -1,0 +1,73 @@
+package survey
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
+)
+
+var (
+	// fatalLine matches what a kubelet of any version prints as it gives up, in text or JSON.
+	fatalLine = regexp.MustCompile(`^(F\d{4} |Error: |panic: |fatal error: )|"(command failed|Failed to (run|start|load|validate) )`)
+	errorLine = regexp.MustCompile(`^E\d{4} `)
+	// klogHeader is the severity, time, process and source line in front of each message.
+	klogHeader = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] `)
+	// ownLine matches the output of our pre-start hook, which is a part of the kubelet's unit.
+	ownLine = regexp.MustCompile(`^(\[[a-z-]+\] |(error|warning|info)( \w+)?: |to fix it: |\s)`)
+)
+
+// exitReason picks the line of the kubelet's log that says why it has exited.
+func exitReason(log string) string {
+	lines := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool { return line == "" || ownLine.MatchString(line) })
+	slices.Reverse(lines)
+	for _, matches := range []func(string) bool{fatalLine.MatchString, errorLine.MatchString, func(string) bool { return true }} {
+		if at := slices.IndexFunc(lines, matches); at >= 0 {
+			return api.Clip(klogHeader.ReplaceAllString(lines[at], ""))
+		}
+	}
+	return ""
+}
+
+// explainExit reads the log of a kubelet that exits although its files are sound.
+func (s Surveyor) explainExit(ctx context.Context, facts *diagnosis.Facts) {
+	if facts.Exits() && facts.ExitReason == "" {
+		log, err := machine.Of(ctx).Journal(ctx, s.Root, systemd.Name)
+		facts.ExitReason, facts.ExitReasonErr = exitReason(log), err
+	}
+}
+
+// lookAtStore finds a store that the kubelet could not write. A pod or a mounted disk may be read-only for us alone.
+func (s Surveyor) lookAtStore(facts *diagnosis.Facts) {
+	if facts.Kubelet.Rotation && facts.HasKubelet() && s.Root.IsHost() {
+		facts.StoreErr = change.CheckWritable(s.Root, facts.Node.Store.Current.Path)
+	}
+}
+
+// AwaitStart tells a restart that is under way from a kubelet that keeps exiting. For the second it
+// returns the facts of a moment just after an exit, since at other moments that kubelet runs.
+func (s Surveyor) AwaitStart(ctx context.Context, first *diagnosis.Facts) *diagnosis.Facts {
+	waiting, cancel := poll.Within(ctx, RetryWait, 0.5)
+	defer cancel()
+	facts := first
+	_ = poll.Until(waiting, func() (bool, error) { // the end of the wait is no error
+		again, err := s.Take(ctx)
+		if err != nil || again.Node == nil {
+			return false, nil
+		}
+		settled := again.Alive() || again.Up() && !again.Server.Reachable() || again.Stopped()
+		if settled || again.Exits() || !facts.Exits() {
+			facts = again
+		}
+		return settled || again.Exits() && again.Unit.Restarts > first.Unit.Restarts, nil
+	})
+	s.explainExit(ctx, facts)
+	return facts
+}
