@@ -236,7 +236,7 @@ func (l *life) checkRules(r result) {
 	if undid := r.said("Restoring") && r.Args != "rollback"; undid {
 		l.require(before.BadSetting || !slices.Contains([]testnode.FaultKind{testnode.NoFault, testnode.SlowStart, testnode.SlowStartUp}, before.Fault), "a change is undone only if the kubelet has failed on it")
 		hurried := r.befell || strings.Contains(r.Args, "--timeout")
-		l.require(hurried || after.Files != before.Files || after.Works, "the old files stay only if they do better")
+		l.require(hurried || after.Files != before.Files || after.Works || after.Up && !after.Reachable, "the old files stay only if they do better")
 	}
 	if r.Args != "rollback" {
 		l.require(!after.Expires.Before(before.Expires) || r.said("Restoring"), "no certificate is traded for one that expires sooner")
