@@ -28,6 +28,9 @@ func TestAnsibleExample(t *testing.T) {
 	n.WantSound(lab.Pointer)
 	play("").WantExit(0).WantOutput("ok=1", "changed=0")
 
+	n.StopKubelet()
+	play(" --check").WantExit(2).WantOutput("failed=1", "not seen working")
+
 	n.Store(n.Mint(-2*lab.Day, lab.Day))
 	play("").WantExit(2).WantOutput("failed=1", "kubeadm token create")
 }
@@ -59,13 +62,8 @@ func TestCloudInitExample(t *testing.T) {
 	runBootCommands(n, example.Runcmd).WantOutput("[kubelet-finalize] Nothing to do")
 }
 
-// runBootCommands lays out the package's hook, runs the commands, and wants a sound node that heals itself.
+// runBootCommands runs the commands with nothing but the binary, and wants a sound node that heals itself.
 func runBootCommands(n *lab.Node, commands []string) lab.Result {
-	n.Shell(`mkdir -p /run/package/kubeadm-finalize
-		mount -t overlay overlay -o lowerdir=/run/package:/usr/share /usr/share`).WantExit(0)
-	const shared = "/run/package/kubeadm-finalize/"
-	n.Write(shared+"hooks/post-init", shippedFile(n.T(), "scripts/hooks/post-init"), 0o755)
-
 	result := n.Exec("sh", "-c", strings.Join(commands, "\n")).WantExit(0)
 	n.WantSound(lab.Pointer)
 	n.Must("systemctl", "is-active", healingTimer)

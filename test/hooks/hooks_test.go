@@ -10,14 +10,19 @@ import (
 	"testing"
 )
 
-// standIn logs its call, and exits with $CODE the first $TIMES times that the call starts with $FAIL; a last "$" stands for its end.
-// Asked for JSON, it prints $DRY_RUN as the field dryRun.
+// standIn logs its call, and exits with $CODE if the call starts with $FAIL; a last "$" stands for its end.
+// When it fails it prints $ERROR. Asked for JSON, it prints $DRY_RUN as the field dryRun, $CHANGES as a changed path,
+// and a warning. It logs the content of a --config that is a file descriptor.
 const standIn = `#!/bin/sh
 call=${0##*/}
-for arg; do call="$call $(printf %s "$arg" | tr ' ' _)"; done
+for arg; do
+	case $arg in --config=/dev/fd/*) arg="--config=<$(cat "${arg#*=}")>" ;; esac
+	call="$call $(printf %s "$arg" | tr ' ' _)"
+done
 echo "$call" >>"$CALLS"
-case $call in *"-o json") printf '{\n  "dryRun": %s,\n  "changed": false\n}\n' "${DRY_RUN:-false}" ;; esac
-case $call\$ in "${FAIL:-none}"*) [ "$(grep -c "^$FAIL" "$CALLS")" -gt "${TIMES:-9}" ] || exit "$CODE" ;; esac
+case $call in *"-o json") printf '{\n  "dryRun": %s,\n  "path": "%s"\n}\n' "${DRY_RUN:-false}" "${CHANGES:-}" ;; esac
+case $call in *"phase preflight"*) echo "[preflight] WARNING: rotation" >&2 ;; esac
+case $call\$ in "${FAIL:-none}"*) echo "${ERROR:-}" >&2 && exit "$CODE" ;; esac
 `
 
 func TestHooks(t *testing.T) {
@@ -32,6 +37,14 @@ func TestHooks(t *testing.T) {
 	upgradeNode := []string{"upgrade", "node", "--", "apt-get", "install", "a b"}
 	configured := []string{"upgrade", "node", "--config=c", "--", "apt-get"}
 	ask := "kubeadm-finalize upgrade node phase preflight --config=c" + inert
+	const kubeletConf = "/etc/kubernetes/kubelet.conf"
+	rehearse := []string{"upgrade", "node", "--dry-run", "--kubeconfig=" + kubeletConf}
+	rehearsal := []string{check, repair + " --dry-run -o json", "kubeadm " + strings.Join(rehearse, " "), "kubeadm-finalize upgrade node --dry-run"}
+	kubeadmFails := func(message, repaired string) []string {
+		return []string{"FAIL=kubeadm upgrade", "CODE=1", "ERROR=" + message, "CHANGES=" + repaired}
+	}
+	piped := slices.Concat([]string{"kubeadm-finalize upgrade node phase preflight --config=<piped>" + inert, repair, "kubeadm upgrade node --config=<piped>"},
+		restart, []string{"kubeadm-finalize upgrade node --config=<piped>"})
 
 	for name, test := range map[string]struct {
 		args, env, calls []string
@@ -39,8 +52,7 @@ func TestHooks(t *testing.T) {
 	}{
 		"init":          {args: []string{"post-init", "--config", "a b"}, calls: []string{phase + " --config a_b"}},
 		"init fails":    {args: []string{"post-init"}, env: []string{"FAIL=kubeadm", "CODE=1"}, calls: []string{phase}, exit: 1},
-		"proven late":   {args: []string{"post-init"}, env: []string{"FAIL=kubeadm", "CODE=3", "TIMES=1"}, calls: []string{phase, "sleep 5", phase}},
-		"never proven":  {args: []string{"post-init"}, env: []string{"FAIL=kubeadm", "CODE=3"}, calls: []string{phase, "sleep 5", phase, "sleep 15", phase, "sleep 30", phase}, exit: 3},
+		"not proven":    {args: []string{"post-init"}, env: []string{"FAIL=kubeadm", "CODE=3"}, calls: []string{phase}, exit: 3},
 		"node":          {args: upgradeNode, calls: node},
 		"repair fails":  {args: upgradeNode, env: []string{"FAIL=" + repair, "CODE=3"}, calls: node[:2], exit: 3},
 		"kubeadm fails": {args: upgradeNode, env: []string{"FAIL=kubeadm upgrade", "CODE=1"}, calls: node[:3], exit: 1},
@@ -53,31 +65,39 @@ func TestHooks(t *testing.T) {
 		"another root":  {args: []string{"upgrade", "node", "--rootfs=/mnt"}, exit: 1},
 		"dry run": {
 			args:  []string{"upgrade", "node", "--dry-run", "--", "apt-get"},
-			calls: []string{check, repair + " --dry-run", "kubeadm upgrade node --dry-run", "kubeadm-finalize upgrade node --dry-run"},
+			calls: []string{check, repair + " --dry-run -o json", "kubeadm upgrade node --dry-run", "kubeadm-finalize upgrade node --dry-run"},
 		},
 		"dry run by configuration": {
 			args: configured, env: []string{"DRY_RUN=true"},
-			calls: []string{ask, repair + " --dry-run", "kubeadm upgrade node --config=c --dry-run", "kubeadm-finalize upgrade node --config=c --dry-run"},
+			calls: []string{ask, repair + " --dry-run -o json", "kubeadm upgrade node --config=c --dry-run", "kubeadm-finalize upgrade node --config=c --dry-run"},
 		},
 		"the flag wins over the configuration": {
 			args: []string{"upgrade", "node", "--config=c", "--dry-run=false"}, env: []string{"DRY_RUN=true"},
-			calls: slices.Concat([]string{ask, repair, "kubeadm upgrade node --config=c --dry-run=false"},
+			calls: slices.Concat([]string{ask, repair, "kubeadm upgrade node --dry-run=false --config=c"},
 				restart, []string{"kubeadm-finalize upgrade node --config=c --dry-run=false"}),
 		},
-		"unreadable configuration": {args: configured, env: []string{"FAIL=" + ask, "CODE=1"}, calls: []string{ask}, exit: 1},
-		"no answer":                {args: configured, env: []string{"DRY_RUN=null"}, calls: []string{ask}, exit: 1},
+		"dry run before the repair of kubelet.conf": {args: rehearse, env: kubeadmFails("Unauthorized", kubeletConf), calls: rehearsal},
+		"dry run before the repair of the store":    {args: rehearse, env: kubeadmFails("Unauthorized", "/pki/kubelet-client-current.pem"), calls: rehearsal},
+		"dry run with another failure":              {args: rehearse, env: kubeadmFails("unknown flag", kubeletConf), calls: rehearsal[:3], exit: 1},
+		"dry run with another repair":               {args: rehearse, env: kubeadmFails("Unauthorized", "/etc/kubernetes/pki/ca.crt"), calls: rehearsal[:3], exit: 1},
+		"dry run of a repair that fails":            {args: rehearse, env: []string{"FAIL=" + repair, "CODE=1"}, calls: rehearsal[:2], exit: 1},
+		"configuration on standard input":           {args: []string{"upgrade", "node", "--config", "/dev/stdin"}, calls: piped},
+		"configuration from a pipe":                 {args: []string{"upgrade", "node", "--config=/dev/fd/3"}, calls: piped},
+		"no configuration":                          {args: []string{"upgrade", "node", "--config"}, exit: 1},
+		"unreadable configuration":                  {args: configured, env: []string{"FAIL=" + ask, "CODE=1"}, calls: []string{ask}, exit: 1},
+		"no answer":                                 {args: configured, env: []string{"DRY_RUN=null"}, calls: []string{ask}, exit: 1},
 		"flags": {
 			args: []string{"upgrade", "apply", "v1.34.3", "-y", "--config", "a b", "--certificate-renewal=false"},
 			env:  []string{"KUBEADM_FINALIZE_ARGS=--timeout 5m"},
 			calls: slices.Concat([]string{
-				"kubeadm-finalize upgrade apply phase preflight --timeout 5m --config=a_b --certificate-renewal=false" + inert,
-				repair + " --timeout 5m", "kubeadm upgrade apply v1.34.3 -y --config a_b --certificate-renewal=false",
-			}, restart, []string{"kubeadm-finalize upgrade apply --timeout 5m --config=a_b --certificate-renewal=false"}),
+				"kubeadm-finalize upgrade apply phase preflight --timeout 5m --certificate-renewal=false --config=a_b" + inert,
+				repair + " --timeout 5m", "kubeadm upgrade apply v1.34.3 -y --certificate-renewal=false --config=a_b",
+			}, restart, []string{"kubeadm-finalize upgrade apply --timeout 5m --certificate-renewal=false --config=a_b"}),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			for _, program := range []string{"kubeadm-finalize", "kubeadm", "systemctl", "apt-get", "sleep"} {
+			for _, program := range []string{"kubeadm-finalize", "kubeadm", "systemctl", "apt-get"} {
 				if err := os.WriteFile(filepath.Join(dir, program), []byte(standIn), 0o755); err != nil {
 					t.Fatal(err)
 				}
@@ -85,11 +105,29 @@ func TestHooks(t *testing.T) {
 			log := filepath.Join(dir, "calls")
 			cmd := exec.CommandContext(t.Context(), "../../scripts/hooks/"+test.args[0], test.args[1:]...)
 			cmd.Env = append([]string{"PATH=" + dir + ":/usr/bin:/bin", "CALLS=" + log}, test.env...)
+			cmd.Stdin, cmd.ExtraFiles = strings.NewReader("piped"), []*os.File{pipeWith(t, "piped")}
 			output, err := cmd.CombinedOutput()
 			calls, _ := os.ReadFile(log)
 			if got := strings.TrimSpace(string(calls)); got != strings.Join(test.calls, "\n") || cmd.ProcessState.ExitCode() != test.exit {
 				t.Errorf("want exit %d after %q\ngot %v after\n%s\noutput:\n%s", test.exit, test.calls, err, got, output)
 			}
+			if strings.Contains(string(calls), "phase preflight") && !strings.Contains(string(output), "[preflight] WARNING") {
+				t.Errorf("the preflight phase's warning is not shown in:\n%s", output)
+			}
 		})
 	}
+}
+
+// pipeWith returns the reading end of a pipe that holds text.
+func pipeWith(t *testing.T, text string) *os.File {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { reader.Close() })
+	defer writer.Close()
+	if _, err := writer.WriteString(text); err != nil {
+		t.Fatal(err)
+	}
+	return reader
 }

@@ -1,6 +1,7 @@
 # Brings back many expired workers with one short-lived token. The inventory needs the groups
 # control_plane and workers, and the workers need kubeadm-finalize:
-#   ansible-playbook -i INVENTORY ansible-recover.yaml
+#   ansible-playbook -i INVENTORY ansible-recover.yaml [--check]
+# With --check it creates no token, and fails on the workers that do not work.
 - name: Recover workers whose certificates have expired
   hosts: workers
   become: true
@@ -9,6 +10,17 @@
     token_host: "{{ groups['control_plane'] | first }}"
     token_ttl: 15m
   tasks:
+    - name: Check that the node works
+      ansible.builtin.command:
+        argv: ["{{ kubeadm_finalize_path | default('kubeadm-finalize') }}", run, phase, preflight, --dry-run]
+      when: ansible_check_mode
+      check_mode: false
+      changed_when: false
+
+    - name: End a check here
+      ansible.builtin.meta: end_play
+      when: ansible_check_mode
+
     - name: Create a bootstrap token
       ansible.builtin.command:
         argv: [kubeadm, token, create, --ttl, "{{ token_ttl }}", --description, recovery of expired workers]

@@ -22,3 +22,11 @@
       check_mode: false
       register: finalize
       changed_when: finalize.stdout != '' and (finalize.stdout | from_json).changed
+
+    # A dry run succeeds on a broken node that the real run would repair. This task only looks.
+    - name: Check that the node works
+      ansible.builtin.command:
+        argv: ["{{ kubeadm_finalize_path | default('kubeadm-finalize') }}", run, phase, preflight, --dry-run]
+      when: ansible_check_mode
+      check_mode: false
+      changed_when: false

@@ -1,4 +1,4 @@
-# For Cluster API, with the kubeadm-finalize package in the machine image. The same list goes in a
+# For Cluster API, with the kubeadm-finalize binary in the machine image. The same list goes in a
 # KubeadmControlPlane, under spec.kubeadmConfigSpec. Before Cluster API 1.11 the version is v1beta1.
 apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate
@@ -11,4 +11,4 @@ spec:
         - kubeadm-finalize install
         # Cluster API never sees this exit code: the machine counts as bootstrapped as soon as kubeadm has succeeded.
         # As the last command, it decides what "cloud-init status" says.
-        - /usr/share/kubeadm-finalize/hooks/post-init
+        - kubeadm-finalize init phase kubelet-finalize all
