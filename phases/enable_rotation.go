@@ -8,10 +8,17 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
+const enableRotationPhase = "enable-client-cert-rotation"
+
 // enableRotation points kubelet.conf at the certificate that the kubelet rotates.
 func enableRotation(p *plan.Plan, c *kubelet.Change) error {
 	facts := p.Facts
 	if !facts.Kubelet.Rotation {
+		// In any larger selection, embed-client-cert serves this node.
+		if p.Policy.NamedPhase == kubelet.Phase+"/"+enableRotationPhase {
+			p.Note(kubelet.Phase, fmt.Sprintf("Leaving %q as it is, because client certificate rotation is %s; the phase for this node is embed-client-cert",
+				facts.Node.Kubeconfig.Path, facts.DescribeRotation()))
+		}
 		return nil
 	}
 	if err := useBest(p, c); err != nil {

@@ -24,7 +24,7 @@ func KubeletFinalize() kubeadm.Phase {
 			{Name: "remove-expired-cert", Short: "Retire a certificate in the kubelet's store that cannot work", Run: onClient(removeExpiredCert)},
 			{Name: "rebootstrap", Short: "Get a new certificate for a node that has no usable one", Run: onClient(rebootstrap)},
 			{
-				Name:    "enable-client-cert-rotation",
+				Name:    enableRotationPhase,
 				Aliases: []string{"experimental-cert-rotation"},
 				Short:   "With rotation on, point kubelet.conf at the certificate that the kubelet rotates",
 				Run:     onClient(enableRotation),

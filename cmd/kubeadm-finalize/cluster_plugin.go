@@ -11,17 +11,12 @@ const (
 	pluginName = "kubectl finalize"
 )
 
-// keepClusterCommands is for when kubectl has found the program under a plugin's name. A plugin runs on a
+// addPluginCommands is for when kubectl has found the program under a plugin's name. A plugin runs on a
 // workstation, so the commands that work on this machine's kubelet are left out, and "status" is the cluster's.
-func keepClusterCommands(root *cobra.Command, a *app) {
-	for _, cmd := range append([]*cobra.Command{}, root.Commands()...) {
-		if name := cmd.Name(); name != "cluster" && name != "version" {
-			root.RemoveCommand(cmd)
-		}
-	}
+func addPluginCommands(root *cobra.Command, a *app) {
 	status := newClusterStatusCommand(a)
 	status.Example = strings.ReplaceAll(status.Example, " cluster status", " status")
-	root.AddCommand(status)
+	root.AddCommand(status, newClusterCommand(a))
 	root.CompletionOptions.DisableDefaultCmd = true // kubectl asks scripts/release/kubectl_complete-finalize instead
 }
 

@@ -10,6 +10,18 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 )
 
+// Help lists the commands in the order in which they are added: the main ones first, and phases as they run.
+func init() { cobra.EnableCommandSorting = false }
+
+// addCommandGroup adds commands to root, to be listed under a title of their own.
+func addCommandGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
+}
+
 // maxUngroupedFlags is the longest list of flags that is easier to read without headings.
 const maxUngroupedFlags = 12
 

@@ -1,23 +1,41 @@
 package main
 
 import (
+	"slices"
+	"time"
+
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
 )
 
+// initTimeout leaves time for the kubelet's first certificate, and for a load balancer that has yet to see a new API server.
+const initTimeout = 5 * time.Minute
+
+// listedInitFlags are those that a new node needs. The other flags of "run" work too, but help leaves them out.
+var listedInitFlags = []string{"cert-dir", configFlag, "dry-run", "output", "skip-phases", "timeout"}
+
 func newInitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
-		Short: "Stand in for kubeadm's kubelet-finalize phase, after \"kubeadm init\" or \"kubeadm join\"",
+		Short: `Stand in for kubeadm's kubelet-finalize phase, after "kubeadm init" or "kubeadm join"`,
+		Long: `Stand in for kubeadm's kubelet-finalize phase, after "kubeadm init" or "kubeadm join".
+
+It does not set up a cluster. It waits for the kubelet's first certificate and for the API server,
+and exits 0 once it has seen the node working. It also accepts the flags of "run".`,
 		Example: `  kubeadm init --skip-phases=kubelet-finalize
-  kubeadm-finalize init phase kubelet-finalize all`,
+  kubeadm-finalize init phase kubelet-finalize all
+
+  # All phases but one
+  kubeadm-finalize init --skip-phases=kubelet-finalize/rebootstrap`,
 	}
-	flags := &repairFlags{}
+	flags := &repairFlags{kubeadmPhases: kubeadmInitPhases}
 	flags.policy.Occasion = plan.AfterInit
-	bindPhases(a, cmd, flags, phases.KubeletFinalize(), unlisted(phases.ControlPlane()))
-	// By itself "init" would read as setting up a cluster, which is kubeadm's job.
-	cmd.Args, cmd.RunE = nil, requireSubcommand
+	// The preflight phase holds a run that skips all others to the same exit codes.
+	bindPhases(a, cmd, flags, unlisted(phases.Preflight()), phases.KubeletFinalize(), unlisted(phases.ControlPlane()))
+	flags.timeout, cmd.Flags().Lookup("timeout").DefValue = initTimeout, initTimeout.String()
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(listedInitFlags, flag.Name) })
 	return cmd
 }

@@ -54,6 +54,11 @@ func decodeText(stream io.Reader) io.Reader {
 
 // awaitInput runs a read of standard input, and gives up when ctx ends, since the read may never.
 func awaitInput(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
+	return awaitRead(ctx, inputName(standardInput), read)
+}
+
+// awaitRead is awaitInput for any pipe.
+func awaitRead(ctx context.Context, name string, read func() ([]byte, error)) ([]byte, error) {
 	type result struct {
 		data []byte
 		err  error
@@ -61,12 +66,12 @@ func awaitInput(ctx context.Context, read func() ([]byte, error)) ([]byte, error
 	done := make(chan result, 1)
 	go func() {
 		data, err := read()
-		done <- result{data, hostfs.PathError("read", inputName(standardInput), err)}
+		done <- result{data, hostfs.PathError("read", name, err)}
 	}()
 	select {
 	case read := <-done:
 		return read.data, read.err
 	case <-ctx.Done():
-		return nil, fmt.Errorf("still waiting for standard input: %w", context.Cause(ctx))
+		return nil, fmt.Errorf("still waiting for %s: %w", name, context.Cause(ctx))
 	}
 }

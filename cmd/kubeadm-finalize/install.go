@@ -12,6 +12,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -30,7 +31,7 @@ Run it on every node. Control-plane nodes then renew in turns.`,
   kubeadm-finalize install --dry-run`,
 	}
 	cmd.Flags().BoolVar(&renewControlPlane, controlPlaneFlag, true, "Also renew the control plane, whenever this node has one; a repeated install keeps your choice")
-	bindInstallation(a, cmd, func(ctx context.Context, options install.Options) error {
+	bindInstallation(a, cmd, func(ctx context.Context, options install.Options, result *api.InstallResult) error {
 		program, err := os.ReadFile("/proc/self/exe")
 		if err != nil {
 			return remedy.With(fmt.Errorf("this program cannot read itself: %w", err), "mount /proc, then run this again")
@@ -44,6 +45,7 @@ Run it on every node. Control-plane nodes then renew in turns.`,
 		}
 		// The control plane is left out, since it is unprotected only where somebody has chosen that.
 		protection := a.protection(options.Root).Check(ctx)
+		result.Protection = &protection
 		if !protection.Protected {
 			return remedy.With(fmt.Errorf("%w: protected: %s", install.ErrPartial, protection), cmp.Or(protection.Remedy, "correct that, then run this again"))
 		}
@@ -60,7 +62,7 @@ func newUninstallCommand(a *app) *cobra.Command {
 		Example: `  kubeadm-finalize uninstall --dry-run
   kubeadm-finalize uninstall`,
 	}
-	bindInstallation(a, cmd, func(ctx context.Context, options install.Options) error {
+	bindInstallation(a, cmd, func(ctx context.Context, options install.Options, _ *api.InstallResult) error {
 		err := install.Uninstall(ctx, options)
 		if err == nil && options.Root.Exists(journal.Dir) {
 			options.Say(fmt.Sprintf("The backups that are listed in %q stay. They hold private keys, and kubeadm reset removes them", journal.Dir+"/backups"))
@@ -71,16 +73,29 @@ func newUninstallCommand(a *app) *cobra.Command {
 }
 
 // bindInstallation gives the two commands what they share.
-func bindInstallation(a *app, cmd *cobra.Command, work func(context.Context, install.Options) error) {
-	options := install.Options{Say: func(text string) { api.Progress{Out: a.stdout}.Say(cmd.Name(), text) }}
+func bindInstallation(a *app, cmd *cobra.Command, work func(context.Context, install.Options, *api.InstallResult) error) {
+	var options install.Options
+	var output format
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "List what would be done, and change nothing")
+	output.addFlag(cmd.Flags())
 	cmd.Args = noArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if options.Root, err = a.root(); err != nil {
-			return err
-		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), repair.DefaultTimeout)
 		defer cancel()
-		return work(ctx, options)
+		progress := api.Progress{Out: a.stdout}
+		if output.name == formatJSON {
+			progress.Out = a.stderr
+		}
+		result := api.InstallResult{Header: api.NewHeader("InstallResult"), DryRun: options.DryRun, Changes: []api.Change{}}
+		options.Say = func(text string) { progress.Say(cmd.Name(), text) }
+		options.OnChange = func(change api.Change) { result.Changed, result.Changes = true, append(result.Changes, change) }
+		if options.Root, err = a.root(); err == nil {
+			err = work(ctx, options, &result)
+		}
+		if output.name == formatJSON {
+			result.Error = api.NewFailure(err)
+			_ = report.JSON(a.stdout, result) // the exit code must tell what became of the node, not of the pipe
+		}
+		return err
 	}
 }

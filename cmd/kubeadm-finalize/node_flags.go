@@ -12,7 +12,6 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/kubeadmconfig"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -21,7 +20,7 @@ import (
 // nodeFlags say which node to look at. Every command that reads the kubelet's credential has them.
 type nodeFlags struct {
 	settings      survey.Surveyor
-	kubeadmConfig string
+	kubeadmConfig kubeadmFile
 	timeout       time.Duration
 	// configDryRun is kubeadm's dryRun field, known once surveyor has read the file.
 	configDryRun bool
@@ -33,7 +32,7 @@ func (n *nodeFlags) add(flags *pflag.FlagSet) {
 	flags.DurationVar(&n.timeout, "timeout", repair.DefaultTimeout, "The longest that the whole command may take")
 	flags.StringVar(&s.NodeName, "node-name", "", "The node's name, where it cannot be determined or has changed")
 	flags.Var((*days)(&s.RenewBefore), "renew-before", "With rotation off, renew this long before expiry, such as 30d or 720h (default: at 70% of the lifetime)")
-	flags.StringVar(&n.kubeadmConfig, "config", "", "Path to a kubeadm configuration file")
+	flags.Var(&n.kubeadmConfig, configFlag, "Path to a kubeadm configuration file, which may be a pipe")
 	flags.StringVar(&s.Node.PKIDir, "cert-dir", "", `The directory of the cluster's CA (default "/etc/kubernetes/pki")`)
 	flags.StringVar(&s.Node.APIServer, "api-server", "", "The API server's URL, if kubelet.conf is lost, or names a local proxy that is down with the kubelet")
 	flags.StringVar(&s.Launch.KubeletConfig, "kubelet-config", "", "The kubelet's --config, where it cannot be determined")
@@ -63,10 +62,10 @@ func (n *nodeFlags) surveyor(a *app) (survey.Surveyor, error) {
 	for _, path := range []*string{&s.Node.PKIDir, &s.Launch.KubeletConfig, &s.Launch.KubeletCertDir, &s.Launch.Kubeconfig} {
 		*path = nodePath(s.Root, *path)
 	}
-	if n.kubeadmConfig == "" {
+	if n.kubeadmConfig.path == "" {
 		return s, nil
 	}
-	config, err := kubeadmconfig.Read(s.Root, nodePath(s.Root, n.kubeadmConfig))
+	config, err := n.kubeadmConfig.read(s.Root)
 	if s.Node.PKIDir == "" {
 		s.Node.PKIDir = config.CertificatesDir
 	}
@@ -77,11 +76,14 @@ func (n *nodeFlags) surveyor(a *app) (survey.Surveyor, error) {
 
 // bound applies --timeout.
 func (n *nodeFlags) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, n.timeout, remedy.With(fmt.Errorf("the --timeout of %s has passed", n.timeout), "run this again, with a longer --timeout if need be"))
+	return context.WithTimeoutCause(ctx, n.timeout-n.kubeadmConfig.waited(), remedy.With(fmt.Errorf("the --timeout of %s has passed", n.timeout), "run this again, with a longer --timeout if need be"))
 }
 
 func (a *app) root() (hostfs.Root, error) {
 	root, err := hostfs.New(a.rootfs)
+	if a.verbosity > 0 {
+		root = root.WithTrace(func(text string) { a.trace(readTopic, text) })
+	}
 	return root, remedy.With(err, "give --rootfs a directory that holds a node's files")
 }
 

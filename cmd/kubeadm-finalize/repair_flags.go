@@ -37,6 +37,8 @@ type repairFlags struct {
 	tokenFile       string
 	certificateFile string
 	caFile          string
+	// kubeadmPhases are those of kubeadm's command of the same name, which --skip-phases may list too.
+	kubeadmPhases []string
 
 	renewNow, renewControlPlane, unattended, beforeStart bool
 }

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"context"
+	"errors"
+	"strconv"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
@@ -11,21 +15,40 @@ import (
 func newRollbackCommand(a *app) *cobra.Command {
 	var flags changeFlags
 	var list bool
+	number := repair.NewestBackup
 	cmd := &cobra.Command{
-		Use:   "rollback",
-		Short: "Restore the last backup, if the kubelet would start and authenticate from it now",
-		Example: `  kubeadm-finalize rollback --list
-  kubeadm-finalize rollback`,
-		Args: noArgs,
+		Use:   "rollback [NUMBER]",
+		Short: "Restore a backup, if the kubelet would start and authenticate from it now",
+		Example: `  # Restore the newest backup
+  kubeadm-finalize rollback
+
+  # List the backups with their numbers, then restore one of them
+  kubeadm-finalize rollback --list
+  kubeadm-finalize rollback 3`,
+		// It does not repeat a bad argument, which may be a misplaced token.
+		Args: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) == 0 {
+				return nil
+			}
+			if list {
+				return usageError(cmd, errors.New("--list shows all backups, and takes no number"))
+			}
+			if number, err = strconv.Atoi(args[0]); err != nil || number < 1 || len(args) > 1 {
+				return usageError(cmd, errors.New(`"rollback" takes at most one argument, the number of a backup from "rollback --list"`))
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if list {
 				return listBackups(a, flags.output)
 			}
-			return flags.do(cmd.Context(), a, repair.Rollback)
+			return flags.do(cmd.Context(), a, func(ctx context.Context, options repair.Options) (repair.Outcome, error) {
+				return repair.RollbackTo(ctx, options, number)
+			})
 		},
 	}
 	flags.add(cmd.Flags())
-	cmd.Flags().BoolVar(&list, "list", false, "List the backups, newest first, and change nothing")
+	cmd.Flags().BoolVar(&list, "list", false, "List the backups with their numbers, newest first, and change nothing")
 	return cmd
 }
 

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	cliflag "k8s.io/component-base/cli/flag"
-	"k8s.io/klog/v2"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -17,7 +16,9 @@ import (
 // app is what all commands share.
 type app struct {
 	process
-	rootfs string
+	rootfs    string
+	verbosity int
+	tracing   sync.Mutex
 	// The flags of the two commands that the units run.
 	runFlags    repairFlags
 	statusFlags statusFlags
@@ -31,19 +32,26 @@ func (a *app) newRootCommand() *cobra.Command {
 		Short: "Keep the kubelet's client certificate working, and repair it when it is not",
 		Long: `Keep the kubelet's client certificate working, and repair it when it is not.
 
+Use it as a hook after "kubeadm init" or "kubeadm join", as a step in an upgrade, or by hand.
+
 Exit codes:
-  0  healthy, repaired, nothing to do, or managed by something else
-  1  failed or refused; the kubelet's files are as they were
+  0  the node was seen working; with --offline or --rootfs, its files are in order
+  1  failed or refused, or the node does not work; the kubelet's files are as they were
   2  "status" found something that needs action
-  3  changed, but not proven`,
-		Example: `  # See what is wrong with this node, then repair it
+  3  changed, but not proven; from "status", not checked`,
+		Example: `  # After "kubeadm init" or "kubeadm join"
+  kubeadm-finalize init phase kubelet-finalize all
+
+  # After "kubeadm upgrade" and the kubelet's own upgrade
+  kubeadm-finalize upgrade node
+
+  # By hand: see what is wrong with this node, then run all phases, or only some
   kubeadm-finalize status
   kubeadm-finalize run
-
-  # Have it renew its certificates by itself from now on
-  kubeadm-finalize install`,
-		SilenceErrors: true,
-		SilenceUsage:  true,
+  kubeadm-finalize run --skip-phases=kubelet-finalize/rebootstrap`,
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) { a.beforeCommand(cmd) },
+		SilenceErrors:    true,
+		SilenceUsage:     true,
 	}
 	root.SetArgs(a.args[1:])
 	root.SetIn(a.stdin)
@@ -52,32 +60,29 @@ Exit codes:
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	root.SetFlagErrorFunc(usageError)
 	root.PersistentFlags().StringVar(&a.rootfs, "rootfs", "", "Treat this directory as the node's root; no path or link leaves it")
-	addVerbosityFlags(root)
+	a.addVerbosityFlags(root)
 
-	root.AddCommand(
-		newStatusCommand(a),
-		newRunCommand(a),
-		newInstallCommand(a),
-		newUninstallCommand(a),
-		newInitCommand(a),
-		newUpgradeCommand(a),
-		newRollbackCommand(a),
-		newCertsCommand(a),
-		newCACommand(a),
-		newClusterCommand(a),
-		newAgentCommand(a),
-		newVersionCommand(a),
-	)
 	asPlugin := filepath.Base(a.args[0]) == pluginFile
 	if asPlugin {
-		keepClusterCommands(root, a)
+		addPluginCommands(root, a)
+	} else {
+		addCommandGroup(root, "Main Commands:", newInitCommand(a), newUpgradeCommand(a), newRunCommand(a), newStatusCommand(a))
+		addCommandGroup(root, "Node Commands:", newInstallCommand(a), newUninstallCommand(a), newRollbackCommand(a), newCertsCommand(a))
+		addCommandGroup(root, "Cluster Commands:", newClusterCommand(a), newCACommand(a), newAgentCommand(a))
 	}
+	root.AddCommand(newVersionCommand(a))
 	groupFlagsInHelp(root)
 	visit(root, addMissingExample)
 	if asPlugin {
 		renameAsPlugin(root)
 	}
 	return root
+}
+
+// beforeCommand runs once the flags are parsed. A command with a PersistentPreRun of its own must call it.
+func (a *app) beforeCommand(cmd *cobra.Command) {
+	a.traceRequests(cmd)
+	a.readPipedConfig(cmd)
 }
 
 // visit calls do for cmd and for every command below it.
@@ -95,16 +100,6 @@ func addMissingExample(cmd *cobra.Command) {
 		leaf = leaf.Commands()[0]
 	}
 	cmd.Example = cmp.Or(leaf.Example, "  "+leaf.CommandPath())
-}
-
-// addVerbosityFlags takes kubeadm's logging flags. They are not passed to klog, because at high
-// levels client-go logs requests whole.
-func addVerbosityFlags(root *cobra.Command) {
-	flags := root.PersistentFlags()
-	flags.IntP("v", "v", 0, "Accepted for compatibility with kubeadm")
-	flags.String("vmodule", "", "Accepted for compatibility with kubeadm")
-	flags.Lookup("v").Hidden, flags.Lookup("vmodule").Hidden = true, true
-	klog.SetLogger(logr.Discard())
 }
 
 func usageError(cmd *cobra.Command, err error) error {

@@ -51,9 +51,11 @@ func bindPhases(a *app, cmd *cobra.Command, flags *repairFlags, list ...kubeadm.
 		each.Flags().AddFlagSet(inherited)
 		each.RunE = func(each *cobra.Command, _ []string) error {
 			selection := runner.Options
+			selection.SkipPhases = withoutKubeadmPhases(selection.SkipPhases, flags.kubeadmPhases, list)
 			// As in "run phase kubelet-finalize all", whose name for the runner is "kubelet-finalize".
 			if path, isPhase := strings.CutPrefix(each.CommandPath(), cmd.CommandPath()+" phase "); isPhase {
 				selection.FilterPhases = []string{strings.ReplaceAll(strings.TrimSuffix(path, " all"), " ", "/")}
+				flags.policy.NamedPhase = selection.FilterPhases[0]
 			}
 			return flags.repair(each.Context(), a, list, selection)
 		}

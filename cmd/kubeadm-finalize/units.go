@@ -173,7 +173,7 @@ func (p parsedCommand) inspectRun(ctx context.Context, role install.Role) (renew
 	case r.policy.DryRun:
 		return false, errors.New("with --dry-run nothing is renewed")
 	case r.configDryRun:
-		return false, fmt.Errorf("%s sets dryRun, so nothing is renewed", r.kubeadmConfig)
+		return false, fmt.Errorf("%s sets dryRun, so nothing is renewed", r.kubeadmConfig.path)
 	case options.Surveyor.Offline:
 		return false, errors.New("with --offline no certificate can be requested")
 	case r.timeout < shortestUsefulTimeout:

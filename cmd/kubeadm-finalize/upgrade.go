@@ -31,20 +31,24 @@ func newUpgradeSubcommand(a *app, name string, section upgradeSection) *cobra.Co
 		Long: `Repair and renew the kubelet's credential, after "kubeadm upgrade" and the kubelet's own upgrade.
 
 kubeadm renews every kubeconfig but the kubelet's. This does what "run" does, renews the kubelet's
-certificate now, and warns if the upgrade has changed the rotation setting.`,
+certificate now, and warns if the upgrade has changed the rotation setting. The other flags of
+"kubeadm upgrade" are accepted, and have no effect.`,
 		Example: `  kubeadm-finalize upgrade node
 
   # The same, spelt as for kubeadm; the version and -y make no difference
   kubeadm-finalize upgrade apply v1.34.3 -y`,
 	}
-	flags := &repairFlags{}
+	flags := &repairFlags{kubeadmPhases: kubeadmUpgradePhases}
 	flags.policy.Occasion = plan.AfterUpgrade
 	// Before bindPhases, which hands the flags on to the phases.
 	cmd.Flags().BoolVar(&flags.renewNow, renewalFlag, true, "Renew the kubelet's certificate now, even if it is not due")
-	cmd.Flags().BoolP("yes", "y", false, "Accepted for compatibility with kubeadm; nothing asks for confirmation")
+	addKubeadmUpgradeFlags(cmd.Flags())
 	bindPhases(a, cmd, flags, phases.Preflight(), phases.KubeletFinalize(), unlisted(phases.ControlPlane()))
 	cmd.Args = versionOrNoArgs
-	cmd.PersistentPreRun = func(called *cobra.Command, _ []string) { followUpgradeConfiguration(a, called, flags, section) }
+	cmd.PersistentPreRun = func(called *cobra.Command, _ []string) {
+		a.beforeCommand(called)
+		followUpgradeConfiguration(a, called, flags, section)
+	}
 	return cmd
 }
 
@@ -63,10 +67,10 @@ func versionOrNoArgs(cmd *cobra.Command, args []string) error {
 // be read is left for the run to report, in the output format that was asked for.
 func followUpgradeConfiguration(a *app, called *cobra.Command, flags *repairFlags, section upgradeSection) {
 	root, err := a.root()
-	if err != nil || flags.kubeadmConfig == "" {
+	if err != nil || flags.kubeadmConfig.path == "" {
 		return
 	}
-	config, _ := kubeadmconfig.Read(root, nodePath(root, flags.kubeadmConfig))
+	config, _ := flags.kubeadmConfig.read(root)
 	upgrade := section(config)
 	if !called.Flags().Changed(renewalFlag) {
 		flags.renewNow = !upgrade.SkipRenewal

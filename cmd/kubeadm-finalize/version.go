@@ -7,10 +7,14 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
+
+// formatShort prints the version alone, as in "kubeadm version".
+const formatShort = "short"
 
 // The Makefile sets these. "go install" does not, but records them in the build information.
 var version, commit string
@@ -23,14 +27,24 @@ func newVersionCommand(a *app) *cobra.Command {
 		Args:  noArgs,
 		RunE: func(*cobra.Command, []string) error {
 			info := readVersion()
-			if output.name == formatJSON {
+			switch output.name {
+			case formatJSON:
 				return report.JSON(a.stdout, info)
+			case formatYAML:
+				text, err := yaml.Marshal(info)
+				if err == nil {
+					_, err = a.stdout.Write(text)
+				}
+				return err
+			case formatShort:
+				_, err := fmt.Fprintln(a.stdout, info.Version)
+				return err
 			}
 			_, err := fmt.Fprintf(a.stdout, "kubeadm-finalize %s (commit %s, %s, %s)\n", info.Version, info.Commit, info.GoVersion, info.Platform)
 			return err
 		},
 	}
-	output.addFlag(cmd.Flags())
+	output.addFlag(cmd.Flags(), formatYAML, formatShort)
 	return cmd
 }
 

@@ -129,6 +129,18 @@ type Change struct {
 	Path   string `json:"path"`
 }
 
+// InstallResult is the output of "install" and "uninstall".
+type InstallResult struct {
+	Header
+	DryRun bool `json:"dryRun"`
+	// Changed says that a file was changed, or the timer started or stopped; in a dry run, that a file would be changed.
+	Changed bool     `json:"changed"`
+	Changes []Change `json:"changes"`
+	// Protection is the state after an "install". It is absent after a dry run or an "uninstall".
+	Protection *Protection `json:"protection,omitempty"`
+	Error      *Failure    `json:"error,omitempty"`
+}
+
 // BackupList is the output of "rollback --list". It holds no file content, which includes keys.
 type BackupList struct {
 	Header
@@ -137,6 +149,7 @@ type BackupList struct {
 
 // Backup is one row of the list.
 type Backup struct {
+	Number     int       `json:"number"` // the argument of "rollback"
 	Path       string    `json:"path"`
 	Time       time.Time `json:"time"`
 	RolledBack bool      `json:"rolledBack"`

@@ -44,6 +44,7 @@ func NewClient(config *rest.Config, clock func() time.Time) (*Client, error) {
 	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
 	config.QPS = -1 // only a few requests are ever under way at once, which is limit enough
 	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(kube.TraceRequests)
 	config.Wrap(kube.LimitReplies(maxReply))
 	config.Wrap(client.Clock.Wrap)
 	connection, err := rest.HTTPClientFor(config)

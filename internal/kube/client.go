@@ -64,6 +64,7 @@ func (e Endpoint) Config(identity Identity) (*rest.Config, error) {
 	proxy, err := e.Proxy()
 	config := newConfig(e, identity)
 	config.Dial, config.Proxy = machine.Dial, http.ProxyURL(proxy)
+	config.Wrap(TraceRequests)
 	return config, err
 }
 
@@ -136,7 +137,7 @@ func (c *Client) connect(config *rest.Config) error {
 	if proxy != nil || net.ParseIP(c.endpoint.Host()) == nil {
 		timeout += machine.LookupTimeout
 	}
-	wrapped, err := rest.HTTPWrappersForConfig(config, LimitReplies(MaxNodeReply)(c.clock.Wrap(c.transport)))
+	wrapped, err := rest.HTTPWrappersForConfig(config, LimitReplies(MaxNodeReply)(c.clock.Wrap(TraceRequests(c.transport))))
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,7 @@ func (r Root) Entry(path string) (Entry, error) {
 		return Entry{}, err
 	}
 	entry, err := r.entryAt(host)
+	r.traceEntry(path, entry, err)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Entry{Kind: Absent}, nil
 	}

@@ -18,7 +18,8 @@ func (r Root) With(path string, entry Entry) (Root, error) {
 	view := overlay{}
 	maps.Copy(view, r.overlay)
 	view[host] = entry
-	return Root{dir: r.dir, overlay: view}, nil
+	r.overlay = view
+	return r, nil
 }
 
 // overlay holds imagined entries by host path, in front of the disk. It is a securejoin.VFS.

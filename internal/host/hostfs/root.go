@@ -41,6 +41,7 @@ func (TooLargeError) Is(target error) bool { return target == ErrTooLarge }
 type Root struct {
 	dir     string // empty for "/"
 	overlay overlay
+	trace   func(text string) // nil unless WithTrace has set it
 }
 
 // New returns the file system below dir. An empty dir means "/".
@@ -140,17 +141,19 @@ func (r Root) IsPartial() bool { return !r.IsHost() && !r.Exists("/etc/passwd") 
 func (r Root) ReadFile(path string) ([]byte, error) { return r.ReadFileUpTo(path, MaxFileSize) }
 
 // ReadFileUpTo is ReadFile with another limit, in bytes.
-func (r Root) ReadFileUpTo(path string, limit int) ([]byte, error) {
+func (r Root) ReadFileUpTo(path string, limit int) (data []byte, err error) {
+	defer func() { r.traceRead(path, len(data), "bytes", err) }()
 	host, info, err := r.find("read", path)
 	if err != nil {
 		return nil, err
 	}
-	data, err := r.readRegular(host, info, limit)
+	data, err = r.readRegular(host, info, limit)
 	return data, PathError("read", path, err)
 }
 
 // ReadDir lists a directory in lexical order, and refuses one with more than limit entries.
-func (r Root) ReadDir(path string, limit int) ([]fs.DirEntry, error) {
+func (r Root) ReadDir(path string, limit int) (entries []fs.DirEntry, err error) {
+	defer func() { r.traceRead(path, len(entries), "entries", err) }()
 	host, err := r.HostPath(path)
 	if err != nil {
 		return nil, err
@@ -160,7 +163,7 @@ func (r Root) ReadDir(path string, limit int) ([]fs.DirEntry, error) {
 		return nil, PathError("list", path, err)
 	}
 	defer dir.Close()
-	entries, err := dir.ReadDir(limit + 1)
+	entries, err = dir.ReadDir(limit + 1)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, PathError("list", path, err)
 	}

@@ -155,7 +155,7 @@ func (f *files) apply() error {
 	for i, s := range f.steps {
 		edit := change.Edit{After: s.entry}
 		if f.DryRun {
-			f.Say(fmt.Sprintf("Would %s %q", edit.Action(), s.path))
+			f.report(edit.Action(), s.path, fmt.Sprintf("Would %s %q", edit.Action(), s.path))
 			continue
 		}
 		if err := f.write(s); err != nil && i > 0 {
@@ -163,7 +163,7 @@ func (f *files) apply() error {
 		} else if err != nil {
 			return err
 		}
-		f.Say(fmt.Sprintf("%s %q", edit.Done(), s.path))
+		f.report(edit.Action(), s.path, fmt.Sprintf("%s %q", edit.Done(), s.path))
 	}
 	return nil
 }

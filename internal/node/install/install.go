@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -42,6 +43,16 @@ type Options struct {
 	DryRun bool
 	// Say prints a line of progress.
 	Say func(text string)
+	// OnChange is told of each file that is changed, or in a dry run would be, and of the timer's start or stop. It may be nil.
+	OnChange func(api.Change)
+}
+
+// report announces one change.
+func (o Options) report(action, path, text string) {
+	o.Say(text)
+	if o.OnChange != nil {
+		o.OnChange(api.Change{Action: action, Path: path})
+	}
 }
 
 // Install writes and enables the timer and the pre-start hook. program is this binary, which it copies if
@@ -113,7 +124,7 @@ func activate(ctx context.Context, options Options, changed bool) error {
 	if err != nil {
 		return remedy.With(fmt.Errorf("%w: %w", ErrPartial, err), "see why, then run this again:  systemctl status "+timer)
 	}
-	options.Say("Started " + timer)
+	options.report("start", timer, "Started "+timer)
 	return nil
 }
 
@@ -146,7 +157,7 @@ func Uninstall(ctx context.Context, options Options) error {
 	active, err := manager.Active(ctx, timer)
 	if active {
 		if err = manager.Stop(ctx, timer); err == nil {
-			options.Say("Stopped " + timer)
+			options.report("stop", timer, "Stopped "+timer)
 		}
 	}
 	if err != nil {

@@ -51,6 +51,8 @@ type Policy struct {
 	DryRun   bool
 	// Staged says that the run is one stage of a change to the whole cluster. Its backup is kept, but "rollback" refuses it.
 	Staged bool
+	// NamedPhase is the full name of the phase that the caller has asked for by itself, if any.
+	NamedPhase string
 
 	Renewal Renewal
 	// Token is a bootstrap token to get a certificate with.

@@ -19,12 +19,20 @@ const keepPresent = "keep the present files; if they do not work:  kubeadm-final
 // Rollback restores the latest backup, if the node would work from it now, and restarts and proves
 // the services that read it.
 func Rollback(ctx context.Context, options Options) (Outcome, error) {
-	return perform(ctx, options, (*run).rollback)
+	return RollbackTo(ctx, options, NewestBackup)
 }
 
-func (r *run) rollback(ctx context.Context) (err error) {
+// NewestBackup stands for the number of whichever backup is the latest.
+const NewestBackup = 0
+
+// RollbackTo is Rollback for the backup of that number. It takes back only that backup's edits.
+func RollbackTo(ctx context.Context, options Options, number int) (Outcome, error) {
+	return perform(ctx, options, func(r *run, ctx context.Context) error { return r.rollback(ctx, number) })
+}
+
+func (r *run) rollback(ctx context.Context, number int) (err error) {
 	// As in a repair, a refusal must write nothing, not even the lock.
-	next, _, err := r.prepareRollback(ctx)
+	next, _, err := r.prepareRollback(ctx, number)
 	if err != nil || r.Policy.DryRun {
 		return r.describe(next, err)
 	}
@@ -34,12 +42,12 @@ func (r *run) rollback(ctx context.Context) (err error) {
 	}
 	defer unlock()
 	defer func() { err = r.leave(ctx, err) }()
-	next, backup, err := r.prepareRollback(ctx)
+	next, backup, err := r.prepareRollback(ctx, number)
 	if err != nil {
 		return err
 	}
 	if next.idle() {
-		r.say("Nothing to do: the files are as they were before the last change")
+		r.say(fmt.Sprintf("Nothing to do: the files are as they were before the change of backup %d", backup.ID))
 		return nil
 	}
 	if err := r.openBook(); err != nil {
@@ -59,11 +67,47 @@ func (r *run) rollback(ctx context.Context) (err error) {
 	return unproven(err)
 }
 
-func (r *run) prepareRollback(ctx context.Context) (job, journal.Backup, error) {
-	backup, err := r.folder.NewestBackup()
-	if err == nil && backup.ID == 0 {
-		err = remedy.With(errors.New("there is no backup in "+journal.Dir), "nothing; no run has changed this node")
+// chooseBackup returns the backup of that number, and those that were made after it, newest first.
+func (r *run) chooseBackup(number int) (chosen journal.Backup, later []journal.Backup, err error) {
+	ids, err := r.folder.BackupIDs()
+	switch {
+	case err != nil:
+		return chosen, nil, err
+	case len(ids) == 0:
+		return chosen, nil, remedy.With(errors.New("there is no backup in "+journal.Dir), "nothing; no run has changed this node")
+	case number == NewestBackup:
+		number = ids[0]
+	case !slices.Contains(ids, number):
+		return chosen, nil, remedy.With(fmt.Errorf("there is no backup %d in %s", number, journal.Dir), "see which there are:  kubeadm-finalize rollback --list")
 	}
+	for _, id := range ids[:slices.Index(ids, number)] {
+		backup, err := r.folder.Backup(id)
+		if err != nil {
+			return chosen, nil, err
+		}
+		later = append(later, backup)
+	}
+	chosen, err = r.folder.Backup(number)
+	return chosen, later, err
+}
+
+// checkLaterBackups refuses to restore a backup from under a later change that builds on it.
+func checkLaterBackups(chosen journal.Backup, later []journal.Backup) error {
+	if slices.ContainsFunc(later, func(backup journal.Backup) bool { return backup.Staged }) {
+		return remedy.With(fmt.Errorf("%s is from before a stage of a CA's rotation, which one node cannot take back alone", chosen.Path()), keepPresent)
+	}
+	for _, backup := range later {
+		shared := slices.IndexFunc(backup.Edits, func(edit change.Edit) bool { return plan.Touches(chosen.Edits, edit.Path) })
+		if shared >= 0 && !backup.RolledBack {
+			return remedy.With(fmt.Errorf("%s has been changed again since backup %d, by the run of backup %d", backup.Edits[shared].Path, chosen.ID, backup.ID),
+				fmt.Sprintf("take the later change back first:  kubeadm-finalize rollback %d", backup.ID))
+		}
+	}
+	return nil
+}
+
+func (r *run) prepareRollback(ctx context.Context, number int) (job, journal.Backup, error) {
+	backup, later, err := r.chooseBackup(number)
 	if err == nil {
 		err = r.newPlan(ctx, observeAtOnce)
 	}
@@ -81,6 +125,9 @@ func (r *run) prepareRollback(ctx context.Context) (job, journal.Backup, error) 
 	case backup.ID < facts.Journal.FirstBackup:
 		return job{}, backup, remedy.With(fmt.Errorf("%s is from another installation or machine", backup.Path()),
 			"nothing; no run has changed this installation. The backup holds old keys, and can be deleted")
+	}
+	if err := checkLaterBackups(backup, later); err != nil {
+		return job{}, backup, err
 	}
 	edits, err := r.reversal(ctx, backup, backup.Edits)
 	if err != nil {

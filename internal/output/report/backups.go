@@ -14,7 +14,9 @@ import (
 func NewBackupList(backups []journal.Backup) api.BackupList {
 	list := api.BackupList{Header: api.NewHeader("BackupList"), Backups: []api.Backup{}}
 	for _, backup := range backups {
-		list.Backups = append(list.Backups, api.Backup{Path: backup.Path(), Time: backup.Time, RolledBack: backup.RolledBack, Changes: changes(backup.Edits)})
+		list.Backups = append(list.Backups, api.Backup{
+			Number: backup.ID, Path: backup.Path(), Time: backup.Time, RolledBack: backup.RolledBack, Changes: changes(backup.Edits),
+		})
 	}
 	return list
 }
@@ -30,7 +32,7 @@ func Backups(out io.Writer, l api.BackupList) error {
 		if backup.RolledBack {
 			state = "  (rolled back)"
 		}
-		fmt.Fprintf(&text, "%s  %s%s\n", pki.Moment(backup.Time), backup.Path, state)
+		fmt.Fprintf(&text, "Backup %d  %s  %s%s\n", backup.Number, pki.Moment(backup.Time), backup.Path, state)
 		for _, change := range backup.Changes {
 			fmt.Fprintf(&text, "  %-6s %s\n", change.Action, api.Line(change.Path))
 		}

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/kubeadmconfig"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+)
+
+const configFlag = "config"
+
+// kubeadmFile is the value of --config. Unlike the node's own files, it may be a pipe.
+type kubeadmFile struct {
+	path string
+	// piped is set once a pipe has been read, which can be done only once.
+	piped *pipedContent
+}
+
+type pipedContent struct {
+	data   []byte
+	err    error
+	waited time.Duration
+}
+
+func (f *kubeadmFile) String() string { return f.path }
+
+func (f *kubeadmFile) Type() string { return "string" }
+
+func (f *kubeadmFile) Set(path string) error {
+	f.path = path
+	return nil
+}
+
+// read returns an empty configuration if no file was given.
+func (f *kubeadmFile) read(root hostfs.Root) (kubeadmconfig.Config, error) {
+	switch {
+	case f.path == "":
+		return kubeadmconfig.Config{}, nil
+	case f.piped == nil:
+		return kubeadmconfig.Read(root, nodePath(root, f.path))
+	case f.piped.err != nil:
+		return kubeadmconfig.Config{}, f.piped.err
+	}
+	config, err := kubeadmconfig.Parse(f.piped.data)
+	return config, remedy.With(hostfs.PathError("read", inputName(f.path), err), "correct the command that writes to the pipe, or leave out --config")
+}
+
+// waited is the part of --timeout that was spent on reading a pipe.
+func (f *kubeadmFile) waited() time.Duration {
+	if f.piped == nil {
+		return 0
+	}
+	return f.piped.waited
+}
+
+// readPipedConfig reads cmd's --config if that is a pipe. It keeps an error for the command to report,
+// in the output format that was asked for.
+func (a *app) readPipedConfig(cmd *cobra.Command) {
+	flag := cmd.Flag(configFlag)
+	if flag == nil {
+		return
+	}
+	file, ok := flag.Value.(*kubeadmFile)
+	if !ok || file.path == "" {
+		return
+	}
+	read := a.pipeReader(cmd, file.path)
+	if read == nil {
+		return
+	}
+	timeout, _ := cmd.Flags().GetDuration("timeout") // every command with --config has it
+	ctx, cancel := (&nodeFlags{timeout: timeout}).bound(cmd.Context())
+	defer cancel()
+	started := time.Now()
+	data, err := awaitRead(ctx, inputName(file.path), read)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = remedy.With(err, "sudo closes the pipe of <(...); pass the file on standard input instead, with --config /dev/stdin")
+	} else if remedy.Of(err) == "" {
+		err = remedy.With(err, "correct the command that writes to the pipe, or leave out --config")
+	}
+	file.piped = &pipedContent{data, err, time.Since(started)}
+	if err == nil && a.verbosity > 0 {
+		a.trace(readTopic, fmt.Sprintf("%s: %d bytes", inputName(file.path), len(data)))
+	}
+}
+
+// pipeReader returns nil unless path is a named pipe or one of this process's file descriptors.
+// A descriptor is the process's own, so --rootfs does not apply to it.
+func (a *app) pipeReader(cmd *cobra.Command, path string) func() ([]byte, error) {
+	if slices.Contains([]string{standardInput, "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}, path) {
+		if other := otherReaderOfStandardInput(cmd); other != "" {
+			return func() ([]byte, error) {
+				return nil, remedy.With(fmt.Errorf("both --config and --%s ask for it", other), "give one of them a file")
+			}
+		}
+		return func() ([]byte, error) { return hostfs.ReadLimited(a.stdin) }
+	}
+	if !regexp.MustCompile(`^/(dev|proc/self)/fd/\d+$`).MatchString(path) {
+		root, err := a.root()
+		if err != nil {
+			return nil
+		}
+		path = nodePath(root, path)
+		if info, err := root.Stat(path); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+			return nil
+		}
+		if path, err = root.HostPath(path); err != nil {
+			return nil
+		}
+	}
+	return func() ([]byte, error) {
+		pipe, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer pipe.Close()
+		return hostfs.ReadLimited(pipe)
+	}
+}
+
+func otherReaderOfStandardInput(cmd *cobra.Command) (name string) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Name != configFlag && flag.Value.String() == standardInput {
+			name = flag.Name
+		}
+	})
+	return name
+}
