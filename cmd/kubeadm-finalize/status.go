@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/spf13/cobra"
 
@@ -81,6 +83,11 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 		printErr = reading.Prometheus(a.stdout)
 	case observeErr == nil:
 		printErr = status.Text(a.stdout)
+	}
+	// On a node that has not joined, there is nothing to check yet. The timer's service must not fail for that.
+	if errors.Is(observeErr, fs.ErrNotExist) && cmp.Or(fileErr, printErr) == nil {
+		report.Error(a.stderr, observeErr)
+		return exitCode(exitUnproven)
 	}
 	if err := cmp.Or(observeErr, fileErr, printErr); err != nil || status.Healthy {
 		return err

@@ -70,7 +70,7 @@ until_lease) # how long after the command's start the kubelet is back in service
 	;;
 *)
 	start=${EPOCHREALTIME/./}
-	/usr/bin/time -f %M -o /run/memory "$@" >&2
+	/usr/bin/time -q -f %M -o /run/memory "$@" >&2 || [[ $? == 3 && $* == *"status --offline" ]] # which is "not checked"
 	;;
 esac
 echo "$((${EPOCHREALTIME/./} - start)) $(</run/memory)"

@@ -77,6 +77,18 @@ func BenchmarkHealthyRunBesideKubeadmsPhase(b *testing.B) {
 	})
 }
 
+// BenchmarkHealthyRunBesideAnotherBuild shows whether a change has made the usual run slower. LAB_BASELINE names the other binary.
+func BenchmarkHealthyRunBesideAnotherBuild(b *testing.B) {
+	baseline := os.Getenv("LAB_BASELINE")
+	if baseline == "" {
+		b.Skip("LAB_BASELINE is not set")
+	}
+	shared := cluster(b)
+	other, cp := shared.Share(baseline, "baseline"), shared.ControlPlane(b)
+	settle(cp)
+	compare(b, func() sample { return measure(cp, lab.Binary, "run") }, func() sample { return measure(cp, other, "run") })
+}
+
 func BenchmarkOfflineStatusBesideKubeadmVersion(b *testing.B) {
 	worker := cluster(b).Worker(b)
 	settle(worker)

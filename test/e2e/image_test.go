@@ -14,6 +14,7 @@ func TestInstallBeforeJoin(t *testing.T) {
 	n := lab.Shared(t).EmptyNode(t, "image")
 	n.Finalize("install").WantExit(0)
 	runUnattended(n, "0").WantOutput("has not finished joining")
+	n.Exec("systemctl", "is-failed", healingService).WantExit(1)
 
 	n.Join()
 	if requests := n.CSRs(); len(requests) != 1 {

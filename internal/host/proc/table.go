@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 )
@@ -42,7 +43,13 @@ func Open(root hostfs.Root) (Table, bool) {
 	}
 	theirs, err := os.Stat(dir + "/1/root")
 	ours, _ := os.Stat(root.Dir())
-	return Table{root, dir}, err != nil || os.SameFile(theirs, ours)
+	if err != nil || os.SameFile(theirs, ours) {
+		return Table{root, dir}, true
+	}
+	// A privileged pod has a root of its own, into which the running node's directories are mounted.
+	theirs, _ = os.Stat(dir + "/1/root" + constants.KubeletRunDirectory)
+	ours, _ = root.Stat(constants.KubeletRunDirectory)
+	return Table{root, dir}, os.SameFile(theirs, ours)
 }
 
 // PIDs lists the processes.
