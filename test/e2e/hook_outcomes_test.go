@@ -13,6 +13,20 @@ import (
 // These tests upgrade a node to the version that it has, which takes kubeadm through all of its phases.
 const ignoreSystem = "--ignore-preflight-errors=SystemVerification"
 
+// markKubelet stands in for Mark around kubeadm's dry run, which leaves files in /etc/kubernetes/tmp.
+func markKubelet(n *lab.Node) (wantUnchanged func()) {
+	state := func() string {
+		return n.KubeletPID() + "\n" + n.Shell("sha256sum "+lab.KubeletConf+" "+lab.KubeletConfig+" "+lab.CertDir+"/*").WantExit(0).Stdout
+	}
+	before := state()
+	return func() {
+		n.T().Helper()
+		if after := state(); after != before {
+			n.T().Fatalf("the kubelet or its files have changed from\n%s\nto\n%s", before, after)
+		}
+	}
+}
+
 func TestUpgradeHookDryRunForetellsTheRealRun(t *testing.T) {
 	n := lab.Shared(t).Worker(t)
 	hook := shareHook(n.Cluster, "upgrade") + " node "
@@ -20,11 +34,17 @@ func TestUpgradeHookDryRunForetellsTheRealRun(t *testing.T) {
 		`'node: {ignorePreflightErrors: [SystemVerification]}')`
 
 	n.Embed(n.Mint(-400*lab.Day, lab.Year))
-	n.Exec("kubeadm", "upgrade", "node", "--dry-run", ignoreSystem).WantExit(1).WantOutput("Unauthorized")
-	before := n.Mark()
+	n.Exec("kubeadm", "upgrade", "node", "--dry-run", ignoreSystem).WantExit(1).WantOutput("provide credentials")
+	wantUnchanged := markKubelet(n)
 	n.Shell(hook+"--dry-run"+config).WantExit(0).WantOutput("until the repair is real", "Would install")
 	n.Shell(hook + "--dry-run --no-such-flag").WantExit(1)
-	insist(t, before.Untouched())
+	wantUnchanged()
+
+	// A damaged file is no more of an obstacle than an expired one.
+	expired := n.Read(lab.KubeletConf)
+	n.Must("sed", "-i", "s/client-key-data: .*/client-key-data: Z2FyYmFnZQ==/", lab.KubeletConf)
+	n.Shell(hook + "--dry-run" + config).WantExit(0).WantOutput("until the repair is real")
+	n.Write(lab.KubeletConf, expired, 0o600)
 
 	n.Shell(hook + config).WantExit(0)
 	n.WantSound(lab.Pointer)
@@ -67,10 +87,10 @@ func TestAnsibleUpgradeAndRecoveryExamples(t *testing.T) {
 	}
 	makeOldEmbedded(n)
 
-	before := n.Mark()
+	wantUnchanged := markKubelet(n)
 	play("upgrade", "--check").WantExit(0)
 	play("recover", "--check").WantExit(0)
-	insist(t, before.Untouched())
+	wantUnchanged()
 
 	n.StopKubelet()
 	play("upgrade", "--check").WantExit(2).WantOutput("not seen working")
