@@ -15,20 +15,21 @@ import (
 )
 
 // ControlPlane returns the phase that renews the unusable or due certificates of a control plane,
-// and restarts the static pods that hold old ones. It does nothing on a worker. A control plane can
-// take minutes to come back, so give the run a context with a deadline of five.
+// and restarts the static pods that hold old ones. On an external etcd host it renews etcd's.
+// It does nothing on a worker. A control plane can take minutes to come back,
+// so give the run a context with a deadline of five.
 func ControlPlane() kubeadm.Phase {
 	return kubeadm.Phase{
 		Name:  staticpod.Phase,
 		Short: "Renew the control plane's unusable or due certificates, and restart the static pods that hold old ones",
-		Run:   typed(renewControlPlane),
+		Run:   onAnyHost(renewControlPlane),
 	}
 }
 
 func renewControlPlane(p *plan.Plan) error {
 	facts := p.Facts
-	if !facts.Node.ControlPlane {
-		if !p.Policy.Unattended() {
+	if !facts.HasControlPlane() {
+		if !p.Policy.Unattended() && facts.Node != nil {
 			p.Note(staticpod.Phase, "This is no control-plane node, so there is nothing to renew")
 		}
 		return nil
@@ -56,6 +57,11 @@ func renewControlPlane(p *plan.Plan) error {
 			return err
 		case errors.Is(err, ondisk.ErrNotOurs): // nobody is there to see to it, and the rest must not expire over it
 			c.Err = err
+		case leaf.CAKeyMissing && leaf.Expired(facts.ServerNow()):
+			c.Err = remedy.With(fmt.Errorf("%s has expired, and %w", leaf.Path, err), facts.RenewalStep(leaf))
+		// No upgrade renews an etcd host's certificates, so there a run fails as soon as "status" warns.
+		case leaf.CAKeyMissing && leaf.Cert() != nil && (facts.Broken(leaf) || facts.EtcdHost != nil && facts.Expiring(leaf)):
+			c.Err = remedy.With(fmt.Errorf("%s must be renewed, and %w", leaf.Path, err), facts.RenewalStep(leaf))
 		case leaf.Expired(facts.ServerNow()):
 			c.Err = remedy.With(fmt.Errorf("%s has expired, and %w", leaf.Path, err), "have the CA that signed it renew it, then run this again")
 		case facts.Broken(leaf):

@@ -39,16 +39,24 @@ func onClient(phase func(*plan.Plan, *kubelet.Change) error) func(kubeadm.RunDat
 	return typed(func(p *plan.Plan) error { return phase(p, kubelet.ChangeIn(p)) })
 }
 
-// typed is the one place where kubeadm's untyped run data becomes a plan.
+// typed makes a phase of a function that is only for a node whose kubelet has a credential of ours.
 func typed(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
+	return onAnyHost(func(p *plan.Plan) error {
+		if p.Facts.Node == nil {
+			return nil
+		}
+		return phase(p)
+	})
+}
+
+// onAnyHost is the one place where kubeadm's untyped run data becomes a plan.
+func onAnyHost(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
 	return func(data kubeadm.RunData) error {
 		p, ok := data.(*plan.Plan)
 		if !ok {
 			return errors.New("the phases of kubeadm-finalize run only through its workflow package")
 		}
-		if p.MustWork = true; p.Facts.ManagedBy != "" {
-			return nil
-		}
+		p.MustWork = true
 		return phase(p)
 	}
 }

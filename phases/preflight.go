@@ -31,5 +31,8 @@ func preflight(p *plan.Plan) error {
 	if change := p.Facts.RotationChange(); change != "" {
 		p.Note("preflight", "WARNING: "+change)
 	}
+	if change := p.Facts.ComingRotationChange(); change != "" {
+		p.Note("preflight", "WARNING: "+change)
+	}
 	return nil
 }

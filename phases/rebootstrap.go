@@ -1,6 +1,7 @@
 package phases
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
@@ -16,11 +17,12 @@ func rebootstrap(p *plan.Plan, c *kubelet.Change) error {
 		c.Issue = "a certificate was given"
 	case facts.Best() != nil:
 	case facts.Awaited() != nil:
-		return remedy.With(fmt.Errorf("%s, which is too soon to ask for another", facts.Describe(facts.Awaited())),
-			"check the clocks, and run this again then or with a longer --timeout")
+		return remedy.With(fmt.Errorf("%s, which is too soon to ask for another", facts.Describe(facts.Awaited())), facts.CredentialStep())
 	default:
 		c.Issue = facts.DescribeLack()
-		return facts.UnconfirmedRename()
+		if err := facts.UnconfirmedRename(); err != nil {
+			return remedy.With(errors.New(err.Error()), facts.CredentialStep())
+		}
 	}
 	return nil
 }

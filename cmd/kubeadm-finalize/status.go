@@ -75,6 +75,9 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 
 	status := report.NewStatus(facts, observeErr)
 	status.Protection = reading.Protection
+	if _, isFinding := errors.AsType[*diagnosis.FindingError](observeErr); isFinding {
+		observeErr = nil // the status has it, and it needs action like any other
+	}
 	var printErr error
 	switch {
 	case f.output.name == formatJSON:
@@ -101,11 +104,13 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 // checkProtection returns nil for a kubelet that another system manages. The facts are nil if the node could not be read.
 func (f *statusFlags) checkProtection(ctx context.Context, a *app, facts *diagnosis.Facts) *api.Protection {
 	root, err := a.root()
-	if err != nil || facts != nil && facts.Node == nil || f.output.isProbe() && f.metricsFile == "" {
+	if err != nil || facts != nil && facts.Node == nil && facts.EtcdHost == nil || f.output.isProbe() && f.metricsFile == "" {
 		return nil
 	}
 	checker := a.protection(root)
-	checker.ControlPlane = facts != nil && facts.Node.ControlPlane
+	if facts != nil {
+		checker.ControlPlane, checker.Obstacle = facts.HasControlPlane(), facts.EtcdUnprotected()
+	}
 	ctx, cancel := f.bound(ctx)
 	defer cancel()
 	return new(checker.Check(ctx))

@@ -43,6 +43,7 @@ func Lookup(scope Scope, code Code) (Kind, bool) {
 const (
 	AskTheNode        = "on the node:  kubeadm-finalize status"
 	ExtendCA          = "on one control-plane node:  kubeadm-finalize ca extend --out FILE\non each of the others:      kubeadm-finalize ca extend --from FILE"
+	KeepRotationOff   = "to keep rotation off, add --rotate-certificates=false to KUBELET_EXTRA_ARGS in /etc/default/kubelet or /etc/sysconfig/kubelet, which upgrades keep"
 	RenewControlPlane = "on each control-plane node:  kubeadm-finalize run --renew-control-plane"
 )
 
@@ -58,6 +59,11 @@ var (
 	NodeUnreadable = define(OfNode, "NodeUnreadable", Error,
 		"The kubelet's settings or files cannot be read, or cannot be determined.",
 		"follow the message; it names the file or the flag that settles it")
+	KubeconfigFlagMissing = define(OfNode, "KubeconfigFlagMissing", Error,
+		"The node has joined a cluster, but its kubelet is started without --kubeconfig, so it never contacts the API server. Usually kubeadm's drop-in is lost, damaged or overridden.",
+		"see which files start the kubelet:  systemctl cat kubelet\n"+
+			"restore kubeadm's drop-in 10-kubeadm.conf from the kubeadm package or from another node; a wrapper or a later ExecStart= must pass its flags on\n"+
+			"then:  systemctl daemon-reload; systemctl restart kubelet")
 	ClockWrong = define(OfNode, "ClockWrong", Error,
 		"The node's clock is so far off that the kubelet takes good certificates for bad ones. Nothing is repaired until it is set.",
 		outside+"set this node's clock, then run this again")
@@ -75,7 +81,7 @@ var (
 		"A CA starts in the future, so no certificate that it signs can work yet.",
 		outside+"check the clocks, and make the CA anew if it was made under a wrong one")
 	ControlPlaneExpired = define(OfNode, "ControlPlaneExpired", Error,
-		"Certificates of the control plane on this node have expired.", RenewControlPlane)
+		"Certificates of the control plane on this node, or of etcd on an external etcd host, have expired.", RenewControlPlane)
 	ControlPlaneUnusable = define(OfNode, "ControlPlaneUnusable", Error,
 		"A certificate of the control plane on this node is missing or unreadable, starts in the future, does not match its key, or is not from the CA that its peer trusts.",
 		runIt+" --renew-control-plane")
@@ -95,7 +101,7 @@ var (
 	WrongIdentity = define(OfNode, "WrongIdentity", Error,
 		"A certificate is another node's, or an administrator's.", runIt)
 	KubeconfigUnusable = define(OfNode, "KubeconfigUnusable", Error,
-		"The kubelet's kubeconfig is missing, corrupt or contradicts itself.", runIt)
+		"The kubelet's kubeconfig is missing, corrupt or contradicts itself, or holds a token that the API server refuses.", runIt)
 	NextStartFails = define(OfNode, "NextStartFails", Error,
 		"The kubelet would exit if it were restarted, even though the node may be Ready now.",
 		"do not restart the kubelet; first:  "+runIt)
@@ -105,6 +111,9 @@ var (
 	KubeletExits = define(OfNode, "KubeletExits", Error,
 		"The kubelet keeps exiting, and its credential is not the cause. The message quotes the reason from its log. No run restarts it, since systemd does that already.",
 		outside+"correct what the kubelet complains about; for its whole log:  journalctl -u kubelet")
+	EtcdNotServing = define(OfNode, "EtcdNotServing", Error,
+		"On an external etcd host, etcd does not run or does not answer on its ports. A member that has just started answers only once most members are up.",
+		outside+"check that most etcd members are up, then find this member's container and read its log:  crictl ps -a --name etcd")
 	NodeDeleted = define(OfNode, "NodeDeleted", Error,
 		"The credential works, but the Node has been deleted. Unattended runs do not bring it back.",
 		"to retire this machine:  kubeadm reset\nto bring it back:        "+runIt)
@@ -188,8 +197,8 @@ var (
 		"The node's clock and the API server's differ by more than a minute.",
 		"synchronise the clocks of this node and the control plane")
 	RotationChanged = define(OfNode, "RotationChanged", Warning,
-		"A kubeadm upgrade has regenerated config.yaml with another rotation setting; it turns rotation on whatever the cluster's ConfigMap says. Only the upgrade command reports this.",
-		"to go back, set --rotate-certificates in KUBELET_EXTRA_ARGS, which upgrades keep, then: "+runIt)
+		"A kubeadm upgrade has regenerated config.yaml and turned rotation on, which it does whatever the cluster's ConfigMap says. Only the upgrade command reports this.",
+		KeepRotationOff+"\nthen:  systemctl restart kubelet; "+runIt)
 	SettingIgnored = define(OfNode, "SettingIgnored", Warning,
 		"A setting is spelt or placed so that the kubelet ignores it.", "correct it, or remove it")
 
@@ -214,7 +223,7 @@ var (
 	NotChecked = define(OfNode, "NotChecked", Info,
 		"Something could not be checked, as under --offline, so the node is not known to be healthy.", "run this again as root, without --offline")
 	ManagedElsewhere = define(OfNode, "ManagedElsewhere", Info,
-		"The kubelet is standalone, uses a token or exec plugin, belongs to k3s, RKE2, microk8s or the like, or has a kind of key that this release cannot read. Nothing is checked.", "use that system's own tools")
+		"The kubelet is standalone and has joined no cluster, uses an exec plugin or a token that may work, belongs to k3s, RKE2, microk8s or the like, or has a kind of key that this release cannot read. Nothing is checked.", "use that system's own tools")
 )
 
 // The findings that only the view of the whole cluster can make.

@@ -18,6 +18,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
@@ -58,8 +59,9 @@ func Read(n Node) (Table, error) {
 		Certificates: []Row{},
 	}
 	worker, externalEtcd := n.layout(inventory)
+	etcdHost := n.Root.Exists(filepath.Join(n.PKIDir, constants.EtcdServerCertName)) && inventory.ClusterCA().Missing() && !ondisk.IsControlPlane(n.Root, n.Kubelet, n.PKIDir)
 	listed := func(found controlplane.Certificate) bool {
-		expected := !worker && (!externalEtcd || !strings.Contains(found.Name, constants.Etcd))
+		expected := !worker && (!externalEtcd || !found.OfEtcd()) && (!etcdHost || strings.HasPrefix(found.Name, constants.Etcd))
 		return expected || !found.Missing()
 	}
 	for _, leaf := range inventory.Leaves {

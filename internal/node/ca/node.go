@@ -81,7 +81,7 @@ func open(ctx context.Context, options Options) (*node, error) {
 
 func (n *node) look(ctx context.Context) (err error) {
 	if n.facts, err = n.Surveyor.Take(ctx); err == nil && n.facts.Node == nil {
-		err = n.facts.Findings()[0].Err()
+		err = n.facts.NotAMember()
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net"
@@ -39,6 +40,8 @@ type Certificate struct {
 
 	// CAName and CABase, the CA's path without extension, are set for leaf certificates.
 	CAName, CABase string
+	// CAKeyMissing says that the key of a leaf's CA is not on this machine, so that the leaf cannot be renewed here.
+	CAKeyMissing bool
 	// CACopy holds the CAs that a kubeconfig embeds.
 	CACopy []*x509.Certificate
 	// BetterCAs are those of ca.crt that it should embed instead, or nil. Distrusts says that it could
@@ -56,6 +59,9 @@ type Certificate struct {
 
 func (c Certificate) inKubeconfig() bool { return strings.HasSuffix(c.Name, ".conf") }
 
+// OfEtcd reports whether the certificate is etcd's CA, or one that this CA signs.
+func (c Certificate) OfEtcd() bool { return strings.Contains(c.Name, constants.Etcd) }
+
 // Inventory is every certificate that kubeadm knows, in its order, whether or not the node has it.
 type Inventory struct {
 	Leaves, CAs []Certificate
@@ -71,11 +77,13 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 		return Inventory{}, err
 	}
 	var inventory Inventory
-	bundles := map[string]pki.Examined{}
+	bundles, keyMissing := map[string]pki.Examined{}, map[string]bool{}
 	for _, handler := range manager.CAs() {
 		base := filepath.Join(pkiDir, handler.FileName)
 		ca := Certificate{Examined: pki.Examine(root, handler.Name, base+".crt", "")}
 		inventory.CAs, bundles[base] = append(inventory.CAs, ca), ca.Examined
+		_, err := root.Stat(base + ".key")
+		keyMissing[base] = errors.Is(err, fs.ErrNotExist)
 	}
 	// With an external etcd, its CA on this node is the one for servers, and may not be the one for clients.
 	localEtcd := root.Exists(filepath.Join(pkiDir, constants.EtcdServerCertName))
@@ -90,6 +98,7 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 		if leaf.Name != constants.APIServerEtcdClientCertAndKeyBaseName || localEtcd {
 			leaf.CheckAgainst(bundles[leaf.CABase])
 		}
+		leaf.CAKeyMissing = keyMissing[leaf.CABase]
 		leaf.locate(root)
 		inventory.Leaves = append(inventory.Leaves, leaf)
 	}

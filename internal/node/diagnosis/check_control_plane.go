@@ -130,6 +130,26 @@ func WriteAnew(leaf controlplane.Certificate) string {
 		files, phase, api.ControlPlaneUnusable.Remedy)
 }
 
+// RenewalStep is the next step for a leaf that must be renewed. "status" and a run that cannot renew the leaf both give it.
+func (f *Facts) RenewalStep(leaf controlplane.Certificate) string {
+	switch {
+	case leaf.CAKeyMissing && f.EtcdHost != nil:
+		key := remedy.Quote(leaf.CABase + ".key")
+		return "copy " + key + " here from the etcd host that has it\nthen:  " + api.ControlPlaneUnusable.Remedy +
+			"\nif the key is not meant to stay on this host:  rm " + key
+	case leaf.CAKeyMissing:
+		return "have the CA that signed it renew it, since " + api.Line(leaf.CABase) + ".key is not on this node\nthen:  " + api.ControlPlaneUnusable.Remedy
+	case f.EtcdHost != nil:
+		return "on each etcd host:  " + api.ControlPlaneUnusable.Remedy
+	}
+	return api.RenewControlPlane
+}
+
+// Expiring reports whether a leaf is so near its end that "status" warns of it.
+func (f *Facts) Expiring(leaf controlplane.Certificate) bool {
+	return leaf.Due(f.ServerNow(), 0) && leaf.Expired(f.ServerNow().Add(controlPlaneWarning))
+}
+
 // listAddress is the step that gives apiserver.crt another name.
 func listAddress(pkiDir string) string {
 	return "add it to apiServer.certSANs in kubeadm's configuration\n" +
@@ -150,8 +170,14 @@ func (f *Facts) leaves(match func(controlplane.Certificate) bool) []string {
 }
 
 func (f *Facts) checkControlPlane(list *findings) {
-	now := f.ServerNow()
 	var expired, expiring []string
+	// A leaf that no run can renew decides the next step, because a run would fail over it.
+	var expiredStep, expiringStep string
+	choose := func(step *string, leaf controlplane.Certificate) {
+		if *step == "" || *step == api.RenewControlPlane {
+			*step = f.RenewalStep(leaf)
+		}
+	}
 	for _, leaf := range f.ControlPlane.Leaves {
 		if staged := f.StagedCA(leaf); staged != nil {
 			list.put(StagedCAFinding(staged))
@@ -159,11 +185,15 @@ func (f *Facts) checkControlPlane(list *findings) {
 		switch flaw := f.judgeLeaf(leaf); {
 		case flaw == pki.Expired:
 			expired = append(expired, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.End())))
+			choose(&expiredStep, leaf)
 		case flaw == pki.Unreadable:
 			list.advise(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw), WriteAnew(leaf))
+		case flaw != pki.NoFlaw && leaf.CAKeyMissing:
+			list.advise(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw), f.RenewalStep(leaf))
 		case flaw != pki.NoFlaw:
 			list.add(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw))
-		case leaf.Due(now, 0) && leaf.Expired(now.Add(controlPlaneWarning)):
+		case f.Expiring(leaf):
+			choose(&expiringStep, leaf)
 			expiring = append(expiring, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.End())))
 		}
 		if address := leaf.UnlistedServer; address != "" {
@@ -187,10 +217,10 @@ func (f *Facts) checkControlPlane(list *findings) {
 	}
 	f.checkDependencies(list)
 	if expired != nil {
-		list.add(api.ControlPlaneExpired, "these certificates of the control plane have expired: "+strings.Join(expired, ", "))
+		list.advise(api.ControlPlaneExpired, "these certificates of the control plane have expired: "+strings.Join(expired, ", "), expiredStep)
 	}
 	if expiring != nil {
-		list.add(api.ControlPlaneExpiring, "these certificates of the control plane expire within 30 days: "+strings.Join(expiring, ", "))
+		list.advise(api.ControlPlaneExpiring, "these certificates of the control plane expire within 30 days: "+strings.Join(expiring, ", "), expiringStep)
 	}
 	for _, stale := range f.ControlPlane.Copies {
 		list.add(api.AdminCopyStale, fmt.Sprintf("%s holds an earlier certificate of %s, which %s", stale.Path, stale.Original, f.describeEnd(stale.Expires)))
@@ -238,7 +268,7 @@ func (f *Facts) checkDependencies(list *findings) {
 			list.advise(api.ControlPlaneUnusable, lost, restoreFile)
 		case file.Missing && leaves[at].Path == file.Path:
 			list.advise(api.ControlPlaneUnusable, lost, WriteAnew(leaves[at]))
-		case file.Path == filepath.Join(f.Node.PKIDir, constants.CAKeyName) && f.Node.CAKeyDamaged() && !errors.Is(f.Node.CAErr, fs.ErrPermission):
+		case f.Node != nil && file.Path == filepath.Join(f.Node.PKIDir, constants.CAKeyName) && f.Node.CAKeyDamaged() && !errors.Is(f.Node.CAErr, fs.ErrPermission):
 			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s cannot sign: %v", file.Pod, f.Node.CAErr), cmp.Or(remedy.Of(f.Node.CAErr), restoreFile))
 		}
 	}

@@ -23,13 +23,9 @@ var kindOf = map[Standing]api.Kind{
 
 func (f *Facts) checkCredentials(list *findings) {
 	kubeconfig, store := &f.Node.Kubeconfig, &f.Node.Store
-	// A plain run, which these findings advise otherwise, would be refused on a node with no source.
-	var next string
-	if f.Best() == nil && f.Awaited() == nil && f.LocalCA() == nil && !f.CanBootstrap() && !f.CanRecover() {
+	next := f.CredentialStep()
+	if f.lacksSource() {
 		list.put(f.NoSource())
-		next = f.NoSource().Remedy
-	} else if f.UnconfirmedRename() != nil {
-		next = api.WrongIdentity.Remedy + f.nameFlag()
 	}
 	check := func(found *ondisk.Credential) {
 		if kind, bad := kindOf[f.Judge(found.Pair)]; bad {
@@ -37,12 +33,12 @@ func (f *Facts) checkCredentials(list *findings) {
 		}
 	}
 
-	if kubeconfig.Err != nil {
-		if f.Node.Endpoint.Server == "" && next == "" {
-			next = f.OrMendKubeconfig(api.KubeconfigUnusable.Remedy + serverFlag)
-		}
+	switch {
+	case kubeconfig.Err != nil:
 		list.advise(api.KubeconfigUnusable, kubeconfig.Err.Error(), next)
-	} else {
+	case kubeconfig.Form == ondisk.Foreign:
+		list.advise(api.KubeconfigUnusable, kubeconfig.Credential.Err.Error(), next)
+	default:
 		check(&kubeconfig.Credential)
 	}
 	if stored := f.storeSource(false); stored != nil {
@@ -86,35 +82,11 @@ func (f *Facts) NoSource() api.Finding {
 		message += "; " + fault.Error()
 	}
 	finding := api.NoCertificateSource.Finding(message)
-	if f.behindLocalProxy() || f.Node.Endpoint.Server == "" {
-		finding.Remedy += serverFlag
-	}
-	finding.Remedy = f.OrMendKubeconfig(finding.Remedy + f.nameFlag())
+	finding.Remedy = f.completeStep(finding.Remedy)
 	if mend := remedy.Of(f.Node.CAErr); mend != "" && f.Node.CAKeyDamaged() {
 		finding.Remedy = mend + "\nor else, " + finding.Remedy
 	}
 	return finding
-}
-
-const serverFlag = " --api-server https://HOST:6443"
-
-// nameFlag ends a command that gets a certificate, if that needs the name confirmed.
-func (f *Facts) nameFlag() string {
-	switch {
-	case f.NameGiven:
-		return " --node-name " + f.Name
-	case f.FormerPair() != nil:
-		return fmt.Sprintf(" --node-name %s\nthat makes this a new Node; if another machine runs as %[1]s, give this one another host name first", f.Name)
-	}
-	return ""
-}
-
-// OrMendKubeconfig offers the cheaper way first where the kubeconfig is damaged, and may still hold a good credential.
-func (f *Facts) OrMendKubeconfig(next string) string {
-	if kubeconfig := &f.Node.Kubeconfig; kubeconfig.Err != nil && len(kubeconfig.File.Data) > 0 {
-		return fmt.Sprintf("correct or restore %s; or else\n%s", api.Line(kubeconfig.Path), next)
-	}
-	return next
 }
 
 func (f *Facts) checkRenewal(list *findings) {

@@ -18,9 +18,12 @@ import (
 // OtherCertificates lists every certificate on the node but the kubelet's client certificate. Each
 // member of a bundle has its own entry, and so has each CA that a kubeconfig embeds.
 func (f *Facts) OtherCertificates() []pki.Examined {
-	kubeconfig := &f.Node.Kubeconfig
-	all := slices.Concat([]pki.Examined{f.Node.Serving.Examined}, f.Node.ClientCA.Members(),
-		pki.Copy(constants.KubeletKubeConfigFileName, kubeconfig.Path, kubeconfig.EmbeddedCAs()).Members())
+	var all []pki.Examined
+	if f.Node != nil {
+		kubeconfig := &f.Node.Kubeconfig
+		all = slices.Concat([]pki.Examined{f.Node.Serving.Examined}, f.Node.ClientCA.Members(),
+			pki.Copy(constants.KubeletKubeConfigFileName, kubeconfig.Path, kubeconfig.EmbeddedCAs()).Members())
+	}
 	for _, leaf := range f.ControlPlane.Leaves {
 		if f.judgeLeaf(leaf) == pki.NoFlaw && leaf.Issuer == nil {
 			leaf.TrustFile = "" // its peers trust another CA

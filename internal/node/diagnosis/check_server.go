@@ -21,6 +21,9 @@ const (
 
 // Blocker returns the finding that rules out every repair, or nil.
 func (f *Facts) Blocker() *api.Finding {
+	if f.EtcdHost != nil {
+		return f.etcdBlocker()
+	}
 	now, roots := f.ServerNow(), f.Node.Roots
 	beforeStart := func(root *x509.Certificate) bool { return now.Add(worthWaiting).Before(root.NotBefore) }
 	switch {

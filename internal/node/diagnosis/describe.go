@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
@@ -41,6 +42,9 @@ func (f *Facts) DescribeLack() string {
 func (f *Facts) Verdict(pair *pki.Pair) string {
 	switch f.Judge(pair) {
 	case WrongIdentity:
+		if strings.EqualFold(pair.NodeName(), f.Name) {
+			return fmt.Sprintf("is for %s, but the kubelet writes its name in lower case, as %q", pair, f.Name)
+		}
 		return fmt.Sprintf("is for %s, not for node %q", pair, f.Name)
 	case Disputed:
 		return "is in date, but has expired by this node's clock"

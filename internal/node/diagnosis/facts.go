@@ -21,6 +21,11 @@ type Facts struct {
 
 	// ManagedBy names whatever else owns the credential. Node is then nil.
 	ManagedBy string
+	// EtcdHost is set for a host of an external etcd. Its kubelet is standalone, so ManagedBy is set too,
+	// and ControlPlane holds etcd's certificates.
+	EtcdHost *EtcdHost
+	// TokenDead says that the kubeconfig's whole credential is a token that will never work again.
+	TokenDead bool
 	// Offline says that the API server was not to be asked.
 	Offline bool
 
@@ -58,7 +63,7 @@ type Facts struct {
 
 	ControlPlane ControlPlane // empty on a worker
 
-	BeforeUpgrade *BeforeUpgrade // nil unless it was asked for, and kubeadm has left a backup
+	Upgrade Upgrade // empty unless it was asked for
 
 	RenewBefore time.Duration // zero for the default of 70% of the lifetime
 }

@@ -12,8 +12,22 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
+// FindingError ends a survey that has found a fault which leaves nothing else to judge.
+type FindingError struct {
+	Node    string
+	Finding api.Finding
+}
+
+func (e *FindingError) Error() string { return e.Finding.Message }
+
+// Unwrap gives the error its next step.
+func (e *FindingError) Unwrap() error { return e.Finding.Err() }
+
 // Unobservable is the finding for a node about which no facts could be had.
 func Unobservable(err error) api.Finding {
+	if found, ok := errors.AsType[*FindingError](err); ok {
+		return found.Finding
+	}
 	finding := api.NodeUnreadable.Finding(err.Error())
 	if next := remedy.Of(err); next != "" {
 		finding.Remedy = next
@@ -42,26 +56,13 @@ func (list *findings) put(finding api.Finding) {
 // Findings lists what is wrong with the node, most urgent first. It is never nil.
 func (f *Facts) Findings() []api.Finding {
 	list := findings{}
-	if f.ManagedBy != "" {
-		list.advise(api.ManagedElsewhere, "the kubelet's credential is not for kubeadm-finalize to manage: "+f.ManagedBy, launch.RenewalUnder(f.ManagedBy))
-		return list
-	}
-	f.checkLaunch(&list)
-	f.checkServer(&list)
-	switch blocker := f.Blocker(); {
-	case blocker != nil && blocker.Code == api.ClockWrong.Code: // no date can be judged
-	case f.Joining():
-		list.add(api.Joining, "the kubelet is waiting for its first certificate")
+	switch {
+	case f.EtcdHost != nil:
+		f.checkEtcdHost(&list)
+	case f.ManagedBy != "":
+		list.put(f.managedElsewhere())
 	default:
-		f.checkCredentials(&list)
-		f.checkRenewal(&list)
-		f.checkRecovery(&list)
-		f.checkProcess(&list)
-		f.checkChangedInputs(&list)
-		f.checkControlPlane(&list)
-		f.checkOthers(&list)
-		f.checkTrust(&list)
-		f.checkCoverage(&list)
+		f.checkNode(&list)
 	}
 	rank := func(finding api.Finding) int {
 		return slices.IndexFunc(api.Catalog, func(kind api.Kind) bool { return kind.Code == finding.Code })
@@ -69,6 +70,40 @@ func (f *Facts) Findings() []api.Finding {
 	slices.SortStableFunc(list, func(a, b api.Finding) int { return rank(a) - rank(b) })
 	api.SortFindings(list) // some kinds have findings of a lower severity too
 	return list
+}
+
+func (f *Facts) managedElsewhere() api.Finding {
+	finding := api.ManagedElsewhere.Finding("the kubelet's credential is not for kubeadm-finalize to manage: " + f.ManagedBy)
+	finding.Remedy = cmp.Or(launch.RenewalUnder(f.ManagedBy), finding.Remedy)
+	return finding
+}
+
+// NotAMember is the error of a command that needs the kubelet's credential, on a machine whose Node is nil.
+func (f *Facts) NotAMember() error {
+	if f.EtcdHost != nil {
+		return remedy.With(errors.New("this is an external etcd host, and not a node of a cluster"), "to renew etcd's certificates:  "+api.ControlPlaneUnusable.Remedy)
+	}
+	return f.managedElsewhere().Err()
+}
+
+func (f *Facts) checkNode(list *findings) {
+	f.checkLaunch(list)
+	f.checkServer(list)
+	switch blocker := f.Blocker(); {
+	case blocker != nil && blocker.Code == api.ClockWrong.Code: // no date can be judged
+	case f.Joining():
+		list.add(api.Joining, "the kubelet is waiting for its first certificate")
+	default:
+		f.checkCredentials(list)
+		f.checkRenewal(list)
+		f.checkRecovery(list)
+		f.checkProcess(list)
+		f.checkChangedInputs(list)
+		f.checkControlPlane(list)
+		f.checkOthers(list)
+		f.checkTrust(list)
+		f.checkCoverage(list)
+	}
 }
 
 // checkCoverage says what a node that seems healthy has not been seen to do.
@@ -83,6 +118,11 @@ func (f *Facts) checkCoverage(list *findings) {
 	case !f.Works() && api.Cause(*list) == nil: // whatever nobody has thought of
 		list.advise(api.NotChecked, "the kubelet was not seen to report to the API server", "see why:  systemctl status kubelet; journalctl -u kubelet")
 	}
+	f.checkUnread(list)
+}
+
+// checkUnread names the files and settings that could not be examined.
+func (f *Facts) checkUnread(list *findings) {
 	for _, found := range f.OtherCertificates() {
 		if err := found.Unchecked(); err != nil && !errors.Is(err, pki.ErrElsewhere) {
 			next := remedy.RunAsRoot

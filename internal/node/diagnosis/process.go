@@ -91,8 +91,11 @@ func (f *Facts) Exits() bool {
 	return f.Unit != nil && (f.Unit.Exited || f.Unit.State == systemd.Failed) && f.Fault() == nil
 }
 
-// Works reports whether this machine's kubelet was seen to be a working member of its cluster.
+// Works reports whether this machine's kubelet was seen to be a working member of its cluster, or an etcd host's etcd to serve.
 func (f *Facts) Works() bool {
+	if f.EtcdHost != nil {
+		return f.etcdWorks()
+	}
 	return f.Node != nil && f.Alive() && !f.NodeMissing() && f.NameTaken() == nil
 }
 
@@ -114,6 +117,9 @@ func (f *Facts) NoReasonToRestart() bool {
 // Unloaded returns a file that someone else changed after the running kubelet read it, or "". It also
 // returns a kubeconfig that we changed without a restart, once that restart is due.
 func (f *Facts) Unloaded() string {
+	if f.Node == nil {
+		return ""
+	}
 	kubeconfig, store := &f.Node.Kubeconfig, &f.Node.Store
 	switch {
 	case f.Kubelet.Rotation && f.sinceStart(store.ChangedAt) && !store.WrittenByRotation():

@@ -103,6 +103,9 @@ func (f *Facts) StartFault() error {
 // Fault is stricter than StartFault: the kubelet must have a certificate, and be able to renew it
 // with the one in its kubeconfig.
 func (f *Facts) Fault() error {
+	if f.Node == nil {
+		return nil // the kubelet has no credential that is ours to judge
+	}
 	if err := f.StartFault(); err != nil {
 		return err
 	}
@@ -121,7 +124,11 @@ func (f *Facts) Regression(present *Facts) error {
 		return err
 	}
 	// Fault lets a credential pass that may be working. To go back to one, more than that is needed.
-	for _, found := range []*ondisk.Credential{&f.Node.Kubeconfig.Credential, f.NextStart().Credential} {
+	var credentials []*ondisk.Credential
+	if f.Node != nil {
+		credentials = append(credentials, &f.Node.Kubeconfig.Credential, f.NextStart().Credential)
+	}
+	for _, found := range credentials {
 		if found != nil && f.Judge(found.Pair) != Usable {
 			return errors.New(f.Describe(found))
 		}

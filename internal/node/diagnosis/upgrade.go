@@ -1,22 +1,27 @@
 package diagnosis
 
-import "fmt"
+import "github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 
-// BeforeUpgrade is how the kubelet was set up until "kubeadm upgrade" regenerated its config.yaml.
-type BeforeUpgrade struct {
-	Backup   string // kubeadm's copy of the old file
-	Rotation bool
+// Upgrade is what "kubeadm upgrade" does to the rotation setting. It only ever turns rotation on.
+type Upgrade struct {
+	// OffIn is kubeadm's copy of the previous config.yaml, if the last upgrade has turned rotation on.
+	OffIn string
+	// WillTurnOn says that rotation is off only because of a config.yaml that the next upgrade regenerates.
+	WillTurnOn bool
 }
 
-// RotationChange says how the upgrade has changed the rotation setting, or is "" if it has not.
+// RotationChange says that the last upgrade has turned rotation on, or is "" if it has not.
 func (f *Facts) RotationChange() string {
-	before := f.BeforeUpgrade
-	if before == nil || before.Rotation == f.Kubelet.Rotation {
+	if f.Upgrade.OffIn == "" {
 		return ""
 	}
-	was, is := "off", "on"
-	if before.Rotation {
-		was, is = is, was
+	return "rotation was off before kubeadm regenerated config.yaml, and is now on; the old file is " + f.Upgrade.OffIn
+}
+
+// ComingRotationChange says that the next upgrade will turn rotation on, or is "" if it will not.
+func (f *Facts) ComingRotationChange() string {
+	if !f.Upgrade.WillTurnOn {
+		return ""
 	}
-	return fmt.Sprintf("rotation was %s before kubeadm regenerated config.yaml, and is now %s; the old file is %s", was, is, before.Backup)
+	return `rotation is off, and the next "kubeadm upgrade" will turn it on in config.yaml unless one of your patches sets it; ` + api.KeepRotationOff
 }

@@ -34,6 +34,8 @@ type Checker struct {
 	Inspect Inspector
 	// ControlPlane requires that the timer also renews the control plane.
 	ControlPlane bool
+	// Obstacle is why units that work would still not protect this machine, or nil.
+	Obstacle error
 }
 
 // Check requires that the units are set up, that all their commands work with the settings, and that the timer's last run succeeded.
@@ -55,7 +57,7 @@ func (c Checker) CheckRenewal(ctx context.Context) api.Protection {
 
 // check runs the checks of the set-up, and then checkUnits if the timer is enabled.
 func (c Checker) check(ctx context.Context, checkUnits func(commandReader) []error) api.Protection {
-	faults := []error{CheckSettings(c.Root)}
+	faults := []error{CheckSettings(c.Root), c.Obstacle}
 	if c.Root.Exists(OptOutFile) {
 		faults = append(faults, remedy.With(errors.New(OptOutFile+" exists"), "to allow unattended runs again:  rm "+OptOutFile))
 	}

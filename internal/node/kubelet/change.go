@@ -75,6 +75,8 @@ func (c *Change) Hold() string {
 	case facts.NodeMissing():
 		// New files alone could bring it back, since systemd keeps starting a kubelet that exits.
 		return fmt.Sprintf("the cluster has no Node %q, and only a run by hand brings one back", facts.Name)
+	case facts.Node.Kubeconfig.Form == ondisk.Foreign && !facts.TokenDead:
+		return "the token in " + facts.Node.Kubeconfig.Path + " may work again, and only a run by hand replaces it"
 	case facts.Reverted() && !c.Urgent():
 		return "someone has undone the last change to " + facts.Node.Kubeconfig.Path
 	}

@@ -3,7 +3,6 @@ package kubelet
 import (
 	"fmt"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
@@ -58,7 +57,7 @@ func (c *Change) edits(fresh *pki.Pair) ([]change.Edit, error) {
 func noEndpoint(facts *diagnosis.Facts) error {
 	snapshot := facts.Node
 	return remedy.With(fmt.Errorf("%w, and no other file names the API server and its CA", snapshot.Kubeconfig.Err),
-		facts.OrMendKubeconfig(fmt.Sprintf("with the cluster's ca.crt in %s, add:  --api-server https://HOST:6443", api.Line(snapshot.PKIDir))))
+		facts.CredentialStep())
 }
 
 type editList struct {

@@ -224,7 +224,7 @@ func (s *Service) lookAgain(ctx context.Context) (*diagnosis.Facts, error) {
 	}
 	now, err := surveyor.Take(ctx)
 	if err == nil && now.Node == nil {
-		err = now.Findings()[0].Err()
+		err = now.NotAMember()
 	}
 	return now, err
 }

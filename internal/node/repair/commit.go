@@ -47,8 +47,10 @@ func (r *run) commit(ctx context.Context, next job) error {
 }
 
 func (r *run) backUpAndApply(edits []change.Edit, duties []duty, now time.Time) error {
-	facts := r.plan.Facts
-	dirs := sets.New(facts.Node.Store.Dir, filepath.Dir(facts.Node.Kubeconfig.File.Path))
+	dirs := sets.New[string]()
+	if files := r.plan.Facts.Node; files != nil {
+		dirs.Insert(files.Store.Dir, filepath.Dir(files.Kubeconfig.File.Path))
+	}
 	for _, edit := range edits {
 		dirs.Insert(filepath.Dir(edit.Path))
 	}

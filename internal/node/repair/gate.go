@@ -21,7 +21,7 @@ func isGated[T any](part T) bool {
 // enter passes the gate, once in a run, if the job needs that. Then it plans again, since it may
 // have waited for minutes, or have to leave out what is gated.
 func (r *run) enter(ctx context.Context, next job) (job, error) {
-	if r.asked || !next.gated() || r.Policy.Trigger == plan.KubeletStart {
+	if r.asked || r.plan.Gate == nil || !next.gated() || r.Policy.Trigger == plan.KubeletStart {
 		return next, nil
 	}
 	r.announce(next)

@@ -111,6 +111,13 @@ func (r *run) newPlan(ctx context.Context, observe observer) (err error) {
 		return err
 	}
 	r.outcome.NodeName = p.Facts.Name
+	if p.Facts.EtcdHost != nil {
+		// There is no API server to take a turn at. None is needed, because nothing is restarted.
+		p.Services = []plan.Service{staticpod.ExternalEtcd(p)}
+		if blocker := p.Facts.Blocker(); blocker != nil {
+			return blocker.Err()
+		}
+	}
 	if p.Facts.Node == nil {
 		return nil
 	}

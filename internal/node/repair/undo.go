@@ -60,7 +60,7 @@ func (r *run) rollback(ctx context.Context, number int) (err error) {
 	}
 	r.outcome.Edits, backup.RolledBack = next.edits(), true
 	r.bestEffort(r.book.SaveBackup(backup))
-	if plan.Touches(next.edits(), r.plan.Facts.Node.Kubeconfig.File.Path) {
+	if files := r.plan.Facts.Node; files != nil && plan.Touches(next.edits(), files.Kubeconfig.File.Path) {
 		r.bestEffort(r.book.Update(func(state *journal.State) { state.Replaced.RolledBack = true }))
 	}
 	_, err = r.activate(ctx, next.duties)
@@ -117,8 +117,8 @@ func (r *run) prepareRollback(ctx context.Context, number int) (job, journal.Bac
 	facts := r.plan.Facts
 	r.outcome.Backup, r.plan.MustWork = backup.Path(), true
 	switch {
-	case facts.Node == nil:
-		return job{}, backup, facts.Findings()[0].Err()
+	case facts.Node == nil && facts.EtcdHost == nil:
+		return job{}, backup, facts.NotAMember()
 	case backup.Staged:
 		return job{}, backup, remedy.With(fmt.Errorf("%s is from a stage of a CA's rotation, which one node cannot take back alone", backup.Path()),
 			"to see this node's stage:  kubeadm-finalize ca status\nto go back:                kubeadm-finalize ca rotate back --until STAGE")

@@ -43,7 +43,7 @@ func (r *run) mustSeeItWork(facts *diagnosis.Facts) bool {
 	case !r.plan.MustWork || r.outcome.Verified || filesOnly || r.Policy.Trigger == plan.KubeletStart:
 		return false
 	case r.Policy.Unattended():
-		return facts.Node != nil && !facts.StoppedOnPurpose()
+		return (facts.Node != nil || facts.EtcdHost != nil) && !facts.StoppedOnPurpose()
 	}
 	return true
 }

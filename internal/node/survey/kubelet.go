@@ -65,7 +65,7 @@ func (s Surveyor) readKubelet(ctx context.Context, facts *diagnosis.Facts) error
 	}
 	facts.LastStartUp = LastStartUp(s.Root)
 	if s.AfterUpgrade {
-		facts.BeforeUpgrade = s.beforeUpgrade(ctx, unit)
+		facts.Upgrade = s.lookAtUpgrade(ctx, unit, facts.Kubelet.Rotation)
 	}
 	assumed := slices.ContainsFunc(facts.Kubelet.Warnings, func(w launch.Warning) bool { return w.Kind == launch.Assumed })
 	if assumed && s.Launch.KubeletCertDir == "" && s.ConfiguredCertDir != "" {

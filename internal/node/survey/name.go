@@ -3,6 +3,7 @@ package survey
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -17,15 +18,16 @@ func (s Surveyor) nodeName(facts *diagnosis.Facts) (string, error) {
 	byCloud := kubelet.CloudProvider != "" && kubelet.CloudProvider != "external"
 	certain := !byCloud && kubelet.NodeName != "" && (kubelet.NodeNameOverridden || facts.HasKubelet())
 
-	name := kubelet.NodeName
+	// The kubelet and kubeadm both turn a name to lower case.
+	name, given := kubelet.NodeName, strings.ToLower(s.NodeName)
 	switch {
-	case s.NodeName != "" && certain && s.NodeName != name:
+	case given != "" && certain && given != name:
 		return "", remedy.With(fmt.Errorf("--node-name is %q, but the kubelet calls itself %q and could not use that certificate", s.NodeName, name),
 			"to keep that name, restore the host name or set the kubelet's --hostname-override")
-	case s.NodeName != "":
-		name = s.NodeName
+	case given != "":
+		name = given
 	case s.ConfiguredName != "" && !certain:
-		name = s.ConfiguredName
+		name = strings.ToLower(s.ConfiguredName)
 	case byCloud || name == "":
 		for _, found := range facts.Node.Credentials() {
 			if certified := found.Pair.NodeName(); certified != "" {

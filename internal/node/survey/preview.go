@@ -17,6 +17,10 @@ func (s Surveyor) Preview(ctx context.Context, facts *diagnosis.Facts, edits []c
 		return nil, err
 	}
 	after := *facts
+	if facts.EtcdHost != nil {
+		after.ControlPlane, err = s.readEtcd(view, facts)
+		return &after, err
+	}
 	if s.Node.Detour = facts.Node.Detour; s.Node.Detour {
 		s.Node.APIServer = facts.Node.Endpoint.Server
 	}

@@ -51,7 +51,7 @@ type Surveyor struct {
 	ConfiguredValidity time.Duration
 }
 
-// Take observes the node. An error means that it could not be understood, not that it is broken.
+// Take observes the node. An error means that it could not be understood, not that it is broken, unless it is a *diagnosis.FindingError.
 func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 	direct, err := s.takeVerified(ctx)
 	if err != nil || direct.Server.State != kube.Unreachable || direct.Node.Moved {
@@ -105,7 +105,9 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	}
 	facts.Name, facts.Now, facts.ManagedBy = facts.Kubelet.NodeName, s.Now(), facts.Kubelet.ManagedBy
 	if facts.ManagedBy == "" && facts.Kubelet.Kubeconfig == "" {
-		facts.ManagedBy = "it is standalone, with no --kubeconfig"
+		if err := s.takeStandalone(ctx, facts); err != nil {
+			return nil, err
+		}
 	}
 	if facts.ManagedBy != "" {
 		return facts, nil
@@ -116,8 +118,12 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 		return nil, err
 	}
 	if snapshot.Kubeconfig.Form == ondisk.Foreign {
-		facts.ManagedBy = snapshot.Kubeconfig.Path + " uses a token or a credential plugin"
-		return facts, nil
+		refusal := s.refusedToken(ctx, facts, snapshot)
+		if refusal == nil {
+			facts.ManagedBy = snapshot.Kubeconfig.Path + " uses a token or a credential plugin"
+			return facts, nil
+		}
+		snapshot.Kubeconfig.Credential.Err = refusal
 	}
 	if path := snapshot.UnknownKey(); path != "" {
 		facts.ManagedBy = fmt.Sprintf("the kind of key in %s is unknown to this release", path)
@@ -218,7 +224,11 @@ func (s Surveyor) readSteady(kubelet launch.Settings) (*ondisk.Snapshot, error) 
 }
 
 // Unchanged returns change.ErrStale if the kubelet, or anyone, has changed its files since the snapshot.
+// The snapshot is nil on an etcd host, whose kubelet has no such files.
 func Unchanged(root hostfs.Root, snapshot *ondisk.Snapshot) error {
+	if snapshot == nil {
+		return nil
+	}
 	for _, file := range snapshot.Watched() {
 		if err := change.Expect(root, file.Path, file.Entry); err != nil {
 			return err

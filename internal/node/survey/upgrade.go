@@ -24,6 +24,10 @@ const (
 	maxBackups   = 10_000
 	// Backups this close to the last one are from tries at the same upgrade.
 	sameUpgrade = 24 * time.Hour
+	// kubeadm writes config.yaml just after its backup. A file that is newer than this has been edited since.
+	regenerationTime = time.Minute
+	// upgradedConfig is what every config.yaml that kubeadm regenerates says about rotation, unless a patch changes it.
+	upgradedConfig = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nrotateCertificates: true\n"
 )
 
 // configBackup is a config.yaml that "kubeadm upgrade" has replaced.
@@ -32,28 +36,34 @@ type configBackup struct {
 	hostfs.Entry
 }
 
-// beforeUpgrade works out what rotation would be with the replaced config.yaml back in its place, so
-// that flags, drop-ins and another --config still count. It is nil if that cannot be determined.
-func (s Surveyor) beforeUpgrade(ctx context.Context, unit *systemd.Unit) *diagnosis.BeforeUpgrade {
-	backup, found := replacedConfig(s.Root)
-	if !found {
-		return nil
+// lookAtUpgrade finds out whether the last "kubeadm upgrade" has turned rotation on, or whether the next one will.
+// It puts the other config.yaml in place of the present one, so that flags, drop-ins and another --config still count.
+func (s Surveyor) lookAtUpgrade(ctx context.Context, unit *systemd.Unit, rotation bool) (found diagnosis.Upgrade) {
+	differsWith := func(config []byte) bool {
+		view, err := s.Root.With(regeneratedConfig, hostfs.Entry{Kind: hostfs.File, Data: config, Mode: 0o644})
+		if err != nil {
+			return false
+		}
+		kubelet, err := launch.Read(ctx, view, unit, s.Launch)
+		return err == nil && kubelet.Rotation != rotation
 	}
-	view, err := s.Root.With(regeneratedConfig, backup.Entry)
-	if err != nil {
-		return nil
+	if !rotation {
+		found.WillTurnOn = differsWith([]byte(upgradedConfig))
+	} else if backup, replaced := replacedConfig(s.Root); replaced && differsWith(backup.Data) {
+		found.OffIn = backup.path
 	}
-	kubelet, err := launch.Read(ctx, view, unit, s.Launch)
-	if err != nil {
-		return nil
-	}
-	return &diagnosis.BeforeUpgrade{Backup: backup.path, Rotation: kubelet.Rotation}
+	return found
 }
 
-// replacedConfig passes over the backups of a repeated upgrade, which only hold kubeadm's own output.
+// replacedConfig returns the file that kubeadm has replaced with the present config.yaml, if that is still
+// kubeadm's. It passes over the backups of a repeated upgrade, which only hold kubeadm's own output.
 func replacedConfig(root hostfs.Root) (configBackup, bool) {
 	current, _ := root.ReadFile(regeneratedConfig)
+	info, err := root.Stat(regeneratedConfig)
 	backups := configBackups(root)
+	if err != nil || len(backups) == 0 || info.ModTime().Sub(backups[0].ModTime) > regenerationTime {
+		return configBackup{}, false
+	}
 	for _, backup := range backups {
 		if backups[0].ModTime.Sub(backup.ModTime) <= sameUpgrade && !bytes.Equal(backup.Data, current) {
 			return backup, true

@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"errors"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -33,11 +34,14 @@ type Validity struct{ NotBefore, NotAfter time.Time }
 
 // NewReading sums up a survey, which gave either facts or an error.
 func NewReading(facts *diagnosis.Facts, err error, now time.Time) Reading {
+	if found, ok := errors.AsType[*diagnosis.FindingError](err); ok {
+		return Reading{Node: found.Node, Time: now, Findings: []api.Finding{found.Finding}}
+	}
 	if err != nil {
 		return Reading{Time: now, Findings: []api.Finding{diagnosis.Unobservable(err)}, unobservable: true}
 	}
 	reading := Reading{Node: facts.Name, Time: now, Findings: facts.Findings()}
-	if facts.Node == nil {
+	if facts.Node == nil && facts.EtcdHost == nil {
 		return reading
 	}
 	reading.Others = map[string]Validity{}
@@ -45,6 +49,9 @@ func NewReading(facts *diagnosis.Facts, err error, now time.Time) Reading {
 		if cert := found.Cert(); cert != nil {
 			reading.Others[found.Name] = Validity{cert.NotBefore, cert.NotAfter}
 		}
+	}
+	if facts.Node == nil {
+		return reading
 	}
 	startsOK := facts.StartFault() == nil
 	reading.Rotation = new(facts.Kubelet.Rotation)

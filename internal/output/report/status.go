@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -26,6 +27,9 @@ type Status struct {
 func NewStatus(facts *diagnosis.Facts, err error) Status {
 	status := Status{api.NodeStatus{Header: api.NewHeader("NodeStatus")}, facts}
 	if err != nil {
+		if found, ok := errors.AsType[*diagnosis.FindingError](err); ok {
+			status.NodeName = found.Node
+		}
 		status.Findings = []api.Finding{diagnosis.Unobservable(err)}
 		status.Verdict = api.VerdictOf(status.Findings)
 		return status
@@ -42,9 +46,9 @@ func NewStatus(facts *diagnosis.Facts, err error) Status {
 		if token := facts.RecoveryToken(); token.Token != "" {
 			status.RecoveryToken = &api.RecoveryToken{ID: token.ID(), Expires: token.Expires}
 		}
-		for _, found := range facts.OtherCertificates() {
-			status.Others = append(status.Others, newOther(found, facts.ServerNow()))
-		}
+	}
+	for _, found := range facts.OtherCertificates() {
+		status.Others = append(status.Others, newOther(found, facts.ServerNow()))
 	}
 	return status
 }
@@ -89,6 +93,8 @@ func (s Status) Text(out io.Writer) error {
 	}
 	if s.Kubeconfig != nil {
 		s.rows(row)
+	}
+	if s.facts != nil {
 		s.controlPlaneRow(row)
 	}
 	if token := s.RecoveryToken; token != nil && s.facts.CanRecover() {
@@ -139,12 +145,16 @@ func (s Status) rows(row func(name, value string)) {
 }
 
 func (s Status) controlPlaneRow(row func(name, value string)) {
+	name := "Control plane"
+	if s.facts.EtcdHost != nil {
+		name = "External etcd"
+	}
 	leaves := slices.DeleteFunc(slices.Clone(s.facts.ControlPlane.Leaves), func(leaf controlplane.Certificate) bool { return leaf.Cert() == nil })
 	switch broken := s.facts.BrokenLeaves(); {
 	case broken != nil:
-		row("Control plane", "these certificates cannot work: "+strings.Join(broken, ", "))
+		row(name, "these certificates cannot work: "+strings.Join(broken, ", "))
 	case len(leaves) > 0:
 		first := slices.MinFunc(leaves, func(a, b controlplane.Certificate) int { return a.Cert().NotAfter.Compare(b.Cert().NotAfter) })
-		row("Control plane", fmt.Sprintf("%s; the first to expire is %s (%s)", api.Plural(len(leaves), "certificate"), first.Name, pki.Moment(first.Cert().NotAfter)))
+		row(name, fmt.Sprintf("%s; the first to expire is %s (%s)", api.Plural(len(leaves), "certificate"), first.Name, pki.Moment(first.Cert().NotAfter)))
 	}
 }

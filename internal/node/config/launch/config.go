@@ -48,15 +48,21 @@ type config struct {
 }
 
 // readConfig reads --config, in which unknown and repeated keys are no error.
-func (r *reading) readConfig(file string) (*config, error) {
+// The kubelet's kubeconfig and certificate directory show whether the node has joined a cluster.
+func (r *reading) readConfig(file, kubeconfig, certDir string) (*config, error) {
 	result := &config{file: file}
 	if file == "" {
 		return result, nil
+	}
+	restorable := func() bool {
+		return kubeconfig != "" && r.overrides.KubeletConfig == "" && HasJoined(r.root, kubeconfig, certDir)
 	}
 	data, err := r.root.ReadFile(file)
 	switch {
 	case err != nil && r.overrides.KubeletConfig != "":
 		return nil, remedy.With(errors.New("cannot use --kubelet-config: "+err.Error()), "give it the path that the kubelet's own --config has, inside any --rootfs")
+	case errors.Is(err, fs.ErrNotExist) && restorable():
+		return nil, remedy.With(fmt.Errorf("the kubelet's configuration %s %w", file, errConfigLost), restoreConfig(file, kubeconfig))
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, remedy.With(fmt.Errorf("the kubelet's configuration is missing, as on a node that has not joined a cluster: %w", err),
 			"join this node with kubeadm join, or name the file with --kubelet-config")
@@ -71,7 +77,10 @@ func (r *reading) readConfig(file string) (*config, error) {
 		if document != nil {
 			err = redact(err, data)
 		}
-		return nil, unusable(fmt.Errorf("%s: %w", file, err))
+		if err = unusable(fmt.Errorf("%s: %w", file, err)); restorable() {
+			err = remedy.With(err, "correct that file, or "+restoreConfig(file, kubeconfig))
+		}
+		return nil, err
 	}
 	if _, set := document.Object[rotateKey]; set {
 		result.rotationSource = file

@@ -93,7 +93,7 @@ func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Ku
 		settings, err = r.settings(start)
 	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && seen.distribution != "":
+	case (errors.Is(err, fs.ErrNotExist) || errors.Is(err, errConfigLost)) && seen.distribution != "":
 		return Kubelet{ManagedBy: seen.distribution}, nil // the unit is the leftover
 	case err != nil:
 		return Kubelet{}, err

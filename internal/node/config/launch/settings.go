@@ -39,7 +39,9 @@ func (r *reading) settings(start invocation) (Settings, error) {
 		return r.join(start.dir, file)
 	}
 
-	config, err := r.readConfig(cmp.Or(r.overridden(r.overrides.KubeletConfig), absolute(flagOr("config", ""))))
+	kubeconfig := cmp.Or(r.overridden(r.overrides.Kubeconfig), absolute(flagOr("kubeconfig", "")))
+	certDir := cmp.Or(r.overridden(r.overrides.KubeletCertDir), r.join(start.dir, flagOr("cert-dir", defaultCertDir)))
+	config, err := r.readConfig(cmp.Or(r.overridden(r.overrides.KubeletConfig), absolute(flagOr("config", ""))), kubeconfig, certDir)
 	if dir := flagOr("config-dir", ""); err == nil && dir != "" {
 		err = r.mergeDropIns(config, absolute(dir), strings.HasSuffix(dir, "/") || path.Base(dir) == ".")
 	}
@@ -56,9 +58,9 @@ func (r *reading) settings(start invocation) (Settings, error) {
 	settings := Settings{
 		Rotation:            config.RotateCertificates,
 		RotationSource:      cmp.Or(config.rotationSource, "default"),
-		Kubeconfig:          cmp.Or(r.overridden(r.overrides.Kubeconfig), absolute(flagOr("kubeconfig", ""))),
+		Kubeconfig:          kubeconfig,
 		BootstrapKubeconfig: absolute(flagOr("bootstrap-kubeconfig", "")),
-		CertDir:             cmp.Or(r.overridden(r.overrides.KubeletCertDir), r.join(start.dir, flagOr("cert-dir", defaultCertDir))),
+		CertDir:             certDir,
 		NodeName:            strings.ToLower(strings.TrimSpace(cmp.Or(override, r.hostname))),
 		NodeNameOverridden:  override != "",
 		CloudProvider:       flagOr("cloud-provider", ""),

@@ -49,7 +49,7 @@ func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 	if seen.process == nil {
 		return seen, nil
 	}
-	inventory, err := controlplane.Read(surveyor.Root, facts.Node.PKIDir)
+	inventory, err := controlplane.Read(surveyor.Root, facts.PKIDir())
 	if err != nil {
 		return seen, err
 	}

@@ -54,6 +54,9 @@ func Services(p *plan.Plan, runner *kubelet.Service) []plan.Service {
 	return services
 }
 
+// ExternalEtcd returns the only service of an etcd host. It reloads its certificates, and is never restarted.
+func ExternalEtcd(p *plan.Plan) plan.Service { return &Service{component: controlplane.Etcd, plan: p} }
+
 // Name implements plan.Service.
 func (s *Service) Name() string { return s.component.Name }
 
@@ -163,6 +166,9 @@ func (*Service) Check(*diagnosis.Facts) error { return nil }
 func (s *Service) Restart(ctx context.Context) error {
 	if seen, err := s.look(ctx); err != nil || !seen.needsRestart() {
 		return err
+	}
+	if s.kubelet == nil {
+		return remedy.With(fmt.Errorf("%s %w on an external etcd host", s, plan.ErrUnsafe), "restart its pod yourself, while all other members are healthy")
 	}
 	if err := s.kubelet.AwaitUp(ctx); err != nil {
 		return s.nothingToStartIt(err)

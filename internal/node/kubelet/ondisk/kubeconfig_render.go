@@ -25,6 +25,7 @@ const (
 // that has connection settings which the endpoint lacks.
 func (k *Kubeconfig) Pointing(path string, endpoint kube.Endpoint) (hostfs.Entry, error) {
 	return k.render(endpoint, func(user *clientcmdapi.AuthInfo) {
+		k.dropToken(user)
 		user.ClientCertificate, user.ClientKey = path, path
 		user.ClientCertificateData, user.ClientKeyData = nil, nil
 	})
@@ -33,6 +34,7 @@ func (k *Kubeconfig) Pointing(path string, endpoint kube.Endpoint) (hostfs.Entry
 // Embedding is Pointing, with the pair itself in the file.
 func (k *Kubeconfig) Embedding(pair *pki.Pair, endpoint kube.Endpoint) (hostfs.Entry, error) {
 	entry, err := k.render(endpoint, func(user *clientcmdapi.AuthInfo) {
+		k.dropToken(user)
 		user.ClientCertificate, user.ClientKey = "", ""
 		user.ClientCertificateData, user.ClientKeyData = pair.CertPEM(), pair.KeyPEM()
 	})

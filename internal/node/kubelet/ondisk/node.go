@@ -93,8 +93,7 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 	snapshot.Bootstrap = ReadKubeconfig(root, bootstrapPath)
 	snapshot.CA, snapshot.CAErr = pki.LoadCA(root, filepath.Join(snapshot.PKIDir, constants.CACertAndKeyBaseName))
 
-	snapshot.ControlPlane = root.Exists(filepath.Join(snapshot.PKIDir, constants.APIServerCertName)) ||
-		kubelet.StaticPodPath != "" && root.Exists(constants.GetStaticPodFilepath(constants.KubeAPIServer, kubelet.StaticPodPath))
+	snapshot.ControlPlane = IsControlPlane(root, kubelet, snapshot.PKIDir)
 
 	snapshot.Endpoint = snapshot.findEndpoint(root, options.APIServer)
 	if len(snapshot.Endpoint.CA) == 0 {
@@ -117,6 +116,12 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 	snapshot.refreshCAs(pki.Examine(root, pki.ClusterCA, snapshot.CAFile(), ""), snapshot.ClientCA)
 	snapshot.redirect(options)
 	return snapshot, nil
+}
+
+// IsControlPlane reports whether the node holds an API server's certificate or manifest.
+func IsControlPlane(root hostfs.Root, kubelet launch.Settings, pkiDir string) bool {
+	return root.Exists(filepath.Join(pkiDir, constants.APIServerCertName)) ||
+		kubelet.StaticPodPath != "" && root.Exists(constants.GetStaticPodFilepath(constants.KubeAPIServer, kubelet.StaticPodPath))
 }
 
 // refreshCAs looks for a CA that was extended after the kubeconfig got its copy.

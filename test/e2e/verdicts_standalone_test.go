@@ -1,0 +1,87 @@
+//go:build soak
+
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
+)
+
+const kubeletDropIns = "/etc/systemd/system/kubelet.service.d/"
+
+func TestVerdictsOnLostFiles(t *testing.T) {
+	runTroubles([]trouble{{
+		name: "config.yaml is lost", code: "NodeUnreadable", says: []string{"ConfigMap kubelet-config"},
+		damage: func(n *lab.Node) {
+			n.Remove(lab.KubeletConfig)
+			n.Must("systemctl", "restart", "kubelet")
+		},
+	}, {
+		name: "kubelet.conf holds a dead token", code: "KubeconfigUnusable", notBlamed: "ManagedElsewhere",
+		damage: func(n *lab.Node) {
+			n.Remove("/var/lib/kubelet/pki/kubelet-client*")
+			n.WriteKubeconfig(lab.KubeletConf, clientcmdapi.AuthInfo{Token: "zzzzzz.zzzzzzzzzzzzzzzz"})
+			n.Must("systemctl", "restart", "kubelet")
+		},
+	}, {
+		name: "a drop-in empties kubeadm's flags", code: "KubeconfigFlagMissing", choose: "daemon-reload",
+		damage: func(n *lab.Node) {
+			n.Write(kubeletDropIns+"30-empty.conf", []byte("[Service]\nEnvironment=KUBELET_KUBECONFIG_ARGS=\n"), 0o644)
+			n.Shell("systemctl daemon-reload && systemctl restart kubelet").WantExit(0)
+			n.Finalize("run", "--unattended").WantExit(1)
+		},
+		byHand: func(n *lab.Node) { n.Remove(kubeletDropIns + "30-empty.conf") },
+	}}, lab.Shared(t).Worker(t))
+}
+
+// etcdHost follows kubeadm's guide for an external etcd, with one member.
+const etcdHost = `
+mkdir -p /var/lib/kubelet
+cat >/var/lib/kubelet/config.yaml <<END
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+authentication: {anonymous: {enabled: false}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+cgroupDriver: cgroupfs
+cgroupsPerQOS: false
+failSwapOn: false
+address: 127.0.0.1
+staticPodPath: /etc/kubernetes/manifests
+END
+printf '[Service]\nEnvironment=KUBELET_KUBECONFIG_ARGS=\n' >` + kubeletDropIns + `20-etcd-service-manager.conf
+printf 'apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: %s\n' "$(kubeadm version -o short)" >/root/etcd.yaml
+for phase in "certs etcd-ca" "certs etcd-server" "certs etcd-peer" "certs etcd-healthcheck-client"; do
+	kubeadm init phase $phase --config /root/etcd.yaml
+done
+kubeadm init phase etcd local --config /root/etcd.yaml --patches /root/patches
+systemctl daemon-reload
+systemctl restart kubelet
+`
+
+func TestVerdictsOnAnEtcdHost(t *testing.T) {
+	const dir = "/etc/kubernetes/pki/etcd/"
+	n := lab.Shared(t).EmptyNode(t, "etcd1")
+	n.Must("sh", "-ec", etcdHost)
+	wantHealthy(n)
+	n.Finalize("run").WantExit(0)
+	pid := n.Must("pgrep", "-x", "etcd")
+
+	ca, err := testpki.LoadCA(n.Read(dir+"ca.crt"), n.Read(dir+"ca.key"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	expired := ca.Issue(testpki.Spec{CommonName: n.Name, Hosts: []string{"127.0.0.1"}, NotBefore: time.Now().Add(-lab.Year - time.Hour), NotAfter: time.Now().Add(-time.Hour)})
+	n.Write(dir+"server.crt", expired.CertPEM(), 0o644)
+	n.Write(dir+"server.key", expired.KeyPEM(), 0o600)
+	n.Finalize("status").WantExit(2).WantOutput("ControlPlaneExpired")
+	n.Finalize("run", "--unattended", "--renew-control-plane").WantExit(0).WantOutput("Proven: etcd")
+	wantHealthy(n)
+	if now := n.Must("pgrep", "-x", "etcd"); now != pid {
+		t.Errorf("etcd was restarted: its process was %s, and is %s", pid, now)
+	}
+}
