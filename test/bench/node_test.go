@@ -77,11 +77,11 @@ func BenchmarkHealthyRunBesideKubeadmsPhase(b *testing.B) {
 	})
 }
 
-// BenchmarkHealthyRunBesideAnotherBuild shows whether a change has made the usual run slower. LAB_BASELINE names the other binary.
-func BenchmarkHealthyRunBesideAnotherBuild(b *testing.B) {
-	baseline := os.Getenv("LAB_BASELINE")
+// BenchmarkHealthyRunBesideAnotherRelease shows whether a change has made the usual run slower. BASELINE names the other binary.
+func BenchmarkHealthyRunBesideAnotherRelease(b *testing.B) {
+	baseline := os.Getenv("BASELINE")
 	if baseline == "" {
-		b.Skip("LAB_BASELINE is not set")
+		b.Skip("BASELINE does not name the binary of another release")
 	}
 	shared := cluster(b)
 	other, cp := shared.Share(baseline, "baseline"), shared.ControlPlane(b)
