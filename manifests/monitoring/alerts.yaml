@@ -75,18 +75,6 @@ groups:
           summary: No control-plane node exports the dates of its certificates, so the alerts for those cannot fire.
           description: Run "kubeadm-finalize install" on each control-plane node, and let node_exporter collect its metrics file.
 
-      - alert: ControlPlaneCertificatesNotMonitored
-        # The agent that only reports does not run on control-plane nodes, so their metrics must come from the timer.
-        expr: |
-          absent(kubeadm_finalize_other_certificate_expiration_timestamp_seconds{certificate="apiserver"})
-          and on () count(kubeadm_finalize_last_check_timestamp_seconds) > 0
-        for: 3h
-        labels:
-          severity: warning
-        annotations:
-          summary: No control-plane node exports the dates of its certificates, so the alerts for those cannot fire.
-          description: Run "kubeadm-finalize install" on each control-plane node, and let node_exporter collect its metrics file.
-
       - alert: ControlPlaneCertificateExpiring
         # It is renewed with 30% of its life left, so the share keeps short certificates from firing this.
         expr: |
