@@ -59,7 +59,14 @@ func (f *Facts) Up() bool {
 // Alive reports whether the running process is up, and is known to have reported to the API server.
 func (f *Facts) Alive() bool {
 	heartbeat := f.Server.Heartbeat
-	return f.Up() && heartbeat != nil && heartbeat.Fresh(f.Now) && heartbeat.At.After(f.Kubelet.Process.StartedAt)
+	return f.Up() && !f.startUpUnfinished() && heartbeat != nil && heartbeat.Fresh(f.Now) && heartbeat.At.After(f.Kubelet.Process.StartedAt)
+}
+
+// startUpUnfinished reports whether the running kubelet has yet to give the sign that ended an earlier start-up.
+// A slow kubelet takes its Lease long after its start, and may still exit after that.
+func (f *Facts) startUpUnfinished() bool {
+	signIsExpected := !f.LastStartUp.IsZero() && !f.LastStartUp.After(f.Now)
+	return signIsExpected && MayBeStarting(f.Kubelet.Process.StartedAt, f.LastStartUp, f.Now)
 }
 
 // NodeMissing reports whether the cluster has no Node for this machine's kubelet, which would
