@@ -115,7 +115,7 @@ func TestHistories(t *testing.T) {
 		"only a person brings back a deleted Node": {dueWorker, func(l *life) {
 			l.DeleteNode()
 			l.Pass(time.Minute)
-			l.require(l.want(exitOK, byTimer, "NodeDeleted").untouched(), "the timer holds back")
+			l.require(l.want(exitFailed, byTimer, "the cluster has no Node").untouched(), "the timer holds back")
 			l.require(l.want(exitOK, byHand, "Proven").after.Registered, "the Node is back")
 		}},
 		"nor does the repair of an expired certificate": {origin{Age: 99 * day}, func(l *life) {
@@ -176,13 +176,13 @@ func TestHistories(t *testing.T) {
 			l.boot()
 			l.Pass(time.Hour)
 			l.StopKubelet()
-			l.require(!l.run(askStatus).said("ProofOwed") && l.want(exitOK, byHand, "Nothing to do").after.Stopped, "a stopped kubelet is left alone")
+			l.require(!l.run(askStatus).said("ProofOwed") && l.want(exitFailed, byHand, "systemctl start kubelet").after.Stopped, "a stopped kubelet is left alone")
 		}},
 		"a proof that nobody came back for lapses": {afterInit, func(l *life) {
 			l.want(exitUnproven, command{Args: "run --offline"})
 			l.Pass(30 * day)
 			l.StopKubelet()
-			l.require(l.want(exitOK, byHand, "Nothing to do").after.Stopped, "a stopped kubelet is left alone")
+			l.require(l.want(exitFailed, byHand, "systemctl start kubelet").after.Stopped, "a stopped kubelet is left alone")
 		}},
 		"a new installation is no revert": {unpivotedWorker, func(l *life) {
 			l.want(exitOK, byTimer, "Proven")

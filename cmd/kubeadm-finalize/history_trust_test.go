@@ -161,7 +161,7 @@ func TestAWorkerFollowsItsCA(t *testing.T) {
 
 			s.Write(testnode.PKIDir+ondisk.AbandonedCAsFile, []byte("{"))
 			s.require(s.want(exitOK, byTimer).untouched(), "nor does it with a damaged record")
-			s.want(exitOK, askStatus, "NotChecked", "abandoned-cas.json is damaged")
+			s.want(exitUnproven, askStatus, "NotChecked", "abandoned-cas.json is damaged")
 		}},
 		"an abandonment that no trusted CA has signed is ignored": {rotating, func(s *succession) {
 			s.abandon(testpki.NewCA(testpki.Spec{}))
@@ -172,7 +172,7 @@ func TestAWorkerFollowsItsCA(t *testing.T) {
 		}},
 		"a damaged announcement is no pass": {rotating, func(s *succession) {
 			s.API.Change(func(b *testnode.Behaviour) { b.Announcement = `{"cas": "\u001b[2J"}` })
-			s.require(!strings.Contains(s.want(exitOK, askStatus, "NotChecked", "is damaged").output, "\x1b"), "it stays text")
+			s.require(!strings.Contains(s.want(exitUnproven, askStatus, "NotChecked", "is damaged").output, "\x1b"), "it stays text")
 		}},
 		"one that was off until the endorsement expired returns with its token": {rotating, func(s *succession) {
 			s.offer("first1")

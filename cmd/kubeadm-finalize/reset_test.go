@@ -69,7 +69,11 @@ func TestTheTimerMovesTheKeysOfAHealthyNode(t *testing.T) {
 		t.Helper()
 		before := n.Snapshot("/")
 		for _, command := range commands {
-			n.run(command).want(0, "")
+			exit := exitOK
+			if command == "status" {
+				exit = exitUnproven // no kubelet runs under this root
+			}
+			n.run(command).want(exit, "")
 		}
 		if diff := cmp.Diff(before, n.Snapshot("/")); diff != "" {
 			t.Errorf("%q wrote:\n%s", commands, diff)
@@ -80,7 +84,7 @@ func TestTheTimerMovesTheKeysOfAHealthyNode(t *testing.T) {
 	n.wantNoOldCopies()
 	wantNoWrite("run --unattended")
 	n.run("rollback --list").want(0, "/etc/kubernetes/admin.conf")
-	n.run("status").want(0, "token abcdef")
+	n.run("status").want(exitUnproven, "token abcdef")
 }
 
 func TestAKeyThatCannotBeMovedFailsTheRun(t *testing.T) {

@@ -60,7 +60,7 @@ func TestStatusForMonitoring(t *testing.T) {
 		exit, nagios, detector    int
 		nagiosLine, detectorStart string
 	}{
-		"healthy":          {time.Time{}, stored, 1, 0, 0, 0, "OK - ", "the kubelet's certificate lasts until"},
+		"not checked":      {time.Time{}, stored, 1, 3, 3, 2, "UNKNOWN - NotChecked", "NotChecked: "},
 		"embedded":         {soon, soon, 1, 2, 1, 1, "WARNING - KubeconfigNotRotating", "KubeconfigNotRotating: "},
 		"embedded expired": {past, past, 0, 2, 2, 1, "CRITICAL - CertificateExpired", "CertificateExpired: "},
 	} {

@@ -25,11 +25,15 @@ func TestVerdicts(t *testing.T) {
 	}{
 		"healthy means seen working": {healthyWorker, func(l *life) {
 			l.want(exitOK, askStatus, "Status:      healthy")
-			l.want(exitOK, command{Args: "status --offline"}, "not checked", "whether the API server accepts")
-			l.want(exitOK, command{Args: "status --offline -o nagios"}, "not checked")
+			l.want(exitOK, command{Args: "status -o json"}, `"healthy": true`)
+			l.want(exitOK, command{Args: "status -o nagios"}, "KUBELET CERTIFICATE OK - ")
+			l.want(exitOK, command{Args: "status -o node-problem-detector"}, "the kubelet's certificate lasts until")
+			l.want(exitOK, command{Args: "status -o prometheus"}, `kubeadm_finalize_healthy{node="w1"} 1`)
+			l.want(exitUnproven, command{Args: "status --offline"}, "not checked", "whether the API server accepts")
+			l.want(exitUnproven, command{Args: "status --offline -o nagios"}, "UNKNOWN")
 			l.StartKubelet()
 			l.Pass(300 * time.Millisecond)
-			l.want(exitOK, askStatus, "not checked", "only just started")
+			l.want(exitUnproven, askStatus, "not checked", "only just started")
 		}},
 		"a server that is away is a warning": {healthyWorker, func(l *life) {
 			l.SetOutage(true)
@@ -61,12 +65,12 @@ func TestVerdicts(t *testing.T) {
 			l.SetFault(testnode.DiesAfterLease)
 			l.StartKubelet()
 			l.Pass(5 * time.Second)
-			l.want(exitNeedsAction, askStatus, "error KubeletSilent")
+			l.want(exitNeedsAction, askStatus, "error KubeletExits")
 		}},
 		"a server that forbids everything causes no restart": {healthyWorker, func(l *life) {
 			l.API.Change(func(b *testnode.Behaviour) { b.Forbids = true })
 			l.want(exitNeedsAction, askStatus, "warning ServerRefuses")
-			r := l.want(exitOK, command{Args: "run --token " + testnode.Token})
+			r := l.want(exitFailed, command{Args: "run --token " + testnode.Token}, "does not show this node its Lease")
 			l.require(len(r.acts) == 0 && r.after.Files == r.before.Files, "nothing is changed")
 		}},
 		"the proxy is the unit's, and not the shell's": {healthyWorker, func(l *life) {

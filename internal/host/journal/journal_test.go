@@ -34,7 +34,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	}
 
 	at := time.Date(2026, 12, 25, 9, 0, 0, 0, time.UTC)
-	diff := cmp.Diff(State{Owed: Owed{at.Add(time.Second / 2), true}, Issued: Issued{"aa", at, at.AddDate(1, 0, 0)}, Replaced: Replaced{"bb", true}}, state) +
+	diff := cmp.Diff(State{Owed: Owed{Since: at.Add(time.Second / 2), Restarted: true}, Issued: Issued{"aa", at, at.AddDate(1, 0, 0)}, Replaced: Replaced{Fingerprint: "bb", Pointed: true}}, state) +
 		cmp.Diff(Pending{"w1", []byte("key"), []byte("cert"), "the given token", at}, pending) +
 		cmp.Diff([]Backup{{ID: 7, Time: at, RolledBack: true, Edits: []change.Edit{{
 			Path:   "/var/lib/kubelet/pki/kubelet-client-current.pem",
@@ -52,7 +52,7 @@ func TestTheFirstLedgerOpensWhole(t *testing.T) {
 	at := time.Date(2026, 12, 25, 9, 0, 0, 0, time.UTC)
 	want := State{
 		Installation: Installation{"aa", []string{"bb"}, "CC"}, FirstBackup: 3,
-		OwedToOthers: map[string]Owed{"kube-scheduler": {at, true}}, Undone: map[string]Undone{"/etc/kubernetes/kubelet.conf": {2, at}},
+		OwedToOthers: map[string]Owed{"kube-scheduler": {Since: at, Restarted: true}}, Undone: map[string]Undone{"/etc/kubernetes/kubelet.conf": {2, at}},
 	}
 	state, err := folder.State(want.Installation)
 	if diff := cmp.Diff(want, state); diff != "" || err != nil {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -24,7 +25,7 @@ type State struct {
 	Stopped      bool // by an administrator
 	Up           bool // a kubelet has got through its start-up
 	Works        bool // it is up, and renews its Lease
-	LeaseIsFresh bool
+	LeaseIsFresh bool // by the duration in the kubelet's configuration
 	Registered   bool // the Node exists
 	Reachable    bool // the server in kubelet.conf answers
 
@@ -48,6 +49,15 @@ func (m *Machine) State() (state State) {
 	return state
 }
 
+func (m *Machine) leaseDuration() time.Duration {
+	seconds := 40
+	config, _ := os.ReadFile(m.Path(kubeletConfig)) // there is none after a reset
+	if _, value, set := strings.Cut(string(config), "nodeLeaseDurationSeconds:"); set {
+		seconds, _ = strconv.Atoi(strings.Fields(value)[0])
+	}
+	return time.Duration(seconds) * time.Second
+}
+
 func (m *Machine) state() State {
 	own, presented, server := m.readCredentials()
 	state := State{
@@ -58,7 +68,7 @@ func (m *Machine) state() State {
 	if m.turn != nil {
 		state.Turn = *m.turn.Spec.HolderIdentity
 	}
-	state.LeaseIsFresh = m.now().Sub(m.lease) < 40*time.Second
+	state.LeaseIsFresh = m.now().Sub(m.lease) < m.leaseDuration()
 	state.Works = state.Up && m.reports() && m.registered
 	if presented.NotAfter.Before(state.Expires) {
 		state.Expires = presented.NotAfter
