@@ -33,6 +33,9 @@ func TestVerdicts(t *testing.T) {
 			l.want(exitUnproven, command{Args: "status --offline -o nagios"}, "UNKNOWN")
 			l.StartKubelet()
 			l.Pass(300 * time.Millisecond)
+			l.want(exitOK, askStatus, "Status:      healthy") // after a short wait
+			l.SetFault(testnode.SlowStartUp)
+			l.StartKubelet()
 			l.want(exitUnproven, askStatus, "not checked", "only just started")
 		}},
 		"a server that is away is a warning": {healthyWorker, func(l *life) {

@@ -63,7 +63,7 @@ func TestSafety(t *testing.T) {
 			return nil
 		})
 		before := n.Mark()
-		n.Finalize("run", "--unattended").WantExit(0).WantOutput("NodeDeleted")
+		n.Finalize("run", "--unattended").WantExit(1).WantOutput("the cluster has no Node")
 		failOn(t, before.Untouched())
 		n.Cluster.TryKubectl("get", "node", n.Name).WantExit(1)
 

@@ -7,11 +7,16 @@ import (
 	"slices"
 	"time"
 
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
-const spareAddress = "10.77.0.200"
+const (
+	spareAddress   = "10.77.0.200"
+	kubeletDropIns = "/etc/systemd/system/kubelet.service.d/"
+)
 
 // reportedTroubles are from public bug reports about workers.
 var reportedTroubles = []trouble{{
@@ -74,6 +79,27 @@ var workerTroubles = []trouble{
 		name: "configuration-damaged", code: "NodeUnreadable", says: []string{"config.yaml", "restore it"},
 		damage: inTurn(wantKubeletStarts, byShell("cp "+lab.KubeletConfig+" /root/saved; echo '{' >"+lab.KubeletConfig)),
 		byHand: byShell("cp /root/saved " + lab.KubeletConfig),
+	}, {
+		name: "configuration-lost", code: "NodeUnreadable", says: []string{"ConfigMap kubelet-config"},
+		damage: func(n *lab.Node) {
+			n.Remove(lab.KubeletConfig)
+			n.Must("systemctl", "restart", "kubelet")
+		},
+	}, {
+		name: "dead-token", code: "KubeconfigUnusable", notBlamed: "ManagedElsewhere",
+		damage: func(n *lab.Node) {
+			n.Remove("/var/lib/kubelet/pki/kubelet-client*")
+			n.WriteKubeconfig(lab.KubeletConf, clientcmdapi.AuthInfo{Token: "zzzzzz.zzzzzzzzzzzzzzzz"})
+			n.Must("systemctl", "restart", "kubelet")
+		},
+	}, {
+		name: "flags-emptied", code: "KubeconfigFlagMissing", choose: "daemon-reload",
+		damage: func(n *lab.Node) {
+			n.Write(kubeletDropIns+"30-empty.conf", []byte("[Service]\nEnvironment=KUBELET_KUBECONFIG_ARGS=\n"), 0o644)
+			n.Shell("systemctl daemon-reload && systemctl restart kubelet").WantExit(0)
+			n.Finalize("run", "--unattended").WantExit(1)
+		},
+		byHand: func(n *lab.Node) { n.Remove(kubeletDropIns + "30-empty.conf") },
 	}, {
 		name: "new-ca", code: "ServerUntrusted", choose: "--set-ca",
 		damage: started(func(n *lab.Node) {

@@ -113,7 +113,7 @@ func (f *Facts) checkCoverage(list *findings) {
 		list.advise(api.NotChecked, "whether the API server accepts the certificate, and whether the kubelet reports to it, was not checked", "without --offline:  kubeadm-finalize status")
 	case !f.HasKubelet():
 		list.advise(api.NotChecked, "no kubelet runs under this root, so none was seen to work", "run this on the node itself, once it is up")
-	case f.Kubelet.Process != nil && f.Server.Heartbeat != nil && !f.Alive() && !f.Silent() && f.Fault() == nil:
+	case f.YetToReport():
 		list.advise(api.NotChecked, "the kubelet has only just started, and has not been seen to work yet", "run this again in 20 seconds")
 	case !f.Works() && api.Cause(*list) == nil: // whatever nobody has thought of
 		list.advise(api.NotChecked, "the kubelet was not seen to report to the API server", "see why:  systemctl status kubelet; journalctl -u kubelet")

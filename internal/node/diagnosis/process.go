@@ -84,6 +84,11 @@ func (f *Facts) Silent() bool {
 	return f.Unit != nil && f.Unit.State == systemd.Restarting
 }
 
+// YetToReport reports whether a kubelet with sound files has started too recently to be called silent, and has not been seen to work.
+func (f *Facts) YetToReport() bool {
+	return f.Server.Heartbeat != nil && f.Kubelet.Process != nil && !f.Alive() && !f.Silent() && f.Fault() == nil
+}
+
 // MayRetry reports whether a silent kubelet has nothing else wrong with it, as just after an outage of the API server.
 func (f *Facts) MayRetry() bool { return f.Silent() && !f.NodeMissing() && f.NoReasonToRestart() }
 

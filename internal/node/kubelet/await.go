@@ -36,7 +36,7 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 			return nil, err
 		}
 	}
-	facts, err := p.Surveyor.Take(ctx)
+	facts, err := takeAfterJoin(ctx, p)
 	if err != nil || facts.Node == nil || facts.Blocker() != nil {
 		return facts, err
 	}
@@ -46,8 +46,6 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 		return p.Surveyor.AwaitStart(ctx, facts), nil
 	case p.Policy.DryRun && !merelyNew(facts): // it waits only for what decides its exit code
 		return facts, nil
-	case facts.Joining():
-		err = waitWhile(ctx, p, joinWait, "Waiting for the kubelet, which is asking for its first certificate", observed(p, (*diagnosis.Facts).Joining))
 	case awaited != nil && p.Policy.Certificate == nil:
 		err = sleepUntilValid(ctx, p, facts, awaited.Pair.NotBefore())
 	case merelyNew(facts):
@@ -57,6 +55,19 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 	default:
 		return facts, nil
 	}
+	if err != nil {
+		return nil, err
+	}
+	return p.Surveyor.Take(ctx)
+}
+
+// takeAfterJoin returns the facts, after a wait if the kubelet is asking for its first certificate.
+func takeAfterJoin(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
+	facts, err := p.Surveyor.Take(ctx)
+	if err != nil || facts.Node == nil || facts.Blocker() != nil || p.Policy.DryRun || !facts.Joining() {
+		return facts, err
+	}
+	err = waitWhile(ctx, p, joinWait, "Waiting for the kubelet, which is asking for its first certificate", observed(p, (*diagnosis.Facts).Joining))
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +85,7 @@ func awaitNewKubelet(ctx context.Context, p *plan.Plan) error {
 	// One look serves both conditions, so that a healthy node costs no more than that.
 	return waitWhile(ctx, p, serverWait, "Waiting for the API server, and for the kubelet to report to it", func(ctx context.Context) bool {
 		facts, err := p.Surveyor.Take(ctx)
-		return err == nil && facts.Node != nil && (serverIsComing(facts) || yetToReport(facts))
+		return err == nil && facts.Node != nil && (serverIsComing(facts) || facts.YetToReport())
 	})
 }
 
@@ -100,12 +111,8 @@ func serverIsComing(facts *diagnosis.Facts) bool {
 	return away && facts.Kubelet.Process != nil && facts.Fault() == nil && facts.BrokenLeaves() == nil
 }
 
-func yetToReport(facts *diagnosis.Facts) bool {
-	return facts.Server.Heartbeat != nil && facts.Kubelet.Process != nil && !facts.Alive() && !facts.Silent() && facts.Fault() == nil
-}
-
 // merelyNew holds until a kubelet that has just started has either reported or turned out to be silent.
-func merelyNew(facts *diagnosis.Facts) bool { return yetToReport(facts) && facts.NoReasonToRestart() }
+func merelyNew(facts *diagnosis.Facts) bool { return facts.YetToReport() && facts.NoReasonToRestart() }
 
 // observed returns a condition that takes the facts anew. It also holds while they cannot be taken.
 func observed(p *plan.Plan, holds func(*diagnosis.Facts) bool) func(context.Context) bool {

@@ -188,12 +188,12 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 // take ten seconds to time out, and it pauses for up to seven before the next.
 const RetryWait = 18 * time.Second
 
-// TakeForVerdict is Take for a result that somebody may be paged on. It gives a silent kubelet time
-// for its next try, as far as half of the time that ctx has left allows.
+// TakeForVerdict is Take for a result that somebody may be paged on. It gives a new or silent kubelet time
+// to report, as far as half of the time that ctx has left allows.
 func (s Surveyor) TakeForVerdict(ctx context.Context) (*diagnosis.Facts, error) {
 	s.Thorough = true
 	facts, err := s.Take(ctx)
-	if err == nil && facts.Node != nil && facts.Starting() {
+	if err == nil && facts.Node != nil && (facts.Starting() || facts.YetToReport()) {
 		return s.AwaitStart(ctx, facts), nil
 	}
 	pending := func() bool { return err == nil && facts.Node != nil && facts.MayRetry() }

@@ -6,38 +6,9 @@ import (
 	"testing"
 	"time"
 
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
-
-const kubeletDropIns = "/etc/systemd/system/kubelet.service.d/"
-
-func TestVerdictsOnLostFiles(t *testing.T) {
-	runTroubles([]trouble{{
-		name: "config.yaml is lost", code: "NodeUnreadable", says: []string{"ConfigMap kubelet-config"},
-		damage: func(n *lab.Node) {
-			n.Remove(lab.KubeletConfig)
-			n.Must("systemctl", "restart", "kubelet")
-		},
-	}, {
-		name: "kubelet.conf holds a dead token", code: "KubeconfigUnusable", notBlamed: "ManagedElsewhere",
-		damage: func(n *lab.Node) {
-			n.Remove("/var/lib/kubelet/pki/kubelet-client*")
-			n.WriteKubeconfig(lab.KubeletConf, clientcmdapi.AuthInfo{Token: "zzzzzz.zzzzzzzzzzzzzzzz"})
-			n.Must("systemctl", "restart", "kubelet")
-		},
-	}, {
-		name: "a drop-in empties kubeadm's flags", code: "KubeconfigFlagMissing", choose: "daemon-reload",
-		damage: func(n *lab.Node) {
-			n.Write(kubeletDropIns+"30-empty.conf", []byte("[Service]\nEnvironment=KUBELET_KUBECONFIG_ARGS=\n"), 0o644)
-			n.Shell("systemctl daemon-reload && systemctl restart kubelet").WantExit(0)
-			n.Finalize("run", "--unattended").WantExit(1)
-		},
-		byHand: func(n *lab.Node) { n.Remove(kubeletDropIns + "30-empty.conf") },
-	}}, lab.Shared(t).Worker(t))
-}
 
 // etcdHost follows kubeadm's guide for an external etcd, with one member.
 const etcdHost = `
