@@ -41,15 +41,6 @@ type LocalHost struct {
 // Check implements Host.
 func (h *LocalHost) Check(ctx context.Context) Check {
 	facts, err := h.Surveyor.TakeForVerdict(ctx)
-	if err == nil && facts.Node != nil && facts.Kubelet.Process != nil && !facts.Up() {
-		// The pod starts just after the kubelet, and cannot see the socket that marks the end of its start-up.
-		// Without this wait, a node would count as not checked for a whole interval after each boot.
-		select {
-		case <-time.After(min(survey.RetryWait, facts.Kubelet.Process.StartedAt.Add(survey.RetryWait).Sub(facts.Now))):
-			facts, err = h.Surveyor.TakeForVerdict(ctx)
-		case <-ctx.Done():
-		}
-	}
 	h.facts = facts
 	if err == nil && facts.Node != nil {
 		h.adoptIdentity(facts)
