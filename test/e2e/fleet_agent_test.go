@@ -129,7 +129,11 @@ func TestFleet(t *testing.T) {
 	const obstacle = "/etc/systemd/system/kubelet.service.d/99-obstacle.conf"
 	const optOut = "/etc/kubeadm-finalize/disabled"
 	healthy.Write(optOut, nil, 0o644) // a periodic check must not repair it before the obstacle is in place
-	embedWhileStopped(healthy)
+	// Only a certificate that is about to expire makes the agent restart a kubelet whose unit has changed.
+	healthy.StopKubelet()
+	healthy.SetRotation(false)
+	healthy.Embed(healthy.Mint(-360*lab.Day, lab.Year))
+	healthy.RestartKubelet()
 	healthy.Write(obstacle, []byte("[Service]\nExecStartPre=/bin/false\n"), 0o644)
 	lab.Eventually(t, time.Minute, healthy.Heartbeat)
 	healthy.Must("systemctl", "daemon-reload")
