@@ -19,8 +19,9 @@ func (local) Journal(ctx context.Context, root hostfs.Root, unit string) (string
 	}
 	ctx, cancel := context.WithTimeout(ctx, journalTimeout)
 	defer cancel()
-	// Old kubelets print some 300 lines of usage after the error.
-	lines, err := exec.CommandContext(ctx, "journalctl", "--boot", "--lines=600", "--output=cat", "--no-pager", "--quiet", "_SYSTEMD_UNIT="+unit).Output()
+	// Old kubelets print some 300 lines of usage after the error. --boot would find nothing on a node
+	// that is a container, because the timer's sandbox hides that node's boot ID.
+	lines, err := exec.CommandContext(ctx, "journalctl", "--lines=600", "--output=cat", "--no-pager", "--quiet", "_SYSTEMD_UNIT="+unit).Output()
 	if err != nil {
 		return "", fmt.Errorf("journalctl has failed: %w", err)
 	}

@@ -95,7 +95,11 @@ func (f *Facts) MayRetry() bool { return f.Silent() && !f.NodeMissing() && f.NoR
 // Starting reports whether systemd is starting a kubelet whose files are sound, or has just done so after an exit.
 // One look cannot tell that from a kubelet that keeps exiting.
 func (f *Facts) Starting() bool {
-	return f.Unit != nil && !f.Up() && (f.Unit.State == systemd.Restarting || f.Unit.State == systemd.Running && f.Unit.Restarts > 0) && f.Fault() == nil
+	if f.Unit == nil || f.Up() || f.Fault() != nil {
+		return false
+	}
+	// For a moment before the kubelet runs and after it has exited, systemd calls the unit running.
+	return f.Unit.State == systemd.Restarting || f.Unit.State == systemd.Running && (f.Unit.Restarts > 0 || f.Kubelet.Process == nil)
 }
 
 // Exits reports whether the kubelet has exited although its files are sound.

@@ -55,10 +55,13 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 	default:
 		return facts, nil
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		facts, err = p.Surveyor.Take(ctx)
 	}
-	return p.Surveyor.Take(ctx)
+	if err == nil && facts.Node != nil && facts.Starting() && !facts.ProofOwed() { // it has exited during the wait
+		facts = p.Surveyor.AwaitStart(ctx, facts)
+	}
+	return facts, err
 }
 
 // takeAfterJoin returns the facts, after a wait if the kubelet is asking for its first certificate.

@@ -20,12 +20,15 @@ var (
 	errorLine = regexp.MustCompile(`^E\d{4} `)
 	// klogHeader is the severity, time, process and source line in front of each message.
 	klogHeader = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] `)
+	// longValue is how klog prints a value that has several lines.
+	longValue = regexp.MustCompile(`=<\n(\t.*\n)+ >`)
 	// ownLine matches the output of our pre-start hook, which is a part of the kubelet's unit.
 	ownLine = regexp.MustCompile(`^(\[[a-z-]+\] |(error|warning|info)( \w+)?: |to fix it: |\s)`)
 )
 
 // exitReason picks the line of the kubelet's log that says why it has exited.
 func exitReason(log string) string {
+	log = longValue.ReplaceAllStringFunc(log, func(value string) string { return strings.Join(strings.Fields(value), " ") })
 	lines := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool { return line == "" || ownLine.MatchString(line) })
 	slices.Reverse(lines)
 	for _, matches := range []func(string) bool{fatalLine.MatchString, errorLine.MatchString, func(string) bool { return true }} {

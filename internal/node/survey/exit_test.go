@@ -19,6 +19,9 @@ func TestExitReason(t *testing.T) {
 			`E1231 04:00:01.000000     812 kubelet.go:1688] "Failed to start ContainerManager" err="policy"` + "\nE1231 04:00:01.100000     812 event.go:1] lost\n",
 			`"Failed to start ContainerManager" err="policy"`,
 		},
+		"an error of several lines": {
+			"E1231 04:00:01.000000     812 run.go:72] \"command failed\" err=<\n\tunknown labels\n\tuse others\n >\n", `"command failed" err=< unknown labels use others >`,
+		},
 		"an unknown error":    {"E1231 04:00:01.000000     812 new.go:1] something new\n" + noise, "something new"},
 		"a wrapper's message": {"kubelet.sh: line 3: not found\n" + hook, "kubelet.sh: line 3: not found"},
 		"an escape":           {"Error: \x1b[2J\n", `Error: \x1b[2J`},
