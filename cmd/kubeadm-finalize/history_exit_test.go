@@ -68,6 +68,10 @@ func TestExitCodes(t *testing.T) {
 			time.AfterFunc(70*time.Second, func() { l.SetOutage(false) })
 			l.want(exitOK, command{Args: byPhase.Args, Mishap: serverLeaves, At: "Restarting"}, "Proven")
 		}},
+		"an upgrade waits for its own API server, which the new kubelet restarts": {origin{Rotation: true, Age: day, ControlPlaneAge: day}, func(l *life) {
+			time.AfterFunc(25*time.Second, func() { l.SetOutage(false) })
+			l.want(exitOK, command{Args: "upgrade node", Mishap: serverLeaves, At: "backups/"}, "Waiting for the API server", "Proven")
+		}},
 		"our own rollback is not another tool": {afterInit, func(l *life) {
 			l.want(exitOK, byHand, "Proven")
 			l.want(exitOK, command{Args: "rollback"})

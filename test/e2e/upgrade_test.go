@@ -105,8 +105,8 @@ func upgradeWithHook(n *lab.Node, version string, form lab.Form, args ...string)
 	if form == lab.Embedded {
 		read = n.Embedded
 	}
-	// The signer backdates by five minutes, and dates have whole seconds.
-	if signed := read().NotBefore.Add(5*time.Minute + time.Second); signed.Before(started) {
+	// A certificate from the CA key is backdated by an hour, and dates have whole seconds.
+	if signed := read().NotBefore.Add(time.Hour + time.Second); signed.Before(started) {
 		t.Errorf("the certificate dates from %v, before the upgrade", signed)
 	}
 	n.WantSound(form)

@@ -116,7 +116,7 @@ func (s *Service) patienceWithServer() (time.Duration, error) {
 	switch away := before.ServerFinding(); {
 	case len(s.plan.State().OwedToOthers) > 0:
 		return time.Hour, nil // we are restarting this node's own, for as long as --timeout allows
-	case s.plan.Policy.Occasion == plan.AfterInit:
+	case s.plan.Policy.Occasion == plan.AfterInit || s.plan.Policy.Occasion == plan.AfterUpgrade && s.plan.Surveyor.Unreachable == nil:
 		return serverWait, nil
 	case away != nil && !downWithKubelet:
 		return 0, away.Err()

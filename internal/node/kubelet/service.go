@@ -173,6 +173,10 @@ func (s *Service) Check(after *diagnosis.Facts) error {
 
 // Restart implements plan.Service. It never stops the kubelet, since a stop would outlive a run that is killed.
 func (s *Service) Restart(parent context.Context) error {
+	// A kubelet of a new version may restart the static pods, and the API server with them, at any moment of the run.
+	if s.plan.Policy.Occasion == plan.AfterUpgrade && s.plan.Facts.Node.ControlPlane && s.plan.Surveyor.Unreachable == nil {
+		_ = waitWhile(parent, s.plan, serverWait, "Waiting for the API server", observed(s.plan, serverIsComing)) // the checks below decide
+	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	defer cancel()
 	defer context.AfterFunc(parent, func() { time.AfterFunc(restartGrace, cancel) })()
