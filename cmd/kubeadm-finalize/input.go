@@ -1,15 +1,8 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -34,22 +27,7 @@ func (a *app) readInput(ctx context.Context, root hostfs.Root, path string) (dat
 	if err != nil {
 		return nil, remedy.With(err, `name a regular file on the node, or "-" for standard input`)
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
-}
-
-// decodeText takes a byte order mark into account, as Windows writes one. It waits for the first byte only.
-func decodeText(stream io.Reader) io.Reader {
-	const lowestMarkByte = 0xef
-	buffered := bufio.NewReader(stream)
-	// The decoder holds everything back until it has three bytes, which a short line never brings.
-	switch first, err := buffered.Peek(1); {
-	case errors.Is(err, io.EOF):
-		return bytes.NewReader(nil) // a terminal reports its end only once
-	case err == nil && first[0] < lowestMarkByte:
-		return buffered
-	}
-	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
+	return hostfs.Text(data), nil
 }
 
 // awaitInput runs a read of standard input, and gives up when ctx ends, since the read may never.

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -100,18 +100,26 @@ func (a *app) askForToken(ctx context.Context) ([]byte, error) {
 // readTokenLines reads until it has a token, or no further line could give one. Blank lines and comments
 // may come first, except from a person, who would wait in vain for an answer.
 func readTokenLines(stream io.Reader, interactive bool) ([]byte, error) {
-	var text []byte
-	var pasted pastedToken
-	lines := bufio.NewScanner(decodeText(io.LimitReader(stream, hostfs.MaxFileSize)))
-	lines.Buffer(nil, 2*hostfs.MaxFileSize)
-	for lines.Scan() {
-		text = append(append(text, lines.Bytes()...), '\n')
-		pasted.add(lines.Text())
-		if (interactive || len(pasted.words) > 0) && !pasted.awaitsToken() {
-			break
+	stream = io.LimitReader(stream, hostfs.MaxFileSize)
+	var data []byte
+	for chunk := make([]byte, 64<<10); ; {
+		n, err := stream.Read(chunk)
+		data = append(data, chunk[:n]...)
+		var text []byte
+		var pasted pastedToken
+		for line := range bytes.Lines(hostfs.Text(data)) {
+			text = append(text, line...)
+			pasted.add(string(line))
+			if bytes.HasSuffix(line, []byte("\n")) && (interactive || len(pasted.words) > 0) && !pasted.awaitsToken() {
+				return text, nil
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return text, nil
+		} else if err != nil {
+			return nil, err
 		}
 	}
-	return text, lines.Err()
 }
 
 // pastedToken collects a token as people carry it: bare or in quotes, or within kubeadm's join command.

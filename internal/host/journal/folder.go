@@ -89,7 +89,7 @@ func load[T any](root hostfs.Root, path string) (content T, err error) {
 		return content, err
 	}
 	var stored envelope[json.RawMessage]
-	if json.Unmarshal(data, &stored) == nil && stored.Version > formatVersion {
+	if json.Unmarshal(hostfs.Text(data), &stored) == nil && stored.Version > formatVersion {
 		return content, remedy.With(fmt.Errorf("%s has format %d, and this release reads up to %d", path, stored.Version, formatVersion),
 			"use the release of kubeadm-finalize that wrote it, or a later one")
 	}

@@ -7,9 +7,6 @@ import (
 	"os"
 	"slices"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -77,11 +74,7 @@ func (r *rotation) handover() (h handover) {
 }
 
 func (r *rotation) isHandover(entry hostfs.Entry) bool {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), entry.Data)
-	if err != nil {
-		return false
-	}
-	h, err := decodeHandover(text, rotating)
+	h, err := decodeHandover(hostfs.Text(entry.Data), rotating)
 	return err == nil && pki.KeyHash(h.CAs[0].cert()) == r.Rotation
 }
 

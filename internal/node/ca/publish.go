@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/retry"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
@@ -34,8 +35,6 @@ const (
 
 	// settleTime is for what the control plane does by itself: it reloads a CA file within a minute.
 	settleTime = 90 * time.Second
-	// maxConflicts bounds the tries at a ConfigMap that others write too.
-	maxConflicts = 5
 )
 
 // authenticationKeys has the key of authenticationConfigMap for each CA that is in there.
@@ -187,7 +186,7 @@ func editAnnouncement(ctx context.Context, cluster kubernetes.Interface, edit fu
 // editConfigMap writes only if edit has changed the data.
 func editConfigMap(ctx context.Context, cluster kubernetes.Interface, namespace, name string, edit func(map[string]string) error) error {
 	configMaps := cluster.CoreV1().ConfigMaps(namespace)
-	try := func() error {
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		stored, err := configMaps.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -200,11 +199,7 @@ func editConfigMap(ctx context.Context, cluster kubernetes.Interface, namespace,
 		stored.Data = data
 		_, err = configMaps.Update(ctx, stored, metav1.UpdateOptions{})
 		return err
-	}
-	err := try()
-	for i := 1; i < maxConflicts && apierrors.IsConflict(err); i++ {
-		err = try()
-	}
+	})
 	if err != nil {
 		return fmt.Errorf("the ConfigMap %s/%s cannot be updated: %w", namespace, name, err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -62,7 +63,7 @@ func (n *node) rotation() (*rotation, error) {
 		return err != nil || !ca.New.hasKey() || lacksEndorsement || !slices.Contains(names, ca.New.Name)
 	}
 	// The decoder's error could quote a key.
-	if json.Unmarshal(content, &r) != nil || len(r.CAs) == 0 || slices.ContainsFunc(r.CAs, broken) {
+	if json.Unmarshal(hostfs.Text(content), &r) != nil || len(r.CAs) == 0 || slices.ContainsFunc(r.CAs, broken) {
 		return nil, remedy.With(fmt.Errorf("%s is damaged", n.rotationPath()), "copy it from another control-plane node that is at the same stage")
 	}
 	return &r, nil

@@ -64,6 +64,8 @@ func TestEveryStoredSampleOpensWhole(t *testing.T) {
 		case "rotation.json":
 			w.cps[0].Write("/etc/kubernetes/pki/kubeadm-finalize-rotation.json", content)
 			wantWhole(t, path, content, must(n.rotation()))
+			w.cps[0].Write("/etc/kubernetes/pki/kubeadm-finalize-rotation.json", append([]byte("\ufeff"), content...))
+			wantWhole(t, path, content, must(n.rotation()))
 		case "announcement.json":
 			wantWhole(t, path, content, must(api.AnnouncementIn(map[string]string{"kubeadm-finalize-ca": string(content)})))
 		default:

@@ -57,7 +57,7 @@ func openFiles(options Options) (*files, error) {
 		return f, nil
 	}
 	if err == nil {
-		err = hostfs.PathError("read", recordPath, json.Unmarshal(data, &f.record))
+		err = hostfs.PathError("read", recordPath, json.Unmarshal(hostfs.Text(data), &f.record))
 	}
 	if err == nil && (f.record.Version != 1 || f.record.Written == nil) {
 		err = fmt.Errorf("%s is not in a format that this release knows", recordPath)

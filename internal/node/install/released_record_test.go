@@ -32,4 +32,15 @@ func TestTheReleasedRecordOpensWhole(t *testing.T) {
 	if diff := cmp.Diff(want, opened.record.Written); diff != "" {
 		t.Error(diff)
 	}
+
+	data, err := root.ReadFile(recordPath)
+	if err == nil {
+		err = os.WriteFile(root.Dir()+recordPath, append([]byte("\ufeff"), data...), 0o600)
+	}
+	if err == nil {
+		opened, err = openFiles(Options{Root: root})
+	}
+	if err != nil || !cmp.Equal(want, opened.record.Written) {
+		t.Error("it does not open with a byte order mark:", err)
+	}
 }

@@ -9,9 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/unitfile"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -55,13 +52,10 @@ func readSettings(root hostfs.Root) ([]assignment, error) {
 		}
 		err = errors.New(SettingsFile + " is a link to a file that does not exist")
 	}
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
 	if err != nil {
 		return nil, remedy.With(err, correctSettings)
 	}
-	settings, err := parseSettings(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
+	settings, err := parseSettings(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(hostfs.Text(data))))
 	return settings, remedy.With(err, correctSettings)
 }
 

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
@@ -60,11 +58,8 @@ func Read(root hostfs.Root, path string) (Config, error) {
 
 // Parse is Read for a configuration that is not in a file, such as the one in the cluster.
 func Parse(data []byte) (Config, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err == nil {
-		err = yamllimit.Check(data)
-	}
-	if err != nil {
+	data = hostfs.Text(data)
+	if err := yamllimit.Check(data); err != nil {
 		return Config{}, err
 	}
 	texts, err := split(data)

@@ -65,8 +65,6 @@ func TestReadAsSaved(t *testing.T) {
 		"BOM":               func(text string) string { return "\ufeff" + text },
 		"JSON":              asJSON("\n---\n"),
 		"JSON after dashes": asJSON("\n--- "),
-		"JSON lines":        asJSON("\n"),
-		"JSON escapes":      func(text string) string { return strings.ReplaceAll(asJSON("")(text), "/", `\/`) },
 		"UTF-16": func(text string) string {
 			return must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text))
 		},
@@ -120,6 +118,7 @@ func TestReadRefuses(t *testing.T) {
 		"unknown version":    {"apiVersion: kubeadm.k8s.io/" + secret + "\nkind: JoinConfiguration", "needs an apiVersion"},
 		"misspelt group":     {join + "---\napiVersion: kubeadm.io/v1beta4\nkind: ClusterConfiguration", "document 2 needs an apiVersion"},
 		"misspelt kind":      {group + "kind: Clusterconfiguration", "needs a kind"},
+		"JSON lines":         {"{}\n{}\n", "line"},
 		"no separator":       {join + group + "kind: ClusterConfiguration", "twice"},
 		"wrong type":         {join + "dryRun: " + secret, "dryRun"},
 		"nested flag":        {join + "nodeRegistration: {kubeletExtraArgs: {cert-dir: [" + secret + "]}}", "cannot be decoded"},

@@ -2,7 +2,6 @@ package kubeadmconfig
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,12 +11,10 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/yamllimit"
 )
 
-// split returns each document of a YAML or JSON stream. It parses, where kubeadm looks for lines of
-// dashes, so that no document is lost to its neighbour and errors count lines from the top of the file.
+// split returns each document of a YAML stream, in which a document may be JSON. It parses,
+// where kubeadm looks for lines of dashes, so that no document is lost to its neighbour
+// and errors count lines from the top of the file.
 func split(data []byte) ([][]byte, error) {
-	if documents := splitJSON(data); documents != nil {
-		return documents, nil
-	}
 	var documents [][]byte
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var node yaml.Node
@@ -33,24 +30,6 @@ func split(data []byte) ([][]byte, error) {
 		text, err := yaml.Marshal(&node)
 		if err != nil {
 			return nil, yamllimit.Redact(err)
-		}
-		documents = append(documents, text)
-	}
-}
-
-// splitJSON returns nil unless data is JSON throughout.
-func splitJSON(data []byte) (documents [][]byte) {
-	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
-		var document any
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents
-		} else if err != nil {
-			return nil
-		}
-		// Written anew, because the YAML decoder that follows lacks some of JSON's escapes.
-		text, err := json.Marshal(document)
-		if err != nil {
-			return nil
 		}
 		documents = append(documents, text)
 	}

@@ -25,7 +25,7 @@ func hostname(root hostfs.Root) string {
 		return name
 	}
 	data, _ := root.ReadFile("/etc/hostname")
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
+	for line := range strings.Lines(string(hostfs.Text(data))) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' && len(line) <= maxHostname {
 			return strings.TrimSuffix(line, ".")
 		}

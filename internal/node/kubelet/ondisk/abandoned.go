@@ -24,7 +24,7 @@ func ReadAbandonedCAs(root hostfs.Root, pkiDir string) (record AbandonedCAs, err
 	if record.File.Entry, err = root.Entry(record.File.Path); err != nil || record.File.Kind == hostfs.Absent {
 		return record, err
 	}
-	if json.Unmarshal(record.File.Data, &record) != nil || len(record.KeyHashes) == 0 {
+	if json.Unmarshal(hostfs.Text(record.File.Data), &record) != nil || len(record.KeyHashes) == 0 {
 		return record, fmt.Errorf("%s is damaged; copy it from another worker, or delete it so that the next run writes it again", record.File.Path)
 	}
 	return record, nil

@@ -11,10 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -36,17 +34,16 @@ var (
 )
 
 // scanSettings finds the connection settings in text that a decoder cannot be trusted with.
-func scanSettings(data []byte) (map[setting]bool, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+func scanSettings(data []byte) map[setting]bool {
 	found := map[setting]bool{}
 	// A run of zeros is a block that was never written, so it cuts off the text before it.
-	for text := range strings.FieldsFuncSeq(string(data), func(r rune) bool { return r == 0 }) {
+	for text := range strings.FieldsFuncSeq(string(hostfs.Text(data)), func(r rune) bool { return r == 0 }) {
 		text = comment.ReplaceAllString(text, "")
 		for _, match := range settingText.FindAllStringSubmatch(text, -1) {
 			found[setting{cmp.Or(match[1], match[2]), strings.TrimSpace(match[3]), strings.HasSuffix(text, match[0])}] = true
 		}
 	}
-	return found, err
+	return found
 }
 
 // checkNothingIsLost refuses to rebuild the file from endpoint if it shows a connection setting
@@ -55,10 +52,7 @@ func scanSettings(data []byte) (map[setting]bool, error) {
 func (k *Kubeconfig) checkNothingIsLost(endpoint kube.Endpoint) error {
 	next := fmt.Sprintf("correct or restore %s, then run this again\n"+
 		"or, to do without those settings, move it away and add:  --api-server https://HOST:6443", api.Line(k.Path))
-	settings, err := scanSettings(k.File.Data)
-	if err != nil {
-		return remedy.With(fmt.Errorf("%w, and its connection settings cannot be determined: %w", k.Err, err), next)
-	}
+	settings := scanSettings(k.File.Data)
 	lost := map[string]bool{}
 	for found := range settings {
 		if !lost[found.key] && !k.survives(found, endpoint) {

@@ -85,7 +85,7 @@ func readRecoveryFile(root hostfs.Root, path string) (found Recovery) {
 		return found
 	}
 	// The decoder's error could quote the token.
-	err := json.Unmarshal(found.File.Data, &found.Stored)
+	err := json.Unmarshal(hostfs.Text(found.File.Data), &found.Stored)
 	if err != nil || found.Stored.Token != "" && !tokenutil.IsValidBootstrapToken(found.Stored.Token) {
 		return Recovery{File: found.File, Err: fmt.Errorf("%s is damaged", path)}
 	}

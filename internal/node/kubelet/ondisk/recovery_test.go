@@ -28,4 +28,11 @@ func TestTheReleasedRecoveryTokenOpensWhole(t *testing.T) {
 	if diff := cmp.Diff(want, found.Stored); diff != "" || found.Err != nil {
 		t.Error(diff, found.Err)
 	}
+
+	if err := os.WriteFile(root.Dir()+found.File.Path, append([]byte("\ufeff"), found.File.Data...), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, readRecovery(root, certDir).Stored); diff != "" {
+		t.Error("with a byte order mark:", diff)
+	}
 }
