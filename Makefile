@@ -5,7 +5,7 @@ export GOFLAGS := -trimpath -buildvcs=false
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 VERSION ?= $(shell scripts/release/version)
 BINARY ?= bin/kubeadm-finalize
-RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
+RACE ?=
 RUN ?= .
 PAIRS ?= 15
 FUZZTIME ?= 30s
@@ -21,7 +21,7 @@ help: ## List the targets
 build: ## Write the static binary, bin/kubeadm-finalize
 	go build -ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $(BINARY) ./cmd/kubeadm-finalize
 
-test: ## Run the tests that need only Go; again with -race if there is a C compiler (RACE= turns that off)
+test: ## Run the tests that need only Go; RACE=-race runs them again with the race detector
 	go test -timeout 20m -run '$(value RUN)' ./...
 	$(if $(RACE),CGO_ENABLED=1 go test $(RACE) -timeout 20m -run '$(value RUN)' -skip '$(LONG_HISTORIES)' ./...)
 

@@ -11,10 +11,6 @@ import (
 // useBest takes the best credential on disk. Without one, a new one must be on its way.
 func useBest(p *plan.Plan, c *kubelet.Change) error {
 	c.Use, c.Complete, c.Reconnect = p.Facts.Best(), true, true
-	kubelet.RecordAbandonedCAs(p)
-	if p.Facts.WantedCAs() != nil {
-		c.Note("Following the cluster's change of its CA")
-	}
 	if c.Use == nil && c.Issue == "" {
 		return remedy.With(errors.New("there is no usable certificate to give the kubelet: "+p.Facts.DescribeLack()),
 			"include the rebootstrap phase:  kubeadm-finalize run")
@@ -24,9 +20,6 @@ func useBest(p *plan.Plan, c *kubelet.Change) error {
 
 // renewIf asks for a successor to the credential in use, unless that would gain nothing.
 func renewIf(p *plan.Plan, c *kubelet.Change, due bool) {
-	if c.Issue == "" && p.Facts.WantedIssuer() != nil {
-		c.Issue = "the present one is from a CA that is being replaced"
-	}
 	if c.Issue != "" || !due && p.Policy.Renewal == plan.WhenDue {
 		return
 	}

@@ -9,6 +9,8 @@ import (
 
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/ca"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
@@ -30,6 +32,7 @@ func KubeletFinalize() kubeadm.Phase {
 				Run:     onClient(enableRotation),
 			},
 			{Name: "embed-client-cert", Short: "With rotation off, renew the certificate when it is due and embed it", Run: onClient(embedClientCert)},
+			{Name: "trust", Short: "On a worker, follow the cluster's change of its CA, and report which CAs the kubelet trusts", Run: onClient(followTrust)},
 		},
 	}
 }
@@ -49,14 +52,49 @@ func typed(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
 	})
 }
 
-// onAnyHost is the one place where kubeadm's untyped run data becomes a plan.
+// onAnyHost makes a phase that also finishes what earlier runs have left unpublished, and that needs the node to work afterwards.
 func onAnyHost(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
+	return onPlan(func(p *plan.Plan) error {
+		if !p.MustWork {
+			p.MustWork = true
+			ca.AddPending(p, ca.Connect)
+		}
+		return phase(p)
+	})
+}
+
+// onPlan is the one place where kubeadm's untyped run data becomes a plan.
+func onPlan(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
 	return func(data kubeadm.RunData) error {
 		p, ok := data.(*plan.Plan)
 		if !ok {
 			return errors.New("the phases of kubeadm-finalize run only through its workflow package")
 		}
-		p.MustWork = true
+		if p.Services == nil {
+			registerServices(p)
+		}
 		return phase(p)
 	}
+}
+
+// registerServices adds all that run on the node, whichever phase comes first. Any of them may read a file
+// that a phase replaces, and any run performs the restarts that an earlier one has left pending.
+func registerServices(p *plan.Plan) {
+	switch {
+	case p.Facts.EtcdHost != nil:
+		// There is no API server to take a turn at. None is needed, because nothing is restarted.
+		p.Services = []plan.Service{staticpod.ExternalEtcd(p)}
+	case p.Facts.Node != nil:
+		// The kubelet comes first, because it is what starts the others.
+		runner := kubelet.NewService(p)
+		p.Services, p.Gate = append([]plan.Service{runner}, staticpod.Services(p, runner)...), staticpod.NewGate(p)
+	}
+}
+
+// Services returns a phase that changes nothing. It lets a rollback restart the services that read the restored files.
+func Services() kubeadm.Phase {
+	return kubeadm.Phase{Name: "services", Run: onPlan(func(p *plan.Plan) error {
+		kubelet.ReportTrust(p)
+		return nil
+	})}
 }

@@ -2,7 +2,7 @@
 //
 // A run observes the node, lets the phases edit a plan, gets any certificate that the plan needs,
 // refuses a result that the kubelet could not start from, commits it with a backup, restarts
-// whatever has read the old files, and proves against the API server that it works.
+// whatever has read the old files, proves against the API server that it works, and tells the cluster.
 package workflow
 
 import (
@@ -52,7 +52,7 @@ func Run(ctx context.Context, options Options, phases ...kubeadm.Phase) (Result,
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
-	outcome, err := repair.Run(ctx, repair.Options{
+	outcome, err := Repair(ctx, ctx, repair.Options{
 		Surveyor:  survey.Surveyor{Root: root, Now: time.Now, Offline: options.Offline},
 		Policy:    plan.Policy{DryRun: options.DryRun, Token: options.Token},
 		Phases:    phases,

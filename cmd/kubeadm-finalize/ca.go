@@ -16,6 +16,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
 )
 
 // caTimeout allows for a turn, and for a restart of etcd and of each pod that needs it.
@@ -48,7 +49,7 @@ Exits 2 if there is something to do, and 1 if the cluster could not be asked.`,
 			}
 			ctx, cancel := flags.bound(cmd.Context())
 			defer cancel()
-			status, err := ca.Status(ctx, ca.Options{Options: repair.Options{Surveyor: surveyor}, Connect: ca.Connect})
+			status, err := ca.Status(ctx, workflow.ForCA(repair.Options{Surveyor: surveyor}))
 			switch {
 			case err != nil:
 				return err
@@ -175,7 +176,7 @@ func changesCA(a *app, cmd *cobra.Command, change func(context.Context, ca.Optio
 	cmd.Args = noArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return flags.do(cmd.Context(), a, func(ctx context.Context, options repair.Options) (repair.Outcome, error) {
-			return change(ctx, ca.Options{Options: options, Connect: ca.Connect})
+			return change(ctx, workflow.ForCA(options))
 		})
 	}
 	return cmd

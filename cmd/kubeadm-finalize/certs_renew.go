@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
@@ -34,7 +33,7 @@ func newRenewCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			phase := phases.KubeletFinalize()
 			if slices.Contains(args, ondisk.ServingName) {
-				phase = kubelet.ServingPhase()
+				phase = phases.KubeletServing()
 			}
 			return flags.repair(cmd.Context(), a, []kubeadm.Phase{phases.Preflight(), phase, phases.ControlPlane()}, kubeadm.RunnerOptions{})
 		},

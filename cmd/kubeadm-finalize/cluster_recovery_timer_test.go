@@ -3,15 +3,15 @@ package main
 import (
 	"crypto/tls"
 	"encoding/json"
+	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"path"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
@@ -65,9 +65,8 @@ func TestAFailedSyncFailsTheTimer(t *testing.T) {
 		server.TLS = &tls.Config{Certificates: []tls.Certificate{node.CA.Server().TLS()}}
 		server.StartTLS()
 		defer server.Close()
-		before, after, _ := strings.Cut(string(node.Read(testnode.AdminConf)), "server: ")
-		_, after, _ = strings.Cut(after, "\n")
-		node.Write(testnode.AdminConf, []byte(before+"server: "+server.URL+"\n"+after))
+		node.Write("/etc/kubernetes/manifests/kube-apiserver.yaml", fmt.Appendf(nil,
+			"spec: {containers: [{command: [kube-apiserver, --advertise-address=127.0.0.1, --secure-port=%d]}]}\n", server.Listener.Addr().(*net.TCPAddr).Port))
 
 		invoke(t.Context(), t, "kubeadm-finalize", "--rootfs", node.Dir, "run", "--unattended").want(test.exit, test.want)
 	}

@@ -145,7 +145,7 @@ func TestRestarts(t *testing.T) {
 			l.PeerTakesTurn(time.Hour)
 			l.SetStall(true)
 			for _, c := range []command{renew, {Args: "run --renew-control-plane"}} {
-				l.require(!l.want(exitFailed, c, "cannot read the turn").renewedPods(), "nothing is renewed")
+				l.require(!l.want(exitFailed, c, "cannot serve requests").renewedPods(), "nothing is renewed")
 			}
 			l.Pass(14 * day)
 			l.require(l.run(renew).renewedPods(), "except in the last days")

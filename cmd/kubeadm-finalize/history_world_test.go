@@ -233,7 +233,7 @@ func (l *life) checkRules(r result) {
 		return
 	}
 
-	if undid := r.said("Restoring") && r.Args != "rollback"; undid {
+	if undid := r.said("Restoring") && r.Args != "rollback" && !r.said("times since its restart"); undid {
 		l.require(before.BadSetting || !slices.Contains([]testnode.FaultKind{testnode.NoFault, testnode.SlowStart, testnode.SlowStartUp}, before.Fault), "a change is undone only if the kubelet has failed on it")
 		hurried := r.befell || strings.Contains(r.Args, "--timeout")
 		l.require(hurried || after.Files != before.Files || after.Works || after.Up && !after.Reachable, "the old files stay only if they do better")

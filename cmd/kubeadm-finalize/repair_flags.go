@@ -19,6 +19,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
+	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
 )
 
 const (
@@ -93,7 +94,6 @@ func (r *repairFlags) resolve(a *app, selection kubeadm.RunnerOptions) kubeadm.R
 // repair runs the selected ones of the phases.
 func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, selection kubeadm.RunnerOptions) error {
 	selection = r.resolve(a, selection)
-	syncs := r.policy.Trigger == plan.Timer && selection.FilterPhases == nil && !slices.Contains(selection.SkipPhases, phases.RecoveryToken().Name)
 	unbounded := ctx
 	return r.do(ctx, a, func(ctx context.Context, options repair.Options) (repair.Outcome, error) {
 		root := options.Surveyor.Root
@@ -107,11 +107,7 @@ func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, 
 		if err := r.readInputs(ctx, a, &options); err != nil {
 			return repair.Outcome{}, err
 		}
-		outcome, err := repair.Run(ctx, options)
-		if syncs && outcome.ControlPlane != nil && !options.Surveyor.Offline && unbounded.Err() == nil {
-			err = syncFromTimer(unbounded, options, outcome, err)
-		}
-		return outcome, err
+		return workflow.Repair(ctx, unbounded, options)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
 )
 
 func newRollbackCommand(a *app) *cobra.Command {
@@ -43,7 +44,7 @@ func newRollbackCommand(a *app) *cobra.Command {
 				return listBackups(a, flags.output)
 			}
 			return flags.do(cmd.Context(), a, func(ctx context.Context, options repair.Options) (repair.Outcome, error) {
-				return repair.RollbackTo(ctx, options, number)
+				return workflow.Rollback(ctx, options, number)
 			})
 		},
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
+	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
 )
 
 var errNoIdentity = errors.New("cannot report to the cluster: the API server has accepted no certificate of this node")
@@ -85,7 +86,7 @@ func (h *LocalHost) Assess(ctx context.Context) repair.Assessment {
 func (h *LocalHost) Repair(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, h.Timeout)
 	defer cancel()
-	outcome, err := repair.Run(ctx, h.options())
+	outcome, err := workflow.Repair(ctx, ctx, h.options())
 	if harmless(outcome, err) {
 		err = fmt.Errorf("%w: %w", errPostponed, err)
 	}

@@ -186,7 +186,7 @@ var (
 		"The kubelet is stopped. It is started only after a repair, and never by an unattended run.",
 		"systemctl start kubelet")
 	ProofOwed = define(OfNode, "ProofOwed", Warning,
-		"An earlier run changed files and did not get to see the kubelet or a static pod work.", runIt)
+		"An earlier run changed files and did not get to see the kubelet or a static pod work, or to tell the cluster.", runIt)
 	ChangeReverted = define(OfNode, "ChangeReverted", Warning,
 		"Another tool or a rollback has undone the last change to the kubeconfig. Unattended runs leave it alone until a tenth of the certificate's life is left.",
 		"stop the other tool from writing the file, then by hand: "+runIt)

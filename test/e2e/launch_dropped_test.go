@@ -31,9 +31,9 @@ func TestDroppedFlagsAfterAPackageUpgrade(t *testing.T) {
 
 	// A repair must not trade the kubelet that runs for one that cannot start.
 	n.Embed(n.Mint(-lab.Day, 100*lab.Day))
-	before := n.Mark()
-	n.Finalize("run").WantExit(1).WantOutput("--pod-infra-container-image")
-	insist(t, before.Untouched())
+	restarts := countRestarts(n)
+	n.Finalize("run").WantExit(3).WantOutput("--pod-infra-container-image")
+	restarts.want(0)
 
 	n.RestartKubelet()
 	lab.Eventually(t, time.Minute, func() error { return n.Exec("journalctl", "-u", "kubelet", "--grep", "unknown flag").Err() })

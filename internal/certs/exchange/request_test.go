@@ -18,7 +18,7 @@ import (
 )
 
 func factsOf(name string, stored []byte) *diagnosis.Facts {
-	facts := &diagnosis.Facts{Now: time.Now(), Name: name, Node: &ondisk.Snapshot{}}
+	facts := &diagnosis.Facts{Now: time.Now(), Machine: diagnosis.Machine{Name: name}, Node: &ondisk.Snapshot{}}
 	facts.Node.Store.Current.Pair, _ = pki.Parse(stored, stored)
 	return facts
 }

@@ -4,6 +4,7 @@ package change
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
@@ -184,4 +185,16 @@ func Write(root hostfs.Root, path string, entry hostfs.Entry) error {
 		return err
 	}
 	return step.sync()
+}
+
+// Replace returns the edit that gives a file this content, after any links. An existing file keeps its mode and owner.
+func Replace(root hostfs.Root, path string, content []byte, mode fs.FileMode) (edit Edit, err error) {
+	if edit.Path, err = root.Resolve(path); err != nil {
+		return edit, err
+	}
+	if edit.Before, err = root.Entry(edit.Path); edit.Before.Kind == hostfs.File {
+		mode = edit.Before.Mode
+	}
+	edit.After = hostfs.Entry{Kind: hostfs.File, Data: content, Mode: mode, Owner: edit.Before.Owner}
+	return edit, err
 }

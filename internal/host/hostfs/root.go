@@ -221,3 +221,10 @@ func cause(err error) error {
 	}
 	return err
 }
+
+// SameFile reports whether two paths lead to the same one, after any links.
+func (r Root) SameFile(a, b string) bool {
+	realA, errA := r.Resolve(a)
+	realB, errB := r.Resolve(b)
+	return errA == nil && errB == nil && realA == realB
+}

@@ -25,6 +25,8 @@ type State struct {
 	// Clocks holds, by service, how the clock stood when its latest debt was noted. An entry outlasts
 	// the debt: a run that is killed while it removes one would leave nothing for the next run to finish.
 	Clocks map[string]Clock `json:"clocks,omitempty"`
+	// Unpublished holds what the cluster has not been told yet: the subject of each pending publication, by its name.
+	Unpublished map[string]string `json:"unpublished,omitempty"`
 	// Turn says that this node may hold the control plane's turn. It is written before that is taken.
 	Turn bool `json:"turn,omitempty"`
 	// Undone holds the files whose latest change we have undone ourselves, by path.
@@ -126,6 +128,11 @@ func (s *State) SetOwed(service string, owed Owed) {
 	} else {
 		s.OwedToOthers = with(s.OwedToOthers, service, owed)
 	}
+}
+
+// SetUnpublished replaces the subject of a pending publication. "" clears it.
+func (s *State) SetUnpublished(name, subject string) {
+	s.Unpublished = with(s.Unpublished, name, subject)
 }
 
 // SetUndone replaces the count of a file. The zero value clears it.

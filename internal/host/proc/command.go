@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,11 +34,43 @@ func FindPrograms(root hostfs.Root, programs ...string) (map[string]*Process, er
 	})
 }
 
+// staticContainer matches the termination log that the kubelet mounts into each container. Only a static pod's UID has no dashes.
+var staticContainer = regexp.MustCompile(`/pods/([0-9a-f]{32})/containers/([a-z0-9-]+)/`)
+
+// FindContainer returns the first process of a static pod's container, or nil if none runs. It needs no command line,
+// which a manifest may leave to the image. If uids is not empty, the pod must have one of them.
+func FindContainer(root hostfs.Root, container string, uids []string) (first *Process, err error) {
+	table, ok := Open(root)
+	if !ok {
+		return nil, errNoProc
+	}
+	for _, pid := range table.PIDs() {
+		for line := range strings.Lines(table.Read(pid, "mountinfo")) {
+			// The fourth field is the mount's source, and the fifth is where the process sees it. A
+			// privileged pod that mounts the kubelet's directory sees other containers' files too.
+			fields := strings.Fields(line)
+			if len(fields) < 5 || strings.Contains(fields[4], "/pods/") {
+				continue
+			}
+			match := staticContainer.FindStringSubmatch(fields[3])
+			if match == nil || match[2] != container || len(uids) > 0 && !slices.Contains(uids, match[1]) {
+				continue
+			}
+			if started := table.StartedAt(pid); !started.IsZero() && (first == nil || started.Before(first.StartedAt) || started.Equal(first.StartedAt) && pid < first.PID) {
+				first = &Process{pid, started}
+			}
+		}
+	}
+	return first, nil
+}
+
+var errNoProc = errors.New("the node's /proc is not there")
+
 func find(root hostfs.Root, programs []string, wanted func(argv []string) bool) (map[string]*Process, error) {
 	table, ok := Open(root)
 	dir, err := root.HostPath("/proc")
 	if err != nil || !ok {
-		return nil, errors.Join(errors.New("the node's /proc is not there"), err)
+		return nil, errors.Join(errNoProc, err)
 	}
 	listing, err := procfs.NewFS(dir)
 	if err != nil {

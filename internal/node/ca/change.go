@@ -6,15 +6,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	certutil "k8s.io/client-go/util/cert"
-	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
@@ -50,8 +47,8 @@ func (t target) fromOther(chain []*x509.Certificate) bool {
 	return t.other != nil && pki.IssuerOf(chain[:1], pki.Bundle{t.other}) != nil
 }
 
-// trustChange brings the CAs of this node to their targets, with every leaf and kubeconfig that goes with them.
-type trustChange struct {
+// Change brings the CAs of this node to their targets, with every leaf and kubeconfig that goes with them.
+type Change struct {
 	plan.Plain
 	node    *node
 	targets []target
@@ -59,32 +56,43 @@ type trustChange struct {
 	// once the node has the turn. recorded is called after the edits, while it still has it.
 	first    func() ([]change.Edit, error)
 	recorded func(context.Context) error
+	// publication is what the cluster is told once the node is proven.
+	publication plan.Publication
 
 	plan  *plan.Plan
 	edits []change.Edit
 }
 
-func (c *trustChange) target(name string) *target {
+func (c *Change) target(name string) *target {
 	if at := slices.IndexFunc(c.targets, func(t target) bool { return t.name == name }); at >= 0 {
 		return &c.targets[at]
 	}
 	return nil
 }
 
-func (c *trustChange) phase() kubeadm.Phase {
-	return kubeadm.Phase{Name: Phase, Run: func(data kubeadm.RunData) (err error) {
-		c.plan, _ = data.(*plan.Plan) // only the engine runs this phase
-		c.plan.Changes = append(c.plan.Changes, c)
-		if c.edits, err = c.first(); err == nil {
-			err = c.planEdits()
-		}
-		return remedy.With(err, cmp.Or(remedy.Of(err), "repair that, then run this again:  kubeadm-finalize status"))
-	}}
+// AddTo is the work of the phase. A change with no targets only publishes.
+func (c *Change) AddTo(p *plan.Plan) (err error) {
+	p.Publish(c.publication)
+	if c.targets == nil {
+		return nil
+	}
+	c.plan, p.Changes = p, append(p.Changes, c)
+	if c.edits, err = c.first(); err == nil {
+		err = c.planEdits()
+	}
+	return remedy.With(err, cmp.Or(remedy.Of(err), "repair that, then run this again:  kubeadm-finalize status"))
+}
+
+// filesAreAt reports whether the node's files need no edit to reach the targets.
+func (n *node) filesAreAt(targets []target) (bool, error) {
+	c := &Change{node: n, targets: targets, plan: &plan.Plan{Facts: n.facts, Surveyor: &n.Surveyor}}
+	err := c.planEdits()
+	return err == nil && len(c.edits) == 0, err
 }
 
 // planEdits orders the edits so that the node works after each. A key comes before the flag that
 // names its file, a CA before its leaves, and kubelet.conf, by which an outage is recognised, last.
-func (c *trustChange) planEdits() error {
+func (c *Change) planEdits() error {
 	for _, step := range []func(target) error{c.editKey, c.editManifest, c.editBundle, c.editLeaves, c.editKubelet} {
 		for _, t := range c.targets {
 			if err := step(t); err != nil {
@@ -95,19 +103,7 @@ func (c *trustChange) planEdits() error {
 	return nil
 }
 
-// replace returns the edit that gives a file this content. An existing file keeps its mode and owner.
-func replace(root hostfs.Root, path string, content []byte, mode fs.FileMode) (edit change.Edit, err error) {
-	if edit.Path, err = root.Resolve(path); err != nil {
-		return edit, err
-	}
-	if edit.Before, err = root.Entry(edit.Path); edit.Before.Kind == hostfs.File {
-		mode = edit.Before.Mode
-	}
-	edit.After = hostfs.Entry{Kind: hostfs.File, Data: content, Mode: mode, Owner: edit.Before.Owner}
-	return edit, err
-}
-
-func (c *trustChange) add(edit change.Edit, err error) error {
+func (c *Change) add(edit change.Edit, err error) error {
 	if err == nil && !edit.Before.SameContent(edit.After) {
 		c.edits = append(c.edits, edit)
 	}
@@ -116,8 +112,8 @@ func (c *trustChange) add(edit change.Edit, err error) error {
 
 // editKey puts the signer's certificate beside its key where the controller manager reads it from
 // there. Key and certificate then change in one rename.
-func (c *trustChange) editKey(t target) error {
-	edit, err := replace(c.node.root, c.node.keyFile(t.name), t.signer.KeyPEM(), 0o600)
+func (c *Change) editKey(t target) error {
+	edit, err := change.Replace(c.node.root, c.node.keyFile(t.name), t.signer.KeyPEM(), 0o600)
 	if err != nil {
 		return err
 	}
@@ -133,22 +129,22 @@ func (c *trustChange) editKey(t target) error {
 	return c.add(edit, nil)
 }
 
-func (c *trustChange) editManifest(t target) error {
+func (c *Change) editManifest(t target) error {
 	if t.signingFile == "" {
 		return nil
 	}
 	return c.add(c.node.pointSigner(t.signingFile))
 }
 
-func (c *trustChange) editBundle(t target) error {
+func (c *Change) editBundle(t target) error {
 	path := c.node.file(t.name).Path
 	if c.node.onDisk(t.name).Equal(t.trusted) {
 		return nil
 	}
-	return c.add(replace(c.node.root, path, pki.EncodeChain(t.trusted), 0o644))
+	return c.add(change.Replace(c.node.root, path, pki.EncodeChain(t.trusted), 0o644))
 }
 
-func (c *trustChange) editLeaves(t target) error {
+func (c *Change) editLeaves(t target) error {
 	for _, leaf := range c.plan.Facts.ControlPlane.Leaves {
 		if leaf.CAName != t.name || leaf.Missing() {
 			continue
@@ -176,7 +172,7 @@ func (c *trustChange) editLeaves(t target) error {
 }
 
 // needsReissue leaves alone a leaf that works and is from a CA that is none of ours.
-func (c *trustChange) needsReissue(t target, leaf controlplane.Certificate) bool {
+func (c *Change) needsReissue(t target, leaf controlplane.Certificate) bool {
 	facts := c.plan.Facts
 	if pki.IssuerOf(leaf.Chain[:1], t.signer.Chain) == nil {
 		return t.fromOther(leaf.Chain) || leaf.Issuer == nil && facts.Broken(leaf)
@@ -189,7 +185,7 @@ func (c *trustChange) needsReissue(t target, leaf controlplane.Certificate) bool
 }
 
 // signerOf appends the endorsement to the two certificates that pods and kubelets verify. Those may know only the old CA.
-func (c *trustChange) signerOf(t target, leaf controlplane.Certificate) pki.CA {
+func (c *Change) signerOf(t target, leaf controlplane.Certificate) pki.CA {
 	now := c.plan.Facts.ServerNow()
 	signer := pki.CA{Pair: t.signer, Now: now, Endorsements: leaf.Endorsements(t.signer.Leaf(), now)}
 	if t.endorsement != nil && now.Before(t.endorsement[0].NotAfter) && (leaf.Name == constants.APIServerCertAndKeyBaseName || leaf.Name == constants.APIServerKubeletClientCertAndKeyBaseName) {
@@ -199,7 +195,7 @@ func (c *trustChange) signerOf(t target, leaf controlplane.Certificate) pki.CA {
 }
 
 // editKubelet signs with the key on this node, since the controller manager that leads may be at another stage.
-func (c *trustChange) editKubelet(t target) (err error) {
+func (c *Change) editKubelet(t target) (err error) {
 	if t.name != pki.ClusterCA {
 		return nil
 	}
@@ -230,19 +226,19 @@ func (c *trustChange) editKubelet(t target) (err error) {
 }
 
 // IsGated implements plan.Gated.
-func (*trustChange) IsGated() {}
+func (*Change) IsGated() {}
 
 // Urgent implements plan.Change. No unattended run makes this change, so none holds it back.
-func (*trustChange) Urgent() bool { return false }
+func (*Change) Urgent() bool { return false }
 
 // Edits implements plan.Change.
-func (c *trustChange) Edits(issue.Result) ([]change.Edit, error) { return c.edits, nil }
+func (c *Change) Edits(issue.Result) ([]change.Edit, error) { return c.edits, nil }
 
 // Affects implements plan.Change.
-func (c *trustChange) Affects() []plan.Service { return c.plan.Services }
+func (c *Change) Affects() []plan.Service { return c.plan.Services }
 
 // Record implements plan.Change.
-func (c *trustChange) Record(ctx context.Context, _ *journal.Book, _ issue.Result, edits []change.Edit) error {
+func (c *Change) Record(ctx context.Context, _ *journal.Book, _ issue.Result, edits []change.Edit) error {
 	if c.recorded == nil || len(edits) == 0 || c.plan.Facts.Offline {
 		return nil
 	}

@@ -39,7 +39,7 @@ type Cluster interface {
 	Close()
 }
 
-// Connect is Options.Connect for a real cluster.
+// Connect is the Connector of a real cluster.
 func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) (Cluster, error) {
 	admin, _, err := staticpod.Connect(ctx, surveyor, facts)
 	if err != nil {
@@ -49,7 +49,7 @@ func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Fa
 }
 
 type realCluster struct {
-	*kube.Client
+	*survey.Admin
 	facts    *diagnosis.Facts
 	surveyor *survey.Surveyor
 }

@@ -69,7 +69,7 @@ func (n *node) checkConfirmed(ctx context.Context, m move, request Request, need
 	if needed != nil {
 		reasons = append(reasons, "confirm that "+strings.Join(texts(needed), "; and that "))
 	}
-	if stage == api.StageFinish && request.Until == nil {
+	if stages[stage].noWayBack && request.Until == nil {
 		subjects, reasons = append(subjects, stage.String()), append(reasons, lastStageNotice)
 	}
 	if (needed == nil || request.Confirmed) && m.from.hasShown(subjects...) {
@@ -106,7 +106,7 @@ func (n *node) showNextStages(ctx context.Context, cluster Cluster, r *rotation)
 	}
 	if !r.abandoned() {
 		show(r.Stage + 1)
-		if r.Stage+1 == api.StageFinish {
+		if stages[r.Stage+1].noWayBack {
 			n.say("Note that %s", lastStageNotice)
 			subjects = append(subjects, api.StageFinish.String())
 		}
@@ -137,14 +137,21 @@ func (n *node) recordShown(ctx context.Context, r *rotation, subjects []string) 
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	return n.whileAt(ctx, r, func(stored *rotation) error {
-		stored.Shown = sets.List(sets.New(stored.Shown...).Insert(subjects...))
-		edit, err := n.store(stored)
-		if err != nil {
-			return err
-		}
-		return journal.WriteFailed(change.Apply(n.root, []change.Edit{edit}))
-	})
+	unlock, err := journal.Folder{Root: n.root}.Lock(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	stored, err := n.rotation()
+	if err != nil || !r.sameMove(stored) {
+		return err // another run has moved the node on
+	}
+	stored.Shown = sets.List(sets.New(stored.Shown...).Insert(subjects...))
+	edit, err := n.store(stored)
+	if err != nil {
+		return err
+	}
+	return journal.WriteFailed(change.Apply(n.root, []change.Edit{edit}))
 }
 
 // moveCommand returns the command that takes a node to a stage. It names the stage, so that a repeat goes no further.

@@ -7,9 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -24,12 +23,12 @@ type move struct {
 	out string
 }
 
-// enter makes the move, whose gate has been passed.
+// enter makes the move, whose gate has been passed. It is safe to repeat, because the files depend on the stage alone.
 func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err error) {
 	if err := m.to.endorse(); err != nil {
 		return outcome, err
 	}
-	c := &trustChange{node: n, first: func() ([]change.Edit, error) { return n.begin(ctx, m) }}
+	c := &Change{node: n, first: func() ([]change.Edit, error) { return n.begin(ctx, m) }, publication: n.stagePublication(m.to)}
 	if c.targets, err = n.targets(m.to); err != nil {
 		return outcome, err
 	}
@@ -37,27 +36,22 @@ func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err e
 		// From now on the others must not go the other way, even if this run is killed.
 		c.recorded = func(ctx context.Context) error { return n.report(ctx, m.cluster, m.to.Position) }
 	}
-	n.say("Stage %q: %s", m.to.Stage, purpose[m.to.Stage])
+	n.say("Stage %q: %s", m.to.Stage, m.to.stage().purpose)
 	n.Policy.Staged = true
-	if outcome, err = n.carryOut(ctx, c); err != nil || n.Policy.DryRun {
+	if outcome, err = n.carryOut(ctx, c); n.Policy.DryRun {
 		return outcome, err
 	}
-	edits, err := n.conclude(ctx, m.to)
-	outcome.Edits = append(outcome.Edits, edits...)
-	if err == nil && m.to.over() { // the engine took its findings before the rotation's file was deleted
-		outcome.Findings = slices.DeleteFunc(outcome.Findings, func(f api.Finding) bool { return f.Code == api.CARotationUnderWay.Code })
+	if err == nil && n.Surveyor.Offline {
+		err = errOffline
 	}
-	return outcome, unfinished(err)
-}
-
-var purpose = map[api.Stage]string{
-	api.StageNone:    "leave the rotation, and delete the new key",
-	api.StagePrepare: "trust only the old CA, and let the controller manager sign under a bundle",
-	api.StageTrust:   "trust both CAs, and sign with the old one",
-	api.StageSwitch:  "trust both CAs, and sign with the new one",
-	api.StageReissue: "have the workers get certificates from the new CA",
-	api.StageRetire:  "trust only the new CA on the control plane",
-	api.StageFinish:  "have the workers drop the old CA, and delete its key",
+	if err == nil {
+		n.say("This node has done the stage %q", m.to.Stage)
+	}
+	// Whatever has failed, a stage that has been entered is not done.
+	if stored, _ := n.rotation(); m.to.sameMove(stored) && !stored.Done {
+		err = unfinished(err)
+	}
+	return outcome, err
 }
 
 // begin returns the edits that record the move. The engine calls it again under the lock, and once it has the turn.
@@ -99,44 +93,36 @@ func (n *node) begin(ctx context.Context, m move) ([]change.Edit, error) {
 	return append(n.unwritten([]change.Edit{edit}), out...), err
 }
 
-// conclude follows the engine's proof. It tells the cluster before it marks the stage as done, and nothing
-// can fail after that. So whenever a command fails or is killed, a repeat finishes the same stage.
-func (n *node) conclude(ctx context.Context, r *rotation) (edits []change.Edit, err error) {
-	if err := n.look(ctx); err != nil {
-		return nil, err
-	}
-	cluster, err := n.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer cluster.Close()
-	if err := n.proveTrust(ctx, cluster, r); err != nil {
-		return nil, err
-	}
-	err = n.whileAt(ctx, r, func(stored *rotation) error {
+// stagePublication proves the stage that the node has entered, tells the cluster, and only then marks the stage as done.
+// So whenever a command fails or is killed, a repeat finishes the same stage. For a stage that is done, it tells the cluster again.
+func (n *node) stagePublication(r *rotation) plan.Publication {
+	return n.publication(stageSubject, func(ctx context.Context, cluster Cluster) ([]change.Edit, error) {
+		stored, err := n.rotation()
+		if err != nil || r == nil || !r.sameMove(stored) {
+			return nil, err // another run has moved the node on
+		}
+		if stored.Done {
+			return nil, n.tellCluster(ctx, cluster, stored)
+		}
+		if err := n.proveTrust(ctx, cluster, stored); err != nil {
+			return nil, err
+		}
 		stored.Done = true
 		if err := n.tellCluster(ctx, cluster, stored); err != nil {
-			return err
+			return nil, err
 		}
-		edits, err = n.markDone(stored)
-		return err
+		return n.markDone(stored)
 	})
-	if err == nil {
-		n.say("This node has done the stage %q", r.Stage)
-	}
-	return edits, err
 }
 
+// markDone returns the edits that record the end of a stage. After the last, they delete all that the rotation has stored.
 func (n *node) markDone(r *rotation) ([]change.Edit, error) {
 	edit, err := n.store(r)
 	edits := []change.Edit{edit}
-	if err == nil && r.over() {
+	if err == nil && r.stage().ends {
 		edits, err = n.clearAway(r, edit)
+		n.sayOtherCopies(r)
 	}
-	if err != nil {
-		return nil, err
-	}
-	edits = n.unwritten(edits)
 	// A killed run may have left a key in a temporary file.
 	for _, name := range names {
 		change.Sweep(n.root, filepath.Dir(n.keyFile(name)))
@@ -144,40 +130,26 @@ func (n *node) markDone(r *rotation) ([]change.Edit, error) {
 	for _, path := range r.handoverFiles() {
 		change.Sweep(n.root, filepath.Dir(path))
 	}
-	if err := change.Apply(n.root, edits); err != nil {
-		return nil, journal.WriteFailed(err)
-	}
-	if r.over() {
-		for _, edit := range edits {
-			n.say("%s %q", edit.Done(), edit.Path)
-		}
-		n.sayOtherCopies(r)
-	}
-	return edits, nil
+	return n.unwritten(edits), err
 }
 
-// sayWhatFollows ends a command whose stage is done. A failure here must not fail the command, because
+// sayWhatFollows ends a command whose change is done. A failure here must not fail the command, because
 // whoever then repeats the command without --until would do the next stage.
 func (n *node) sayWhatFollows(ctx context.Context) {
 	if n.Policy.DryRun {
 		return
 	}
-	if err := n.describeWhatFollows(ctx); err != nil {
-		n.say("The stage is done, but the next step cannot be determined: %v", cmp.Or(context.Cause(ctx), err))
+	if err := n.withCluster(ctx, func(cluster Cluster) error { return n.describeWhatFollows(ctx, cluster) }); err != nil {
+		n.say("This step is done, but the next step cannot be determined: %v", cmp.Or(context.Cause(ctx), err))
 		n.say("To see the next step:  kubeadm-finalize ca status")
 	}
 }
 
-func (n *node) describeWhatFollows(ctx context.Context) error {
+func (n *node) describeWhatFollows(ctx context.Context, cluster Cluster) error {
 	r, err := n.rotation()
 	if err != nil {
 		return err
 	}
-	cluster, err := n.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
 	if err := n.sayWhatRemains(ctx, cluster, r); err != nil || r == nil || !r.Done {
 		return err
 	}
@@ -189,7 +161,7 @@ func (n *node) describeWhatFollows(ctx context.Context) error {
 func (n *node) clearAway(r *rotation, stored change.Edit) (edits []change.Edit, err error) {
 	if ca := r.of(pki.ClusterCA); ca != nil {
 		signer, _ := ca.roles(r.Stage)
-		edit, err := replace(n.root, n.keyFile(pki.ClusterCA), []byte(signer.Key), 0o600)
+		edit, err := change.Replace(n.root, n.keyFile(pki.ClusterCA), []byte(signer.Key), 0o600)
 		if err != nil {
 			return nil, err
 		}

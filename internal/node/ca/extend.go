@@ -10,9 +10,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -30,7 +30,7 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 	if err != nil {
 		return repair.Outcome{}, err
 	}
-	c := &trustChange{node: n}
+	c := &Change{node: n}
 	if c.targets, _, err = n.planExtension(made, source); err != nil {
 		return repair.Outcome{}, err
 	}
@@ -41,6 +41,7 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 			n.say("%s will last until %s, instead of %s", ca.name, pki.Moment(signer.NotAfter()), pki.Moment(ca.NotAfter()))
 		}
 	}
+	c.publication = n.extensionPublication(c.target(pki.ClusterCA) != nil)
 	askCluster := !n.down(c) && !n.Surveyor.Offline
 	c.first = func() (edits []change.Edit, err error) {
 		if c.targets, edits, err = n.planExtension(made, source); err != nil || !askCluster {
@@ -50,14 +51,10 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 	}
 
 	outcome, err := n.carryOut(ctx, c)
-	switch {
-	case err != nil:
-		return outcome, err
-	case n.Policy.DryRun:
-		n.Say("dryrun", "Would tell the workers, in kube-public/cluster-info")
-		return outcome, nil
+	if err == nil && !n.Surveyor.Offline {
+		n.sayWhatFollows(ctx)
 	}
-	return outcome, unfinished(n.announceExtension(ctx, c.target(pki.ClusterCA)))
+	return outcome, err
 }
 
 // obtainExtension reads the --from file, or makes the new certificates. It takes an --out file that exists only if
@@ -167,7 +164,7 @@ func (n *node) extend(ca authority, lifetime time.Duration) (newCA, error) {
 func (n *node) mayExtend(ctx context.Context, present []authority, makesFile bool) error {
 	cluster, err := n.connect(ctx)
 	// A run that was killed in an outage must be finished. Until it is, the API server may be unable to reach etcd.
-	if errors.Is(err, staticpod.ErrNoAPI) || errors.Is(err, staticpod.ErrSlowAPI) && len(n.facts.Journal.OwedToOthers) > 0 {
+	if errors.Is(err, survey.ErrNoAPI) || errors.Is(err, survey.ErrSlowAPI) && len(n.facts.Journal.OwedToOthers) > 0 {
 		return nil
 	}
 	if err != nil {
@@ -191,41 +188,15 @@ func (n *node) mayExtend(ctx context.Context, present []authority, makesFile boo
 	return nil
 }
 
-// announceExtension tells the cluster at once: a worker that has the new certificate can verify every API server.
-func (n *node) announceExtension(ctx context.Context, clusterCA *target) error {
-	if n.Surveyor.Offline {
-		n.say("Workers are told only by a run without --offline")
-		return nil
-	}
-	if err := n.look(ctx); err != nil {
-		return err
-	}
-	cluster, err := n.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
-	if err := n.publishExtension(ctx, cluster, clusterCA); err != nil {
-		return err
-	}
-	return n.sayWhatRemains(ctx, cluster, nil)
-}
-
-// publishExtension holds the lock, so that it cannot overwrite the report of a rotation that has begun since.
-func (n *node) publishExtension(ctx context.Context, cluster Cluster, clusterCA *target) error {
-	unlock, err := journal.Folder{Root: n.root}.Lock(ctx, true)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if n.root.Exists(n.rotationPath()) {
-		return errRotating(n.facts.Name)
-	}
-	if err := n.report(ctx, cluster, api.Position{}); err != nil || clusterCA == nil {
-		return err
-	}
-	return n.announce(ctx, cluster, func(a *api.Announcement) {
-		a.CAs, _ = pki.Refresh(clusterCA.trusted, a.CAs)
-		a.Stage, a.Reissue = api.StageNone, false
+// extensionPublication tells the cluster at once: a worker that has the new certificate can verify every API server.
+func (n *node) extensionPublication(ofClusterCA bool) plan.Publication {
+	return n.publication(extensionSubject, func(ctx context.Context, cluster Cluster) ([]change.Edit, error) {
+		if err := n.report(ctx, cluster, api.Position{}); err != nil || !ofClusterCA {
+			return nil, err
+		}
+		return nil, n.announce(ctx, cluster, func(a *api.Announcement) {
+			a.CAs, _ = pki.Refresh(n.onDisk(pki.ClusterCA), a.CAs)
+			a.Stage, a.Reissue = api.StageNone, false
+		})
 	})
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
@@ -54,6 +55,35 @@ type world struct {
 	workerIssuer *x509.Certificate
 	apiServices  string
 	etcd         []staticpod.StackedMember
+
+	// lag is how long an API server takes to reload ca.crt. It needs a synctest bubble.
+	lag    time.Duration
+	loaded [2]loadedCAs
+	// stuck holds the cluster CAs that an API server or a ConfigMap keeps whatever the files say, by its name.
+	stuck map[string]pki.Bundle
+	// stranger signs CSRs in the controller manager's place.
+	stranger *testpki.CA
+}
+
+type loadedCAs struct {
+	cas pki.Bundle
+	// outdatedSince is when the file was first seen to differ, or zero.
+	outdatedSince time.Time
+}
+
+// accepted returns the CAs by which a node's API server checks its clients at this moment.
+func (w *world) accepted(at int) pki.Bundle {
+	if cas, stuck := w.stuck[name(at)]; stuck {
+		return cas
+	}
+	loaded, onDisk := &w.loaded[at], w.certs(at, "ca.crt")
+	if loaded.outdatedSince.IsZero() {
+		loaded.outdatedSince = time.Now()
+	}
+	if loaded.cas == nil || loaded.cas.Equal(onDisk) || time.Since(loaded.outdatedSince) >= w.lag {
+		*loaded = loadedCAs{cas: onDisk}
+	}
+	return loaded.cas
 }
 
 func must[T any](value T, err error) T {
@@ -86,7 +116,7 @@ func newWorld(t *testing.T) *world {
 }
 
 func newWorldWith(t *testing.T, ca, frontProxyCA, etcdCA *testpki.CA) *world {
-	w := &world{t: t, workerCAs: pki.Bundle{ca.Cert}, workerIssuer: ca.Cert, apiServices: "{}"}
+	w := &world{t: t, workerCAs: pki.Bundle{ca.Cert}, workerIssuer: ca.Cert, apiServices: "{}", stuck: map[string]pki.Bundle{}}
 	objects := []runtime.Object{newNode("w1", nil)}
 	for at := range 2 {
 		cp := testnode.New(t.TempDir(), ca, hangsUp)
@@ -132,6 +162,7 @@ func (w *world) now() time.Time { return time.Now().Add(w.clock) }
 func (w *world) options(at int) Options {
 	return Options{
 		Options: repair.Options{Surveyor: survey.Surveyor{Root: must(hostfs.New(w.cps[at].Dir)), Now: w.now}},
+		Phase:   RealPhase,
 		Connect: func(context.Context, *survey.Surveyor, *diagnosis.Facts) (Cluster, error) { return w, nil },
 	}
 }
@@ -154,6 +185,11 @@ func (w *world) API() kubernetes.Interface {
 			}
 		}
 	})
+	for _, place := range [][3]string{{"default", rootCAConfigMap, "ca.crt"}, {"kube-system", authenticationConfigMap, "client-ca-file"}} {
+		if cas, stuck := w.stuck[place[1]]; stuck {
+			w.edit(place[0], place[1], func(data map[string]string) { data[place[2]] = string(pki.EncodeChain(cas)) })
+		}
+	}
 	return w.objects
 }
 
@@ -173,7 +209,7 @@ func (w *world) Probe(_ context.Context, url string, roots pki.Bundle, client *p
 	switch {
 	case !w.verifies(w.certs(at, "apiserver.crt"), roots):
 		return kube.Unknown, errors.New("unknown authority")
-	case w.verifies(client.Chain, w.certs(at, "ca.crt")):
+	case w.verifies(client.Chain, w.accepted(at)):
 		return kube.Yes, nil
 	}
 	return kube.No, nil
@@ -181,6 +217,9 @@ func (w *world) Probe(_ context.Context, url string, roots pki.Bundle, client *p
 
 func (w *world) TestCSR(context.Context, string) (pki.Bundle, error) {
 	signer, err := w.signer(0)
+	if w.stranger != nil {
+		signer, err = pki.Parse(w.stranger.CertPEM(), w.stranger.KeyPEM())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -241,7 +280,7 @@ func (w *world) wantWorking() {
 		want(w.verifies(w.certs(a, "apiserver.crt"), w.workerCAs) && w.verifies(w.certs(a, "apiserver-kubelet-client.crt"), w.workerCAs), "the worker rejects %s", name(a))
 		want(w.certs(a, "ca.crt").HasKeyOf(w.workerIssuer), "%s rejects the worker", name(a))
 		for b := range w.cps {
-			want(w.certs(b, "ca.crt").HasKeyOf(signer.Leaf()), "%s rejects what %s signs", name(b), name(a))
+			want(w.certs(b, "ca.crt").HasKeyOf(signer.Leaf()) && (w.lag == 0 || w.accepted(b).HasKeyOf(signer.Leaf())), "%s rejects what %s signs", name(b), name(a))
 			for leaf, ca := range leafCAs {
 				_, err := tls.X509KeyPair(cp.Read(testnode.PKIDir+leaf+".crt"), cp.Read(testnode.PKIDir+leaf+".key"))
 				want(err == nil && w.verifies(w.certs(a, leaf+".crt"), w.certs(b, ca+".crt")), "%s rejects %s of %s", name(b), leaf, name(a))
@@ -286,6 +325,12 @@ func (w *world) try(at int, do command) error {
 	before := w.cps[at].Snapshot("/")
 	_, err := do(w.t.Context(), w.options(at))
 	after := w.cps[at].Snapshot("/")
+	// A command first publishes its present stage again, and the ledger then learns of the CAs that this stage has added.
+	isLedger := func(path, _ string) bool {
+		return strings.HasPrefix(journal.Dir+"/ledger.json", "/"+path) && strings.Contains(path, "kubeadm-finalize")
+	}
+	maps.DeleteFunc(before, isLedger)
+	maps.DeleteFunc(after, isLedger)
 	if errors.Is(err, errUnconfirmed) { // it records what it has shown
 		isRotation := func(path, _ string) bool {
 			return strings.HasSuffix(path, controlplane.RotationFile) || path == strings.Trim(testnode.PKIDir, "/")

@@ -77,7 +77,7 @@ func (n *node) checkWay(seen view, r *rotation, to api.Stage) error {
 		return errAbandoned(r.Stage)
 	}
 	// Once one node has entered the last stage, the others must follow it.
-	pastReturn := slices.ContainsFunc(seen.controlPlanes(), func(m member) bool { return m.in(r).Stage == api.StageFinish })
+	pastReturn := slices.ContainsFunc(seen.controlPlanes(), func(m member) bool { return stages[m.in(r).Stage].noWayBack })
 	if err := r.checkRemaining(n.now()); err != nil && !pastReturn {
 		return errShortLived(err, r.Stage)
 	}
@@ -109,45 +109,47 @@ func (n *node) check(ctx context.Context, cluster Cluster, r *rotation, to api.S
 }
 
 func (g *gate) checkMove(ctx context.Context, to api.Stage) {
-	r := g.r
-	if to > r.Stage {
-		g.checkAuthentication(ctx)
+	checks := stages[to].backward
+	if to > g.r.Stage {
+		checks = stages[to].forward
 	}
-	if r.of(pki.FrontProxyCA) != nil && (to == api.StageSwitch || to == api.StageRetire) && to > r.Stage {
-		g.checkAPIServices(ctx)
-	}
-	if r.of(pki.EtcdCA) != nil && to == api.StageRetire {
-		g.ask("every client of etcd, such as a backup job, has the new etcd CA and a certificate from it", "etcd-clients")
-	}
-	if ca := r.of(pki.ClusterCA); ca != nil {
-		g.checkClusterCA(ctx, *ca, to)
+	for _, c := range checks {
+		g.run(ctx, c)
 	}
 }
 
-func (g *gate) checkClusterCA(ctx context.Context, ca succession, to api.Stage) {
-	type step struct{ from, to api.Stage }
-	if to > g.r.Stage {
-		g.note(g.probe(ctx, g.cluster, g.r, "")...)
+// run makes a check, if the rotation replaces the CA that it is about.
+func (g *gate) run(ctx context.Context, c check) {
+	switch {
+	case c == aggregationFollows:
+		g.checkAuthentication(ctx)
+	case c == apiServicesAreUp && g.r.of(pki.FrontProxyCA) != nil:
+		g.checkAPIServices(ctx)
+	case c == etcdClientsFollow && g.r.of(pki.EtcdCA) != nil:
+		g.ask("every client of etcd, such as a backup job, has the new etcd CA and a certificate from it", "etcd-clients")
 	}
-	switch (step{g.r.Stage, to}) {
-	case step{api.StageTrust, api.StageSwitch}:
-		g.checkWorkers(func(m member) string { return m.lacking(ca.trusted(api.StageTrust)) })
-		g.checkNamespaces(ctx, ca.trusted(api.StageTrust))
-	case step{api.StageReissue, api.StageRetire}:
-		g.checkIssuers(ca.New, ca.Old)
-		g.ask("every user, program and kubelet with serverTLSBootstrap has a certificate from the new CA", "clients")
-	case step{api.StageRetire, api.StageFinish}:
-		g.checkPods(ctx)
-	case step{api.StageSwitch, api.StageTrust}:
-		g.checkNamespaces(ctx, ca.Old.Certificate)
-		if g.r.Furthest >= api.StageRetire {
-			g.ask(`every pod and kubeconfig that was made during the stage "retire" has the old CA again`, "pods")
-		}
-	case step{api.StageTrust, api.StagePrepare}:
+	switch ca := g.r.of(pki.ClusterCA); {
+	case ca == nil:
+	case c == serversFollow:
+		g.note(g.probe(ctx, g.cluster, g.r, "")...)
+	case c == workersTrustBoth:
+		g.checkWorkers(func(m member) string { return m.lacking(ca.trusted(g.r.Stage)) })
+	case c == workersHaveOldCertificates:
 		g.checkIssuers(ca.Old, ca.New)
-		if g.r.Furthest >= api.StageSwitch {
-			g.ask("no user, program or kubelet with serverTLSBootstrap still needs a certificate from the new CA", "clients")
-		}
+	case c == workersHaveNewCertificates:
+		g.checkIssuers(ca.New, ca.Old)
+	case c == namespacesHaveBoth:
+		g.checkNamespaces(ctx, ca.trusted(g.r.Stage))
+	case c == namespacesHaveOldCA:
+		g.checkNamespaces(ctx, ca.Old.Certificate)
+	case c == clientsHaveNewCertificates:
+		g.ask("every user, program and kubelet with serverTLSBootstrap has a certificate from the new CA", "clients")
+	case c == clientsNeedNoNewCA && stages[g.r.Furthest].signs == nextCA:
+		g.ask("no user, program or kubelet with serverTLSBootstrap still needs a certificate from the new CA", "clients")
+	case c == newerPodsHaveOldCA && stages[g.r.Furthest].trusts == nextCA:
+		g.ask(`every pod and kubeconfig that was made during the stage "retire" has the old CA again`, "pods")
+	case c == olderPodsAreKnown:
+		g.checkPods(ctx)
 	}
 }
 
@@ -221,10 +223,10 @@ func (g *gate) checkAuthentication(ctx context.Context) {
 		key, listed := authenticationKeys[ca.New.Name]
 		held, _ := certutil.ParseCertsPEM([]byte(stored.Data[key])) // damaged text holds none
 		switch {
-		case !listed || g.r.Stage < api.StageTrust:
+		case !listed:
 		case !pki.Bundle(held).HasKeyOf(ca.New.cert()):
 			g.note(fmt.Errorf("%s in %s lacks the new CA", key, authenticationConfigMap))
-		case g.r.Stage == api.StageRetire && pki.Bundle(held).HasKeyOf(ca.Old.cert()):
+		case g.r.stage().trusts == nextCA && pki.Bundle(held).HasKeyOf(ca.Old.cert()):
 			g.note(fmt.Errorf("%s in %s still has the old CA", key, authenticationConfigMap))
 		}
 	}
@@ -315,10 +317,10 @@ func (n *node) proveTrust(ctx context.Context, cluster Cluster, r *rotation) err
 	if err != nil {
 		return errors.Join(err, fault)
 	}
-	switch {
-	case r.Stage < api.StageTrust:
+	switch r.stage().trusts {
+	case oldCA:
 		n.say("Proven: the API server accepts certificates from the old CA, and rejects those from the new one")
-	case r.Stage > api.StageReissue:
+	case nextCA:
 		n.say("Proven: the API server accepts certificates from the new CA, and rejects those from the old one")
 	default:
 		n.say("Proven: the API server accepts certificates from both CAs")
@@ -326,10 +328,10 @@ func (n *node) proveTrust(ctx context.Context, cluster Cluster, r *rotation) err
 	return nil
 }
 
-// testSigner comes before the two stages that rely on the controller manager. It makes a CSR, so no dry run and no status does it.
+// testSigner makes a CSR, so no dry run and no status does it.
 func (n *node) testSigner(ctx context.Context, m move) error {
 	ca, to := m.from.of(pki.ClusterCA), m.to.Stage
-	if ca == nil || to < m.from.Stage || to != api.StageTrust && to != api.StageReissue {
+	if ca == nil || to < m.from.Stage || !stages[to].testsSigner {
 		return nil
 	}
 	if n.Policy.DryRun {

@@ -36,11 +36,15 @@ const Phase = "ca"
 // names are kubeadm's CAs, in the order in which they are changed and shown.
 var names = []string{pki.ClusterCA, pki.FrontProxyCA, pki.EtcdCA}
 
-// Options are those of the engine, and the way to the cluster.
+// Options are those of the engine, the phase that it runs for a Change, and the way to the cluster.
 type Options struct {
 	repair.Options
-	Connect func(context.Context, *survey.Surveyor, *diagnosis.Facts) (Cluster, error)
+	Phase   func(*Change) kubeadm.Phase
+	Connect Connector
 }
+
+// Connector reaches the cluster as its administrator.
+type Connector func(context.Context, *survey.Surveyor, *diagnosis.Facts) (Cluster, error)
 
 // Source says where the new CA certificates come from. Either Out or Content is set.
 type Source struct {
@@ -161,7 +165,7 @@ func (n *node) choose(named []string) (chosen []authority, err error) {
 }
 
 // down reports whether the cluster cannot work, because a CA that the change replaces has expired.
-func (n *node) down(c *trustChange) bool {
+func (n *node) down(c *Change) bool {
 	return slices.ContainsFunc(c.targets, func(t target) bool {
 		present, err := n.load(t.name)
 		return t.name != pki.FrontProxyCA && err == nil && present.ExpiredAt(n.now()) || t.name == pki.ClusterCA && n.kubeletsCAExpired()
@@ -180,10 +184,10 @@ func (n *node) kubeletsCAExpired() bool {
 	})
 }
 
-// carryOut has the engine make the change, restart what needs it, and prove the node.
-func (n *node) carryOut(ctx context.Context, c *trustChange) (repair.Outcome, error) {
+// carryOut has the engine make the change, restart what needs it, prove the node, and tell the cluster.
+func (n *node) carryOut(ctx context.Context, c *Change) (repair.Outcome, error) {
 	options := n.Options.Options
-	options.Phases = []kubeadm.Phase{c.phase()}
+	options.Phases = []kubeadm.Phase{n.Phase(c)}
 	if !n.down(c) {
 		return repair.Run(ctx, options)
 	}
@@ -214,10 +218,22 @@ func unfinished(err error) error {
 	return remedy.With(fmt.Errorf("%w: %w", repair.ErrUnproven, err), cmp.Or(remedy.Of(err), "run this again; it will finish the job"))
 }
 
+var errOffline = remedy.With(errors.New("--offline rules out asking the cluster"), "run this again without --offline")
+
+// withCluster calls use with a connection to the cluster.
+func (n *node) withCluster(ctx context.Context, use func(Cluster) error) error {
+	cluster, err := n.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	return use(cluster)
+}
+
 // connect returns the cluster as its administrator. The caller closes it.
 func (n *node) connect(ctx context.Context) (Cluster, error) {
 	if n.Surveyor.Offline {
-		return nil, remedy.With(errors.New("--offline rules out asking the cluster"), "run this again without --offline")
+		return nil, errOffline
 	}
 	cluster, err := n.Connect(ctx, &n.Surveyor, n.facts)
 	if err != nil {

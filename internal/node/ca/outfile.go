@@ -108,7 +108,7 @@ func (r *rotation) addHandoverFiles(paths ...string) {
 // deleteHandovers returns the edits that delete this node's hand-over files. A path that holds anything else by now is left alone.
 func (n *node) deleteHandovers(r *rotation) (edits []change.Edit, err error) {
 	for _, path := range r.handoverFiles() {
-		edit, err := replace(n.root, path, nil, 0)
+		edit, err := change.Replace(n.root, path, nil, 0)
 		switch edit.After = absent; {
 		case err != nil && !errors.Is(err, hostfs.ErrTooLarge):
 			return nil, err

@@ -49,7 +49,7 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 	all, clusterCA := seen.allAt(r), r.of(pki.ClusterCA)
 	switch {
 	case clusterCA == nil:
-	case r.over(): // this node's ca.key is about to lose its certificate, and no other node has a bundle now
+	case r.stage().ends: // this node's ca.key is about to lose its certificate, and no other node has a bundle now
 		err = storeSigningFile(ctx, cluster.API(), "")
 	case all:
 		err = storeSigningFile(ctx, cluster.API(), n.keyFile(pki.ClusterCA))

@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"strings"
 
-	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -121,14 +119,14 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 		return outcome, next.Stage, err
 	}
 	switch {
-	case direction == Back && r.Stage == api.StageFinish:
+	case direction == Back && r.stage().noWayBack:
 		return repair.Outcome{}, r.Stage, errNoWayBack("this node has entered the last stage")
 	case direction == Back && r.expired(n.now(), names...):
 		return repair.Outcome{}, r.Stage, errNoWayBack("an old CA has expired")
-	case r.Stage < api.StageSwitch && r.expired(n.now(), pki.ClusterCA, pki.EtcdCA):
+	case r.stage().signs == oldCA && r.expired(n.now(), pki.ClusterCA, pki.EtcdCA):
 		// The cluster is down, so no gate can be asked. Workers take the endorsement whatever its dates.
 		return enterUnasked(r.entering(api.StageSwitch))
-	case direction == Back && r.Stage >= api.StageSwitch && r.newCAExpired(n.now()):
+	case direction == Back && r.stage().signs == nextCA && r.newCAExpired(n.now()):
 		// The cluster is down here too, and returns once the old CAs sign again.
 		return enterUnasked(r.entering(api.StageTrust))
 	case !r.Done && (cmp.Compare(r.Stage, r.From) == int(direction) || request.Until != nil && *request.Until == r.Stage):
@@ -185,12 +183,26 @@ func (n *node) republish(ctx context.Context, r *rotation) error {
 	if !r.Done || n.Policy.DryRun {
 		return nil
 	}
-	cluster, err := n.connect(ctx)
-	if err != nil {
+	seen, err := n.observe(ctx)
+	// While other nodes are at work there is nothing to publish, and waiting for the turn would only delay the answer.
+	if err != nil || seen.member(n.facts.Name).position() == r.Position && !seen.allAt(r) {
 		return err
 	}
-	defer cluster.Close()
-	return n.whileAt(ctx, r, func(*rotation) error { return n.tellCluster(ctx, cluster, r) })
+	return n.publishOnly(ctx, n.stagePublication(r))
+}
+
+// publishOnly has the engine publish with no change of the node's files.
+func (n *node) publishOnly(ctx context.Context, publication plan.Publication) error {
+	_, err := n.carryOut(ctx, &Change{node: n, publication: publication})
+	return err
+}
+
+func (n *node) observe(ctx context.Context) (seen view, err error) {
+	err = n.withCluster(ctx, func(cluster Cluster) (err error) {
+		seen, err = observe(ctx, cluster)
+		return err
+	})
+	return seen, err
 }
 
 func (n *node) tellCluster(ctx context.Context, cluster Cluster, r *rotation) error {
@@ -200,31 +212,14 @@ func (n *node) tellCluster(ctx context.Context, cluster Cluster, r *rotation) er
 	return n.publish(ctx, cluster, r)
 }
 
-// whileAt calls do with the stored rotation, under the node's lock. It does nothing if another run has moved the node on from r.
-func (n *node) whileAt(ctx context.Context, r *rotation, do func(stored *rotation) error) error {
-	unlock, err := journal.Folder{Root: n.root}.Lock(ctx, true)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	stored, err := n.rotation()
-	if err != nil || !r.sameMove(stored) {
-		return err
-	}
-	return do(stored)
-}
-
 // restore brings back a stage that something has undone since, as "kubeadm certs renew" does.
 func (n *node) restore(ctx context.Context, r *rotation) (repair.Outcome, error) {
 	targets, err := n.targets(r)
 	if err != nil {
 		return repair.Outcome{}, err
 	}
-	c := &trustChange{node: n, targets: targets, first: func() ([]change.Edit, error) { return nil, nil }}
-	options := n.Options.Options
-	options.Phases = []kubeadm.Phase{c.phase()}
-	if repair.Assess(ctx, options); len(c.edits) == 0 {
-		return repair.Outcome{}, nil // whatever else is wrong, the next stage reports it
+	if intact, err := n.filesAreAt(targets); intact || err != nil {
+		return repair.Outcome{}, nil //nolint:nilerr // whatever else is wrong, the next stage reports it
 	}
 	n.say("This node's files are no longer those of the stage %q, so this run only restores them", r.Stage)
 	again := *r
@@ -234,12 +229,7 @@ func (n *node) restore(ctx context.Context, r *rotation) (repair.Outcome, error)
 
 // withoutRotation is a move on a node that has none under way. It may be the repeat of the last one.
 func (n *node) withoutRotation(ctx context.Context, direction Direction) error {
-	cluster, err := n.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
-	seen, err := observe(ctx, cluster)
+	seen, err := n.observe(ctx)
 	if err != nil {
 		return err
 	}
@@ -248,12 +238,14 @@ func (n *node) withoutRotation(ctx context.Context, direction Direction) error {
 		return remedy.With(errors.New("no rotation is under way on this node"), "kubeadm-finalize ca status")
 	}
 	if seen.awaitsFinish() && !n.Policy.DryRun {
-		err = n.announce(ctx, cluster, func(a *api.Announcement) {
-			for _, old := range a.CAs[1:] {
-				a.Retired = append(a.Retired, pki.KeyHash(old))
-			}
-			a.Stage, a.CAs = api.StageFinish, a.CAs[:1]
-		})
+		err = n.publishOnly(ctx, n.publication(stageSubject, func(ctx context.Context, cluster Cluster) ([]change.Edit, error) {
+			return nil, n.announce(ctx, cluster, func(a *api.Announcement) {
+				for _, old := range a.CAs[1:] {
+					a.Retired = append(a.Retired, pki.KeyHash(old))
+				}
+				a.Stage, a.CAs = api.StageFinish, a.CAs[:1]
+			})
+		}))
 	}
 	n.say("This node has no stage left")
 	return err

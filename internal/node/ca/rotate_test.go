@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -111,50 +112,58 @@ func TestARotationThatIsKilledAfterEachWrite(t *testing.T) {
 }
 
 // TestNoOrderOfCommandsBreaksTheCluster gives both nodes random commands, kills some, and then goes all the way on or back.
+// In half of the histories the API servers reload their CAs late, and the timer runs between the commands.
 func TestNoOrderOfCommandsBreaksTheCluster(t *testing.T) {
 	for seed := range uint64(4) {
-		random, w := rand.New(rand.NewPCG(seed, 14)), newWorld(t)
-		manifest, keys := w.cps[0].Read(manager), w.keys()
-		w.start()
-		w.everywhere(next)
-		stage := func(at int) api.Stage { return w.status(at).Stage }
-		for range 25 {
-			at, do := random.IntN(2), []command{next, next, back}[random.IntN(3)]
-			switch stage(at) {
-			case api.StageRetire:
-				do = back
-			case api.StageTrust: // going back from here would abandon the key
-				do = next
-			}
-			if random.IntN(4) == 0 {
-				for range random.IntN(8) + 1 {
-					w.killAfterOneWrite(at, do)
-				}
-				// The real command says this while it has the turn, which a kill does not give back.
-				n := must(open(t.Context(), w.options(at)))
-				w.check(n.report(t.Context(), w, must(n.rotation()).Position))
-			} else if err := w.try(at, do); errors.Is(err, repair.ErrUnproven) {
-				t.Fatal(err)
-			}
-			if random.IntN(2) == 0 {
-				w.workerFollows()
-			}
-			w.wantWorking()
-		}
-		onward := []command{next, back}[seed%2]
-		for tries := 0; w.status(0).Stage+w.status(1).Stage > 0 || w.status(0).Unfinished || w.status(1).Unfinished; tries++ {
-			do := onward
-			if status := w.status(tries % 2); status.Unfinished {
-				do = map[bool]command{true: back, false: next}[strings.Contains(status.Next, "back")]
-			}
-			if err := w.try(tries%2, do); tries > 30 {
-				t.Fatalf("seed %d is stuck: %v, and on the other node: %v", seed, err, w.try(1-tries%2, do))
-			}
-			w.workerFollows()
-			w.wantWorking()
-		}
-		w.wantNoTrace(manifest, keys)
+		synctest.Test(t, func(t *testing.T) { playRandomCommands(t, seed) })
 	}
+}
+
+func playRandomCommands(t *testing.T, seed uint64) {
+	random, w := rand.New(rand.NewPCG(seed, 14)), newWorld(t)
+	w.lag = time.Duration(seed/2) * 3 * time.Second
+	manifest, keys := w.cps[0].Read(manager), w.keys()
+	w.start()
+	w.everywhere(next)
+	stage := func(at int) api.Stage { return w.status(at).Stage }
+	for range 25 {
+		at, do := random.IntN(2), []command{next, next, back}[random.IntN(3)]
+		switch stage(at) {
+		case api.StageRetire:
+			do = back
+		case api.StageTrust: // going back from here would abandon the key
+			do = next
+		}
+		if random.IntN(4) == 0 {
+			for range random.IntN(8) + 1 {
+				w.killAfterOneWrite(at, do)
+			}
+			// The real command says this while it has the turn, which a kill does not give back.
+			n := must(open(t.Context(), w.options(at)))
+			w.check(n.report(t.Context(), w, must(n.rotation()).Position))
+		} else if err := w.try(at, do); errors.Is(err, repair.ErrUnproven) {
+			t.Fatal(err)
+		}
+		if random.IntN(2) == 0 {
+			w.workerFollows()
+		} else if w.lag > 0 {
+			w.check(w.try(at, finishPending))
+		}
+		w.wantWorking()
+	}
+	onward := []command{next, back}[seed%2]
+	for tries := 0; w.status(0).Stage+w.status(1).Stage > 0 || w.status(0).Unfinished || w.status(1).Unfinished; tries++ {
+		do := onward
+		if status := w.status(tries % 2); status.Unfinished {
+			do = map[bool]command{true: back, false: next}[strings.Contains(status.Next, "back")]
+		}
+		if err := w.try(tries%2, do); tries > 30 {
+			t.Fatalf("seed %d is stuck: %v, and on the other node: %v", seed, err, w.try(1-tries%2, do))
+		}
+		w.workerFollows()
+		w.wantWorking()
+	}
+	w.wantNoTrace(manifest, keys)
 }
 
 // runPod adds a pod that has read kube-root-ca.crt at that time.
@@ -210,7 +219,7 @@ func TestGates(t *testing.T) {
 			t.Error("kubeadm-config lacks the flag")
 		}
 	})
-	_, err := repair.Rollback(t.Context(), w.options(0).Options)
+	_, err := repair.Rollback(t.Context(), w.options(0).Options, repair.NewestBackup)
 	wantError(t, err, "ca rotate back")
 
 	w.check(w.try(0, next))

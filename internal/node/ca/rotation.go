@@ -59,11 +59,11 @@ func (n *node) rotation() (*rotation, error) {
 	var r rotation
 	broken := func(ca succession) bool {
 		_, err := ca.Old.pair()
-		lacksEndorsement := ca.New.Name == pki.ClusterCA && r.Stage >= api.StageTrust && len(ca.New.Endorsement) != 1
+		lacksEndorsement := ca.New.Name == pki.ClusterCA && r.stage().trusts != oldCA && len(ca.New.Endorsement) != 1
 		return err != nil || !ca.New.hasKey() || lacksEndorsement || !slices.Contains(names, ca.New.Name)
 	}
 	// The decoder's error could quote a key.
-	if json.Unmarshal(hostfs.Text(content), &r) != nil || len(r.CAs) == 0 || slices.ContainsFunc(r.CAs, broken) {
+	if json.Unmarshal(hostfs.Text(content), &r) != nil || len(r.CAs) == 0 || r.Done && r.stage().ends || slices.ContainsFunc(r.CAs, broken) {
 		return nil, remedy.With(fmt.Errorf("%s is damaged", n.rotationPath()), "copy it from another control-plane node that is at the same stage")
 	}
 	return &r, nil
@@ -75,7 +75,7 @@ func (n *node) store(r *rotation) (change.Edit, error) {
 	if err != nil {
 		return change.Edit{}, err
 	}
-	edit, err := replace(n.root, n.rotationPath(), append(content, '\n'), 0o600)
+	edit, err := change.Replace(n.root, n.rotationPath(), append(content, '\n'), 0o600)
 	edit.After.Mode, edit.NoBackup = 0o600, true
 	return edit, err
 }
@@ -98,7 +98,7 @@ func (r *rotation) sameMove(other *rotation) bool {
 func (r *rotation) endorse() error {
 	r.CAs = slices.Clone(r.CAs)
 	ca := r.of(pki.ClusterCA)
-	if ca == nil || r.Stage < api.StageTrust || ca.New.Endorsement != nil {
+	if ca == nil || r.stage().trusts == oldCA || ca.New.Endorsement != nil {
 		return nil
 	}
 	old, err := ca.Old.pair()
@@ -115,7 +115,7 @@ func (r *rotation) endorse() error {
 
 // abandoned reports whether this node has gone back from the stage "trust". The rotation can then only be left.
 func (r *rotation) abandoned() bool {
-	return r.of(pki.ClusterCA) != nil && r.Stage < api.StageTrust && r.Furthest >= api.StageTrust
+	return r.of(pki.ClusterCA) != nil && r.stage().trusts == oldCA && stages[r.Furthest].trusts != oldCA
 }
 
 // mustAnnounceAbandonment reports whether an endorsement exists of a key that will not be used. e97c7d6 wrote the
@@ -140,9 +140,6 @@ func (r *rotation) abandonment() (*api.Abandonment, error) {
 	return &api.Abandonment{KeyHash: key, Signature: signature}, err
 }
 
-// over reports whether the stage is the last, in either direction.
-func (r *rotation) over() bool { return r.Stage == api.StageNone || r.Stage == api.StageFinish }
-
 // of returns one CA's succession, or nil if that CA stays.
 func (r *rotation) of(name string) *succession {
 	if at := slices.IndexFunc(r.CAs, func(ca succession) bool { return ca.New.Name == name }); at >= 0 {
@@ -156,23 +153,6 @@ func (r *rotation) expired(now time.Time, names ...string) bool {
 	return slices.ContainsFunc(r.CAs, func(ca succession) bool {
 		return slices.Contains(names, ca.Old.Name) && now.After(ca.Old.cert().NotAfter)
 	})
-}
-
-// roles returns which of the two signs at a stage, and which does not.
-func (s succession) roles(stage api.Stage) (signer, other newCA) {
-	if stage < api.StageSwitch {
-		return s.Old, s.New
-	}
-	return s.New, s.Old
-}
-
-// trusted returns the CAs that the control plane trusts at a stage. kubeadm signs with the first.
-func (s succession) trusted(stage api.Stage) pki.Bundle {
-	signer, other := s.roles(stage)
-	if stage < api.StageTrust || stage > api.StageReissue {
-		return signer.Certificate
-	}
-	return pki.Bundle{signer.cert(), other.cert()}
 }
 
 // dropped returns the one of the two that is not trusted at a stage, or nil.
@@ -193,7 +173,7 @@ func (n *node) targets(r *rotation) (targets []target, err error) {
 		}
 		switch {
 		case t.name != pki.ClusterCA:
-		case r.over():
+		case r.stage().ends:
 			t.signingFile = n.file(t.name).Path
 		default:
 			t.signingFile = n.keyFile(t.name)
@@ -203,28 +183,25 @@ func (n *node) targets(r *rotation) (targets []target, err error) {
 	return targets, nil
 }
 
-// announced is what workers are told at the rotation's stage. They keep the old CA until the last,
-// because nothing endorses it: they could not take it back.
+// announced is what workers are told at the rotation's stage.
 func (r *rotation) announced(a *api.Announcement, abandonment *api.Abandonment) {
 	ca := r.of(pki.ClusterCA)
 	oldKey, newKey := pki.KeyHash(ca.Old.cert()), pki.KeyHash(ca.New.cert())
-	a.Stage, a.Reissue, a.CAs = r.Stage, r.Stage != api.StageSwitch, ca.trusted(r.Stage)
+	a.Stage, a.Reissue, a.CAs = r.Stage, !r.stage().workersWait, ca.pick(r.Stage, r.stage().workersTrust)
 	// Each node has an endorsement and a signature of its own. The first to be announced stays, so that a repeat changes nothing.
 	endorsed := slices.ContainsFunc(a.Endorsements, func(e *x509.Certificate) bool { return pki.Endorses(e, ca.Old.cert(), ca.New.cert()) })
-	if !endorsed || r.Stage < api.StageTrust {
+	if !endorsed || r.stage().workersTrust == oldCA {
 		a.Endorsements = a.Endorsements.Without(newKey)
 	}
 	if abandonment != nil && !slices.Contains(a.AbandonedFor(ca.Old.Certificate), newKey) {
 		a.Abandoned = append(a.Abandoned, *abandonment)
 	}
 	a.Retired = slices.DeleteFunc(a.Retired, func(key string) bool { return key == oldKey || key == newKey })
-	switch {
-	case r.Stage < api.StageTrust:
+	switch r.stage().workersTrust {
+	case oldCA:
 		a.Retired, a.Since = append(a.Retired, newKey), r.Since
 		return
-	case r.Stage == api.StageRetire:
-		a.CAs = ca.trusted(api.StageReissue)
-	case r.Stage == api.StageFinish:
+	case nextCA:
 		a.Retired = append(a.Retired, oldKey)
 	}
 	if !endorsed {

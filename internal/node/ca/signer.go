@@ -1,7 +1,6 @@
 package ca
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -29,30 +28,22 @@ import (
 // signing. So during a rotation it names ca.key, which then holds the signer's certificate too.
 const signingFlag = "cluster-signing-cert-file"
 
-// pointSigner returns the edit that makes the controller manager's flag name the file. It changes
-// nothing else in the manifest, so that comments and layout stay.
+// pointSigner returns the edit that makes the controller manager's flag name the file.
 func (n *node) pointSigner(file string) (change.Edit, error) {
-	dir := n.facts.Kubelet.StaticPodPath
-	path := constants.GetStaticPodFilepath(constants.KubeControllerManager, dir)
-	pod, err := controlplane.Component{Name: constants.KubeControllerManager}.ReadPod(n.root, dir)
+	const next = "restore its --cluster-signing-* flags, or name only the other CAs with --ca"
+	pod, err := controlplane.Component{Name: constants.KubeControllerManager}.ReadPod(n.root, n.facts.Kubelet.StaticPodPath)
 	if err != nil {
 		return change.Edit{}, err
-	}
-	edit, err := replace(n.root, path, nil, 0o600)
-	if err != nil {
-		return edit, err
 	}
 	present, key := pod.Command.Flag(signingFlag), n.keyFile(pki.ClusterCA)
 	ownSigners := slices.ContainsFunc(pod.Command, func(arg string) bool {
 		return strings.HasPrefix(arg, "--cluster-signing-kube") || strings.HasPrefix(arg, "--cluster-signing-legacy")
 	})
-	spelt := []byte("--" + signingFlag + "=" + present)
-	if present != key && present != n.file(pki.ClusterCA).Path || pod.Command.Flag("cluster-signing-key-file") != key || ownSigners || !bytes.Contains(edit.Before.Data, spelt) {
-		return edit, remedy.With(fmt.Errorf("%s does not have the controller manager sign with ca.crt and ca.key, as kubeadm sets it up", path),
-			"restore its --cluster-signing-* flags, or name only the other CAs with --ca")
+	if present != key && present != n.file(pki.ClusterCA).Path || pod.Command.Flag("cluster-signing-key-file") != key || ownSigners {
+		return change.Edit{}, remedy.With(fmt.Errorf("%s does not have the controller manager sign with ca.crt and ca.key, as kubeadm sets it up", pod.Manifest), next)
 	}
-	edit.After.Data = bytes.ReplaceAll(edit.Before.Data, spelt, []byte("--"+signingFlag+"="+file))
-	return edit, nil
+	edit, err := pod.SetFlag(n.root, signingFlag, file)
+	return edit, remedy.With(err, next)
 }
 
 // storeSigningFile puts the flag into kubeadm-config, from which kubeadm writes manifests. "" takes it out.

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +15,8 @@ var (
 	outputFlags = []string{"audit-log-path", "log-file", "log-outputs"}
 	// reloadedCAFlags name CA files that a pod reads again while it runs.
 	reloadedCAFlags = []string{"client-ca-file", "requestheader-client-ca-file"}
+	// signerFlags name the files with which the controller manager signs. It reads those again too.
+	signerFlags = []string{"cluster-signing-cert-file", "cluster-signing-key-file"}
 	// etcdTrustFlags name the CAs by which etcd and the API server know each other. Both read them only when they start.
 	etcdTrustFlags = []string{"trusted-ca-file", "peer-trusted-ca-file", "etcd-cafile"}
 )
@@ -22,10 +25,10 @@ var (
 type namedFile struct{ flag, path string }
 
 // namedFiles finds each path in the flags, as in --config=/a, --config /a or --tls-sni-cert-key=/a,/b:name.
-// A path that no volume covers is a part of the image, and is left out.
+// It also finds those in variables. A path that no volume covers is a part of the image, and is left out.
 func (p Pod) namedFiles() (files []namedFile) {
 	var flag string
-	for _, value := range p.Command[1:] {
+	for _, value := range slices.Concat(p.variables, p.Command) {
 		if strings.HasPrefix(value, "-") {
 			flag, value, _ = strings.Cut(strings.TrimLeft(value, "-"), "=")
 		}
@@ -33,6 +36,24 @@ func (p Pod) namedFiles() (files []namedFile) {
 			if path, mounted := p.onNode(inContainer); mounted && !slices.Contains(outputFlags, flag) {
 				files = append(files, namedFile{flag, path})
 			}
+		}
+	}
+	return files
+}
+
+// ReadOnce returns the real paths of the files that the pod reads only when it starts: those that it names, and those
+// that it mounts by themselves. Such a mount keeps the old file after a new one is renamed into place. A mounted
+// directory counts only for the files that are named, because it says nothing about which of them the pod reads.
+func (p Pod) ReadOnce(root hostfs.Root) (files []string) {
+	paths := slices.Collect(maps.Values(p.mounts))
+	for _, file := range p.namedFiles() {
+		if p.IsAddOn() || !slices.Contains(reloadedCAFlags, file.flag) && !slices.Contains(signerFlags, file.flag) {
+			paths = append(paths, file.path)
+		}
+	}
+	for _, path := range paths {
+		if resolved, err := root.Resolve(path); err == nil {
+			files = append(files, resolved)
 		}
 	}
 	return files
@@ -70,16 +91,10 @@ func (p Pod) ChangedInputs(root hostfs.Root, inventory Inventory, from, to time.
 
 func (i Inventory) vouchesFor(root hostfs.Root, file namedFile) bool {
 	isLeaf := func(leaf Certificate) bool {
-		return leaf.Cert() != nil && (sameFile(root, file.path, leaf.Path) || sameFile(root, file.path, strings.TrimSuffix(leaf.Path, ".crt")+".key"))
+		return leaf.Cert() != nil && (root.SameFile(file.path, leaf.Path) || root.SameFile(file.path, strings.TrimSuffix(leaf.Path, ".crt")+".key"))
 	}
-	isCA := func(ca Certificate) bool { return ca.Cert() != nil && sameFile(root, file.path, ca.Path) }
+	isCA := func(ca Certificate) bool { return ca.Cert() != nil && root.SameFile(file.path, ca.Path) }
 	return slices.ContainsFunc(i.Leaves, isLeaf) || slices.Contains(reloadedCAFlags, file.flag) && slices.ContainsFunc(i.CAs, isCA)
-}
-
-func sameFile(root hostfs.Root, a, b string) bool {
-	realA, errA := root.Resolve(a)
-	realB, errB := root.Resolve(b)
-	return errA == nil && errB == nil && realA == realB
 }
 
 // StagedCA is a CA file that has got another key since a pod that reads it started, while the node's
@@ -105,7 +120,7 @@ func (p Pod) StagedCAs(root hostfs.Root, inventory Inventory, startedAt, now tim
 			continue
 		}
 		for _, file := range p.namedFiles() {
-			if sameFile(root, file.path, ca.Path) {
+			if root.SameFile(file.path, ca.Path) {
 				staged = append(staged, StagedCA{ca.Path, p.Name, slices.Contains(etcdTrustFlags, file.flag)})
 			}
 		}

@@ -69,8 +69,7 @@ func (c Certificate) Retrust(root hostfs.Root, cas pki.Bundle) ([]change.Edit, e
 		return nil, err
 	}
 	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
-	kubeconfig.Reconnect("", pki.EncodeChain(cas))
-	after, err := kubeconfig.Keeping(kubeconfig.Endpoint)
+	after, err := kubeconfig.Reconnected("", pki.EncodeChain(cas)).Keeping(kubeconfig.Endpoint)
 	return []change.Edit{{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}}, cmp.Or(kubeconfig.Err, err)
 }
 
@@ -141,8 +140,7 @@ func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pk
 		return nil, err
 	}
 	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
-	kubeconfig.Reconnect("", pki.EncodeChain(cas))
-	after, err := kubeconfig.Embedding(pair, kubeconfig.Endpoint)
+	after, err := kubeconfig.Reconnected("", pki.EncodeChain(cas)).Embedding(pair, kubeconfig.Endpoint)
 	return []change.Edit{{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}}, cmp.Or(kubeconfig.Err, err)
 }
 

@@ -50,6 +50,9 @@ func (f *Facts) checkProcess(list *findings) {
 	for _, service := range slices.Sorted(maps.Keys(f.Journal.OwedToOthers)) {
 		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", pki.Moment(f.Journal.OwedTo(service).Since), service))
 	}
+	for _, subject := range slices.Sorted(maps.Values(f.Journal.Unpublished)) {
+		list.add(api.ProofOwed, "the cluster has not been told of the "+subject+" yet")
+	}
 	// A kubelet that has only just started may be about to register.
 	if f.NodeMissing() && (f.Silent() || f.Alive()) {
 		list.add(api.NodeDeleted, fmt.Sprintf("the cluster has no Node %q", f.Name))

@@ -24,6 +24,9 @@ func (f *Facts) Blocker() *api.Finding {
 	if f.EtcdHost != nil {
 		return f.etcdBlocker()
 	}
+	if f.Node == nil {
+		return nil
+	}
 	now, roots := f.ServerNow(), f.Node.Roots
 	beforeStart := func(root *x509.Certificate) bool { return now.Add(worthWaiting).Before(root.NotBefore) }
 	switch {

@@ -22,7 +22,8 @@ func TestAnEtcdHostIsHealthyOnlyIfSeenServing(t *testing.T) {
 		"kubelet stopped": {func(f *Facts) { f.Unit.State, f.Kubelet.Process = systemd.Stopped, nil }, api.KubeletStopped.Code},
 		"kubelet exits":   {func(f *Facts) { f.Unit.Exited = true }, api.KubeletExits.Code},
 	} {
-		facts := &Facts{Now: time.Now(), ManagedBy: "standalone", EtcdHost: &EtcdHost{Asked: true}, Unit: &systemd.Status{State: systemd.Running}}
+		facts := &Facts{Now: time.Now(), Machine: Machine{ManagedBy: "standalone", EtcdHost: &EtcdHost{Asked: true}}}
+		facts.Unit = &systemd.Status{State: systemd.Running}
 		facts.Kubelet.Process, facts.ControlPlane.CAs = &proc.Process{PID: 2}, []controlplane.Certificate{{}}
 		tc.change(facts)
 		var got api.Code

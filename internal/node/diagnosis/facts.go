@@ -13,59 +13,66 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 )
 
-// Facts is all that is known about a node at one moment.
+// Facts is all that is known about a node at one moment. Only package survey writes to it, and only until it returns it.
 type Facts struct {
-	Now       time.Time // by the node's clock
+	Now         time.Time     // by the node's clock
+	Offline     bool          // the API server was not to be asked
+	RenewBefore time.Duration // zero for the default of 70% of the lifetime
+
+	Machine
+	KubeletState
+	History
+
+	// Node holds the kubelet's credential and the files that go with it. It is nil if ManagedBy is set.
+	Node   *ondisk.Snapshot
+	Server Server
+	// Bypassed is the trouble with the kubelet's own server, if Server was reached by a detour.
+	Bypassed     *api.Finding
+	Trust        Trust
+	ControlPlane ControlPlane // empty on a worker
+	Upgrade      Upgrade      // empty unless it was asked for
+}
+
+// Machine is which node this is, and of what kind.
+type Machine struct {
 	Name      string
 	NameGiven bool // the operator has confirmed Name
-
-	// ManagedBy names whatever else owns the credential. Node is then nil.
+	Boot      proc.Boot
+	// ManagedBy names whatever else owns the kubelet's credential.
 	ManagedBy string
 	// EtcdHost is set for a host of an external etcd. Its kubelet is standalone, so ManagedBy is set too,
 	// and ControlPlane holds etcd's certificates.
 	EtcdHost *EtcdHost
-	// TokenDead says that the kubeconfig's whole credential is a token that will never work again.
-	TokenDead bool
-	// Offline says that the API server was not to be asked.
-	Offline bool
+	// ExposedKeys are the files with a private key that every user may read. Only a thorough survey looks for them.
+	ExposedKeys []string
+}
 
-	Boot    proc.Boot
+// KubeletState is how the kubelet is set up, and how its process is doing.
+type KubeletState struct {
 	Kubelet launch.Kubelet
 	Unit    *systemd.Status // nil without a service manager
 	// LastStartUp is when a kubelet, this one or an earlier, last got through its start-up. It may be zero.
 	LastStartUp time.Time
-
 	// ChangedInputs are the files that the running kubelet has not loaded, and that a restart would load:
 	// its unit, flags, configuration and binary. Its credentials are not among them; see Unloaded.
 	ChangedInputs []string
-	// ExposedKeys are the files with a private key that every user may read. Only a thorough survey looks for them.
-	ExposedKeys []string
-
 	// ExitReason is the line of its log that says why the kubelet has exited, and ExitReasonErr why
 	// that could not be read. Both are empty unless Exits.
 	ExitReason    string
 	ExitReasonErr error
 	// StoreErr is why the kubelet could not store its next certificate, or nil.
 	StoreErr error
-
+	// TokenDead says that the kubeconfig's whole credential is a token that will never work again.
+	TokenDead bool
 	// StaysSilent says that the kubelet was given time to retry its Lease, and did not.
 	StaysSilent bool
+	Served      Served
+}
 
-	Node   *ondisk.Snapshot
-	Server Server
-	// Bypassed is the trouble with the kubelet's own server, if Server was reached by a detour.
-	Bypassed *api.Finding
-	Served   Served
-	Trust    Trust
-
+// History is what earlier runs have stored.
+type History struct {
 	Installation journal.Installation
 	Journal      journal.State
-
-	ControlPlane ControlPlane // empty on a worker
-
-	Upgrade Upgrade // empty unless it was asked for
-
-	RenewBefore time.Duration // zero for the default of 70% of the lifetime
 }
 
 // Server is what the API server has said.

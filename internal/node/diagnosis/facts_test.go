@@ -34,7 +34,7 @@ func minted(path string, start, lifetime time.Duration) ondisk.Credential {
 
 // healthy describes a stock worker whose kubelet has run for an hour, after the changes.
 func healthy(changes ...func(*Facts)) *Facts {
-	f := &Facts{Now: testNow, Name: "w1", Unit: &systemd.Status{State: systemd.Running}, Node: &ondisk.Snapshot{}}
+	f := &Facts{Now: testNow, Machine: Machine{Name: "w1"}, KubeletState: KubeletState{Unit: &systemd.Status{State: systemd.Running}}, Node: &ondisk.Snapshot{}}
 	f.Kubelet.Rotation, f.Kubelet.BootstrapKubeconfig = true, "bootstrap"
 	f.Kubelet.Process = &proc.Process{StartedAt: testNow.Add(-time.Hour)}
 	f.Server.State, f.Server.Heartbeat = kube.Reachable, &kube.Heartbeat{At: testNow.Add(-time.Second), GoodFor: 40 * time.Second}

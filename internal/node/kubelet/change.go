@@ -41,6 +41,8 @@ type Change struct {
 	Form        ondisk.Form // what to make of the kubeconfig; empty to leave it
 	// Reconnect gives the kubeconfig the server and CA through which the facts were taken.
 	Reconnect bool
+	// FollowCluster gives the kubeconfig and ca.crt the CAs that the cluster has announced. It needs Reconnect.
+	FollowCluster bool
 	// Complete says that the phases have settled which credential the kubelet must run with, so a
 	// kubelet that runs with another is restarted even if no file needs an edit.
 	Complete bool

@@ -25,7 +25,7 @@ func (c *Change) edits(fresh *pki.Pair) ([]change.Edit, error) {
 		}
 	}
 
-	list := editList{facts: facts}
+	list := editList{facts: facts, kubeconfig: &facts.Node.Kubeconfig}
 	if c.Reconnect {
 		var err error
 		if list.reconnects, err = c.reconnect(&list); err != nil {
@@ -61,8 +61,9 @@ func noEndpoint(facts *diagnosis.Facts) error {
 }
 
 type editList struct {
-	facts *diagnosis.Facts
-	edits []change.Edit
+	facts      *diagnosis.Facts
+	kubeconfig *ondisk.Kubeconfig // with any new server and CA
+	edits      []change.Edit
 	// reconnects says that the kubeconfig gets another server or CA, whatever becomes of its credential.
 	reconnects bool
 }
@@ -97,8 +98,7 @@ func (l *editList) fillStore(root hostfs.Root, use *ondisk.Credential) error {
 }
 
 func (l *editList) rewriteKubeconfig(form ondisk.Form, pair *pki.Pair) (err error) {
-	snapshot := l.facts.Node
-	kubeconfig := &snapshot.Kubeconfig
+	snapshot, kubeconfig := l.facts.Node, l.kubeconfig
 	if form == ondisk.Pointer && kubeconfig.Form == ondisk.Pointer && kubeconfig.Err == nil && !l.reconnects {
 		return nil
 	}

@@ -17,7 +17,6 @@ import (
 
 // Need implements plan.Change. A certificate that the operator has brought needs only to be checked.
 func (c *Change) Need(ctx context.Context) (*issue.Need, error) {
-	facts := c.plan.Facts
 	switch {
 	case c.Issue == "":
 		return nil, nil
@@ -28,19 +27,24 @@ func (c *Change) Need(ctx context.Context) (*issue.Need, error) {
 	if err != nil {
 		return nil, err
 	}
+	facts := c.plan.Facts
 	return &issue.Need{
 		Why:      c.Issue,
 		Subject:  pki.NodeSubject(facts.Name),
 		Offers:   offers,
 		Slot:     journal.Renewal,
 		NodeName: facts.Name,
-		Now:      func() time.Time { return c.plan.Surveyor.Now().Add(facts.Server.Skew) },
+		Now:      func() time.Time { return c.plan.Surveyor.Now().Add(c.plan.Facts.Server.Skew) },
 		Validate: c.validateIssued,
 	}, nil
 }
 
 // offers lists the ways to a new certificate in the order to try them, or explains why there is none.
 func (c *Change) offers(ctx context.Context) ([]issue.Offer, error) {
+	tokenAnswer := kube.Unknown
+	if token := c.plan.Policy.Token; token != "" {
+		c.plan.Facts, tokenAnswer = c.plan.Surveyor.AskAboutToken(ctx, c.plan.Facts, token)
+	}
 	facts := c.plan.Facts
 	viaCSR := func(requester string, endpoint kube.Endpoint, identity kube.Identity) issue.Source {
 		// A token's first part is its public name.
@@ -49,7 +53,6 @@ func (c *Change) offers(ctx context.Context) ([]issue.Offer, error) {
 	}
 
 	var offers []issue.Offer
-	tokenAnswer := c.askAboutToken(ctx)
 	if tokenAnswer == kube.Yes {
 		offers = append(offers, issue.Offer{
 			Origin: issue.GivenToken, Description: "the given token",
@@ -94,21 +97,6 @@ func (c *Change) offers(ctx context.Context) ([]issue.Offer, error) {
 	return offers, nil
 }
 
-func (c *Change) askAboutToken(ctx context.Context) kube.Answer {
-	facts, token := c.plan.Facts, c.plan.Policy.Token
-	if token == "" {
-		return kube.Unknown
-	}
-	client := c.plan.Surveyor.Dial(facts, kube.Identity{Token: token})
-	if client == nil {
-		return kube.Unknown
-	}
-	defer client.Close()
-	answer, err := client.Accepts(ctx, "")
-	facts.Server.Contact = client.Explain(ctx, err)
-	return answer
-}
-
 func (c *Change) noSource(tokenAnswer kube.Answer) error {
 	facts := c.plan.Facts
 	lack := facts.NoSource()
@@ -133,9 +121,8 @@ func (c *Change) noSource(tokenAnswer kube.Answer) error {
 
 // validateIssued checks a new certificate before anything is given up for it.
 func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description string) error {
-	facts, surveyor := c.plan.Facts, c.plan.Surveyor
-	facts.Now = surveyor.Now()
-	surveyor.Ask(ctx, facts, pair)
+	facts := c.plan.Surveyor.Ask(ctx, c.plan.Facts, pair)
+	c.plan.Facts = facts
 	// Only now can a node that had no certificate see who runs under its name.
 	if taken := facts.NameTaken(); taken != nil && facts.Best() == nil {
 		return taken.Err()
@@ -144,9 +131,8 @@ func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description
 		if err := sleepUntilValid(ctx, c.plan, facts, pair.NotBefore()); err != nil {
 			return err
 		}
-		facts.Now = surveyor.Now()
-		delete(facts.Server.Accepts, pair.Fingerprint())
-		surveyor.Ask(ctx, facts, pair)
+		facts = c.plan.Surveyor.Ask(ctx, facts, pair)
+		c.plan.Facts = facts
 	}
 
 	refusal := fmt.Errorf("%s %s", description, facts.Verdict(pair))

@@ -193,15 +193,12 @@ func (p *proof) dial(ctx context.Context) error {
 		return err
 	}
 	start := now.NextStart().Credential
-	accepted := start != nil && surveyor.Ask(ctx, now, start.Pair) == kube.Yes
 	if away := now.ServerFinding(); away != nil {
 		return away.Err()
 	}
-	if accepted {
-		p.client = surveyor.Dial(now, kube.Identity{Pair: start.Pair})
-	}
-	if p.client == nil {
+	if start == nil || start.Pair == nil || now.Server.Accepts[start.Pair.Fingerprint()] != kube.Yes {
 		return errors.New("the kubelet has no certificate that the API server accepts")
 	}
-	return nil
+	p.client, err = kube.New(now.Node.Endpoint, kube.Identity{Pair: start.Pair}, surveyor.Now)
+	return err
 }

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
@@ -51,14 +51,17 @@ func (c *Change) unprovenMove() error {
 func (c *Change) reconnect(list *editList) (bool, error) {
 	files, options := c.plan.Facts.Node, c.plan.Surveyor.Node
 	kubeconfig := &files.Kubeconfig
-	ca := pki.EncodeChain(c.plan.Facts.WantedCAs())
+	var ca, clientCA []byte
+	if c.FollowCluster {
+		ca, clientCA = pki.EncodeChain(c.plan.Facts.WantedCAs()), pki.EncodeChain(c.plan.Facts.WantedClientCAs())
+	}
 	if ca == nil && (options.NewCA != nil || files.StaleCAs != nil) {
 		ca = files.Endpoint.CA
 	}
-	kubeconfig.Reconnect(options.NewServer, ca)
+	list.kubeconfig = kubeconfig.Reconnected(options.NewServer, ca)
 	differs := options.NewServer != "" && options.NewServer != kubeconfig.Endpoint.Server || ca != nil && !bytes.Equal(ca, kubeconfig.Endpoint.CA)
 	if options.NewCA == nil {
-		if ca = pki.EncodeChain(c.plan.Facts.WantedClientCAs()); ca == nil {
+		if ca = clientCA; ca == nil {
 			ca = pki.EncodeChain(files.BetterClientCA())
 		}
 		if ca == nil {
@@ -66,19 +69,15 @@ func (c *Change) reconnect(list *editList) (bool, error) {
 		}
 	}
 
-	root := c.plan.Surveyor.Root
-	path, err := root.Resolve(files.CAFile())
-	if err != nil {
-		return false, err
-	}
-	before, err := root.Entry(path)
-	if err != nil || bytes.Equal(before.Data, ca) {
+	edit, err := change.Replace(c.plan.Surveyor.Root, files.CAFile(), ca, 0o644)
+	if err != nil || bytes.Equal(edit.Before.Data, ca) {
 		return differs, err
 	}
+	path := edit.Path
 	if files.ControlPlane || files.CA != nil || filepath.Base(path) != constants.CACertName {
 		return false, remedy.With(ondisk.NotOurs(path, path, "it is the CA of a control plane, or another file"),
 			"put the cluster's CA in that file yourself, then run this again")
 	}
-	list.set(ondisk.File{Path: path, Entry: before}, hostfs.Entry{Kind: hostfs.File, Data: ca, Mode: cmp.Or(before.Mode, 0o644), Owner: before.Owner})
+	list.edits = append(list.edits, edit)
 	return differs, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
@@ -49,12 +50,15 @@ func (s *Service) Reads(path string) bool {
 	files := s.plan.Facts.Node
 	dir, name := filepath.Split(path)
 	return path == files.Kubeconfig.File.Path || filepath.Clean(dir) == files.Store.Dir && strings.HasPrefix(name, "kubelet-client") ||
-		slices.Contains(otherFiles(files), path)
+		s.isOtherFile(path)
 }
 
-// otherFiles are those that the kubelet needs besides its client credential.
-func otherFiles(files *ondisk.Snapshot) []string {
-	return []string{files.Serving.Path, files.Serving.KeyPath, files.ClientCA.Path, files.CAFile()}
+// isOtherFile reports whether the kubelet needs the file besides its client credential.
+func (s *Service) isOtherFile(path string) bool {
+	files := s.plan.Facts.Node
+	return slices.ContainsFunc([]string{files.Serving.Path, files.Serving.KeyPath, files.ClientCA.Path, files.CAFile()}, func(named string) bool {
+		return named == path || named != "" && s.plan.Surveyor.Root.SameFile(named, path)
+	})
 }
 
 // Duty implements plan.Service.
@@ -66,7 +70,7 @@ func (s *Service) Duty(_ context.Context, edits []change.Edit, scope plan.Scope)
 		return facts.Broken(leaf) && plan.Touches(edits, leaf.File)
 	}) && facts.Kubelet.Refusal == nil && (facts.ChangedInputs == nil || !policy.Unattended())
 	edited := revives || changesCredential(facts, edits) && !s.postpones(edits) ||
-		slices.ContainsFunc(otherFiles(facts.Node), func(path string) bool { return plan.Touches(edits, path) })
+		slices.ContainsFunc(edits, func(edit change.Edit) bool { return s.isOtherFile(edit.Path) })
 	owed := scope >= plan.Debts && facts.ProofOwed()
 
 	switch {
@@ -132,8 +136,8 @@ func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
 	before := s.plan.Facts
 	inUse := before.InUse()
 	cutOff := inUse != nil && !before.Judge(inUse.Pair).Holds()
-	// Even a kubelet that is cut off keeps its pods running.
-	if refusal := now.Kubelet.Refusal; refusal != nil && now.Up() {
+	// Even a kubelet that is cut off keeps its pods running, but a flag that seems unknown does not hold up its repair.
+	if refusal := now.Kubelet.Refusal; refusal != nil && now.Up() && !(cutOff && errors.Is(refusal, launch.ErrUnknownFlag)) {
 		return fmt.Errorf("the kubelet %w, because it would not start again: %w", plan.ErrUnsafe, refusal)
 	}
 	if !now.Up() || cutOff {
@@ -159,8 +163,8 @@ func (s *Service) gaveUpAfterUs(now *diagnosis.Facts) bool {
 
 // Check implements plan.Service.
 func (s *Service) Check(after *diagnosis.Facts) error {
-	// Swap or an unknown flag must not let the certificate expire. The files are renewed, and only the restart is refused.
-	if s.plan.Facts.Urgent() {
+	// Swap must not let the certificate expire, and a flag that seems unknown refuses no repair. Only the restart is refused.
+	if s.plan.Facts.Urgent() || errors.Is(after.Kubelet.Refusal, launch.ErrUnknownFlag) {
 		filesAlone := *after
 		filesAlone.Kubelet.Refusal = nil
 		after = &filesAlone

@@ -6,19 +6,16 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // TrustEdits is for a change of a control plane's CA, which has to make the kubelet's edits together
 // with its own. The kubeconfig embeds cas, and the kubelet gets fresh. Either may be nil.
 func TrustEdits(p *plan.Plan, cas pki.Bundle, fresh *pki.Pair) ([]change.Edit, error) {
-	list := editList{facts: p.Facts, reconnects: cas != nil}
-	p.Facts.Node.Kubeconfig.Reconnect("", pki.EncodeChain(cas))
+	list := editList{facts: p.Facts, kubeconfig: p.Facts.Node.Kubeconfig.Reconnected("", pki.EncodeChain(cas)), reconnects: cas != nil}
 	var form ondisk.Form
 	switch {
 	case fresh == nil && cas == nil:
@@ -71,16 +68,26 @@ func (c abandonment) Edits(issue.Result) ([]change.Edit, error) {
 	return edits, nil
 }
 
-// ReportTrust notes on a worker's Node which CAs its kubelet holds, if the cluster has asked and that has changed.
-func ReportTrust(ctx context.Context, surveyor survey.Surveyor, facts *diagnosis.Facts) error {
-	report := facts.TrustReport()
-	if report == nil {
-		return nil
+// ReportTrust has the run note on a worker's Node which CAs its kubelet holds, if the cluster has asked and that changes.
+func ReportTrust(p *plan.Plan) {
+	const name = "trust"
+	pending := p.Pending(name) != ""
+	if p.Facts.Trust.Announced == nil && !(pending && p.Facts.Works()) {
+		return
 	}
-	client, err := kube.New(facts.Node.Endpoint, kube.Identity{Pair: facts.InUse().Pair}, surveyor.Now)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	return kube.ReportTrust(ctx, client.API(), facts.Name, report)
+	p.Publish(plan.Publication{
+		Name: name, Subject: "CAs that this node trusts", OnlyAfterChange: p.Facts.TrustReport() == nil && !pending,
+		Publish: func(ctx context.Context) ([]change.Edit, error) {
+			facts, err := p.Surveyor.Take(ctx)
+			if err != nil || facts.TrustReport() == nil {
+				return nil, err
+			}
+			client, err := kube.New(facts.Node.Endpoint, kube.Identity{Pair: facts.InUse().Pair}, p.Surveyor.Now)
+			if err != nil {
+				return nil, err
+			}
+			defer client.Close()
+			return nil, kube.ReportTrust(ctx, client.API(), facts.Name, facts.TrustReport())
+		},
+	})
 }

@@ -11,11 +11,20 @@ import (
 // run holds back for it, and does not fail.
 var ErrQueued = errors.New("has the turn")
 
+// Purpose is what a node enters a Gate for.
+type Purpose int
+
+// The purposes.
+const (
+	ToChange  Purpose = iota // it edits files or restarts a service, which needs the other nodes to be healthy
+	ToPublish                // it only tells the cluster of a change that is done
+)
+
 // Gate keeps the nodes of a cluster from making one kind of change at the same time. Only the
 // holder of the node's lock may use it.
 type Gate interface {
 	// Enter returns once this node may go on. After an error, all that is Gated is left out of the run.
-	Enter(context.Context, *journal.Book) error
+	Enter(context.Context, *journal.Book, Purpose) error
 	// Entered reports whether a run, this one or one that was killed, has entered and not left.
 	Entered() bool
 	// Leave lets the next node in if nothing is owed any more, and otherwise tells them of the failure.

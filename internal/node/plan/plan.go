@@ -16,6 +16,7 @@ import (
 
 // Plan is the run data of the phases. Each adds its own changes, and leaves the rest as it is.
 type Plan struct {
+	// Facts is never written to. A change that learns more from the API server puts a newer value here.
 	Facts  *diagnosis.Facts
 	Policy Policy
 	// Surveyor is for changes and services that must ask something later. Phases only read Facts.
@@ -25,13 +26,15 @@ type Plan struct {
 	// Say prints a line of progress at once. Phases use Note, since they may run more than once.
 	Say func(phase, text string)
 
-	// Services are all that run on this node, in the order in which they are restarted.
+	// Services are all that run on this node, in the order in which they are restarted. The phases register them.
+	// The node works only if the first does, so that one is proven after every restart.
 	Services []Service
 	// Gate is nil on a node that has nothing Gated.
 	Gate Gate
 
-	Changes []Change
-	Notes   []Note
+	Changes      []Change
+	Publications []Publication
+	Notes        []Note
 	// MustClear lists the findings that the phases are there to repair. The run fails if one remains as an error.
 	MustClear []api.Code
 	// MustWork says that the run fails unless the kubelet was seen working at its end.
@@ -78,7 +81,8 @@ type Change interface {
 	// Affects lists the services that must match their files afterwards, even if this change has no edit.
 	Affects() []Service
 
-	// Record notes what others must know once the edits are made: later runs in the book, the cluster by its API.
+	// Record notes what later runs should know once the edits are made. Its failure does not stop the run,
+	// so whatever must not be lost belongs in a Publication.
 	Record(context.Context, *journal.Book, issue.Result, []change.Edit) error
 }
 

@@ -49,7 +49,7 @@ type Policy struct {
 	Trigger  Trigger
 	Occasion Occasion
 	DryRun   bool
-	// Staged says that the run is one stage of a change to the whole cluster. Its backup is kept, but "rollback" refuses it.
+	// Staged says that the run is one stage of a change to the whole cluster. Its backup is kept, but neither an undo nor "rollback" restores it.
 	Staged bool
 	// NamedPhase is the full name of the phase that the caller has asked for by itself, if any.
 	NamedPhase string

@@ -83,3 +83,9 @@ type Service interface {
 	// Prove returns nil once it is seen to work with its present files.
 	Prove(context.Context) error
 }
+
+// Replica is a Service of which one replica in the cluster leads, while the others stand by.
+type Replica interface {
+	// MayLead is false if this node's replica is known to stand by. Those that stand by are restarted first.
+	MayLead(context.Context) bool
+}

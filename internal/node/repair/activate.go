@@ -33,6 +33,8 @@ func (r *run) activate(ctx context.Context, duties []duty) (failed plan.Service,
 		duties = slices.Insert(slices.Clone(duties), 0, duty{service: first, kind: plan.Proof})
 	}
 
+	duties = standbysFirst(ctx, duties)
+
 	for len(duties) > 0 {
 		var ready, refused []duty
 		var refusal error
@@ -60,6 +62,19 @@ func (r *run) activate(ctx context.Context, duties []duty) (failed plan.Service,
 	}
 	r.outcome.Verified = facts.HasKubelet()
 	return nil, nil
+}
+
+// standbysFirst moves the restarts of replicas that may lead to the end, and keeps the order otherwise.
+func standbysFirst(ctx context.Context, duties []duty) []duty {
+	var first, last []duty
+	for _, d := range duties {
+		if replica, elects := d.service.(plan.Replica); elects && d.kind == plan.Restart && replica.MayLead(ctx) {
+			last = append(last, d)
+		} else {
+			first = append(first, d)
+		}
+	}
+	return append(first, last...)
 }
 
 func (r *run) restart(ctx context.Context, d duty) error {

@@ -71,9 +71,14 @@ func (r *run) describe(next job, err error) error {
 	case next.idle():
 		facts := r.plan.Facts
 		r.outcome.Verified = facts.Works() && facts.Fault() == nil && facts.Unloaded() == ""
-		if readiness == Idle {
+		switch {
+		case readiness != Idle:
+		case next.empty():
 			r.sayIdle()
+		default:
+			r.say("Nothing to do on this node, except to tell the cluster of the " + next.publications[0].Subject)
 		}
+		r.describePublications(next)
 		return nil
 	}
 
@@ -83,7 +88,7 @@ func (r *run) describe(next job, err error) error {
 			would("get a new certificate from %s, because %s", s.need.Offers[0].Description, s.need.Why)
 		}
 	}
-	if next.gated() && r.plan.Facts.Server.Reachable() && r.plan.Facts.HasKubelet() && r.Policy.Trigger != plan.KubeletStart {
+	if next.gated() && r.plan.Gate != nil && r.plan.Facts.Server.Reachable() && r.plan.Facts.HasKubelet() && r.Policy.Trigger != plan.KubeletStart {
 		would("wait for this node's turn")
 	}
 	r.outcome.Edits = next.edits()
@@ -103,10 +108,19 @@ func (r *run) describe(next job, err error) error {
 		}
 		would("wait for proof that %s works", d.service)
 	}
+	r.describePublications(next)
 	if next.failure != nil {
 		would("fail to do the rest: %v", next.failure)
 	}
 	return nil
+}
+
+func (r *run) describePublications(next job) {
+	for _, publication := range next.publications {
+		if r.Policy.DryRun {
+			r.Say("dryrun", "Would tell the cluster of the "+publication.Subject)
+		}
+	}
 }
 
 // announce prints the notes that have gathered, apart from those about a change that is held back.

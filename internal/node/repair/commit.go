@@ -29,11 +29,14 @@ func (r *run) commit(ctx context.Context, next job) error {
 	}
 	// The backup and the debts get one time, by which a later run finds the backup that a debt is for.
 	edits, now := next.edits(), r.Surveyor.Now()
-	if len(edits) == 0 {
-		if err := r.apply(nil, next.duties, now); err != nil {
-			return err
-		}
-	} else if err := r.backUpAndApply(edits, next.duties, now); err != nil {
+	var err error
+	switch {
+	case len(edits) > 0:
+		err = r.backUpAndApply(edits, next, now)
+	case len(next.duties) > 0:
+		err = r.apply(nil, next, now)
+	}
+	if err != nil {
 		return err
 	}
 
@@ -46,7 +49,7 @@ func (r *run) commit(ctx context.Context, next job) error {
 	return nil
 }
 
-func (r *run) backUpAndApply(edits []change.Edit, duties []duty, now time.Time) error {
+func (r *run) backUpAndApply(edits []change.Edit, next job, now time.Time) error {
 	dirs := sets.New[string]()
 	if files := r.plan.Facts.Node; files != nil {
 		dirs.Insert(files.Store.Dir, filepath.Dir(files.Kubeconfig.File.Path))
@@ -58,7 +61,7 @@ func (r *run) backUpAndApply(edits []change.Edit, duties []duty, now time.Time) 
 
 	kept := slices.DeleteFunc(slices.Clone(edits), func(edit change.Edit) bool { return edit.NoBackup })
 	if len(kept) == 0 {
-		err := r.apply(edits, duties, now)
+		err := r.apply(edits, next, now)
 		if err == nil || errors.Is(err, ErrUnproven) {
 			r.outcome.Edits = edits
 		}
@@ -68,7 +71,7 @@ func (r *run) backUpAndApply(edits []change.Edit, duties []duty, now time.Time) 
 	if err != nil {
 		return journal.WriteFailed(err)
 	}
-	err = r.apply(edits, duties, now)
+	err = r.apply(edits, next, now)
 	if err != nil && !errors.Is(err, ErrUnproven) {
 		r.bestEffort(r.book.RemoveBackup(backup)) // or failures would crowd out the real ones
 		return err
@@ -78,12 +81,17 @@ func (r *run) backUpAndApply(edits []change.Edit, duties []duty, now time.Time) 
 	return err
 }
 
-// apply edits the files, with the state saying beforehand what is owed. If it fails
+// apply edits the files, after it has recorded the job's restarts and publications as pending. If it fails
 // without ErrUnproven, files and state are as they were.
-func (r *run) apply(edits []change.Edit, duties []duty, now time.Time) error {
+func (r *run) apply(edits []change.Edit, next job, now time.Time) error {
 	before, boot := r.book.State(), proc.ReadBoot(r.Surveyor.Root)
 	err := r.book.Update(func(state *journal.State) {
-		for _, d := range duties {
+		if len(edits) > 0 {
+			for _, publication := range next.publications {
+				state.SetUnpublished(publication.Name, publication.Subject)
+			}
+		}
+		for _, d := range next.duties {
 			switch name := d.service.Name(); {
 			case d.inherited:
 			case d.kind == plan.Restart:
@@ -103,10 +111,14 @@ func (r *run) apply(edits []change.Edit, duties []duty, now time.Time) error {
 		r.bestEffort(r.book.Update(func(state *journal.State) { *state = before }))
 		return journal.WriteFailed(err)
 	}
+	r.sayEdits(edits)
+	return nil
+}
+
+func (r *run) sayEdits(edits []change.Edit) {
 	for _, edit := range edits {
 		r.say(fmt.Sprintf("%s %q", edit.Done(), edit.Path))
 	}
-	return nil
 }
 
 // tidy does the bookkeeping that need not delay a restart. It comes before any debt is cleared, so

@@ -28,7 +28,7 @@ func (r *run) enter(ctx context.Context, next job) (job, error) {
 	if err := r.openBook(); err != nil {
 		return job{}, err
 	}
-	r.asked, r.refusal = true, r.plan.Gate.Enter(ctx, r.book)
+	r.asked, r.refusal = true, r.plan.Gate.Enter(ctx, r.book, plan.ToChange)
 	if err := context.Cause(ctx); err != nil {
 		return job{}, err
 	}

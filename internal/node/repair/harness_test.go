@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
@@ -82,6 +83,7 @@ func newWorldOf(t tester, ca *testpki.CA, serving testpki.Pair) *world {
 func (w *world) run() (repair.Outcome, error) {
 	ctx, cancel := context.WithTimeout(w.t.Context(), w.timeout)
 	defer cancel()
+	w.options.Observe = kubelet.Observe
 	return repair.Run(ctx, w.options)
 }
 

@@ -13,10 +13,8 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -52,9 +50,10 @@ type duty struct {
 
 // job is what a plan comes to.
 type job struct {
-	steps  []step // those that go ahead
-	held   []plan.Change
-	duties []duty
+	steps        []step // those that go ahead
+	held         []plan.Change
+	duties       []duty
+	publications []plan.Publication
 	// holdsRestart says that a restart which needs no edit is held back.
 	holdsRestart bool
 	// failure is why a change cannot be made, although others can.
@@ -72,7 +71,11 @@ func (j job) awaitsCertificate() bool {
 	return slices.ContainsFunc(j.steps, func(s step) bool { return s.forecast })
 }
 
+// idle reports whether the job leaves the node's files and services alone.
 func (j job) idle() bool { return len(j.edits()) == 0 && len(j.duties) == 0 && !j.awaitsCertificate() }
+
+// empty reports whether the job has nothing to publish either.
+func (j job) empty() bool { return j.idle() && len(j.publications) == 0 }
 
 // observer takes the facts for a plan.
 type observer func(context.Context, *plan.Plan) (*diagnosis.Facts, error)
@@ -86,9 +89,6 @@ func (r *run) prepare(ctx context.Context, observe observer) (job, error) {
 	if err := r.newPlan(ctx, observe); err != nil {
 		return job{}, err
 	}
-	if err := r.runPhases(); err != nil {
-		return job{}, err
-	}
 	var steps []step
 	for _, planned := range r.plan.Changes {
 		s := step{Change: planned}
@@ -100,7 +100,7 @@ func (r *run) prepare(ctx context.Context, observe observer) (job, error) {
 	return r.assemble(ctx, steps)
 }
 
-// newPlan starts an empty plan from fresh facts. It refuses a node on which nothing can be judged.
+// newPlan has the phases make a plan from fresh facts. It refuses a node on which nothing can be judged.
 func (r *run) newPlan(ctx context.Context, observe observer) (err error) {
 	p := &plan.Plan{Policy: r.Policy, Surveyor: &r.Surveyor, State: r.state, Say: r.Say}
 	r.plan = p
@@ -111,29 +111,13 @@ func (r *run) newPlan(ctx context.Context, observe observer) (err error) {
 		return err
 	}
 	r.outcome.NodeName = p.Facts.Name
-	if p.Facts.EtcdHost != nil {
-		// There is no API server to take a turn at. None is needed, because nothing is restarted.
-		p.Services = []plan.Service{staticpod.ExternalEtcd(p)}
-		if blocker := p.Facts.Blocker(); blocker != nil {
-			return blocker.Err()
-		}
-	}
-	if p.Facts.Node == nil {
-		return nil
-	}
-	if p.Facts.Node.ControlPlane {
-		r.outcome.ControlPlane = &p.Facts.Node.Endpoint
-	}
 	if p.Facts.Server.State == kube.Unreachable {
 		r.Surveyor.Unreachable = p.Facts.Server.Err
 	}
 	if blocker := p.Facts.Blocker(); blocker != nil {
 		return blocker.Err()
 	}
-	// The kubelet comes first, because it is what starts the others.
-	runner := kubelet.NewService(p)
-	p.Services, p.Gate = append([]plan.Service{runner}, staticpod.Services(p, runner)...), staticpod.NewGate(p)
-	return nil
+	return r.runPhases()
 }
 
 // runPhases needs a new runner each time, since a runner keeps its run data.
@@ -185,7 +169,7 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 		scope := plan.Files
 		switch hold := r.hold(ctx, s, err); {
 		case hold != "":
-			r.plan.Note(kubelet.Phase, "Holding back: "+hold)
+			r.plan.Note(label, "Holding back: "+hold)
 			next.held, scope = append(next.held, s.Change), plan.Debts
 		case err != nil:
 			// Its services could not be proven either, and waiting for that would only hide the cause.
@@ -200,12 +184,13 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 
 	for _, d := range r.duties(ctx, next.edits(), scopes, len(steps) > 0) {
 		if errors.Is(d.obstacle, plan.ErrStaged) && !d.ofEdits {
-			r.plan.Note(kubelet.Phase, "Holding back: "+d.obstacle.Error())
+			r.plan.Note(label, "Holding back: "+d.obstacle.Error())
 			next.holdsRestart = true
 		} else {
 			next.duties = append(next.duties, d)
 		}
 	}
+	next.publications = r.publications(next)
 	if err := r.check(ctx, next); err != nil {
 		return next, cmp.Or(unmet, next.failure, err)
 	}
@@ -214,9 +199,9 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 	}
 	switch {
 	case errors.Is(unmet, issue.ErrNoGain):
-		r.plan.Note(kubelet.Phase, "Keeping the present certificate: "+unmet.Error())
+		r.plan.Note(label, "Keeping the present certificate: "+unmet.Error())
 	case unmet != nil:
-		r.plan.Note(kubelet.Phase, "Going on without a new certificate: "+unmet.Error())
+		r.plan.Note(label, "Going on without a new certificate: "+unmet.Error())
 	}
 	return next, nil
 }

@@ -1,5 +1,5 @@
 // Package repair is the engine: it carries the phases' plan through, by the rules for changing a
-// node in docs/architecture.md. It knows changes and services, but no kind of credential and no flag.
+// node in docs/architecture.md. It knows changes, services and publications, but no kind of them and no flag.
 package repair
 
 import (
@@ -16,9 +16,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -28,6 +27,8 @@ import (
 const DefaultTimeout = 2 * time.Minute
 
 const (
+	// label heads the engine's own lines of progress.
+	label = "kubelet-finalize"
 	// maxAttempts bounds how often a run starts over because the kubelet changed a file under it.
 	maxAttempts = 5
 	// factsLast is too short for another run to have restarted and proven anything since the facts were taken.
@@ -50,6 +51,9 @@ type Options struct {
 	Phases    []kubeadm.Phase
 	Selection kubeadm.RunnerOptions
 
+	// Observe takes the first facts, and may wait for whatever the node is about to do by itself. If it is nil, nothing is waited for.
+	Observe func(context.Context, *plan.Plan) (*diagnosis.Facts, error)
+
 	// Say prints a line of progress. It may be nil.
 	Say func(phase, text string)
 }
@@ -57,8 +61,8 @@ type Options struct {
 // Outcome is what a run has done, or in a dry run would do.
 type Outcome struct {
 	NodeName string
-	// ControlPlane is how the kubelet of a control-plane node reaches its cluster. It is nil on any other.
-	ControlPlane *kube.Endpoint
+	// Facts are those that the last plan was made from, or nil.
+	Facts *diagnosis.Facts
 	// Edits are those that stand.
 	Edits []change.Edit
 	// Backup is the file that holds what they replaced.
@@ -95,7 +99,7 @@ func Run(ctx context.Context, options Options) (Outcome, error) {
 	return perform(ctx, options, (*run).repair)
 }
 
-// repair is the whole story: observe, plan, lock, take a turn, obtain, commit, restart, prove.
+// repair is the whole story: observe, plan, lock, take a turn, obtain, commit, restart, prove, publish.
 func (r *run) repair(ctx context.Context) (err error) {
 	if r.optedOut() {
 		r.say("Doing nothing, because " + install.OptOutFile + " exists")
@@ -114,8 +118,8 @@ func (r *run) repair(ctx context.Context) (err error) {
 	}
 
 	// The first look takes no lock, so that a node that needs nothing is not written to at all.
-	next, err := r.prepare(ctx, kubelet.Observe)
-	if err != nil || next.idle() && !r.mustLeave() || r.Policy.DryRun {
+	next, err := r.prepare(ctx, r.Observe)
+	if err != nil || next.empty() && !r.mustLeave() || r.Policy.DryRun {
 		return r.describe(next, err)
 	}
 	unlock, err := r.lock(ctx)
@@ -136,7 +140,7 @@ func (r *run) repair(ctx context.Context) (err error) {
 		if err == nil {
 			next, err = r.enter(ctx, next)
 		}
-		if err != nil || next.idle() {
+		if err != nil || next.empty() {
 			return r.describe(next, err)
 		}
 		err = r.carryOut(ctx, next)
@@ -165,13 +169,17 @@ func (r *run) carryOut(ctx context.Context, next job) error {
 		return err
 	}
 	if next.idle() {
-		return r.describe(next, nil)
+		_ = r.describe(next, nil) // it returns only the error that it is given
+		return r.publish(ctx, next.publications)
 	}
 	defer r.tidy()
 
 	failed, err := r.activate(ctx, next.duties)
 	if failed != nil {
 		return r.undo(ctx, failed, next.duties, err)
+	}
+	if err == nil {
+		err = r.publish(ctx, next.publications)
 	}
 	// A change that could not be made matters more than one that is merely not proven yet.
 	return unproven(cmp.Or(next.failure, err))
@@ -188,6 +196,7 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 	err := r.secureKeys(ctx, work(r, ctx))
 
 	facts := r.plan.Facts
+	r.outcome.Facts = facts
 	if r.book != nil && (r.outcome.Changed() || r.outcome.Verified) {
 		facts = nil
 		if ctx.Err() == nil {
@@ -198,9 +207,6 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 	if facts != nil {
 		r.outcome.Findings = facts.Findings()
 		err = cmp.Or(err, r.judge(facts))
-		if !r.Policy.DryRun && r.Policy.Trigger != plan.KubeletStart {
-			r.bestEffort(kubelet.ReportTrust(ctx, r.Surveyor, facts))
-		}
 	}
 	return r.outcome, err
 }
@@ -208,6 +214,9 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 func newRun(options Options) *run {
 	if options.Say == nil {
 		options.Say = func(string, string) {}
+	}
+	if options.Observe == nil {
+		options.Observe = observeAtOnce
 	}
 	options.Surveyor.AfterUpgrade = options.Policy.Occasion == plan.AfterUpgrade
 	return &run{Options: options, folder: journal.Folder{Root: options.Surveyor.Root}, plan: &plan.Plan{}, said: sets.New[string]()}
@@ -260,7 +269,7 @@ func (r *run) state() journal.State {
 	return r.book.State()
 }
 
-func (r *run) say(text string) { r.Say(kubelet.Phase, text) }
+func (r *run) say(text string) { r.Say(label, text) }
 
 // bestEffort is for bookkeeping whose failure must not stop a repair that is under way.
 func (r *run) bestEffort(err error) {

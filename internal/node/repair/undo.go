@@ -16,17 +16,12 @@ import (
 
 const keepPresent = "keep the present files; if they do not work:  kubeadm-finalize run"
 
-// Rollback restores the latest backup, if the node would work from it now, and restarts and proves
-// the services that read it.
-func Rollback(ctx context.Context, options Options) (Outcome, error) {
-	return RollbackTo(ctx, options, NewestBackup)
-}
-
 // NewestBackup stands for the number of whichever backup is the latest.
 const NewestBackup = 0
 
-// RollbackTo is Rollback for the backup of that number. It takes back only that backup's edits.
-func RollbackTo(ctx context.Context, options Options, number int) (Outcome, error) {
+// Rollback restores the backup of that number, if the node would work from it now, and restarts and proves the
+// services that read it. The phases only register those services; any changes that they plan are not made.
+func Rollback(ctx context.Context, options Options, number int) (Outcome, error) {
 	return perform(ctx, options, func(r *run, ctx context.Context) error { return r.rollback(ctx, number) })
 }
 
@@ -55,7 +50,7 @@ func (r *run) rollback(ctx context.Context, number int) (err error) {
 	}
 
 	r.say(fmt.Sprintf("Restoring %q", backup.Path()))
-	if err := r.apply(next.edits(), next.duties, r.Surveyor.Now()); err != nil {
+	if err := r.apply(next.edits(), next, r.Surveyor.Now()); err != nil {
 		return err
 	}
 	r.outcome.Edits, backup.RolledBack = next.edits(), true
@@ -63,7 +58,9 @@ func (r *run) rollback(ctx context.Context, number int) (err error) {
 	if files := r.plan.Facts.Node; files != nil && plan.Touches(next.edits(), files.Kubeconfig.File.Path) {
 		r.bestEffort(r.book.Update(func(state *journal.State) { state.Replaced.RolledBack = true }))
 	}
-	_, err = r.activate(ctx, next.duties)
+	if _, err = r.activate(ctx, next.duties); err == nil {
+		err = r.publish(ctx, next.publications)
+	}
 	return unproven(err)
 }
 
@@ -134,7 +131,9 @@ func (r *run) prepareRollback(ctx context.Context, number int) (job, journal.Bac
 		return job{}, backup, err
 	}
 	// The debts are those of a rollback that was killed.
-	return job{steps: []step{{edits: edits}}, duties: r.duties(ctx, edits, nil, true)}, backup, nil
+	next := job{steps: []step{{edits: edits}}, duties: r.duties(ctx, edits, nil, true)}
+	next.publications = r.publications(next)
+	return next, backup, nil
 }
 
 // reversal returns the edits that take back some of a backup's, or why that would leave the node worse.
@@ -189,7 +188,7 @@ func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, fail
 	})
 	if err == nil {
 		r.say(fmt.Sprintf("Restoring %q, because %v", backup.Path(), failure))
-		err = r.apply(edits, []duty{restart}, r.Surveyor.Now())
+		err = r.apply(edits, job{duties: []duty{restart}}, r.Surveyor.Now())
 	}
 	if err != nil {
 		r.say("Not rolling back: " + err.Error())
@@ -202,7 +201,7 @@ func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, fail
 	failedAgain, err := r.activate(ctx, slices.Insert(others, 0, restart))
 	if failedAgain == failed {
 		r.say(fmt.Sprintf("Going back to the new files, because %s does no better with the previous ones", failed))
-		if err := r.apply(change.Reverse(edits), []duty{restart}, r.Surveyor.Now()); err != nil {
+		if err := r.apply(change.Reverse(edits), job{duties: []duty{restart}}, r.Surveyor.Now()); err != nil {
 			return unproven(err)
 		}
 		r.outcome.Edits = made
@@ -234,6 +233,9 @@ func (r *run) undoable(ctx context.Context, failed plan.Service) (journal.Backup
 	owed := r.book.State().OwedTo(failed.Name())
 	if err != nil || backup.RolledBack || owed.IsZero() || !backup.Time.Equal(owed.Since.Truncate(time.Second)) {
 		return backup, nil, err
+	}
+	if backup.Staged {
+		return backup, nil, errors.New("the other nodes may rely on this stage of the rotation")
 	}
 	edits, err := r.reversal(ctx, backup, readBy(failed, backup.Edits))
 	return backup, edits, err

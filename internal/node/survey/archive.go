@@ -26,7 +26,7 @@ func (s Surveyor) searchArchive(ctx, serverCtx context.Context, facts *diagnosis
 		if next == nil {
 			next = archived(facts, diagnosis.Doubtful)
 		}
-		if next == nil || s.Ask(serverCtx, facts, next) != kube.No {
+		if next == nil || s.ask(serverCtx, facts, next) != kube.No {
 			break
 		}
 	}

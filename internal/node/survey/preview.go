@@ -35,7 +35,7 @@ func (s Surveyor) Preview(ctx context.Context, facts *diagnosis.Facts, edits []c
 	findStagedCAs(view, &after.ControlPlane, after.Now)
 	for _, found := range []*ondisk.Credential{&after.Node.Kubeconfig.Credential, after.NextStart().Credential} {
 		if found != nil {
-			s.Ask(ctx, &after, found.Pair)
+			s.ask(ctx, &after, found.Pair)
 		}
 	}
 	s.askAboutBootstrap(ctx, &after)

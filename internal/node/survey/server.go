@@ -3,6 +3,7 @@ package survey
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -11,8 +12,32 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// Dial returns a client for the node's API server, or nil if that is not to be asked. The caller closes it.
-func (s Surveyor) Dial(facts *diagnosis.Facts, identity kube.Identity) *kube.Client {
+// Ask returns the facts of now, with the API server's answer about one more pair. The given facts stay as they are.
+func (s Surveyor) Ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pair) *diagnosis.Facts {
+	later := *facts
+	later.Now, later.Server.Accepts = s.Now(), maps.Clone(facts.Server.Accepts)
+	if pair != nil && later.Server.Accepts[pair.Fingerprint()] == kube.No {
+		delete(later.Server.Accepts, pair.Fingerprint()) // it may have become valid since
+	}
+	s.ask(ctx, &later, pair)
+	return &later
+}
+
+// AskAboutToken is Ask for a bootstrap token. It also returns the answer.
+func (s Surveyor) AskAboutToken(ctx context.Context, facts *diagnosis.Facts, token string) (*diagnosis.Facts, kube.Answer) {
+	later := *facts
+	client := s.dial(&later, kube.Identity{Token: token})
+	if client == nil {
+		return &later, kube.Unknown
+	}
+	defer client.Close()
+	answer, err := client.Accepts(ctx, "")
+	later.Server.Contact = client.Explain(ctx, err)
+	return &later, answer
+}
+
+// dial returns a client for the node's API server, or nil if that is not to be asked. The caller closes it.
+func (s Surveyor) dial(facts *diagnosis.Facts, identity kube.Identity) *kube.Client {
 	server := &facts.Server
 	if s.Offline || facts.Node.Endpoint.Server == "" || server.State != kube.NotAsked && !server.Reachable() {
 		return nil
@@ -24,8 +49,8 @@ func (s Surveyor) Dial(facts *diagnosis.Facts, identity kube.Identity) *kube.Cli
 	return client
 }
 
-// Ask has the API server judge a pair that could be the node's, unless it has already, and records the answer.
-func (s Surveyor) Ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pair) kube.Answer {
+// ask has the API server judge a pair that could be the node's, unless it has already, and records the answer.
+func (s Surveyor) ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pair) kube.Answer {
 	if pair == nil || pair.NodeName() != facts.Name || pair.ExpiredAt(facts.ServerNow()) {
 		return kube.Unknown
 	}
@@ -33,7 +58,7 @@ func (s Surveyor) Ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pai
 	if answer, asked := server.Accepts[pair.Fingerprint()]; asked {
 		return answer
 	}
-	client := s.Dial(facts, kube.Identity{Pair: pair})
+	client := s.dial(facts, kube.Identity{Pair: pair})
 	if client == nil {
 		return kube.Unknown
 	}
@@ -83,7 +108,7 @@ func (s Surveyor) askAboutFormerName(ctx context.Context, facts *diagnosis.Facts
 	if pair == nil || pair.ExpiredAt(facts.ServerNow()) || !facts.HasKubelet() {
 		return
 	}
-	if client := s.Dial(facts, kube.Identity{Pair: pair}); client != nil {
+	if client := s.dial(facts, kube.Identity{Pair: pair}); client != nil {
 		defer client.Close()
 		facts.Server.Former, _ = presence(ctx, client, pair.NodeName(), facts.Kubelet.LeaseDuration) // the advice then names its condition
 		facts.Now = s.Now()
@@ -115,18 +140,18 @@ func (s Surveyor) judge(ctx context.Context, facts *diagnosis.Facts) error {
 }
 
 func (s Surveyor) askAboutCredentials(ctx context.Context, facts *diagnosis.Facts) {
-	s.Ask(ctx, facts, facts.Node.Store.Current.Pair)
-	s.Ask(ctx, facts, facts.Node.Kubeconfig.Credential.Pair)
+	s.ask(ctx, facts, facts.Node.Store.Current.Pair)
+	s.ask(ctx, facts, facts.Node.Kubeconfig.Credential.Pair)
 	if facts.Server.State == kube.NotAsked {
 		// Nothing was worth presenting, but the server's clock may say otherwise.
-		if client := s.Dial(facts, kube.Identity{}); client != nil {
+		if client := s.dial(facts, kube.Identity{}); client != nil {
 			defer client.Close()
 			facts.Server.Contact = client.Explain(ctx, client.Ping(ctx))
 		}
 	}
 	if facts.Judge(facts.Node.Store.Current.Pair) != diagnosis.Usable {
-		s.Ask(ctx, facts, facts.Node.Store.Updated.Pair)
-		s.Ask(ctx, facts, facts.Node.Store.Legacy.Pair)
+		s.ask(ctx, facts, facts.Node.Store.Updated.Pair)
+		s.ask(ctx, facts, facts.Node.Store.Legacy.Pair)
 	}
 }
 
@@ -152,7 +177,7 @@ func (s Surveyor) askAboutRecovery(ctx context.Context, facts *diagnosis.Facts) 
 	if !facts.CanRecover() || facts.Best() != nil && !forgotten && !s.Thorough {
 		return
 	}
-	if client := s.Dial(facts, facts.RecoveryToken().Identity()); client != nil {
+	if client := s.dial(facts, facts.RecoveryToken().Identity()); client != nil {
 		defer client.Close()
 		// Without an answer the token is still worth a try, which then reports the error.
 		if refusal, refused := errors.AsType[kube.RefusalError](client.CheckRecovery(ctx)); refused {

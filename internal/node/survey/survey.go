@@ -94,7 +94,7 @@ func (s Surveyor) takeVerified(ctx context.Context) (*diagnosis.Facts, error) {
 }
 
 func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
-	facts := &diagnosis.Facts{Offline: s.Offline, RenewBefore: s.RenewBefore, NameGiven: s.NodeName != ""}
+	facts := &diagnosis.Facts{Offline: s.Offline, RenewBefore: s.RenewBefore, Machine: diagnosis.Machine{NameGiven: s.NodeName != ""}}
 	facts.Server = diagnosis.Server{Contact: kube.Contact{State: kube.NotAsked}, Accepts: map[string]kube.Answer{}}
 	var inventory inventoryRead
 	if usual := cmp.Or(s.Node.PKIDir, ondisk.DefaultPKIDir); s.Root.Exists(filepath.Join(usual, constants.APIServerCertName)) {

@@ -16,7 +16,7 @@ func (s Surveyor) askAboutTrust(ctx context.Context, facts *diagnosis.Facts) {
 		return
 	}
 	if facts.Best() == nil {
-		if client := s.Dial(facts, kube.Identity{}); client != nil {
+		if client := s.dial(facts, kube.Identity{}); client != nil {
 			defer client.Close()
 			facts.Trust.Announced, facts.Trust.Err = client.Announcement(ctx)
 		}

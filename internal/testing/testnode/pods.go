@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -43,6 +44,46 @@ type pod struct {
 	stuck     int // a process that does not reload
 	pid       int // 0 unless it runs
 	held      *x509.Certificate
+	starts    int
+	// insistsOn is the only certificate with which it stays up, if it is set.
+	insistsOn *x509.Certificate
+}
+
+const podUID = "0123456789abcdef0123456789abcdef"
+
+// AddStaticPod adds a pod that is not kubeadm's to a control-plane node. Like kube-vip, it leaves its command to
+// the image, mounts one file, and reads that once. The file is a kubeconfig, or a certificate with its key.
+func (m *Machine) AddStaticPod(name, file string) {
+	m.do("", func() {
+		m.Write(manifests+"/"+name+".yaml", fmt.Appendf(nil, "metadata: {name: %s}\n"+
+			"spec: {containers: [{name: %[1]s, volumeMounts: [{name: f, mountPath: /f}]}], volumes: [{name: f, hostPath: {path: %s}}]}\n", name, file))
+		m.pods = append(m.pods, &pod{name: name, onDisk: func() *x509.Certificate {
+			if filepath.Ext(file) != ".conf" {
+				return leafOf(m.Read(file), m.Read(file))
+			}
+			certificate, _ := m.readKubeconfig(file)
+			return certificate
+		}})
+		m.startPods()
+	})
+}
+
+// RemoveStaticPod deletes the manifest of such a pod, which ends it.
+func (m *Machine) RemoveStaticPod(name string) {
+	m.do(name+" is removed", func() {
+		at := slices.IndexFunc(m.pods, func(p *pod) bool { return p.name == name })
+		m.Remove(manifests + "/" + name + ".yaml")
+		m.reap(m.pods[at].pid)
+		m.pods = slices.Delete(m.pods, at, at+1)
+	})
+}
+
+// RejectNewCertificates makes a static pod exit at each start, unless its file holds the certificate that it has now.
+func (m *Machine) RejectNewCertificates(name string) {
+	m.do(name+" will reject a new certificate", func() {
+		p := m.pods[slices.IndexFunc(m.pods, func(p *pod) bool { return p.name == name })]
+		p.insistsOn = p.held
+	})
 }
 
 // AddControlPlane gives the node the CA's key, admin.conf, the API server of that version, and a scheduler.
@@ -78,7 +119,7 @@ func (m *Machine) AddControlPlane(version string, start, lifetime time.Duration)
 		m.Write(SchedulerConfig, nil)
 		for _, p := range m.pods {
 			m.Write(manifests+"/"+p.name+".yaml", fmt.Appendf(nil,
-				"spec: {containers: [{image: '%s:v%s.0', command: ['%s'], volumeMounts: [{name: config, mountPath: /config}]}], volumes: [{name: config, hostPath: {path: %s}}]}\n",
+				"metadata: {name: %s}\nspec: {containers: [{name: %[1]s, image: '%[1]s:v%s.0', command: ['%s'], volumeMounts: [{name: config, mountPath: /config}]}], volumes: [{name: config, hostPath: {path: %s}}]}\n",
 				p.name, version, strings.Join(p.command(), "', '"), filepath.Dir(SchedulerConfig)))
 		}
 	})
@@ -119,7 +160,14 @@ func (m *Machine) startPods() {
 	for _, p := range m.pods {
 		if p.pid == 0 && m.kubelet != nil && m.kubelet.up && m.fault.Kind != RuntimeDown && !m.badInput(p.name) {
 			m.log(p.name + " starts")
+			m.Write(fmt.Sprintf("/var/log/pods/default_%s-%s_%s/%[1]s/%[4]d.log", p.name, Name, podUID, p.starts), nil)
+			if p.starts++; p.insistsOn != nil && !p.insistsOn.Equal(p.onDisk()) {
+				m.after(10*time.Second, m.startPods)
+				continue
+			}
 			p.pid, p.held, p.startedAt = m.spawn(strings.Join(p.command(), " ")), p.onDisk(), time.Now()
+			m.Write(fmt.Sprintf("/proc/%d/mountinfo", p.pid),
+				fmt.Appendf(nil, "1 0 0:1 /var/lib/kubelet/pods/%s/containers/%s/0a1b /dev/termination-log rw\n", podUID, p.name))
 		}
 	}
 }

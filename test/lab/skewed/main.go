@@ -20,6 +20,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
 )
 
 func main() {
@@ -53,7 +54,7 @@ func main() {
 }
 
 func run(ctx context.Context, options repair.Options) error {
-	outcome, failure := repair.Run(ctx, options)
+	outcome, failure := workflow.Repair(ctx, ctx, options)
 	if err := report.JSON(os.Stdout, report.NewOutcome(outcome, false, failure)); err != nil {
 		return err
 	}

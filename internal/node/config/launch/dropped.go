@@ -44,6 +44,9 @@ var (
 	// Anything else may hold a specifier that we could not expand, or be a secret in the wrong place.
 	plainFlagName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,63}$`)
 
+	// ErrUnknownFlag marks a Refusal that rests on the scan of the binary, which is less certain than the kubelet's own word.
+	ErrUnknownFlag = errors.New("does not have the flag")
+
 	errNotAKubelet = errors.New("it is not a plain kubelet binary")
 )
 
@@ -84,7 +87,7 @@ func (r *reading) refusal(next invocation, running *process) error {
 	for i, name := range dropped {
 		dropped[i] = fmt.Sprintf("--%s (in %s)", name, planned.values[name].Source)
 	}
-	return remedy.With(fmt.Errorf("%s does not have the flag %s", program, strings.Join(dropped, " or ")),
+	return remedy.With(fmt.Errorf("%s %w %s", program, ErrUnknownFlag, strings.Join(dropped, " or ")),
 		"do not restart the kubelet; first remove each such flag from its file, and run:  systemctl daemon-reload")
 }
 

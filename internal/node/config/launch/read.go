@@ -98,7 +98,7 @@ func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Ku
 	case err != nil:
 		return Kubelet{}, err
 	}
-	kubelet := Kubelet{Settings: settings, Refusal: cmp.Or(r.refusal(start, seen.kubelet), r.swapFault)}
+	kubelet := Kubelet{Settings: settings, Refusal: cmp.Or(r.swapFault, r.refusal(start, seen.kubelet))}
 	if seen.kubelet != nil {
 		r.compare(start, seen.kubelet)
 		r.noteInputs(r.locate(start.program))

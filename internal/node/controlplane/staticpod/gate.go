@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,7 +15,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -31,13 +29,6 @@ const (
 	turnWait = 10 * time.Minute
 	// healthWait rides out an election, or an API server that is just starting.
 	healthWait = 20 * time.Second
-)
-
-var (
-	// ErrNoAPI is the error of Connect if every API server is shown to be down.
-	ErrNoAPI = errors.New("no API server answers")
-	// ErrSlowAPI is its error if one is there, but answers too late or with errors, as while etcd stalls.
-	ErrSlowAPI = errors.New("the API server is running, but cannot read the turn")
 )
 
 // Gate has the control-plane nodes renew one at a time, and only while all of them are healthy.
@@ -56,22 +47,25 @@ func (g Gate) Entered() bool { return g.plan.State().Turn && !g.plan.Facts.Offli
 
 // Enter implements plan.Gate. Neither a halt nor a sick node may cost this one its certificates, so
 // in the last days it goes on in any case. Even then it waits a while for a node that is at work.
-func (g Gate) Enter(ctx context.Context, book *journal.Book) error {
+func (g Gate) Enter(ctx context.Context, book *journal.Book, purpose plan.Purpose) error {
 	facts := g.plan.Facts
 	if facts.Offline || !facts.HasKubelet() {
 		return nil
+	}
+	if purpose == plan.ToPublish {
+		return g.takeTurn(ctx, book, true)
 	}
 	lastDays, outdated := cannotWait(facts), g.outdatedPod(ctx)
 	hurry := lastDays
 	if outdated != "" {
 		hurry = cmp.Or(lastDays, outdated+" still holds an old certificate")
 	}
-	err := ErrNoAPI
+	err := survey.ErrNoAPI
 	if facts.Server.Reachable() || facts.BrokenLeaves() == nil {
 		err = g.takeTurn(ctx, book, hurry != "")
 	}
 	// In an incident, an old certificate is a reason to go on only in etcd or the API server, where it may be the cause.
-	if (errors.Is(err, ErrSlowAPI) || errors.Is(err, ErrNoAPI)) && outdated != constants.Etcd && outdated != constants.KubeAPIServer {
+	if (errors.Is(err, survey.ErrSlowAPI) || errors.Is(err, survey.ErrNoAPI)) && outdated != constants.Etcd && outdated != constants.KubeAPIServer {
 		hurry = lastDays
 	}
 	// From one node, a cluster that is down looks like a network that is down. So the timer needs more of a reason.
@@ -79,9 +73,9 @@ func (g Gate) Enter(ctx context.Context, book *journal.Book) error {
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return err
-	case errors.Is(err, ErrNoAPI) && mayGoOn:
-		g.plan.Say(Phase, "Going on without a turn, because "+ErrNoAPI.Error())
-	case errors.Is(err, ErrNoAPI):
+	case errors.Is(err, survey.ErrNoAPI) && mayGoOn:
+		g.plan.Say(Phase, "Going on without a turn, because "+survey.ErrNoAPI.Error())
+	case errors.Is(err, survey.ErrNoAPI):
 		return remedy.With(fmt.Errorf("the control plane is not renewed, because %w, and its certificates can wait", err), "find out why:  kubeadm-finalize status")
 	case hurry != "":
 		g.plan.Say(Phase, fmt.Sprintf("Going on without a turn, because %s, although %v", hurry, err))
@@ -121,7 +115,7 @@ func (g Gate) outdatedPod(ctx context.Context) string {
 	return ""
 }
 
-func (g Gate) takeTurn(ctx context.Context, book *journal.Book, hurry bool) error {
+func (g Gate) takeTurn(ctx context.Context, book *journal.Book, skipHealthCheck bool) error {
 	admin, _, err := Connect(ctx, g.plan.Surveyor, g.plan.Facts)
 	if err != nil {
 		return err
@@ -131,7 +125,7 @@ func (g Gate) takeTurn(ctx context.Context, book *journal.Book, hurry bool) erro
 		return err
 	}
 	g.plan.Say(Phase, "Took the turn, which is the Lease kube-system/"+kube.TurnLease)
-	if hurry {
+	if skipHealthCheck {
 		return nil
 	}
 
@@ -149,7 +143,7 @@ func (g Gate) takeTurn(ctx context.Context, book *journal.Book, hurry bool) erro
 	return nil
 }
 
-func (g Gate) awaitTurn(ctx context.Context, admin *kube.Client, book *journal.Book) error {
+func (g Gate) awaitTurn(ctx context.Context, admin *survey.Admin, book *journal.Book) error {
 	facts := g.plan.Facts
 	limit := turnWait
 	for _, leaf := range facts.ControlPlane.Leaves {
@@ -218,38 +212,11 @@ func (g Gate) Leave(ctx context.Context, book *journal.Book, failure error) erro
 	return book.Update(func(state *journal.State) { state.Turn = false })
 }
 
-// Connect returns the administrator's client at the first API server that can read the turn. This
-// node's own comes first, since a load balancer may lead to one that is off.
-func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) (*kube.Client, kube.Turn, error) {
-	ofKubelet := facts.Node.Endpoint
-	admin := ondisk.ReadKubeconfig(surveyor.Root, controlplane.AdminKubeconfig)
-	if admin.Err != nil && !facts.Server.Reachable() {
-		return nil, kube.Turn{}, ErrNoAPI
-	}
-	if admin.Err != nil {
-		return nil, kube.Turn{}, remedy.With(fmt.Errorf("no turn can be taken without admin.conf: %w", admin.Err),
-			"with this node's kubeadm configuration:  kubeadm init phase kubeconfig admin --config FILE")
-	}
-	pod, _ := controlplane.APIServer.ReadPod(surveyor.Root, facts.Kubelet.StaticPodPath) // the other two remain
-	admin.Endpoint.Variables = ofKubelet.Variables
-	endpoints := []kube.Endpoint{{Server: pod.Command.AdvertisedURL(), CA: ofKubelet.CA}, ofKubelet, admin.Endpoint}
-	failure := ErrNoAPI
-	for _, endpoint := range slices.CompactFunc(endpoints, func(a, b kube.Endpoint) bool { return a.Server == b.Server }) {
-		client, err := kube.New(endpoint, admin.Identity(), surveyor.Now)
-		if err != nil {
-			continue
-		}
-		turn, err := kube.ReadTurn(ctx, client.API())
-		if err == nil {
-			return client, turn, nil
-		}
-		client.Close()
-		if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
-			return nil, turn, remedy.With(fmt.Errorf("%s may not take the turn: %w", admin.Path, err), "give its user back the role cluster-admin, then run this again")
-		}
-		if !kube.IsDown(err) {
-			failure = remedy.With(fmt.Errorf("%w: %s", ErrSlowAPI, api.Clip(err.Error())), "check etcd's health, then run this again")
-		}
-	}
-	return nil, kube.Turn{}, failure
+// Connect returns the administrator's connection to the first API server that can read the turn.
+func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) (admin *survey.Admin, turn kube.Turn, err error) {
+	admin, err = surveyor.AsAdmin(ctx, facts, func(ctx context.Context, client *kube.Client) (err error) {
+		turn, err = kube.ReadTurn(ctx, client.API())
+		return err
+	})
+	return admin, turn, err
 }

@@ -9,13 +9,11 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 )
 
 // checkHealth asks every API server and every etcd member itself. A load balancer would hide one that is down.
-func (g Gate) checkHealth(ctx context.Context, admin *kube.Client) error {
+func (g Gate) checkHealth(ctx context.Context, admin *survey.Admin) error {
 	surveyor, facts := g.plan.Surveyor, g.plan.Facts
 	etcd, err := findEtcd(ctx, surveyor, facts)
 	if err != nil {
@@ -25,11 +23,10 @@ func (g Gate) checkHealth(ctx context.Context, admin *kube.Client) error {
 	if err != nil {
 		return err
 	}
-	kubeconfig := ondisk.ReadKubeconfig(surveyor.Root, controlplane.AdminKubeconfig)
 	for _, member := range members {
 		err := errors.New("neither its pod nor its Node gives its address")
 		if member.URL != "" {
-			_, err = ask(ctx, surveyor, kube.Endpoint{Server: member.URL, CA: facts.Node.Endpoint.CA}, kubeconfig.Identity(), get("/readyz"))
+			_, err = ask(ctx, surveyor, kube.Endpoint{Server: member.URL, CA: facts.Node.Endpoint.CA}, admin.Identity, get("/readyz"))
 		}
 		if err != nil {
 			return fmt.Errorf("the API server on node %q is not ready: %s", member.Name, api.Clip(err.Error()))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
@@ -30,17 +31,39 @@ type sighting struct {
 
 func (s sighting) needsRestart() bool { return s.outdated || s.loopbackDue }
 
+func (s *Service) readPod() (controlplane.Pod, error) {
+	if s.addOn != nil {
+		return *s.addOn, nil
+	}
+	if s.component.IsAddOn() {
+		return controlplane.Pod{}, errNoManifest
+	}
+	pod, err := s.component.ReadPod(s.plan.Surveyor.Root, s.plan.Facts.Kubelet.StaticPodPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errNoManifest
+	}
+	return pod, err
+}
+
+func (s *Service) findProcess(ctx context.Context, pod controlplane.Pod) (*proc.Process, error) {
+	root := s.plan.Surveyor.Root
+	if _, err := machine.Of(ctx).Process(root, 1); err != nil {
+		return nil, err
+	}
+	if !pod.IsAddOn() {
+		return proc.FindCommand(root, pod.Command)
+	}
+	uids, _ := pod.Runs(root, s.plan.Facts.Name)
+	return proc.FindContainer(root, pod.Container, uids)
+}
+
 func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 	facts, surveyor := s.plan.Facts, s.plan.Surveyor
-	seen.Pod, err = s.component.ReadPod(surveyor.Root, facts.Kubelet.StaticPodPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		return seen, errNoManifest
+	if seen.Pod, err = s.readPod(); errors.Is(err, errNoManifest) {
+		return seen, err
 	}
 	if err == nil {
-		_, err = machine.Of(ctx).Process(surveyor.Root, 1)
-	}
-	if err == nil {
-		seen.process, err = proc.FindCommand(surveyor.Root, seen.Command)
+		seen.process, err = s.findProcess(ctx, seen.Pod)
 	}
 	if err != nil {
 		return seen, remedy.With(fmt.Errorf("the process of %s cannot be found: %w", s, err),
@@ -56,7 +79,9 @@ func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 
 	// File times show an old certificate even after "kubeadm certs renew", and our own debt even if they are wrong.
 	startedAt, owed := seen.process.StartedAt, s.plan.State().OwedTo(s.Name())
-	written := s.component.WrittenSince(inventory, startedAt, surveyor.Now())
+	written := slices.ContainsFunc(inventory.Leaves, func(leaf controlplane.Certificate) bool {
+		return leaf.WrittenBetween(startedAt, surveyor.Now()) && s.Reads(leaf.File)
+	})
 	restartOwed := !owed.Restarted && startedAt.Before(s.plan.State().OwedSince(s.Name(), facts.Boot))
 	seen.outdated = written && !seen.Reloads()
 	switch {

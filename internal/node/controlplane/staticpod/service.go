@@ -1,4 +1,4 @@
-// Package staticpod restarts and proves the control plane's static pods.
+// Package staticpod restarts and proves static pods: the control plane's, and any others that hold a replaced file.
 package staticpod
 
 import (
@@ -7,9 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,6 +17,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
@@ -40,16 +39,38 @@ type Service struct {
 	component controlplane.Component
 	plan      *plan.Plan
 	kubelet   *kubelet.Service
+	// addOn is the container of a pod that is not kubeadm's. It is nil if the manifest is gone, and for kubeadm's.
+	addOn *controlplane.Pod
+
+	readOnce []string // nil until restartsFor has needed it
+	// before is how the pod was when this run first restarted it, or nil.
+	before *beforeRestart
 }
 
-// Services returns the control plane's components, which the given kubelet runs. A worker has none.
-func Services(p *plan.Plan, runner *kubelet.Service) []plan.Service {
-	if !p.Facts.Node.ControlPlane {
-		return nil
+// Services returns the static pods that the given kubelet runs, with kubeadm's first.
+func Services(p *plan.Plan, runner *kubelet.Service) (services []plan.Service) {
+	add := func(component controlplane.Component, addOn *controlplane.Pod) {
+		if !slices.ContainsFunc(services, func(known plan.Service) bool { return known.Name() == component.Name }) {
+			services = append(services, &Service{component: component, plan: p, kubelet: runner, addOn: addOn})
+		}
 	}
-	var services []plan.Service
-	for _, component := range controlplane.Components {
-		services = append(services, &Service{component, p, runner})
+	if p.Facts.Node.ControlPlane {
+		for _, component := range controlplane.Components {
+			add(component, nil)
+		}
+	}
+	addOns, err := controlplane.ReadAddOns(p.Surveyor.Root, p.Facts.Kubelet.StaticPodPath)
+	if err != nil {
+		p.Note(Phase, "WARNING: a static pod may hold old certificates unnoticed, because "+api.Clip(err.Error()))
+	}
+	for _, pod := range addOns {
+		add(pod.Component, &pod)
+	}
+	// The pending restart of a pod that has been removed must be cleared too.
+	for name := range p.Facts.Journal.OwedToOthers {
+		if removed := (controlplane.Component{Name: name}); removed.IsAddOn() {
+			add(removed, nil)
+		}
 	}
 	return services
 }
@@ -60,38 +81,41 @@ func ExternalEtcd(p *plan.Plan) plan.Service { return &Service{component: contro
 // Name implements plan.Service.
 func (s *Service) Name() string { return s.component.Name }
 
-func (s *Service) String() string { return s.component.Name }
+func (s *Service) String() string {
+	if pod, _, isAddOn := strings.Cut(s.Name(), "/"); isAddOn {
+		return "the static pod " + api.Clip(pod)
+	}
+	return s.Name()
+}
 
 // IsGated implements plan.Gated.
 func (*Service) IsGated() {}
 
 // Reads implements plan.Service.
-func (s *Service) Reads(path string) bool {
-	return s.restartsFor(path) || slices.ContainsFunc(s.plan.Facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
+func (s *Service) Reads(path string) bool { return s.isOwnLeaf(path) || s.restartsFor(path) }
+
+// isOwnLeaf reports whether path is a certificate that kubeadm makes for this component. Some components reload those.
+func (s *Service) isOwnLeaf(path string) bool {
+	return slices.ContainsFunc(s.plan.Facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
 		return leaf.File == path && s.component.Reads(leaf)
 	})
 }
 
-// restartsFor reports whether path is the pod's manifest, or a CA file that it does not reload.
+// restartsFor reports whether path is the pod's manifest, or another file that it reads only when it starts.
 func (s *Service) restartsFor(path string) bool {
-	root, facts := s.plan.Surveyor.Root, s.plan.Facts
-	leadsTo := func(named string) bool {
-		resolved, err := root.Resolve(named)
-		return err == nil && resolved == path
-	}
-	if filepath.Ext(path) == ".yaml" {
-		return leadsTo(constants.GetStaticPodFilepath(s.Name(), facts.Kubelet.StaticPodPath))
-	}
-	if slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool { return leaf.File == path }) {
-		return false
-	}
-	return slices.ContainsFunc(facts.ControlPlane.CAs, func(ca controlplane.Certificate) bool {
-		if !leadsTo(ca.Path) {
-			return false
+	if s.readOnce == nil {
+		root := s.plan.Surveyor.Root
+		pod, err := s.readPod()
+		manifest, _ := root.Resolve(pod.Manifest)
+		s.readOnce = append(pod.ReadOnce(root), manifest)
+		if err != nil && !errors.Is(err, errNoManifest) { // it may read any CA, and Duty reports that error
+			for _, ca := range s.plan.Facts.ControlPlane.CAs {
+				file, _ := root.Resolve(ca.Path)
+				s.readOnce = append(s.readOnce, file)
+			}
 		}
-		pod, err := s.component.ReadPod(root, facts.Kubelet.StaticPodPath)
-		return pod.ReadsOnce(ca.Path) || err != nil && !errors.Is(err, fs.ErrNotExist) // Duty reports that error
-	})
+	}
+	return path != "" && slices.Contains(s.readOnce, path) && !s.isOwnLeaf(path)
 }
 
 // onlyReorders reports whether a bundle keeps its CAs, as when another of them becomes the signer.
@@ -117,7 +141,9 @@ func (s *Service) Duty(ctx context.Context, edits []change.Edit, scope plan.Scop
 		return plan.Proof, nil // which only clears the debt
 	case errors.Is(err, errNoManifest):
 		return plan.Nothing, nil
-	case errors.Is(err, machine.ErrOutOfReach) && !edited && scope < plan.Files:
+	case err == nil && s.component.IsAddOn() && seen.process == nil && !owed:
+		return plan.Nothing, nil // it reads the new files when it starts, and whatever keeps it from starting is not ours
+	case errors.Is(err, machine.ErrOutOfReach) && (s.component.IsAddOn() || !edited && scope < plan.Files):
 		return plan.Nothing, nil // as in the agent's pod; the debt stays for a run on the node itself
 	case err != nil && (s.Name() != constants.Etcd || mustRestart):
 		return plan.Restart, fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err)
@@ -158,13 +184,41 @@ func (s *Service) nothingToStartIt(cause error) error {
 	return remedy.With(fmt.Errorf("%s %w, because nothing would start it again: %s", s, plan.ErrUnsafe, cause.Error()), remedy.Of(cause))
 }
 
-// Check implements plan.Service. A renewed certificate is like the one that it replaces, so there is nothing to check.
-func (*Service) Check(*diagnosis.Facts) error { return nil }
+// Check implements plan.Service. It refuses to break a certificate that the pod reads, or to take away a file that it needs.
+func (s *Service) Check(after *diagnosis.Facts) error {
+	before := s.plan.Facts
+	for _, leaf := range after.ControlPlane.Leaves {
+		if earlier := before.ControlPlane.Leaf(leaf.Name); s.Reads(earlier.File) && after.Broken(leaf) && !before.Broken(earlier) {
+			return remedy.With(fmt.Errorf("after this change %s could not work with %s", s, leaf.Path), "kubeadm-finalize status")
+		}
+	}
+	for _, file := range after.ControlPlane.Dependencies {
+		if file.Missing && file.Pod == s.Name() && !slices.Contains(before.ControlPlane.Dependencies, file) {
+			return remedy.With(fmt.Errorf("after this change %s would not start without %s", s, file.Path), "kubeadm-finalize status")
+		}
+	}
+	return nil
+}
+
+// MayLead implements plan.Replica. An add-on does not say whether it leads, and may hold the cluster's address.
+func (s *Service) MayLead(ctx context.Context) bool {
+	if s.component.Kubeconfig == "" {
+		return s.component.IsAddOn()
+	}
+	if !s.plan.Facts.Server.Reachable() {
+		return true
+	}
+	asking, cancel := poll.Within(ctx, 2*time.Second, 0.1)
+	defer cancel()
+	leader, err := s.leader(asking)
+	return err != nil || s.holds(leader)
+}
 
 // Restart implements plan.Service. It ends the process, for the kubelet to start again. Moving the
 // manifest away and back would do the same, but a crash in between would leave the pod gone.
 func (s *Service) Restart(ctx context.Context) error {
 	if seen, err := s.look(ctx); err != nil || !seen.needsRestart() {
+		s.noteRestart(seen)
 		return err
 	}
 	if s.kubelet == nil {
@@ -202,7 +256,8 @@ func (s *Service) Restart(ctx context.Context) error {
 		return err
 	}
 
-	s.plan.Say(Phase, "Restarting "+s.Name())
+	s.noteRestart(seen)
+	s.plan.Say(Phase, "Restarting "+s.String())
 	if err := process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return fmt.Errorf("cannot restart %s: %w", s, err)
 	}

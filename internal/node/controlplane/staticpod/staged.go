@@ -17,7 +17,7 @@ const commitTime = time.Minute
 
 // changedInputs returns what a restart would load besides the pod's certificates.
 func (s *Service) changedInputs(seen sighting) diagnosis.ChangedInputs {
-	changed := diagnosis.ChangedInputs{Reader: s.Name()}
+	changed := diagnosis.ChangedInputs{Reader: s.String()}
 	if seen.process == nil {
 		return changed
 	}
@@ -53,7 +53,7 @@ func (s *Service) Deadline() time.Time {
 	deadlines := []time.Time{facts.Journal.OwedTo(s.Name()).Deadline}
 	for _, leaf := range facts.ControlPlane.Leaves {
 		switch {
-		case !s.component.Reads(leaf) || leaf.Cert() == nil:
+		case leaf.Cert() == nil || !s.Reads(leaf.File):
 			continue
 		case facts.Broken(leaf) || leaf.Distrusts:
 			return facts.ServerNow()
@@ -65,6 +65,9 @@ func (s *Service) Deadline() time.Time {
 	}
 	if cert := facts.ControlPlane.Loopback; cert != nil && s.Name() == constants.KubeAPIServer {
 		deadlines = append(deadlines, controlplane.StartOfLastDays(pki.LifeOf(cert)))
+	}
+	if s.component.IsAddOn() { // its files may be the kubelet's
+		deadlines = append(deadlines, s.kubelet.Deadline())
 	}
 	return diagnosis.Earliest(deadlines)
 }

@@ -60,8 +60,12 @@ func (k *Kubeconfig) EmbeddedCAs() []*x509.Certificate {
 	return cas
 }
 
-// Reconnect makes every later rendering name this server and embed this CA. An empty one stays as it is.
-func (k *Kubeconfig) Reconnect(server string, ca []byte) { k.newServer, k.newCA = server, ca }
+// Reconnected returns a copy whose renderings name this server and embed this CA. An empty one stays as it is.
+func (k *Kubeconfig) Reconnected(server string, ca []byte) *Kubeconfig {
+	reconnected := *k
+	reconnected.newServer, reconnected.newCA = server, ca
+	return &reconnected
+}
 
 // Keeping is Pointing, with the credential left as it is.
 func (k *Kubeconfig) Keeping(endpoint kube.Endpoint) (hostfs.Entry, error) {

@@ -50,6 +50,8 @@ type Snapshot struct {
 	ControlPlane bool // the node holds an API server's certificate or manifest
 
 	vouched map[chainQuestion]bool
+
+	clientCAIsKubeadms bool // the kubelet's clientCAFile leads to kubeadm's default ca.crt
 }
 
 type chainQuestion struct {
@@ -93,6 +95,7 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 	snapshot.Bootstrap = ReadKubeconfig(root, bootstrapPath)
 	snapshot.CA, snapshot.CAErr = pki.LoadCA(root, filepath.Join(snapshot.PKIDir, constants.CACertAndKeyBaseName))
 
+	snapshot.clientCAIsKubeadms = kubelet.ClientCAFile != "" && root.SameFile(kubelet.ClientCAFile, filepath.Join(DefaultPKIDir, constants.CACertName))
 	snapshot.ControlPlane = IsControlPlane(root, kubelet, snapshot.PKIDir)
 
 	snapshot.Endpoint = snapshot.findEndpoint(root, options.APIServer)
@@ -155,12 +158,14 @@ func (s *Snapshot) redirect(options Options) {
 }
 
 // PKIDir returns the directory of the cluster's CA: the one given, else kubeadm's default, else the
-// one that the kubelet's own client CA is in, as under kubespray and minikube.
+// one that the kubelet's own client CA is in, as under kubespray and minikube. If that is another name for
+// kubeadm's default, it is taken too, because the manifests then use it.
 func PKIDir(root hostfs.Root, kubelet launch.Settings, given string) string {
 	switch {
 	case given != "":
 		return given
-	case filepath.Base(kubelet.ClientCAFile) == constants.CACertName && !root.Exists(filepath.Join(DefaultPKIDir, constants.CACertName)):
+	case filepath.Base(kubelet.ClientCAFile) != constants.CACertName || filepath.Dir(kubelet.ClientCAFile) == DefaultPKIDir:
+	case !root.Exists(filepath.Join(DefaultPKIDir, constants.CACertName)) || root.SameFile(filepath.Dir(kubelet.ClientCAFile), DefaultPKIDir):
 		return filepath.Dir(kubelet.ClientCAFile)
 	}
 	return DefaultPKIDir
@@ -210,7 +215,7 @@ func (s *Snapshot) ClientCALost() bool { return s.ClientCA.Err != nil && s.Clien
 // ClientCAIsACopy reports whether the clientCAFile is a worker's ca.crt. "kubeadm join" makes that
 // from the same data as the kubeconfig's CA; any other clientCAFile may be meant to differ.
 func (s *Snapshot) ClientCAIsACopy() bool {
-	return !s.ControlPlane && s.CA == nil && len(s.Roots) > 0 && s.ClientCA.Path == filepath.Join(DefaultPKIDir, constants.CACertName)
+	return !s.ControlPlane && s.CA == nil && len(s.Roots) > 0 && s.clientCAIsKubeadms
 }
 
 // BetterClientCA returns what such a copy should hold if it is lost, or older than the kubeconfig's. Otherwise it returns nil.

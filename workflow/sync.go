@@ -1,4 +1,4 @@
-package main
+package workflow
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/recovery"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -33,7 +33,7 @@ func (partlyDone) Is(target error) bool { return target == repair.ErrUnproven }
 func syncFromTimer(ctx context.Context, options repair.Options, outcome repair.Outcome, repairErr error) error {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	changed, err := syncAsAdmin(ctx, options, *outcome.ControlPlane)
+	changed, err := syncAsAdmin(ctx, options, outcome.Facts)
 	// "status" and the metrics report an API server that is down, and no sync is possible until it is back.
 	serverIsDown := slices.ContainsFunc(outcome.Findings, func(f api.Finding) bool { return f.Code == api.ServerUnreachable.Code })
 	switch {
@@ -55,28 +55,24 @@ func syncFromTimer(ctx context.Context, options repair.Options, outcome repair.O
 	return repairErr
 }
 
-func syncAsAdmin(ctx context.Context, options repair.Options, kubelet kube.Endpoint) (changed bool, err error) {
+func syncAsAdmin(ctx context.Context, options repair.Options, facts *diagnosis.Facts) (changed bool, err error) {
 	root, now := options.Surveyor.Root, options.Surveyor.Now
 	if !root.Exists(controlplane.AdminKubeconfig) {
 		return false, nil // some administrators keep it off their nodes; "cluster status" reports the workers that nobody serves
 	}
-	admin := ondisk.ReadKubeconfig(root, controlplane.AdminKubeconfig)
-	if admin.Err != nil {
-		return false, admin.Err
-	}
-	admin.Endpoint.Variables = kubelet.Variables
-	asker, err := kube.New(admin.Endpoint, admin.Identity(), now)
+	var enabled bool
+	admin, err := options.Surveyor.AsAdmin(ctx, facts, func(ctx context.Context, client *kube.Client) (err error) {
+		enabled, err = recovery.Enabled(ctx, client.API())
+		return err
+	})
 	if err != nil {
-		return false, err
+		return false, fmt.Errorf("cannot ask whether recovery is enabled: %w", err)
 	}
-	defer asker.Close()
-	if enabled, err := recovery.Enabled(ctx, asker.API()); err != nil {
-		return false, fmt.Errorf("cannot ask with %s whether recovery is enabled: %w", controlplane.AdminKubeconfig, err)
-	} else if !enabled {
+	if admin.Close(); !enabled {
 		return false, nil
 	}
 
-	config, err := admin.Endpoint.Config(admin.Identity())
+	config, err := admin.Endpoint.Config(admin.Identity)
 	if err != nil {
 		return false, err
 	}

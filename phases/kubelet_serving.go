@@ -1,4 +1,4 @@
-package kubelet
+package phases
 
 import (
 	"fmt"
@@ -14,15 +14,13 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// ServingPhase returns the phase that sets a self-signed serving pair aside, so that the kubelet makes a new one.
-// It runs only on request: a client may have been told to trust that very certificate.
-func ServingPhase() kubeadm.Phase {
-	return kubeadm.Phase{Name: ondisk.ServingName, Run: func(data kubeadm.RunData) error {
-		if p, ok := data.(*plan.Plan); ok && p.Facts.Node != nil {
-			p.Changes = append(p.Changes, &servingChange{plan: p})
-		}
+// KubeletServing returns the phase that sets a self-signed serving pair aside, so that the kubelet makes a new one.
+// Run it only on request: a client may have been told to trust that very certificate.
+func KubeletServing() kubeadm.Phase {
+	return kubeadm.Phase{Name: ondisk.ServingName, Run: typed(func(p *plan.Plan) error {
+		p.Changes = append(p.Changes, &servingChange{plan: p})
 		return nil
-	}}
+	})}
 }
 
 type servingChange struct {
@@ -39,7 +37,7 @@ func (*servingChange) Affects() []plan.Service { return nil }
 func (c *servingChange) Edits(issue.Result) (edits []change.Edit, err error) {
 	serving := c.plan.Facts.Node.Serving
 	if serving.Source != ondisk.SelfSigned || serving.Cert() != nil && !pki.MadeByKubelet(serving.Cert()) {
-		return nil, remedy.With(fmt.Errorf("the kubelet has not signed %s itself, so it could not make a like one", serving.Path),
+		return nil, remedy.With(fmt.Errorf("the kubelet has not signed %s itself, so it cannot create a replacement", serving.Path),
 			"have its issuer renew it; under serverTLSBootstrap, approve the kubelet's CSR:  kubectl get csr")
 	}
 	for _, path := range []string{serving.Path, serving.KeyPath} {

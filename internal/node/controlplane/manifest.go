@@ -1,0 +1,153 @@
+package controlplane
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/yamllimit"
+)
+
+const maxManifests = 1000
+
+// manifest has the fields of a Pod that matter here. Decoding a whole one would cost every healthy run a millisecond.
+type manifest struct {
+	Metadata struct{ Name, Namespace string }
+	Spec     struct {
+		RestartPolicy                 corev1.RestartPolicy
+		TerminationGracePeriodSeconds *int64
+		Containers                    []container
+		Volumes                       []struct {
+			Name     string
+			HostPath *struct{ Path string }
+		}
+	}
+}
+
+type container struct {
+	Name, Image   string
+	Command, Args []string
+	Env           []struct{ Value string }
+	VolumeMounts  []struct{ Name, MountPath, SubPath string }
+}
+
+func readManifest(root hostfs.Root, path string) (m manifest, err error) {
+	data, err := root.ReadFile(path)
+	if err != nil {
+		return m, err
+	}
+	if err := yamllimit.Check(data); err != nil {
+		return m, hostfs.PathError("read", path, err)
+	}
+	if err := yaml.Unmarshal(data, &m); err != nil {
+		return m, fmt.Errorf("%s %w", path, yamllimit.Redact(err))
+	}
+	return m, nil
+}
+
+// ReadPod reads the component's manifest in the kubelet's static pod directory. The error is
+// fs.ErrNotExist if the node does not run the component as a static pod.
+func (c Component) ReadPod(root hostfs.Root, dir string) (Pod, error) {
+	pod := Pod{Component: c, Manifest: constants.GetStaticPodFilepath(c.Name, dir)}
+	m, err := readManifest(root, pod.Manifest)
+	if err != nil {
+		return pod, err
+	}
+	if len(m.Spec.Containers) == 0 || len(m.Spec.Containers[0].Command) == 0 {
+		return pod, fmt.Errorf("%s names no command", pod.Manifest)
+	}
+	return m.pod(c, pod.Manifest, m.Spec.Containers[0]), nil
+}
+
+func (m manifest) pod(component Component, path string, c container) Pod {
+	pod := Pod{
+		Component: component, Manifest: path, Container: c.Name, Command: slices.Concat(c.Command, c.Args), mounts: map[string]string{},
+		Grace:     time.Duration(ptr.Deref(m.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second,
+		logPrefix: cmp.Or(m.Metadata.Namespace, metav1.NamespaceDefault) + "_" + m.Metadata.Name + "-",
+	}
+	for _, variable := range c.Env {
+		pod.variables = append(pod.variables, variable.Value)
+	}
+	for _, mount := range c.VolumeMounts {
+		for _, volume := range m.Spec.Volumes {
+			if volume.Name == mount.Name && volume.HostPath != nil {
+				pod.mounts[filepath.Clean(mount.MountPath)] = filepath.Join(volume.HostPath.Path, mount.SubPath)
+			}
+		}
+	}
+	tagged, _, _ := strings.Cut(c.Image, "@")
+	pod.Version, _ = version.ParseGeneric(tagged[strings.LastIndex(tagged, ":")+1:]) // an image need not have such a tag
+	return pod
+}
+
+// ReadPods reads the components that the node runs as static pods. The error is about the manifests that could not be read.
+func ReadPods(root hostfs.Root, dir string) (pods []Pod, err error) {
+	if dir == "" {
+		return nil, nil
+	}
+	for _, component := range Components {
+		if pod, readErr := component.ReadPod(root, dir); readErr == nil {
+			pods = append(pods, pod)
+		} else if !errors.Is(readErr, fs.ErrNotExist) {
+			err = errors.Join(err, readErr)
+		}
+	}
+	return pods, err
+}
+
+// ReadAddOns returns each container of the static pods that are not kubeadm's, such as kube-vip, named "POD/CONTAINER".
+// It leaves out a pod that the kubelet would not start again. The error is about the files that could not be read.
+func ReadAddOns(root hostfs.Root, dir string) (pods []Pod, err error) {
+	if info, err := root.Stat(dir); dir == "" || err != nil || !info.IsDir() {
+		return nil, nil
+	}
+	entries, err := root.ReadDir(dir, maxManifests)
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if strings.HasPrefix(entry.Name(), ".") || entry.IsDir() || isComponent(strings.TrimSuffix(entry.Name(), ".yaml")) {
+			continue
+		}
+		m, readErr := readManifest(root, path)
+		if err = errors.Join(err, readErr); readErr != nil || isComponent(m.Metadata.Name) || cmp.Or(m.Spec.RestartPolicy, corev1.RestartPolicyAlways) != corev1.RestartPolicyAlways {
+			continue
+		}
+		for _, c := range m.Spec.Containers {
+			name := m.Metadata.Name + "/" + c.Name
+			if !slices.ContainsFunc(pods, func(known Pod) bool { return known.Name == name }) {
+				pods = append(pods, m.pod(Component{Name: name}, path, c))
+			}
+		}
+	}
+	return pods, err
+}
+
+func isComponent(name string) bool {
+	return slices.ContainsFunc(Components, func(c Component) bool { return c.Name == name })
+}
+
+// SetFlag returns the edit that gives a flag of the pod another value. It changes nothing else
+// in the manifest, so that comments and layout stay.
+func (p Pod) SetFlag(root hostfs.Root, name, value string) (change.Edit, error) {
+	edit, err := change.Replace(root, p.Manifest, nil, 0o600)
+	present := []byte("--" + name + "=" + p.Command.Flag(name))
+	if err == nil && !bytes.Contains(edit.Before.Data, present) {
+		err = fmt.Errorf("%s does not have --%s as kubeadm writes it", p.Manifest, name)
+	}
+	edit.After.Data = bytes.ReplaceAll(edit.Before.Data, present, []byte("--"+name+"="+value))
+	return edit, err
+}

@@ -1,0 +1,45 @@
+package workflow
+
+import (
+	"context"
+	"slices"
+
+	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/ca"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
+)
+
+// The functions in this file are for the commands of kubeadm-finalize itself. Their options are internal types,
+// which may change in any release. Other programs use Run.
+
+// Repair runs the selected phases. On a control-plane node, the timer's run then updates the workers' recovery tokens.
+// ctx bounds the phases, and parent ends the update, which has a time limit of its own.
+func Repair(ctx, parent context.Context, options repair.Options) (repair.Outcome, error) {
+	options.Observe = kubelet.Observe
+	outcome, err := repair.Run(ctx, options)
+
+	isSync := func(phase kubeadm.Phase) bool { return phase.Name == phases.RecoveryToken().Name }
+	selected := slices.ContainsFunc(options.Phases, isSync) && options.Selection.FilterPhases == nil &&
+		!slices.Contains(options.Selection.SkipPhases, phases.RecoveryToken().Name)
+	onControlPlane := outcome.Facts != nil && outcome.Facts.Node != nil && outcome.Facts.Node.ControlPlane
+	if selected && onControlPlane && options.Policy.Trigger == plan.Timer && !options.Surveyor.Offline && parent.Err() == nil {
+		err = syncFromTimer(parent, options, outcome, err)
+	}
+	return outcome, err
+}
+
+// Rollback restores the backup of that number.
+func Rollback(ctx context.Context, options repair.Options, number int) (repair.Outcome, error) {
+	options.Phases = []kubeadm.Phase{phases.Services()}
+	return repair.Rollback(ctx, options, number)
+}
+
+// ForCA returns the options with which the "ca" commands run their phase, and reach the real cluster.
+func ForCA(options repair.Options) ca.Options {
+	options.Observe = kubelet.Observe
+	return ca.Options{Options: options, Phase: phases.CA, Connect: ca.Connect}
+}
