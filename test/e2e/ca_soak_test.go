@@ -87,7 +87,7 @@ func TestCARotation(t *testing.T) {
 	cp.Exec(shareHook(e.Cluster, "upgrade"), "node").WantExit(1).WantOutput("a CA is being rotated")
 	cp.Finalize("rollback").WantExit(1).WantOutput("ca rotate back")
 	cp.Finalize("ca", "rotate", "next").WantExit(0)
-	cp.Finalize("ca", "rotate", "next").WantExit(1).WantOutput(worker.Name + " does not trust")
+	cp.Finalize("ca", "rotate", "next").WantExit(1).WantOutput(worker.Name + " has not reported")
 	worker.Finalize("status").WantExit(2).WantOutput("CAChangePending")
 	// The timer's unit does it, in its sandbox.
 	worker.Must(lab.Binary, "install")

@@ -147,6 +147,8 @@ var controlPlaneTroubles = []trouble{{
 }, {
 	name: "renewed-never-restarted", code: "ControlPlaneOutdated", says: []string{"error ControlPlaneOutdated: kube-controller-manager"},
 	damage: func(cp *lab.Node) {
+		// On a new cluster it may not have led yet, and without its Lease nothing shows that it is down.
+		cp.Cluster.Kubectl("-n", "kube-system", "wait", "--for=create", "--timeout=2m", "lease/kube-controller-manager")
 		overAReboot(func(cp *lab.Node) {
 			reissueKubeconfig(cp, "controller-manager.conf", time.Now().Add(-lab.Day))
 			reissueKubeconfig(cp, "scheduler.conf", time.Now().Add(-lab.Day))

@@ -327,7 +327,7 @@ func (w *world) try(at int, do command) error {
 	after := w.cps[at].Snapshot("/")
 	// A command first publishes its present stage again, and the ledger then learns of the CAs that this stage has added.
 	isLedger := func(path, _ string) bool {
-		return strings.HasPrefix(journal.Dir+"/ledger.json", "/"+path) && strings.Contains(path, "kubeadm-finalize")
+		return "/"+path == journal.Dir || "/"+path == journal.Dir+"/ledger.json"
 	}
 	maps.DeleteFunc(before, isLedger)
 	maps.DeleteFunc(after, isLedger)

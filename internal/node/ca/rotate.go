@@ -193,7 +193,14 @@ func (n *node) republish(ctx context.Context, r *rotation) error {
 
 // publishOnly has the engine publish with no change of the node's files.
 func (n *node) publishOnly(ctx context.Context, publication plan.Publication) error {
-	_, err := n.carryOut(ctx, &Change{node: n, publication: publication})
+	// The engine's usual lines would read as if this were the command's own work.
+	quiet := *n
+	quiet.Say = func(phase, text string) {
+		if strings.HasPrefix(text, "Waiting") {
+			n.Say(phase, text)
+		}
+	}
+	_, err := quiet.carryOut(ctx, &Change{node: n, publication: publication})
 	return err
 }
 

@@ -137,7 +137,7 @@ func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
 	inUse := before.InUse()
 	cutOff := inUse != nil && !before.Judge(inUse.Pair).Holds()
 	// Even a kubelet that is cut off keeps its pods running, but a flag that seems unknown does not hold up its repair.
-	if refusal := now.Kubelet.Refusal; refusal != nil && now.Up() && !(cutOff && errors.Is(refusal, launch.ErrUnknownFlag)) {
+	if refusal := now.Kubelet.Refusal; refusal != nil && now.Up() && (!cutOff || !errors.Is(refusal, launch.ErrUnknownFlag)) {
 		return fmt.Errorf("the kubelet %w, because it would not start again: %w", plan.ErrUnsafe, refusal)
 	}
 	if !now.Up() || cutOff {

@@ -72,7 +72,7 @@ func (c abandonment) Edits(issue.Result) ([]change.Edit, error) {
 func ReportTrust(p *plan.Plan) {
 	const name = "trust"
 	pending := p.Pending(name) != ""
-	if p.Facts.Trust.Announced == nil && !(pending && p.Facts.Works()) {
+	if p.Facts.Trust.Announced == nil && (!pending || !p.Facts.Works()) {
 		return
 	}
 	p.Publish(plan.Publication{
