@@ -48,7 +48,7 @@ func TestTheRepairingAgentUndoesAChangeFromItsPod(t *testing.T) {
 	f := newAgentFleet(t, cluster, 1)
 	worker := f.workers[0]
 	worker.StopKubelet()
-	worker.Embed(goodPair(worker))
+	worker.Embed(worker.Mint(-300*lab.Day, lab.Year)) // due, so that the restart is not postponed
 	addDropIn(worker, "ExecStartPre=/bin/grep -q client-certificate-data "+lab.KubeletConf)
 	wantKubeletStarts(worker)
 	before := worker.Mark()
