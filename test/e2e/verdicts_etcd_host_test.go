@@ -25,11 +25,12 @@ address: 127.0.0.1
 staticPodPath: /etc/kubernetes/manifests
 END
 printf '[Service]\nEnvironment=KUBELET_KUBECONFIG_ARGS=\n' >` + kubeletDropIns + `20-etcd-service-manager.conf
-printf 'apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: %s\n' "$(kubeadm version -o short)" >/root/etcd.yaml
+printf 'apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: %s\netcd: {local: {imageTag: 3.4.16-0}}\n' "$(kubeadm version -o short)" >/root/etcd.yaml
 for phase in "certs etcd-ca" "certs etcd-server" "certs etcd-peer" "certs etcd-healthcheck-client"; do
 	kubeadm init phase $phase --config /root/etcd.yaml
 done
-kubeadm init phase etcd local --config /root/etcd.yaml --patches /root/patches
+printf -- '---\napiVersion: kubeadm.k8s.io/v1beta4\nkind: InitConfiguration\npatches: {directory: /root/patches}\n' >>/root/etcd.yaml
+kubeadm init phase etcd local --config /root/etcd.yaml
 systemctl daemon-reload
 systemctl restart kubelet
 `

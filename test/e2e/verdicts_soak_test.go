@@ -175,7 +175,9 @@ func watchForAlarms(ctx context.Context, t *testing.T, n *lab.Node) {
 			}
 			err := json.Unmarshal([]byte(result.Stdout), &answer)
 			isError := func(f finding) bool { return f.Severity == "error" }
-			if err != nil || answer.Changed || result.Exit != 0 && result.Exit != 2 || slices.ContainsFunc(answer.Findings, isError) {
+			// While the API server is away the node is not seen working, so a run fails over that warning.
+			unexplained := result.Exit != 0 && len(answer.Findings) == 0
+			if err != nil || answer.Changed || unexplained || slices.ContainsFunc(answer.Findings, isError) {
 				t.Errorf("on %s: %s", n.Name, result)
 				return
 			}
