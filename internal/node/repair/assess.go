@@ -15,7 +15,7 @@ type Readiness int
 // The kinds of readiness.
 const (
 	Idle    Readiness = iota // nothing needs doing
-	Due                      // a run would change or prove something
+	Due                      // a run would change, prove or publish something
 	Held                     // something needs doing, but a run would hold it back or could not finish it
 	Refused                  // a run would fail, and change nothing
 )
@@ -40,7 +40,7 @@ func Assess(ctx context.Context, options Options) Assessment {
 	if errors.Is(err, errNotJoined) {
 		return Assessment{Readiness: Held}
 	}
-	if readiness := next.readiness(err); readiness != Due {
+	if readiness := next.readiness(err); readiness != Due && (readiness != Idle || next.empty()) {
 		return Assessment{Readiness: readiness, Err: err}
 	}
 	// A certificate that is renewed on disk expires all the same in a process that is not restarted.

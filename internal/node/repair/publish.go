@@ -2,6 +2,7 @@ package repair
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -24,7 +25,10 @@ func (r *run) publish(ctx context.Context, publications []plan.Publication) erro
 			r.say(fmt.Sprintf("Only a run without --offline tells the cluster of the %s", publication.Subject))
 			continue
 		}
-		if err := r.publishOne(ctx, publication); err != nil {
+		switch err := r.publishOne(ctx, publication); {
+		case errors.Is(err, plan.ErrQueued) && r.Policy.Unattended():
+			r.say(fmt.Sprintf("The next run tells the cluster of the %s, because %v", publication.Subject, err))
+		case err != nil:
 			return fmt.Errorf("the cluster has not been told of the %s: %w", publication.Subject, err)
 		}
 	}

@@ -94,10 +94,10 @@ func (*Service) IsGated() {}
 // Reads implements plan.Service.
 func (s *Service) Reads(path string) bool { return s.isOwnLeaf(path) || s.restartsFor(path) }
 
-// isOwnLeaf reports whether path is a certificate that kubeadm makes for this component. Some components reload those.
+// isOwnLeaf reports whether path is a certificate that kubeadm makes for this component, or its key. Some components reload those.
 func (s *Service) isOwnLeaf(path string) bool {
 	return slices.ContainsFunc(s.plan.Facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
-		return leaf.File == path && s.component.Reads(leaf)
+		return s.component.Reads(leaf) && (path == leaf.File || path == strings.TrimSuffix(leaf.File, ".crt")+".key")
 	})
 }
 
