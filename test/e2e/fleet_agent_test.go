@@ -112,7 +112,7 @@ func TestFleet(t *testing.T) {
 		want[n.Name] = "healthy"
 	}
 	f.waitFor(want)
-	f.wantOneAtATime(repaired)
+	f.wantOneAtATime(repaired, embedded)
 	for _, n := range []*lab.Node{f.cp, healthy} {
 		if err := marks[n].Untouched(); err != nil {
 			t.Errorf("%s: %v", n.Name, err)

@@ -105,8 +105,9 @@ func (f *agentFleet) checkNow(n *lab.Node) {
 }
 
 // wantOneAtATime checks that no two repairs overlapped, and that each kubelet was restarted within its repair.
-func (f *agentFleet) wantOneAtATime(nodes []*lab.Node) {
-	type window struct{ start, restart, end time.Time }
+// The exception is the node whose kubelet.conf was only pointed at the store, which must not have been restarted.
+func (f *agentFleet) wantOneAtATime(nodes []*lab.Node, onlyPointed *lab.Node) {
+	type window struct{ start, end time.Time }
 	var windows []window
 	for _, n := range nodes {
 		log := f.agentLog(n)
@@ -126,13 +127,17 @@ func (f *agentFleet) wantOneAtATime(nodes []*lab.Node) {
 		if err != nil {
 			f.t.Fatal(err)
 		}
-		windows = append(windows, window{at("Starting, with the Lease"), restart, at("Ended: the node is repaired")})
+		w := window{at("Starting, with the Lease"), at("Ended: the node is repaired")}
+		if restart.After(w.end) || restart.Before(w.start) != (n == onlyPointed) {
+			f.t.Errorf("the kubelet of %s has started at %v, and its repair was %v", n.Name, restart, w)
+		}
+		windows = append(windows, w)
 	}
 	slices.SortFunc(windows, func(a, b window) int { return a.start.Compare(b.start) })
 	for i, w := range windows {
 		f.t.Logf("a repair from %s to %s", w.start.Format(time.StampMilli), w.end.Format(time.StampMilli))
-		if w.restart.Before(w.start) || w.restart.After(w.end) || i > 0 && w.start.Before(windows[i-1].end) {
-			f.t.Errorf("the repairs, with each kubelet's start, were %v", windows)
+		if i > 0 && w.start.Before(windows[i-1].end) {
+			f.t.Errorf("the repairs overlap: %v", windows)
 		}
 	}
 }
