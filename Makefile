@@ -11,7 +11,7 @@ PAIRS ?= 15
 FUZZTIME ?= 30s
 GOLANGCI_LINT ?= golangci-lint
 # These play years on a simulated clock, which takes five times as long with -race. The shorter histories cover the same code.
-LONG_HISTORIES := TestHistories|TestTurns|TestRestarts|TestNoHistoryLeavesANodeWorse
+LONG_HISTORIES := TestHistories|TestTurns|TestRestarts|TestNoHistoryLeavesANodeWorse|TestNoOrderOfCommands|TestEveryCheckStopsItsFault|TestARotationThatIsKilled|TestStaticPods
 
 .PHONY: help build test lint vendor-check e2e soak fuzz demo bench bench-fleet dashboard image package clean
 

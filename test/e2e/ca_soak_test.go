@@ -276,7 +276,11 @@ func (e *estate) killAfterEachWrite(atstep string, done func() bool, args ...str
 func TestACAChangeThatIsKilledAfterEachWrite(t *testing.T) {
 	e := newEstate(t, lab.Options{}, 1, 1)
 	atstep, worker, keys := e.Program("atstep"), e.workers[0], e.keyLines()
-	e.killAfterEachWrite(atstep, func() bool { return false }, "ca", "extend", "--out", extensionFile)
+	// Every run of an extension takes the turn and gives it back, so a kill after each write would never let one end.
+	nothingPending := func() bool {
+		return e.cps[0].Exists(extensionFile) && e.cps[0].Exec("grep", "-qE", `"(unpublished|turn|owed|owedToOthers)"`, ownStateDir+"/ledger.json").Exit == 1
+	}
+	e.killAfterEachWrite(atstep, nothingPending, "ca", "extend", "--out", extensionFile)
 	worker.Finalize("run").WantExit(0)
 	e.wantOneSetOfCAs()
 

@@ -22,6 +22,7 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -57,7 +58,11 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 	if err != nil || !all {
 		return err
 	}
-	if err := prune(ctx, cluster.API(), r); err != nil || clusterCA == nil {
+	err = editConfigMap(ctx, cluster.API(), metav1.NamespaceSystem, authenticationConfigMap, func(data map[string]string) error {
+		r.prune(data)
+		return nil
+	})
+	if err != nil || clusterCA == nil {
 		return err
 	}
 	abandonment, err := r.abandonment()
@@ -72,25 +77,48 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 	})
 }
 
+// clusterLags reports whether publishing a stage that is done would change anything. If not, no turn is taken for it.
+func (n *node) clusterLags(ctx context.Context, cluster Cluster, r *rotation) (bool, error) {
+	seen, err := observe(ctx, cluster)
+	if err != nil || seen.member(n.facts.Name).position() != r.Position || n.leftUnfinished() {
+		return true, err
+	}
+	if !seen.allAt(r) {
+		return false, nil
+	}
+	stored, err := cluster.API().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, authenticationConfigMap, metav1.GetOptions{})
+	if err != nil {
+		return false, fmt.Errorf("%s cannot be read: %w", authenticationConfigMap, err)
+	}
+	// The announcement is written last, and dated last of all.
+	a := seen.announced
+	announced := r.of(pki.ClusterCA) == nil || a != nil && a.Stage == r.Stage && !a.Since.IsZero() && (!r.mustAnnounceAbandonment() || a.Abandons(r.Rotation))
+	return r.prune(stored.Data) || !announced, nil
+}
+
+// leftUnfinished reports whether a run was killed after it had marked its stage as done, and so still has the turn.
+func (n *node) leftUnfinished() bool {
+	state, err := journal.Folder{Root: n.root}.State(n.facts.Installation)
+	return err != nil || state.Turn || state.Unpublished[publicationName] != ""
+}
+
 func (n *node) storedAsDone() bool {
 	stored, err := n.rotation()
 	return err == nil && stored != nil && stored.Done
 }
 
-// prune takes the CAs that are no longer trusted out of authenticationConfigMap.
-func prune(ctx context.Context, cluster kubernetes.Interface, r *rotation) error {
-	return editConfigMap(ctx, cluster, metav1.NamespaceSystem, authenticationConfigMap, func(data map[string]string) error {
-		for name, key := range authenticationKeys {
-			ca := r.of(name)
-			if ca == nil || ca.dropped(r.Stage) == nil {
-				continue
-			}
-			if held, _ := certutil.ParseCertsPEM([]byte(data[key])); pki.Bundle(held).HasKeyOf(ca.dropped(r.Stage)) {
-				data[key] = string(pki.EncodeChain(pki.Bundle(held).Without(pki.KeyHash(ca.dropped(r.Stage)))))
-			}
+// prune takes the CAs that are no longer trusted out of the data of authenticationConfigMap, and reports whether there were any.
+func (r *rotation) prune(data map[string]string) (changed bool) {
+	for name, key := range authenticationKeys {
+		ca := r.of(name)
+		if ca == nil || ca.dropped(r.Stage) == nil {
+			continue
 		}
-		return nil
-	})
+		if held, _ := certutil.ParseCertsPEM([]byte(data[key])); pki.Bundle(held).HasKeyOf(ca.dropped(r.Stage)) {
+			data[key], changed = string(pki.EncodeChain(pki.Bundle(held).Without(pki.KeyHash(ca.dropped(r.Stage))))), true
+		}
+	}
+	return changed
 }
 
 // announce has edit change what cluster-info tells the workers, and gives those that join the same CAs.

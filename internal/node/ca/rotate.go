@@ -183,12 +183,12 @@ func (n *node) republish(ctx context.Context, r *rotation) error {
 	if !r.Done || n.Policy.DryRun {
 		return nil
 	}
-	seen, err := n.observe(ctx)
-	// While other nodes are at work there is nothing to publish, and waiting for the turn would only delay the answer.
-	if err != nil || seen.member(n.facts.Name).position() == r.Position && !seen.allAt(r) {
-		return err
-	}
-	return n.publishOnly(ctx, n.stagePublication(r))
+	return n.withCluster(ctx, func(cluster Cluster) error {
+		if lags, err := n.clusterLags(ctx, cluster, r); err != nil || !lags {
+			return err
+		}
+		return n.publishOnly(ctx, n.stagePublication(r))
+	})
 }
 
 // publishOnly has the engine publish with no change of the node's files.
@@ -202,14 +202,6 @@ func (n *node) publishOnly(ctx context.Context, publication plan.Publication) er
 	}
 	_, err := quiet.carryOut(ctx, &Change{node: n, publication: publication})
 	return err
-}
-
-func (n *node) observe(ctx context.Context) (seen view, err error) {
-	err = n.withCluster(ctx, func(cluster Cluster) (err error) {
-		seen, err = observe(ctx, cluster)
-		return err
-	})
-	return seen, err
 }
 
 func (n *node) tellCluster(ctx context.Context, cluster Cluster, r *rotation) error {
@@ -236,7 +228,12 @@ func (n *node) restore(ctx context.Context, r *rotation) (repair.Outcome, error)
 
 // withoutRotation is a move on a node that has none under way. It may be the repeat of the last one.
 func (n *node) withoutRotation(ctx context.Context, direction Direction) error {
-	seen, err := n.observe(ctx)
+	cluster, err := n.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	seen, err := observe(ctx, cluster)
 	if err != nil {
 		return err
 	}
