@@ -37,7 +37,7 @@ systemctl restart kubelet
 
 func TestVerdictsOnAnEtcdHost(t *testing.T) {
 	const dir = "/etc/kubernetes/pki/etcd/"
-	n := lab.Shared(t).EmptyNode(t, "etcd1")
+	n := lab.Shared(t).EmptyNode(t, "cp9") // the lab loads etcd's image only on nodes with such a name
 	n.Must("sh", "-ec", etcdHost)
 	wantHealthy(n)
 	n.Finalize("run").WantExit(0)
