@@ -80,7 +80,7 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 // clusterLags reports whether publishing a stage that is done would change anything. If not, no turn is taken for it.
 func (n *node) clusterLags(ctx context.Context, cluster Cluster, r *rotation) (bool, error) {
 	seen, err := observe(ctx, cluster)
-	if err != nil || seen.member(n.facts.Name).position() != r.Position || n.leftUnfinished() {
+	if err != nil || seen.member(n.facts.Name).position() != r.Position {
 		return true, err
 	}
 	if !seen.allAt(r) {

@@ -84,7 +84,7 @@ func Move(ctx context.Context, options Options, request Request) (repair.Outcome
 		return total, nil
 	case request.reached(r):
 		n.say("This node has done the stage %q already", r.Stage)
-		if err := n.republish(ctx, r); err != nil {
+		if err := n.republish(ctx, r, n.leftUnfinished()); err != nil {
 			return total, request.advise(err, r.Stage)
 		}
 	}
@@ -144,7 +144,7 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 		}
 	}
 	to = r.Stage + api.Stage(direction)
-	if err := n.republish(ctx, r); err != nil {
+	if err := n.republish(ctx, r, false); err != nil {
 		return repair.Outcome{}, to, err
 	}
 	cluster, err := n.connect(ctx)
@@ -178,13 +178,14 @@ func errShortLived(cause error, stage api.Stage) error {
 }
 
 // republish tells the cluster again of a stage that is done. The Node may have been registered anew, without its
-// report, and the node that should have published the stage may have been removed instead.
-func (n *node) republish(ctx context.Context, r *rotation) error {
+// report, and the node that should have published the stage may have been removed instead. Unless always is set,
+// it does so only if the cluster lags.
+func (n *node) republish(ctx context.Context, r *rotation, always bool) error {
 	if !r.Done || n.Policy.DryRun {
 		return nil
 	}
 	return n.withCluster(ctx, func(cluster Cluster) error {
-		if lags, err := n.clusterLags(ctx, cluster, r); err != nil || !lags {
+		if lags, err := n.clusterLags(ctx, cluster, r); err != nil || !lags && !always {
 			return err
 		}
 		return n.publishOnly(ctx, n.stagePublication(r))
