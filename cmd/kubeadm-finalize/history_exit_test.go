@@ -72,6 +72,14 @@ func TestExitCodes(t *testing.T) {
 			time.AfterFunc(25*time.Second, func() { l.SetOutage(false) })
 			l.want(exitOK, command{Args: "upgrade node", Mishap: serverLeaves, At: "backups/"}, "Waiting for the API server", "Proven")
 		}},
+		"a run waits for an API server whose certificate was just made by hand": {origin{Rotation: true, Age: day, ControlPlaneAge: day}, func(l *life) {
+			l.SetOutage(true)
+			l.IssueLeaf("apiserver", nil, 0, lifetime)
+			l.Pass(time.Second)
+			time.AfterFunc(40*time.Second, func() { l.SetOutage(false) })
+			l.want(exitOK, byHand, "Waiting for the API server")
+			l.want(exitOK, command{Args: "run --renew-control-plane"})
+		}},
 		"our own rollback is not another tool": {afterInit, func(l *life) {
 			l.want(exitOK, byHand, "Proven")
 			l.want(exitOK, command{Args: "rollback"})

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
@@ -50,6 +52,10 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 		err = sleepUntilValid(ctx, p, facts, awaited.Pair.NotBefore())
 	case merelyNew(facts):
 		err = waitWhile(ctx, p, firstReportWait, "Waiting for the kubelet to report", observed(p, merelyNew))
+	case !p.Policy.Unattended() && justRepairedByHand(facts):
+		err = waitWhile(ctx, p, serverWait, "Waiting for the API server, which may start with its new certificate", observed(p, func(now *diagnosis.Facts) bool {
+			return serverIsComing(now) || now.YetToReport() || now.MayRetry()
+		}))
 	case facts.MayRetry():
 		err = waitWhile(ctx, p, survey.RetryWait, "Waiting for the kubelet to renew its Lease", observed(p, (*diagnosis.Facts).MayRetry))
 	default:
@@ -112,6 +118,14 @@ func firstCertificateIsComing(ctx context.Context, p *plan.Plan) bool {
 func serverIsComing(facts *diagnosis.Facts) bool {
 	away := facts.Server.State == kube.Unreachable || facts.Server.HeartbeatErr != nil
 	return away && facts.Kubelet.Process != nil && facts.Fault() == nil && facts.BrokenLeaves() == nil
+}
+
+// justRepairedByHand holds on a control plane that is down, and of which somebody has just replaced a certificate.
+// The kubelet may wait for up to five minutes before it starts a crashed API server again.
+func justRepairedByHand(facts *diagnosis.Facts) bool {
+	return serverIsComing(facts) && len(facts.Journal.OwedToOthers) == 0 && slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
+		return leaf.WrittenBetween(facts.Kubelet.Process.StartedAt, facts.Now) && facts.Now.Sub(leaf.WrittenAt) < 5*time.Minute
+	})
 }
 
 // merelyNew holds until a kubelet that has just started has either reported or turned out to be silent.
