@@ -10,8 +10,9 @@ RUN ?= .
 PAIRS ?= 15
 FUZZTIME ?= 30s
 GOLANGCI_LINT ?= golangci-lint
-# These play years on a simulated clock, which takes five times as long with -race. The shorter histories cover the same code.
-LONG_HISTORIES := TestHistories|TestTurns|TestRestarts|TestNoHistoryLeavesANodeWorse|TestNoOrderOfCommands|TestEveryCheckStopsItsFault|TestARotationThatIsKilled|TestStaticPods
+# These play long histories one step at a time, which takes five times as long with -race. The shorter tests cover the same code.
+LONG_HISTORIES := TestHistories|TestTurns|TestRestarts|TestNoHistoryLeavesANodeWorse|TestStaticPods|TestExitCodes|TestARefusalGives|TestPromises
+LONG_HISTORIES := $(LONG_HISTORIES)|TestNoOrderOfCommands|TestEveryCheck|TestARotationThat|TestAFailedRequest|TestTheSecondNode|TestAdviceCan
 
 .PHONY: help build test lint vendor-check e2e soak fuzz demo bench bench-fleet dashboard image package clean
 

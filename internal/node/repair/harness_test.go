@@ -72,7 +72,7 @@ func newWorldOf(t tester, ca *testpki.CA, serving testpki.Pair) *world {
 	}
 	w := &world{t: t, timeout: repair.DefaultTimeout, server: testnode.NewServer(ca, serving)}
 	w.Node = testnode.New(dir, ca, w.server.URL)
-	w.options = repair.Options{Phases: []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()}, Surveyor: survey.Surveyor{Root: root, Now: func() time.Time { return time.Now().Add(w.clock) }}}
+	w.options = repair.Options{Observe: kubelet.Observe, Phases: []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()}, Surveyor: survey.Surveyor{Root: root, Now: func() time.Time { return time.Now().Add(w.clock) }}}
 	t.Cleanup(func() {
 		w.server.Close()
 		w.Remove("/")
@@ -83,7 +83,6 @@ func newWorldOf(t tester, ca *testpki.CA, serving testpki.Pair) *world {
 func (w *world) run() (repair.Outcome, error) {
 	ctx, cancel := context.WithTimeout(w.t.Context(), w.timeout)
 	defer cancel()
-	w.options.Observe = kubelet.Observe
 	return repair.Run(ctx, w.options)
 }
 
