@@ -19,8 +19,9 @@ LONG_HISTORIES := $(LONG_HISTORIES)|TestNoOrderOfCommands|TestEveryCheck|TestARo
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
 
+# gRPC's debug pages use html/template, which keeps the linker from dropping unused methods. Without them the binary is 20 MB smaller.
 build: ## Write the static binary, bin/kubeadm-finalize
-	go build -ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $(BINARY) ./cmd/kubeadm-finalize
+	go build -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $(BINARY) ./cmd/kubeadm-finalize
 
 test: ## Run the tests that need only Go; RACE=-race runs them again with the race detector
 	go test -timeout 20m -run '$(value RUN)' ./...

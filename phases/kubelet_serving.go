@@ -28,10 +28,6 @@ type servingChange struct {
 	plan *plan.Plan
 }
 
-func (*servingChange) Urgent() bool { return false }
-
-func (*servingChange) Affects() []plan.Service { return nil }
-
 // Edits removes both files. With only one of them the kubelet would exit, so "status" reports a run
 // that was killed in between, and names this command again.
 func (c *servingChange) Edits(issue.Result) (edits []change.Edit, err error) {

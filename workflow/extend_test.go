@@ -112,14 +112,14 @@ func TestARunDoesNotWriteToItsFacts(t *testing.T) {
 		seen := map[*diagnosis.Facts]string{}
 		witness := kubeadm.Phase{Name: "witness", Run: func(data kubeadm.RunData) error {
 			facts := data.(*plan.Plan).Facts
-			seen[facts] = dump.Pretty(facts)
+			seen[facts] = dump.ForHash(facts)
 			return nil
 		}}
 		if result, err := run(m, workflow.Options{Token: testnode.Token}, witness, phases.KubeletFinalize()); err != nil || !result.Changed || len(seen) == 0 {
 			t.Fatalf("%s\n%+v, %v", m.History(), result, err)
 		}
 		for facts, before := range seen {
-			if diff := cmp.Diff(before, dump.Pretty(facts)); diff != "" {
+			if diff := cmp.Diff(before, dump.ForHash(facts)); diff != "" {
 				t.Error("the facts have changed since the phases were given them:", diff)
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/recovery"
@@ -20,13 +22,6 @@ import (
 
 // syncTimeout fits in the service's ten minutes beside the run and the status. The next run goes on where this one stops.
 const syncTimeout = 2 * time.Minute
-
-// partlyDone is an error after some of the work was done. It has the exit code of a change that is not proven.
-type partlyDone struct{ error }
-
-func (p partlyDone) Unwrap() error { return p.error }
-
-func (partlyDone) Is(target error) bool { return target == repair.ErrUnproven }
 
 // syncFromTimer is "cluster recovery sync" as a control-plane node's timer runs it, after the node's own repair.
 // It returns the error of the repair, if there is one, and otherwise that of the sync.
@@ -47,10 +42,7 @@ func syncFromTimer(ctx context.Context, options repair.Options, outcome repair.O
 	default:
 		err = remedy.With(fmt.Errorf("cannot update the workers' recovery tokens: %w", err),
 			"correct the cause, then:  kubeadm-finalize cluster recovery sync --kubeconfig "+controlplane.AdminKubeconfig)
-		if changed || outcome.Changed() && !options.Policy.DryRun {
-			return partlyDone{err}
-		}
-		return err
+		return repair.Unfinished(err, changed || outcome.Changed() && !options.Policy.DryRun)
 	}
 	return repairErr
 }
@@ -60,15 +52,15 @@ func syncAsAdmin(ctx context.Context, options repair.Options, facts *diagnosis.F
 	if !root.Exists(controlplane.AdminKubeconfig) {
 		return false, nil // some administrators keep it off their nodes; "cluster status" reports the workers that nobody serves
 	}
-	var enabled bool
+	var role *rbacv1.ClusterRole
 	admin, err := options.Surveyor.AsAdmin(ctx, facts, func(ctx context.Context, client *kube.Client) (err error) {
-		enabled, err = recovery.Enabled(ctx, client.API())
+		role, err = recovery.SharedRole(ctx, client.API())
 		return err
 	})
 	if err != nil {
 		return false, fmt.Errorf("cannot ask whether recovery is enabled: %w", err)
 	}
-	if admin.Close(); !enabled {
+	if admin.Close(); role == nil {
 		return false, nil
 	}
 

@@ -13,6 +13,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/ca"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -42,13 +43,7 @@ func newCAStatusCommand(a *app) *cobra.Command {
 Exits 2 if there is something to do, and 1 if the cluster could not be asked.`,
 		Example: "  kubeadm-finalize ca status\n  kubeadm-finalize ca status -o json",
 		Args:    noArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			surveyor, err := flags.surveyor(a)
-			if err != nil {
-				return err
-			}
-			ctx, cancel := flags.bound(cmd.Context())
-			defer cancel()
+		RunE: flags.withNode(a, func(ctx context.Context, surveyor survey.Surveyor) error {
 			status, err := ca.Status(ctx, workflow.ForCA(repair.Options{Surveyor: surveyor}))
 			switch {
 			case err != nil:
@@ -67,7 +62,7 @@ Exits 2 if there is something to do, and 1 if the cluster could not be asked.`,
 				return exitCode(exitNeedsAction)
 			}
 			return nil
-		},
+		}),
 	}
 	flags.add(cmd.Flags())
 	output.addFlag(cmd.Flags())
@@ -163,7 +158,7 @@ func withCASource(a *app, change func(context.Context, ca.Options, ca.Source) (r
 		if source.From == standardInput {
 			source.From = ""
 		}
-		source.Out, source.From = nodePath(root, source.Out), nodePath(root, source.From)
+		source.Out, source.From = root.Abs(source.Out), root.Abs(source.From)
 		return change(ctx, options, source)
 	})
 }

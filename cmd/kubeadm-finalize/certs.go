@@ -10,7 +10,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/exchange"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 )
 
 const standardOutput = "-"
@@ -32,21 +31,7 @@ func (n *nodeFlags) addOffline(flags *pflag.FlagSet, names ...string) {
 	for _, name := range append(names, "config", "timeout", "offline") {
 		flags.AddFlag(all.Lookup(name))
 	}
-	flags.Lookup("offline").Hidden = true // taken, so that a script can pass it to every command
-}
-
-// offline makes the RunE of such a command.
-func (n *nodeFlags) offline(a *app, run func(context.Context, survey.Surveyor) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, _ []string) error {
-		surveyor, err := n.surveyor(a)
-		if err != nil {
-			return err
-		}
-		surveyor.Offline = true
-		ctx, cancel := n.bound(cmd.Context())
-		defer cancel()
-		return run(ctx, surveyor)
-	}
+	flags.Lookup("offline").Hidden, n.neverOnline = true, true // it is accepted, so that a script can pass it to every command
 }
 
 // requireFlags is cobra's check for required flags, with a remedy, and with an empty value counted as none.
@@ -64,7 +49,7 @@ func requireFlags(names ...string) func(*cobra.Command, []string) error {
 // deliver writes a request or a certificate where --out says.
 func (a *app) deliver(ctx context.Context, root hostfs.Root, out string, content []byte) error {
 	if out != standardOutput {
-		return exchange.Save(ctx, root, nodePath(root, out), content)
+		return exchange.Save(ctx, root, root.Abs(out), content)
 	}
 	_, err := a.stdout.Write(content)
 	return err

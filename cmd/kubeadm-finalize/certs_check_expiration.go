@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/expiry"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
@@ -29,7 +28,7 @@ func newCheckExpirationCommand(a *app) *cobra.Command {
 		Example: `  kubeadm-finalize certs check-expiration
   kubeadm-finalize certs check-expiration -o json`,
 		Args: noArgs,
-		RunE: flags.offline(a, func(ctx context.Context, surveyor survey.Surveyor) error {
+		RunE: flags.withNode(a, func(ctx context.Context, surveyor survey.Surveyor) error {
 			table, err := expiry.Read(a.locateCertificates(ctx, surveyor))
 			if err == nil {
 				err = printExpiry(a.stdout, output, table)
@@ -76,11 +75,7 @@ func printExpiry(out io.Writer, output format, table expiry.Table) error {
 		encoder.SetIndent("", "    ") // as kubeadm does
 		return encoder.Encode(table)
 	case formatYAML:
-		text, err := yaml.Marshal(table)
-		if err == nil {
-			_, err = out.Write(text)
-		}
-		return err
+		return report.YAML(out, table)
 	}
 	return report.Expiry(out, table)
 }

@@ -25,11 +25,11 @@ func newEnsureClientCommand(a *app) *cobra.Command {
 		Args:    noArgs,
 		PreRunE: requireFlags("ca", "common-name", "out"),
 	}
-	cmd.RunE = node.offline(a, func(ctx context.Context, surveyor survey.Surveyor) error {
+	cmd.RunE = node.withNode(a, func(ctx context.Context, surveyor survey.Surveyor) error {
 		if order.Path == standardOutput {
 			return usageError(cmd, errors.New("--out must name a file, since it gets a private key"))
 		}
-		order.Root, order.Path = surveyor.Root, nodePath(surveyor.Root, order.Path)
+		order.Root, order.Path = surveyor.Root, surveyor.Root.Abs(order.Path)
 		order.PKIDir, order.RenewBefore = surveyor.PKIDir(ctx), surveyor.RenewBefore
 		result, err := clientcert.Ensure(ctx, order)
 		if err != nil {

@@ -22,7 +22,7 @@ func newRequestCommand(a *app) *cobra.Command {
   kubeadm-finalize run --certificate w1.crt`,
 		Args:    noArgs,
 		PreRunE: requireFlags("out"),
-		RunE: node.offline(a, func(ctx context.Context, surveyor survey.Surveyor) error {
+		RunE: node.withNode(a, func(ctx context.Context, surveyor survey.Surveyor) error {
 			facts, err := surveyor.Take(ctx)
 			if err != nil {
 				return err

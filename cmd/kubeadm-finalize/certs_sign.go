@@ -42,7 +42,7 @@ func newSignCommand(a *app) *cobra.Command {
 		},
 		PreRunE: requireFlags("node-name", "out"),
 	}
-	cmd.RunE = flags.offline(a, func(ctx context.Context, surveyor survey.Surveyor) error {
+	cmd.RunE = flags.withNode(a, func(ctx context.Context, surveyor survey.Surveyor) error {
 		return flags.sign(ctx, a, surveyor, cmp.Or(cmd.Flags().Arg(0), standardInput))
 	})
 	flags.addOffline(cmd.Flags(), "node-name", "cert-dir")

@@ -12,6 +12,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/rbac"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/status"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
@@ -100,18 +101,9 @@ It grants nothing beyond what "kubeadm init" does, and approves no CSR.`,
 		if flags.output.name == formatJSON {
 			_ = report.JSON(a.stdout, result)
 		} else {
-			_ = report.ClusterRepair(a.stdout, result)
+			report.ClusterRepair(api.Progress{Out: a.stdout}.Say, result)
 		}
-		return a.afterClusterChange(result.Changed, err)
+		return repair.Unfinished(err, result.Changed)
 	})
 	return cmd
-}
-
-// afterClusterChange gives a failure part-way its own exit code, since 1 promises that nothing was changed.
-func (a *app) afterClusterChange(changed bool, err error) error {
-	if err != nil && changed {
-		report.Error(a.stderr, err)
-		return exitCode(exitUnproven)
-	}
-	return err
 }

@@ -5,15 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/yamllimit"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -58,12 +57,14 @@ func loadKubeconfig(ctx context.Context, rules *clientcmd.ClientConfigLoadingRul
 }
 
 func readKubeconfig(ctx context.Context, path string) (*clientcmdapi.Config, error) {
-	data, err := readAtMost(ctx, path, maxKubeconfigSize+1)
+	data, err := awaitRead(ctx, path, func() ([]byte, error) { return readPipeOrFile(path, maxKubeconfigSize) })
 	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case errors.Is(err, hostfs.ErrTooLarge):
+		return nil, remedy.With(errors.Unwrap(err), shrinkKubeconfig)
 	case err != nil:
-		return nil, err
-	case len(data) > maxKubeconfigSize:
-		return nil, remedy.With(fmt.Errorf("larger than the limit of %d MiB", maxKubeconfigSize>>20), shrinkKubeconfig)
+		return nil, remedy.With(errors.Unwrap(err), chooseKubeconfig) // the caller names the file
 	}
 	if err := yamllimit.Check(data); err != nil {
 		return nil, remedy.With(err, shrinkKubeconfig)
@@ -80,27 +81,4 @@ func readKubeconfig(ctx context.Context, path string) (*clientcmdapi.Config, err
 		user.LocationOfOrigin = path
 	}
 	return config, clientcmd.ResolveLocalPaths(config)
-}
-
-// readAtMost gives up when ctx ends, since a pipe may never be opened or closed by its writer.
-func readAtMost(ctx context.Context, path string, size int64) ([]byte, error) {
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		file, err := os.Open(path)
-		if err == nil {
-			defer file.Close()
-			data, err = io.ReadAll(io.LimitReader(file, size))
-		}
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case err := <-done:
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err // the caller names the file
-		}
-		return data, remedy.With(err, chooseKubeconfig)
-	}
 }

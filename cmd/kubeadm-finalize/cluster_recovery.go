@@ -12,6 +12,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/recovery"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
@@ -88,7 +89,7 @@ func bindRecovery(a *app, cmd *cobra.Command, do func(context.Context, *cluster.
 		} else {
 			report.ClusterRecovery(api.Progress{Out: a.stdout}.Say, result)
 		}
-		return a.afterClusterChange(result.Changed, err)
+		return repair.Unfinished(err, result.Changed)
 	})
 }
 

@@ -2,8 +2,8 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -84,28 +84,21 @@ func groupFlagsInHelp(root *cobra.Command) {
 		if count <= maxUngroupedFlags {
 			return plainUsage(cmd)
 		}
-		printGroupedUsage(cmd.OutOrStderr(), cmd, sections)
-		return nil
-	})
-}
-
-// printGroupedUsage follows cobra's layout in all but the flags.
-func printGroupedUsage(out io.Writer, cmd *cobra.Command, sections cliflag.NamedFlagSets) {
-	fmt.Fprintf(out, "Usage:\n  %s\n", cmd.UseLine())
-	if cmd.HasAvailableSubCommands() {
-		fmt.Fprintf(out, "  %s [command]\n", cmd.CommandPath())
-	}
-	if len(cmd.Aliases) > 0 {
-		fmt.Fprintf(out, "\nAliases:\n  %s\n", cmd.NameAndAliases())
-	}
-	fmt.Fprintf(out, "\nExamples:\n%s\n", cmd.Example)
-	if cmd.HasAvailableSubCommands() {
-		fmt.Fprint(out, "\nAvailable Commands:\n")
-		for _, child := range cmd.Commands() {
-			if child.IsAvailableCommand() {
-				fmt.Fprintf(out, "  %-*s %s\n", child.NamePadding(), child.Name(), child.Short)
+		// cobra prints the rest of the usage, and leaves out the flags that are hidden.
+		hide := func(hidden bool) {
+			for _, section := range sections.FlagSets {
+				section.VisitAll(func(flag *pflag.Flag) { flag.Hidden = hidden })
 			}
 		}
-	}
-	cliflag.PrintSections(out, sections, 0)
+		cmd.Use, cmd.DisableFlagsInUseLine = cmd.Use+" [flags]", true
+		out, usage := cmd.OutOrStderr(), &strings.Builder{}
+		cmd.SetOut(usage)
+		hide(true)
+		err := plainUsage(cmd)
+		hide(false)
+		withoutLastLine, _, _ := strings.Cut(usage.String(), "\nUse \"")
+		fmt.Fprint(out, withoutLastLine)
+		cliflag.PrintSections(out, sections, 0)
+		return err
+	})
 }

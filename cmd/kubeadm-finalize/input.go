@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -20,9 +21,9 @@ func inputName(path string) string {
 // readInput reads the whole of a file named on the command line, or of standard input.
 func (a *app) readInput(ctx context.Context, root hostfs.Root, path string) (data []byte, err error) {
 	if path == standardInput {
-		data, err = awaitInput(ctx, func() ([]byte, error) { return hostfs.ReadLimited(a.stdin) })
+		data, err = awaitRead(ctx, inputName(standardInput), func() ([]byte, error) { return hostfs.ReadLimited(a.stdin) })
 	} else {
-		data, err = root.ReadFile(nodePath(root, path))
+		data, err = root.ReadFile(root.Abs(path))
 	}
 	if err != nil {
 		return nil, remedy.With(err, `name a regular file on the node, or "-" for standard input`)
@@ -30,12 +31,17 @@ func (a *app) readInput(ctx context.Context, root hostfs.Root, path string) (dat
 	return hostfs.Text(data), nil
 }
 
-// awaitInput runs a read of standard input, and gives up when ctx ends, since the read may never.
-func awaitInput(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
-	return awaitRead(ctx, inputName(standardInput), read)
+// readPipeOrFile reads what this process finds at path, which may be a pipe. Call it through awaitRead.
+func readPipeOrFile(path string, limit int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return hostfs.ReadUpTo(file, limit)
 }
 
-// awaitRead is awaitInput for any pipe.
+// awaitRead runs read, and gives up when ctx ends, because the writer of a pipe may never open or close it.
 func awaitRead(ctx context.Context, name string, read func() ([]byte, error)) ([]byte, error) {
 	type result struct {
 		data []byte

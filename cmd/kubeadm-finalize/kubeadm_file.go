@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"regexp"
 	"slices"
 	"time"
@@ -22,11 +21,8 @@ const configFlag = "config"
 // kubeadmFile is the value of --config. Unlike the node's own files, it may be a pipe.
 type kubeadmFile struct {
 	path string
-	// piped is set once a pipe has been read, which can be done only once.
-	piped *pipedContent
-}
-
-type pipedContent struct {
+	// A pipe can be read only once, so what came of that is kept. waited is the part of --timeout that it took.
+	piped  bool
 	data   []byte
 	err    error
 	waited time.Duration
@@ -41,26 +37,15 @@ func (f *kubeadmFile) Set(path string) error {
 	return nil
 }
 
-// read returns an empty configuration if no file was given.
 func (f *kubeadmFile) read(root hostfs.Root) (kubeadmconfig.Config, error) {
 	switch {
-	case f.path == "":
-		return kubeadmconfig.Config{}, nil
-	case f.piped == nil:
-		return kubeadmconfig.Read(root, nodePath(root, f.path))
-	case f.piped.err != nil:
-		return kubeadmconfig.Config{}, f.piped.err
+	case !f.piped:
+		return kubeadmconfig.Read(root, root.Abs(f.path))
+	case f.err != nil:
+		return kubeadmconfig.Config{}, f.err
 	}
-	config, err := kubeadmconfig.Parse(f.piped.data)
+	config, err := kubeadmconfig.Parse(f.data)
 	return config, remedy.With(hostfs.PathError("read", inputName(f.path), err), "correct the command that writes to the pipe, or leave out --config")
-}
-
-// waited is the part of --timeout that was spent on reading a pipe.
-func (f *kubeadmFile) waited() time.Duration {
-	if f.piped == nil {
-		return 0
-	}
-	return f.piped.waited
 }
 
 // readPipedConfig reads cmd's --config if that is a pipe. It keeps an error for the command to report,
@@ -88,7 +73,7 @@ func (a *app) readPipedConfig(cmd *cobra.Command) {
 	} else if remedy.Of(err) == "" {
 		err = remedy.With(err, "correct the command that writes to the pipe, or leave out --config")
 	}
-	file.piped = &pipedContent{data, err, time.Since(started)}
+	file.piped, file.data, file.err, file.waited = true, data, err, time.Since(started)
 	if err == nil && a.verbosity > 0 {
 		a.trace(readTopic, fmt.Sprintf("%s: %d bytes", inputName(file.path), len(data)))
 	}
@@ -110,7 +95,7 @@ func (a *app) pipeReader(cmd *cobra.Command, path string) func() ([]byte, error)
 		if err != nil {
 			return nil
 		}
-		path = nodePath(root, path)
+		path = root.Abs(path)
 		if info, err := root.Stat(path); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
 			return nil
 		}
@@ -118,14 +103,7 @@ func (a *app) pipeReader(cmd *cobra.Command, path string) func() ([]byte, error)
 			return nil
 		}
 	}
-	return func() ([]byte, error) {
-		pipe, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer pipe.Close()
-		return hostfs.ReadLimited(pipe)
-	}
+	return func() ([]byte, error) { return readPipeOrFile(path, hostfs.MaxFileSize) }
 }
 
 func otherReaderOfStandardInput(cmd *cobra.Command) (name string) {

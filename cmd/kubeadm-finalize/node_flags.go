@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
@@ -24,6 +24,7 @@ type nodeFlags struct {
 	timeout       time.Duration
 	// configDryRun is kubeadm's dryRun field, known once surveyor has read the file.
 	configDryRun bool
+	neverOnline  bool // the command makes no network call, whatever --offline says
 }
 
 func (n *nodeFlags) add(flags *pflag.FlagSet) {
@@ -43,6 +44,7 @@ func (n *nodeFlags) add(flags *pflag.FlagSet) {
 // surveyor checks the flags, and fills in what kubeadm's configuration adds to them.
 func (n *nodeFlags) surveyor(a *app) (survey.Surveyor, error) {
 	s := n.settings
+	s.Offline = s.Offline || n.neverOnline
 	s.Now, s.NodeName = a.now, strings.ToLower(strings.TrimSpace(s.NodeName))
 	if n.timeout <= 0 {
 		return s, remedy.With(errors.New("--timeout must be more than zero"), "give a duration, such as 2m")
@@ -60,7 +62,7 @@ func (n *nodeFlags) surveyor(a *app) (survey.Surveyor, error) {
 		return s, err
 	}
 	for _, path := range []*string{&s.Node.PKIDir, &s.Launch.KubeletConfig, &s.Launch.KubeletCertDir, &s.Launch.Kubeconfig} {
-		*path = nodePath(s.Root, *path)
+		*path = s.Root.Abs(*path)
 	}
 	if n.kubeadmConfig.path == "" {
 		return s, nil
@@ -74,9 +76,22 @@ func (n *nodeFlags) surveyor(a *app) (survey.Surveyor, error) {
 	return s, err
 }
 
+// withNode makes the RunE of a command that works with the node's surveyor, within --timeout.
+func (n *nodeFlags) withNode(a *app, run func(context.Context, survey.Surveyor) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		surveyor, err := n.surveyor(a)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := n.bound(cmd.Context())
+		defer cancel()
+		return run(ctx, surveyor)
+	}
+}
+
 // bound applies --timeout.
 func (n *nodeFlags) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, n.timeout-n.kubeadmConfig.waited(), remedy.With(fmt.Errorf("the --timeout of %s has passed", n.timeout), "run this again, with a longer --timeout if need be"))
+	return context.WithTimeoutCause(ctx, n.timeout-n.kubeadmConfig.waited, remedy.With(fmt.Errorf("the --timeout of %s has passed", n.timeout), "run this again, with a longer --timeout if need be"))
 }
 
 func (a *app) root() (hostfs.Root, error) {
@@ -85,15 +100,4 @@ func (a *app) root() (hostfs.Root, error) {
 		root = root.WithTrace(func(text string) { a.trace(readTopic, text) })
 	}
 	return root, remedy.With(err, "give --rootfs a directory that holds a node's files")
-}
-
-// nodePath makes a path from the command line absolute. Under --rootfs the working directory is the root, as in kubeadm.
-func nodePath(root hostfs.Root, path string) string {
-	if path == "" {
-		return ""
-	}
-	if absolute, err := filepath.Abs(path); err == nil && root.IsHost() {
-		return absolute
-	}
-	return filepath.Join("/", path)
 }

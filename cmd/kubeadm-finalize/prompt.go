@@ -42,7 +42,7 @@ func promptSecretly(ctx context.Context, terminal *os.File, out io.Writer, promp
 		fmt.Fprintln(out)
 	}()
 	fmt.Fprint(out, prompt)
-	return awaitInput(ctx, read)
+	return awaitRead(ctx, inputName(standardInput), read)
 }
 
 func disableEcho(fd int) error {

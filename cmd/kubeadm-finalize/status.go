@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
@@ -121,7 +125,7 @@ func (f *statusFlags) writeMetrics(a *app, reading metrics.Reading) error {
 	if err != nil {
 		return err
 	}
-	path := nodePath(root, f.metricsFile)
+	path := root.Abs(f.metricsFile)
 	if err := change.CheckMutable(root, path); err != nil {
 		return fmt.Errorf("cannot write the metrics: %w", err)
 	}
@@ -136,4 +140,37 @@ func (n *nodeFlags) observe(ctx context.Context, a *app) (*diagnosis.Facts, erro
 	ctx, cancel := n.bound(ctx)
 	defer cancel()
 	return surveyor.TakeForVerdict(ctx)
+}
+
+// isProbe reports whether the format is a monitoring system's protocol: one line, and its own exit codes.
+func (f *format) isProbe() bool { return f.name == formatNagios || f.name == formatDetector }
+
+func answerProbe(out io.Writer, output format, reading metrics.Reading) exitCode {
+	probe := reading.Nagios()
+	if output.name == formatDetector {
+		probe = reading.NodeProblemDetector()
+	}
+	fmt.Fprintln(out, probe.Line)
+	return exitCode(probe.Exit)
+}
+
+// requestedStatusFormat finds the -o of "status" on a command line that cobra gave up on at cmd, perhaps before it got that far.
+func requestedStatusFormat(cmd *cobra.Command, args []string) format {
+	// A mistake in front of the word "status" ends the search at the root.
+	if cmd.HasParent() && cmd.CommandPath() != cmd.Root().Name()+" status" {
+		return format{}
+	}
+	// No other flag is known here, so that one which lacks its value cannot swallow the -o.
+	var output format
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.BoolP("help", "h", false, "")
+	output.addFlag(flags, statusFormats...)
+	endsParsing := func(arg string) bool { return strings.HasPrefix(arg, "---") || strings.HasPrefix(arg, "--=") }
+	// The errors are of no interest: the last valid format counts.
+	_ = flags.ParseAll(slices.DeleteFunc(slices.Clone(args), endsParsing), func(flag *pflag.Flag, value string) error {
+		_ = flag.Value.Set(value)
+		return nil
+	})
+	return output
 }

@@ -94,7 +94,7 @@ func (a *app) askForToken(ctx context.Context) ([]byte, error) {
 	if file, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		return promptSecretly(ctx, file, a.stderr, tokenPrompt, func() ([]byte, error) { return readTokenLines(file, true) })
 	}
-	return awaitInput(ctx, func() ([]byte, error) { return readTokenLines(a.stdin, false) })
+	return awaitRead(ctx, inputName(standardInput), func() ([]byte, error) { return readTokenLines(a.stdin, false) })
 }
 
 // readTokenLines reads until it has a token, or no further line could give one. Blank lines and comments

@@ -7,7 +7,6 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
@@ -31,11 +30,7 @@ func newVersionCommand(a *app) *cobra.Command {
 			case formatJSON:
 				return report.JSON(a.stdout, info)
 			case formatYAML:
-				text, err := yaml.Marshal(info)
-				if err == nil {
-					_, err = a.stdout.Write(text)
-				}
-				return err
+				return report.YAML(a.stdout, info)
 			case formatShort:
 				_, err := fmt.Fprintln(a.stdout, info.Version)
 				return err

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,11 +62,7 @@ func (c Confinement) Watch(ctx context.Context) error {
 }
 
 func (c Confinement) findKey() (string, error) {
-	dirs := []string{constants.KubernetesDir}
-	if c.PKIDir != "" {
-		dirs = append(dirs, c.PKIDir)
-	}
-	for _, dir := range dirs {
+	for _, dir := range slices.Compact([]string{constants.KubernetesDir, cmp.Or(c.PKIDir, constants.KubernetesDir)}) {
 		if path, err := c.findKeyBelow(dir); path != "" || err != nil {
 			return path, err
 		}

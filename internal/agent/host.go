@@ -67,12 +67,7 @@ func (h *LocalHost) asNode(use func(kubernetes.Interface) error) error {
 	if h.identity.Pair == nil {
 		return errNoIdentity
 	}
-	client, err := kube.New(h.endpoint, h.identity, h.Surveyor.Now)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	return use(client.API())
+	return kube.Use(h.endpoint, h.identity, h.Surveyor.Now, func(client *kube.Client) error { return use(client.API()) })
 }
 
 // Assess implements Host.

@@ -42,13 +42,14 @@ func (a *Agent) publish(ctx context.Context, clientset kubernetes.Interface, che
 	if previous != nil {
 		was = previous.Condition()
 	}
-	switch {
-	case is.Reason == was.Reason:
+	if is.Reason == was.Reason {
 		return nil
-	case is.Status == corev1.ConditionTrue:
-		return kube.Event{Type: corev1.EventTypeWarning, Reason: is.Reason, Message: is.Message}.Record(ctx, clientset, check.Node, check.ServerTime)
 	}
-	return kube.Event{Type: corev1.EventTypeNormal, Reason: is.Reason, Message: is.Message}.Record(ctx, clientset, check.Node, check.ServerTime)
+	event := kube.Event{Type: corev1.EventTypeNormal, Reason: is.Reason, Message: is.Message}
+	if is.Status == corev1.ConditionTrue {
+		event.Type = corev1.EventTypeWarning
+	}
+	return event.Record(ctx, clientset, check.Node, check.ServerTime)
 }
 
 func (a *Agent) nodeReport(check Check) api.NodeReport {

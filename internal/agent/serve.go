@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 )
 
 // Serve answers /metrics and /healthz from the latest check, until ctx ends. A request never causes a check.
@@ -26,9 +24,10 @@ func (a *Agent) Serve(ctx context.Context, listener net.Listener) error {
 func (a *Agent) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
-	gatherer := metrics.NewGatherer(func() metrics.Reading { return *a.latest.Load() })
-	// A compressor would take more memory than the dozen lines that it shortens.
-	mux.Handle("GET /metrics", promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{DisableCompression: true}))
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		// A compressor would take more memory than the dozen lines that it shortens.
+		promhttp.HandlerFor(a.latest.Load(), promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(w, r)
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if a.latest.Load() == nil {
 			http.Error(w, "the first check has not finished", http.StatusServiceUnavailable)

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"strings"
 	"time"
 )
 
@@ -75,4 +76,8 @@ type ObjectChange struct {
 	Action string `json:"action"` // "create", "update" or "delete"
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
+}
+
+func (c ObjectChange) String() string {
+	return strings.TrimSpace(c.Action + " " + c.Kind + " " + c.Name)
 }

@@ -75,7 +75,7 @@ func (r NodeReport) Condition() corev1.NodeCondition {
 	}
 	if worst := r.clipped().Worst(); worst != nil {
 		condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, string(worst.Code), worst.Message
-	} else if unchecked := r.clipped().unchecked(); unchecked != nil {
+	} else if unchecked := r.clipped().first(Finding.LeavesUnchecked); unchecked != nil {
 		condition.Status, condition.Reason, condition.Message = corev1.ConditionUnknown, string(unchecked.Code), unchecked.Message
 	}
 	return condition
@@ -126,18 +126,11 @@ func PublishedOn(node *corev1.Node) (*Published, error) {
 }
 
 // Worst returns the first finding that needs action, or nil.
-func (r NodeReport) Worst() *ReportedFinding {
-	for _, found := range r.Findings {
-		if found.Severity != Info {
-			return &found
-		}
-	}
-	return nil
-}
+func (r NodeReport) Worst() *ReportedFinding { return r.first(Finding.NeedsAction) }
 
-func (r NodeReport) unchecked() *ReportedFinding {
+func (r NodeReport) first(matches func(Finding) bool) *ReportedFinding {
 	for _, found := range r.Findings {
-		if (Finding{Code: found.Code}).LeavesUnchecked() {
+		if matches(Finding{Code: found.Code, Severity: found.Severity}) {
 			return &found
 		}
 	}

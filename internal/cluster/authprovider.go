@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -46,9 +47,7 @@ func UseAuthProvider(config *rest.Config, user, file string) error {
 	}
 	config.AuthProvider, config.AuthConfigPersister = nil, nil
 	config.Wrap(func(inner http.RoundTripper) http.RoundTripper {
-		transport := signIn
-		transport.inner = inner
-		return transport
+		return kube.Around{Next: inner, Do: func(request *http.Request) (*http.Response, error) { return signIn.send(request, inner) }}
 	})
 	return nil
 }
@@ -77,11 +76,10 @@ func checkSavable(path string) error {
 // That keeps the provider's errors apart from the API server's.
 type providerTransport struct {
 	provider  rest.AuthProvider
-	inner     http.RoundTripper
 	who, next string // for errors
 }
 
-func (t providerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t providerTransport) send(request *http.Request, inner http.RoundTripper) (*http.Response, error) {
 	var signed requestCatcher
 	done := make(chan error, 1)
 	go func() {
@@ -95,12 +93,9 @@ func (t providerTransport) RoundTrip(request *http.Request) (*http.Response, err
 		if err != nil {
 			return nil, remedy.Final(fmt.Errorf("no token from %s: %s", t.who, withoutIssuersText(err)), t.next)
 		}
-		return t.inner.RoundTrip(signed.request)
+		return inner.RoundTrip(signed.request)
 	}
 }
-
-// WrappedRoundTripper lets client-go reach the connections below this wrapper.
-func (t providerTransport) WrappedRoundTripper() http.RoundTripper { return t.inner }
 
 // requestCatcher keeps a request instead of sending it.
 type requestCatcher struct{ request *http.Request }

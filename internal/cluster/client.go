@@ -4,7 +4,6 @@ package cluster
 
 import (
 	"cmp"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"strings"
@@ -62,8 +61,11 @@ func NewClient(config *rest.Config, clock func() time.Time) (*Client, error) {
 
 const checkAccess = "check that kubectl works with the same flags:  kubectl get nodes"
 
-// Failed explains a request that got no usable answer.
+// Failed explains a request that got no usable answer. It keeps nil.
 func (c *Client) Failed(action string, err error) error {
+	if err == nil {
+		return nil
+	}
 	next := checkAccess
 	switch tooLarge, isTooLarge := errors.AsType[*kube.ReplyTooLargeError](err); {
 	case isTooLarge:
@@ -85,11 +87,8 @@ func (c *Client) Failed(action string, err error) error {
 
 // servingCertificateExpired leaves out a certificate that is not valid yet, and an expired CA. Renewal cures neither.
 func (c *Client) servingCertificateExpired(err error) bool {
-	invalid, ok := errors.AsType[x509.CertificateInvalidError](err)
-	if !ok || invalid.Reason != x509.Expired {
-		return false
-	}
-	return !invalid.Cert.IsCA && c.Clock.Now().After(invalid.Cert.NotAfter)
+	outdated := kube.OutdatedCertificate(err)
+	return outdated != nil && !outdated.IsCA && c.Clock.Now().After(outdated.NotAfter)
 }
 
 // UseSuperAdmin is the next step when IsAdminForbidden. That kubeconfig is in system:masters, which needs no binding.

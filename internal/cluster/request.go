@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	certutil "k8s.io/client-go/util/cert"
+
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -98,28 +100,19 @@ func (s *RequestSeries) Expiry() time.Time {
 	if s == nil {
 		return time.Time{}
 	}
-	certificate, err := x509.ParseCertificate(firstBlock(s.certificate))
+	chain, err := certutil.ParseCertsPEM(s.certificate)
 	if err != nil {
 		return time.Time{}
 	}
-	return certificate.NotAfter
+	return chain[0].NotAfter
 }
 
 // requestedNode returns the node that a PEM request names, or "".
 func requestedNode(requestPEM []byte) string {
-	parsed, err := x509.ParseCertificateRequest(firstBlock(requestPEM))
-	if err != nil {
-		return ""
-	}
-	if node, ok := strings.CutPrefix(parsed.Subject.CommonName, constants.NodesUserPrefix); ok {
-		return node
+	if block, _ := pem.Decode(requestPEM); block != nil {
+		if parsed, err := x509.ParseCertificateRequest(block.Bytes); err == nil && strings.HasPrefix(parsed.Subject.CommonName, constants.NodesUserPrefix) {
+			return parsed.Subject.CommonName[len(constants.NodesUserPrefix):]
+		}
 	}
 	return ""
-}
-
-func firstBlock(data []byte) []byte {
-	if block, _ := pem.Decode(data); block != nil {
-		return block.Bytes
-	}
-	return nil
 }

@@ -107,6 +107,22 @@ func New(endpoint Endpoint, identity Identity, now func() time.Time) (*Client, e
 	return client, nil
 }
 
+// Ask makes a client for one question, and closes it afterwards.
+func Ask[T any](endpoint Endpoint, identity Identity, now func() time.Time, question func(*Client) (T, error)) (answer T, err error) {
+	client, err := New(endpoint, identity, now)
+	if err != nil {
+		return answer, err
+	}
+	defer client.Close()
+	return question(client)
+}
+
+// Use is Ask for work that has no answer.
+func Use(endpoint Endpoint, identity Identity, now func() time.Time, work func(*Client) error) error {
+	_, err := Ask(endpoint, identity, now, func(client *Client) (bool, error) { return true, work(client) })
+	return err
+}
+
 // connect builds its own transport, since client-go's takes no clock and is cached for ever.
 func (c *Client) connect(config *rest.Config) error {
 	if err := CheckAddress(config.Host); err != nil {
@@ -153,8 +169,24 @@ func (c *Client) connect(config *rest.Config) error {
 // API gives the typed client, for questions that this package does not ask.
 func (c *Client) API() kubernetes.Interface { return c.api }
 
-// Close drops the client's connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+// Close drops the client's connections. The client may be nil.
+func (c *Client) Close() {
+	if c != nil {
+		c.transport.CloseIdleConnections()
+	}
+}
 
 // Skew is how far the server's clock was ahead of ours at its latest reply.
 func (c *Client) Skew() time.Duration { return c.clock.Skew() }
+
+// Around is a transport that does something before or after Next.
+type Around struct {
+	Next http.RoundTripper
+	Do   func(*http.Request) (*http.Response, error)
+}
+
+// RoundTrip implements http.RoundTripper.
+func (a Around) RoundTrip(request *http.Request) (*http.Response, error) { return a.Do(request) }
+
+// WrappedRoundTripper lets client-go reach the connections below this wrapper, to close the idle ones.
+func (a Around) WrappedRoundTripper() http.RoundTripper { return a.Next }

@@ -24,27 +24,19 @@ func (c *ServerClock) Skew() time.Duration { return time.Duration(c.skew.Load())
 func (c *ServerClock) Now() time.Time { return c.Local().Add(c.Skew()) }
 
 // Wrap returns a transport whose replies set the clock.
-func (c *ServerClock) Wrap(next http.RoundTripper) http.RoundTripper { return dateReader{next, c} }
-
-type dateReader struct {
-	next  http.RoundTripper
-	clock *ServerClock
-}
-
-func (r dateReader) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := r.next.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		skew := date.Sub(r.clock.Local()).Round(time.Second)
-		if skew.Abs() < clockResolution {
-			skew = 0
+func (c *ServerClock) Wrap(next http.RoundTripper) http.RoundTripper {
+	return Around{next, func(request *http.Request) (*http.Response, error) {
+		response, err := next.RoundTrip(request)
+		if err != nil {
+			return nil, err
 		}
-		r.clock.skew.Store(int64(skew))
-	}
-	return response, nil
+		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+			skew := date.Sub(c.Local()).Round(time.Second)
+			if skew.Abs() < clockResolution {
+				skew = 0
+			}
+			c.skew.Store(int64(skew))
+		}
+		return response, nil
+	}}
 }
-
-// WrappedRoundTripper lets client-go reach the connections below this wrapper.
-func (r dateReader) WrappedRoundTripper() http.RoundTripper { return r.next }

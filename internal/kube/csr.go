@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,16 +56,9 @@ func (c CSR) ForKubeletClient() bool {
 func (c CSR) ForKubeletServing() bool { return c.SignerName == certificatesv1.KubeletServingSignerName }
 
 // SubmitCSR asks for a kubelet client certificate. A request of that name that exists already stands.
-func (c *Client) SubmitCSR(ctx context.Context, name string, requestPEM []byte) error {
-	return c.createCSR(ctx, name, requestPEM, metav1.CreateOptions{})
-}
-
-// RehearseCSR has the API server authorize and admit such a request, without storing it.
-func (c *Client) RehearseCSR(ctx context.Context, name string, requestPEM []byte) error {
-	return c.createCSR(ctx, name, requestPEM, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-}
-
-func (c *Client) createCSR(ctx context.Context, name string, requestPEM []byte, options metav1.CreateOptions) error {
+// With metav1.DryRunAll, the API server authorizes and admits the request, but does not store it.
+func (c *Client) SubmitCSR(ctx context.Context, name string, requestPEM []byte, dryRun ...string) error {
+	options := metav1.CreateOptions{DryRun: dryRun}
 	object := &certificatesv1.CertificateSigningRequest{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
@@ -109,10 +103,7 @@ func (c *Client) UnsignedCSRs(ctx context.Context, user string) ([]CSR, error) {
 			unsigned = append(unsigned, csr)
 		}
 	})
-	if err != nil {
-		return nil, err
-	}
-	return unsigned, nil
+	return unsigned, err
 }
 
 // EachCSR is Each for the cluster's requests.
@@ -166,4 +157,36 @@ func stateOf(status certificatesv1.CertificateSigningRequestStatus) (state CSRSt
 		return CSRIssued, ""
 	}
 	return state, ""
+}
+
+// toV1beta1 converts the fields that SubmitCSR sets.
+func toV1beta1(csr *certificatesv1.CertificateSigningRequest) *certificatesv1beta1.CertificateSigningRequest {
+	old := &certificatesv1beta1.CertificateSigningRequest{ObjectMeta: csr.ObjectMeta}
+	old.Spec.Request, old.Spec.SignerName = csr.Spec.Request, &csr.Spec.SignerName
+	for _, usage := range csr.Spec.Usages {
+		old.Spec.Usages = append(old.Spec.Usages, certificatesv1beta1.KeyUsage(usage))
+	}
+	return old
+}
+
+// fromV1beta1 converts the fields that newCSR reads.
+func fromV1beta1(old *certificatesv1beta1.CertificateSigningRequest) *certificatesv1.CertificateSigningRequest {
+	csr := &certificatesv1.CertificateSigningRequest{ObjectMeta: old.ObjectMeta}
+	csr.Spec.Request, csr.Spec.Username, csr.Status.Certificate = old.Spec.Request, old.Spec.Username, old.Status.Certificate
+	// Before 1.18 a request names no signer, and only its usages say what it is for.
+	switch {
+	case old.Spec.SignerName != nil:
+		csr.Spec.SignerName = *old.Spec.SignerName
+	case slices.Contains(old.Spec.Usages, certificatesv1beta1.UsageServerAuth):
+		csr.Spec.SignerName = certificatesv1.KubeletServingSignerName
+	case slices.Contains(old.Spec.Usages, certificatesv1beta1.UsageClientAuth):
+		csr.Spec.SignerName = certificatesv1.KubeAPIServerClientKubeletSignerName
+	}
+	for _, condition := range old.Status.Conditions {
+		csr.Status.Conditions = append(csr.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
+			Type: certificatesv1.RequestConditionType(condition.Type), Status: condition.Status,
+			Reason: condition.Reason, Message: condition.Message,
+		})
+	}
+	return csr
 }

@@ -80,12 +80,9 @@ func (c *Client) Node(ctx context.Context, name string) (NodeRecord, error) {
 		return NodeRecord{}, err
 	}
 	record := NodeRecord{Exists: Yes, BootID: node.Status.NodeInfo.BootID, UID: node.UID, Enrolment: api.EnrolmentIn(node.Annotations), Trust: api.TrustReportIn(node.Annotations)}
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			record.ReportedAt = condition.LastHeartbeatTime.Time
-			if condition.Status == corev1.ConditionFalse {
-				record.NotReady = api.Clip(cmp.Or(condition.Message, condition.Reason, "it gives no reason"))
-			}
+	if ready := api.ConditionOf(&node, corev1.NodeReady); ready != nil {
+		if record.ReportedAt = ready.LastHeartbeatTime.Time; ready.Status == corev1.ConditionFalse {
+			record.NotReady = api.Clip(cmp.Or(ready.Message, ready.Reason, "it gives no reason"))
 		}
 	}
 	return record, nil

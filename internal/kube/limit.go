@@ -23,29 +23,21 @@ func (e *ReplyTooLargeError) Error() string {
 // LimitReplies refuses a reply of more than limit bytes, which client-go would read into memory whole.
 // It wraps the transport that undoes gzip, so what counts is the size after decompression.
 func LimitReplies(limit int64) transport.WrapperFunc {
-	return func(next http.RoundTripper) http.RoundTripper { return replyLimiter{next, limit} }
-}
-
-type replyLimiter struct {
-	next  http.RoundTripper
-	limit int64
-}
-
-func (l replyLimiter) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := l.next.RoundTrip(request)
-	if err != nil {
-		return nil, err
+	return func(next http.RoundTripper) http.RoundTripper {
+		return Around{next, func(request *http.Request) (*http.Response, error) {
+			response, err := next.RoundTrip(request)
+			if err != nil {
+				return nil, err
+			}
+			if response.ContentLength > limit {
+				response.Body.Close()
+				return nil, &ReplyTooLargeError{limit}
+			}
+			response.Body = limitedBody{http.MaxBytesReader(nil, response.Body, limit)}
+			return response, nil
+		}}
 	}
-	if response.ContentLength > l.limit {
-		response.Body.Close()
-		return nil, &ReplyTooLargeError{l.limit}
-	}
-	response.Body = limitedBody{http.MaxBytesReader(nil, response.Body, l.limit)}
-	return response, nil
 }
-
-// WrappedRoundTripper lets client-go reach the connections below this wrapper.
-func (l replyLimiter) WrappedRoundTripper() http.RoundTripper { return l.next }
 
 // limitedBody rewords the error of http.MaxBytesReader, which speaks of a request.
 type limitedBody struct{ io.ReadCloser }

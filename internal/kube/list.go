@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 
+	"k8s.io/apimachinery/pkg/fields"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
@@ -56,6 +58,14 @@ func Each[Item runtime.Object, List Page](ctx context.Context, list func(context
 func Labelled[List Page](list func(context.Context, metav1.ListOptions) (List, error), selector string) func(context.Context, metav1.ListOptions) (List, error) {
 	return func(ctx context.Context, options metav1.ListOptions) (List, error) {
 		options.LabelSelector = selector
+		return list(ctx, options)
+	}
+}
+
+// Named narrows a list to the objects of one name, in whatever namespace.
+func Named[List Page](list func(context.Context, metav1.ListOptions) (List, error), name string) func(context.Context, metav1.ListOptions) (List, error) {
+	return func(ctx context.Context, options metav1.ListOptions) (List, error) {
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
 		return list(ctx, options)
 	}
 }

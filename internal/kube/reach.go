@@ -5,8 +5,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"io"
+	"net"
 	"net/http"
 	"net/url"
+	"syscall"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -58,7 +61,7 @@ func (c *Client) Explain(ctx context.Context, err error) Contact {
 	if requestErr, ok := errors.AsType[*url.Error](err); ok {
 		err = requestErr.Err
 	}
-	if outdatedCertificate(err) != nil {
+	if OutdatedCertificate(err) != nil {
 		return c.explainDates(ctx, err)
 	}
 	if refusal, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
@@ -76,7 +79,7 @@ func (c *Client) Explain(ctx context.Context, err error) Contact {
 // explainDates tells an expired server from a wrong clock on this node. It asks the server for the
 // time, anonymously, verifying chain and name as of a moment at which the certificate was in date.
 func (c *Client) explainDates(ctx context.Context, refusal error) Contact {
-	outdated := outdatedCertificate(refusal)
+	outdated := OutdatedCertificate(refusal)
 	for _, moment := range []time.Time{outdated.NotAfter, outdated.NotBefore, outdated.NotBefore.Add(time.Hour)} {
 		pinned, err := New(c.endpoint, Identity{}, func() time.Time { return moment })
 		if err != nil {
@@ -84,7 +87,7 @@ func (c *Client) explainDates(ctx context.Context, refusal error) Contact {
 		}
 		err = pinned.Ping(ctx)
 		pinned.Close()
-		if outdatedCertificate(err) != nil {
+		if OutdatedCertificate(err) != nil {
 			continue // another certificate of the chain was not in date then
 		}
 		if err != nil {
@@ -99,9 +102,22 @@ func (c *Client) explainDates(ctx context.Context, refusal error) Contact {
 	return Contact{State: Expired, Err: refusal}
 }
 
-func outdatedCertificate(err error) *x509.Certificate {
+// OutdatedCertificate returns the certificate whose dates made a handshake fail, or nil.
+func OutdatedCertificate(err error) *x509.Certificate {
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
 		return invalid.Cert
 	}
 	return nil
+}
+
+// IsDown reports whether a request's error shows that no API server can be used at that address: nothing
+// accepts the connection, a load balancer with no backend closes it, or a certificate is refused.
+// A server that answers late, or with an error, is not down.
+func IsDown(err error) bool {
+	if failed, ok := errors.AsType[*net.OpError](err); ok && (failed.Op == "dial" || failed.Op == "remote error") {
+		return true
+	}
+	_, unknownHost := errors.AsType[*net.DNSError](err)
+	_, refused := errors.AsType[*tls.CertificateVerificationError](err)
+	return unknownHost || refused || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)
 }

@@ -23,13 +23,6 @@ const (
 	No
 )
 
-func answer(yes bool) Answer {
-	if yes {
-		return Yes
-	}
-	return No
-}
-
 // errCertificateDropped means that whatever answers at the address has not seen our client certificate.
 var errCertificateDropped = errors.New("the client certificate does not reach the API server")
 
@@ -68,7 +61,10 @@ func (c *Client) takenFor(name, want string) (Answer, error) {
 	if c.hasCertificate && (anonymous || want != "" && name != want) {
 		return Unknown, fmt.Errorf("%w, which takes this node for %q", errCertificateDropped, name)
 	}
-	return answer(!anonymous && (want == "" || name == want)), nil
+	if anonymous || want != "" && name != want {
+		return No, nil
+	}
+	return Yes, nil
 }
 
 // CanRenew asks whether the controller manager would approve this node's CSR for its own identity.

@@ -16,26 +16,21 @@ func WithTrace(ctx context.Context, say func(text string)) context.Context {
 }
 
 // TraceRequests wraps a transport so that it follows WithTrace.
-func TraceRequests(next http.RoundTripper) http.RoundTripper { return tracer{next} }
-
-type tracer struct{ next http.RoundTripper }
-
-func (t tracer) RoundTrip(request *http.Request) (*http.Response, error) {
-	say, ok := request.Context().Value(traceKey{}).(func(string))
-	if !ok {
-		return t.next.RoundTrip(request)
-	}
-	started := time.Now()
-	response, err := t.next.RoundTrip(request)
-	address, took := *request.URL, time.Since(started).Round(time.Millisecond)
-	address.User = nil
-	if err != nil {
-		say(fmt.Sprintf("%s %s: %v (%s)", request.Method, &address, err, took))
-	} else {
-		say(fmt.Sprintf("%s %s: %d %s (%s)", request.Method, &address, response.StatusCode, http.StatusText(response.StatusCode), took))
-	}
-	return response, err
+func TraceRequests(next http.RoundTripper) http.RoundTripper {
+	return Around{next, func(request *http.Request) (*http.Response, error) {
+		say, ok := request.Context().Value(traceKey{}).(func(string))
+		if !ok {
+			return next.RoundTrip(request)
+		}
+		started := time.Now()
+		response, err := next.RoundTrip(request)
+		address, took := *request.URL, time.Since(started).Round(time.Millisecond)
+		address.User = nil
+		if err != nil {
+			say(fmt.Sprintf("%s %s: %v (%s)", request.Method, &address, err, took))
+		} else {
+			say(fmt.Sprintf("%s %s: %d %s (%s)", request.Method, &address, response.StatusCode, http.StatusText(response.StatusCode), took))
+		}
+		return response, err
+	}}
 }
-
-// WrappedRoundTripper lets client-go reach the transport, to close its idle connections.
-func (t tracer) WrappedRoundTripper() http.RoundTripper { return t.next }

@@ -89,11 +89,7 @@ func (c CA) Issue(_ context.Context, request Request) ([]byte, error) {
 
 // NewPair makes a key, and certifies it as a client.
 func (c CA) NewPair(subject pkix.Name) (*Pair, error) {
-	keyPEM, err := NewKey()
-	if err != nil {
-		return nil, err
-	}
-	request, err := NewRequest(subject, keyPEM)
+	request, err := GenerateRequest(subject)
 	if err != nil {
 		return nil, err
 	}
@@ -101,36 +97,28 @@ func (c CA) NewPair(subject pkix.Name) (*Pair, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(certPEM, keyPEM)
+	return Parse(certPEM, request.KeyPEM)
 }
 
 // Validity returns the dates of a certificate signed now. It expires with the CA at the latest.
 func (c CA) Validity() (notBefore, notAfter time.Time, err error) {
-	if c.Pair.ExpiredAt(c.Now) {
-		return notBefore, notAfter, fmt.Errorf("the CA expired on %s", c.Pair.NotAfter().UTC().Format(time.DateOnly))
-	}
 	lifetime := c.Lifetime
 	if lifetime <= 0 || lifetime > MaxLifetime {
 		lifetime = MaxLifetime
 	}
-	notBefore = c.Now.Add(-Backdate)
-	notAfter = notBefore.Add(lifetime)
-	if lifetime < ShortLifetime {
-		notAfter = c.Now.Add(lifetime)
+	if lifetime >= ShortLifetime {
+		lifetime -= Backdate
 	}
-	if notAfter.After(c.Pair.NotAfter()) {
-		notAfter = c.Pair.NotAfter()
-	}
-	return notBefore, notAfter, nil
+	_, notAfter, err = c.ValidityAsKubeadm(lifetime)
+	return c.Now.Add(-Backdate), notAfter, err
 }
 
 // ValidityAsKubeadm is Validity by the rule of "kubeadm certs renew", for a period of any length.
 func (c CA) ValidityAsKubeadm(period time.Duration) (notBefore, notAfter time.Time, err error) {
-	_, _, err = c.Validity()
-	if notAfter = c.Now.Add(period); notAfter.After(c.Pair.NotAfter()) {
-		notAfter = c.Pair.NotAfter()
+	if c.Pair.ExpiredAt(c.Now) {
+		err = fmt.Errorf("the CA expired on %s", c.Pair.NotAfter().UTC().Format(time.DateOnly))
 	}
-	return c.Now.Add(-constants.CertificateBackdate), notAfter, err
+	return c.Now.Add(-constants.CertificateBackdate), Earliest(c.Now.Add(period), c.Pair.NotAfter()), err
 }
 
 // Bundle returns a certificate that this CA has just signed as PEM, with the intermediates that lead

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/util/keyutil"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -52,7 +54,7 @@ func TestAnIntermediateInABundleSignsWithItsChain(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	key, keyErr := NewKey()
+	key, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
 	request, requestErr := NewRequest(NodeSubject("w1"), key)
 	cert, issueErr := CA{Pair: ca, Now: time.Now()}.Issue(t.Context(), request)
 	pair, err := Parse(cert, key)

@@ -62,3 +62,13 @@ func (l Life) Urgent(now time.Time) bool { return !now.Before(l.UrgentAt()) }
 
 // UrgentAt returns when the last tenth of the life begins.
 func (l Life) UrgentAt() time.Time { return l.At(urgentShare) }
+
+// Earliest returns the first of the times that are known, or zero if none is.
+func Earliest(times ...time.Time) (earliest time.Time) {
+	for _, t := range times {
+		if !t.IsZero() && (earliest.IsZero() || t.Before(earliest)) {
+			earliest = t
+		}
+	}
+	return earliest
+}

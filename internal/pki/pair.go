@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/hex"
 	"encoding/pem"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 )
 
 // ErrUnknownKeyType means that a whole certificate has a kind of key that is newer than this program. That is no damage.
@@ -141,4 +143,19 @@ func pool(certs []*x509.Certificate) *x509.CertPool {
 // String names the subject, so that a pair that strays into a log shows no key.
 func (p *Pair) String() string {
 	return fmt.Sprintf("%q in %q", p.Leaf().Subject.CommonName, p.Leaf().Subject.Organization)
+}
+
+// NodeSubject returns the subject of a node's client certificate.
+func NodeSubject(nodeName string) pkix.Name {
+	return pkix.Name{CommonName: constants.NodesUserPrefix + nodeName, Organization: []string{constants.NodesGroup}}
+}
+
+// NodeName returns the node that the pair stands for, or "" if it is no node's.
+func (p *Pair) NodeName() string {
+	subject := p.Leaf().Subject
+	name, ok := strings.CutPrefix(subject.CommonName, constants.NodesUserPrefix)
+	if !ok || !slices.Contains(subject.Organization, constants.NodesGroup) {
+		return ""
+	}
+	return name
 }

@@ -18,9 +18,15 @@ func Blocks(text []byte) []*pem.Block {
 		}
 		tidy.WriteString(line + "\n")
 	}
-	var blocks []*pem.Block
-	for block, rest := pem.Decode([]byte(tidy.String())); block != nil; block, rest = pem.Decode(rest) {
+	blocks, _ := SplitPEM([]byte(tidy.String()))
+	return blocks
+}
+
+// SplitPEM returns the whole blocks as Kubernetes would read them, and the text after the last.
+func SplitPEM(data []byte) (blocks []*pem.Block, rest []byte) {
+	block, rest := pem.Decode(data)
+	for ; block != nil; block, rest = pem.Decode(rest) {
 		blocks = append(blocks, block)
 	}
-	return blocks
+	return blocks, rest
 }

@@ -17,10 +17,17 @@ import (
 type Request struct {
 	Subject pkix.Name
 	Key     crypto.Signer
+	KeyPEM  []byte
 }
 
-// NewKey returns a fresh P-256 key as PEM, the kind that the kubelet makes for itself.
-func NewKey() ([]byte, error) { return keyutil.MakeEllipticPrivateKeyPEM() }
+// GenerateRequest makes a P-256 key, which is the kind that the kubelet makes for itself.
+func GenerateRequest(subject pkix.Name) (Request, error) {
+	keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return Request{}, err
+	}
+	return NewRequest(subject, keyPEM)
+}
 
 // NewRequest pairs a subject with a key in PEM.
 func NewRequest(subject pkix.Name, keyPEM []byte) (Request, error) {
@@ -29,7 +36,7 @@ func NewRequest(subject pkix.Name, keyPEM []byte) (Request, error) {
 	if !ok {
 		return Request{}, errors.New("the private key is damaged")
 	}
-	return Request{Subject: subject, Key: key}, nil
+	return Request{subject, key, keyPEM}, nil
 }
 
 // PEM returns the request as a certificate signing request.

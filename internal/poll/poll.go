@@ -1,3 +1,4 @@
+// Package poll waits for things within a share of a run's time.
 package poll
 
 import (
@@ -24,4 +25,25 @@ func Until(ctx context.Context, check func() (done bool, err error)) error {
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+// Within returns a context that ends after limit, or once the given share of ctx's remaining time is used.
+func Within(ctx context.Context, limit time.Duration, share float64) (context.Context, context.CancelFunc) {
+	if deadline, bounded := ctx.Deadline(); bounded {
+		limit = min(limit, time.Duration(float64(time.Until(deadline))*share))
+	}
+	return context.WithTimeout(ctx, limit)
+}
+
+// Progress returns a function for a loop to call on each round. It says what is being waited for after five
+// seconds and then every fifteen, so that a long wait does not look like a hang.
+func Progress(say func(string)) func(what string, lacking error) {
+	const first, interval = 5 * time.Second, 15 * time.Second
+	next := time.Now().Add(first)
+	return func(what string, lacking error) {
+		if lacking != nil && time.Now().After(next) {
+			next = time.Now().Add(interval)
+			say("Still waiting for " + what + ": " + lacking.Error())
+		}
+	}
 }

@@ -63,7 +63,7 @@ func Ensure(ctx context.Context, order Order) (Result, error) {
 		if err := order.checkOwner(present, ca); err != nil {
 			return nil, err
 		}
-		if result.Pair, err = issue(ctx, signer, order.Subject); err != nil {
+		if result.Pair, err = signer.NewPair(order.Subject); err != nil {
 			return nil, err
 		}
 		result.Warning = warning(result.Pair, signer)
@@ -83,20 +83,4 @@ func (o Order) check() error {
 			fmt.Sprintf("give at most %dd", maxRenewBefore/(24*time.Hour)))
 	}
 	return nil
-}
-
-func issue(ctx context.Context, source pki.CA, subject pkix.Name) (*pki.Pair, error) {
-	key, err := pki.NewKey()
-	if err != nil {
-		return nil, err
-	}
-	request, err := pki.NewRequest(subject, key)
-	if err != nil {
-		return nil, err
-	}
-	certificate, err := source.Issue(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return pki.Parse(certificate, key)
 }

@@ -1,13 +1,16 @@
 package exchange
 
 import (
+	"bytes"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"slices"
 
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // TidyCertificate returns what a CA sent back as clean PEM, with the client's certificate first.
@@ -25,4 +28,30 @@ func TidyCertificate(data []byte) []byte {
 		}
 	}
 	return slices.Concat(own, others)
+}
+
+// signedData is the encoded OID 1.2.840.113549.1.7.2, with which a PKCS#7 bundle of certificates begins.
+var signedData = []byte{0x06, 0x09, 0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 0x01, 0x07, 0x02}
+
+// RefusePKCS7 returns an error that says how to convert data if it is a PKCS#7 bundle, and otherwise nil.
+// The error calls the input name, and its command reads from file.
+func RefusePKCS7(data []byte, name, file string) error {
+	var inform string
+	switch {
+	case isPKCS7(data):
+		inform = " -inform DER"
+	// The label says nothing: Windows calls such a block CERTIFICATE.
+	case !slices.ContainsFunc(pki.Blocks(data), func(block *pem.Block) bool { return isPKCS7(block.Bytes) }):
+		return nil
+	}
+	return remedy.With(fmt.Errorf("%s is a PKCS#7 bundle, not a certificate in PEM or DER", name),
+		fmt.Sprintf("convert it, and give the new file instead:  openssl pkcs7 -print_certs%s -in %s -out %s", inform, remedy.Quote(file), remedy.Quote(file+".pem")))
+}
+
+// isPKCS7 looks for the OID right after the header of the outer sequence. encoding/asn1 would
+// refuse the indefinite lengths that some CAs write.
+func isPKCS7(der []byte) bool {
+	const sequence, longestHeader = 0x30, 6
+	at := bytes.Index(der, signedData)
+	return at > 0 && at <= longestHeader && der[0] == sequence
 }

@@ -5,60 +5,48 @@ package exchange
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // Request returns a CSR for the node, as PEM. Every request is for the same key until a certificate
 // for it is installed, so it does not matter which of them is signed.
 func Request(ctx context.Context, folder journal.Folder, facts *diagnosis.Facts) ([]byte, error) {
-	if facts.ManagedBy != "" {
-		return nil, remedy.With(fmt.Errorf("the kubelet's credential is not kubeadm's to manage: %s", facts.ManagedBy),
-			"renew it with the tool that set this kubelet up")
+	if facts.Node == nil {
+		return nil, facts.NotAMember()
 	}
 	if err := facts.UnconfirmedRename(); err != nil {
 		return nil, err
 	}
-	key, err := pendingKey(ctx, folder, facts)
+	request, err := pendingRequest(ctx, folder, facts)
 	if err != nil {
 		return nil, journal.WriteFailed(err)
-	}
-	request, err := pki.NewRequest(pki.NodeSubject(facts.Name), key)
-	if err != nil {
-		return nil, err
 	}
 	return request.PEM()
 }
 
-// pendingKey returns the key that awaits a certificate, once it is safely on disk.
-func pendingKey(ctx context.Context, folder journal.Folder, facts *diagnosis.Facts) ([]byte, error) {
+// pendingRequest returns the request for the key that awaits a certificate, once that key is safely on disk.
+func pendingRequest(ctx context.Context, folder journal.Folder, facts *diagnosis.Facts) (request pki.Request, err error) {
 	unlock, err := folder.Lock(ctx, true)
 	if err != nil {
-		return nil, err
+		return request, err
 	}
 	defer unlock()
 	pending, err := folder.Pending(journal.Exchange)
-	if err != nil || reusable(pending, facts) {
-		return pending.Key, err
-	}
-	key, err := pki.NewKey()
 	if err != nil {
-		return nil, err
+		return request, err
 	}
-	return key, folder.SavePending(journal.Exchange, journal.Pending{NodeName: facts.Name, Key: key})
-}
-
-// reusable turns down a key that came with a cloned disk, or that a killed run installed and left in the slot.
-func reusable(pending journal.Pending, facts *diagnosis.Facts) bool {
-	_, err := pki.NewRequest(pki.NodeSubject(facts.Name), pending.Key)
-	installed := slices.ContainsFunc(facts.Node.Credentials(), func(found *ondisk.Credential) bool {
-		return bytes.Equal(found.Pair.KeyPEM(), pending.Key)
-	})
-	return err == nil && pending.NodeName == facts.Name && !installed
+	// A key is not used again if it came with a cloned disk, or if a killed run has installed it and left it in the slot.
+	installed := slices.ContainsFunc(facts.Node.Credentials(), func(found *ondisk.Credential) bool { return bytes.Equal(found.Pair.KeyPEM(), pending.Key) })
+	if request, err = pki.NewRequest(pki.NodeSubject(facts.Name), pending.Key); err == nil && pending.NodeName == facts.Name && !installed {
+		return request, nil
+	}
+	if request, err = pki.GenerateRequest(pki.NodeSubject(facts.Name)); err != nil {
+		return request, err
+	}
+	return request, folder.SavePending(journal.Exchange, journal.Pending{NodeName: facts.Name, Key: request.KeyPEM})
 }

@@ -56,7 +56,7 @@ func (n Node) kubeletCAs(inventory controlplane.Inventory) (bundles []pki.Examin
 		kubeconfig := ondisk.ReadKubeconfig(n.Root, path)
 		bundles = append(bundles, pki.Copy(kubeconfigRow, path, kubeconfig.EmbeddedCAs()))
 	}
-	if path := n.Kubelet.ClientCAFile; path != "" && (path != inventory.ClusterCA().Path || inventory.ClusterCA().Missing()) {
+	if path := n.Kubelet.ClientCAFile; path != "" && (path != inventory.CA(pki.ClusterCA).Path || inventory.CA(pki.ClusterCA).Missing()) {
 		bundles = append(bundles, pki.Examine(n.Root, ondisk.ClientCAName, path, ""))
 	}
 	return bundles

@@ -59,7 +59,7 @@ func Read(n Node) (Table, error) {
 		Certificates: []Row{},
 	}
 	worker, externalEtcd := n.layout(inventory)
-	etcdHost := n.Root.Exists(filepath.Join(n.PKIDir, constants.EtcdServerCertName)) && inventory.ClusterCA().Missing() && !ondisk.IsControlPlane(n.Root, n.Kubelet, n.PKIDir)
+	etcdHost := n.Root.Exists(filepath.Join(n.PKIDir, constants.EtcdServerCertName)) && inventory.CA(pki.ClusterCA).Missing() && !ondisk.IsControlPlane(n.Root, n.Kubelet, n.PKIDir)
 	listed := func(found controlplane.Certificate) bool {
 		expected := !worker && (!externalEtcd || !found.OfEtcd()) && (!etcdHost || strings.HasPrefix(found.Name, constants.Etcd))
 		return expected || !found.Missing()
@@ -108,21 +108,15 @@ func (n Node) otherCARows(inventory controlplane.Inventory) (rows []Row) {
 }
 
 // Flaws returns why each certificate cannot work, where its row does not show that.
-func (t Table) Flaws() (messages []string) {
-	for _, row := range slices.Concat(t.Certificates, t.CertificateAuthorities) {
-		if row.Flaw != "" {
-			messages = append(messages, row.Flaw)
-		}
-	}
-	return messages
-}
+func (t Table) Flaws() []string { return t.messages(func(row Row) string { return row.Flaw }) }
 
 // Errors returns what is wrong with each unreadable row.
-func (t Table) Errors() []string {
-	var messages []string
+func (t Table) Errors() []string { return t.messages(func(row Row) string { return row.Error }) }
+
+func (t Table) messages(of func(Row) string) (messages []string) {
 	for _, row := range slices.Concat(t.Certificates, t.CertificateAuthorities) {
-		if row.Error != "" && !slices.Contains(messages, row.Error) {
-			messages = append(messages, row.Error)
+		if text := of(row); text != "" && !slices.Contains(messages, text) {
+			messages = append(messages, text)
 		}
 	}
 	return messages

@@ -55,10 +55,7 @@ func allowed(ctx context.Context, c *cluster.Client, g grant) (bool, error) {
 			User: g.user, Groups: []string{g.group, "system:authenticated"}, ResourceAttributes: &g.action,
 		},
 	}, metav1.CreateOptions{})
-	if err != nil {
-		return false, err
-	}
-	return review.Status.Allowed, nil
+	return err == nil && review.Status.Allowed, err
 }
 
 // Access is what the authorizer refuses. The zero value also stands for not having been able to ask.

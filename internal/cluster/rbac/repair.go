@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -35,14 +37,16 @@ func Repair(ctx context.Context, c *cluster.Client, options RepairOptions) (api.
 	}
 	// The server checks every step before the first is made, so that a refusal leaves nothing half done.
 	for _, step := range steps {
-		if err := step.check(ctx); err != nil {
-			return result, refused(c, step.ObjectChange, err)
+		if !step.afterRole {
+			if err := step.write(ctx, []string{metav1.DryRunAll}); err != nil {
+				return result, c.Failed(step.String(), err)
+			}
 		}
 	}
 	for _, step := range steps {
 		if !options.DryRun {
 			if err := step.write(ctx, nil); err != nil {
-				return result, refused(c, step.ObjectChange, err)
+				return result, c.Failed(step.String(), err)
 			}
 			result.Changed = true
 		}
@@ -87,8 +91,4 @@ func prove(ctx context.Context, c *cluster.Client, restored []kubeadmBinding) er
 		}
 	}
 	return nil
-}
-
-func refused(c *cluster.Client, change api.ObjectChange, err error) error {
-	return c.Failed(fmt.Sprintf("%s %s %s", change.Action, change.Kind, change.Name), err)
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
@@ -20,13 +21,6 @@ type step struct {
 	write func(ctx context.Context, dryRun []string) error
 	// afterRole marks a binding whose role does not exist yet, for which the server's dry run has no answer.
 	afterRole bool
-}
-
-func (s step) check(ctx context.Context) error {
-	if s.afterRole {
-		return nil
-	}
-	return s.write(ctx, []string{metav1.DryRunAll})
 }
 
 func planBindings(ctx context.Context, c *cluster.Client, missing []kubeadmBinding) ([]step, error) {
@@ -98,4 +92,38 @@ func planBinding(ctx context.Context, c *cluster.Client, want *rbacv1.ClusterRol
 func notKubeadms(kind, name, difference string) error {
 	return remedy.With(fmt.Errorf("%s %s %s, so using it could grant more than kubeadm does", kind, name, difference),
 		fmt.Sprintf("if nothing else needs it, delete it and run this again:  kubectl delete %s %s", kind, name))
+}
+
+// kubeadmBinding is what one of kubeadm's bootstrap-token phases creates, and the grant that results.
+type kubeadmBinding struct {
+	grant   grant
+	binding *rbacv1.ClusterRoleBinding
+	role    *rbacv1.ClusterRole // nil if the role is one of the API server's own
+}
+
+// kubeadmBindings returns the objects of kubeadm's phases; a test keeps them equal.
+//
+// The phases themselves cannot be used. They print to standard output, overwrite a binding that an
+// operator has added subjects to, retry a refusal for a minute, and have no dry run.
+func kubeadmBindings() []kubeadmBinding {
+	getNodes := bind(bootstrapGetsNode, constants.GetNodesClusterRoleName, constants.GetNodesClusterRoleName)
+	getNodes.role = &rbacv1.ClusterRole{
+		ObjectMeta: metav1.ObjectMeta{Name: constants.GetNodesClusterRoleName},
+		Rules:      []rbacv1.PolicyRule{{Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{"nodes"}}},
+	}
+	return []kubeadmBinding{
+		bind(rotationApproved, constants.NodeAutoApproveCertificateRotationClusterRoleBinding, constants.NodeSelfCSRAutoApprovalClusterRoleName),
+		bind(bootstrapPosts, constants.NodeKubeletBootstrap, constants.NodeBootstrapperClusterRoleName),
+		bind(bootstrapApproved, constants.NodeAutoApproveBootstrapClusterRoleBinding, constants.CSRAutoApprovalClusterRoleName),
+		getNodes,
+	}
+}
+
+// bind gives a ClusterRole to the group of a grant.
+func bind(g grant, name, role string) kubeadmBinding {
+	return kubeadmBinding{grant: g, binding: &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: g.group}},
+	}}
 }

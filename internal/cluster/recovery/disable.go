@@ -74,11 +74,8 @@ func Revoke(ctx context.Context, c *cluster.Client, names []string, options Opti
 }
 
 func deleteIfPresent[T metav1.Object](ctx context.Context, r *run, kind string, client objects[T], name string) error {
-	switch _, err := client.Get(ctx, name, metav1.GetOptions{}); {
-	case apierrors.IsNotFound(err):
-		return nil
-	case err != nil:
-		return r.Failed("get "+kind+" "+name, err)
+	if _, err := client.Get(ctx, name, metav1.GetOptions{}); err != nil {
+		return r.Failed("get "+kind+" "+name, unlessItIsGone(err))
 	}
 	return r.apply(ctx, job{newStep("delete", kind, name, func(ctx context.Context) error {
 		return unlessItIsGone(client.Delete(ctx, name, metav1.DeleteOptions{}))

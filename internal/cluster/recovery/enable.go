@@ -29,15 +29,12 @@ func Enable(ctx context.Context, c *cluster.Client, given Settings, options Opti
 }
 
 func (r *run) enable(ctx context.Context, given Settings) error {
-	switch unsafe, err := rbac.AnyTokenMayBeAnyNode(ctx, r.Client); {
-	case err != nil:
-		return r.Failed(rbac.CreateReviews, err)
-	case unsafe:
-		return errUnsafe
+	if unsafe, err := rbac.AnyTokenMayBeAnyNode(ctx, r.Client); unsafe || err != nil {
+		return cmp.Or(r.Failed(rbac.CreateReviews, err), errUnsafe)
 	}
-	role, err := r.sharedRole(ctx)
+	role, err := SharedRole(ctx, r.API)
 	if err != nil {
-		return err
+		return r.Failed("get ClusterRole "+sharedName, err)
 	}
 	settings := Settings{labels.Everything(), DefaultLifetime}
 	if role != nil && (given.Selector == nil || given.Lifetime == 0) {
@@ -124,11 +121,8 @@ type objects[T metav1.Object] interface {
 }
 
 func createIfMissing[T metav1.Object](ctx context.Context, r *run, steps job, kind string, client objects[T], object T) (job, error) {
-	switch _, err := client.Get(ctx, object.GetName(), metav1.GetOptions{}); {
-	case err == nil:
-		return steps, nil
-	case !apierrors.IsNotFound(err):
-		return nil, r.Failed("get "+kind+" "+object.GetName(), err)
+	if _, err := client.Get(ctx, object.GetName(), metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		return steps, r.Failed("get "+kind+" "+object.GetName(), err)
 	}
 	return append(steps, newStep("create", kind, object.GetName(), func(ctx context.Context) error {
 		_, err := client.Create(ctx, object, metav1.CreateOptions{})

@@ -61,10 +61,7 @@ func (r *run) withLease(ctx context.Context, work func(context.Context) error) e
 	if leaveErr == nil && turn.Holder == holder {
 		leaveErr = turn.GiveBack(leaving)
 	}
-	if leaveErr != nil {
-		leaveErr = r.Failed("delete the Lease "+leaseName, leaveErr)
-	}
-	return cmp.Or(err, leaveErr)
+	return cmp.Or(err, r.Failed("delete the Lease "+leaseName, leaveErr))
 }
 
 // takeLease also renews it. One that has run out was left by a command that was killed.
@@ -76,11 +73,8 @@ func (r *run) takeLease(ctx context.Context, holder string) error {
 	if err == nil && !taken {
 		err = turn.Take(ctx, holder, now, leaseDuration)
 	}
-	switch {
-	case taken || errors.Is(err, kube.ErrTurnChanged):
+	if taken || errors.Is(err, kube.ErrTurnChanged) {
 		return remedy.With(ErrBusy, "run this again later")
-	case err != nil:
-		return r.Failed("take the Lease "+leaseName, err)
 	}
-	return nil
+	return r.Failed("take the Lease "+leaseName, err)
 }

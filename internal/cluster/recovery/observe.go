@@ -67,10 +67,7 @@ func listNodes(ctx context.Context, c *cluster.Client) (all []node, err error) {
 	err = kube.Each(ctx, c.Metadata.Resource(nodes).List, kube.All, func(object *metav1.PartialObjectMetadata) {
 		all = append(all, newNode(&object.ObjectMeta))
 	})
-	if err != nil {
-		return nil, c.Failed("list nodes", err)
-	}
-	return all, nil
+	return all, c.Failed("list nodes", err)
 }
 
 // listTokens reads the objects that the label selector picks. Of all but the Secrets it needs only the names.
@@ -112,10 +109,7 @@ func listTokens(ctx context.Context, c *cluster.Client, selector string) (tokens
 				err = kube.Each(ctx, kube.Labelled(c.Metadata.Resource(p.resource).Namespace(p.namespace).List, selector), kube.All,
 					func(object *metav1.PartialObjectMetadata) { note(p, &object.ObjectMeta, nil) })
 			}
-			if err != nil {
-				return c.Failed("list "+p.resource.GroupResource().String(), err)
-			}
-			return nil
+			return c.Failed("list "+p.resource.GroupResource().String(), err)
 		})
 	}
 	if err := group.Wait(); err != nil {

@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"k8s.io/client-go/kubernetes"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -206,7 +208,12 @@ func TestHistories(t *testing.T) {
 			w.now, w.writesLeft = w.now.Add(time.Minute), 2+random.IntN(6)
 			_, _ = Disable(w.ctx(), w.client, Options{NoWait: true}) // it is repeated until it is not killed
 		}
-		enabled, err := Enabled(w.ctx(), w)
+		enabled, err := enabled(w.ctx(), w)
 		w.require(err == nil && !enabled && w.objects() == nil && w.node("liar").enrolment == api.Enrolment{}, fmt.Sprintf("seed %d: disable leaves nothing", seed))
 	}
+}
+
+func enabled(ctx context.Context, cluster kubernetes.Interface) (bool, error) {
+	role, err := SharedRole(ctx, cluster)
+	return role != nil, err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -67,7 +66,7 @@ func (r *run) apply(ctx context.Context, jobs ...job) error {
 			for _, s := range steps {
 				if !r.DryRun {
 					if err := s.write(ctx, &s.RecoveryChange); err != nil {
-						failures[i] = r.Failed(strings.TrimSpace(s.Action+" "+s.Kind+" "+s.Name), cmp.Or(context.Cause(ctx), err))
+						failures[i] = r.Failed(s.String(), cmp.Or(context.Cause(ctx), err))
 						break
 					}
 				}
@@ -80,11 +79,8 @@ func (r *run) apply(ctx context.Context, jobs ...job) error {
 	r.result.Changes = append(r.result.Changes, slices.Concat(done...)...)
 	r.result.Changed = !r.DryRun && len(r.result.Changes) > 0
 
-	switch failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil }); len(failures) {
-	case 0:
-		return nil
-	case 1:
-		return failures[0]
+	if failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil }); len(failures) < 2 {
+		return cmp.Or(failures...)
 	}
 	return fmt.Errorf("%w; the same for %s", failures[0], api.Plural(len(failures)-1, "more Node"))
 }

@@ -28,9 +28,9 @@ var ErrBadSettings = errors.New("the annotations of ClusterRole " + sharedName +
 
 // ReadSelection returns the zero value if recovery is not enabled.
 func ReadSelection(ctx context.Context, c *cluster.Client) (Selection, error) {
-	role, err := c.API.RbacV1().ClusterRoles().Get(ctx, sharedName, metav1.GetOptions{})
-	if err != nil {
-		return Selection{}, unlessItIsGone(err)
+	role, err := SharedRole(ctx, c.API)
+	if role == nil {
+		return Selection{}, err
 	}
 	settings, err := settingsIn(role)
 	return Selection{settings.Selector, lastChange(&role.ObjectMeta, selectorAnnotation)}, err

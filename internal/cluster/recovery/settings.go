@@ -7,7 +7,6 @@ import (
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
@@ -33,28 +32,19 @@ type Settings struct {
 	Lifetime time.Duration
 }
 
-// Enabled asks one question, and is all that a cluster which has not enabled recovery sees of it.
-func Enabled(ctx context.Context, cluster kubernetes.Interface) (bool, error) {
-	_, err := cluster.RbacV1().ClusterRoles().Get(ctx, sharedName, metav1.GetOptions{})
-	return err == nil, unlessItIsGone(err)
-}
-
-// sharedRole returns nil if there is none.
-func (r *run) sharedRole(ctx context.Context) (*rbacv1.ClusterRole, error) {
-	role, err := r.API.RbacV1().ClusterRoles().Get(ctx, sharedName, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return nil, nil
-	case err != nil:
-		return nil, r.Failed("get ClusterRole "+sharedName, err)
+// SharedRole returns nil if recovery is not enabled. This one request is all that such a cluster sees of the feature.
+func SharedRole(ctx context.Context, cluster kubernetes.Interface) (*rbacv1.ClusterRole, error) {
+	role, err := cluster.RbacV1().ClusterRoles().Get(ctx, sharedName, metav1.GetOptions{})
+	if err != nil {
+		return nil, unlessItIsGone(err)
 	}
 	return role, nil
 }
 
 func (r *run) storedSettings(ctx context.Context) (Settings, error) {
-	role, err := r.sharedRole(ctx)
+	role, err := SharedRole(ctx, r.API)
 	if role == nil {
-		return Settings{}, cmp.Or(err, ErrDisabled)
+		return Settings{}, cmp.Or(r.Failed("get ClusterRole "+sharedName, err), ErrDisabled)
 	}
 	return settingsIn(role)
 }

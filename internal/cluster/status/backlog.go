@@ -55,27 +55,23 @@ func (s *Snapshot) cause(r cluster.Request, serving, overdue bool) api.Code {
 		return api.CSRDenied.Code
 	case r.State == kube.CSRFailed:
 		return api.CSRNotSigned.Code
+	case r.State == kube.CSRPending && serving && !overdue:
+		return ""
 	case r.State == kube.CSRPending && serving:
 		// The controller manager never approves these, so its health is beside the point.
-		return codeIf(overdue, api.ServingCSRNotApproved.Code)
+		return api.ServingCSRNotApproved.Code
 	case r.State == kube.CSRPending && r.ByNode && s.access.RotationRefused:
 		return api.RotationNotAuthorized.Code
 	case r.State == kube.CSRPending && !r.ByNode && s.access.BootstrapRefused:
 		return api.BootstrapNotAuthorized.Code
 	case s.controller.down:
 		return api.ControllerManagerDown.Code
+	case !overdue:
+		return ""
 	case r.State == kube.CSRPending:
-		return codeIf(overdue, api.CSRNotApproved.Code)
-	default:
-		return codeIf(overdue, api.CSRNotSigned.Code)
+		return api.CSRNotApproved.Code
 	}
-}
-
-func codeIf(condition bool, code api.Code) api.Code {
-	if condition {
-		return code
-	}
-	return ""
+	return api.CSRNotSigned.Code
 }
 
 // pile is the part of the backlog that has one cause.

@@ -6,7 +6,6 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
@@ -22,10 +21,7 @@ const defaultNamespace = "kubeadm-finalize"
 
 // listHalts searches every namespace, because kustomize may have moved the agents.
 func listHalts(ctx context.Context, c *cluster.Client) ([]turns.Halt, error) {
-	named := func(ctx context.Context, options metav1.ListOptions) (*coordinationv1.LeaseList, error) {
-		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, api.HaltLease).String()
-		return c.API.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, options)
-	}
+	named := kube.Named(c.API.CoordinationV1().Leases(metav1.NamespaceAll).List, api.HaltLease)
 	var halts []turns.Halt
 	err := kube.Each(ctx, named, kube.All, func(lease *coordinationv1.Lease) {
 		if lease.Name == api.HaltLease {

@@ -70,10 +70,9 @@ func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*
 				defer mutex.Unlock()
 				snapshot.lacking = append(snapshot.lacking, permission)
 				snapshot.adminRefused = snapshot.adminRefused || cluster.IsAdminForbidden(err)
-			} else if err != nil {
-				return c.Failed(permission, err)
+				return nil
 			}
-			return nil
+			return c.Failed(permission, err)
 		})
 	}
 	// The selection is applied to each Node as it arrives.

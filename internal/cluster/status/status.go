@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 var worstFirst = []api.State{api.StateError, api.StateWarning, api.StateUnknown, api.StateHealthy}
@@ -61,11 +62,5 @@ func (s *Snapshot) knownNodes() map[string]nodeFacts {
 }
 
 func firstExpiry(n api.ClusterNode) time.Time {
-	first := never
-	for _, expiry := range []time.Time{n.Expires, n.NextStartExpires} {
-		if !expiry.IsZero() && expiry.Before(first) {
-			first = expiry
-		}
-	}
-	return first
+	return pki.Earliest(n.Expires, n.NextStartExpires, never)
 }

@@ -66,6 +66,17 @@ func (r Root) IsHost() bool { return r.dir == "" }
 // Dir returns the root directory as this process sees it.
 func (r Root) Dir() string { return filepath.Clean(r.dir + "/") }
 
+// Abs makes a path from our command line absolute. Under --rootfs the working directory is the root, as in kubeadm.
+func (r Root) Abs(path string) string {
+	if path == "" {
+		return ""
+	}
+	if absolute, err := filepath.Abs(path); err == nil && r.IsHost() {
+		return absolute
+	}
+	return filepath.Join("/", path)
+}
+
 // Resolve follows every link in path. The result need not exist.
 func (r Root) Resolve(path string) (string, error) {
 	host, err := r.HostPath(path)
@@ -190,13 +201,14 @@ func (r Root) readRegular(host string, info fs.FileInfo, limit int) ([]byte, err
 		return nil, err
 	}
 	defer file.Close()
-	return readUpTo(file, limit)
+	return ReadUpTo(file, limit)
 }
 
 // ReadLimited reads all of a stream, and refuses one longer than MaxFileSize.
-func ReadLimited(stream io.Reader) ([]byte, error) { return readUpTo(stream, MaxFileSize) }
+func ReadLimited(stream io.Reader) ([]byte, error) { return ReadUpTo(stream, MaxFileSize) }
 
-func readUpTo(stream io.Reader, limit int) ([]byte, error) {
+// ReadUpTo is ReadLimited with another limit, in bytes.
+func ReadUpTo(stream io.Reader, limit int) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(stream, int64(limit)+1))
 	if len(data) > limit {
 		return nil, TooLargeError{limit}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"strconv"
 	"time"
 
@@ -34,8 +35,8 @@ type Machine interface {
 	Dial(ctx context.Context, network, address string) (net.Conn, error)
 	// Process returns the process that /proc in root lists under pid.
 	Process(root hostfs.Root, pid int) (Process, error)
-	// Journal returns the last lines that the processes of a systemd unit have logged since the boot.
-	Journal(ctx context.Context, root hostfs.Root, unit string) (string, error)
+	// Run runs one of the node's programs, and returns all that it has printed.
+	Run(ctx context.Context, root hostfs.Root, program string, args ...string) (string, error)
 }
 
 // Process is one process, even if its ID is later given to another.
@@ -110,4 +111,17 @@ func (local) Process(root hostfs.Root, pid int) (Process, error) {
 		return nil, ErrOutOfReach
 	}
 	return os.FindProcess(pid)
+}
+
+const runTimeout = 5 * time.Second
+
+// Run refuses any root but this machine's own, because the program would not see that root's files.
+func (local) Run(ctx context.Context, root hostfs.Root, program string, args ...string) (string, error) {
+	if !root.IsHost() {
+		return "", fmt.Errorf("%s can be run only on the node itself", program)
+	}
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	output, err := exec.CommandContext(ctx, program, args...).CombinedOutput()
+	return string(output), hostfs.PathError("run", program, err)
 }

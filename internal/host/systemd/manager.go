@@ -3,7 +3,6 @@ package systemd
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 
@@ -76,17 +75,4 @@ func (m Manager) state(ctx context.Context, unit, kind, name string) (state stri
 		return "", unansweredAbout(unit, err)
 	}
 	return state, nil
-}
-
-// RunsBeforeKubelet reports whether one of the kubelet's ExecStartPre commands, as loaded, has that argument.
-func (m Manager) RunsBeforeKubelet(ctx context.Context, argument string) (bool, error) {
-	var commands []execStart[bool]
-	property, err := m.conn.GetUnitTypePropertyContext(ctx, Name, "Service", "ExecStartPre")
-	if err == nil {
-		err = property.Value.Store(&commands)
-	}
-	if err != nil {
-		return false, unanswered(err)
-	}
-	return slices.ContainsFunc(commands, func(command execStart[bool]) bool { return slices.Contains(command.Argv, argument) }), nil
 }

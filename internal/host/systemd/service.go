@@ -41,14 +41,13 @@ func Connect(ctx context.Context, root hostfs.Root) (*Unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	property, err := conn.GetUnitPropertyContext(ctx, Name, "LoadState")
+	state, err := Manager{conn}.state(ctx, Name, "Unit", "LoadState")
+	if state == "not-found" || state == "masked" {
+		err = fmt.Errorf("%w: %s is %s", ErrNoManager, Name, state)
+	}
 	if err != nil {
 		conn.Close()
-		return nil, unanswered(err)
-	}
-	if state, _ := property.Value.Value().(string); state == "not-found" || state == "masked" {
-		conn.Close()
-		return nil, fmt.Errorf("%w: %s is %s", ErrNoManager, Name, state)
+		return nil, err
 	}
 	return &Unit{root: root, conn: conn}, nil
 }

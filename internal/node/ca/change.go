@@ -129,13 +129,6 @@ func (c *Change) editKey(t target) error {
 	return c.add(edit, nil)
 }
 
-func (c *Change) editManifest(t target) error {
-	if t.signingFile == "" {
-		return nil
-	}
-	return c.add(c.node.pointSigner(t.signingFile))
-}
-
 func (c *Change) editBundle(t target) error {
 	path := c.node.file(t.name).Path
 	if c.node.onDisk(t.name).Equal(t.trusted) {
@@ -227,9 +220,6 @@ func (c *Change) editKubelet(t target) (err error) {
 
 // IsGated implements plan.Gated.
 func (*Change) IsGated() {}
-
-// Urgent implements plan.Change. No unattended run makes this change, so none holds it back.
-func (*Change) Urgent() bool { return false }
 
 // Edits implements plan.Change.
 func (c *Change) Edits(issue.Result) ([]change.Edit, error) { return c.edits, nil }

@@ -63,12 +63,9 @@ func (c realCluster) ControlPlanes(ctx context.Context) ([]staticpod.Member, err
 }
 
 func (c realCluster) Probe(ctx context.Context, url string, roots pki.Bundle, pair *pki.Pair) (kube.Answer, error) {
-	client, err := kube.New(kube.Endpoint{Server: url, CA: pki.EncodeChain(roots)}, kube.Identity{Pair: pair}, c.surveyor.Now)
-	if err != nil {
-		return kube.Unknown, err
-	}
-	defer client.Close()
-	return client.Accepts(ctx, pair.Leaf().Subject.CommonName)
+	return kube.Ask(kube.Endpoint{Server: url, CA: pki.EncodeChain(roots)}, kube.Identity{Pair: pair}, c.surveyor.Now, func(client *kube.Client) (kube.Answer, error) {
+		return client.Accepts(ctx, pair.Leaf().Subject.CommonName)
+	})
 }
 
 func (c realCluster) TestCSR(ctx context.Context, label string) (pki.Bundle, error) {
@@ -217,10 +214,7 @@ const rootCAConfigMap = "kube-root-ca.crt"
 
 // namespacesLacking lists those in which a new pod would not get all of the CAs.
 func namespacesLacking(ctx context.Context, cluster kubernetes.Interface, cas pki.Bundle) (lacking []string, err error) {
-	list := func(ctx context.Context, options metav1.ListOptions) (*corev1.ConfigMapList, error) {
-		options.FieldSelector = "metadata.name=" + rootCAConfigMap
-		return cluster.CoreV1().ConfigMaps(metav1.NamespaceAll).List(ctx, options)
-	}
+	list := kube.Named(cluster.CoreV1().ConfigMaps(metav1.NamespaceAll).List, rootCAConfigMap)
 	err = kube.Each(ctx, list, kube.All, func(found *corev1.ConfigMap) {
 		if found.Name == rootCAConfigMap && !holdsAll(found.Data["ca.crt"], cas) {
 			lacking = append(lacking, found.Namespace)

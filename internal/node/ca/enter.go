@@ -49,7 +49,7 @@ func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err e
 	}
 	// Whatever has failed, a stage that has been entered is not done.
 	if stored, _ := n.rotation(); m.to.sameMove(stored) && !stored.Done {
-		err = unfinished(err)
+		err = repair.Unproven(err)
 	}
 	return outcome, err
 }
@@ -102,13 +102,13 @@ func (n *node) stagePublication(r *rotation) plan.Publication {
 			return nil, err // another run has moved the node on
 		}
 		if stored.Done {
-			return nil, n.tellCluster(ctx, cluster, stored)
+			return nil, n.publish(ctx, cluster, stored)
 		}
 		if err := n.proveTrust(ctx, cluster, stored); err != nil {
 			return nil, err
 		}
 		stored.Done = true
-		if err := n.tellCluster(ctx, cluster, stored); err != nil {
+		if err := n.publish(ctx, cluster, stored); err != nil {
 			return nil, err
 		}
 		return n.markDone(stored)
@@ -139,21 +139,10 @@ func (n *node) sayWhatFollows(ctx context.Context) {
 	if n.Policy.DryRun {
 		return
 	}
-	if err := n.withCluster(ctx, func(cluster Cluster) error { return n.describeWhatFollows(ctx, cluster) }); err != nil {
+	if err := n.withCluster(ctx, func(cluster Cluster) error { return n.sayWhatRemains(ctx, cluster) }); err != nil {
 		n.say("This step is done, but the next step cannot be determined: %v", cmp.Or(context.Cause(ctx), err))
 		n.say("To see the next step:  kubeadm-finalize ca status")
 	}
-}
-
-func (n *node) describeWhatFollows(ctx context.Context, cluster Cluster) error {
-	r, err := n.rotation()
-	if err != nil {
-		return err
-	}
-	if err := n.sayWhatRemains(ctx, cluster, r); err != nil || r == nil || !r.Done {
-		return err
-	}
-	return n.showNextStages(ctx, cluster, r)
 }
 
 // clearAway returns the edits that leave the files as kubeadm has them. The controller manager is

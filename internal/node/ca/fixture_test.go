@@ -58,7 +58,7 @@ type world struct {
 
 	// lag is how long an API server takes to reload ca.crt. It needs a synctest bubble.
 	lag    time.Duration
-	loaded [2]loadedCAs
+	loaded [3]loadedCAs
 	// stuck holds the cluster CAs that an API server or a ConfigMap keeps whatever the files say, by its name.
 	stuck map[string]pki.Bundle
 	// stranger signs CSRs in the controller manager's place.
@@ -111,14 +111,16 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func newWorld(t *testing.T) *world {
-	return newWorldWith(t, testpki.NewCA(testpki.Spec{}), testpki.NewCA(testpki.Spec{CommonName: pki.FrontProxyCA}), testpki.NewCA(testpki.Spec{CommonName: pki.EtcdCA}))
+func newWorld(t *testing.T) *world { return newWorldOf(t, 2) }
+
+func newWorldOf(t *testing.T, controlPlanes int) *world {
+	return newWorldWith(t, controlPlanes, testpki.NewCA(testpki.Spec{}), testpki.NewCA(testpki.Spec{CommonName: pki.FrontProxyCA}), testpki.NewCA(testpki.Spec{CommonName: pki.EtcdCA}))
 }
 
-func newWorldWith(t *testing.T, ca, frontProxyCA, etcdCA *testpki.CA) *world {
+func newWorldWith(t *testing.T, controlPlanes int, ca, frontProxyCA, etcdCA *testpki.CA) *world {
 	w := &world{t: t, workerCAs: pki.Bundle{ca.Cert}, workerIssuer: ca.Cert, apiServices: "{}", stuck: map[string]pki.Bundle{}}
 	objects := []runtime.Object{newNode("w1", nil)}
-	for at := range 2 {
+	for at := range controlPlanes {
 		cp := testnode.New(t.TempDir(), ca, hangsUp)
 		cp.Write("/etc/hostname", []byte(name(at)))
 		cp.Store(ca.Issue(testpki.Node(name(at), time.Now().Add(-time.Hour), time.Now().Add(testpki.Year))).PEM())
@@ -194,7 +196,7 @@ func (w *world) API() kubernetes.Interface {
 }
 
 func (w *world) edit(namespace, name string, edit func(map[string]string)) {
-	w.check(editConfigMap(w.t.Context(), w.objects, namespace, name, func(data map[string]string) error {
+	w.check(new(node).editConfigMap(w.t.Context(), w.objects, namespace, name, func(data map[string]string) error {
 		edit(data)
 		return nil
 	}))
@@ -205,7 +207,7 @@ func (w *world) verifies(chain, roots pki.Bundle) bool {
 }
 
 func (w *world) Probe(_ context.Context, url string, roots pki.Bundle, client *pki.Pair) (kube.Answer, error) {
-	at := slices.Index([]string{"https://127.0.0.1:6443", "https://127.0.0.2:6443"}, url)
+	at := slices.Index([]string{"https://127.0.0.1:6443", "https://127.0.0.2:6443", "https://127.0.0.3:6443"}, url)
 	switch {
 	case !w.verifies(w.certs(at, "apiserver.crt"), roots):
 		return kube.Unknown, errors.New("unknown authority")
@@ -365,7 +367,10 @@ func (w *world) carry() Source {
 func (w *world) start(names ...string) {
 	w.t.Helper()
 	w.check(w.try(0, from(Source{Out: handoverFile, Names: names}, Start)))
-	w.check(w.try(1, from(w.carry(), Start)))
+	for at := 1; at < len(w.cps); at++ {
+		w.cps[at].Write(handoverFile, w.cps[0].Read(handoverFile))
+		w.check(w.try(at, from(Source{From: handoverFile, Content: w.cps[0].Read(handoverFile)}, Start)))
+	}
 }
 
 // killAfterOneWrite makes the first of the edits that the command would, and reports whether there was one.

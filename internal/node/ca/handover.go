@@ -87,6 +87,14 @@ func (c newCA) pair() (*pki.Pair, error) {
 	return pki.Parse(pki.EncodeChain(c.Certificate), []byte(c.Key))
 }
 
+func (c newCA) sign(statement pki.Statement) ([]byte, error) {
+	pair, err := c.pair()
+	if err != nil {
+		return nil, err
+	}
+	return statement.Sign(pair)
+}
+
 func (c newCA) hasKey() bool {
 	_, err := c.pair()
 	return err == nil && len(c.Endorsement) <= 1
@@ -159,12 +167,6 @@ func (n *node) makeAll(named []string, issue func(authority) (newCA, error)) (o 
 }
 
 func (h handover) isFor(named []string) bool {
-	return len(named) == 0 || sets.New(named...).Equal(sets.New(h.names()...))
-}
-
-func (h handover) names() (list []string) {
-	for _, ca := range h.CAs {
-		list = append(list, ca.Name)
-	}
-	return list
+	isOther := func(ca newCA) bool { return !slices.Contains(named, ca.Name) }
+	return len(named) == 0 || len(h.CAs) == sets.New(named...).Len() && !slices.ContainsFunc(h.CAs, isOther)
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
@@ -63,6 +62,8 @@ type node struct {
 	Options
 	root  hostfs.Root
 	facts *diagnosis.Facts
+	// rehearsing makes each write to the cluster fail with errLags.
+	rehearsing bool
 }
 
 func open(ctx context.Context, options Options) (*node, error) {
@@ -95,10 +96,7 @@ func (n *node) say(format string, args ...any) { n.Say(Phase, fmt.Sprintf(format
 func (n *node) now() time.Time { return n.Surveyor.Now().Add(n.facts.Server.Skew) }
 
 // file returns one of the CA files, with all the certificates in it.
-func (n *node) file(name string) pki.Examined {
-	cas := n.facts.ControlPlane.CAs
-	return cas[slices.IndexFunc(cas, func(ca controlplane.Certificate) bool { return ca.Name == name })].Examined
-}
+func (n *node) file(name string) pki.Examined { return n.facts.ControlPlane.CA(name) }
 
 // onDisk reads the certificates in a CA's file now. The facts may be from before the lock was taken.
 func (n *node) onDisk(name string) pki.Bundle {
@@ -207,15 +205,7 @@ func (n *node) carryOut(ctx context.Context, c *Change) (repair.Outcome, error) 
 	second, err := repair.Run(ctx, options)
 	first.Verified, first.Findings = second.Verified, second.Findings
 	first.Edits, first.Restarted = append(first.Edits, second.Edits...), append(first.Restarted, second.Restarted...)
-	return first, remedy.With(unfinished(err), "do the same on the other control-plane nodes, then run this again")
-}
-
-// unfinished marks an error that comes after the node's files have changed. It keeps nil.
-func unfinished(err error) error {
-	if err == nil || errors.Is(err, repair.ErrUnproven) {
-		return err
-	}
-	return remedy.With(fmt.Errorf("%w: %w", repair.ErrUnproven, err), cmp.Or(remedy.Of(err), "run this again; it will finish the job"))
+	return first, remedy.With(repair.Unproven(err), "do the same on the other control-plane nodes, then run this again")
 }
 
 var errOffline = remedy.With(errors.New("--offline rules out asking the cluster"), "run this again without --offline")
@@ -244,6 +234,9 @@ func (n *node) connect(ctx context.Context) (Cluster, error) {
 
 // report says on this Node what its files hold.
 func (n *node) report(ctx context.Context, cluster Cluster, position api.Position) error {
+	if n.rehearsing {
+		return nil // publish compares the report instead
+	}
 	return kube.ReportTrust(ctx, cluster.API(), n.facts.Name, n.ownReport(position))
 }
 

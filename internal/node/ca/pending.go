@@ -56,13 +56,13 @@ func AddPending(p *plan.Plan, connect Connector) {
 // pending works out from the node's files what an earlier command was about to publish, and which files that needs.
 func (n *node) pending(subject string) (targets []target, _ plan.Publication, err error) {
 	if subject == extensionSubject {
+		ofClusterCA := false
 		for _, name := range names {
 			if signer, err := n.load(name); err == nil { // any other was not extended
-				targets = append(targets, target{name: name, signer: signer, trusted: n.onDisk(name)})
+				targets, ofClusterCA = append(targets, target{name: name, signer: signer, trusted: n.onDisk(name)}), ofClusterCA || name == pki.ClusterCA
 			}
 		}
-		_, notOurs := n.load(pki.ClusterCA)
-		return targets, n.extensionPublication(notOurs == nil), nil
+		return targets, n.extensionPublication(ofClusterCA), nil
 	}
 	r, err := n.rotation()
 	if r != nil {

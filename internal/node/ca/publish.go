@@ -41,27 +41,30 @@ const (
 // authenticationKeys has the key of authenticationConfigMap for each CA that is in there.
 var authenticationKeys = map[string]string{pki.ClusterCA: "client-ca-file", pki.FrontProxyCA: "requestheader-client-ca-file"}
 
-// publish brings the cluster's objects to a stage, once every control-plane node has done it. Any node may repeat that.
+// publish reports the stage on this Node. Once every control-plane node has done the stage, it also brings the
+// cluster's objects there. Any node may repeat that.
 func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error {
+	if err := n.report(ctx, cluster, r.Position); err != nil {
+		return err
+	}
 	seen, err := observe(ctx, cluster)
 	if err != nil {
 		return err
 	}
 	all, clusterCA := seen.allAt(r), r.of(pki.ClusterCA)
 	switch {
+	case n.rehearsing && seen.member(n.facts.Name).position() != r.Position:
+		return errLags
 	case clusterCA == nil:
 	case r.stage().ends: // this node's ca.key is about to lose its certificate, and no other node has a bundle now
-		err = storeSigningFile(ctx, cluster.API(), "")
+		err = n.storeSigningFile(ctx, cluster.API(), "")
 	case all:
-		err = storeSigningFile(ctx, cluster.API(), n.keyFile(pki.ClusterCA))
+		err = n.storeSigningFile(ctx, cluster.API(), n.keyFile(pki.ClusterCA))
 	}
 	if err != nil || !all {
 		return err
 	}
-	err = editConfigMap(ctx, cluster.API(), metav1.NamespaceSystem, authenticationConfigMap, func(data map[string]string) error {
-		r.prune(data)
-		return nil
-	})
+	err = n.editConfigMap(ctx, cluster.API(), metav1.NamespaceSystem, authenticationConfigMap, r.prune)
 	if err != nil || clusterCA == nil {
 		return err
 	}
@@ -77,23 +80,17 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 	})
 }
 
+// errLags ends a publication that is only rehearsed, at its first write.
+var errLags = errors.New("the cluster has not been told")
+
 // clusterLags reports whether publishing a stage that is done would change anything. If not, no turn is taken for it.
-func (n *node) clusterLags(ctx context.Context, cluster Cluster, r *rotation) (bool, error) {
-	seen, err := observe(ctx, cluster)
-	if err != nil || seen.member(n.facts.Name).position() != r.Position {
-		return true, err
+func (n node) clusterLags(ctx context.Context, cluster Cluster, r *rotation) (bool, error) {
+	n.rehearsing = true
+	err := n.publish(ctx, cluster, r)
+	if errors.Is(err, errLags) {
+		return true, nil
 	}
-	if !seen.allAt(r) {
-		return false, nil
-	}
-	stored, err := cluster.API().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, authenticationConfigMap, metav1.GetOptions{})
-	if err != nil {
-		return false, fmt.Errorf("%s cannot be read: %w", authenticationConfigMap, err)
-	}
-	// The announcement is written last, and dated last of all.
-	a := seen.announced
-	announced := r.of(pki.ClusterCA) == nil || a != nil && a.Stage == r.Stage && !a.Since.IsZero() && (!r.mustAnnounceAbandonment() || a.Abandons(r.Rotation))
-	return r.prune(stored.Data) || !announced, nil
+	return false, err
 }
 
 // leftUnfinished reports whether a run was killed after it had marked its stage as done, and so still has the turn.
@@ -107,26 +104,26 @@ func (n *node) storedAsDone() bool {
 	return err == nil && stored != nil && stored.Done
 }
 
-// prune takes the CAs that are no longer trusted out of the data of authenticationConfigMap, and reports whether there were any.
-func (r *rotation) prune(data map[string]string) (changed bool) {
+// prune takes the CAs that are no longer trusted out of the data of authenticationConfigMap.
+func (r *rotation) prune(data map[string]string) error {
 	for name, key := range authenticationKeys {
 		ca := r.of(name)
 		if ca == nil || ca.dropped(r.Stage) == nil {
 			continue
 		}
 		if held, _ := certutil.ParseCertsPEM([]byte(data[key])); pki.Bundle(held).HasKeyOf(ca.dropped(r.Stage)) {
-			data[key], changed = string(pki.EncodeChain(pki.Bundle(held).Without(pki.KeyHash(ca.dropped(r.Stage))))), true
+			data[key] = string(pki.EncodeChain(pki.Bundle(held).Without(pki.KeyHash(ca.dropped(r.Stage)))))
 		}
 	}
-	return changed
+	return nil
 }
 
 // announce has edit change what cluster-info tells the workers, and gives those that join the same CAs.
 func (n *node) announce(ctx context.Context, cluster Cluster, edit func(*api.Announcement)) error {
-	if err := letNodesRead(ctx, cluster.API()); err != nil {
+	if err := n.letNodesRead(ctx, cluster.API()); err != nil {
 		return fmt.Errorf("the nodes cannot be given the right to read cluster-info: %w", err)
 	}
-	announced, changed, err := editAnnouncement(ctx, cluster.API(), func(a *api.Announcement) {
+	announced, changed, err := n.editAnnouncement(ctx, cluster.API(), func(a *api.Announcement) {
 		known, since := a.CAs, a.Since
 		edit(a)
 		isNew := func(ca *x509.Certificate) bool { return !slices.ContainsFunc(known, ca.Equal) }
@@ -140,8 +137,11 @@ func (n *node) announce(ctx context.Context, cluster Cluster, edit func(*api.Ann
 	if changed {
 		n.say("Told the workers, in kube-public/cluster-info")
 	}
-	if !announced.Since.IsZero() {
+	switch {
+	case !announced.Since.IsZero():
 		return nil
+	case n.rehearsing:
+		return errLags
 	}
 	return n.dateAnnouncement(ctx, cluster, announced.CAs)
 }
@@ -164,7 +164,7 @@ func (n *node) dateAnnouncement(ctx context.Context, cluster Cluster, cas pki.Bu
 		return remedy.With(errors.New(lackInNamespaces(lacking)), "check that kube-controller-manager runs, then run this again")
 	}
 	if err == nil {
-		_, _, err = editAnnouncement(ctx, cluster.API(), func(a *api.Announcement) { a.Since = n.now().UTC().Truncate(time.Second) })
+		_, _, err = n.editAnnouncement(ctx, cluster.API(), func(a *api.Announcement) { a.Since = n.now().UTC().Truncate(time.Second) })
 	}
 	return err
 }
@@ -181,8 +181,8 @@ func (m member) lacks(cas pki.Bundle) *x509.Certificate {
 	return nil
 }
 
-func editAnnouncement(ctx context.Context, cluster kubernetes.Interface, edit func(*api.Announcement)) (announced *api.Announcement, changed bool, err error) {
-	err = editConfigMap(ctx, cluster, metav1.NamespacePublic, bootstrapapi.ConfigMapClusterInfo, func(data map[string]string) (err error) {
+func (n *node) editAnnouncement(ctx context.Context, cluster kubernetes.Interface, edit func(*api.Announcement)) (announced *api.Announcement, changed bool, err error) {
+	err = n.editConfigMap(ctx, cluster, metav1.NamespacePublic, bootstrapapi.ConfigMapClusterInfo, func(data map[string]string) (err error) {
 		if announced, err = api.AnnouncementIn(data); err != nil {
 			return err
 		}
@@ -212,7 +212,7 @@ func editAnnouncement(ctx context.Context, cluster kubernetes.Interface, edit fu
 }
 
 // editConfigMap writes only if edit has changed the data.
-func editConfigMap(ctx context.Context, cluster kubernetes.Interface, namespace, name string, edit func(map[string]string) error) error {
+func (n *node) editConfigMap(ctx context.Context, cluster kubernetes.Interface, namespace, name string, edit func(map[string]string) error) error {
 	configMaps := cluster.CoreV1().ConfigMaps(namespace)
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		stored, err := configMaps.Get(ctx, name, metav1.GetOptions{})
@@ -224,6 +224,9 @@ func editConfigMap(ctx context.Context, cluster kubernetes.Interface, namespace,
 		if err := edit(data); err != nil || maps.Equal(data, stored.Data) {
 			return err
 		}
+		if n.rehearsing {
+			return errLags
+		}
 		stored.Data = data
 		_, err = configMaps.Update(ctx, stored, metav1.UpdateOptions{})
 		return err
@@ -234,7 +237,10 @@ func editConfigMap(ctx context.Context, cluster kubernetes.Interface, namespace,
 	return nil
 }
 
-func letNodesRead(ctx context.Context, cluster kubernetes.Interface) error {
+func (n *node) letNodesRead(ctx context.Context, cluster kubernetes.Interface) error {
+	if n.rehearsing {
+		return nil
+	}
 	named := metav1.ObjectMeta{Name: readerName, Namespace: metav1.NamespacePublic}
 	_, err := cluster.RbacV1().Roles(named.Namespace).Create(ctx, &rbacv1.Role{ObjectMeta: named, Rules: []rbacv1.PolicyRule{{
 		Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{bootstrapapi.ConfigMapClusterInfo},

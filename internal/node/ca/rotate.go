@@ -78,13 +78,13 @@ func Move(ctx context.Context, options Options, request Request) (repair.Outcome
 	case err != nil:
 		return total, err
 	case r == nil:
-		return total, n.withoutRotation(ctx, request.Direction)
+		return total, n.withCluster(ctx, func(cluster Cluster) error { return n.withoutRotation(ctx, cluster, request.Direction) })
 	case request.passed(r.Stage):
 		n.say("This node is at the stage %q, so there is nothing to do for the stage %q", r.Stage, *request.Until)
 		return total, nil
 	case request.reached(r):
 		n.say("This node has done the stage %q already", r.Stage)
-		if err := n.republish(ctx, r, n.leftUnfinished()); err != nil {
+		if err := n.withCluster(ctx, func(cluster Cluster) error { return n.republish(ctx, cluster, r, n.leftUnfinished()) }); err != nil {
 			return total, request.advise(err, r.Stage)
 		}
 	}
@@ -92,7 +92,7 @@ func Move(ctx context.Context, options Options, request Request) (repair.Outcome
 	for first := true; r != nil && !request.reached(r); first = false {
 		outcome, to, err := n.step(ctx, r, request, first)
 		if total.Changed() {
-			err = unfinished(err)
+			err = repair.Unproven(err)
 		}
 		outcome.NodeName = total.NodeName
 		outcome.Edits, outcome.Restarted = append(total.Edits, outcome.Edits...), append(total.Restarted, outcome.Restarted...)
@@ -103,7 +103,7 @@ func Move(ctx context.Context, options Options, request Request) (repair.Outcome
 			break
 		}
 		if r, err = n.rotation(); err != nil {
-			return total, unfinished(err)
+			return total, repair.Unproven(err)
 		}
 	}
 	n.sayWhatFollows(ctx)
@@ -144,14 +144,14 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 		}
 	}
 	to = r.Stage + api.Stage(direction)
-	if err := n.republish(ctx, r, false); err != nil {
-		return repair.Outcome{}, to, err
-	}
 	cluster, err := n.connect(ctx)
 	if err != nil {
 		return repair.Outcome{}, to, err
 	}
 	defer cluster.Close()
+	if err := n.republish(ctx, cluster, r, false); err != nil {
+		return repair.Outcome{}, to, err
+	}
 	m := move{from: r, to: r.entering(to), cluster: cluster}
 	if err := n.pass(ctx, m, request); err != nil {
 		return repair.Outcome{}, to, err
@@ -180,36 +180,20 @@ func errShortLived(cause error, stage api.Stage) error {
 // republish tells the cluster again of a stage that is done. The Node may have been registered anew, without its
 // report, and the node that should have published the stage may have been removed instead. Unless always is set,
 // it does so only if the cluster lags.
-func (n *node) republish(ctx context.Context, r *rotation, always bool) error {
+func (n *node) republish(ctx context.Context, cluster Cluster, r *rotation, always bool) error {
 	if !r.Done || n.Policy.DryRun {
 		return nil
 	}
-	return n.withCluster(ctx, func(cluster Cluster) error {
-		if lags, err := n.clusterLags(ctx, cluster, r); err != nil || !lags && !always {
-			return err
-		}
-		return n.publishOnly(ctx, n.stagePublication(r))
-	})
+	if lags, err := n.clusterLags(ctx, cluster, r); err != nil || !lags && !always {
+		return err
+	}
+	return n.publishOnly(ctx, n.stagePublication(r))
 }
 
 // publishOnly has the engine publish with no change of the node's files.
 func (n *node) publishOnly(ctx context.Context, publication plan.Publication) error {
-	// The engine's usual lines would read as if this were the command's own work.
-	quiet := *n
-	quiet.Say = func(phase, text string) {
-		if strings.HasPrefix(text, "Waiting") {
-			n.Say(phase, text)
-		}
-	}
-	_, err := quiet.carryOut(ctx, &Change{node: n, publication: publication})
+	_, err := n.carryOut(ctx, &Change{node: n, publication: publication})
 	return err
-}
-
-func (n *node) tellCluster(ctx context.Context, cluster Cluster, r *rotation) error {
-	if err := n.report(ctx, cluster, r.Position); err != nil {
-		return err
-	}
-	return n.publish(ctx, cluster, r)
 }
 
 // restore brings back a stage that something has undone since, as "kubeadm certs renew" does.
@@ -228,12 +212,7 @@ func (n *node) restore(ctx context.Context, r *rotation) (repair.Outcome, error)
 }
 
 // withoutRotation is a move on a node that has none under way. It may be the repeat of the last one.
-func (n *node) withoutRotation(ctx context.Context, direction Direction) error {
-	cluster, err := n.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
+func (n *node) withoutRotation(ctx context.Context, cluster Cluster, direction Direction) error {
 	seen, err := observe(ctx, cluster)
 	if err != nil {
 		return err

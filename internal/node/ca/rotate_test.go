@@ -120,14 +120,14 @@ func TestNoOrderOfCommandsBreaksTheCluster(t *testing.T) {
 }
 
 func playRandomCommands(t *testing.T, seed uint64) {
-	random, w := rand.New(rand.NewPCG(seed, 14)), newWorld(t)
+	random, w := rand.New(rand.NewPCG(seed, 14)), newWorldOf(t, []int{2, 3, 3, 2}[seed])
 	w.lag = time.Duration(seed/2) * 3 * time.Second
 	manifest, keys := w.cps[0].Read(manager), w.keys()
 	w.start()
 	w.everywhere(next)
 	stage := func(at int) api.Stage { return w.status(at).Stage }
 	for range 25 {
-		at, do := random.IntN(2), []command{next, next, back}[random.IntN(3)]
+		at, do := random.IntN(len(w.cps)), []command{next, next, back}[random.IntN(3)]
 		switch stage(at) {
 		case api.StageRetire:
 			do = back
@@ -152,13 +152,14 @@ func playRandomCommands(t *testing.T, seed uint64) {
 		w.wantWorking()
 	}
 	onward := []command{next, back}[seed%2]
-	for tries := 0; w.status(0).Stage+w.status(1).Stage > 0 || w.status(0).Unfinished || w.status(1).Unfinished; tries++ {
-		do := onward
-		if status := w.status(tries % 2); status.Unfinished {
+	rotates := func(at int) bool { return must(must(open(t.Context(), w.options(at))).rotation()) != nil }
+	for tries := 0; slices.ContainsFunc([]int{0, 1, 2}[:len(w.cps)], rotates); tries++ {
+		at, do := tries%len(w.cps), onward
+		if status := w.status(at); status.Unfinished {
 			do = map[bool]command{true: back, false: next}[strings.Contains(status.Next, "back")]
 		}
-		if err := w.try(tries%2, do); tries > 30 {
-			t.Fatalf("seed %d is stuck: %v, and on the other node: %v", seed, err, w.try(1-tries%2, do))
+		if err := w.try(at, do); tries > 15*len(w.cps) {
+			t.Fatalf("seed %d is stuck on %s: %v", seed, name(at), err)
 		}
 		w.workerFollows()
 		w.wantWorking()

@@ -8,17 +8,15 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/kubeadmconfig"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -28,27 +26,31 @@ import (
 // signing. So during a rotation it names ca.key, which then holds the signer's certificate too.
 const signingFlag = "cluster-signing-cert-file"
 
-// pointSigner returns the edit that makes the controller manager's flag name the file.
-func (n *node) pointSigner(file string) (change.Edit, error) {
+// editManifest makes the controller manager's flag name the target's signing file.
+func (c *Change) editManifest(t target) error {
+	if t.signingFile == "" {
+		return nil
+	}
+	n := c.node
 	const next = "restore its --cluster-signing-* flags, or name only the other CAs with --ca"
 	pod, err := controlplane.Component{Name: constants.KubeControllerManager}.ReadPod(n.root, n.facts.Kubelet.StaticPodPath)
 	if err != nil {
-		return change.Edit{}, err
+		return err
 	}
 	present, key := pod.Command.Flag(signingFlag), n.keyFile(pki.ClusterCA)
 	ownSigners := slices.ContainsFunc(pod.Command, func(arg string) bool {
 		return strings.HasPrefix(arg, "--cluster-signing-kube") || strings.HasPrefix(arg, "--cluster-signing-legacy")
 	})
 	if present != key && present != n.file(pki.ClusterCA).Path || pod.Command.Flag("cluster-signing-key-file") != key || ownSigners {
-		return change.Edit{}, remedy.With(fmt.Errorf("%s does not have the controller manager sign with ca.crt and ca.key, as kubeadm sets it up", pod.Manifest), next)
+		return remedy.With(fmt.Errorf("%s does not have the controller manager sign with ca.crt and ca.key, as kubeadm sets it up", pod.Manifest), next)
 	}
-	edit, err := pod.SetFlag(n.root, signingFlag, file)
-	return edit, remedy.With(err, next)
+	edit, err := pod.SetFlag(n.root, signingFlag, t.signingFile)
+	return c.add(edit, remedy.With(err, next))
 }
 
 // storeSigningFile puts the flag into kubeadm-config, from which kubeadm writes manifests. "" takes it out.
-func storeSigningFile(ctx context.Context, cluster kubernetes.Interface, file string) error {
-	return editConfigMap(ctx, cluster, metav1.NamespaceSystem, constants.KubeadmConfigConfigMap, func(data map[string]string) (err error) {
+func (n *node) storeSigningFile(ctx context.Context, cluster kubernetes.Interface, file string) error {
+	return n.editConfigMap(ctx, cluster, metav1.NamespaceSystem, constants.KubeadmConfigConfigMap, func(data map[string]string) (err error) {
 		data[constants.ClusterConfigurationConfigMapKey], err = withSigningFile(data[constants.ClusterConfigurationConfigMapKey], file)
 		return err
 	})
@@ -66,15 +68,11 @@ func withSigningFile(text, file string) (string, error) {
 	if err := errors.Join(yaml.Unmarshal([]byte(text), &config), yaml.Unmarshal([]byte(text), &known)); err != nil || config == nil {
 		return text, fmt.Errorf("it holds no ClusterConfiguration: %w", cmp.Or(err, fs.ErrNotExist))
 	}
-	edit := withListedFlag
-	if slices.Contains([]string{"v1beta1", "v1beta2", "v1beta3"}, path.Base(known.APIVersion)) {
-		edit = withMappedFlag
+	var present kubeadmconfig.ExtraArgs
+	if err := yaml.Unmarshal(known.ControllerManager["extraArgs"], &present); err != nil {
+		return text, err
 	}
-	present := known.ControllerManager["extraArgs"]
-	if present == nil {
-		present = json.RawMessage("null")
-	}
-	args, err := edit(present, file)
+	args, err := present.With(signingFlag, file, known.APIVersion)
 	if err != nil || args == nil {
 		return text, err
 	}
@@ -88,33 +86,4 @@ func withSigningFile(text, file string) (string, error) {
 	}
 	edited, err := yaml.Marshal(config)
 	return string(edited), err
-}
-
-// withMappedFlag is for extraArgs up to v1beta3. Like withListedFlag, it returns nil if they are right.
-func withMappedFlag(present json.RawMessage, file string) (json.RawMessage, error) {
-	var args map[string]string
-	if err := json.Unmarshal(present, &args); err != nil || args[signingFlag] == file {
-		return nil, err
-	}
-	edited := map[string]string{}
-	maps.Copy(edited, args)
-	if edited[signingFlag] = file; file == "" {
-		delete(edited, signingFlag)
-	}
-	return json.Marshal(edited)
-}
-
-func withListedFlag(present json.RawMessage, file string) (json.RawMessage, error) {
-	var args []v1beta4.Arg
-	if err := json.Unmarshal(present, &args); err != nil {
-		return nil, err
-	}
-	edited := slices.DeleteFunc(append([]v1beta4.Arg{}, args...), func(arg v1beta4.Arg) bool { return arg.Name == signingFlag })
-	if file != "" {
-		edited = append(edited, v1beta4.Arg{Name: signingFlag, Value: file})
-	}
-	if slices.Equal(args, edited) {
-		return nil, nil
-	}
-	return json.Marshal(edited)
 }

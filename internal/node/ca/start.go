@@ -79,7 +79,7 @@ func (n *node) newRotation(source Source) (r *rotation, err error) {
 }
 
 // startAgain returns the stored rotation if the command asks for that very one.
-func (n *node) startAgain(r rotation, source Source) (*rotation, error) {
+func (n *node) startAgain(r rotation, source Source) (_ *rotation, err error) {
 	switch {
 	case r.Stage != api.StagePrepare:
 		return nil, errRotating(n.facts.Name)
@@ -103,15 +103,10 @@ func (n *node) startAgain(r rotation, source Source) (*rotation, error) {
 	// e97c7d6 stored no signatures, and a hand-over file that is written again needs them.
 	r.CAs = slices.Clone(r.CAs)
 	for i, ca := range r.CAs {
-		if ca.New.Signature != nil {
-			continue
-		}
-		old, err := ca.Old.pair()
-		if err != nil {
-			return nil, err
-		}
-		if r.CAs[i].New.Signature, err = pki.HandsOver(ca.New.cert()).Sign(old); err != nil {
-			return nil, err
+		if ca.New.Signature == nil {
+			if r.CAs[i].New.Signature, err = ca.Old.sign(pki.HandsOver(ca.New.cert())); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return &r, nil

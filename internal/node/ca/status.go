@@ -32,12 +32,7 @@ func Status(ctx context.Context, options Options) (api.CAStatus, error) {
 		return api.CAStatus{}, err
 	}
 	status := n.localStatus(r)
-	cluster, err := n.connect(ctx)
-	if err == nil {
-		defer cluster.Close()
-		err = n.addCluster(ctx, &status, cluster, r)
-	}
-	status.Error = api.NewFailure(err)
+	status.Error = api.NewFailure(n.withCluster(ctx, func(cluster Cluster) error { return n.addCluster(ctx, &status, cluster, r) }))
 	return status, nil
 }
 
@@ -276,7 +271,11 @@ func (n *node) oldCopies(a *api.Announcement) (old []string) {
 }
 
 // sayWhatRemains ends a command that has changed this node.
-func (n *node) sayWhatRemains(ctx context.Context, cluster Cluster, r *rotation) error {
+func (n *node) sayWhatRemains(ctx context.Context, cluster Cluster) error {
+	r, err := n.rotation()
+	if err != nil {
+		return err
+	}
 	status := n.localStatus(r)
 	if err := n.addCluster(ctx, &status, cluster, r); err != nil {
 		return err
@@ -292,5 +291,8 @@ func (n *node) sayWhatRemains(ctx context.Context, cluster Cluster, r *rotation)
 		n.say("%s%s", label, strings.TrimSpace(line))
 		label = strings.Repeat(" ", len(label))
 	}
-	return nil
+	if r == nil || !r.Done {
+		return nil
+	}
+	return n.showNextStages(ctx, cluster, r)
 }

@@ -37,7 +37,7 @@ func newReleasedWorld(t *testing.T) *world {
 		ca := stored.of(name).Old
 		return must(testpki.LoadCA(pki.EncodeChain(ca.Certificate), []byte(ca.Key)))
 	}
-	return newWorldWith(t, old(pki.ClusterCA), old(pki.FrontProxyCA), old(pki.EtcdCA))
+	return newWorldWith(t, 2, old(pki.ClusterCA), old(pki.FrontProxyCA), old(pki.EtcdCA))
 }
 
 // wantWhole requires that a value, encoded again, has exactly the fields of the JSON from which it was read.

@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"bytes"
-	"crypto/x509"
 	"iter"
 	"path"
 	"time"
@@ -29,12 +28,12 @@ type StaleCopy struct {
 // StaleCopies looks where kubeadm tells people to put one. It is a courtesy, so what cannot be read is passed over.
 func (i Inventory) StaleCopies(root hostfs.Root) (stale []StaleCopy) {
 	for file, config := range UserKubeconfigs(root) {
-		certs := embeddedCertificates(config)
-		for _, name := range []string{constants.AdminKubeConfigFileName, constants.SuperAdminKubeConfigFileName} {
-			original := i.Leaf(name)
-			for _, cert := range certs {
-				if own := original.Cert(); own != nil && bytes.Equal(cert.RawSubject, own.RawSubject) && pki.SameIssuer(cert, own) && cert.NotAfter.Before(own.NotAfter) {
-					stale = append(stale, StaleCopy{file, original.Path, cert.NotAfter})
+		for _, user := range config.AuthInfos {
+			chain, err := certutil.ParseCertsPEM(user.ClientCertificateData)
+			for _, original := range []Certificate{i.Leaf(constants.AdminKubeConfigFileName), i.Leaf(constants.SuperAdminKubeConfigFileName)} {
+				own := original.Cert()
+				if err == nil && own != nil && bytes.Equal(chain[0].RawSubject, own.RawSubject) && pki.SameIssuer(chain[0], own) && chain[0].NotAfter.Before(own.NotAfter) {
+					stale = append(stale, StaleCopy{file, original.Path, chain[0].NotAfter})
 				}
 			}
 		}
@@ -62,13 +61,4 @@ func UserKubeconfigs(root hostfs.Root) iter.Seq2[string, *clientcmdapi.Config] {
 			}
 		}
 	}
-}
-
-func embeddedCertificates(config *clientcmdapi.Config) (certs []*x509.Certificate) {
-	for _, user := range config.AuthInfos {
-		if chain, err := certutil.ParseCertsPEM(user.ClientCertificateData); err == nil {
-			certs = append(certs, chain[0])
-		}
-	}
-	return certs
 }

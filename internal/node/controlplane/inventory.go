@@ -109,7 +109,7 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 
 // checkKubeconfigs finds those that could not verify the API server.
 func (i Inventory) checkKubeconfigs() {
-	cluster := i.ClusterCA().Chain
+	cluster := i.CA(pki.ClusterCA).Chain
 	server := i.Leaf(constants.APIServerCertAndKeyBaseName)
 	for at := range i.Leaves {
 		leaf := &i.Leaves[at]
@@ -139,12 +139,7 @@ func ofOtherNames(cas, cluster []*x509.Certificate) []*x509.Certificate {
 }
 
 // Leaf returns the leaf of that name, which has no certificate if the node lacks it.
-func (i Inventory) Leaf(name string) Certificate {
-	if at := slices.IndexFunc(i.Leaves, func(c Certificate) bool { return c.Name == name }); at >= 0 {
-		return i.Leaves[at]
-	}
-	return Certificate{}
-}
+func (i Inventory) Leaf(name string) Certificate { return named(i.Leaves, name) }
 
 func (c *Certificate) locate(root hostfs.Root) {
 	var info fs.FileInfo
@@ -175,12 +170,12 @@ func (c *Certificate) readKubeconfig(root hostfs.Root, path string) {
 	}
 }
 
-// ClusterCA returns ca.crt.
-func (i Inventory) ClusterCA() pki.Examined {
-	for _, ca := range i.CAs {
-		if ca.Name == pki.ClusterCA {
-			return ca.Examined
-		}
+// CA returns the file of that CA, which has no certificate if the node lacks it.
+func (i Inventory) CA(name string) pki.Examined { return named(i.CAs, name).Examined }
+
+func named(certificates []Certificate, name string) Certificate {
+	if at := slices.IndexFunc(certificates, func(c Certificate) bool { return c.Name == name }); at >= 0 {
+		return certificates[at]
 	}
-	return pki.Examined{}
+	return Certificate{}
 }

@@ -1,10 +1,12 @@
 package controlplane
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 )
 
 // Component is a static pod that reads some of the certificates.
@@ -68,31 +71,22 @@ func (p Pod) Reloads() bool {
 // IsAddOn reports whether the component is a container of a static pod that is not kubeadm's.
 func (c Component) IsAddOn() bool { return strings.Contains(c.Name, "/") }
 
-// Dependencies lists the files in pkiDir, and the kubeconfigs, that the pod names. kubeadm mounts each at its own path.
-func (p Pod) Dependencies(root hostfs.Root, pkiDir string) (files []Dependency) {
-	for _, arg := range p.Command {
-		_, path, _ := strings.Cut(arg, "=")
-		if slices.Contains([]string{".crt", ".key", ".pub"}, filepath.Ext(path)) && strings.HasPrefix(path, pkiDir+"/") ||
-			filepath.Ext(path) == ".conf" && filepath.Dir(path) == constants.KubernetesDir {
-			_, err := root.Stat(path)
-			files = append(files, Dependency{path, p.Name, errors.Is(err, fs.ErrNotExist)})
-		}
-	}
-	return files
-}
-
 // Dependency is a file of the PKI without which a static pod does not start.
 type Dependency struct {
 	Path, Pod string
 	Missing   bool
 }
 
-// Dependencies lists those of all the pods, each once.
+// Dependencies lists the files in pkiDir, and the kubeconfigs, that the pods name. kubeadm mounts each at its own path.
 func Dependencies(root hostfs.Root, pods []Pod, pkiDir string) (files []Dependency) {
 	for _, pod := range pods {
-		for _, file := range pod.Dependencies(root, pkiDir) {
-			if !slices.ContainsFunc(files, func(known Dependency) bool { return known.Path == file.Path }) {
-				files = append(files, file)
+		for _, arg := range pod.Command {
+			_, path, _ := strings.Cut(arg, "=")
+			needed := slices.Contains([]string{".crt", ".key", ".pub"}, filepath.Ext(path)) && strings.HasPrefix(path, pkiDir+"/") ||
+				filepath.Ext(path) == ".conf" && filepath.Dir(path) == constants.KubernetesDir
+			if needed && !slices.ContainsFunc(files, func(known Dependency) bool { return known.Path == path }) {
+				_, err := root.Stat(path)
+				files = append(files, Dependency{path, pod.Name, errors.Is(err, fs.ErrNotExist)})
 			}
 		}
 	}
@@ -127,4 +121,41 @@ func SignsNothing(root hostfs.Root, dir string) bool {
 	// Without a manifest to tell, a CSR that nothing signs still shows it.
 	pod, _ := Component{Name: constants.KubeControllerManager}.ReadPod(root, dir)
 	return slices.Contains(pod.Command, "--cluster-signing-key-file=") && pod.Command.Flag("cluster-signing-kubelet-client-key-file") == ""
+}
+
+// ReadLeader reads the component's leader Lease with the component's own kubeconfig.
+func (c Component) ReadLeader(ctx context.Context, root hostfs.Root, now func() time.Time) (kube.Leader, error) {
+	kubeconfig := ondisk.ReadKubeconfig(root, filepath.Join(constants.KubernetesDir, c.Kubeconfig))
+	if kubeconfig.Err != nil {
+		return kube.Leader{}, kubeconfig.Err
+	}
+	return kube.Ask(kubeconfig.Endpoint, kubeconfig.Identity(), now, func(client *kube.Client) (kube.Leader, error) {
+		return kube.ReadLeader(ctx, client.API(), c.Name)
+	})
+}
+
+const (
+	// podLogsDir has a directory NAMESPACE_POD_UID/CONTAINER for each container, and in it a file N.log for its Nth restart.
+	podLogsDir = "/var/log/pods"
+	maxPodLogs = 100_000
+)
+
+// Runs returns the UIDs under which the kubelet of that node has run the pod, and how often it has restarted
+// the container. Both are zero if the kubelet keeps its pods' logs elsewhere.
+func (p Pod) Runs(root hostfs.Root, nodeName string) (uids []string, restarts int) {
+	dirs, _ := root.ReadDir(podLogsDir, maxPodLogs)
+	for _, dir := range dirs {
+		uid, isThisPod := strings.CutPrefix(dir.Name(), p.logPrefix+nodeName+"_")
+		if !isThisPod {
+			continue
+		}
+		uids = append(uids, uid)
+		logs, _ := root.ReadDir(filepath.Join(podLogsDir, dir.Name(), p.Container), maxPodLogs)
+		for _, log := range logs {
+			if number, err := strconv.Atoi(strings.TrimSuffix(log.Name(), ".log")); err == nil {
+				restarts = max(restarts, number)
+			}
+		}
+	}
+	return uids, restarts
 }

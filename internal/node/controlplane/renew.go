@@ -52,15 +52,7 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, erro
 	if !notAfter.After(c.Cert().NotAfter) && !c.Broken(now) && c.BetterCAs == nil {
 		return nil, errors.New("it expires with its CA, so a new one would last no longer")
 	}
-	return c.sign(root, signer, c.currentCAs)
-}
-
-// Reissue is Renew by a given CA. A kubeconfig also embeds cas, unless those are nil.
-func (c Certificate) Reissue(root hostfs.Root, signer pki.CA, cas pki.Bundle) ([]change.Edit, error) {
-	if err := c.checkIsOurs(root); err != nil {
-		return nil, err
-	}
-	return c.sign(root, signer, cas)
+	return c.Reissue(root, signer, c.currentCAs)
 }
 
 // Retrust returns the edit that makes a kubeconfig embed cas, and keep its credential.
@@ -80,7 +72,11 @@ func (c Certificate) Endorsements(ca *x509.Certificate, now time.Time) pki.Bundl
 	})
 }
 
-func (c Certificate) sign(root hostfs.Root, signer pki.CA, cas pki.Bundle) (_ []change.Edit, err error) {
+// Reissue is Renew by a given CA. A kubeconfig also embeds cas, unless those are nil.
+func (c Certificate) Reissue(root hostfs.Root, signer pki.CA, cas pki.Bundle) (_ []change.Edit, err error) {
+	if err := c.checkIsOurs(root); err != nil {
+		return nil, err
+	}
 	config := &pkiutil.CertConfig{EncryptionAlgorithm: pki.AlgorithmOf(c.Cert()), Config: certutil.Config{
 		CommonName:   c.Cert().Subject.CommonName,
 		Organization: c.Cert().Subject.Organization,
@@ -146,14 +142,6 @@ func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pk
 
 // renewFile keeps the key, unlike kubeadm: no crash-safe way exists to replace two files together.
 func (c Certificate) renewFile(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig) ([]change.Edit, error) {
-	path, err := root.Resolve(c.Path)
-	if err != nil {
-		return nil, err
-	}
-	before, err := root.Entry(path)
-	if err != nil {
-		return nil, err
-	}
 	key, edits, err := c.key(root, config.EncryptionAlgorithm)
 	if err != nil {
 		return nil, err
@@ -162,11 +150,12 @@ func (c Certificate) renewFile(root hostfs.Root, signer pki.CA, config *pkiutil.
 	if err != nil {
 		return nil, err
 	}
-	after := before
-	if after.Data, err = signer.Bundle(cert); err != nil {
+	content, err := signer.Bundle(cert)
+	if err != nil {
 		return nil, err
 	}
-	return append(edits, change.Edit{Path: path, Before: before, After: after}), nil
+	edit, err := change.Replace(root, c.Path, content, 0o644)
+	return append(edits, edit), err
 }
 
 // key returns the certificate's key, or a new one and its edit if that is lost. A run that is killed
@@ -183,19 +172,13 @@ func (c Certificate) key(root hostfs.Root, algorithm kubeadmapi.EncryptionAlgori
 	if err := cmp.Or(c.Unchecked(), ondisk.CheckUnshared(root, named, c.pkiDir)); err != nil {
 		return nil, nil, err
 	}
-	edit := change.Edit{After: hostfs.Entry{Kind: hostfs.File, Mode: 0o600}}
-	if edit.Path, err = root.Resolve(named); err != nil {
-		return nil, nil, err
-	}
-	if edit.Before, err = root.Entry(edit.Path); err != nil {
-		return nil, nil, err
-	}
-	if edit.Before.Kind == hostfs.File {
-		edit.After = edit.Before // a control plane that does not run as root has its own owners
-	}
 	key, err := pkiutil.NewPrivateKey(algorithm)
 	if err == nil {
-		edit.After.Data, err = keyutil.MarshalPrivateKeyToPEM(key)
+		keyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)
 	}
+	if err != nil {
+		return nil, nil, err
+	}
+	edit, err := change.Replace(root, named, keyPEM, 0o600)
 	return key, []change.Edit{edit}, err
 }

@@ -59,13 +59,15 @@ type ReloadingComponent struct {
 	Err error // of Pod.CheckServed, if that was asked
 }
 
-// ExpiredLeaves names the control plane's certificates that have ended.
-func (f *Facts) ExpiredLeaves() []string {
-	return f.leaves(func(leaf controlplane.Certificate) bool { return leaf.Expired(f.ServerNow()) })
-}
-
 // BrokenLeaves names the control plane's certificates that cannot work, the expired ones among them.
-func (f *Facts) BrokenLeaves() []string { return f.leaves(f.Broken) }
+func (f *Facts) BrokenLeaves() (names []string) {
+	for _, leaf := range f.ControlPlane.Leaves {
+		if f.Broken(leaf) {
+			names = append(names, leaf.Name)
+		}
+	}
+	return names
+}
 
 // Broken reports whether a leaf of the control plane cannot work.
 func (f *Facts) Broken(leaf controlplane.Certificate) bool { return f.judgeLeaf(leaf) != pki.NoFlaw }
@@ -159,16 +161,6 @@ func listAddress(pkiDir string) string {
 
 const restoreFile = "restore that file from a backup or another control-plane node"
 
-func (f *Facts) leaves(match func(controlplane.Certificate) bool) []string {
-	var names []string
-	for _, leaf := range f.ControlPlane.Leaves {
-		if match(leaf) {
-			names = append(names, leaf.Name)
-		}
-	}
-	return names
-}
-
 func (f *Facts) checkControlPlane(list *findings) {
 	var expired, expiring []string
 	// A leaf that no run can renew decides the next step, because a run would fail over it.
@@ -200,7 +192,7 @@ func (f *Facts) checkControlPlane(list *findings) {
 			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s names the address %s, which apiserver.crt does not list", leaf.Path, address),
 				"if that address is wrong, correct it there; otherwise "+listAddress(f.Node.PKIDir)+"\nthen:  "+api.ControlPlaneUnusable.Remedy)
 		}
-		switch good := f.ControlPlane.ClusterCA().Path; {
+		switch good := f.ControlPlane.CA(pki.ClusterCA).Path; {
 		case leaf.Distrusts:
 			list.advise(api.CACopyStale, fmt.Sprintf("the CA that %s embeds has not signed the API server's certificate, and %s has", leaf.Path, good), api.ControlPlaneUnusable.Remedy)
 		case leaf.BetterCAs != nil:

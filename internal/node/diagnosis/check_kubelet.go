@@ -32,26 +32,12 @@ func (f *Facts) checkProcess(list *findings) {
 		list.put(*taken)
 		return // the Lease says nothing about this kubelet, and starting it would do harm
 	}
-	if f.Exits() {
-		list.put(f.exitFinding())
-	}
+	f.checkUnit(list)
 	if reason := f.Server.Node.NotReady; reason != "" && f.Alive() {
 		list.add(api.NodeNotReady, fmt.Sprintf("Node %q is NotReady: %s", f.Name, reason))
 	}
 	if f.StoreErr != nil {
 		list.advise(api.StoreNotWritable, "the kubelet could not store its next certificate: "+f.StoreErr.Error(), remedy.Of(f.StoreErr))
-	}
-	if f.Stopped() {
-		list.add(api.KubeletStopped, "the kubelet's unit is "+string(f.Unit.State))
-	}
-	if f.ProofOwed() && (f.RestartOwed() || !f.Alive()) {
-		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet", pki.Moment(f.Journal.Owed.Since)))
-	}
-	for _, service := range slices.Sorted(maps.Keys(f.Journal.OwedToOthers)) {
-		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", pki.Moment(f.Journal.OwedTo(service).Since), service))
-	}
-	for _, subject := range slices.Sorted(maps.Values(f.Journal.Unpublished)) {
-		list.add(api.ProofOwed, "the cluster has not been told of the "+subject+" yet")
 	}
 	// A kubelet that has only just started may be about to register.
 	if f.NodeMissing() && (f.Silent() || f.Alive()) {
@@ -73,6 +59,25 @@ func (f *Facts) checkProcess(list *findings) {
 			finding.Severity = api.Warning
 		}
 		list.put(finding)
+	}
+}
+
+// checkUnit reports a kubelet that is down, and what earlier runs have left pending.
+func (f *Facts) checkUnit(list *findings) {
+	if f.Exits() {
+		list.put(f.exitFinding())
+	}
+	if f.Stopped() {
+		list.add(api.KubeletStopped, "the kubelet's unit is "+string(f.Unit.State))
+	}
+	if f.ProofOwed() && (f.RestartOwed() || !f.Alive()) {
+		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet", pki.Moment(f.Journal.Owed.Since)))
+	}
+	for _, service := range slices.Sorted(maps.Keys(f.Journal.OwedToOthers)) {
+		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", pki.Moment(f.Journal.OwedTo(service).Since), service))
+	}
+	for _, subject := range slices.Sorted(maps.Values(f.Journal.Unpublished)) {
+		list.add(api.ProofOwed, "the cluster has not been told of the "+subject+" yet")
 	}
 }
 

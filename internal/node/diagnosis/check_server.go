@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -31,9 +29,9 @@ func (f *Facts) Blocker() *api.Finding {
 	beforeStart := func(root *x509.Certificate) bool { return now.Add(worthWaiting).Before(root.NotBefore) }
 	switch {
 	case f.Server.State == kube.WrongClock || f.first(Disputed) != nil && !f.anyInDate():
-		return ptr.To(api.ClockWrong.Finding(f.describeSkew()))
+		return new(api.ClockWrong.Finding(f.describeSkew()))
 	case len(roots) > 0 && !slices.ContainsFunc(roots, func(root *x509.Certificate) bool { return !beforeStart(root) }):
-		return ptr.To(api.ClockWrong.Finding(fmt.Sprintf("the clock says %s, which is before the cluster's CA was made", pki.Moment(now))))
+		return new(api.ClockWrong.Finding(fmt.Sprintf("the clock says %s, which is before the cluster's CA was made", pki.Moment(now))))
 	case len(roots) > 0 && now.After(f.caEnd()):
 		finding := api.CAExpired.Finding(fmt.Sprintf("the cluster's CA %s, going by %s", f.describeEnd(f.caEnd()), f.Node.Kubeconfig.Path))
 		if !f.Node.ControlPlane {
@@ -42,9 +40,9 @@ func (f *Facts) Blocker() *api.Finding {
 		}
 		return &finding
 	case f.Server.State == kube.Untrusted:
-		return ptr.To(f.untrusted())
+		return new(f.untrusted())
 	case f.Server.State == kube.EndsTLS:
-		return ptr.To(api.ServerEndsTLS.Finding(fmt.Sprintf("a load balancer or proxy at %s terminates TLS: %v", f.Node.Endpoint.Route(), f.Server.Err)))
+		return new(api.ServerEndsTLS.Finding(fmt.Sprintf("a load balancer or proxy at %s terminates TLS: %v", f.Node.Endpoint.Route(), f.Server.Err)))
 	}
 	return nil
 }
@@ -108,9 +106,9 @@ func (f *Facts) ServerFinding() *api.Finding {
 	address := f.Node.Endpoint.Address()
 	switch f.Server.State {
 	case kube.Unreachable:
-		return ptr.To(f.unreachable())
+		return new(f.unreachable())
 	case kube.Expired:
-		return ptr.To(api.ServerCertificateExpired.Finding(fmt.Sprintf("the certificate of the API server at %s is out of date: %v", address, f.Server.Err)))
+		return new(api.ServerCertificateExpired.Finding(fmt.Sprintf("the certificate of the API server at %s is out of date: %v", address, f.Server.Err)))
 	}
 	return nil
 }
@@ -120,13 +118,13 @@ func (f *Facts) checkServer(list *findings) {
 	// A chain that ends in an expired CA is out of date whatever the server's own certificate says.
 	byOurCA := f.Server.State == kube.Expired && blocker != nil && blocker.Code == api.CAExpired.Code
 	if finding := f.ServerFinding(); finding != nil && !byOurCA {
-		*list = append(*list, *finding)
+		list.put(*finding)
 	}
 	if f.Bypassed != nil {
 		list.put(*f.Bypassed)
 	}
 	if blocker != nil {
-		*list = append(*list, *blocker)
+		list.put(*blocker)
 		return
 	}
 	if err := f.Server.HeartbeatErr; err != nil && f.HasKubelet() && f.Server.Reachable() {

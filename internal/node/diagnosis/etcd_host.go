@@ -97,16 +97,8 @@ func (f *Facts) checkEtcdHost(list *findings) {
 	if refusal := f.Kubelet.Refusal; refusal != nil {
 		list.advise(api.NextStartFails, "the kubelet would exit at its next start: "+refusal.Error(), remedy.Of(refusal))
 	}
-	switch {
-	case f.Exits():
-		list.put(f.exitFinding())
-	case f.Stopped():
-		list.add(api.KubeletStopped, "the kubelet's unit is "+string(f.Unit.State))
-	case f.HasKubelet() && f.Kubelet.Process == nil:
+	if f.checkUnit(list); f.HasKubelet() && f.Kubelet.Process == nil && !f.Exits() && !f.Stopped() {
 		list.advise(api.NotChecked, "the kubelet is starting, and has not been seen to work yet", "run this again in 20 seconds")
-	}
-	for service, owed := range f.Journal.OwedToOthers {
-		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", pki.Moment(owed.Since), service))
 	}
 }
 

@@ -93,10 +93,10 @@ func (f *Facts) issuedByUs(pair *pki.Pair) bool {
 
 // caEnd returns when the last of the cluster's CAs ends, or zero if none is known.
 func (f *Facts) caEnd() time.Time {
-	if len(f.Node.Roots) == 0 {
-		return time.Time{}
+	if ca := pki.LastToExpire(f.Node.Roots); ca != nil {
+		return ca.NotAfter
 	}
-	return slices.MaxFunc(f.Node.Roots, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+	return time.Time{}
 }
 
 func (f *Facts) endsWithCA(pair *pki.Pair) bool {

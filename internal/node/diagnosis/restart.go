@@ -56,17 +56,7 @@ func (f *Facts) RestartDeadline() time.Time {
 	if f.RestartOwed() {
 		deadlines = append(deadlines, f.Journal.Owed.Deadline)
 	}
-	return Earliest(deadlines)
-}
-
-// Earliest returns the first of the times that are known, or zero if none is.
-func Earliest(times []time.Time) (earliest time.Time) {
-	for _, t := range times {
-		if !t.IsZero() && (earliest.IsZero() || t.Before(earliest)) {
-			earliest = t
-		}
-	}
-	return earliest
+	return pki.Earliest(deadlines...)
 }
 
 // CanPostponeRestart reports whether the kubeconfig can be pointed at the store without a restart. The

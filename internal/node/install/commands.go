@@ -84,7 +84,7 @@ func (r commandReader) read(ctx context.Context, role Role) ([]Command, error) {
 	if err != nil || definition.Broken {
 		return onDisk, errors.Join(err, diskErr)
 	}
-	unit, defaults := asLoaded(definition, role.unit)
+	unit, defaults := unitfile.Loaded(&definition, role.unit)
 	loaded, err := r.expand(role, unit, defaults)
 	switch {
 	case err != nil || len(loaded) == 0:
@@ -96,24 +96,6 @@ func (r commandReader) read(ctx context.Context, role Role) ([]Command, error) {
 	}
 	onlySystemdCanExpand := func(c Command) bool { return strings.Contains(strings.Join(c.Args, ""), unitfile.Unknown) }
 	return append(loaded, slices.DeleteFunc(onDisk, onlySystemdCanExpand)...), nil
-}
-
-func asLoaded(loaded systemd.Definition, name string) (unit *unitfile.Service, defaults map[string]unitfile.Word) {
-	unit = &unitfile.Service{Unset: loaded.UnsetEnvironment}
-	for _, command := range loaded.Commands {
-		unit.Commands = append(unit.Commands, unitfile.Command{Program: command.Program, Args: command.Args, Literal: command.Literal, Source: name})
-	}
-	for _, file := range loaded.EnvironmentFiles {
-		unit.EnvironmentFiles = append(unit.EnvironmentFiles, unitfile.EnvironmentFile(file))
-	}
-	for _, variable := range loaded.Environment {
-		unit.Set(unitfile.Word{Text: variable, Source: "an Environment= line of " + name})
-	}
-	var manager unitfile.Service
-	for _, variable := range loaded.ManagerEnvironment {
-		manager.Set(unitfile.Word{Text: variable, Source: "systemd's own environment"})
-	}
-	return unit, manager.Environment
 }
 
 func (r commandReader) readFiles(role Role) ([]Command, error) {
@@ -156,16 +138,9 @@ func (r commandReader) expand(role Role, unit *unitfile.Service, defaults map[st
 		if err := errors.Join(passedErr, intendedErr); err != nil {
 			return nil, fmt.Errorf("cannot read the environment of %s: %w", role.unit, err)
 		}
-		commands = append(commands, Command{role, texts(passed), texts(intended), origins(written, intended, settings)})
+		commands = append(commands, Command{role, unitfile.Texts(passed), unitfile.Texts(intended), origins(written, intended, settings)})
 	}
 	return commands, nil
-}
-
-func texts(words []unitfile.Word) (all []string) {
-	for _, word := range words {
-		all = append(all, word.Text)
-	}
-	return all
 }
 
 // origins lists where the flags come from that variables add to a command. For SettingsFile it gives the lines.

@@ -150,10 +150,9 @@ func checkLoaded(ctx context.Context, manager systemd.Manager) (faults []error) 
 	require(remedy.With(errors.New(service+" is missing, masked or faulty"), runInstall), holds, err)
 	// Before the kubelet is installed, systemd has no unit to add the hook to.
 	if holds, err = manager.Loaded(ctx, systemd.Name); holds {
-		holds, err = manager.RunsBeforeKubelet(ctx, hookArgument)
-	} else {
-		holds = true
+		loaded, err := manager.Definition(ctx, systemd.Name, PreStartHook.key)
+		require(errNoHook, slices.ContainsFunc(loaded.Commands, func(c systemd.Command) bool { return slices.Contains(c.Args, hookArgument) }), err)
 	}
-	require(errNoHook, holds, err)
+	require(errNoHook, true, err)
 	return faults
 }

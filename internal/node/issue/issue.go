@@ -138,15 +138,12 @@ func (n *Need) request(folder journal.Folder, pending *journal.Pending) (pki.Req
 	if request, err := pki.NewRequest(n.Subject, pending.Key); err == nil && pending.NodeName == n.NodeName {
 		return request, nil
 	}
-	key, err := pki.NewKey()
+	request, err := pki.GenerateRequest(n.Subject)
 	if err != nil {
-		return pki.Request{}, err
+		return request, err
 	}
-	*pending = journal.Pending{NodeName: n.NodeName, Key: key}
-	if err := folder.SavePending(n.Slot, *pending); err != nil {
-		return pki.Request{}, journal.WriteFailed(err)
-	}
-	return pki.NewRequest(n.Subject, key)
+	*pending = journal.Pending{NodeName: n.NodeName, Key: request.KeyPEM}
+	return request, journal.WriteFailed(folder.SavePending(n.Slot, *pending))
 }
 
 // ask tries the sources in turn. Only the last is given most of the run's time.

@@ -38,7 +38,12 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 			return nil, err
 		}
 	}
-	facts, err := takeAfterJoin(ctx, p)
+	facts, err := p.Surveyor.Take(ctx)
+	if err == nil && facts.Node != nil && facts.Blocker() == nil && !p.Policy.DryRun && facts.Joining() {
+		if err = waitWhile(ctx, p, joinWait, "Waiting for the kubelet, which is asking for its first certificate", observed(p, (*diagnosis.Facts).Joining)); err == nil {
+			facts, err = p.Surveyor.Take(ctx)
+		}
+	}
 	if err != nil || facts.Node == nil || facts.Blocker() != nil {
 		return facts, err
 	}
@@ -68,19 +73,6 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 		facts = p.Surveyor.AwaitStart(ctx, facts)
 	}
 	return facts, err
-}
-
-// takeAfterJoin returns the facts, after a wait if the kubelet is asking for its first certificate.
-func takeAfterJoin(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
-	facts, err := p.Surveyor.Take(ctx)
-	if err != nil || facts.Node == nil || facts.Blocker() != nil || p.Policy.DryRun || !facts.Joining() {
-		return facts, err
-	}
-	err = waitWhile(ctx, p, joinWait, "Waiting for the kubelet, which is asking for its first certificate", observed(p, (*diagnosis.Facts).Joining))
-	if err != nil {
-		return nil, err
-	}
-	return p.Surveyor.Take(ctx)
 }
 
 // awaitNewKubelet lets a kubelet that an init, join or upgrade has just started get its first certificate and report.
@@ -143,17 +135,10 @@ func observed(p *plan.Plan, holds func(*diagnosis.Facts) bool) func(context.Cont
 func waitWhile(ctx context.Context, p *plan.Plan, limit time.Duration, message string, pending func(context.Context) bool) error {
 	waiting, cancel := poll.Within(ctx, limit, 0.5)
 	defer cancel()
-	announced := false
-	_ = poll.Until(waiting, func() (bool, error) {
-		if !pending(waiting) {
-			return true, nil
-		}
-		if !announced {
-			p.Say(Phase, message)
-			announced = true
-		}
-		return false, nil
-	})
+	if pending(waiting) {
+		p.Say(Phase, message)
+		_ = poll.Until(waiting, func() (bool, error) { return !pending(waiting), nil }) // the end of the wait is no error
+	}
 	return context.Cause(ctx)
 }
 
@@ -165,10 +150,8 @@ func sleepUntilValid(ctx context.Context, p *plan.Plan, facts *diagnosis.Facts, 
 		return nil
 	}
 	p.Say(Phase, fmt.Sprintf("Waiting %s for the certificate to become valid", wait.Round(time.Second)))
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(wait):
-		return nil
-	}
+	sleeping, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	<-sleeping.Done()
+	return context.Cause(ctx)
 }

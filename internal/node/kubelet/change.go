@@ -163,16 +163,13 @@ func (c *Change) Record(ctx context.Context, book *journal.Book, result issue.Re
 // announceRecovery lets an administrator see that a token was used. The kubelet's start waits for it, so it is given little time.
 func (c *Change) announceRecovery(ctx context.Context, pair *pki.Pair) error {
 	facts := c.plan.Facts
-	client, err := kube.New(facts.Node.Endpoint, kube.Identity{Pair: pair}, c.plan.Surveyor.Now)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	event := kube.Event{
 		Type: corev1.EventTypeNormal, Reason: "CredentialRecovered",
 		Message: "the kubelet has got a new certificate with the recovery token " + facts.RecoveryToken().ID(),
 	}
-	return event.Record(ctx, client.API(), facts.Name, facts.ServerNow())
+	return kube.Use(facts.Node.Endpoint, kube.Identity{Pair: pair}, c.plan.Surveyor.Now, func(client *kube.Client) error {
+		return event.Record(ctx, client.API(), facts.Name, facts.ServerNow())
+	})
 }

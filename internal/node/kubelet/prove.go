@@ -57,7 +57,7 @@ func (s *Service) Prove(ctx context.Context) error {
 	}
 	defer unit.Close()
 	p := &proof{Service: s, watch: watch{Service: s, unit: unit}}
-	defer p.close()
+	defer func() { p.client.Close() }()
 
 	window, next := proofWindow, readLog
 	if s.plan.Facts.Node.Detour {
@@ -139,12 +139,6 @@ type proof struct {
 	// reportsSince is when the running kubelet was first seen to have renewed its Lease, or zero.
 	reportsSince time.Time
 	client       *kube.Client // nil until the API server has accepted the credential on disk
-}
-
-func (p *proof) close() {
-	if p.client != nil {
-		p.client.Close()
-	}
 }
 
 // look returns what the proof still lacks, and a verdict if waiting cannot help. Both are nil if it is complete.

@@ -15,7 +15,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
@@ -136,8 +135,8 @@ func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
 	before := s.plan.Facts
 	inUse := before.InUse()
 	cutOff := inUse != nil && !before.Judge(inUse.Pair).Holds()
-	// Even a kubelet that is cut off keeps its pods running, but a flag that seems unknown does not hold up its repair.
-	if refusal := now.Kubelet.Refusal; refusal != nil && now.Up() && (!cutOff || !errors.Is(refusal, launch.ErrUnknownFlag)) {
+	// Even a kubelet that is cut off keeps its pods running.
+	if refusal := now.Kubelet.Refusal; refusal != nil && now.Up() {
 		return fmt.Errorf("the kubelet %w, because it would not start again: %w", plan.ErrUnsafe, refusal)
 	}
 	if !now.Up() || cutOff {
@@ -163,8 +162,8 @@ func (s *Service) gaveUpAfterUs(now *diagnosis.Facts) bool {
 
 // Check implements plan.Service.
 func (s *Service) Check(after *diagnosis.Facts) error {
-	// Swap must not let the certificate expire, and a flag that seems unknown refuses no repair. Only the restart is refused.
-	if s.plan.Facts.Urgent() || errors.Is(after.Kubelet.Refusal, launch.ErrUnknownFlag) {
+	// Swap or a bad flag must not let the certificate expire, so an urgent change is made. Only the restart is refused.
+	if s.plan.Facts.Urgent() {
 		filesAlone := *after
 		filesAlone.Kubelet.Refusal = nil
 		after = &filesAlone

@@ -47,12 +47,6 @@ func RecordAbandonedCAs(p *plan.Plan) {
 	}
 }
 
-// Urgent implements plan.Change.
-func (abandonment) Urgent() bool { return false }
-
-// Affects implements plan.Change.
-func (abandonment) Affects() []plan.Service { return nil }
-
 // Edits implements plan.Change. The edit has no backup, so that a rollback does not make the node forget.
 func (c abandonment) Edits(issue.Result) ([]change.Edit, error) {
 	trust := c.plan.Facts.Trust
@@ -82,12 +76,9 @@ func ReportTrust(p *plan.Plan) {
 			if err != nil || facts.TrustReport() == nil {
 				return nil, err
 			}
-			client, err := kube.New(facts.Node.Endpoint, kube.Identity{Pair: facts.InUse().Pair}, p.Surveyor.Now)
-			if err != nil {
-				return nil, err
-			}
-			defer client.Close()
-			return nil, kube.ReportTrust(ctx, client.API(), facts.Name, facts.TrustReport())
+			return kube.Ask(facts.Node.Endpoint, kube.Identity{Pair: facts.InUse().Pair}, p.Surveyor.Now, func(client *kube.Client) ([]change.Edit, error) {
+				return nil, kube.ReportTrust(ctx, client.API(), facts.Name, facts.TrustReport())
+			})
 		},
 	})
 }

@@ -86,8 +86,14 @@ type Change interface {
 	Record(context.Context, *journal.Book, issue.Result, []change.Edit) error
 }
 
-// Plain can be embedded in a Change that has no hold of its own, no need, and nothing to record.
+// Plain can be embedded in a Change to give it the usual answer for every method but Edits.
 type Plain struct{}
+
+// Urgent implements Change.
+func (Plain) Urgent() bool { return false }
+
+// Affects implements Change.
+func (Plain) Affects() []Service { return nil }
 
 // Hold implements Change.
 func (Plain) Hold() string { return "" }

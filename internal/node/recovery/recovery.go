@@ -13,9 +13,13 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	tokenapi "k8s.io/cluster-bootstrap/token/api"
+	tokenutil "k8s.io/cluster-bootstrap/token/util"
+	"k8s.io/cluster-bootstrap/util/secrets"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
@@ -25,6 +29,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -34,7 +39,11 @@ const Phase = "recovery-token"
 const syncAgain = "with an admin kubeconfig:  kubeadm-finalize cluster recovery sync\nthen run this again"
 
 // Change brings the token's file up to date, and then the Node's annotations.
+//
+// It is never held back, so a token that cannot be taken or stored fails the timer's run. Otherwise
+// the node would be switched off in the belief that it comes back. The other changes still go ahead.
 type Change struct {
+	plan.Plain
 	plan *plan.Plan
 
 	edits []change.Edit
@@ -75,7 +84,7 @@ func (c *Change) decide(ctx context.Context) error {
 		return nil
 	}
 
-	node, err := c.asNode()
+	node, err := kube.New(facts.Node.Endpoint, kube.Identity{Pair: facts.Best().Pair}, c.plan.Surveyor.Now)
 	if err != nil {
 		return err
 	}
@@ -133,18 +142,6 @@ func (c *Change) note(text string) {
 	c.plan.Notes = append(c.plan.Notes, plan.Note{Phase: Phase, Text: text, About: c})
 }
 
-func (c *Change) asNode() (*kube.Client, error) {
-	facts := c.plan.Facts
-	return kube.New(facts.Node.Endpoint, kube.Identity{Pair: facts.Best().Pair}, c.plan.Surveyor.Now)
-}
-
-// Urgent implements plan.Change.
-func (*Change) Urgent() bool { return false }
-
-// Hold implements plan.Change. A token that cannot be taken or stored fails the timer too, although the node works without
-// it. Otherwise the node would be switched off in the belief that it comes back. The other changes still go ahead.
-func (*Change) Hold() string { return "" }
-
 // Edits implements plan.Change.
 func (c *Change) Edits(result issue.Result) ([]change.Edit, error) {
 	if result.Err != nil {
@@ -152,9 +149,6 @@ func (c *Change) Edits(result issue.Result) ([]change.Edit, error) {
 	}
 	return c.edits, nil
 }
-
-// Affects implements plan.Change. No running process reads the token.
-func (*Change) Affects() []plan.Service { return nil }
 
 // Record implements plan.Change. After a failure, the next run finds that file and annotations differ.
 func (c *Change) Record(ctx context.Context, _ *journal.Book, _ issue.Result, _ []change.Edit) error {
@@ -167,12 +161,9 @@ func (c *Change) Record(ctx context.Context, _ *journal.Book, _ issue.Result, _ 
 	if err != nil {
 		return err
 	}
-	node, err := c.asNode()
-	if err != nil {
-		return err
-	}
-	defer node.Close()
-	_, err = node.API().CoreV1().Nodes().Patch(ctx, facts.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err = kube.Ask(facts.Node.Endpoint, kube.Identity{Pair: facts.Best().Pair}, c.plan.Surveyor.Now, func(node *kube.Client) (*corev1.Node, error) {
+		return node.API().CoreV1().Nodes().Patch(ctx, facts.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	})
 	if apierrors.IsNotFound(err) {
 		err = errors.New("the Node has been deleted")
 	}
@@ -180,4 +171,39 @@ func (c *Change) Record(ctx context.Context, _ *journal.Book, _ issue.Result, _ 
 		return fmt.Errorf("cannot note on the Node which recovery token it holds: %w", err)
 	}
 	return nil
+}
+
+// take reads an offered token and tries it, since it is about to replace one that works.
+func (c *Change) take(ctx context.Context, node *kube.Client, id string) (token ondisk.RecoveryToken, err error) {
+	if !tokenutil.IsValidBootstrapTokenID(id) {
+		return token, errors.New("the Node's annotation does not name a token")
+	}
+	secret, err := node.API().CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.GetOptions{})
+	if err != nil {
+		return token, err
+	}
+	token.Node, token.Token = c.plan.Facts.Name, tokenutil.TokenFromIDAndSecret(id, secrets.GetData(secret, tokenapi.BootstrapTokenSecretKey))
+	token.Expires, err = time.Parse(time.RFC3339, secrets.GetData(secret, tokenapi.BootstrapTokenExpirationKey))
+	if err != nil || !tokenutil.IsValidBootstrapToken(token.Token) {
+		return token, fmt.Errorf("the Secret %s holds no token with an expiry", secret.Name)
+	}
+	return token, c.try(ctx, token)
+}
+
+// try does all that a recovery would, but for storing the CSR.
+func (c *Change) try(ctx context.Context, token ondisk.RecoveryToken) error {
+	request, err := pki.GenerateRequest(pki.NodeSubject(token.Node))
+	if err != nil {
+		return err
+	}
+	requestPEM, err := request.PEM()
+	if err != nil {
+		return err
+	}
+	return kube.Use(c.plan.Facts.Node.Endpoint, token.Identity(), c.plan.Surveyor.Now, func(client *kube.Client) error {
+		if err := client.CheckRecovery(ctx); err != nil {
+			return err
+		}
+		return client.SubmitCSR(ctx, "kubeadm-finalize-trial-"+token.ID(), requestPEM, metav1.DryRunAll)
+	})
 }

@@ -42,11 +42,8 @@ func (c *Change) servers(ctx context.Context, node *kube.Client, remembered []st
 func (c *Change) accepts(ctx context.Context, server string) bool {
 	endpoint, pair := c.plan.Facts.Node.Endpoint, c.plan.Facts.Best().Pair
 	endpoint.Server = server
-	client, err := kube.New(endpoint, kube.Identity{Pair: pair}, c.plan.Surveyor.Now)
-	if err != nil {
-		return false
-	}
-	defer client.Close()
-	answer, err := client.Accepts(ctx, pair.Leaf().Subject.CommonName)
+	answer, err := kube.Ask(endpoint, kube.Identity{Pair: pair}, c.plan.Surveyor.Now, func(client *kube.Client) (kube.Answer, error) {
+		return client.Accepts(ctx, pair.Leaf().Subject.CommonName)
+	})
 	return err == nil && answer == kube.Yes
 }

@@ -40,7 +40,7 @@ func Assess(ctx context.Context, options Options) Assessment {
 	if errors.Is(err, errNotJoined) {
 		return Assessment{Readiness: Held}
 	}
-	if readiness := next.readiness(err); readiness != Due && (readiness != Idle || next.empty()) {
+	if readiness := next.readiness(err); readiness != Due {
 		return Assessment{Readiness: readiness, Err: err}
 	}
 	// A certificate that is renewed on disk expires all the same in a process that is not restarted.
@@ -54,10 +54,10 @@ func (j job) readiness(err error) Readiness {
 	switch {
 	case err != nil:
 		return Refused
-	case j.idle() && len(j.held) == 0 && !j.holdsRestart:
-		return Idle
-	case j.idle() || slices.ContainsFunc(j.duties, func(d duty) bool { return d.obstacle != nil }):
+	case j.idle() && (len(j.held) > 0 || j.holdsRestart), slices.ContainsFunc(j.duties, func(d duty) bool { return d.obstacle != nil }):
 		return Held
+	case j.empty():
+		return Idle
 	}
 	return Due
 }
@@ -71,15 +71,12 @@ func (r *run) describe(next job, err error) error {
 	case next.idle():
 		facts := r.plan.Facts
 		r.outcome.Verified = facts.Works() && facts.Fault() == nil && facts.Unloaded() == ""
-		switch {
-		case readiness != Idle:
-		case next.empty():
+		if readiness != Held && (next.empty() || len(r.plan.Changes) > 0) { // a plan that only publishes has no news of the node
 			r.sayIdle()
-		default:
-			r.say("Nothing to do on this node, except to tell the cluster of the " + next.publications[0].Subject)
 		}
-		r.describePublications(next)
-		return nil
+		if !r.Policy.DryRun {
+			return nil
+		}
 	}
 
 	would := func(format string, args ...any) { r.Say("dryrun", "Would "+fmt.Sprintf(format, args...)) }
@@ -108,19 +105,13 @@ func (r *run) describe(next job, err error) error {
 		}
 		would("wait for proof that %s works", d.service)
 	}
-	r.describePublications(next)
+	for _, publication := range next.publications {
+		would("tell the cluster of the %s", publication.Subject)
+	}
 	if next.failure != nil {
 		would("fail to do the rest: %v", next.failure)
 	}
 	return nil
-}
-
-func (r *run) describePublications(next job) {
-	for _, publication := range next.publications {
-		if r.Policy.DryRun {
-			r.Say("dryrun", "Would tell the cluster of the "+publication.Subject)
-		}
-	}
 }
 
 // announce prints the notes that have gathered, apart from those about a change that is held back.

@@ -49,7 +49,7 @@ func (r *run) commit(ctx context.Context, next job) error {
 	return nil
 }
 
-func (r *run) backUpAndApply(edits []change.Edit, next job, now time.Time) error {
+func (r *run) backUpAndApply(edits []change.Edit, next job, now time.Time) (err error) {
 	dirs := sets.New[string]()
 	if files := r.plan.Facts.Node; files != nil {
 		dirs.Insert(files.Store.Dir, filepath.Dir(files.Kubeconfig.File.Path))
@@ -59,25 +59,21 @@ func (r *run) backUpAndApply(edits []change.Edit, next job, now time.Time) error
 	}
 	change.Sweep(r.Surveyor.Root, dirs.UnsortedList()...)
 
-	kept := slices.DeleteFunc(slices.Clone(edits), func(edit change.Edit) bool { return edit.NoBackup })
-	if len(kept) == 0 {
-		err := r.apply(edits, next, now)
-		if err == nil || errors.Is(err, ErrUnproven) {
-			r.outcome.Edits = edits
+	backup := journal.Backup{Time: now, Staged: r.Policy.Staged}
+	backup.Edits = slices.DeleteFunc(slices.Clone(edits), func(edit change.Edit) bool { return edit.NoBackup })
+	if len(backup.Edits) > 0 {
+		if backup, err = r.book.NewBackup(backup); err != nil {
+			return journal.WriteFailed(err)
 		}
-		return err
 	}
-	backup, err := r.book.NewBackup(journal.Backup{Time: now, Edits: kept, Staged: r.Policy.Staged})
-	if err != nil {
-		return journal.WriteFailed(err)
-	}
-	err = r.apply(edits, next, now)
-	if err != nil && !errors.Is(err, ErrUnproven) {
+	if err = r.apply(edits, next, now); err != nil && !errors.Is(err, ErrUnproven) {
 		r.bestEffort(r.book.RemoveBackup(backup)) // or failures would crowd out the real ones
 		return err
 	}
-	r.outcome.Edits, r.outcome.Backup = edits, backup.Path()
-	r.say(fmt.Sprintf("The previous files are kept in %q", backup.Path()))
+	if r.outcome.Edits = edits; len(backup.Edits) > 0 {
+		r.outcome.Backup = backup.Path()
+		r.say(fmt.Sprintf("The previous files are kept in %q", backup.Path()))
+	}
 	return err
 }
 
@@ -105,7 +101,7 @@ func (r *run) apply(edits []change.Edit, next job, now time.Time) error {
 		err = change.Apply(r.Surveyor.Root, edits)
 	}
 	if errors.Is(err, change.ErrPartial) {
-		return unproven(journal.WriteFailed(err))
+		return Unproven(journal.WriteFailed(err))
 	}
 	if err != nil {
 		r.bestEffort(r.book.Update(func(state *journal.State) { *state = before }))

@@ -68,7 +68,7 @@ func TestOnlyExpiredAndDueLeavesOfALocalCAAreRenewed(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	if left := w.facts().ExpiredLeaves(); !slices.Equal(left, []string{"apiserver-etcd-client"}) {
+	if left := w.facts().BrokenLeaves(); !slices.Equal(left, []string{"apiserver-etcd-client"}) {
 		t.Errorf("still expired: %v", left)
 	}
 }

@@ -51,8 +51,6 @@ func (r *run) publishOne(ctx context.Context, publication plan.Publication) erro
 	}
 	r.outcome.Edits = append(r.outcome.Edits, edits...)
 	r.sayEdits(edits)
-	if r.book.State().Unpublished[publication.Name] != "" {
-		r.bestEffort(r.book.Update(func(state *journal.State) { state.SetUnpublished(publication.Name, "") }))
-	}
+	r.bestEffort(r.book.Update(func(state *journal.State) { state.SetUnpublished(publication.Name, "") }))
 	return nil
 }

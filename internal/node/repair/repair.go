@@ -182,7 +182,7 @@ func (r *run) carryOut(ctx context.Context, next job) error {
 		err = r.publish(ctx, next.publications)
 	}
 	// A change that could not be made matters more than one that is merely not proven yet.
-	return unproven(cmp.Or(next.failure, err))
+	return Unproven(cmp.Or(next.failure, err))
 }
 
 // perform does the work within a deadline, and reports what still needs action after it.
@@ -278,10 +278,22 @@ func (r *run) bestEffort(err error) {
 	}
 }
 
-// unproven marks err, and keeps nil. The remedy of err stays, if it has one.
-func unproven(err error) error {
-	if err == nil {
-		return nil
+// Unproven marks an error that comes after the node's files have changed. It keeps nil, and any next step.
+func Unproven(err error) error {
+	if err == nil || errors.Is(err, ErrUnproven) {
+		return err
 	}
 	return remedy.With(fmt.Errorf("%w: %w", ErrUnproven, err), cmp.Or(remedy.Of(err), "run this again; it will finish the job and prove it"))
 }
+
+// Unfinished makes err match ErrUnproven if something was changed before it, and keeps its text.
+func Unfinished(err error, changed bool) error {
+	if err == nil || !changed {
+		return err
+	}
+	return unfinished{err}
+}
+
+type unfinished struct{ error }
+
+func (u unfinished) Unwrap() []error { return []error{u.error, ErrUnproven} }

@@ -61,7 +61,7 @@ func (r *run) rollback(ctx context.Context, number int) (err error) {
 	if _, err = r.activate(ctx, next.duties); err == nil {
 		err = r.publish(ctx, next.publications)
 	}
-	return unproven(err)
+	return Unproven(err)
 }
 
 // chooseBackup returns the backup of that number, and those that were made after it, newest first.
@@ -173,7 +173,7 @@ func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, fail
 		r.say("Not rolling back: " + err.Error())
 	}
 	if len(edits) == 0 {
-		return unproven(failure)
+		return Unproven(failure)
 	}
 	restart := duty{service: failed, kind: plan.Restart}
 	made, undoneBefore := r.outcome.Edits, r.book.State().Undone
@@ -192,7 +192,7 @@ func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, fail
 	}
 	if err != nil {
 		r.say("Not rolling back: " + err.Error())
-		return unproven(failure)
+		return Unproven(failure)
 	}
 	r.markRolledBack(backup, len(readBy(failed, backup.Edits)) == len(backup.Edits))
 	r.outcome.Edits = slices.DeleteFunc(slices.Clone(made), func(edit change.Edit) bool { return failed.Reads(edit.Path) })
@@ -202,13 +202,13 @@ func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, fail
 	if failedAgain == failed {
 		r.say(fmt.Sprintf("Going back to the new files, because %s does no better with the previous ones", failed))
 		if err := r.apply(change.Reverse(edits), job{duties: []duty{restart}}, r.Surveyor.Now()); err != nil {
-			return unproven(err)
+			return Unproven(err)
 		}
 		r.outcome.Edits = made
 		r.markRolledBack(backup, false)
 		r.bestEffort(r.book.Update(func(state *journal.State) { state.Undone = undoneBefore }))
 		r.bestEffort(r.restart(ctx, restart))
-		return unproven(failure)
+		return Unproven(failure)
 	}
 
 	// Exit 1 promises the files that the run found, and a service that was seen to work with them.
@@ -220,7 +220,7 @@ func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, fail
 		restored = fmt.Errorf("%w, and those are not proven either: %s", restored, err.Error())
 	}
 	if r.outcome.Verified = false; len(r.outcome.Edits) > 0 || err != nil {
-		return unproven(restored)
+		return Unproven(restored)
 	}
 	r.outcome.RolledBack = true
 	return restored

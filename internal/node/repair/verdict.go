@@ -32,7 +32,7 @@ func (r *run) judge(facts *diagnosis.Facts) error {
 		err = fmt.Errorf("the node was not seen working: %w", cause.Err())
 	}
 	if r.outcome.Changed() {
-		return unproven(err)
+		return Unproven(err)
 	}
 	return err
 }

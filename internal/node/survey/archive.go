@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -22,10 +23,7 @@ func (s Surveyor) searchArchive(ctx, serverCtx context.Context, facts *diagnosis
 		return fmt.Errorf("cannot look for an older certificate: %w", err)
 	}
 	for range maxQuestions {
-		next := archived(facts, diagnosis.Usable)
-		if next == nil {
-			next = archived(facts, diagnosis.Doubtful)
-		}
+		next := cmp.Or(archived(facts, diagnosis.Usable), archived(facts, diagnosis.Doubtful))
 		if next == nil || s.ask(serverCtx, facts, next) != kube.No {
 			break
 		}

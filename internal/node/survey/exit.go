@@ -42,7 +42,9 @@ func exitReason(log string) string {
 // explainExit reads the log of a kubelet that exits although its files are sound.
 func (s Surveyor) explainExit(ctx context.Context, facts *diagnosis.Facts) {
 	if facts.Exits() && facts.ExitReason == "" {
-		log, err := machine.Of(ctx).Journal(ctx, s.Root, systemd.Name)
+		// Old kubelets print some 300 lines of usage after the error. --boot would find nothing on a node
+		// that is a container, because the timer's sandbox hides that node's boot ID.
+		log, err := machine.Of(ctx).Run(ctx, s.Root, "journalctl", "--lines=600", "--output=cat", "--no-pager", "--quiet", "_SYSTEMD_UNIT="+systemd.Name)
 		facts.ExitReason, facts.ExitReasonErr = exitReason(log), err
 	}
 }

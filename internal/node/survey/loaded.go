@@ -101,12 +101,8 @@ func (s Surveyor) askAboutLeaders(ctx context.Context, facts *diagnosis.Facts) {
 		if pod, err := component.ReadPod(s.Root, facts.Kubelet.StaticPodPath); err == nil && !pod.Elects() {
 			continue
 		}
-		kubeconfig := ondisk.ReadKubeconfig(s.Root, filepath.Join(constants.KubernetesDir, component.Kubeconfig))
-		if client, err := kube.New(kubeconfig.Endpoint, kubeconfig.Identity(), s.Now); err == nil {
-			leader, err := kube.ReadLeader(ctx, client.API(), component.Name)
-			component.Leaderless = err == nil && !leader.HeldAt(s.Now())
-			client.Close()
-		}
+		leader, err := component.ReadLeader(ctx, s.Root, s.Now)
+		component.Leaderless = err == nil && !leader.HeldAt(s.Now())
 	}
 }
 
@@ -141,5 +137,39 @@ func (s Surveyor) lookAtLoopback(ctx context.Context, facts *diagnosis.Facts) {
 		found.Unchecked = errors.Join(found.Unchecked, fmt.Errorf("the API server's loopback certificate cannot be read: %w", err))
 	} else if !slices.Contains(found.Loopback.DNSNames, loopbackName) {
 		found.Loopback = nil // it has none, and has presented apiserver.crt
+	}
+}
+
+// These find what has been put in place since a process started, and so has never been shown to work.
+
+// changedInputs lists the kubelet's inputs that the running process has not loaded. One that cannot be examined counts as changed.
+func changedInputs(root hostfs.Root, facts *diagnosis.Facts) []string {
+	changed := slices.Clone(facts.Kubelet.NewFlagsIn)
+	for _, path := range facts.Kubelet.Inputs {
+		isNew, err := root.ChangedBetween(path, diagnosis.InputsReadAt(facts.Kubelet.Process), facts.Now)
+		if (isNew || err != nil && !root.OutOfView(path)) && !slices.Contains(changed, path) {
+			changed = append(changed, path)
+		}
+	}
+	return changed
+}
+
+func findChangedPodInputs(root hostfs.Root, found *diagnosis.ControlPlane, now time.Time) {
+	for _, pod := range found.Pods {
+		process := found.Processes[pod.Name]
+		if process == nil {
+			continue
+		}
+		if files := pod.ChangedInputs(root, found.Inventory, diagnosis.InputsReadAt(process), now); files != nil {
+			found.ChangedInputs = append(found.ChangedInputs, diagnosis.ChangedInputs{Reader: pod.Name, Files: files})
+		}
+	}
+}
+
+func findStagedCAs(root hostfs.Root, found *diagnosis.ControlPlane, now time.Time) {
+	for _, pod := range found.Pods {
+		if process := found.Processes[pod.Name]; process != nil {
+			found.StagedCAs = append(found.StagedCAs, pod.StagedCAs(root, found.Inventory, diagnosis.InputsReadAt(process), now)...)
+		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 )
 
 // Ask returns the facts of now, with the API server's answer about one more pair. The given facts stay as they are.
@@ -117,12 +118,8 @@ func (s Surveyor) askAboutFormerName(ctx context.Context, facts *diagnosis.Facts
 
 // judge has the API server's say on the credentials. One that hangs leaves time to go on without it.
 func (s Surveyor) judge(ctx context.Context, facts *diagnosis.Facts) error {
-	serverCtx := ctx
-	if deadline, bounded := ctx.Deadline(); bounded {
-		var cancel context.CancelFunc
-		serverCtx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
-		defer cancel()
-	}
+	serverCtx, cancel := poll.Within(ctx, time.Hour, 0.5)
+	defer cancel()
 	if s.Unreachable != nil {
 		facts.Server.Contact = kube.Contact{State: kube.Unreachable, Err: s.Unreachable}
 	}

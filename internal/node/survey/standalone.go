@@ -11,13 +11,11 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // takeStandalone completes the facts about a kubelet that has no --kubeconfig. That is an external etcd
@@ -43,14 +41,10 @@ func (s Surveyor) takeStandalone(ctx context.Context, facts *diagnosis.Facts) er
 }
 
 func (s Surveyor) takeEtcdHost(ctx context.Context, facts *diagnosis.Facts) (err error) {
-	facts.Boot = proc.ReadBoot(s.Root)
 	if facts.ControlPlane, err = s.readEtcd(s.Root, facts); err != nil {
 		return err
 	}
-	if facts.Installation, err = journal.Identify(s.Root, facts.EtcdCA().Chain); err != nil {
-		return remedy.With(err, "run this as root, or move that file away if it is damaged")
-	}
-	if facts.Journal, err = (journal.Folder{Root: s.Root}).State(facts.Installation); err != nil {
+	if err := s.readHistory(facts, facts.EtcdCA().Chain); err != nil {
 		return err
 	}
 	if !s.Offline && facts.HasKubelet() {

@@ -20,6 +20,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -129,18 +130,14 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 		facts.ManagedBy = fmt.Sprintf("the kind of key in %s is unknown to this release", path)
 		return facts, nil
 	}
-	facts.Node, facts.Now, facts.Boot = snapshot, s.Now(), proc.ReadBoot(s.Root)
+	facts.Node, facts.Now = snapshot, s.Now()
 	facts.ChangedInputs = changedInputs(s.Root, facts)
 	if facts.Name, err = s.nodeName(facts); err != nil {
 		return nil, err
 	}
-	if facts.Installation, err = journal.Identify(s.Root, snapshot.Roots); err != nil {
-		return nil, remedy.With(err, "run this as root, or move that file away if it is damaged")
-	}
-	if facts.Journal, err = (journal.Folder{Root: s.Root}).State(facts.Installation); err != nil {
+	if err := s.readHistory(facts, snapshot.Roots); err != nil {
 		return nil, err
 	}
-
 	// The rest of a control plane is read while the API server answers.
 	var controlPlane diagnosis.ControlPlane
 	var reading sync.WaitGroup
@@ -182,6 +179,16 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 		return nil, context.Cause(ctx)
 	}
 	return facts, nil
+}
+
+// readHistory reads what earlier runs have stored for the installation that trusts these CAs.
+func (s Surveyor) readHistory(facts *diagnosis.Facts, cas pki.Bundle) (err error) {
+	facts.Boot = proc.ReadBoot(s.Root)
+	if facts.Installation, err = journal.Identify(s.Root, cas); err != nil {
+		return remedy.With(err, "run this as root, or move that file away if it is damaged")
+	}
+	facts.Journal, err = journal.Folder{Root: s.Root}.State(facts.Installation)
+	return err
 }
 
 // RetryWait is how long a kubelet may stay silent after the API server's return: its request may

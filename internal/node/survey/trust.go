@@ -25,10 +25,8 @@ func (s Surveyor) askAboutTrust(ctx context.Context, facts *diagnosis.Facts) {
 	if kept := facts.WithoutRetired(); kept != nil {
 		endpoint := facts.Node.Endpoint
 		endpoint.CA = pki.EncodeChain(kept)
-		if client, err := kube.New(endpoint, kube.Identity{}, s.Now); err == nil {
-			defer client.Close()
-			facts.Trust.RetiredUnneeded = client.Ping(ctx) == nil // otherwise they stay, which is safe
-		}
+		// If the server does not answer, the retired CAs stay, which is safe.
+		facts.Trust.RetiredUnneeded = kube.Use(endpoint, kube.Identity{}, s.Now, func(client *kube.Client) error { return client.Ping(ctx) }) == nil
 	}
 }
 

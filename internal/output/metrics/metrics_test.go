@@ -63,7 +63,7 @@ kubeadm_finalize_rotation_enabled{node="w1"} 1
 	if err != nil {
 		t.Fatal(err)
 	}
-	got += exposition(t, Reading{Others: map[string]Validity{"ca": {}}, Protection: &api.Protection{}})
+	got += exposition(t, Reading{Others: map[string]Validity{"ca": {time.Unix(1, 0), time.Unix(2, 0)}}, Protection: &api.Protection{}})
 	for _, name := range regexp.MustCompile(`kubeadm_finalize_\w+`).FindAllString(string(rules), -1) {
 		if !strings.Contains(got, name+"{") {
 			t.Errorf("an alert uses %s, which is not exported", name)

@@ -115,27 +115,20 @@ func nodeFindings(s api.ClusterStatus) []api.Finding {
 	return examples
 }
 
-// ClusterRepair prints what was done, or would be.
-func ClusterRepair(out io.Writer, r api.ClusterRepair) error {
-	var lines []string
-	say := func(verb, object string) { lines = append(lines, done(verb, object, r.DryRun)) }
+// ClusterRepair says what was done, or would be.
+func ClusterRepair(say func(phase, text string), r api.ClusterRepair) {
+	const phase = "cluster-repair"
 	for _, change := range r.Changes {
-		say(change.Action, change.Kind+" "+change.Name)
+		say(phase, done(change.Action, change.Kind+" "+change.Name, r.DryRun))
 	}
 	if r.RequeuedCSRs > 0 {
-		say("requeue", api.Plural(r.RequeuedCSRs, "Pending CSR")+" for the controller manager to decide on")
+		say(phase, done("requeue", api.Plural(r.RequeuedCSRs, "Pending CSR")+" for the controller manager to decide on", r.DryRun))
 	}
 	switch {
-	case r.Error != nil:
-	case r.Verified && len(lines) == 0:
-		lines = append(lines, "Nothing to do: the API server already allows what kubeadm's bindings are for")
-	case r.Verified:
-		lines = append(lines, "Verified: the API server allows what kubeadm's bindings are for")
+	case r.Error != nil || !r.Verified:
+	case len(r.Changes)+r.RequeuedCSRs == 0:
+		say(phase, "Nothing to do: the API server already allows what kubeadm's bindings are for")
+	default:
+		say(phase, "Verified: the API server allows what kubeadm's bindings are for")
 	}
-	for _, line := range lines {
-		if _, err := fmt.Fprintln(out, "[cluster-repair]", line); err != nil {
-			return err
-		}
-	}
-	return nil
 }

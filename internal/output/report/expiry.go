@@ -42,15 +42,11 @@ func expiryCells(row expiry.Row) []string {
 	case row.Error != "":
 		return []string{"!UNREADABLE! " + row.Name, "", "", "", ""}
 	}
-	external := "no"
-	if row.ExternallyManaged {
-		external = "yes"
-	}
 	return []string{
 		row.Name,
 		row.ExpirationDate.UTC().Format("Jan 02, 2006 15:04 MST"),
 		duration.HumanDuration(time.Duration(row.ResidualTimeSeconds) * time.Second),
 		row.CAName,
-		fmt.Sprintf("%-8s", external),
+		fmt.Sprintf("%-8s", yesNo(row.ExternallyManaged)),
 	}
 }

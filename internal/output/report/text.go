@@ -10,6 +10,8 @@ import (
 	"io"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -46,4 +48,13 @@ func writeRemedy(out io.Writer, indent, next string) {
 		fmt.Fprintf(out, "%s%s%s\n", indent, label, api.Line(strings.TrimSuffix(line, "\n")))
 		label = strings.Repeat(" ", len(label))
 	}
+}
+
+// YAML prints one object.
+func YAML[T any](out io.Writer, object T) error {
+	text, err := yaml.Marshal(object)
+	if err == nil {
+		_, err = out.Write(text)
+	}
+	return err
 }

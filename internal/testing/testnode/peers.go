@@ -11,6 +11,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testetcd"
 )
 
 // The other members of the control plane. The one server answers for all of them.
@@ -68,9 +70,8 @@ func (m *Machine) serveControlPlane() {
 	const leases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 	m.API.mux.HandleFunc(leases, m.serveTurn)
 	m.API.mux.HandleFunc(leases+"/kubeadm-finalize-control-plane", m.serveTurn)
-	for _, path := range []string{"/readyz", "/health"} {
-		m.API.mux.HandleFunc(path, func(http.ResponseWriter, *http.Request) {})
-	}
+	m.API.mux.HandleFunc("/readyz", func(http.ResponseWriter, *http.Request) {})
+	new(testetcd.Member).Serve(m.API.mux)
 	m.API.mux.HandleFunc("GET /api/v1/nodes", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, corev1.NodeList{Items: []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: Name}}, {ObjectMeta: metav1.ObjectMeta{Name: Peer}}}})
 	})

@@ -189,8 +189,8 @@ func (p *Program) Process(_ hostfs.Root, pid int) (machine.Process, error) {
 	return podProcess{p, pid}, nil
 }
 
-// Journal implements machine.Machine.
-func (p *Program) Journal(context.Context, hostfs.Root, string) (log string, err error) {
+// Run implements machine.Machine. The only program that the product runs on a simulated machine is journalctl.
+func (p *Program) Run(context.Context, hostfs.Root, string, ...string) (log string, err error) {
 	p.machine.look(func() { log = p.machine.unit.log })
 	return log, nil
 }

@@ -106,15 +106,17 @@ func newServer(listener net.Listener, ca *testpki.CA, serving testpki.Pair) *Ser
 		mux.ServeHTTP(w, r)
 	})
 	s.Config.ErrorLog = log.New(io.Discard, "", 0) // refused handshakes are part of the tests
-	s.TLS = &tls.Config{Certificates: []tls.Certificate{serving.TLS()}, ClientAuth: tls.RequestClientCert}
+	protocols := []string{"h2", "http/1.1"}
+	s.TLS = &tls.Config{Certificates: []tls.Certificate{serving.TLS()}, ClientAuth: tls.RequestClientCert, NextProtos: protocols}
 	s.TLS.GetConfigForClient = func(*tls.ClientHelloInfo) (config *tls.Config, _ error) {
 		s.Change(func(b *Behaviour) {
 			if b.Serving != nil {
-				config = &tls.Config{Certificates: []tls.Certificate{*b.Serving}, ClientAuth: tls.RequestClientCert}
+				config = &tls.Config{Certificates: []tls.Certificate{*b.Serving}, ClientAuth: tls.RequestClientCert, NextProtos: protocols}
 			}
 		})
 		return config, nil
 	}
+	s.EnableHTTP2 = true // for etcd's gRPC
 	s.StartTLS()
 	return s
 }

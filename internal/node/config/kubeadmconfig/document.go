@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 	"k8s.io/utils/ptr"
 )
@@ -20,7 +22,7 @@ type document struct {
 	DryRun           bool            `json:"dryRun"`
 	NodeRegistration struct {
 		Name             string    `json:"name"`
-		KubeletExtraArgs extraArgs `json:"kubeletExtraArgs"`
+		KubeletExtraArgs ExtraArgs `json:"kubeletExtraArgs"`
 	} `json:"nodeRegistration"`
 	Apply upgradeSection `json:"apply"`
 	Node  upgradeSection `json:"node"`
@@ -35,15 +37,15 @@ func (s upgradeSection) upgrade() Upgrade {
 	return Upgrade{SkipRenewal: !ptr.Deref(s.CertificateRenewal, true), DryRun: s.DryRun}
 }
 
-// extraArgs is a list since v1beta4, and a map before.
-type extraArgs []extraArg
+// ExtraArgs is a list since v1beta4, and a map before.
+type ExtraArgs []extraArg
 
 type extraArg struct {
 	Name  string `json:"name"`
 	Value scalar `json:"value"`
 }
 
-func (a *extraArgs) UnmarshalJSON(data []byte) error {
+func (a *ExtraArgs) UnmarshalJSON(data []byte) error {
 	var byName map[string]scalar
 	if json.Unmarshal(data, &byName) != nil {
 		return json.Unmarshal(data, (*[]extraArg)(a))
@@ -52,6 +54,26 @@ func (a *extraArgs) UnmarshalJSON(data []byte) error {
 		*a = append(*a, extraArg{name, byName[name]})
 	}
 	return nil
+}
+
+// With returns the arguments in the shape of apiVersion, with that flag set to value, or removed if value is "".
+// It returns nil if the flag is right already.
+func (a ExtraArgs) With(name, value, apiVersion string) (json.RawMessage, error) {
+	edited := slices.DeleteFunc(append(ExtraArgs{}, a...), func(arg extraArg) bool { return arg.Name == name })
+	if value != "" {
+		edited = append(edited, extraArg{name, scalar(value)})
+	}
+	if sets.New(a...).Equal(sets.New(edited...)) {
+		return nil, nil
+	}
+	if !slices.Contains([]string{"v1beta1", "v1beta2", "v1beta3"}, path.Base(apiVersion)) {
+		return json.Marshal(edited)
+	}
+	byName := map[string]scalar{}
+	for _, arg := range edited {
+		byName[arg.Name] = arg.Value
+	}
+	return json.Marshal(byName)
 }
 
 // scalar is a flag's value, which people leave unquoted when it is a number or a boolean.

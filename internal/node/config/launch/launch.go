@@ -3,10 +3,9 @@ package launch
 
 import (
 	"fmt"
-	"strings"
 	"time"
-	"unicode"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
@@ -50,6 +49,8 @@ type Kubelet struct {
 	Refusal error
 	// Unchecked is why that is not known for certain, with a remedy, or nil.
 	Unchecked error
+
+	untried invocation // see reading.untried
 }
 
 // WarningKind classifies a Warning.
@@ -80,10 +81,5 @@ type Overrides struct {
 }
 
 func warn(kind WarningKind, format string, args ...any) Warning {
-	return Warning{kind, strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return '?' // a file's name may hold a newline or a terminal escape
-		}
-		return r
-	}, fmt.Sprintf(format, args...))}
+	return Warning{kind, api.Line(fmt.Sprintf(format, args...))} // a file's name may hold a newline or a terminal escape
 }

@@ -64,7 +64,7 @@ func TestLayouts(t *testing.T) {
 	for _, archive := range archives {
 		name := strings.TrimSuffix(filepath.Base(archive), ".txtar")
 		t.Run(name, func(t *testing.T) {
-			if diff := cmp.Diff(layouts[name], mustRead(t, layout(t, name, nil))); diff != "" {
+			if diff := cmp.Diff(layouts[name], mustRead(t, layout(t, name, nil)), cmp.AllowUnexported(Kubelet{}, invocation{})); diff != "" {
 				t.Errorf("(-want +got)\n%s", diff)
 			}
 		})

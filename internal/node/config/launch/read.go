@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +57,9 @@ func Read(ctx context.Context, root hostfs.Root, unit *systemd.Unit, overrides O
 		}
 		loaded = &definition
 	}
-	return read(root, loaded, overrides)
+	kubelet, err := read(root, loaded, overrides)
+	kubelet.checkFlags(ctx, root)
+	return kubelet, err
 }
 
 func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Kubelet, error) {
@@ -98,12 +99,12 @@ func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Ku
 	case err != nil:
 		return Kubelet{}, err
 	}
-	kubelet := Kubelet{Settings: settings, Refusal: cmp.Or(r.swapFault, r.refusal(start, seen.kubelet))}
+	kubelet := Kubelet{Settings: settings, Refusal: r.swapFault}
 	if seen.kubelet != nil {
 		r.compare(start, seen.kubelet)
 		r.noteInputs(r.locate(start.program))
 		kubelet.Inputs, kubelet.NewFlagsIn = r.inputs, newFlagsIn(start, seen.kubelet)
-		kubelet.Process = &seen.kubelet.Process
+		kubelet.Process, kubelet.untried = &seen.kubelet.Process, r.untried(start, seen.kubelet)
 	}
 	kubelet.Warnings, kubelet.Unchecked = r.warnings, r.unchecked
 	return kubelet, nil

@@ -120,7 +120,7 @@ func TestLoadedUnitBeatsItsFiles(t *testing.T) {
 		value, source, warning string
 	}{
 		"same":  {"--rotate-certificates", "--rotate-certificates=true in " + unitFile, ""},
-		"stale": {"--rotate-certificates=false", "--rotate-certificates=false in kubelet.service as systemd has loaded it", "daemon-reload"},
+		"stale": {"--rotate-certificates=false", "--rotate-certificates=false in an Environment= line of kubelet.service as systemd has loaded it", "daemon-reload"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := read(root, &systemd.Definition{

@@ -136,5 +136,5 @@ func TestNotJoined(t *testing.T) {
 
 func TestWarningsStayOnOneLine(t *testing.T) {
 	got := mustRead(t, layout(t, "deb", withDropIns(files{"/conf.d/a\n\x1b[2J.yaml": rotationOff})))
-	wantWarning(t, got, NearMiss, "/conf.d/a??[2J.yaml")
+	wantWarning(t, got, NearMiss, `/conf.d/a\n\x1b[2J.yaml`)
 }

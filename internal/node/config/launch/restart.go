@@ -2,14 +2,19 @@ package launch
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/unitfile"
@@ -43,6 +48,36 @@ func newFlagsIn(next invocation, running *process) (sources []string) {
 	}
 	slices.Sort(sources)
 	return slices.Compact(sources)
+}
+
+// untried returns the next command line if the running kubelet does not show that it works, because the flags or the
+// binary have changed. A package upgrade may install a kubelet that has dropped one of the node's flags.
+func (r *reading) untried(next invocation, running *process) invocation {
+	next.program = cmp.Or(r.locate(next.program), next.program)
+	replaced, err := r.root.ChangedBetween(next.program, running.StartedAt, time.Now())
+	if !r.live || !kubeletName.MatchString(path.Base(next.program)) || err == nil && !replaced && newFlagsIn(next, running) == nil {
+		return invocation{}
+	}
+	return next
+}
+
+var unknownFlagLine = regexp.MustCompile(`unknown flag: --([a-z0-9_-]+)`)
+
+// checkFlags asks the installed kubelet whether it accepts an untried command line.
+// With --version it parses all of its flags, and then exits before it does anything else.
+func (k *Kubelet) checkFlags(ctx context.Context, root hostfs.Root) {
+	planned, _ := parseFlags(k.untried.args) // read has reported the error
+	if _, overrules := planned.values["version"]; k.untried.program == "" || overrules {
+		return
+	}
+	output, err := machine.Of(ctx).Run(ctx, root, k.untried.program, append([]string{"--version"}, unitfile.Texts(k.untried.args)...)...)
+	if unknown := unknownFlagLine.FindStringSubmatch(output); unknown != nil {
+		name, _, _ := splitFlag("--" + unknown[1])
+		k.Refusal = remedy.With(fmt.Errorf("%s does not have the flag --%s, which is set in %s", k.untried.program, name, planned.values[name].Source),
+			"do not restart the kubelet; first remove that flag from its file, and run:  systemctl daemon-reload")
+	} else if err != nil {
+		k.Unchecked = cmp.Or(k.Unchecked, remedy.With(err, `on the node, compare the flags in "systemctl cat kubelet" with:  `+remedy.Quote(k.untried.program)+" --help"))
+	}
 }
 
 // checkSwap is for a kubelet with failSwapOn, which looks for swap only when it starts.

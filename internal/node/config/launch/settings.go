@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -39,9 +38,9 @@ func (r *reading) settings(start invocation) (Settings, error) {
 		return r.join(start.dir, file)
 	}
 
-	kubeconfig := cmp.Or(r.overridden(r.overrides.Kubeconfig), absolute(flagOr("kubeconfig", "")))
-	certDir := cmp.Or(r.overridden(r.overrides.KubeletCertDir), r.join(start.dir, flagOr("cert-dir", defaultCertDir)))
-	config, err := r.readConfig(cmp.Or(r.overridden(r.overrides.KubeletConfig), absolute(flagOr("config", ""))), kubeconfig, certDir)
+	kubeconfig := cmp.Or(r.root.Abs(r.overrides.Kubeconfig), absolute(flagOr("kubeconfig", "")))
+	certDir := cmp.Or(r.root.Abs(r.overrides.KubeletCertDir), r.join(start.dir, flagOr("cert-dir", defaultCertDir)))
+	config, err := r.readConfig(cmp.Or(r.root.Abs(r.overrides.KubeletConfig), absolute(flagOr("config", ""))), kubeconfig, certDir)
 	if dir := flagOr("config-dir", ""); err == nil && dir != "" {
 		err = r.mergeDropIns(config, absolute(dir), strings.HasSuffix(dir, "/") || path.Base(dir) == ".")
 	}
@@ -103,17 +102,6 @@ func (r *reading) join(dir, file string) string {
 		dir = resolved
 	}
 	return path.Join(dir, file)
-}
-
-// overridden makes a path from our own command line absolute. In another root, it is relative to that.
-func (r *reading) overridden(file string) string {
-	if file == "" {
-		return ""
-	}
-	if absolute, err := filepath.Abs(file); err == nil && r.root.IsHost() {
-		return absolute
-	}
-	return path.Join("/", file)
 }
 
 func wouldNotStart(cause error) error {

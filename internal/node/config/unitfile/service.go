@@ -23,6 +23,14 @@ type Word struct {
 	Text, Source string
 }
 
+// Texts returns the words without their sources.
+func Texts(words []Word) (texts []string) {
+	for _, word := range words {
+		texts = append(texts, word.Text)
+	}
+	return texts
+}
+
 // Service is the part of a unit that shapes its command line.
 type Service struct {
 	// CommandKey names the setting that Commands are read from. It is ExecStart if empty.

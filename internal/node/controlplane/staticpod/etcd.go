@@ -1,20 +1,26 @@
 package staticpod
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/url"
+	"strings"
+	"time"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/status"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
@@ -24,72 +30,129 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// maxMembers bounds the requests of one check. No etcd has a tenth as many members.
-const maxMembers = 64
+const (
+	// maxMembers bounds the requests of one check. No real etcd has a tenth as many members.
+	maxMembers  = 64
+	etcdTimeout = 8 * time.Second
+)
 
-// errOwnMember marks the errors of checkEtcd that show this node's member to serve nobody.
+// errOwnMember means that this node's member serves nobody, so that restarting it cannot cost the quorum.
 var errOwnMember = errors.New("this node's etcd does not answer")
 
-// etcdMember is as etcd's JSON gateway lists it.
-type etcdMember struct {
-	ID         string   `json:"ID"`
-	Name       string   `json:"name"`
-	ClientURLs []string `json:"clientURLs"` // none until it has started
-	PeerURLs   []string `json:"peerURLs"`
-}
-
-// etcdCluster is the etcd that this node's API server uses.
+// etcdCluster is the etcd that this node's API server uses. We connect with that server's client certificate.
 type etcdCluster struct {
-	ask     func(url string, request requester) ([]byte, error)
-	own     string // the URL that this node's API server names first
-	members []etcdMember
+	ca   []byte
+	pair *pki.Pair
+	now  func() time.Time
+	// own is the URL of this node's member. It is "" if etcd is external.
+	own     string
+	members []*etcdserverpb.Member
 }
 
-// releaseEtcd allows a restart of this node's etcd if every member is healthy, or if it has nothing to lose.
-func (s *Service) releaseEtcd(ctx context.Context) error {
-	if s.plan.Policy.Occasion == plan.Outage {
-		return nil
-	}
-	var cluster etcdCluster
-	err := errors.New("--offline rules out asking the other members")
-	if !s.plan.Facts.Offline {
-		cluster, err = Gate{s.plan}.checkEtcd(ctx)
-	}
-	if err != nil && !errors.Is(err, errOwnMember) {
-		return remedy.With(fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err), "repair that member or remove it from the cluster, then run this again")
-	}
-	switch successor, err := cluster.handOver(); {
-	case err != nil:
-		s.plan.Say(Phase, "Leaving it to etcd to hand over its leadership, because "+api.Clip(err.Error()))
-	case successor != "":
-		s.plan.Say(Phase, fmt.Sprintf("Made %q the leader of etcd", api.Clip(successor)))
-	}
-	return nil
-}
-
-// checkEtcd connects as this node's API server does.
-func (g Gate) checkEtcd(ctx context.Context) (etcdCluster, error) {
-	cluster, err := findEtcd(ctx, g.plan.Surveyor, g.plan.Facts)
-	if err == nil {
-		err = cluster.checkMembers()
-	}
+// findEtcd reads the API server's manifest. If etcd is stacked, it asks this node's member for the others.
+func findEtcd(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) (cluster etcdCluster, err error) {
+	root, dir := surveyor.Root, facts.Kubelet.StaticPodPath
+	pod, err := controlplane.APIServer.ReadPod(root, dir)
 	if err != nil {
-		return etcdCluster{}, err
+		return cluster, fmt.Errorf("etcd cannot be found: %w", err)
+	}
+	var files [3][]byte
+	for i, flag := range []string{"etcd-cafile", "etcd-certfile", "etcd-keyfile"} {
+		if pod.Command.Flag(flag) == "" {
+			return cluster, nil // without TLS we rely on the API server's /readyz, which includes etcd
+		}
+		if files[i], err = root.ReadFile(pod.Command.Flag(flag)); err != nil {
+			return cluster, fmt.Errorf("etcd cannot be asked: %w", err)
+		}
+	}
+	cluster.ca, cluster.now = files[0], surveyor.Now
+	if cluster.pair, err = pki.Parse(files[1], files[2]); err != nil {
+		return cluster, fmt.Errorf("etcd cannot be asked with %s: %w", pod.Command.Flag("etcd-certfile"), err)
+	}
+
+	// The API server names every member of an external etcd, but only this node's member of a stacked one.
+	for _, url := range pod.Command.URLs("etcd-servers") {
+		cluster.members = append(cluster.members, &etcdserverpb.Member{Name: url, ClientURLs: []string{url}})
+	}
+	if _, err := controlplane.Etcd.ReadPod(root, dir); !errors.Is(err, fs.ErrNotExist) && len(cluster.members) > 0 {
+		cluster.own = cluster.members[0].ClientURLs[0]
+		if err := cluster.listMembers(ctx); err != nil {
+			return cluster, err
+		}
+	}
+	if len(cluster.members) == 0 || len(cluster.members) > maxMembers {
+		return cluster, fmt.Errorf("etcd seems to have %d members", len(cluster.members))
 	}
 	return cluster, nil
 }
 
-func (c etcdCluster) checkMembers() error {
+// call makes requests to one member with etcd's generated gRPC clients. The wrapper clientv3 is not used,
+// because it retries until its deadline, and so could not tell a member that is down from one that is slow.
+func (c *etcdCluster) call(ctx context.Context, address string, request func(context.Context, *grpc.ClientConn) error) error {
+	config, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: c.ca, CertData: c.pair.CertPEM(), KeyData: c.pair.KeyPEM()}})
+	if err != nil {
+		return err
+	}
+	config.Time = c.now
+	dial := func(dialing context.Context, address string) (net.Conn, error) {
+		return machine.Of(ctx).Dial(dialing, "tcp", address)
+	}
+	connection, err := grpc.NewClient("passthrough:///"+strings.Trim(strings.TrimPrefix(address, "https:"), "/"),
+		grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithContextDialer(dial))
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+	bounded, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	return request(bounded, connection)
+}
+
+func (c *etcdCluster) listMembers(ctx context.Context) error {
+	return c.call(ctx, c.own, func(ctx context.Context, connection *grpc.ClientConn) error {
+		list, err := etcdserverpb.NewClusterClient(connection).MemberList(ctx, &etcdserverpb.MemberListRequest{})
+		switch c.members = list.GetMembers(); status.Code(err) {
+		case codes.OK:
+			return nil
+		case codes.Unavailable, codes.DeadlineExceeded:
+			return fmt.Errorf("%w: %s", errOwnMember, api.Clip(err.Error()))
+		}
+		return fmt.Errorf("the members of etcd cannot be listed: %s", api.Clip(err.Error()))
+	})
+}
+
+// checkMembers requires of each member what "etcdctl endpoint health" does: a read through the leader, and no alarm.
+func (c *etcdCluster) checkMembers(ctx context.Context) error {
+	check := func(ctx context.Context, connection *grpc.ClientConn) error {
+		_, err := etcdserverpb.NewKVClient(connection).Range(ctx, &etcdserverpb.RangeRequest{Key: []byte("health")})
+		if err != nil && status.Code(err) != codes.PermissionDenied { // etcd checks our rights only after it has reached the leader
+			return err
+		}
+		raised, err := etcdserverpb.NewMaintenanceClient(connection).Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_GET})
+		if len(raised.GetAlarms()) > 0 {
+			return fmt.Errorf("etcd has raised the alarm %s", raised.Alarms[0].Alarm)
+		}
+		return err
+	}
 	for _, member := range c.members {
 		err := errors.New("it has not started")
 		if len(member.ClientURLs) > 0 {
-			_, err = c.ask(member.ClientURLs[0], get("/health")) // 503 unless it has a leader and can read
+			err = c.call(ctx, member.ClientURLs[0], check)
 		}
 		if err != nil {
 			return fmt.Errorf("the etcd member %q is not healthy: %s", api.Clip(member.Name), api.Clip(err.Error()))
 		}
 	}
 	return nil
+}
+
+// checkEtcd returns the cluster, and an error unless all of its members are healthy.
+func checkEtcd(ctx context.Context, p *plan.Plan) (etcdCluster, error) {
+	cluster, err := findEtcd(ctx, p.Surveyor, p.Facts)
+	if err != nil {
+		return cluster, err
+	}
+	return cluster, cluster.checkMembers(ctx)
 }
 
 // StackedEtcd asks this node's etcd for its members. It returns none if etcd is external.
@@ -101,127 +164,73 @@ func StackedEtcd(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosi
 	return cluster.stacked(), err
 }
 
-func (c etcdCluster) stacked() (members []StackedMember) {
-	if c.own == "" {
-		return nil
-	}
+func (c *etcdCluster) stacked() (members []StackedMember) {
 	for _, member := range c.members {
-		stacked := StackedMember{Name: member.Name}
-		for _, text := range member.PeerURLs {
-			if peer, err := url.Parse(text); err == nil { // etcd accepts no other
-				stacked.Host = peer.Hostname()
+		for _, text := range member.PeerURLs { // only the member list of a stacked etcd has these
+			if peer, err := url.Parse(text); err == nil {
+				members = append(members, StackedMember{member.Name, peer.Hostname()})
 			}
 		}
-		members = append(members, stacked)
 	}
 	return members
 }
 
-func findEtcd(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) (cluster etcdCluster, err error) {
-	root, dir := surveyor.Root, facts.Kubelet.StaticPodPath
-	pod, err := controlplane.APIServer.ReadPod(root, dir)
-	if err != nil {
-		return cluster, fmt.Errorf("etcd cannot be found: %w", err)
+// releaseEtcd allows a restart of this node's etcd if every member is healthy, or if this member is down already.
+func (s *Service) releaseEtcd(ctx context.Context) error {
+	if s.plan.Policy.Occasion == plan.Outage {
+		return nil
 	}
-	var files [3][]byte
-	for i, flag := range []string{"etcd-cafile", "etcd-certfile", "etcd-keyfile"} {
-		if pod.Command.Flag(flag) == "" {
-			return cluster, nil // without TLS, all that we can ask is /readyz, which includes etcd
-		}
-		if files[i], err = root.ReadFile(pod.Command.Flag(flag)); err != nil {
-			return cluster, fmt.Errorf("etcd cannot be asked: %w", err)
-		}
+	var cluster etcdCluster
+	err := errors.New("--offline rules out asking the other members")
+	if !s.plan.Facts.Offline {
+		cluster, err = checkEtcd(ctx, s.plan)
 	}
-	pair, err := pki.Parse(files[1], files[2])
-	if err != nil {
-		return cluster, fmt.Errorf("etcd cannot be asked with %s: %w", pod.Command.Flag("etcd-certfile"), err)
+	if err != nil && !errors.Is(err, errOwnMember) {
+		return remedy.With(fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err), "repair that member or remove it from the cluster, then run this again")
 	}
-	cluster.ask = func(url string, request requester) ([]byte, error) {
-		return ask(ctx, surveyor, kube.Endpoint{Server: url, CA: files[0]}, kube.Identity{Pair: pair}, request)
+	switch successor, err := cluster.handOver(ctx); {
+	case err != nil:
+		s.plan.Say(Phase, "Leaving it to etcd to hand over its leadership, because "+api.Clip(err.Error()))
+	case successor != nil:
+		s.plan.Say(Phase, fmt.Sprintf("Made %q the leader of etcd", api.Clip(successor.Name)))
 	}
-
-	// The API server names every member of an external etcd, but only this node's of a stacked one.
-	for _, url := range pod.Command.URLs("etcd-servers") {
-		cluster.members = append(cluster.members, etcdMember{Name: url, ClientURLs: []string{url}})
-	}
-	if _, err := controlplane.Etcd.ReadPod(root, dir); !errors.Is(err, fs.ErrNotExist) && len(cluster.members) > 0 {
-		cluster.own = cluster.members[0].ClientURLs[0]
-		if cluster.members, err = cluster.listMembers(); err != nil {
-			return cluster, err
-		}
-	}
-	if len(cluster.members) == 0 || len(cluster.members) > maxMembers {
-		return cluster, fmt.Errorf("etcd seems to have %d members", len(cluster.members))
-	}
-	return cluster, nil
+	return nil
 }
 
-func (c etcdCluster) listMembers() ([]etcdMember, error) {
-	reply, err := c.ask(c.own, post("/v3/cluster/member/list", []byte("{}")))
-	if _, answered := errors.AsType[*apierrors.StatusError](err); err != nil && !answered {
-		return nil, fmt.Errorf("%w: %s", errOwnMember, api.Clip(err.Error()))
-	}
-	var list struct{ Members []etcdMember }
-	if err == nil {
-		err = json.Unmarshal(reply, &list)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the members of etcd cannot be listed: %s", api.Clip(err.Error()))
-	}
-	return list.Members, nil
-}
-
-// handOver passes the leadership, if this node's member has it, to the one that started last, and returns its name.
+// handOver moves the leadership, if this node's member has it, to the member that started last. It returns that member.
 //
-// etcd drops the writes that reach a leader while it hands over. Left to itself, it picks the member
-// that has been up longest. That is the next to be restarted, so every restart would cost a change of leader.
-func (c etcdCluster) handOver() (string, error) {
+// etcd drops the writes that reach a leader while it hands over. Left to itself, it picks the member that has been
+// up longest. That member is the next to be restarted, so every restart would cost another change of leader.
+func (c *etcdCluster) handOver(ctx context.Context) (successor *etcdserverpb.Member, err error) {
 	if len(c.members) < 2 {
-		return "", nil
+		return nil, nil
 	}
-	if own, err := c.standing(c.own); err != nil || !own.leads {
-		return "", err
-	}
-	var successor etcdMember
-	var latest float64
-	for _, member := range c.members {
-		standing, err := c.standing(member.ClientURLs[0])
-		if err != nil {
-			return "", err
+	err = c.call(ctx, c.own, func(ctx context.Context, connection *grpc.ClientConn) error {
+		maintenance := etcdserverpb.NewMaintenanceClient(connection)
+		own, err := maintenance.Status(ctx, &etcdserverpb.StatusRequest{})
+		if err != nil || own.Leader != own.Header.GetMemberId() {
+			return err
 		}
-		if !standing.leads && standing.startedAt > latest {
-			successor, latest = member, standing.startedAt
+		latest := -1.0
+		for _, member := range c.members {
+			if started := c.startedAt(ctx, member); member.ID != own.Leader && started > latest {
+				successor, latest = member, started
+			}
 		}
-	}
-	if _, err := c.ask(c.own, post("/v3/maintenance/transfer-leadership", fmt.Appendf(nil, `{"targetID":%q}`, successor.ID))); err != nil {
-		return "", fmt.Errorf("the member %q has not taken it: %w", successor.Name, err)
-	}
-	return successor.Name, nil
+		_, err = maintenance.MoveLeader(ctx, &etcdserverpb.MoveLeaderRequest{TargetID: successor.GetID()})
+		return err
+	})
+	return successor, err
 }
 
-// standing is what a member's metrics say about it.
-type standing struct {
-	leads     bool
-	startedAt float64 // in Unix seconds
-}
-
-func (c etcdCluster) standing(url string) (standing, error) {
-	reply, err := c.ask(url, get("/metrics"))
-	if err != nil {
-		return standing{}, fmt.Errorf("the metrics of %s cannot be read: %w", url, err)
-	}
+// startedAt returns when a member started, in Unix seconds. Only its metrics tell that. It returns 0 if they
+// cannot be read, as with --listen-client-http-urls, because any healthy member is a safe successor.
+func (c *etcdCluster) startedAt(ctx context.Context, member *etcdserverpb.Member) float64 {
+	reply, _ := get(ctx, kube.Endpoint{Server: member.ClientURLs[0], CA: c.ca}, kube.Identity{Pair: c.pair}, c.now, "/metrics")
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(reply))
-	if err != nil {
-		return standing{}, fmt.Errorf("the metrics of %s cannot be read: %w", url, err)
+	families, _ := parser.TextToMetricFamilies(strings.NewReader(string(reply)))
+	for _, metric := range families["process_start_time_seconds"].GetMetric() {
+		return metric.GetGauge().GetValue()
 	}
-	leads, started := families["etcd_server_is_leader"].GetMetric(), families["process_start_time_seconds"].GetMetric()
-	if len(leads) != 1 || len(started) != 1 {
-		return standing{}, fmt.Errorf("the metrics of %s do not say whether it leads, and when it started", url)
-	}
-	return standing{leads[0].GetGauge().GetValue() == 1, started[0].GetGauge().GetValue()}, nil
-}
-
-func post(path string, body []byte) requester {
-	return func(client rest.Interface) *rest.Request { return client.Post().AbsPath(path).Body(body) }
+	return 0
 }

@@ -220,3 +220,32 @@ func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Fa
 	})
 	return admin, turn, err
 }
+
+// checkHealth asks every API server and every etcd member itself. A load balancer would hide one that is down.
+func (g Gate) checkHealth(ctx context.Context, admin *survey.Admin) error {
+	surveyor, facts := g.plan.Surveyor, g.plan.Facts
+	etcd, err := findEtcd(ctx, surveyor, facts)
+	if err != nil {
+		return err
+	}
+	members, err := Members(ctx, admin.API(), facts.Name, etcd.stacked())
+	if err != nil {
+		return err
+	}
+	for _, member := range members {
+		err := errors.New("neither its pod nor its Node gives its address")
+		if member.URL != "" {
+			_, err = get(ctx, kube.Endpoint{Server: member.URL, CA: facts.Node.Endpoint.CA}, admin.Identity, surveyor.Now, "/readyz")
+		}
+		if err != nil {
+			return fmt.Errorf("the API server on node %q is not ready: %s", member.Name, api.Clip(err.Error()))
+		}
+	}
+	return etcd.checkMembers(ctx)
+}
+
+func get(ctx context.Context, endpoint kube.Endpoint, identity kube.Identity, now func() time.Time, path string) ([]byte, error) {
+	return kube.Ask(endpoint, identity, now, func(client *kube.Client) ([]byte, error) {
+		return client.API().Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).DoRaw(ctx)
+	})
+}

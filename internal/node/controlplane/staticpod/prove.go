@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -95,7 +93,7 @@ func (s *Service) failure(ctx context.Context) error {
 
 func (s *Service) dependenciesAreUp(ctx context.Context) bool {
 	if s.Name() == constants.KubeAPIServer {
-		_, err := Gate{s.plan}.checkEtcd(ctx)
+		_, err := checkEtcd(ctx, s.plan)
 		return err == nil
 	}
 	// The proofs come in order, so every service before this one has been seen to work by now, unless it is still pending.
@@ -144,23 +142,13 @@ func (s *Service) lacks(ctx context.Context) error {
 // leader reads a leader's Lease with the component's own kubeconfig. The API server has none, so
 // it is asked with another's: those name this node's API server, and the answer has to come from etcd.
 func (s *Service) leader(ctx context.Context) (kube.Leader, error) {
-	surveyor := s.plan.Surveyor
-	var errs []error
-	for _, asker := range controlplane.Components {
-		if asker.Kubeconfig == "" || s.component.Kubeconfig != "" && asker.Name != s.Name() {
-			continue
+	asker, surveyor := s.component, s.plan.Surveyor
+	for _, other := range controlplane.Components {
+		if s.component.Kubeconfig == "" && other.Kubeconfig != "" {
+			if asker = other; s.plan.Facts.ControlPlane.Leaf(other.Kubeconfig).Cert() != nil {
+				break
+			}
 		}
-		kubeconfig := ondisk.ReadKubeconfig(surveyor.Root, filepath.Join(constants.KubernetesDir, asker.Kubeconfig))
-		if kubeconfig.Err != nil {
-			errs = append(errs, kubeconfig.Err)
-			continue
-		}
-		client, err := kube.New(kubeconfig.Endpoint, kubeconfig.Identity(), surveyor.Now)
-		if err != nil {
-			return kube.Leader{}, err
-		}
-		defer client.Close()
-		return kube.ReadLeader(ctx, client.API(), asker.Name)
 	}
-	return kube.Leader{}, errors.Join(errs...)
+	return asker.ReadLeader(ctx, surveyor.Root, surveyor.Now)
 }

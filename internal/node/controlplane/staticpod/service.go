@@ -237,7 +237,7 @@ func (s *Service) Restart(ctx context.Context) error {
 	if err != nil || !seen.needsRestart() {
 		return err
 	}
-	for _, file := range seen.Dependencies(s.plan.Surveyor.Root, s.plan.Facts.Node.PKIDir) {
+	for _, file := range controlplane.Dependencies(s.plan.Surveyor.Root, []controlplane.Pod{seen.Pod}, s.plan.Facts.Node.PKIDir) {
 		if file.Missing {
 			return remedy.With(fmt.Errorf("%s %w, because it would not start without %s", s, plan.ErrUnsafe, file.Path), "kubeadm-finalize status")
 		}

@@ -69,5 +69,5 @@ func (s *Service) Deadline() time.Time {
 	if s.component.IsAddOn() { // its files may be the kubelet's
 		deadlines = append(deadlines, s.kubelet.Deadline())
 	}
-	return diagnosis.Earliest(deadlines)
+	return pki.Earliest(deadlines...)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -100,20 +101,12 @@ func (k *Kubeconfig) survives(found setting, endpoint kube.Endpoint) bool {
 // holdsAll reports whether every certificate of the PEM bundle old is in kept. Only a bundle that
 // was cut off may end in part of a certificate; in any other, the rest may still be in the file.
 func holdsAll(kept, old []byte, cutOff bool) bool {
-	keptBlocks, _ := splitPEM(kept)
-	oldBlocks, rest := splitPEM(old)
+	keptBlocks, _ := pki.SplitPEM(kept)
+	oldBlocks, rest := pki.SplitPEM(old)
 	if !cutOff && (len(oldBlocks) == 0 || len(bytes.TrimSpace(rest)) > 0) {
 		return bytes.Equal(kept, old)
 	}
-	return !slices.ContainsFunc(oldBlocks, func(block string) bool { return !slices.Contains(keptBlocks, block) })
-}
-
-func splitPEM(data []byte) (blocks []string, rest []byte) {
-	for {
-		block, rest := pem.Decode(data)
-		if block == nil {
-			return blocks, rest
-		}
-		blocks, data = append(blocks, string(block.Bytes)), rest
-	}
+	return !slices.ContainsFunc(oldBlocks, func(old *pem.Block) bool {
+		return !slices.ContainsFunc(keptBlocks, func(kept *pem.Block) bool { return bytes.Equal(kept.Bytes, old.Bytes) })
+	})
 }
