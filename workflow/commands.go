@@ -34,12 +34,12 @@ func Repair(ctx, parent context.Context, options repair.Options) (repair.Outcome
 
 // Rollback restores the backup of that number.
 func Rollback(ctx context.Context, options repair.Options, number int) (repair.Outcome, error) {
-	options.Phases = []kubeadm.Phase{phases.Services()}
+	options.Phases, options.Label = []kubeadm.Phase{phases.Services()}, "rollback"
 	return repair.Rollback(ctx, options, number)
 }
 
 // ForCA returns the options with which the "ca" commands run their phase, and reach the real cluster.
 func ForCA(options repair.Options) ca.Options {
-	options.Observe = kubelet.Observe
+	options.Observe, options.Label = kubelet.Observe, ca.Phase
 	return ca.Options{Options: options, Phase: phases.CA, Connect: ca.Connect}
 }

@@ -66,6 +66,7 @@ Exits 2 if there is something to do, and 1 if the cluster could not be asked.`,
 	}
 	flags.add(cmd.Flags())
 	output.addFlag(cmd.Flags())
+	unlistFlags(cmd, "renew-before")
 	return cmd
 }
 

@@ -48,6 +48,7 @@ func newCheckExpirationCommand(a *app) *cobra.Command {
 	flags.addOffline(cmd.Flags(), "cert-dir", "kubelet-config", "kubelet-cert-dir", "kubelet-kubeconfig")
 	output.addFlag(cmd.Flags(), formatYAML)
 	cmd.Flags().String("kubeconfig", "", "Accepted for compatibility with kubeadm; the cluster is not asked")
+	unlistFlags(cmd, "kubeconfig")
 	return cmd
 }
 

@@ -39,5 +39,6 @@ func newRenewCommand(a *app) *cobra.Command {
 		},
 	}
 	flags.add(cmd.Flags())
+	unlistFlags(cmd, "unattended", "before-start")
 	return cmd
 }

@@ -102,3 +102,9 @@ func groupFlagsInHelp(root *cobra.Command) {
 		return err
 	})
 }
+
+// unlistFlags leaves flags out of a command's help because they have no effect on it. The command still
+// accepts them, so that a script or a unit can give the same flags to several commands.
+func unlistFlags(cmd *cobra.Command, names ...string) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Hidden || slices.Contains(names, flag.Name) })
+}

@@ -35,7 +35,12 @@ and exits 0 once it has seen the node working. It also accepts the flags of "run
 	flags.policy.Occasion = plan.AfterInit
 	// The preflight phase holds a run that skips all others to the same exit codes.
 	bindPhases(a, cmd, flags, unlisted(phases.Preflight()), phases.KubeletFinalize(), unlisted(phases.ControlPlane()))
-	flags.timeout, cmd.Flags().Lookup("timeout").DefValue = initTimeout, initTimeout.String()
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(listedInitFlags, flag.Name) })
+	flags.timeout = initTimeout
+	visit(cmd, func(each *cobra.Command) {
+		if timeout := each.Flags().Lookup("timeout"); timeout != nil {
+			timeout.DefValue = initTimeout.String()
+		}
+		each.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(listedInitFlags, flag.Name) })
+	})
 	return cmd
 }

@@ -49,6 +49,7 @@ func newRollbackCommand(a *app) *cobra.Command {
 		},
 	}
 	flags.add(cmd.Flags())
+	unlistFlags(cmd, "renew-before")
 	cmd.Flags().BoolVar(&list, "list", false, "List the backups with their numbers, newest first, and change nothing")
 	return cmd
 }

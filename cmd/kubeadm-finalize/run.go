@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,6 +34,23 @@ func runPhases() []kubeadm.Phase {
 	return []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize(), phases.RecoveryToken(), phases.ControlPlane()}
 }
 
+var (
+	newCertificateFlags = []string{"token", "token-file", "certificate"}
+	newClusterFlags     = []string{"set-server", "set-ca"}
+
+	// flagsWithoutEffect lists, for each phase, the flags of its command that do not affect that phase.
+	flagsWithoutEffect = map[string][]string{
+		"preflight":                   slices.Concat(newCertificateFlags, newClusterFlags, []string{"renew-before", renewalFlag, controlPlaneFlag, "unattended", "before-start"}),
+		"remove-expired-cert":         slices.Concat(newCertificateFlags, newClusterFlags, []string{"renew-before", renewalFlag}),
+		"rebootstrap":                 {"renew-before", renewalFlag},
+		"enable-client-cert-rotation": {"certificate", "renew-before"},
+		"embed-client-cert":           {"certificate"},
+		"trust":                       {"certificate", "renew-before", renewalFlag},
+		"recovery-token":              slices.Concat(newCertificateFlags, newClusterFlags, []string{"renew-before", "before-start"}),
+		"control-plane":               slices.Concat(newCertificateFlags, newClusterFlags, []string{controlPlaneFlag}),
+	}
+)
+
 // bindPhases makes cmd run the phases, and gives it kubeadm's "phase" subcommands and --skip-phases.
 func bindPhases(a *app, cmd *cobra.Command, flags *repairFlags, list ...kubeadm.Phase) {
 	cmd.Args = noArgs
@@ -48,9 +66,15 @@ func bindPhases(a *app, cmd *cobra.Command, flags *repairFlags, list ...kubeadm.
 			each.Args, each.RunE = nil, requireSubcommand
 			return
 		}
-		each.Flags().AddFlagSet(inherited)
+		if each != cmd {
+			// The runner has shared the parent's flags. Each phase needs copies, so that it can leave some out of its help.
+			each.ResetFlags()
+			inherited.VisitAll(func(flag *pflag.Flag) { each.Flags().AddFlag(new(*flag)) })
+			unlistFlags(each, flagsWithoutEffect[each.Name()]...)
+		}
 		each.RunE = func(each *cobra.Command, _ []string) error {
 			selection := runner.Options
+			flags.flags = each.Flags()
 			selection.SkipPhases = withoutKubeadmPhases(selection.SkipPhases, flags.kubeadmPhases, list)
 			// As in "run phase kubelet-finalize all", whose name for the runner is "kubelet-finalize".
 			if path, isPhase := strings.CutPrefix(each.CommandPath(), cmd.CommandPath()+" phase "); isPhase {

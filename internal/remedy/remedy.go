@@ -23,6 +23,7 @@ func (a advised) Unwrap() error { return a.error }
 type final struct{ advised }
 
 // With returns err with the next step attached. The step may span lines, one command on each.
+// A step is printed after "to fix it:". If it is not a fix, begin it with its purpose, as in "to see why:  COMMAND".
 // Text from outside the program must therefore go through Quote or api.Line, or it could forge a line.
 func With(err error, next string) error {
 	if err == nil {

@@ -37,7 +37,7 @@ func AddPending(p *plan.Plan, connect Connector) {
 	if subject == "" || p.Facts.Node == nil || !p.Facts.Node.ControlPlane || !p.Facts.Server.Reachable() {
 		return
 	}
-	n := &node{Options: Options{Options: repair.Options{Surveyor: *p.Surveyor, Say: p.Say}, Connect: connect}, root: p.Surveyor.Root, facts: p.Facts}
+	n := &node{Options: Options{Options: repair.Options{Surveyor: *p.Surveyor, Say: func(_, text string) { p.Say(text) }}, Connect: connect}, root: p.Surveyor.Root, facts: p.Facts}
 	targets, publication, err := n.pending(subject)
 	complete := false
 	if err == nil {

@@ -136,7 +136,7 @@ func waitWhile(ctx context.Context, p *plan.Plan, limit time.Duration, message s
 	waiting, cancel := poll.Within(ctx, limit, 0.5)
 	defer cancel()
 	if pending(waiting) {
-		p.Say(Phase, message)
+		p.Say(message)
 		_ = poll.Until(waiting, func() (bool, error) { return !pending(waiting), nil }) // the end of the wait is no error
 	}
 	return context.Cause(ctx)
@@ -149,7 +149,7 @@ func sleepUntilValid(ctx context.Context, p *plan.Plan, facts *diagnosis.Facts, 
 	if deadline, _ := ctx.Deadline(); wait+timeToUse > time.Until(deadline) {
 		return nil
 	}
-	p.Say(Phase, fmt.Sprintf("Waiting %s for the certificate to become valid", wait.Round(time.Second)))
+	p.Say(fmt.Sprintf("Waiting %s for the certificate to become valid", wait.Round(time.Second)))
 	sleeping, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	<-sleeping.Done()

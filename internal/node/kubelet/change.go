@@ -137,7 +137,7 @@ func (c *Change) Record(ctx context.Context, book *journal.Book, result issue.Re
 	if NewService(c.plan).postpones(edits) {
 		written := edits[slices.IndexFunc(edits, func(edit change.Edit) bool { return edit.Path == facts.Node.Kubeconfig.File.Path })]
 		postponed = facts.Postponement(written.After.Data)
-		c.plan.Say(Phase, "The kubelet needs no restart yet. If it is still running on "+pki.Moment(postponed.Due)+", the next run restarts it")
+		c.plan.Say("The kubelet needs no restart yet. If it is still running on " + pki.Moment(postponed.Due) + ", the next run restarts it")
 	}
 
 	err := book.Update(func(state *journal.State) {

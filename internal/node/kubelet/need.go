@@ -49,7 +49,7 @@ func (c *Change) offers(ctx context.Context) ([]issue.Offer, error) {
 	viaCSR := func(requester string, endpoint kube.Endpoint, identity kube.Identity) issue.Source {
 		// A token's first part is its public name.
 		requester += identity.Token[:min(len(identity.Token), 6)]
-		return issue.CSR{Endpoint: endpoint, Identity: identity, Now: c.plan.Surveyor.Now, Requester: requester, Say: func(text string) { c.plan.Say(Phase, text) }}
+		return issue.CSR{Endpoint: endpoint, Identity: identity, Now: c.plan.Surveyor.Now, Requester: requester, Say: c.plan.Say}
 	}
 
 	var offers []issue.Offer

@@ -63,7 +63,7 @@ func (s *Service) Prove(ctx context.Context) error {
 	if s.plan.Facts.Node.Detour {
 		window, next = detourWindow, next+"\nif the address in kubelet.conf is gone for good:  kubeadm-finalize run --set-server https://HOST:6443"
 	}
-	progress := poll.Progress(func(text string) { s.plan.Say(Phase, text) })
+	progress := poll.Progress(s.plan.Say)
 	quorum := controlplane.Quorum{Root: s.plan.Surveyor.Root, StaticPodPath: s.plan.Facts.Kubelet.StaticPodPath}
 	var lacking error
 	lastAnswer, lastSilence := time.Now(), time.Now()
@@ -78,7 +78,7 @@ func (s *Service) Prove(ctx context.Context) error {
 		_, silent := errors.AsType[unanswered](why)
 		if silent && s.plan.Facts.Node.ControlPlane && quorum.Lacking(ctx) {
 			if why = controlplane.ErrNoQuorum; !errors.Is(lacking, why) {
-				s.plan.Say(Phase, fmt.Sprintf("Waiting, because %v. Meanwhile, %s", why, remedy.Of(why)))
+				s.plan.Say(fmt.Sprintf("Waiting, because %v. Meanwhile, %s", why, remedy.Of(why)))
 			}
 		}
 		lacking = why
@@ -101,7 +101,7 @@ func (s *Service) Prove(ctx context.Context) error {
 	})
 	switch {
 	case err == nil:
-		s.plan.Say(Phase, fmt.Sprintf("Proven: the API server accepts the certificate, and the kubelet has started up and renewed the Lease of node %q", s.plan.Facts.Name))
+		s.plan.Say(fmt.Sprintf("Proven: the API server accepts the certificate, and the kubelet has started up and renewed the Lease of node %q", s.plan.Facts.Name))
 	case ctx.Err() != nil && lacking != nil:
 		return remedy.With(fmt.Errorf("%w while waiting for the kubelet: %w", context.Cause(ctx), lacking), cmp.Or(remedy.Of(lacking), remedy.Of(err)))
 	}

@@ -202,9 +202,9 @@ func (s *Service) Restart(parent context.Context) error {
 		restart = unit.TryRestart
 	}
 	if now.ChangedInputs != nil {
-		s.plan.Say(Phase, fmt.Sprintf("WARNING: %s. The restart loads that change too", now.KubeletChanges()))
+		s.plan.Say(fmt.Sprintf("WARNING: %s. The restart loads that change too", now.KubeletChanges()))
 	}
-	s.plan.Say(Phase, "Restarting the kubelet")
+	s.plan.Say("Restarting the kubelet")
 	s.restarted, s.upBy = true, time.Time{}
 	if err := restart(ctx); errors.Is(err, systemd.ErrStartFailed) {
 		return fmt.Errorf("the kubelet %w: %w", plan.ErrFailed, err)

@@ -23,8 +23,9 @@ type Plan struct {
 	Surveyor *survey.Surveyor
 	// State returns the stored state as this run has changed it so far. Facts has the one that it found.
 	State func() journal.State
-	// Say prints a line of progress at once. Phases use Note, since they may run more than once.
-	Say func(phase, text string)
+	// Say prints a line of progress at once, with the label of the phase whose work is being done.
+	// Phases use Note instead, since they may run more than once.
+	Say func(text string)
 
 	// Services are all that run on this node, in the order in which they are restarted. The phases register them.
 	// The node works only if the first does, so that one is proven after every restart.

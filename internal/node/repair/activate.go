@@ -82,6 +82,7 @@ func (r *run) restart(ctx context.Context, d duty) error {
 		return nil
 	}
 	name := d.service.Name()
+	r.workFor(d.service)
 	err := d.service.Restart(ctx)
 	if err != nil && !errors.Is(err, plan.ErrFailed) {
 		return err
@@ -99,6 +100,7 @@ func (r *run) restart(ctx context.Context, d duty) error {
 
 func (r *run) prove(ctx context.Context, service plan.Service) error {
 	r.tidy()
+	r.workFor(service)
 	if err := service.Prove(ctx); err != nil {
 		return err
 	}
@@ -110,4 +112,11 @@ func (r *run) prove(ctx context.Context, service plan.Service) error {
 		}
 	}))
 	return nil
+}
+
+// workFor labels the lines about a service with the phase that has replaced its files, or else with one that looks after it.
+func (r *run) workFor(service plan.Service) {
+	r.workOn(r.steps, func(s step) bool { return len(s.edits) > 0 })
+	r.workOn(r.steps, func(s step) bool { return len(r.outcome.Edits) == 0 && slices.Contains(s.Affects(), service) })
+	r.workOn(r.steps, func(s step) bool { return len(readBy(service, s.edits)) > 0 })
 }

@@ -29,6 +29,7 @@ func (r *run) commit(ctx context.Context, next job) error {
 	}
 	// The backup and the debts get one time, by which a later run finds the backup that a debt is for.
 	edits, now := next.edits(), r.Surveyor.Now()
+	r.workOn(next.steps, func(s step) bool { return len(s.edits) > 0 })
 	var err error
 	switch {
 	case len(edits) > 0:
@@ -41,6 +42,9 @@ func (r *run) commit(ctx context.Context, next job) error {
 	}
 
 	for _, s := range next.steps {
+		if len(s.edits) > 0 {
+			r.Label = s.phase
+		}
 		r.bestEffort(s.Record(ctx, r.book, s.result, s.edits))
 		if s.need != nil && (s.result.Err == nil || errors.Is(s.result.Err, issue.ErrNoGain)) {
 			r.bestEffort(r.book.ClearPending(s.need.Slot))
@@ -113,6 +117,7 @@ func (r *run) apply(edits []change.Edit, next job, now time.Time) error {
 
 func (r *run) sayEdits(edits []change.Edit) {
 	for _, edit := range edits {
+		r.workOn(r.steps, func(s step) bool { return plan.Touches(s.edits, edit.Path) })
 		r.say(fmt.Sprintf("%s %q", edit.Done(), edit.Path))
 	}
 }

@@ -28,6 +28,7 @@ func (r *run) enter(ctx context.Context, next job) (job, error) {
 	if err := r.openBook(); err != nil {
 		return job{}, err
 	}
+	r.workOn(next.steps, func(s step) bool { return isGated(s.Change) })
 	r.asked, r.refusal = true, r.plan.Gate.Enter(ctx, r.book, plan.ToChange)
 	if err := context.Cause(ctx); err != nil {
 		return job{}, err
@@ -45,6 +46,7 @@ func (r *run) leave(ctx context.Context, failure error) error {
 	if !r.mustLeave() {
 		return failure
 	}
+	r.workOn(r.steps, func(s step) bool { return isGated(s.Change) })
 	var err error
 	if r.book == nil {
 		err = r.openBook()

@@ -30,6 +30,7 @@ const (
 // step is one change, and how far it has come.
 type step struct {
 	plan.Change
+	phase  string // the top-level phase that has planned it
 	need   *issue.Need
 	result issue.Result
 	// forecast says that the need is yet to be met, so the edits hold a placeholder.
@@ -91,7 +92,7 @@ func (r *run) prepare(ctx context.Context, observe observer) (job, error) {
 	}
 	var steps []step
 	for _, planned := range r.plan.Changes {
-		s := step{Change: planned}
+		s := step{Change: planned, phase: r.phaseOf[planned]}
 		if s.need, s.result.Err = planned.Need(ctx); s.need != nil {
 			s.forecast, s.result.Pair = true, pki.Placeholder()
 		}
@@ -102,8 +103,8 @@ func (r *run) prepare(ctx context.Context, observe observer) (job, error) {
 
 // newPlan has the phases make a plan from fresh facts. It refuses a node on which nothing can be judged.
 func (r *run) newPlan(ctx context.Context, observe observer) (err error) {
-	p := &plan.Plan{Policy: r.Policy, Surveyor: &r.Surveyor, State: r.state, Say: r.Say}
-	r.plan = p
+	p := &plan.Plan{Policy: r.Policy, Surveyor: &r.Surveyor, State: r.state, Say: r.say}
+	r.plan, r.phaseOf = p, map[plan.Change]string{}
 	if p.Facts, err = observe(ctx, p); r.notJoined(p.Facts, err) {
 		p.Facts = nil
 		return errNotJoined
@@ -122,7 +123,7 @@ func (r *run) newPlan(ctx context.Context, observe observer) (err error) {
 
 // runPhases needs a new runner each time, since a runner keeps its run data.
 func (r *run) runPhases() error {
-	runner := &kubeadm.Runner{Phases: r.Phases, Options: r.Selection}
+	runner := &kubeadm.Runner{Phases: r.labelling(r.Phases, ""), Options: r.Selection}
 	runner.SetDataInitializer(func(*cobra.Command, []string) (kubeadm.RunData, error) { return r.plan, nil })
 	err := runner.Run(nil)
 	if err != nil && remedy.Of(err) == "" {
@@ -135,6 +136,25 @@ func (r *run) runPhases() error {
 	return err
 }
 
+// labelling returns phases that also note which of them has added each change. A sub-phase counts as its parent.
+func (r *run) labelling(phases []kubeadm.Phase, parent string) []kubeadm.Phase {
+	wrapped := slices.Clone(phases)
+	for i, phase := range phases {
+		label := cmp.Or(parent, phase.Name)
+		if wrapped[i].Phases = r.labelling(phase.Phases, label); phase.Run != nil {
+			wrapped[i].Run = func(data kubeadm.RunData) error {
+				known := len(r.plan.Changes)
+				err := phase.Run(data)
+				for _, added := range r.plan.Changes[known:] {
+					r.phaseOf[added] = label
+				}
+				return err
+			}
+		}
+	}
+	return wrapped
+}
+
 // obtain gets the certificates that the job awaits, and returns the job with those in place.
 func (r *run) obtain(ctx context.Context, next job) (job, error) {
 	if !next.awaitsCertificate() {
@@ -143,6 +163,7 @@ func (r *run) obtain(ctx context.Context, next job) (job, error) {
 	steps := slices.Clone(next.steps)
 	for i := range steps {
 		if s := &steps[i]; s.forecast {
+			r.Label = s.phase
 			s.forecast, s.result = false, s.need.Obtain(ctx, r.folder, r.say)
 			if s.result.Err != nil && ctx.Err() != nil {
 				return job{}, s.result.Err
@@ -161,6 +182,7 @@ func (r *run) obtain(ctx context.Context, next job) (job, error) {
 // is something that should be done, and nothing that can be.
 func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) {
 	scopes := map[plan.Service]plan.Scope{}
+	r.workOn(steps, func(step) bool { return true })
 	var unmet error // the first need that a step goes ahead without
 	for _, s := range steps {
 		if s.edits, err = s.Edits(s.result); r.refusal != nil && isGated(s.Change) {
@@ -169,7 +191,7 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 		scope := plan.Files
 		switch hold := r.hold(ctx, s, err); {
 		case hold != "":
-			r.plan.Note(label, "Holding back: "+hold)
+			r.plan.Note(s.phase, "Holding back: "+hold)
 			next.held, scope = append(next.held, s.Change), plan.Debts
 		case err != nil:
 			// Its services could not be proven either, and waiting for that would only hide the cause.
@@ -184,7 +206,7 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 
 	for _, d := range r.duties(ctx, next.edits(), scopes, len(steps) > 0) {
 		if errors.Is(d.obstacle, plan.ErrStaged) && !d.ofEdits {
-			r.plan.Note(label, "Holding back: "+d.obstacle.Error())
+			r.plan.Note(r.Label, "Holding back: "+d.obstacle.Error())
 			next.holdsRestart = true
 		} else {
 			next.duties = append(next.duties, d)
@@ -199,9 +221,9 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 	}
 	switch {
 	case errors.Is(unmet, issue.ErrNoGain):
-		r.plan.Note(label, "Keeping the present certificate: "+unmet.Error())
+		r.plan.Note(r.Label, "Keeping the present certificate: "+unmet.Error())
 	case unmet != nil:
-		r.plan.Note(label, "Going on without a new certificate: "+unmet.Error())
+		r.plan.Note(r.Label, "Going on without a new certificate: "+unmet.Error())
 	}
 	return next, nil
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -27,8 +28,6 @@ import (
 const DefaultTimeout = 2 * time.Minute
 
 const (
-	// label heads the engine's own lines of progress.
-	label = "kubelet-finalize"
 	// maxAttempts bounds how often a run starts over because the kubelet changed a file under it.
 	maxAttempts = 5
 	// factsLast is too short for another run to have restarted and proven anything since the facts were taken.
@@ -54,6 +53,8 @@ type Options struct {
 	// Observe takes the first facts, and may wait for whatever the node is about to do by itself. If it is nil, nothing is waited for.
 	Observe func(context.Context, *plan.Plan) (*diagnosis.Facts, error)
 
+	// Label heads the lines of progress that belong to no change. It is "kubelet-finalize" if empty.
+	Label string
 	// Say prints a line of progress. It may be nil.
 	Say func(phase, text string)
 }
@@ -83,10 +84,12 @@ func (o Outcome) Changed() bool { return !o.RolledBack && (len(o.Edits) > 0 || l
 // run is one invocation.
 type run struct {
 	Options
-	folder journal.Folder
-	plan   *plan.Plan    // the latest
-	book   *journal.Book // once the lock is held and there is something to do
-	tidied bool
+	folder  journal.Folder
+	plan    *plan.Plan    // the latest
+	book    *journal.Book // once the lock is held and there is something to do
+	steps   []step        // of the job that has been committed
+	phaseOf map[plan.Change]string
+	tidied  bool
 	// asked says that the gate was tried, and refusal is why it stayed shut.
 	asked   bool
 	refusal error
@@ -165,6 +168,7 @@ func (r *run) carryOut(ctx context.Context, next job) error {
 		return r.describe(next, err)
 	}
 	r.announce(next)
+	r.steps = next.steps
 	if err := r.commit(ctx, next); err != nil {
 		return err
 	}
@@ -215,6 +219,7 @@ func newRun(options Options) *run {
 	if options.Say == nil {
 		options.Say = func(string, string) {}
 	}
+	options.Label = cmp.Or(options.Label, "kubelet-finalize")
 	if options.Observe == nil {
 		options.Observe = observeAtOnce
 	}
@@ -269,7 +274,14 @@ func (r *run) state() journal.State {
 	return r.book.State()
 }
 
-func (r *run) say(text string) { r.Say(label, text) }
+func (r *run) say(text string) { r.Say(r.Label, text) }
+
+// workOn gives the lines that follow the label of the first step that matches, if there is one.
+func (r *run) workOn(steps []step, matches func(step) bool) {
+	if at := slices.IndexFunc(steps, matches); at >= 0 {
+		r.Label = cmp.Or(steps[at].phase, r.Label)
+	}
+}
 
 // bestEffort is for bookkeeping whose failure must not stop a repair that is under way.
 func (r *run) bestEffort(err error) {

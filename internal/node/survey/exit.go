@@ -23,7 +23,7 @@ var (
 	// longValue is how klog prints a value that has several lines.
 	longValue = regexp.MustCompile(`=<\n(\t.*\n)+ >`)
 	// ownLine matches the output of our pre-start hook, which is a part of the kubelet's unit.
-	ownLine = regexp.MustCompile(`^(\[[a-z-]+\] |(error|warning|info)( \w+)?: |to fix it: |\s)`)
+	ownLine = regexp.MustCompile(`^(\[[a-z-]+\] |(error|warning|info)( \w+)?: |to [a-z]|\s)`)
 )
 
 // exitReason picks the line of the kubelet's log that says why it has exited.

@@ -42,8 +42,12 @@ func Findings(out io.Writer, findings []api.Finding) {
 	}
 }
 
+// writeRemedy prints a next step. One that is not a fix states its own purpose, as in "to see why: ...", and gets no label.
 func writeRemedy(out io.Writer, indent, next string) {
 	label := "to fix it: "
+	if strings.HasPrefix(next, "to ") {
+		label = ""
+	}
 	for line := range strings.Lines(next) {
 		fmt.Fprintf(out, "%s%s%s\n", indent, label, api.Line(strings.TrimSuffix(line, "\n")))
 		label = strings.Repeat(" ", len(label))

@@ -55,10 +55,10 @@ func (c *Change) Edits(issue.Result) ([]change.Edit, error) {
 // Record implements plan.Change. Nothing is stored, but a person must hear of this.
 func (c *Change) Record(_ context.Context, _ *journal.Book, _ issue.Result, edits []change.Edit) error {
 	if c.leaf.Path == controlplane.AdminKubeconfig && len(edits) > 0 {
-		c.plan.Say(Phase, fmt.Sprintf("Copies of the previous admin.conf, here and on other machines, are stale: their certificate is valid until %s", pki.Moment(c.leaf.End())))
+		c.plan.Say(fmt.Sprintf("Copies of the previous admin.conf, here and on other machines, are stale: their certificate is valid until %s", pki.Moment(c.leaf.End())))
 	}
 	if c.leaf.Name == constants.APIServerEtcdClientCertAndKeyBaseName && c.plan.Facts.EtcdHost != nil && len(edits) > 0 {
-		c.plan.Say(Phase, fmt.Sprintf("If the API servers use a copy of %s, copy it and its key to the control-plane nodes again: the previous one is valid until %s",
+		c.plan.Say(fmt.Sprintf("If the API servers use a copy of %s, copy it and its key to the control-plane nodes again: the previous one is valid until %s",
 			c.leaf.Path, pki.Moment(c.leaf.End())))
 	}
 	return nil

@@ -190,9 +190,9 @@ func (s *Service) releaseEtcd(ctx context.Context) error {
 	}
 	switch successor, err := cluster.handOver(ctx); {
 	case err != nil:
-		s.plan.Say(Phase, "Leaving it to etcd to hand over its leadership, because "+api.Clip(err.Error()))
+		s.plan.Say("Leaving it to etcd to hand over its leadership, because " + api.Clip(err.Error()))
 	case successor != nil:
-		s.plan.Say(Phase, fmt.Sprintf("Made %q the leader of etcd", api.Clip(successor.Name)))
+		s.plan.Say(fmt.Sprintf("Made %q the leader of etcd", api.Clip(successor.Name)))
 	}
 	return nil
 }

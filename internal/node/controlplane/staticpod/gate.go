@@ -74,11 +74,11 @@ func (g Gate) Enter(ctx context.Context, book *journal.Book, purpose plan.Purpos
 	case err == nil || ctx.Err() != nil:
 		return err
 	case errors.Is(err, survey.ErrNoAPI) && mayGoOn:
-		g.plan.Say(Phase, "Going on without a turn, because "+survey.ErrNoAPI.Error())
+		g.plan.Say("Going on without a turn, because " + survey.ErrNoAPI.Error())
 	case errors.Is(err, survey.ErrNoAPI):
 		return remedy.With(fmt.Errorf("the control plane is not renewed, because %w, and its certificates can wait", err), "find out why:  kubeadm-finalize status")
 	case hurry != "":
-		g.plan.Say(Phase, fmt.Sprintf("Going on without a turn, because %s, although %v", hurry, err))
+		g.plan.Say(fmt.Sprintf("Going on without a turn, because %s, although %v", hurry, err))
 	default:
 		return fmt.Errorf("the control plane is not renewed, because %w", err)
 	}
@@ -124,7 +124,7 @@ func (g Gate) takeTurn(ctx context.Context, book *journal.Book, skipHealthCheck 
 	if err := g.awaitTurn(ctx, admin, book); err != nil {
 		return err
 	}
-	g.plan.Say(Phase, "Took the turn, which is the Lease kube-system/"+kube.TurnLease)
+	g.plan.Say("Took the turn, which is the Lease kube-system/" + kube.TurnLease)
 	if skipHealthCheck {
 		return nil
 	}
@@ -169,7 +169,7 @@ func (g Gate) awaitTurn(ctx context.Context, admin *survey.Admin, book *journal.
 		default:
 			if held := fmt.Errorf("node %q %w", turn.Holder, plan.ErrQueued); busy == nil || busy.Error() != held.Error() {
 				busy = held
-				g.plan.Say(Phase, "Waiting, because "+held.Error())
+				g.plan.Say("Waiting, because " + held.Error())
 			}
 			return false, nil
 		}
@@ -201,13 +201,13 @@ func (g Gate) Leave(ctx context.Context, book *journal.Book, failure error) erro
 	switch {
 	case turn.Holder != g.plan.Facts.Name: // it was never taken, or an administrator has deleted it
 	case len(book.State().OwedToOthers) > 0:
-		g.plan.Say(Phase, "Keeping the turn, which halts the other nodes until a run here has finished the renewal")
+		g.plan.Say("Keeping the turn, which halts the other nodes until a run here has finished the renewal")
 		return turn.Fail(ctx, cmp.Or(failure, errors.New("its static pods are not proven")))
 	default:
 		if err := turn.GiveBack(ctx); err != nil {
 			return fmt.Errorf("the turn cannot be given back: %w", err)
 		}
-		g.plan.Say(Phase, "Gave the turn back")
+		g.plan.Say("Gave the turn back")
 	}
 	return book.Update(func(state *journal.State) { state.Turn = false })
 }

@@ -50,7 +50,7 @@ func (s *Service) hasLasted(process *proc.Process) bool {
 // node's API server answers it, and the component has a leader that has renewed its Lease. An add-on must only stay up.
 func (s *Service) Prove(ctx context.Context) error {
 	var lacking error
-	progress := poll.Progress(func(text string) { s.plan.Say(Phase, text) })
+	progress := poll.Progress(s.plan.Say)
 	err := poll.Until(ctx, func() (bool, error) {
 		why := s.lacks(ctx)
 		if ctx.Err() == nil {
@@ -71,9 +71,9 @@ func (s *Service) Prove(ctx context.Context) error {
 		return remedy.With(fmt.Errorf("%w while waiting for %s: %w", err, s, lacking), next)
 	case err != nil || lacking != nil:
 	case !s.component.IsAddOn():
-		s.plan.Say(Phase, fmt.Sprintf("Proven: %s works with its present certificates", s))
+		s.plan.Say(fmt.Sprintf("Proven: %s works with its present certificates", s))
 	case s.before == nil || s.before.worked:
-		s.plan.Say(Phase, fmt.Sprintf("Proven: %s has started with the present files, and stays up", s))
+		s.plan.Say(fmt.Sprintf("Proven: %s has started with the present files, and stays up", s))
 	}
 	return err
 }

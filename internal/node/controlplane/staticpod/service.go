@@ -246,7 +246,7 @@ func (s *Service) Restart(ctx context.Context) error {
 		return err
 	}
 	if changed := s.changedInputs(seen); changed.Files != nil {
-		s.plan.Say(Phase, fmt.Sprintf("WARNING: %s. The restart loads that change too", changed))
+		s.plan.Say(fmt.Sprintf("WARNING: %s. The restart loads that change too", changed))
 	}
 	process, err := machine.Of(ctx).Process(s.plan.Surveyor.Root, seen.process.PID)
 	if err != nil {
@@ -257,7 +257,7 @@ func (s *Service) Restart(ctx context.Context) error {
 	}
 
 	s.noteRestart(seen)
-	s.plan.Say(Phase, "Restarting "+s.String())
+	s.plan.Say("Restarting " + s.String())
 	if err := process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return fmt.Errorf("cannot restart %s: %w", s, err)
 	}
