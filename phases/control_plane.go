@@ -34,7 +34,7 @@ func renewControlPlane(p *plan.Plan) error {
 		}
 		return nil
 	}
-	p.MustClear = append(p.MustClear, api.ControlPlaneExpired.Code, api.ControlPlaneUnusable.Code, api.ControlPlaneOutdated.Code,
+	p.MustRepair = append(p.MustRepair, api.ControlPlaneExpired.Code, api.ControlPlaneUnusable.Code, api.ControlPlaneOutdated.Code,
 		api.CACopyStale.Code, api.CAExpired.Code, api.CANotYetValid.Code)
 	renews := false
 	for _, leaf := range facts.ControlPlane.Leaves {
@@ -65,7 +65,7 @@ func renewControlPlane(p *plan.Plan) error {
 		case leaf.Expired(facts.ServerNow()):
 			c.Err = remedy.With(fmt.Errorf("%s has expired, and %w", leaf.Path, err), "have the CA that signed it renew it, then run this again")
 		case facts.Broken(leaf):
-			c.Err = remedy.With(fmt.Errorf("%s cannot work, and %w", leaf.Path, err), diagnosis.WriteAnew(leaf))
+			c.Err = remedy.With(fmt.Errorf("%s cannot work, and %w", leaf.Path, err), diagnosis.RecreateStep(leaf))
 		}
 		p.Note(staticpod.Phase, fmt.Sprintf("Not renewing %s: %v", leaf.Name, err))
 	}

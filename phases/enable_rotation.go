@@ -25,14 +25,14 @@ func enableRotation(p *plan.Plan, c *kubelet.Change) error {
 		return err
 	}
 	kubeconfig, stored := &facts.Node.Kubeconfig, &facts.Node.Store.Current
-	if c.Issue == "" && facts.PivotRisky() {
+	if c.Issue == "" && facts.StoreIsLessTrusted() {
 		c.Note(fmt.Sprintf("Leaving %q as it is: %s", kubeconfig.Path, facts.Describe(stored)))
 		return nil
 	}
 	c.FillStore, c.Form = true, ondisk.Pointer
 
 	if c.Use != nil {
-		if facts.Judge(stored.Pair).Holds() && facts.Due(stored.Pair) {
+		if facts.Usability(stored.Pair).MayWork() && facts.Due(stored.Pair) {
 			c.Note("The kubelet has not renewed in time; " + facts.DescribeOverdue(stored))
 		}
 		// A kubelet that is about to start will rotate by itself.

@@ -86,8 +86,8 @@ func registerServices(p *plan.Plan) {
 		p.Services = []plan.Service{staticpod.ExternalEtcd(p)}
 	case p.Facts.Node != nil:
 		// The kubelet comes first, because it is what starts the others.
-		runner := kubelet.NewService(p)
-		p.Services, p.Gate = append([]plan.Service{runner}, staticpod.Services(p, runner)...), staticpod.NewGate(p)
+		kubeletService := kubelet.NewService(p)
+		p.Services, p.Gate = append([]plan.Service{kubeletService}, staticpod.Services(p, kubeletService)...), staticpod.NewTurnGate(p)
 	}
 }
 

@@ -16,8 +16,8 @@ func rebootstrap(p *plan.Plan, c *kubelet.Change) error {
 	case p.Policy.Certificate != nil:
 		c.Issue = "a certificate was given"
 	case facts.Best() != nil:
-	case facts.Awaited() != nil:
-		return remedy.With(fmt.Errorf("%s, which is too soon to ask for another", facts.Describe(facts.Awaited())), facts.CredentialStep())
+	case facts.ValidSoon() != nil:
+		return remedy.With(fmt.Errorf("%s, which is too soon to ask for another", facts.Describe(facts.ValidSoon())), facts.CredentialStep())
 	default:
 		c.Issue = facts.DescribeLack()
 		if err := facts.UnconfirmedRename(); err != nil {

@@ -6,7 +6,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/recovery"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/recoverytoken"
 )
 
 // RecoveryToken returns the phase in which a worker takes or replaces the token that lets it come
@@ -14,7 +14,7 @@ import (
 // KubeletFinalize uses that token whether or not this phase runs.
 func RecoveryToken() kubeadm.Phase {
 	return kubeadm.Phase{
-		Name:  recovery.Phase,
+		Name:  recoverytoken.Phase,
 		Short: "Take the recovery token that the cluster offers this worker, if any",
 		Run:   typed(takeRecoveryToken),
 	}
@@ -30,7 +30,7 @@ func takeRecoveryToken(p *plan.Plan) error {
 	case facts.Node.Moved || facts.NameTaken() != nil || !facts.HasKubelet():
 		// A copy of the disk must not take the token away from the machine that is this Node.
 	default:
-		p.Changes = append(p.Changes, recovery.NewChange(p))
+		p.Changes = append(p.Changes, recoverytoken.NewChange(p))
 	}
 	return nil
 }

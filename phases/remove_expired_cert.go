@@ -8,7 +8,7 @@ import (
 // removeExpiredCert retires a store that cannot work, in favour of the best credential on disk.
 func removeExpiredCert(p *plan.Plan, c *kubelet.Change) error {
 	facts := p.Facts
-	if !facts.StoreDead() || facts.Awaited() != nil {
+	if !facts.StoreDead() || facts.ValidSoon() != nil {
 		return nil
 	}
 	c.RetireStore = true

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/exchange"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 )
 
@@ -27,14 +27,14 @@ func newRequestCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			request, err := exchange.Request(ctx, journal.Folder{Root: surveyor.Root}, facts)
+			request, err := exchange.Request(ctx, ledger.Ledger{Root: surveyor.Root}, facts)
 			if err != nil {
 				return err
 			}
 			if err := a.deliver(ctx, surveyor.Root, out, request); err != nil {
 				return err
 			}
-			a.note("Requested a certificate for node %q; its key stays in %s", facts.Name, journal.Exchange)
+			a.note("Requested a certificate for node %q; its key stays in %s", facts.Name, ledger.Exchange)
 			a.note("Have your CA sign the request, or where the CA key is:  kubeadm-finalize certs sign --node-name %s FILE", facts.Name)
 			a.note("Then, on this node:  kubeadm-finalize run --certificate FILE")
 			return nil

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 )
 
@@ -134,7 +134,7 @@ func TestRecovery(t *testing.T) {
 			l.Pass(75 * day)
 			l.offer("second")
 			l.require(l.want(exitOK, byTimer).renewed() && l.stores("second"), "both are done")
-			l.require(!strings.Contains(string(l.Read(journal.Backup{ID: 1}.Path())), "recovery"), "the backup has only the kubeconfig")
+			l.require(!strings.Contains(string(l.Read(ledger.Backup{ID: 1}.Path())), "recovery"), "the backup has only the kubeconfig")
 		}},
 		"after disable the file goes": {healthyWorker, func(l *life) {
 			l.API.Enrol(func(e *testnode.Enrolment) { clear(e.Says) })

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
@@ -64,8 +64,8 @@ func newUninstallCommand(a *app) *cobra.Command {
 	}
 	bindInstallation(a, cmd, func(ctx context.Context, options install.Options, _ *api.InstallResult) error {
 		err := install.Uninstall(ctx, options)
-		if err == nil && options.Root.Exists(journal.Dir) {
-			options.Say(fmt.Sprintf("The backups that are listed in %q stay. They hold private keys, and kubeadm reset removes them", journal.Dir+"/backups"))
+		if err == nil && options.Root.Exists(ledger.Dir) {
+			options.Say(fmt.Sprintf("The backups that are listed in %q stay. They hold private keys, and kubeadm reset removes them", ledger.Dir+"/backups"))
 		}
 		return err
 	})

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -32,9 +32,9 @@ func newUpgradedNode(t *testing.T) upgradedNode {
 	n := upgradedNode{testnode.New(t.TempDir(), ca, server.URL), t}
 	n.join()
 	n.Write("/var/lib/kubelet/kubeadm-finalize-installation", []byte("DD"))
-	orFail(t, os.CopyFS(n.Path(journal.Dir), os.DirFS(repositoryRoot+"/internal/host/journal/testdata/e97c7d6")))
-	n.Remove(journal.Dir + "/journal.json")
-	n.Write(journal.Dir+"/ledger.json", []byte(`{"version": 1, "content": {"installation": {"marker": "DD"}}}`))
+	orFail(t, os.CopyFS(n.Path(ledger.Dir), os.DirFS(repositoryRoot+"/internal/host/journal/testdata/e97c7d6")))
+	n.Remove(ledger.Dir + "/journal.json")
+	n.Write(ledger.Dir+"/ledger.json", []byte(`{"version": 1, "content": {"installation": {"marker": "DD"}}}`))
 	n.Write(oldTokenPath, []byte(`{"node": "w1", "token": "`+releasedToken+`", "expires": "2200-01-01T00:00:00Z"}`))
 	return n
 }
@@ -56,7 +56,7 @@ func (n upgradedNode) run(command string) invocation {
 
 func (n upgradedNode) wantNoOldCopies() {
 	n.t.Helper()
-	for _, path := range []string{journal.Dir + "/pending.json", journal.Dir + "/request.json", journal.Backup{ID: 3}.Path(), oldTokenPath} {
+	for _, path := range []string{ledger.Dir + "/pending.json", ledger.Dir + "/request.json", ledger.Backup{ID: 3}.Path(), oldTokenPath} {
 		if info, err := os.Lstat(n.Path(path)); err == nil && info.Mode().IsRegular() {
 			n.t.Errorf("%s would survive a reset", path)
 		}
@@ -89,8 +89,8 @@ func TestTheTimerMovesTheKeysOfAHealthyNode(t *testing.T) {
 
 func TestAKeyThatCannotBeMovedFailsTheRun(t *testing.T) {
 	n := newUpgradedNode(t)
-	n.Write(journal.NodeKeyDir, nil)
-	n.run("run --unattended").want(1, "may survive kubeadm reset", journal.NodeKeyDir)
+	n.Write(ledger.NodeKeyDir, nil)
+	n.run("run --unattended").want(1, "may survive kubeadm reset", ledger.NodeKeyDir)
 }
 
 func TestNoOldKeyOrTokenServesANewInstallation(t *testing.T) {
@@ -102,11 +102,11 @@ func TestNoOldKeyOrTokenServesANewInstallation(t *testing.T) {
 	}
 	n.run("run --unattended").want(0, "Removed")
 	n.wantNoOldCopies()
-	if left := n.Snapshot(journal.NodeKeyDir); len(left) > 0 {
+	if left := n.Snapshot(ledger.NodeKeyDir); len(left) > 0 {
 		t.Errorf("these were carried over: %v", left)
 	}
 
-	n.Write(journal.TokenFile, []byte(testnode.Token))
+	n.Write(ledger.TokenFile, []byte(testnode.Token))
 	n.run("run --unattended").want(0, "")
 	n.reset()
 	n.join()

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
@@ -59,7 +59,7 @@ func listBackups(a *app, output format) error {
 	if err != nil {
 		return err
 	}
-	backups, err := journal.Folder{Root: root}.Backups()
+	backups, err := ledger.Ledger{Root: root}.Backups()
 	if err != nil {
 		return err
 	}

@@ -17,14 +17,14 @@ import (
 	tokenutil "k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 const tokenPrompt = `Paste the bootstrap token or the "kubeadm join" command (it is not shown): `
 
-const standingTokenFile = journal.TokenFile
+const standingTokenFile = ledger.TokenFile
 
 // token returns the bootstrap token to use, or "". A file that nobody has named for this very run
 // is usually not there, and whatever is wrong with it must not stop a repair that needs no token.
@@ -53,7 +53,7 @@ func (r *repairFlags) tokenSource() string {
 }
 
 func refuseTokenOfEarlierInstallation(root hostfs.Root) error {
-	left, err := journal.Folder{Root: root}.TokenFileLeftByReset()
+	left, err := ledger.Ledger{Root: root}.TokenFileLeftByReset()
 	if left {
 		return fmt.Errorf("%s was written before this node was reset", standingTokenFile)
 	}

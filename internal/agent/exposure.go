@@ -16,7 +16,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/secrets"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -97,13 +97,13 @@ func (c Confinement) findKeyBelow(dir string) (string, error) {
 }
 
 func (c Confinement) findKeyInBackups() (string, error) {
-	folder := journal.Folder{Root: c.Root}
-	ids, err := folder.BackupIDs()
+	stored := ledger.Ledger{Root: c.Root}
+	ids, err := stored.BackupIDs()
 	if err != nil {
 		return "", err
 	}
 	for _, id := range ids {
-		backup, err := folder.Backup(id)
+		backup, err := stored.Backup(id)
 		if err != nil && !outOfReach(err) {
 			return "", err
 		}

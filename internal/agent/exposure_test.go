@@ -11,7 +11,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -40,7 +40,7 @@ func TestWhichFilesStopAReportingPod(t *testing.T) {
 		root, err := hostfs.New(n.Dir)
 		if err == nil {
 			edit := change.Edit{Path: testnode.KubeletConf, Before: hostfs.Entry{Kind: hostfs.File, Data: n.Read("/root/conf")}}
-			err = journal.Folder{Root: root}.SaveBackup(journal.Backup{ID: 1, Edits: []change.Edit{edit}})
+			err = ledger.Ledger{Root: root}.SaveBackup(ledger.Backup{ID: 1, Edits: []change.Edit{edit}})
 		}
 		if err != nil {
 			t.Error(err)
@@ -57,7 +57,7 @@ func TestWhichFilesStopAReportingPod(t *testing.T) {
 		"/etc/kubernetes/bundle.pem":                         {func(n *testnode.Node, path string) { n.Write(path, n.CA.PEM()) }, true},
 		"/etc/kubernetes/admin.conf":                         {kubeconfigFor("a group of our own"), true},
 		"/etc/kubernetes/tmp/copy":                           {kubeconfigFor("system:masters"), true},
-		journal.Backup{ID: 1}.Path():                         {backup, true},
+		ledger.Backup{ID: 1}.Path():                          {backup, true},
 		"/etc/kubernetes/kube-proxy.conf":                    {kubeconfigFor("system:node-proxier"), false},
 		"/etc/kubernetes/pki/kubelet.key":                    {key, false},
 		testnode.KubeletConf:                                 {func(n *testnode.Node, _ string) { n.Embed(n.Mint(0, testpki.Year)) }, false},

@@ -11,7 +11,7 @@ import (
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
@@ -107,5 +107,5 @@ func harmless(outcome repair.Outcome, err error) bool {
 	if err == nil || outcome.Changed() || outcome.RolledBack || errors.Is(err, repair.ErrUnproven) {
 		return false
 	}
-	return errors.Is(err, journal.ErrBusy) || slices.ContainsFunc(outcome.Findings, func(f api.Finding) bool { return f.Code == api.CannotRenew.Code })
+	return errors.Is(err, ledger.ErrBusy) || slices.ContainsFunc(outcome.Findings, func(f api.Finding) bool { return f.Code == api.CannotRenew.Code })
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 )
 
@@ -160,7 +160,7 @@ func TestWhichFailuresHalt(t *testing.T) {
 		halts   bool
 	}{
 		"for no known reason":              {repair.Outcome{}, failure, true},
-		"the timer holds the lock":         {repair.Outcome{}, journal.ErrBusy, false},
+		"the timer holds the lock":         {repair.Outcome{}, ledger.ErrBusy, false},
 		"the cluster approves no CSR":      {repair.Outcome{Findings: cannotRenew}, failure, false},
 		"that too, but it was rolled back": {repair.Outcome{Findings: cannotRenew, RolledBack: true}, failure, true},
 		"that too, but it is unproven":     {repair.Outcome{Findings: cannotRenew}, repair.ErrUnproven, true},

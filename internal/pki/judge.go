@@ -54,8 +54,8 @@ func (e Examined) Cert() *x509.Certificate {
 // Missing reports whether the node does not have the file at all.
 func (e Examined) Missing() bool { return errors.Is(e.Err, fs.ErrNotExist) }
 
-// End is when the certificate stops working: with the first of its chain to expire.
-func (e Examined) End() time.Time {
+// NotAfter is when the certificate stops working: with the first of its chain to expire.
+func (e Examined) NotAfter() time.Time {
 	if cert := e.Cert(); cert.IsCA {
 		return cert.NotAfter // the rest of a bundle is no chain
 	}
@@ -110,7 +110,7 @@ func (e Examined) Judge(now time.Time) Flaw {
 		return Unreadable
 	case cert == nil:
 		return NoFlaw
-	case now.After(e.End()):
+	case now.After(e.NotAfter()):
 		return Expired
 	case now.Add(Backdate).Before(cert.NotBefore):
 		return NotYetValid

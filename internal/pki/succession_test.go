@@ -80,7 +80,7 @@ func TestAnEndorsementServesOnlyClientsOfTheOldCA(t *testing.T) {
 	if clientOf(t, pki.CA{Pair: successor}).ChainsTo(old.Chain, now) || ofOld.ChainsTo(successor.Chain, now) {
 		t.Error("a leaf verifies under the other CA")
 	}
-	if end := (pki.Examined{Chain: endorsed.Chain}).End(); !end.Equal(endorsed.Leaf().NotAfter) {
+	if end := (pki.Examined{Chain: endorsed.Chain}).NotAfter(); !end.Equal(endorsed.Leaf().NotAfter) {
 		t.Errorf("the leaf is taken to expire with its endorsement, at %v", end)
 	}
 }

@@ -50,14 +50,14 @@ func Ensure(ctx context.Context, order Order) (Result, error) {
 	}
 	// Reuse needs neither the lock nor a writable directory. If the read fails, the update says why.
 	present, _ := order.Root.ReadFile(order.Path)
-	result, err := order.judge(present, pki.CA{Pair: ca, Now: order.Now()})
+	result, err := order.reuseOrReplace(present, pki.CA{Pair: ca, Now: order.Now()})
 	if err != nil || result.Issued == "" {
 		return result, err
 	}
 
 	err = change.Update(ctx, order.Root, order.Path, 0o600, func(present hostfs.Entry) (next []byte, err error) {
 		signer := pki.CA{Pair: ca, Now: order.Now()}
-		if result, err = order.judge(present.Data, signer); err != nil || result.Issued == "" {
+		if result, err = order.reuseOrReplace(present.Data, signer); err != nil || result.Issued == "" {
 			return nil, err
 		}
 		if err := order.checkOwner(present, ca); err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// judge returns the pair to reuse, or else the reason to issue one.
-func (o Order) judge(present []byte, ca pki.CA) (Result, error) {
+// reuseOrReplace returns the pair to reuse, or else the reason to issue one.
+func (o Order) reuseOrReplace(present []byte, ca pki.CA) (Result, error) {
 	if len(bytes.TrimSpace(present)) == 0 {
 		return Result{Issued: "there was none"}, ca.CheckClock()
 	}

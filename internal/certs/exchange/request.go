@@ -7,7 +7,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -15,28 +15,28 @@ import (
 
 // Request returns a CSR for the node, as PEM. Every request is for the same key until a certificate
 // for it is installed, so it does not matter which of them is signed.
-func Request(ctx context.Context, folder journal.Folder, facts *diagnosis.Facts) ([]byte, error) {
+func Request(ctx context.Context, stored ledger.Ledger, facts *diagnosis.Facts) ([]byte, error) {
 	if facts.Node == nil {
 		return nil, facts.NotAMember()
 	}
 	if err := facts.UnconfirmedRename(); err != nil {
 		return nil, err
 	}
-	request, err := pendingRequest(ctx, folder, facts)
+	request, err := pendingRequest(ctx, stored, facts)
 	if err != nil {
-		return nil, journal.WriteFailed(err)
+		return nil, ledger.WriteFailed(err)
 	}
 	return request.PEM()
 }
 
 // pendingRequest returns the request for the key that awaits a certificate, once that key is safely on disk.
-func pendingRequest(ctx context.Context, folder journal.Folder, facts *diagnosis.Facts) (request pki.Request, err error) {
-	unlock, err := folder.Lock(ctx, true)
+func pendingRequest(ctx context.Context, stored ledger.Ledger, facts *diagnosis.Facts) (request pki.Request, err error) {
+	unlock, err := stored.Lock(ctx, true)
 	if err != nil {
 		return request, err
 	}
 	defer unlock()
-	pending, err := folder.Pending(journal.Exchange)
+	pending, err := stored.PendingKey(ledger.Exchange)
 	if err != nil {
 		return request, err
 	}
@@ -48,5 +48,5 @@ func pendingRequest(ctx context.Context, folder journal.Folder, facts *diagnosis
 	if request, err = pki.GenerateRequest(pki.NodeSubject(facts.Name)); err != nil {
 		return request, err
 	}
-	return request, folder.SavePending(journal.Exchange, journal.Pending{NodeName: facts.Name, Key: request.KeyPEM})
+	return request, stored.SavePendingKey(ledger.Exchange, ledger.PendingKey{NodeName: facts.Name, Key: request.KeyPEM})
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -23,19 +23,19 @@ func factsOf(name string, stored []byte) *diagnosis.Facts {
 	return facts
 }
 
-func requestedKey(t *testing.T, folder journal.Folder, facts *diagnosis.Facts) string {
-	return string(must(Approve(must(Request(t.Context(), folder, facts)), facts.Name)).request.RawSubjectPublicKeyInfo)
+func requestedKey(t *testing.T, stored ledger.Ledger, facts *diagnosis.Facts) string {
+	return string(must(Approve(must(Request(t.Context(), stored, facts)), facts.Name)).request.RawSubjectPublicKeyInfo)
 }
 
 func TestRequestsShareAKeyUntilItIsInstalled(t *testing.T) {
-	folder := journal.Folder{Root: must(hostfs.New(t.TempDir()))}
+	stored := ledger.Ledger{Root: must(hostfs.New(t.TempDir()))}
 	keys := make([]string, 8)
 	var requests sync.WaitGroup
 	for i := range keys {
-		requests.Go(func() { keys[i] = requestedKey(t, folder, factsOf("w1", nil)) })
+		requests.Go(func() { keys[i] = requestedKey(t, stored, factsOf("w1", nil)) })
 	}
 	requests.Wait()
-	signer := must(pki.NewRequest(pki.NodeSubject("w1"), must(folder.Pending(journal.Exchange)).Key)).Key
+	signer := must(pki.NewRequest(pki.NodeSubject("w1"), must(stored.PendingKey(ledger.Exchange)).Key)).Key
 	installed := testpki.NewCA(testpki.Spec{}).Issue(testpki.Spec{Key: signer})
 	for _, key := range keys {
 		if key != string(installed.Cert.RawSubjectPublicKeyInfo) {
@@ -43,23 +43,23 @@ func TestRequestsShareAKeyUntilItIsInstalled(t *testing.T) {
 		}
 	}
 
-	next := requestedKey(t, folder, factsOf("w1", installed.PEM()))
+	next := requestedKey(t, stored, factsOf("w1", installed.PEM()))
 	if next == keys[0] {
 		t.Error("the installed key was requested again")
 	}
-	if requestedKey(t, folder, factsOf("clone", nil)) == next {
+	if requestedKey(t, stored, factsOf("clone", nil)) == next {
 		t.Error("another node got the same key")
 	}
 }
 
 func TestRequestRefusesAnUnconfirmedRename(t *testing.T) {
-	folder := journal.Folder{Root: must(hostfs.New(t.TempDir()))}
+	stored := ledger.Ledger{Root: must(hostfs.New(t.TempDir()))}
 	facts := factsOf("new", testpki.NewCA(testpki.Spec{}).Issue(testpki.Node("old", time.Time{}, time.Time{})).PEM())
-	if _, err := Request(t.Context(), folder, facts); err == nil || !strings.Contains(err.Error(), "a new name is a new Node") || folder.Root.Exists(journal.Dir) {
+	if _, err := Request(t.Context(), stored, facts); err == nil || !strings.Contains(err.Error(), "a new name is a new Node") || stored.Root.Exists(ledger.Dir) {
 		t.Fatalf("got %v, or something was written", err)
 	}
 	facts.NameGiven = true
-	if _, err := Request(t.Context(), folder, facts); err != nil {
+	if _, err := Request(t.Context(), stored, facts); err != nil {
 		t.Error(err)
 	}
 }

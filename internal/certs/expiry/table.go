@@ -171,8 +171,8 @@ func (n Node) row(found pki.Examined, by signer) Row {
 	case found.Err != nil:
 		row.Error = found.Err.Error()
 	default:
-		row.ExpirationDate = metav1.NewTime(found.End())
-		row.ResidualTimeSeconds = int64(found.End().Sub(n.Now) / time.Second)
+		row.ExpirationDate = metav1.NewTime(found.NotAfter())
+		row.ResidualTimeSeconds = int64(found.NotAfter().Sub(n.Now) / time.Second)
 		row.CAName, row.ExternallyManaged = by.name, by.external
 		row.Issuer, row.Flaw = found.Cert().Issuer.CommonName, found.Explain(found.Judge(n.Now))
 	}

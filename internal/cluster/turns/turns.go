@@ -37,10 +37,10 @@ type Turns struct {
 	leases   coordinationclient.LeaseInterface
 	count    int
 	duration time.Duration
-	seen     map[string]sighting
+	seen     map[string]seenVersion
 }
 
-type sighting struct {
+type seenVersion struct {
 	version string
 	at      time.Time
 }
@@ -55,7 +55,7 @@ func NewLeaseClient(config *rest.Config) (coordinationclient.LeasesGetter, error
 
 // New shares count turns among the agents that use the same namespace. A repair ends within repairTimeout.
 func New(client coordinationclient.LeasesGetter, namespace string, count int, repairTimeout time.Duration) *Turns {
-	return &Turns{namespace, client.Leases(namespace), count, repairTimeout + 2*LeaseTimeout, map[string]sighting{}}
+	return &Turns{namespace, client.Leases(namespace), count, repairTimeout + 2*LeaseTimeout, map[string]seenVersion{}}
 }
 
 // Take returns a Lease that this node now holds, or errNoTurn, or errHalted.
@@ -95,7 +95,7 @@ func (t *Turns) Take(ctx context.Context, node string) (*coordinationv1.Lease, e
 
 func (t *Turns) expired(lease *coordinationv1.Lease) bool {
 	if t.seen[lease.Name].version != lease.ResourceVersion {
-		t.seen[lease.Name] = sighting{lease.ResourceVersion, time.Now()}
+		t.seen[lease.Name] = seenVersion{lease.ResourceVersion, time.Now()}
 	}
 	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
 	return time.Since(t.seen[lease.Name].at) > duration

@@ -12,7 +12,7 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
@@ -150,7 +150,7 @@ func (c *Change) editLeaves(t target) error {
 		var err error
 		switch {
 		case leaf.Cert() == nil && !errors.Is(leaf.Err, pki.ErrElsewhere):
-			return remedy.With(leaf.Err, diagnosis.WriteAnew(leaf))
+			return remedy.With(leaf.Err, diagnosis.RecreateStep(leaf))
 		case leaf.Cert() != nil && c.needsReissue(t, leaf):
 			edits, err = leaf.Reissue(c.node.root, c.signerOf(t, leaf), cas)
 		case cas != nil:
@@ -174,7 +174,7 @@ func (c *Change) needsReissue(t target, leaf controlplane.Certificate) bool {
 		return false // the front proxy's, in mid-rotation: its leaf works again from the switch on
 	}
 	unendorsed := len(leaf.Endorsements(t.signer.Leaf(), facts.ServerNow())) < len(c.signerOf(t, leaf).Endorsements)
-	return unendorsed || facts.Broken(leaf) || leaf.Due(facts.ServerNow(), facts.RenewBefore) && leaf.End().Before(t.signer.NotAfter())
+	return unendorsed || facts.Broken(leaf) || leaf.Due(facts.ServerNow(), facts.RenewBefore) && leaf.NotAfter().Before(t.signer.NotAfter())
 }
 
 // signerOf appends the endorsement to the two certificates that pods and kubelets verify. Those may know only the old CA.
@@ -228,7 +228,7 @@ func (c *Change) Edits(issue.Result) ([]change.Edit, error) { return c.edits, ni
 func (c *Change) Affects() []plan.Service { return c.plan.Services }
 
 // Record implements plan.Change.
-func (c *Change) Record(ctx context.Context, _ *journal.Book, _ issue.Result, edits []change.Edit) error {
+func (c *Change) Record(ctx context.Context, _ *ledger.Writer, _ issue.Result, edits []change.Edit) error {
 	if c.recorded == nil || len(edits) == 0 || c.plan.Facts.Offline {
 		return nil
 	}

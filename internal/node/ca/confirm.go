@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -27,7 +27,7 @@ type confirmation struct {
 	subjects []string
 }
 
-func (g *gate) ask(text string, subjects ...string) {
+func (g *stageChecks) ask(text string, subjects ...string) {
 	g.toConfirm = append(g.toConfirm, confirmation{text, subjects})
 }
 
@@ -124,7 +124,7 @@ func (n *node) confirmationsFor(ctx context.Context, cluster Cluster, seen view,
 		return nil
 	}
 	r.Stage = from
-	g := &gate{node: n, cluster: cluster, r: &r, seen: seen}
+	g := &stageChecks{node: n, cluster: cluster, r: &r, seen: seen}
 	g.checkMove(ctx, to)
 	return g.toConfirm
 }
@@ -137,7 +137,7 @@ func (n *node) recordShown(ctx context.Context, r *rotation, subjects []string) 
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	unlock, err := journal.Folder{Root: n.root}.Lock(ctx, true)
+	unlock, err := ledger.Ledger{Root: n.root}.Lock(ctx, true)
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func (n *node) recordShown(ctx context.Context, r *rotation, subjects []string) 
 	if err != nil {
 		return err
 	}
-	return journal.WriteFailed(change.Apply(n.root, []change.Edit{edit}))
+	return ledger.WriteFailed(change.Apply(n.root, []change.Edit{edit}))
 }
 
 // moveCommand returns the command that takes a node to a stage. It names the stage, so that a repeat goes no further.

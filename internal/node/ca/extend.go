@@ -164,7 +164,7 @@ func (n *node) extend(ca authority, lifetime time.Duration) (newCA, error) {
 func (n *node) mayExtend(ctx context.Context, present []authority, makesFile bool) error {
 	cluster, err := n.connect(ctx)
 	// A run that was killed in an outage must be finished. Until it is, the API server may be unable to reach etcd.
-	if errors.Is(err, survey.ErrNoAPI) || errors.Is(err, survey.ErrSlowAPI) && len(n.facts.Journal.OwedToOthers) > 0 {
+	if errors.Is(err, survey.ErrNoAPI) || errors.Is(err, survey.ErrSlowAPI) && len(n.facts.Ledger.PendingForPods) > 0 {
 		return nil
 	}
 	if err != nil {

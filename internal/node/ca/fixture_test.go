@@ -24,7 +24,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
@@ -329,7 +329,7 @@ func (w *world) try(at int, do command) error {
 	after := w.cps[at].Snapshot("/")
 	// A command first publishes its present stage again, and the ledger then learns of the CAs that this stage has added.
 	isLedger := func(path, _ string) bool {
-		return "/"+path == journal.Dir || "/"+path == journal.Dir+"/ledger.json"
+		return "/"+path == ledger.Dir || "/"+path == ledger.Dir+"/ledger.json"
 	}
 	maps.DeleteFunc(before, isLedger)
 	maps.DeleteFunc(after, isLedger)

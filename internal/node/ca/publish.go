@@ -22,7 +22,7 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -95,7 +95,7 @@ func (n node) clusterLags(ctx context.Context, cluster Cluster, r *rotation) (bo
 
 // leftUnfinished reports whether a run was killed after it had marked its stage as done, and so still has the turn.
 func (n *node) leftUnfinished() bool {
-	state, err := journal.Folder{Root: n.root}.State(n.facts.Installation)
+	state, err := ledger.Ledger{Root: n.root}.State(n.facts.Installation)
 	return err != nil || state.Turn || state.Unpublished[publicationName] != ""
 }
 

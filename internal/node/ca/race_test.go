@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -20,7 +20,7 @@ func (w *world) overtaken(slow, fast command) error {
 	_, err := saying(slow, func(line string) {
 		switch {
 		case unlock == nil: // by its first line, a command has made its plan
-			unlock = must(journal.Folder{Root: w.options(0).Surveyor.Root}.Lock(context.Background(), false))
+			unlock = must(ledger.Ledger{Root: w.options(0).Surveyor.Root}.Lock(context.Background(), false))
 		case strings.HasPrefix(line, "Waiting for another run"):
 			unlock()
 			w.check(w.try(0, fast))

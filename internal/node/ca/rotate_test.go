@@ -17,7 +17,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -46,7 +46,7 @@ func (w *world) wantNoTrace(manifest []byte, keys [][]byte) {
 			bytes.Contains(cp.Read(testnode.PKIDir+"ca.key"), []byte("CERTIFICATE")) {
 			w.t.Errorf("%s has kept something of the rotation", name(at))
 		}
-		for _, backup := range must(journal.Folder{Root: root}.Backups()) {
+		for _, backup := range must(ledger.Ledger{Root: root}.Backups()) {
 			for _, edit := range backup.Edits {
 				stored := string(edit.Before.Data) + string(edit.After.Data)
 				if slices.ContainsFunc(keys, func(key []byte) bool { return strings.Contains(stored, string(bytes.Split(key, []byte("\n"))[1])) }) {

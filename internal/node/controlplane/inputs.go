@@ -79,7 +79,7 @@ func (p Pod) ChangedInputs(root hostfs.Root, inventory Inventory, from, to time.
 		if info, err := root.Stat(file.path); err == nil && !info.Mode().IsRegular() || err != nil && root.OutOfView(file.path) {
 			continue // a data directory or a socket, or a file that the agent's pod does not mount
 		}
-		if isNew, err := root.ChangedBetween(file.path, from, to); err == nil && (!isNew || inventory.vouchesFor(root, file)) {
+		if isNew, err := root.ChangedBetween(file.path, from, to); err == nil && (!isNew || inventory.judgesItself(root, file)) {
 			continue
 		}
 		if !slices.Contains(changed, file.path) {
@@ -89,7 +89,7 @@ func (p Pod) ChangedInputs(root hostfs.Root, inventory Inventory, from, to time.
 	return changed
 }
 
-func (i Inventory) vouchesFor(root hostfs.Root, file namedFile) bool {
+func (i Inventory) judgesItself(root hostfs.Root, file namedFile) bool {
 	isLeaf := func(leaf Certificate) bool {
 		return leaf.Cert() != nil && (root.SameFile(file.path, leaf.Path) || root.SameFile(file.path, strings.TrimSuffix(leaf.Path, ".crt")+".key"))
 	}

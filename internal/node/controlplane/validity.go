@@ -74,7 +74,7 @@ func (c Certificate) Life() pki.Life { return pki.LifeOf(c.Cert()).Within(c.Vali
 
 // Expired reports whether the certificate is there and has ended.
 func (c Certificate) Expired(now time.Time) bool {
-	return c.Cert() != nil && now.After(c.End())
+	return c.Cert() != nil && now.After(c.NotAfter())
 }
 
 // Broken reports whether the certificate has expired, or cannot work for another reason.

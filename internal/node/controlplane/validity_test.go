@@ -101,7 +101,7 @@ func TestARenewalLastsForTheClustersPeriod(t *testing.T) {
 			c.issue("admin.conf", test.age, test.period, true)
 			for _, leaf := range []string{"admin.conf", "apiserver"} {
 				renewed := c.renew(leaf, test.configured)
-				if got := time.Until(renewed.End()); (got-test.want).Abs() > time.Minute || renewed.Due(time.Now(), 0) {
+				if got := time.Until(renewed.NotAfter()); (got-test.want).Abs() > time.Minute || renewed.Due(time.Now(), 0) {
 					t.Errorf("%s lasts %s, want %s; due again: %t", leaf, got, test.want, renewed.Due(time.Now(), 0))
 				}
 			}
@@ -161,7 +161,7 @@ func TestACertificateWithImpossibleDatesGetsANormalLife(t *testing.T) {
 			c.issue("apiserver", day, period, false)
 			c.issue("admin.conf", day, period, false)
 			for _, leaf := range []string{"admin.conf", "apiserver"} {
-				if got := time.Until(c.renew(leaf, 0).End()); (got - year).Abs() > time.Minute {
+				if got := time.Until(c.renew(leaf, 0).NotAfter()); (got - year).Abs() > time.Minute {
 					t.Errorf("%s lasts %s, want a year", leaf, got)
 				}
 			}

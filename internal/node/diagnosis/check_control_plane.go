@@ -70,7 +70,7 @@ func (f *Facts) BrokenLeaves() (names []string) {
 }
 
 // Broken reports whether a leaf of the control plane cannot work.
-func (f *Facts) Broken(leaf controlplane.Certificate) bool { return f.judgeLeaf(leaf) != pki.NoFlaw }
+func (f *Facts) Broken(leaf controlplane.Certificate) bool { return f.leafFlaw(leaf) != pki.NoFlaw }
 
 // NeedsRenewal reports whether the control-plane phase would try to replace a leaf.
 func (f *Facts) NeedsRenewal(leaf controlplane.Certificate) bool {
@@ -86,7 +86,7 @@ func (f *Facts) LoopbackDue() bool {
 	return f.Now.After(pki.LifeOf(cert).DueAt(pki.Margin{Before: f.RenewBefore, NextSpan: cert.NotAfter.Sub(f.ControlPlane.APIServerStart)}))
 }
 
-func (f *Facts) judgeLeaf(leaf controlplane.Certificate) pki.Flaw {
+func (f *Facts) leafFlaw(leaf controlplane.Certificate) pki.Flaw {
 	flaw := leaf.Judge(f.ServerNow())
 	// The API server may serve with a certificate from another CA, if that is the one that its clients trust.
 	if flaw == pki.WrongIssuer && leaf.Name == constants.APIServerCertAndKeyBaseName && pki.IssuerOf(leaf.Chain, f.Node.Roots) != nil {
@@ -121,8 +121,8 @@ func StagedCAFinding(staged *controlplane.StagedCA) api.Finding {
 	return finding
 }
 
-// WriteAnew is the next step for a leaf that cannot be renewed, because its names are lost.
-func WriteAnew(leaf controlplane.Certificate) string {
+// RecreateStep is the next step for a leaf that cannot be renewed, because its names are lost.
+func RecreateStep(leaf controlplane.Certificate) string {
 	phase, files := "certs "+leaf.Name, remedy.Quote(strings.TrimSuffix(leaf.Path, ".crt"))+".{crt,key}"
 	if name, isKubeconfig := strings.CutSuffix(leaf.Name, ".conf"); isKubeconfig {
 		phase, files = "kubeconfig "+name, remedy.Quote(leaf.Path)
@@ -174,19 +174,19 @@ func (f *Facts) checkControlPlane(list *findings) {
 		if staged := f.StagedCA(leaf); staged != nil {
 			list.put(StagedCAFinding(staged))
 		}
-		switch flaw := f.judgeLeaf(leaf); {
+		switch flaw := f.leafFlaw(leaf); {
 		case flaw == pki.Expired:
-			expired = append(expired, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.End())))
+			expired = append(expired, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.NotAfter())))
 			choose(&expiredStep, leaf)
 		case flaw == pki.Unreadable:
-			list.advise(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw), WriteAnew(leaf))
+			list.advise(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw), RecreateStep(leaf))
 		case flaw != pki.NoFlaw && leaf.CAKeyMissing:
 			list.advise(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw), f.RenewalStep(leaf))
 		case flaw != pki.NoFlaw:
 			list.add(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw))
 		case f.Expiring(leaf):
 			choose(&expiringStep, leaf)
-			expiring = append(expiring, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.End())))
+			expiring = append(expiring, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.NotAfter())))
 		}
 		if address := leaf.UnlistedServer; address != "" {
 			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s names the address %s, which apiserver.crt does not list", leaf.Path, address),
@@ -259,7 +259,7 @@ func (f *Facts) checkDependencies(list *findings) {
 		case file.Missing && at < 0:
 			list.advise(api.ControlPlaneUnusable, lost, restoreFile)
 		case file.Missing && leaves[at].Path == file.Path:
-			list.advise(api.ControlPlaneUnusable, lost, WriteAnew(leaves[at]))
+			list.advise(api.ControlPlaneUnusable, lost, RecreateStep(leaves[at]))
 		case f.Node != nil && file.Path == filepath.Join(f.Node.PKIDir, constants.CAKeyName) && f.Node.CAKeyDamaged() && !errors.Is(f.Node.CAErr, fs.ErrPermission):
 			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s cannot sign: %v", file.Pod, f.Node.CAErr), cmp.Or(remedy.Of(f.Node.CAErr), restoreFile))
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-var kindOf = map[Standing]api.Kind{
+var kindOf = map[Usability]api.Kind{
 	Doubtful:      api.UnknownIssuer,
 	Disputed:      api.ClockSkew,
 	Early:         api.CertificateNotYetValid,
@@ -28,7 +28,7 @@ func (f *Facts) checkCredentials(list *findings) {
 		list.put(f.NoSource())
 	}
 	check := func(found *ondisk.Credential) {
-		if kind, bad := kindOf[f.Judge(found.Pair)]; bad {
+		if kind, bad := kindOf[f.Usability(found.Pair)]; bad {
 			list.advise(kind, f.Describe(found), next)
 		}
 	}
@@ -83,8 +83,8 @@ func (f *Facts) NoSource() api.Finding {
 	}
 	finding := api.NoCertificateSource.Finding(message)
 	finding.Remedy = f.completeStep(finding.Remedy)
-	if mend := remedy.Of(f.Node.CAErr); mend != "" && f.Node.CAKeyDamaged() {
-		finding.Remedy = mend + "\nor else, " + finding.Remedy
+	if repairStep := remedy.Of(f.Node.CAErr); repairStep != "" && f.Node.CAKeyDamaged() {
+		finding.Remedy = repairStep + "\nor else, " + finding.Remedy
 	}
 	return finding
 }
@@ -100,7 +100,7 @@ func (f *Facts) checkRenewal(list *findings) {
 	if !f.Kubelet.Rotation && f.RenewBefore >= best.Pair.Lifetime() {
 		list.add(api.RenewBeforeTooLong, fmt.Sprintf("--renew-before is %s, but the certificate's whole life is %s", span(f.RenewBefore), span(best.Pair.Lifetime())))
 	}
-	if f.Reverted() && f.Journal.Replaced.RolledBack {
+	if f.Reverted() && f.Ledger.Replaced.RolledBack {
 		list.advise(api.ChangeReverted, fmt.Sprintf("\"kubeadm-finalize rollback\" has undone the last change to %s", f.Node.Kubeconfig.Path),
 			"when you want that change after all:  kubeadm-finalize run")
 	} else if f.Reverted() {
@@ -108,7 +108,7 @@ func (f *Facts) checkRenewal(list *findings) {
 	}
 
 	used := f.NextStart().Credential
-	if used == nil || !f.Judge(used.Pair).Holds() {
+	if used == nil || !f.Usability(used.Pair).MayWork() {
 		used = best
 	}
 	if !f.Due(used.Pair) {

@@ -47,7 +47,7 @@ func (f *Facts) checkProcess(list *findings) {
 	if f.Fault() != nil {
 		return // that says why the kubelet is in trouble, and a restart would add to it
 	}
-	if path := f.Unloaded(); path != "" {
+	if path := f.ChangedSinceStart(); path != "" {
 		list.add(api.KubeletOutdated, path+" has changed since the kubelet started")
 	}
 	if f.Served.Outdated {
@@ -70,13 +70,13 @@ func (f *Facts) checkUnit(list *findings) {
 	if f.Stopped() {
 		list.add(api.KubeletStopped, "the kubelet's unit is "+string(f.Unit.State))
 	}
-	if f.ProofOwed() && (f.RestartOwed() || !f.Alive()) {
-		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet", pki.Moment(f.Journal.Owed.Since)))
+	if f.CheckPending() && (f.RestartPending() || !f.Alive()) {
+		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet", pki.Moment(f.Ledger.Pending.Since)))
 	}
-	for _, service := range slices.Sorted(maps.Keys(f.Journal.OwedToOthers)) {
-		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", pki.Moment(f.Journal.OwedTo(service).Since), service))
+	for _, service := range slices.Sorted(maps.Keys(f.Ledger.PendingForPods)) {
+		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", pki.Moment(f.Ledger.PendingFor(service).Since), service))
 	}
-	for _, subject := range slices.Sorted(maps.Values(f.Journal.Unpublished)) {
+	for _, subject := range slices.Sorted(maps.Values(f.Ledger.Unpublished)) {
 		list.add(api.ProofOwed, "the cluster has not been told of the "+subject+" yet")
 	}
 }

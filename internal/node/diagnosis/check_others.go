@@ -25,7 +25,7 @@ func (f *Facts) OtherCertificates() []pki.Examined {
 			pki.Copy(constants.KubeletKubeConfigFileName, kubeconfig.Path, kubeconfig.EmbeddedCAs()).Members())
 	}
 	for _, leaf := range f.ControlPlane.Leaves {
-		if f.judgeLeaf(leaf) == pki.NoFlaw && leaf.Issuer == nil {
+		if f.leafFlaw(leaf) == pki.NoFlaw && leaf.Issuer == nil {
 			leaf.TrustFile = "" // its peers trust another CA
 		}
 		all = append(append(all, leaf.Examined), pki.Copy(leaf.Name, leaf.Path, leaf.CACopy).Members()...)
@@ -183,5 +183,5 @@ func (f *Facts) describeFlaw(found pki.Examined, flaw pki.Flaw) string {
 	if text := found.Explain(flaw); text != "" {
 		return text
 	}
-	return found.Path + " " + f.describeEnd(found.End())
+	return found.Path + " " + f.describeEnd(found.NotAfter())
 }

@@ -98,7 +98,7 @@ func (f *Facts) behindLocalProxy() bool {
 
 func (f *Facts) anyInDate() bool {
 	best := f.Best()
-	return best != nil && f.Judge(best.Pair) != Disputed
+	return best != nil && f.Usability(best.Pair) != Disputed
 }
 
 // ServerFinding explains why the API server cannot be asked. It is nil if it can, or was not tried.

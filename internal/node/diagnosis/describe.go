@@ -15,7 +15,7 @@ func (f *Facts) Describe(found *ondisk.Credential) string {
 	if found.Pair == nil {
 		return found.Err.Error()
 	}
-	return fmt.Sprintf("the certificate in %s %s", found.Path, f.Verdict(found.Pair))
+	return fmt.Sprintf("the certificate in %s %s", found.Path, f.DescribeUsability(found.Pair))
 }
 
 // DescribeRotation says whether rotation is on, and what decided that.
@@ -38,9 +38,9 @@ func (f *Facts) DescribeLack() string {
 	}
 }
 
-// Verdict is the predicate of a sentence about a certificate, such as "expired 3 days ago".
-func (f *Facts) Verdict(pair *pki.Pair) string {
-	switch f.Judge(pair) {
+// DescribeUsability returns the predicate of a sentence about a certificate, such as "expired 3 days ago".
+func (f *Facts) DescribeUsability(pair *pki.Pair) string {
+	switch f.Usability(pair) {
 	case WrongIdentity:
 		if strings.EqualFold(pair.NodeName(), f.Name) {
 			return fmt.Sprintf("is for %s, but the kubelet writes its name in lower case, as %q", pair, f.Name)
@@ -65,7 +65,7 @@ func (f *Facts) DescribeOverdue(found *ondisk.Credential) string {
 	switch unsigned := f.Server.Unsigned; {
 	case f.Node.Store.Obstacle() != nil:
 		return message + "; the kubelet cannot store a new certificate"
-	case own.Pair != nil && !f.Judge(own.Pair).Holds():
+	case own.Pair != nil && !f.Usability(own.Pair).MayWork():
 		return message + "; the kubelet renews with its kubeconfig, and " + f.Describe(own)
 	case f.ControlPlane.SignsNothing:
 		return message + "; the cluster has no signer"

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
@@ -71,8 +71,8 @@ type KubeletState struct {
 
 // History is what earlier runs have stored.
 type History struct {
-	Installation journal.Installation
-	Journal      journal.State
+	Installation ledger.Installation
+	Ledger       ledger.State
 }
 
 // Server is what the API server has said.

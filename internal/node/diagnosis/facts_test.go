@@ -9,7 +9,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
@@ -104,8 +104,8 @@ func TestNextStart(t *testing.T) {
 }
 
 func TestFindings(t *testing.T) {
-	owed := func(since time.Duration, restarted bool) func(*Facts) {
-		return func(f *Facts) { f.Journal.Owed = journal.Owed{Since: testNow.Add(since), Restarted: restarted} }
+	pending := func(since time.Duration, restarted bool) func(*Facts) {
+		return func(f *Facts) { f.Ledger.Pending = ledger.Pending{Since: testNow.Add(since), Restarted: restarted} }
 	}
 	confWritten := func(at time.Duration) func(*Facts) {
 		return func(f *Facts) { f.Node.Kubeconfig.File.ModTime = testNow.Add(at) }
@@ -136,10 +136,10 @@ func TestFindings(t *testing.T) {
 		"replaced under the kubelet":    {healthy(rotationOff, embedded(-day), confWritten(-time.Minute)), []api.Code{"KubeletOutdated"}},
 		"written by a clock ahead":      {healthy(rotationOff, embedded(-day), confWritten(day)), nil},
 		"silent":                        {healthy(silent), []api.Code{"KubeletSilent"}},
-		"not restarted yet":             {healthy(owed(-time.Minute, false)), []api.Code{"ProofOwed"}},
-		"restarted by someone else":     {healthy(owed(-day, false)), nil},
-		"restarted, and silent":         {healthy(owed(-2*time.Hour, true), silent), []api.Code{"KubeletSilent", "ProofOwed"}},
-		"silent, long after a change":   {healthy(owed(-2*day, true), silent), []api.Code{"KubeletSilent"}},
+		"not restarted yet":             {healthy(pending(-time.Minute, false)), []api.Code{"ProofOwed"}},
+		"restarted by someone else":     {healthy(pending(-day, false)), nil},
+		"restarted, and silent":         {healthy(pending(-2*time.Hour, true), silent), []api.Code{"KubeletSilent", "ProofOwed"}},
+		"silent, long after a change":   {healthy(pending(-2*day, true), silent), []api.Code{"KubeletSilent"}},
 		"its Node deleted":              {healthy(silent, func(f *Facts) { f.Server.Node.Exists = kube.No }), []api.Code{"NodeDeleted"}},
 		"stopped":                       {healthy(func(f *Facts) { f.Unit.State, f.Kubelet.Process = systemd.Stopped, nil }), []api.Code{"KubeletStopped"}},
 		"serving an older certificate":  {healthy(func(f *Facts) { f.Served.Outdated = true }), []api.Code{"KubeletOutdated"}},

@@ -17,7 +17,7 @@ func (f *Facts) CredentialStep() string {
 	switch away := f.ServerFinding(); {
 	case f.lacksSource():
 		return f.NoSource().Remedy
-	case f.Awaited() != nil:
+	case f.ValidSoon() != nil:
 		return "check the clocks; once the certificate is valid, or with a --timeout that lasts until then:  " + plainRun
 	case f.renamed() || f.Node.Kubeconfig.Err != nil && (f.Node.Endpoint.Server == "" || len(f.Node.Roots) == 0):
 		return f.completeStep(plainRun)
@@ -29,7 +29,7 @@ func (f *Facts) CredentialStep() string {
 
 // lacksSource reports whether the node needs a new certificate, and has no way of its own to get one.
 func (f *Facts) lacksSource() bool {
-	return f.Best() == nil && f.Awaited() == nil && f.LocalCA() == nil && !f.CanBootstrap() && !f.CanRecover()
+	return f.Best() == nil && f.ValidSoon() == nil && f.LocalCA() == nil && !f.CanBootstrap() && !f.CanRecover()
 }
 
 // completeStep takes a step that ends in a command which repairs the credential. It adds the flags

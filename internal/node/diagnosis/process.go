@@ -3,7 +3,7 @@ package diagnosis
 import (
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
@@ -127,12 +127,12 @@ func (f *Facts) FirstBootstrap() bool {
 
 // NoReasonToRestart reports whether the kubelet runs under systemd, with sound files that it has loaded and that are to stay.
 func (f *Facts) NoReasonToRestart() bool {
-	return f.Unit != nil && f.Kubelet.Process != nil && f.Fault() == nil && f.Unloaded() == "" && !f.ProofOwed() && !f.Node.Moved
+	return f.Unit != nil && f.Kubelet.Process != nil && f.Fault() == nil && f.ChangedSinceStart() == "" && !f.CheckPending() && !f.Node.Moved
 }
 
-// Unloaded returns a file that someone else changed after the running kubelet read it, or "". It also
+// ChangedSinceStart returns a file that someone else changed after the running kubelet read it, or "". It also
 // returns a kubeconfig that we changed without a restart, once that restart is due.
-func (f *Facts) Unloaded() string {
+func (f *Facts) ChangedSinceStart() string {
 	if f.Node == nil {
 		return ""
 	}
@@ -141,7 +141,7 @@ func (f *Facts) Unloaded() string {
 	case f.Kubelet.Rotation && f.sinceStart(store.ChangedAt) && !store.WrittenByRotation():
 		return store.Current.Path
 	case f.RestartPostponed():
-		if f.ServerNow().After(f.Journal.Replaced.Postponed.Due) {
+		if f.ServerNow().After(f.Ledger.Replaced.Postponed.Due) {
 			return kubeconfig.Path
 		}
 	case f.sinceStart(kubeconfig.File.ModTime) && !kubeconfig.WrittenByKubelet():
@@ -162,34 +162,34 @@ func (f *Facts) sinceStart(written time.Time) bool {
 	return process != nil && written.After(InputsReadAt(process)) && !written.After(f.Now)
 }
 
-// RestartOwed reports whether an earlier run changed files and did not get to restart the kubelet.
-func (f *Facts) RestartOwed() bool {
-	owed, process := f.Journal.Owed, f.Kubelet.Process
-	return f.ProofOwed() && !owed.Restarted && (process == nil || process.StartedAt.Before(f.owedSince()))
+// RestartPending reports whether an earlier run changed files and did not get to restart the kubelet.
+func (f *Facts) RestartPending() bool {
+	pending, process := f.Ledger.Pending, f.Kubelet.Process
+	return f.CheckPending() && !pending.Restarted && (process == nil || process.StartedAt.Before(f.pendingSince()))
 }
 
 // ProofOwed reports whether an earlier run changed files and did not get to see the kubelet work.
 // An old debt to a kubelet that has been started since is ignored unless it can be paid at once:
 // whatever keeps that kubelet from working now is not likely to be our change.
-func (f *Facts) ProofOwed() bool {
-	owed, process := f.Journal.Owed, f.Kubelet.Process
-	if owed.IsZero() || !f.HasKubelet() {
+func (f *Facts) CheckPending() bool {
+	pending, process := f.Ledger.Pending, f.Kubelet.Process
+	if pending.IsZero() || !f.HasKubelet() {
 		return false
 	}
-	since := f.owedSince()
+	since := f.pendingSince()
 	// The unit's time is as systemd wrote it down, so it goes with the debt's as that was written down.
-	startedSince := owed.Restarted || process != nil && process.StartedAt.After(since) || f.Unit != nil && f.Unit.StartedAt.After(owed.Since)
+	startedSince := pending.Restarted || process != nil && process.StartedAt.After(since) || f.Unit != nil && f.Unit.StartedAt.After(pending.Since)
 	return !startedSince || f.Now.Sub(since).Abs() < proofLapse || f.Alive()
 }
 
-func (f *Facts) owedSince() time.Time { return f.Journal.OwedSince(journal.Kubelet, f.Boot) }
+func (f *Facts) pendingSince() time.Time { return f.Ledger.PendingSince(ledger.Kubelet, f.Boot) }
 
 // InUse returns the credential that the running kubelet presents, or nil if none runs or it cannot be determined.
 func (f *Facts) InUse() *ondisk.Credential {
 	own, stored := &f.Node.Kubeconfig.Credential, &f.Node.Store.Current
-	unloaded := f.Unloaded()
+	unloaded := f.ChangedSinceStart()
 	switch {
-	case f.Kubelet.Process == nil || f.RestartOwed() || unloaded == stored.Path:
+	case f.Kubelet.Process == nil || f.RestartPending() || unloaded == stored.Path:
 	case f.Kubelet.Rotation && stored.Pair != nil:
 		return stored
 	case unloaded == "" && own.Pair != nil:
@@ -208,7 +208,7 @@ func (f *Facts) Joining() bool {
 // as under "kubeadm init", has yet to receive the one it asks for at once.
 func (f *Facts) AwaitsFirstRotation() bool {
 	own, store := &f.Node.Kubeconfig, &f.Node.Store
-	if !f.Kubelet.Rotation || f.ControlPlane.SignsNothing || !f.justStarted() || own.Form != ondisk.Embedded || !f.Judge(own.Credential.Pair).Holds() {
+	if !f.Kubelet.Rotation || f.ControlPlane.SignsNothing || !f.justStarted() || own.Form != ondisk.Embedded || !f.Usability(own.Credential.Pair).MayWork() {
 		return false
 	}
 	seeded := store.Current.Pair.Same(own.Credential.Pair) && store.ChangedAt.After(f.Kubelet.Process.StartedAt)
@@ -221,8 +221,8 @@ func (f *Facts) justStarted() bool {
 
 // Reverted reports whether someone else has undone our last edit of the kubeconfig, to something that works.
 func (f *Facts) Reverted() bool {
-	replaced, own := f.Journal.Replaced, &f.Node.Kubeconfig
-	_, undoneByUs := f.Journal.Undone[own.File.Path]
+	replaced, own := f.Ledger.Replaced, &f.Node.Kubeconfig
+	_, undoneByUs := f.Ledger.Undone[own.File.Path]
 	if undoneByUs || own.Form == ondisk.Pointer && f.Kubelet.Rotation || f.Fault() != nil {
 		return false
 	}

@@ -31,7 +31,7 @@ func (f *Facts) RenewalWindow(pair *pki.Pair) (from, by time.Time) {
 	life, margin := f.life(pair), pki.Margin{Before: f.RenewBefore}
 	if f.issuedByUs(pair) {
 		// Measure age from the time of issue. NotBefore is backdated, so it would overstate the age.
-		life.Start, margin.NextSpan = f.Journal.Issued.At, f.Journal.Issued.Span()
+		life.Start, margin.NextSpan = f.Ledger.Issued.At, f.Ledger.Issued.Span()
 	}
 	return life.DueAt(margin), life.End
 }
@@ -66,13 +66,13 @@ func (f *Facts) Urgent() bool {
 	if start := f.NextStart().Credential; start != nil {
 		presented = start
 	}
-	return presented == nil || !f.Judge(presented.Pair).Holds() || presented.Pair.Life().Urgent(now) ||
-		f.Judge(own).Holds() && own.Life().Urgent(now)
+	return presented == nil || !f.Usability(presented.Pair).MayWork() || presented.Pair.Life().Urgent(now) ||
+		f.Usability(own).MayWork() && own.Life().Urgent(now)
 }
 
 // Hold returns why the pair should not be renewed now even if it is due, or "".
 func (f *Facts) Hold(pair *pki.Pair) string {
-	issued := f.Journal.Issued
+	issued := f.Ledger.Issued
 	age := f.ServerNow().Sub(issued.At)
 	switch {
 	case f.endsWithCA(pair):
@@ -88,7 +88,7 @@ func (f *Facts) Hold(pair *pki.Pair) string {
 }
 
 func (f *Facts) issuedByUs(pair *pki.Pair) bool {
-	return f.Journal.Issued.Fingerprint == pair.Fingerprint()
+	return f.Ledger.Issued.Fingerprint == pair.Fingerprint()
 }
 
 // caEnd returns when the last of the cluster's CAs ends, or zero if none is known.
@@ -128,8 +128,8 @@ func (f *Facts) NextLifetime() time.Duration {
 	for _, old := range replaced {
 		switch {
 		case old.Pair.NodeName() != f.Name:
-		case f.issuedByUs(old.Pair) && f.Journal.Issued.Span() < pki.ShortLifetime:
-			return f.Journal.Issued.Span() // or it would grow by its backdating at each renewal
+		case f.issuedByUs(old.Pair) && f.Ledger.Issued.Span() < pki.ShortLifetime:
+			return f.Ledger.Issued.Span() // or it would grow by its backdating at each renewal
 		default:
 			return old.Pair.Lifetime()
 		}

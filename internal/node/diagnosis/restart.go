@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -43,7 +43,7 @@ func (f *Facts) RestartDeadline() time.Time {
 	}
 	var deadlines []time.Time
 	for _, held := range []*ondisk.Credential{f.NextStart().Credential, &f.Node.Kubeconfig.Credential} {
-		if held != nil && f.Judge(held.Pair).Holds() {
+		if held != nil && f.Usability(held.Pair).MayWork() {
 			deadlines = append(deadlines, held.Pair.Life().UrgentAt())
 		}
 	}
@@ -51,10 +51,10 @@ func (f *Facts) RestartDeadline() time.Time {
 		deadlines = append(deadlines, pki.LifeOf(ca).UrgentAt())
 	}
 	if f.RestartPostponed() {
-		deadlines = append(deadlines, f.Journal.Replaced.Postponed.Deadline)
+		deadlines = append(deadlines, f.Ledger.Replaced.Postponed.Deadline)
 	}
-	if f.RestartOwed() {
-		deadlines = append(deadlines, f.Journal.Owed.Deadline)
+	if f.RestartPending() {
+		deadlines = append(deadlines, f.Ledger.Pending.Deadline)
 	}
 	return pki.Earliest(deadlines...)
 }
@@ -68,19 +68,19 @@ func (f *Facts) CanPostponeRestart() bool {
 	if !f.Kubelet.Rotation || own.Form != ondisk.Embedded || reconnects || !f.Alive() || !f.NoReasonToRestart() {
 		return false
 	}
-	return f.Judge(own.Credential.Pair) == Usable && f.ServerNow().Before(f.Postponement(nil).Due)
+	return f.Usability(own.Credential.Pair) == Usable && f.ServerNow().Before(f.Postponement(nil).Due)
 }
 
 // Postponement is the record of a restart that CanPostponeRestart has allowed, given the new kubeconfig.
-func (f *Facts) Postponement(kubeconfig []byte) journal.Postponed {
+func (f *Facts) Postponement(kubeconfig []byte) ledger.Postponed {
 	life := f.life(f.Node.Kubeconfig.Credential.Pair)
-	return journal.Postponed{Kubeconfig: sum(kubeconfig), Due: life.DueAt(pki.Margin{}).UTC(), Deadline: life.UrgentAt().UTC()}
+	return ledger.Postponed{Kubeconfig: sum(kubeconfig), Due: life.DueAt(pki.Margin{}).UTC(), Deadline: life.UrgentAt().UTC()}
 }
 
 // RestartPostponed reports whether the running kubelet is older than a kubeconfig that we wrote without restarting it.
 func (f *Facts) RestartPostponed() bool {
 	file := f.Node.Kubeconfig.File
-	return f.sinceStart(file.ModTime) && f.Journal.Replaced.Postponed.Kubeconfig == sum(file.Data)
+	return f.sinceStart(file.ModTime) && f.Ledger.Replaced.Postponed.Kubeconfig == sum(file.Data)
 }
 
 func sum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

@@ -94,7 +94,7 @@ func (f *Facts) StartFault() error {
 		return fmt.Errorf("the kubelet would exit at its next start: %w", start.Exit)
 	case start.Bootstraps() && !f.CanBootstrap():
 		return fmt.Errorf("the kubelet would bootstrap from %s, whose credential does not work", f.Node.Bootstrap.Path)
-	case !start.Bootstraps() && !f.Judge(start.Credential.Pair).Holds():
+	case !start.Bootstraps() && !f.Usability(start.Credential.Pair).MayWork():
 		return errors.New(f.Describe(start.Credential))
 	}
 	return nil
@@ -112,14 +112,14 @@ func (f *Facts) Fault() error {
 	if err := f.Node.Kubeconfig.Err; err != nil {
 		return err
 	}
-	if own := &f.Node.Kubeconfig.Credential; !f.Judge(own.Pair).Holds() {
+	if own := &f.Node.Kubeconfig.Credential; !f.Usability(own.Pair).MayWork() {
 		return errors.New(f.Describe(own))
 	}
 	return nil
 }
 
-// Regression returns why the files of a backup, whose facts are f, must not take the place of the present ones, or nil.
-func (f *Facts) Regression(present *Facts) error {
+// WouldBeWorseThan returns why the files of a backup, whose facts are f, must not take the place of the present ones, or nil.
+func (f *Facts) WouldBeWorseThan(present *Facts) error {
 	if err := f.Fault(); err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (f *Facts) Regression(present *Facts) error {
 		credentials = append(credentials, &f.Node.Kubeconfig.Credential, f.NextStart().Credential)
 	}
 	for _, found := range credentials {
-		if found != nil && f.Judge(found.Pair) != Usable {
+		if found != nil && f.Usability(found.Pair) != Usable {
 			return errors.New(f.Describe(found))
 		}
 	}

@@ -96,7 +96,7 @@ func (f *Facts) WantedIssuer() *x509.Certificate {
 // TrustReport returns what a worker's Node should say and does not, or nil. It reports only what the running kubelet has loaded.
 func (f *Facts) TrustReport() *api.TrustReport {
 	if f.Node == nil || f.Trust.Announced == nil || f.Trust.NewlyAbandoned != nil || f.Server.Node.Exists != kube.Yes || f.InUse() == nil ||
-		!f.Up() || f.Unloaded() != "" || f.ProofOwed() || f.NameTaken() != nil {
+		!f.Up() || f.ChangedSinceStart() != "" || f.CheckPending() || f.NameTaken() != nil {
 		return nil
 	}
 	held, forClients := f.kubeconfigCAs(), pki.Bundle(f.Node.ClientCA.Chain)

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -70,7 +70,7 @@ type Need struct {
 	Offers []Offer
 
 	// Slot keeps the key and the certificate until they are installed. They are reused only for the same NodeName.
-	Slot     journal.Slot
+	Slot     ledger.Slot
 	NodeName string
 
 	// Now is the clock of whoever will check the certificate.
@@ -90,8 +90,8 @@ type Result struct {
 
 // Obtain returns a new certificate that has passed every check. Its key, and then the certificate,
 // are stored as soon as they exist. The caller holds the lock, and clears the slot after installing them.
-func (n *Need) Obtain(ctx context.Context, folder journal.Folder, say func(string)) Result {
-	pending, err := folder.Pending(n.Slot)
+func (n *Need) Obtain(ctx context.Context, stored ledger.Ledger, say func(string)) Result {
+	pending, err := stored.PendingKey(n.Slot)
 	if err != nil {
 		return Result{Err: err}
 	}
@@ -100,10 +100,10 @@ func (n *Need) Obtain(ctx context.Context, folder journal.Folder, say func(strin
 			say("Using the certificate that an earlier run got")
 			return kept
 		}
-		pending = journal.Pending{}
+		pending = ledger.PendingKey{}
 	}
 
-	request, err := n.request(folder, &pending)
+	request, err := n.request(stored, &pending)
 	if err != nil {
 		return Result{Err: err}
 	}
@@ -113,8 +113,8 @@ func (n *Need) Obtain(ctx context.Context, folder journal.Folder, say func(strin
 		return Result{Err: err}
 	}
 	pending.Certificate, pending.Source, pending.IssuedAt = certificate, string(from.Origin), n.Now().UTC()
-	if err := folder.SavePending(n.Slot, pending); err != nil {
-		return Result{Err: journal.WriteFailed(err)}
+	if err := stored.SavePendingKey(n.Slot, pending); err != nil {
+		return Result{Err: ledger.WriteFailed(err)}
 	}
 	return n.validate(ctx, pending, "the certificate from "+from.Description)
 }
@@ -134,7 +134,7 @@ func (n *Need) worthReplacing(kept Result) bool {
 }
 
 // request makes and stores a key, unless one is pending for this node.
-func (n *Need) request(folder journal.Folder, pending *journal.Pending) (pki.Request, error) {
+func (n *Need) request(stored ledger.Ledger, pending *ledger.PendingKey) (pki.Request, error) {
 	if request, err := pki.NewRequest(n.Subject, pending.Key); err == nil && pending.NodeName == n.NodeName {
 		return request, nil
 	}
@@ -142,8 +142,8 @@ func (n *Need) request(folder journal.Folder, pending *journal.Pending) (pki.Req
 	if err != nil {
 		return request, err
 	}
-	*pending = journal.Pending{NodeName: n.NodeName, Key: request.KeyPEM}
-	return request, journal.WriteFailed(folder.SavePending(n.Slot, *pending))
+	*pending = ledger.PendingKey{NodeName: n.NodeName, Key: request.KeyPEM}
+	return request, ledger.WriteFailed(stored.SavePendingKey(n.Slot, *pending))
 }
 
 // ask tries the sources in turn. Only the last is given most of the run's time.
@@ -168,7 +168,7 @@ func (n *Need) ask(ctx context.Context, request pki.Request, say func(string)) (
 	}
 }
 
-func (n *Need) validate(ctx context.Context, pending journal.Pending, description string) Result {
+func (n *Need) validate(ctx context.Context, pending ledger.PendingKey, description string) Result {
 	pair, err := pki.Parse(pending.Certificate, pending.Key)
 	if err != nil {
 		return Result{Err: remedy.With(fmt.Errorf("%s is unusable: %w", description, err), "check the cluster's signer")}

@@ -48,15 +48,15 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 		return facts, err
 	}
 
-	switch awaited := facts.Awaited(); {
-	case facts.Starting() && !facts.ProofOwed():
+	switch awaited := facts.ValidSoon(); {
+	case facts.Starting() && !facts.CheckPending():
 		return p.Surveyor.AwaitStart(ctx, facts), nil
-	case p.Policy.DryRun && !merelyNew(facts): // it waits only for what decides its exit code
+	case p.Policy.DryRun && !hasJustStarted(facts): // it waits only for what decides its exit code
 		return facts, nil
 	case awaited != nil && p.Policy.Certificate == nil:
 		err = sleepUntilValid(ctx, p, facts, awaited.Pair.NotBefore())
-	case merelyNew(facts):
-		err = waitWhile(ctx, p, firstReportWait, "Waiting for the kubelet to report", observed(p, merelyNew))
+	case hasJustStarted(facts):
+		err = waitWhile(ctx, p, firstReportWait, "Waiting for the kubelet to report", observed(p, hasJustStarted))
 	case !p.Policy.Unattended() && justRepairedByHand(facts):
 		err = waitWhile(ctx, p, serverWait, "Waiting for the API server, which may start with its new certificate", observed(p, func(now *diagnosis.Facts) bool {
 			return serverIsComing(now) || now.YetToReport() || now.MayRetry()
@@ -69,7 +69,7 @@ func Observe(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
 	if err == nil {
 		facts, err = p.Surveyor.Take(ctx)
 	}
-	if err == nil && facts.Node != nil && facts.Starting() && !facts.ProofOwed() { // it has exited during the wait
+	if err == nil && facts.Node != nil && facts.Starting() && !facts.CheckPending() { // it has exited during the wait
 		facts = p.Surveyor.AwaitStart(ctx, facts)
 	}
 	return facts, err
@@ -115,13 +115,15 @@ func serverIsComing(facts *diagnosis.Facts) bool {
 // justRepairedByHand holds on a control plane that is down, and of which somebody has just replaced a certificate.
 // The kubelet may wait for up to five minutes before it starts a crashed API server again.
 func justRepairedByHand(facts *diagnosis.Facts) bool {
-	return serverIsComing(facts) && len(facts.Journal.OwedToOthers) == 0 && slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
+	return serverIsComing(facts) && len(facts.Ledger.PendingForPods) == 0 && slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
 		return leaf.WrittenBetween(facts.Kubelet.Process.StartedAt, facts.Now) && facts.Now.Sub(leaf.WrittenAt) < 5*time.Minute
 	})
 }
 
-// merelyNew holds until a kubelet that has just started has either reported or turned out to be silent.
-func merelyNew(facts *diagnosis.Facts) bool { return facts.YetToReport() && facts.NoReasonToRestart() }
+// hasJustStarted holds until a kubelet that has just started has either reported or turned out to be silent.
+func hasJustStarted(facts *diagnosis.Facts) bool {
+	return facts.YetToReport() && facts.NoReasonToRestart()
+}
 
 // observed returns a condition that takes the facts anew. It also holds while they cannot be taken.
 func observed(p *plan.Plan, holds func(*diagnosis.Facts) bool) func(context.Context) bool {

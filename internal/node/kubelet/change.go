@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
@@ -121,38 +121,38 @@ func (c *Change) Affects() []plan.Service {
 	if !c.Complete {
 		return nil
 	}
-	return []plan.Service{c.plan.Service(journal.Kubelet)}
+	return []plan.Service{c.plan.Service(ledger.Kubelet)}
 }
 
 // Record implements plan.Change. It stores what later runs need in order not to loop: which edit of
 // the kubeconfig is ours, and which certificate was issued, even if that was too short to install.
-func (c *Change) Record(ctx context.Context, book *journal.Book, result issue.Result, edits []change.Edit) error {
+func (c *Change) Record(ctx context.Context, writer *ledger.Writer, result issue.Result, edits []change.Edit) error {
 	facts := c.plan.Facts
 	if c.given != nil {
 		result = issue.Result{Pair: c.given, IssuedAt: facts.ServerNow().UTC()}
 	}
 	installed := result.Pair != nil && result.Err == nil
 
-	var postponed journal.Postponed
+	var postponed ledger.Postponed
 	if NewService(c.plan).postpones(edits) {
 		written := edits[slices.IndexFunc(edits, func(edit change.Edit) bool { return edit.Path == facts.Node.Kubeconfig.File.Path })]
 		postponed = facts.Postponement(written.After.Data)
 		c.plan.Say("The kubelet needs no restart yet. If it is still running on " + pki.Moment(postponed.Due) + ", the next run restarts it")
 	}
 
-	err := book.Update(func(state *journal.State) {
+	err := writer.Update(func(state *ledger.State) {
 		if old := &facts.Node.Kubeconfig; plan.Touches(edits, old.File.Path) {
-			state.Replaced = journal.Replaced{Pointed: facts.Kubelet.Rotation && old.Form != ondisk.Pointer, Postponed: postponed}
+			state.Replaced = ledger.Replaced{Pointed: facts.Kubelet.Rotation && old.Form != ondisk.Pointer, Postponed: postponed}
 			if pair := old.Credential.Pair; pair != nil && (installed || c.Use != nil && !pair.Same(c.Use.Pair)) {
 				state.Replaced.Fingerprint = pair.Fingerprint()
 			}
 		}
 		if installed || errors.Is(result.Err, issue.ErrNoGain) {
-			state.Issued = journal.Issued{Fingerprint: result.Pair.Fingerprint(), At: result.IssuedAt, NotAfter: result.Pair.NotAfter()}
+			state.Issued = ledger.Issued{Fingerprint: result.Pair.Fingerprint(), At: result.IssuedAt, NotAfter: result.Pair.NotAfter()}
 		}
 	})
 	if c.given != nil {
-		err = errors.Join(err, book.ClearPending(journal.Exchange))
+		err = errors.Join(err, writer.ClearPendingKey(ledger.Exchange))
 	}
 	if installed && result.From == issue.RecoveryToken {
 		err = errors.Join(err, c.announceRecovery(ctx, result.Pair))

@@ -121,12 +121,12 @@ func (l *editList) rewriteKubeconfig(form ondisk.Form, pair *pki.Pair) (err erro
 func (l *editList) retireLeftovers(use *ondisk.Credential) {
 	facts := l.facts
 	store := &facts.Node.Store
-	if !facts.Judge(store.Legacy.Pair).Holds() {
+	if !facts.Usability(store.Legacy.Pair).MayWork() {
 		for _, file := range store.LegacyFiles {
 			l.remove(file)
 		}
 	}
-	if !facts.Judge(store.Updated.Pair).Holds() || use == &store.Updated {
+	if !facts.Usability(store.Updated.Pair).MayWork() || use == &store.Updated {
 		l.remove(store.UpdatedFile)
 	}
 }

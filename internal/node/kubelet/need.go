@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
@@ -32,7 +32,7 @@ func (c *Change) Need(ctx context.Context) (*issue.Need, error) {
 		Why:      c.Issue,
 		Subject:  pki.NodeSubject(facts.Name),
 		Offers:   offers,
-		Slot:     journal.Renewal,
+		Slot:     ledger.Renewal,
 		NodeName: facts.Name,
 		Now:      func() time.Time { return c.plan.Surveyor.Now().Add(c.plan.Facts.Server.Skew) },
 		Validate: c.validateIssued,
@@ -127,7 +127,7 @@ func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description
 	if taken := facts.NameTaken(); taken != nil && facts.Best() == nil {
 		return taken.Err()
 	}
-	if facts.Judge(pair) == diagnosis.Early && !c.plan.Policy.DryRun {
+	if facts.Usability(pair) == diagnosis.Early && !c.plan.Policy.DryRun {
 		if err := sleepUntilValid(ctx, c.plan, facts, pair.NotBefore()); err != nil {
 			return err
 		}
@@ -135,8 +135,8 @@ func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description
 		c.plan.Facts = facts
 	}
 
-	refusal := fmt.Errorf("%s %s", description, facts.Verdict(pair))
-	switch facts.Judge(pair) {
+	refusal := fmt.Errorf("%s %s", description, facts.DescribeUsability(pair))
+	switch facts.Usability(pair) {
 	case diagnosis.Usable:
 	case diagnosis.Early:
 		return remedy.With(fmt.Errorf("%w; %w", refusal, issue.ErrEarly), "run this again then, or with a longer --timeout")
@@ -152,7 +152,7 @@ func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description
 	case !facts.Due(facts.Best().Pair): // or each run would restart the kubelet until the signer has switched
 		return fmt.Errorf("%w, since it is from the CA that is being replaced", issue.ErrNoGain)
 	}
-	if best := facts.Best(); best != nil && facts.Judge(best.Pair) == diagnosis.Usable && !pair.NotAfter().After(best.Pair.NotAfter()) {
+	if best := facts.Best(); best != nil && facts.Usability(best.Pair) == diagnosis.Usable && !pair.NotAfter().After(best.Pair.NotAfter()) {
 		// Somebody who asks for a renewal after a change of CAs wants the new issuer, however long it lasts.
 		if c.plan.Policy.Renewal == plan.Requested && !pki.SameIssuer(pair.Leaf(), best.Pair.Leaf()) {
 			return nil
@@ -165,7 +165,7 @@ func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description
 // takeGiven finds the key of the operator's certificate, and checks the pair unless it is installed already.
 func (c *Change) takeGiven(ctx context.Context) error {
 	facts, certificate := c.plan.Facts, c.plan.Policy.Certificate
-	requested, err := journal.Folder{Root: c.plan.Surveyor.Root}.Pending(journal.Exchange)
+	requested, err := ledger.Ledger{Root: c.plan.Surveyor.Root}.PendingKey(ledger.Exchange)
 	if err != nil {
 		return err
 	}

@@ -114,7 +114,7 @@ func (s *Service) patienceWithServer() (time.Duration, error) {
 	// A control plane that was down with its kubelet may come up now.
 	downWithKubelet := before.Node.ControlPlane && before.Server.State == kube.Unreachable && !before.Up() && before.BrokenLeaves() == nil
 	switch away := before.ServerFinding(); {
-	case len(s.plan.State().OwedToOthers) > 0:
+	case len(s.plan.State().PendingForPods) > 0:
 		return time.Hour, nil // we are restarting this node's own, for as long as --timeout allows
 	case s.plan.Policy.Occasion == plan.AfterInit || s.plan.Policy.Occasion == plan.AfterUpgrade && s.plan.Surveyor.Unreachable == nil:
 		return serverWait, nil

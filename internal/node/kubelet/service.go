@@ -12,7 +12,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
@@ -40,7 +40,7 @@ type Service struct {
 func NewService(p *plan.Plan) *Service { return &Service{plan: p} }
 
 // Name implements plan.Service.
-func (*Service) Name() string { return journal.Kubelet }
+func (*Service) Name() string { return ledger.Kubelet }
 
 func (*Service) String() string { return "the kubelet" }
 
@@ -60,17 +60,17 @@ func (s *Service) isOtherFile(path string) bool {
 	})
 }
 
-// Duty implements plan.Service.
-func (s *Service) Duty(_ context.Context, edits []change.Edit, scope plan.Scope) (plan.Duty, error) {
+// Action implements plan.Service.
+func (s *Service) Action(_ context.Context, edits []change.Edit, scope plan.Scope) (plan.Action, error) {
 	facts, policy := s.plan.Facts, s.plan.Policy
 	// A new kubelet forgets how long it meant to wait before it starts a crashed static pod again. That
 	// saves a few minutes, and so is not worth a restart that may fail.
-	revives := slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
+	repairsBroken := slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
 		return facts.Broken(leaf) && plan.Touches(edits, leaf.File)
 	}) && facts.Kubelet.Refusal == nil && (facts.ChangedInputs == nil || !policy.Unattended())
-	edited := revives || changesCredential(facts, edits) && !s.postpones(edits) ||
+	edited := repairsBroken || changesCredential(facts, edits) && !s.postpones(edits) ||
 		slices.ContainsFunc(edits, func(edit change.Edit) bool { return s.isOtherFile(edit.Path) })
-	owed := scope >= plan.Debts && facts.ProofOwed()
+	isPending := scope >= plan.PendingWork && facts.CheckPending()
 
 	switch {
 	case !facts.HasKubelet() && !s.plan.Surveyor.Root.IsHost():
@@ -80,15 +80,15 @@ func (s *Service) Duty(_ context.Context, edits []change.Edit, scope plan.Scope)
 	case edited:
 	case policy.Unattended() && facts.NodeMissing():
 		return plan.Nothing, nil
-	case owed && (facts.RestartOwed() || facts.Stopped()):
-	case (owed || scope == plan.Files) && facts.Unloaded() != "":
-	case owed:
+	case isPending && (facts.RestartPending() || facts.Stopped()):
+	case (isPending || scope == plan.Files) && facts.ChangedSinceStart() != "":
+	case isPending:
 		return plan.Proof, nil // one that we have restarted is not restarted again for staying silent
 	case scope == plan.Files && facts.Unit != nil && (facts.Silent() && !facts.Exits() || facts.NodeMissing() && facts.Alive()):
 	default:
 		return plan.Nothing, nil
 	}
-	return plan.Restart, s.obstacle(facts, revives)
+	return plan.Restart, s.obstacle(facts, repairsBroken)
 }
 
 // postpones reports whether an unattended run makes the edits without a restart. It may if they only point
@@ -111,7 +111,7 @@ func changesCredential(facts *diagnosis.Facts, edits []change.Edit) bool {
 
 // obstacle returns why the kubelet must not be restarted, going by the facts of now. revived says
 // that this run renews unusable certificates of the node's own control plane.
-func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
+func (s *Service) obstacle(now *diagnosis.Facts, repairsBroken bool) error {
 	if now.Unit == nil {
 		return remedy.With(systemd.ErrNoManager, "restart the kubelet yourself, then run this again to prove it")
 	}
@@ -134,7 +134,7 @@ func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
 	// connection that could not be made again. Only one that is known to be cut off has nothing to lose.
 	before := s.plan.Facts
 	inUse := before.InUse()
-	cutOff := inUse != nil && !before.Judge(inUse.Pair).Holds()
+	cutOff := inUse != nil && !before.Usability(inUse.Pair).MayWork()
 	// Even a kubelet that is cut off keeps its pods running.
 	if refusal := now.Kubelet.Refusal; refusal != nil && now.Up() {
 		return fmt.Errorf("the kubelet %w, because it would not start again: %w", plan.ErrUnsafe, refusal)
@@ -145,7 +145,7 @@ func (s *Service) obstacle(now *diagnosis.Facts, revived bool) error {
 	if deadline := s.Deadline(); s.plan.Policy.Unattended() && now.ChangedInputs != nil && !now.Silent() && !s.restarted && now.ServerNow().Before(deadline) {
 		return plan.Staged(now.KubeletChanges(), deadline)
 	}
-	if revived {
+	if repairsBroken {
 		return nil
 	}
 	for _, trouble := range []*api.Finding{now.ServerFinding(), now.Blocker()} {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 )
 
 // ErrQueued marks a refusal of Enter that only means that another node is at work. An unattended
@@ -24,11 +24,11 @@ const (
 // holder of the node's lock may use it.
 type Gate interface {
 	// Enter returns once this node may go on. After an error, all that is Gated is left out of the run.
-	Enter(context.Context, *journal.Book, Purpose) error
+	Enter(context.Context, *ledger.Writer, Purpose) error
 	// Entered reports whether a run, this one or one that was killed, has entered and not left.
 	Entered() bool
 	// Leave lets the next node in if nothing is owed any more, and otherwise tells them of the failure.
-	Leave(ctx context.Context, book *journal.Book, failure error) error
+	Leave(ctx context.Context, writer *ledger.Writer, failure error) error
 }
 
 // Gated is a Change that is made, or a Service that is restarted, only after the plan's Gate is entered.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
@@ -22,7 +22,7 @@ type Plan struct {
 	// Surveyor is for changes and services that must ask something later. Phases only read Facts.
 	Surveyor *survey.Surveyor
 	// State returns the stored state as this run has changed it so far. Facts has the one that it found.
-	State func() journal.State
+	State func() ledger.State
 	// Say prints a line of progress at once, with the label of the phase whose work is being done.
 	// Phases use Note instead, since they may run more than once.
 	Say func(text string)
@@ -36,8 +36,8 @@ type Plan struct {
 	Changes      []Change
 	Publications []Publication
 	Notes        []Note
-	// MustClear lists the findings that the phases are there to repair. The run fails if one remains as an error.
-	MustClear []api.Code
+	// MustRepair lists the findings that the phases are there to repair. The run fails if one remains as an error.
+	MustRepair []api.Code
 	// MustWork says that the run fails unless the kubelet was seen working at its end.
 	MustWork bool
 }
@@ -84,7 +84,7 @@ type Change interface {
 
 	// Record notes what later runs should know once the edits are made. Its failure does not stop the run,
 	// so whatever must not be lost belongs in a Publication.
-	Record(context.Context, *journal.Book, issue.Result, []change.Edit) error
+	Record(context.Context, *ledger.Writer, issue.Result, []change.Edit) error
 }
 
 // Plain can be embedded in a Change to give it the usual answer for every method but Edits.
@@ -103,7 +103,7 @@ func (Plain) Hold() string { return "" }
 func (Plain) Need(context.Context) (*issue.Need, error) { return nil, nil }
 
 // Record implements Change.
-func (Plain) Record(context.Context, *journal.Book, issue.Result, []change.Edit) error { return nil }
+func (Plain) Record(context.Context, *ledger.Writer, issue.Result, []change.Edit) error { return nil }
 
 // Touches reports whether one of the edits is to path.
 func Touches(edits []change.Edit, path string) bool {

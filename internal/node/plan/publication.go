@@ -30,4 +30,4 @@ func (p *Plan) Publish(publication Publication) {
 }
 
 // Pending returns the subject of the publication of that name if an earlier run has left it unfinished, or "".
-func (p *Plan) Pending(name string) string { return p.Facts.Journal.Unpublished[name] }
+func (p *Plan) Pending(name string) string { return p.Facts.Ledger.Unpublished[name] }

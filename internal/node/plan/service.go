@@ -32,12 +32,12 @@ func Staged(changed diagnosis.ChangedInputs, deadline time.Time) error {
 	return remedy.With(err, "check that change, then run this by hand, without --unattended")
 }
 
-// Duty is what must be done for a service.
-type Duty int
+// Action is what must be done for a service.
+type Action int
 
 // The duties.
 const (
-	Nothing Duty = iota
+	Nothing Action = iota
 	// NextStart is for a service that is about to start, and will read its files then. Nothing is
 	// owed to it, but nothing is proven either.
 	NextStart
@@ -51,9 +51,9 @@ type Scope int
 
 // The scopes.
 const (
-	OwnEdits Scope = iota // for what this run changes
-	Debts                 // and what earlier runs have left owing
-	Files                 // and what anyone else has changed
+	OwnEdits    Scope = iota // for what this run changes
+	PendingWork              // and what earlier runs have left owing
+	Files                    // and what anyone else has changed
 )
 
 // Service is a process that reads credentials: the kubelet, or one static pod.
@@ -66,9 +66,9 @@ type Service interface {
 	// Reads reports whether the file is one that it may read. An undo takes back only those.
 	Reads(path string) bool
 
-	// Duty returns what it needs once the edits are made. With Restart, obstacle is why that would
+	// Action returns what it needs once the edits are made. With Restart, obstacle is why that would
 	// be refused, as far as the facts show.
-	Duty(ctx context.Context, edits []change.Edit, scope Scope) (duty Duty, obstacle error)
+	Action(ctx context.Context, edits []change.Edit, scope Scope) (action Action, obstacle error)
 
 	// Deadline returns when a restart can no longer wait, because a certificate that the running process
 	// holds is about to expire. It is by the API server's clock, and zero if that is not known.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
@@ -16,29 +16,29 @@ import (
 // All restarts come before the first proof, because a kubelet cannot be proven until its API server
 // is back. A restart that is refused is tried again if another service has been proven since: that
 // may have been the API server.
-func (r *run) activate(ctx context.Context, duties []duty) (failed plan.Service, err error) {
+func (r *run) activate(ctx context.Context, actions []action) (failed plan.Service, err error) {
 	facts := r.plan.Facts
 	switch {
-	case len(duties) == 0 && !facts.HasKubelet():
+	case len(actions) == 0 && !facts.HasKubelet():
 		r.say("No kubelet runs under this root, so nothing is restarted or proven")
 		return nil, nil
-	case len(duties) == 0:
+	case len(actions) == 0:
 		r.outcome.Verified = facts.Works()
 		return nil, nil
 	case r.Policy.Trigger == plan.KubeletStart:
 		return nil, ErrYetToStart
 	}
 	// Whatever was restarted, the node works only if its first service does.
-	if first := r.plan.Services[0]; duties[0].service != first && facts.HasKubelet() {
-		duties = slices.Insert(slices.Clone(duties), 0, duty{service: first, kind: plan.Proof})
+	if first := r.plan.Services[0]; actions[0].service != first && facts.HasKubelet() {
+		actions = slices.Insert(slices.Clone(actions), 0, action{service: first, kind: plan.Proof})
 	}
 
-	duties = standbysFirst(ctx, duties)
+	actions = standbysFirst(ctx, actions)
 
-	for len(duties) > 0 {
-		var ready, refused []duty
+	for len(actions) > 0 {
+		var ready, refused []action
 		var refusal error
-		for _, d := range duties {
+		for _, d := range actions {
 			switch err := r.restart(ctx, d); {
 			case errors.Is(err, plan.ErrFailed):
 				return d.service, err
@@ -58,16 +58,16 @@ func (r *run) activate(ctx context.Context, duties []duty) (failed plan.Service,
 				return nil, cmp.Or(refusal, err)
 			}
 		}
-		duties = refused
+		actions = refused
 	}
 	r.outcome.Verified = facts.HasKubelet()
 	return nil, nil
 }
 
 // standbysFirst moves the restarts of replicas that may lead to the end, and keeps the order otherwise.
-func standbysFirst(ctx context.Context, duties []duty) []duty {
-	var first, last []duty
-	for _, d := range duties {
+func standbysFirst(ctx context.Context, actions []action) []action {
+	var first, last []action
+	for _, d := range actions {
 		if replica, elects := d.service.(plan.Replica); elects && d.kind == plan.Restart && replica.MayLead(ctx) {
 			last = append(last, d)
 		} else {
@@ -77,7 +77,7 @@ func standbysFirst(ctx context.Context, duties []duty) []duty {
 	return append(first, last...)
 }
 
-func (r *run) restart(ctx context.Context, d duty) error {
+func (r *run) restart(ctx context.Context, d action) error {
 	if d.kind != plan.Restart {
 		return nil
 	}
@@ -90,9 +90,9 @@ func (r *run) restart(ctx context.Context, d duty) error {
 	if !slices.Contains(r.outcome.Restarted, name) {
 		r.outcome.Restarted = append(r.outcome.Restarted, name)
 	}
-	r.bestEffort(r.book.Update(func(state *journal.State) {
-		if owed := state.OwedTo(name); !owed.IsZero() {
-			state.SetOwed(name, journal.Owed{Since: owed.Since, Restarted: true})
+	r.bestEffort(r.writer.Update(func(state *ledger.State) {
+		if pending := state.PendingFor(name); !pending.IsZero() {
+			state.SetPending(name, ledger.Pending{Since: pending.Since, Restarted: true})
 		}
 	}))
 	return err
@@ -105,10 +105,10 @@ func (r *run) prove(ctx context.Context, service plan.Service) error {
 		return err
 	}
 	r.Surveyor.Unreachable = nil
-	r.bestEffort(r.book.Update(func(state *journal.State) {
-		state.SetOwed(service.Name(), journal.Owed{})
+	r.bestEffort(r.writer.Update(func(state *ledger.State) {
+		state.SetPending(service.Name(), ledger.Pending{})
 		for _, edit := range readBy(service, r.outcome.Edits) {
-			state.SetUndone(edit.Path, journal.Undone{})
+			state.SetUndone(edit.Path, ledger.Undone{})
 		}
 	}))
 	return nil

@@ -45,7 +45,7 @@ func Assess(ctx context.Context, options Options) Assessment {
 	}
 	// A certificate that is renewed on disk expires all the same in a process that is not restarted.
 	urgent := slices.ContainsFunc(next.steps, func(s step) bool { return s.Urgent() }) ||
-		slices.ContainsFunc(next.duties, func(d duty) bool { return d.inherited && d.kind == plan.Restart })
+		slices.ContainsFunc(next.actions, func(d action) bool { return d.inherited && d.kind == plan.Restart })
 	return Assessment{Readiness: Due, Urgent: urgent}
 }
 
@@ -54,7 +54,7 @@ func (j job) readiness(err error) Readiness {
 	switch {
 	case err != nil:
 		return Refused
-	case j.idle() && (len(j.held) > 0 || j.holdsRestart), slices.ContainsFunc(j.duties, func(d duty) bool { return d.obstacle != nil }):
+	case j.idle() && (len(j.held) > 0 || j.holdsRestart), slices.ContainsFunc(j.actions, func(d action) bool { return d.obstacle != nil }):
 		return Held
 	case j.empty():
 		return Idle
@@ -70,7 +70,7 @@ func (r *run) describe(next job, err error) error {
 		return err
 	case next.idle():
 		facts := r.plan.Facts
-		r.outcome.Verified = facts.Works() && facts.Fault() == nil && facts.Unloaded() == ""
+		r.outcome.Verified = facts.Works() && facts.Fault() == nil && facts.ChangedSinceStart() == ""
 		if readiness != Held && (next.empty() || len(r.plan.Changes) > 0) { // a plan that only publishes has no news of the node
 			r.sayIdle()
 		}
@@ -92,7 +92,7 @@ func (r *run) describe(next job, err error) error {
 	for _, edit := range r.outcome.Edits {
 		would("%s %q", edit.Action(), edit.Path)
 	}
-	for _, d := range next.duties {
+	for _, d := range next.actions {
 		switch {
 		case d.kind == plan.NextStart || r.Policy.Trigger == plan.KubeletStart:
 			continue

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -28,7 +28,7 @@ func TestTwentyRunsUnderSkewMakeOneKeyAndOneCertificate(t *testing.T) {
 		if _, err := w.run(); err == nil || !strings.Contains(err.Error(), "is not valid for another 10 minutes") {
 			t.Fatalf("run %d gave %v", i, err)
 		}
-		pending := w.Read(string(journal.Renewal))
+		pending := w.Read(string(ledger.Renewal))
 		if i == 0 {
 			first = pending
 		} else if !bytes.Equal(pending, first) {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
@@ -34,7 +34,7 @@ func (r *run) commit(ctx context.Context, next job) error {
 	switch {
 	case len(edits) > 0:
 		err = r.backUpAndApply(edits, next, now)
-	case len(next.duties) > 0:
+	case len(next.actions) > 0:
 		err = r.apply(nil, next, now)
 	}
 	if err != nil {
@@ -45,9 +45,9 @@ func (r *run) commit(ctx context.Context, next job) error {
 		if len(s.edits) > 0 {
 			r.Label = s.phase
 		}
-		r.bestEffort(s.Record(ctx, r.book, s.result, s.edits))
+		r.bestEffort(s.Record(ctx, r.writer, s.result, s.edits))
 		if s.need != nil && (s.result.Err == nil || errors.Is(s.result.Err, issue.ErrNoGain)) {
-			r.bestEffort(r.book.ClearPending(s.need.Slot))
+			r.bestEffort(r.writer.ClearPendingKey(s.need.Slot))
 		}
 	}
 	return nil
@@ -63,15 +63,15 @@ func (r *run) backUpAndApply(edits []change.Edit, next job, now time.Time) (err 
 	}
 	change.Sweep(r.Surveyor.Root, dirs.UnsortedList()...)
 
-	backup := journal.Backup{Time: now, Staged: r.Policy.Staged}
+	backup := ledger.Backup{Time: now, Staged: r.Policy.Staged}
 	backup.Edits = slices.DeleteFunc(slices.Clone(edits), func(edit change.Edit) bool { return edit.NoBackup })
 	if len(backup.Edits) > 0 {
-		if backup, err = r.book.NewBackup(backup); err != nil {
-			return journal.WriteFailed(err)
+		if backup, err = r.writer.NewBackup(backup); err != nil {
+			return ledger.WriteFailed(err)
 		}
 	}
 	if err = r.apply(edits, next, now); err != nil && !errors.Is(err, ErrUnproven) {
-		r.bestEffort(r.book.RemoveBackup(backup)) // or failures would crowd out the real ones
+		r.bestEffort(r.writer.RemoveBackup(backup)) // or failures would crowd out the real ones
 		return err
 	}
 	if r.outcome.Edits = edits; len(backup.Edits) > 0 {
@@ -84,20 +84,20 @@ func (r *run) backUpAndApply(edits []change.Edit, next job, now time.Time) (err 
 // apply edits the files, after it has recorded the job's restarts and publications as pending. If it fails
 // without ErrUnproven, files and state are as they were.
 func (r *run) apply(edits []change.Edit, next job, now time.Time) error {
-	before, boot := r.book.State(), proc.ReadBoot(r.Surveyor.Root)
-	err := r.book.Update(func(state *journal.State) {
+	before, boot := r.writer.State(), proc.ReadBoot(r.Surveyor.Root)
+	err := r.writer.Update(func(state *ledger.State) {
 		if len(edits) > 0 {
 			for _, publication := range next.publications {
 				state.SetUnpublished(publication.Name, publication.Subject)
 			}
 		}
-		for _, d := range next.duties {
+		for _, d := range next.actions {
 			switch name := d.service.Name(); {
 			case d.inherited:
 			case d.kind == plan.Restart:
-				state.Owe(name, journal.Owed{Since: now.UTC(), Deadline: d.service.Deadline().UTC()}, boot)
-			case d.kind == plan.Proof && state.OwedTo(name).IsZero(): // it reloads its files by itself
-				state.Owe(name, journal.Owed{Since: now.UTC(), Restarted: true}, boot)
+				state.AddPending(name, ledger.Pending{Since: now.UTC(), Deadline: d.service.Deadline().UTC()}, boot)
+			case d.kind == plan.Proof && state.PendingFor(name).IsZero(): // it reloads its files by itself
+				state.AddPending(name, ledger.Pending{Since: now.UTC(), Restarted: true}, boot)
 			}
 		}
 	})
@@ -105,11 +105,11 @@ func (r *run) apply(edits []change.Edit, next job, now time.Time) error {
 		err = change.Apply(r.Surveyor.Root, edits)
 	}
 	if errors.Is(err, change.ErrPartial) {
-		return Unproven(journal.WriteFailed(err))
+		return Unproven(ledger.WriteFailed(err))
 	}
 	if err != nil {
-		r.bestEffort(r.book.Update(func(state *journal.State) { *state = before }))
-		return journal.WriteFailed(err)
+		r.bestEffort(r.writer.Update(func(state *ledger.State) { *state = before }))
+		return ledger.WriteFailed(err)
 	}
 	r.sayEdits(edits)
 	return nil
@@ -127,7 +127,7 @@ func (r *run) sayEdits(edits []change.Edit) {
 func (r *run) tidy() {
 	if !r.tidied {
 		r.tidied = true
-		r.bestEffort(r.book.Mark())
-		r.bestEffort(r.book.PruneBackups())
+		r.bestEffort(r.writer.Mark())
+		r.bestEffort(r.writer.PruneBackups())
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
@@ -47,7 +47,7 @@ func (b *badge) Need(context.Context) (*issue.Need, error) {
 	}
 	ca, err := pki.Parse(b.world.CA.CertPEM(), b.world.CA.KeyPEM())
 	return &issue.Need{
-		Subject: pkix.Name{CommonName: "badge"}, Slot: journal.Dir + "/badge.json", NodeName: testnode.Name, Now: time.Now,
+		Subject: pkix.Name{CommonName: "badge"}, Slot: ledger.Dir + "/badge.json", NodeName: testnode.Name, Now: time.Now,
 		Offers:   []issue.Offer{{Source: pki.CA{Pair: ca, Now: time.Now()}}},
 		Validate: func(context.Context, *pki.Pair, string) error { return nil },
 	}, err
@@ -69,11 +69,11 @@ func (*badge) String() string               { return "the badge reader" }
 func (*badge) Reads(path string) bool       { return path == badgePath }
 func (*badge) Check(*diagnosis.Facts) error { return nil }
 
-func (b *badge) Duty(_ context.Context, edits []change.Edit, scope plan.Scope) (plan.Duty, error) {
+func (b *badge) Action(_ context.Context, edits []change.Edit, scope plan.Scope) (plan.Action, error) {
 	switch {
 	case plan.Touches(edits, badgePath):
 		return plan.Restart, nil
-	case scope >= plan.Debts && !b.world.facts().Journal.OwedTo(b.Name()).IsZero():
+	case scope >= plan.PendingWork && !b.world.facts().Ledger.PendingFor(b.Name()).IsZero():
 		return plan.Proof, nil
 	}
 	return plan.Nothing, nil

@@ -10,7 +10,7 @@ import (
 // gated reports whether the job does something that needs the plan's gate.
 func (j job) gated() bool {
 	return slices.ContainsFunc(j.steps, func(s step) bool { return isGated(s.Change) && len(s.edits) > 0 }) ||
-		slices.ContainsFunc(j.duties, func(d duty) bool { return isGated(d.service) && d.kind == plan.Restart && d.obstacle == nil })
+		slices.ContainsFunc(j.actions, func(d action) bool { return isGated(d.service) && d.kind == plan.Restart && d.obstacle == nil })
 }
 
 func isGated[T any](part T) bool {
@@ -25,11 +25,11 @@ func (r *run) enter(ctx context.Context, next job) (job, error) {
 		return next, nil
 	}
 	r.announce(next)
-	if err := r.openBook(); err != nil {
+	if err := r.openWriter(); err != nil {
 		return job{}, err
 	}
 	r.workOn(next.steps, func(s step) bool { return isGated(s.Change) })
-	r.asked, r.refusal = true, r.plan.Gate.Enter(ctx, r.book, plan.ToChange)
+	r.asked, r.refusal = true, r.plan.Gate.Enter(ctx, r.writer, plan.ToChange)
 	if err := context.Cause(ctx); err != nil {
 		return job{}, err
 	}
@@ -48,11 +48,11 @@ func (r *run) leave(ctx context.Context, failure error) error {
 	}
 	r.workOn(r.steps, func(s step) bool { return isGated(s.Change) })
 	var err error
-	if r.book == nil {
-		err = r.openBook()
+	if r.writer == nil {
+		err = r.openWriter()
 	}
 	if err == nil {
-		err = r.plan.Gate.Leave(ctx, r.book, failure)
+		err = r.plan.Gate.Leave(ctx, r.writer, failure)
 	}
 	r.bestEffort(err)
 	return failure

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
@@ -16,12 +16,12 @@ func SecureKeys(ctx context.Context, options Options, facts *diagnosis.Facts) er
 	if r.Policy.DryRun || r.Policy.Trigger == plan.KubeletStart || r.optedOut() {
 		return nil
 	}
-	var moves []journal.Move
+	var moves []ledger.Move
 	if facts != nil && facts.Node != nil {
 		moves = facts.Node.Recovery.Misplaced
 	}
-	if err := r.folder.SecureKeys(ctx, r.say, moves...); err != nil {
-		return journal.WriteFailed(fmt.Errorf("a copy of a key may survive kubeadm reset: %w", err))
+	if err := r.ledger.SecureKeys(ctx, r.say, moves...); err != nil {
+		return ledger.WriteFailed(fmt.Errorf("a copy of a key may survive kubeadm reset: %w", err))
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -91,7 +91,7 @@ func TestTenRunsAtOnceMakeOneChange(t *testing.T) {
 		})
 	}
 	runs.Wait()
-	backups, err := journal.Folder{Root: w.options.Surveyor.Root}.BackupIDs()
+	backups, err := ledger.Ledger{Root: w.options.Surveyor.Root}.BackupIDs()
 	if err != nil || len(backups) != 1 || w.csrs() != 1 {
 		t.Errorf("got %d backups and %d CSRs: %v", len(backups), w.csrs(), err)
 	}

@@ -38,10 +38,10 @@ type step struct {
 	edits    []change.Edit
 }
 
-// duty is what one service needs.
-type duty struct {
+// action is what one service needs.
+type action struct {
 	service  plan.Service
-	kind     plan.Duty
+	kind     plan.Action
 	obstacle error
 	// inherited says that an earlier run has left the duty, and that this one gives no new cause for it.
 	inherited bool
@@ -53,7 +53,7 @@ type duty struct {
 type job struct {
 	steps        []step // those that go ahead
 	held         []plan.Change
-	duties       []duty
+	actions      []action
 	publications []plan.Publication
 	// holdsRestart says that a restart which needs no edit is held back.
 	holdsRestart bool
@@ -73,7 +73,7 @@ func (j job) awaitsCertificate() bool {
 }
 
 // idle reports whether the job leaves the node's files and services alone.
-func (j job) idle() bool { return len(j.edits()) == 0 && len(j.duties) == 0 && !j.awaitsCertificate() }
+func (j job) idle() bool { return len(j.edits()) == 0 && len(j.actions) == 0 && !j.awaitsCertificate() }
 
 // empty reports whether the job has nothing to publish either.
 func (j job) empty() bool { return j.idle() && len(j.publications) == 0 }
@@ -164,7 +164,7 @@ func (r *run) obtain(ctx context.Context, next job) (job, error) {
 	for i := range steps {
 		if s := &steps[i]; s.forecast {
 			r.Label = s.phase
-			s.forecast, s.result = false, s.need.Obtain(ctx, r.folder, r.say)
+			s.forecast, s.result = false, s.need.Obtain(ctx, r.ledger, r.say)
 			if s.result.Err != nil && ctx.Err() != nil {
 				return job{}, s.result.Err
 			}
@@ -192,7 +192,7 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 		switch hold := r.hold(ctx, s, err); {
 		case hold != "":
 			r.plan.Note(s.phase, "Holding back: "+hold)
-			next.held, scope = append(next.held, s.Change), plan.Debts
+			next.held, scope = append(next.held, s.Change), plan.PendingWork
 		case err != nil:
 			// Its services could not be proven either, and waiting for that would only hide the cause.
 			next.failure, scope = cmp.Or(next.failure, err), plan.OwnEdits
@@ -204,12 +204,12 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 		}
 	}
 
-	for _, d := range r.duties(ctx, next.edits(), scopes, len(steps) > 0) {
+	for _, d := range r.actions(ctx, next.edits(), scopes, len(steps) > 0) {
 		if errors.Is(d.obstacle, plan.ErrStaged) && !d.ofEdits {
 			r.plan.Note(r.Label, "Holding back: "+d.obstacle.Error())
 			next.holdsRestart = true
 		} else {
-			next.duties = append(next.duties, d)
+			next.actions = append(next.actions, d)
 		}
 	}
 	next.publications = r.publications(next)
@@ -242,7 +242,7 @@ func (r *run) hold(ctx context.Context, s step, failure error) string {
 	facts := r.plan.Facts
 	for _, service := range r.plan.Services {
 		// If the service could not start from its present files, they are repaired now, and only the restart waits.
-		if _, obstacle := service.Duty(ctx, s.edits, plan.OwnEdits); errors.Is(obstacle, plan.ErrStaged) && service.Check(facts) == nil {
+		if _, obstacle := service.Action(ctx, s.edits, plan.OwnEdits); errors.Is(obstacle, plan.ErrStaged) && service.Check(facts) == nil {
 			return obstacle.Error()
 		}
 	}
@@ -250,7 +250,7 @@ func (r *run) hold(ctx context.Context, s step, failure error) string {
 		return ""
 	}
 	for _, edit := range s.edits {
-		switch undone := facts.Journal.Undone[edit.Path]; {
+		switch undone := facts.Ledger.Undone[edit.Path]; {
 		case undone.Times > 0 && r.Policy.Trigger == plan.KubeletStart:
 			return fmt.Sprintf("the last change of %s was undone, and only a run that can prove it tries again", edit.Path)
 		case undone.Times >= undosBeforeBackOff && facts.Now.Sub(undone.At).Abs() < backOff:
@@ -261,28 +261,28 @@ func (r *run) hold(ctx context.Context, s step, failure error) string {
 	return ""
 }
 
-// duties asks each service what it needs. scopes has those that a change affects. The debts to the
-// others are paid too if paysDebts is set, as it is for any run that may change something.
-func (r *run) duties(ctx context.Context, edits []change.Edit, scopes map[plan.Service]plan.Scope, paysDebts bool) (duties []duty) {
+// actions asks each service what it needs. scopes has those that a change affects. The debts to the
+// others are paid too if doesPendingWork is set, as it is for any run that may change something.
+func (r *run) actions(ctx context.Context, edits []change.Edit, scopes map[plan.Service]plan.Scope, doesPendingWork bool) (actions []action) {
 	for _, service := range r.plan.Services {
 		scope, affected := scopes[service]
-		if !affected && paysDebts {
-			scope = plan.Debts
+		if !affected && doesPendingWork {
+			scope = plan.PendingWork
 		}
 		if r.Policy.Trigger == plan.KubeletStart || r.refusal != nil && isGated(service) {
 			scope = plan.OwnEdits
 		}
-		d := duty{service: service}
-		if d.kind, d.obstacle = service.Duty(ctx, edits, scope); d.kind == plan.Nothing {
+		d := action{service: service}
+		if d.kind, d.obstacle = service.Action(ctx, edits, scope); d.kind == plan.Nothing {
 			continue
 		}
-		ofEdits, _ := service.Duty(ctx, edits, plan.OwnEdits)
-		ofDebts, _ := service.Duty(ctx, nil, plan.Debts)
+		ofEdits, _ := service.Action(ctx, edits, plan.OwnEdits)
+		ofPendingWork, _ := service.Action(ctx, nil, plan.PendingWork)
 		d.ofEdits = ofEdits != plan.Nothing
-		d.inherited = !d.ofEdits && ofDebts != plan.Nothing
-		duties = append(duties, d)
+		d.inherited = !d.ofEdits && ofPendingWork != plan.Nothing
+		actions = append(actions, d)
 	}
-	return duties
+	return actions
 }
 
 // check refuses a job after which a service could not start, and one that is nothing but unsafe restarts.
@@ -292,13 +292,13 @@ func (r *run) check(ctx context.Context, next job) error {
 		_, err := change.Preview(r.Surveyor.Root, edits)
 		return err
 	}
-	worthTrying := func(d duty) bool { return d.inherited || !errors.Is(d.obstacle, plan.ErrUnsafe) }
-	if len(edits) == 0 && len(next.duties) > 0 && !slices.ContainsFunc(next.duties, worthTrying) {
-		return next.duties[0].obstacle
+	worthTrying := func(d action) bool { return d.inherited || !errors.Is(d.obstacle, plan.ErrUnsafe) }
+	if len(edits) == 0 && len(next.actions) > 0 && !slices.ContainsFunc(next.actions, worthTrying) {
+		return next.actions[0].obstacle
 	}
 
 	concerned := slices.DeleteFunc(slices.Clone(r.plan.Services), func(service plan.Service) bool {
-		restarts := slices.ContainsFunc(next.duties, func(d duty) bool { return d.service == service && d.kind != plan.Proof })
+		restarts := slices.ContainsFunc(next.actions, func(d action) bool { return d.service == service && d.kind != plan.Proof })
 		return !restarts && len(readBy(service, edits)) == 0
 	})
 	if len(edits) == 0 && len(concerned) == 0 {

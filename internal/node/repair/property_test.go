@@ -14,7 +14,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 )
 
@@ -82,7 +82,7 @@ func TestEveryPrefixOfTheEditsIsSafeAndGetsFinished(t *testing.T) {
 			t.Skip("nothing to interrupt")
 		}
 		root := g.options.Surveyor.Root
-		backup, err := journal.Folder{Root: root}.Backup(1)
+		backup, err := ledger.Ledger{Root: root}.Backup(1)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -90,7 +90,7 @@ func TestEveryPrefixOfTheEditsIsSafeAndGetsFinished(t *testing.T) {
 		if err := change.Apply(root, change.Reverse(backup.Edits[made:])); err != nil {
 			t.Fatal(err)
 		}
-		g.Remove(journal.Dir + "/ledger.json") // what the run did is recorded after the last edit
+		g.Remove(ledger.Dir + "/ledger.json") // what the run did is recorded after the last edit
 
 		if crashed := g.facts(); couldStart && crashed.NextStart().Exit != nil || couldWork && crashed.StartFault() != nil {
 			t.Fatalf("after %d of %d edits: %v", made, len(backup.Edits), crashed.StartFault())

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
@@ -38,7 +38,7 @@ func (r *run) publish(ctx context.Context, publications []plan.Publication) erro
 func (r *run) publishOne(ctx context.Context, publication plan.Publication) error {
 	// A job that has not needed the turn so far takes it only now, because its proof may have waited for the API server.
 	if publication.NeedsTurn && r.plan.Gate != nil && !r.asked {
-		if r.asked, r.refusal = true, r.plan.Gate.Enter(ctx, r.book, plan.ToPublish); r.refusal != nil {
+		if r.asked, r.refusal = true, r.plan.Gate.Enter(ctx, r.writer, plan.ToPublish); r.refusal != nil {
 			return r.refusal
 		}
 	}
@@ -47,10 +47,10 @@ func (r *run) publishOne(ctx context.Context, publication plan.Publication) erro
 		return err
 	}
 	if err := change.Apply(r.Surveyor.Root, edits); err != nil {
-		return journal.WriteFailed(err)
+		return ledger.WriteFailed(err)
 	}
 	r.outcome.Edits = append(r.outcome.Edits, edits...)
 	r.sayEdits(edits)
-	r.bestEffort(r.book.Update(func(state *journal.State) { state.SetUnpublished(publication.Name, "") }))
+	r.bestEffort(r.writer.Update(func(state *ledger.State) { state.SetUnpublished(publication.Name, "") }))
 	return nil
 }

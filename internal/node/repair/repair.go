@@ -16,7 +16,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
@@ -30,8 +30,8 @@ const DefaultTimeout = 2 * time.Minute
 const (
 	// maxAttempts bounds how often a run starts over because the kubelet changed a file under it.
 	maxAttempts = 5
-	// factsLast is too short for another run to have restarted and proven anything since the facts were taken.
-	factsLast = 200 * time.Millisecond
+	// maxFactsAge is too short for another run to have restarted and proven anything since the facts were taken.
+	maxFactsAge = 200 * time.Millisecond
 )
 
 // ErrUnproven marks the errors after which the node is changed, but not shown to work. After any
@@ -84,10 +84,10 @@ func (o Outcome) Changed() bool { return !o.RolledBack && (len(o.Edits) > 0 || l
 // run is one invocation.
 type run struct {
 	Options
-	folder  journal.Folder
-	plan    *plan.Plan    // the latest
-	book    *journal.Book // once the lock is held and there is something to do
-	steps   []step        // of the job that has been committed
+	ledger  ledger.Ledger
+	plan    *plan.Plan     // the latest
+	writer  *ledger.Writer // once the lock is held and there is something to do
+	steps   []step         // of the job that has been committed
 	phaseOf map[plan.Change]string
 	tidied  bool
 	// asked says that the gate was tried, and refusal is why it stayed shut.
@@ -126,7 +126,7 @@ func (r *run) repair(ctx context.Context) (err error) {
 		return r.describe(next, err)
 	}
 	unlock, err := r.lock(ctx)
-	if errors.Is(err, journal.ErrBusy) && r.Policy.Trigger == plan.KubeletStart {
+	if errors.Is(err, ledger.ErrBusy) && r.Policy.Trigger == plan.KubeletStart {
 		r.say("Doing nothing, because " + err.Error())
 		return nil
 	}
@@ -160,7 +160,7 @@ func (r *run) repair(ctx context.Context) (err error) {
 // carryOut does the job. The caller holds the lock.
 func (r *run) carryOut(ctx context.Context, next job) error {
 	r.announce(next)
-	if err := r.openBook(); err != nil {
+	if err := r.openWriter(); err != nil {
 		return err
 	}
 	next, err := r.obtain(ctx, next)
@@ -178,9 +178,9 @@ func (r *run) carryOut(ctx context.Context, next job) error {
 	}
 	defer r.tidy()
 
-	failed, err := r.activate(ctx, next.duties)
+	failed, err := r.activate(ctx, next.actions)
 	if failed != nil {
-		return r.undo(ctx, failed, next.duties, err)
+		return r.undo(ctx, failed, next.actions, err)
 	}
 	if err == nil {
 		err = r.publish(ctx, next.publications)
@@ -201,7 +201,7 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 
 	facts := r.plan.Facts
 	r.outcome.Facts = facts
-	if r.book != nil && (r.outcome.Changed() || r.outcome.Verified) {
+	if r.writer != nil && (r.outcome.Changed() || r.outcome.Verified) {
 		facts = nil
 		if ctx.Err() == nil {
 			r.Surveyor.Thorough = true
@@ -210,7 +210,7 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 	}
 	if facts != nil {
 		r.outcome.Findings = facts.Findings()
-		err = cmp.Or(err, r.judge(facts))
+		err = cmp.Or(err, r.checkResult(facts))
 	}
 	return r.outcome, err
 }
@@ -224,7 +224,7 @@ func newRun(options Options) *run {
 		options.Observe = observeAtOnce
 	}
 	options.Surveyor.AfterUpgrade = options.Policy.Occasion == plan.AfterUpgrade
-	return &run{Options: options, folder: journal.Folder{Root: options.Surveyor.Root}, plan: &plan.Plan{}, said: sets.New[string]()}
+	return &run{Options: options, ledger: ledger.Ledger{Root: options.Surveyor.Root}, plan: &plan.Plan{}, said: sets.New[string]()}
 }
 
 func (r *run) optedOut() bool {
@@ -247,31 +247,31 @@ func (r *run) idleOffline(ctx context.Context) (done bool, err error) {
 // factsStillHold reports whether the first look can stand for one under the lock.
 func (r *run) factsStillHold() bool {
 	facts := r.plan.Facts
-	state, err := r.folder.State(facts.Installation)
-	return err == nil && reflect.DeepEqual(state, facts.Journal) && survey.Unchanged(r.Surveyor.Root, facts.Node) == nil &&
-		r.Surveyor.Now().Sub(facts.Now) < factsLast
+	state, err := r.ledger.State(facts.Installation)
+	return err == nil && reflect.DeepEqual(state, facts.Ledger) && survey.Unchanged(r.Surveyor.Root, facts.Node) == nil &&
+		r.Surveyor.Now().Sub(facts.Now) < maxFactsAge
 }
 
 func (r *run) lock(ctx context.Context) (unlock func(), err error) {
-	unlock, err = r.folder.Lock(ctx, false)
-	if errors.Is(err, journal.ErrBusy) && r.Policy.Trigger != plan.KubeletStart {
+	unlock, err = r.ledger.Lock(ctx, false)
+	if errors.Is(err, ledger.ErrBusy) && r.Policy.Trigger != plan.KubeletStart {
 		r.say("Waiting for another run to end")
-		unlock, err = r.folder.Lock(ctx, true)
+		unlock, err = r.ledger.Lock(ctx, true)
 	}
-	return unlock, journal.WriteFailed(err)
+	return unlock, ledger.WriteFailed(err)
 }
 
-func (r *run) openBook() (err error) {
-	r.book, err = r.folder.Open(r.plan.Facts.Installation)
-	return journal.WriteFailed(err)
+func (r *run) openWriter() (err error) {
+	r.writer, err = r.ledger.Open(r.plan.Facts.Installation)
+	return ledger.WriteFailed(err)
 }
 
 // state does not read the files again: once this run has marked the installation, the facts would take them for another's.
-func (r *run) state() journal.State {
-	if r.book == nil {
-		return r.plan.Facts.Journal
+func (r *run) state() ledger.State {
+	if r.writer == nil {
+		return r.plan.Facts.Ledger
 	}
-	return r.book.State()
+	return r.writer.State()
 }
 
 func (r *run) say(text string) { r.Say(r.Label, text) }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -45,7 +45,7 @@ func (r *run) rollback(ctx context.Context, number int) (err error) {
 		r.say(fmt.Sprintf("Nothing to do: the files are as they were before the change of backup %d", backup.ID))
 		return nil
 	}
-	if err := r.openBook(); err != nil {
+	if err := r.openWriter(); err != nil {
 		return err
 	}
 
@@ -54,43 +54,43 @@ func (r *run) rollback(ctx context.Context, number int) (err error) {
 		return err
 	}
 	r.outcome.Edits, backup.RolledBack = next.edits(), true
-	r.bestEffort(r.book.SaveBackup(backup))
+	r.bestEffort(r.writer.SaveBackup(backup))
 	if files := r.plan.Facts.Node; files != nil && plan.Touches(next.edits(), files.Kubeconfig.File.Path) {
-		r.bestEffort(r.book.Update(func(state *journal.State) { state.Replaced.RolledBack = true }))
+		r.bestEffort(r.writer.Update(func(state *ledger.State) { state.Replaced.RolledBack = true }))
 	}
-	if _, err = r.activate(ctx, next.duties); err == nil {
+	if _, err = r.activate(ctx, next.actions); err == nil {
 		err = r.publish(ctx, next.publications)
 	}
 	return Unproven(err)
 }
 
 // chooseBackup returns the backup of that number, and those that were made after it, newest first.
-func (r *run) chooseBackup(number int) (chosen journal.Backup, later []journal.Backup, err error) {
-	ids, err := r.folder.BackupIDs()
+func (r *run) chooseBackup(number int) (chosen ledger.Backup, later []ledger.Backup, err error) {
+	ids, err := r.ledger.BackupIDs()
 	switch {
 	case err != nil:
 		return chosen, nil, err
 	case len(ids) == 0:
-		return chosen, nil, remedy.With(errors.New("there is no backup in "+journal.Dir), "nothing; no run has changed this node")
+		return chosen, nil, remedy.With(errors.New("there is no backup in "+ledger.Dir), "nothing; no run has changed this node")
 	case number == NewestBackup:
 		number = ids[0]
 	case !slices.Contains(ids, number):
-		return chosen, nil, remedy.With(fmt.Errorf("there is no backup %d in %s", number, journal.Dir), "see which there are:  kubeadm-finalize rollback --list")
+		return chosen, nil, remedy.With(fmt.Errorf("there is no backup %d in %s", number, ledger.Dir), "see which there are:  kubeadm-finalize rollback --list")
 	}
 	for _, id := range ids[:slices.Index(ids, number)] {
-		backup, err := r.folder.Backup(id)
+		backup, err := r.ledger.Backup(id)
 		if err != nil {
 			return chosen, nil, err
 		}
 		later = append(later, backup)
 	}
-	chosen, err = r.folder.Backup(number)
+	chosen, err = r.ledger.Backup(number)
 	return chosen, later, err
 }
 
 // checkLaterBackups refuses to restore a backup from under a later change that builds on it.
-func checkLaterBackups(chosen journal.Backup, later []journal.Backup) error {
-	if slices.ContainsFunc(later, func(backup journal.Backup) bool { return backup.Staged }) {
+func checkLaterBackups(chosen ledger.Backup, later []ledger.Backup) error {
+	if slices.ContainsFunc(later, func(backup ledger.Backup) bool { return backup.Staged }) {
 		return remedy.With(fmt.Errorf("%s is from before a stage of a CA's rotation, which one node cannot take back alone", chosen.Path()), keepPresent)
 	}
 	for _, backup := range later {
@@ -103,7 +103,7 @@ func checkLaterBackups(chosen journal.Backup, later []journal.Backup) error {
 	return nil
 }
 
-func (r *run) prepareRollback(ctx context.Context, number int) (job, journal.Backup, error) {
+func (r *run) prepareRollback(ctx context.Context, number int) (job, ledger.Backup, error) {
 	backup, later, err := r.chooseBackup(number)
 	if err == nil {
 		err = r.newPlan(ctx, observeAtOnce)
@@ -119,7 +119,7 @@ func (r *run) prepareRollback(ctx context.Context, number int) (job, journal.Bac
 	case backup.Staged:
 		return job{}, backup, remedy.With(fmt.Errorf("%s is from a stage of a CA's rotation, which one node cannot take back alone", backup.Path()),
 			"to see this node's stage:  kubeadm-finalize ca status\nto go back:                kubeadm-finalize ca rotate back --until STAGE")
-	case backup.ID < facts.Journal.FirstBackup:
+	case backup.ID < facts.Ledger.FirstBackup:
 		return job{}, backup, remedy.With(fmt.Errorf("%s is from another installation or machine", backup.Path()),
 			"nothing; no run has changed this installation. The backup holds old keys, and can be deleted")
 	}
@@ -131,13 +131,13 @@ func (r *run) prepareRollback(ctx context.Context, number int) (job, journal.Bac
 		return job{}, backup, err
 	}
 	// The debts are those of a rollback that was killed.
-	next := job{steps: []step{{edits: edits}}, duties: r.duties(ctx, edits, nil, true)}
+	next := job{steps: []step{{edits: edits}}, actions: r.actions(ctx, edits, nil, true)}
 	next.publications = r.publications(next)
 	return next, backup, nil
 }
 
 // reversal returns the edits that take back some of a backup's, or why that would leave the node worse.
-func (r *run) reversal(ctx context.Context, backup journal.Backup, made []change.Edit) ([]change.Edit, error) {
+func (r *run) reversal(ctx context.Context, backup ledger.Backup, made []change.Edit) ([]change.Edit, error) {
 	root := r.Surveyor.Root
 	var edits []change.Edit
 	for _, edit := range change.Reverse(made) {
@@ -156,7 +156,7 @@ func (r *run) reversal(ctx context.Context, backup journal.Backup, made []change
 	if err != nil {
 		return nil, err
 	}
-	if err := restored.Regression(r.plan.Facts); err != nil {
+	if err := restored.WouldBeWorseThan(r.plan.Facts); err != nil {
 		return nil, remedy.With(fmt.Errorf("the backup of %s would not work now: %w", pki.Moment(backup.Time), err), keepPresent)
 	}
 	return edits, nil
@@ -167,7 +167,7 @@ func (r *run) reversal(ctx context.Context, backup journal.Backup, made []change
 //
 // Only a try can show whether the files are to blame, since the cause may as well be a container
 // runtime that is down. If the service fails on the previous files too, it gets the new ones back.
-func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, failure error) error {
+func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, failure error) error {
 	backup, edits, err := r.undoable(ctx, failed)
 	if err != nil {
 		r.say("Not rolling back: " + err.Error())
@@ -175,20 +175,20 @@ func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, fail
 	if len(edits) == 0 {
 		return Unproven(failure)
 	}
-	restart := duty{service: failed, kind: plan.Restart}
-	made, undoneBefore := r.outcome.Edits, r.book.State().Undone
+	restart := action{service: failed, kind: plan.Restart}
+	made, undoneBefore := r.outcome.Edits, r.writer.State().Undone
 
 	// This is recorded first, so that no later run can take the old files for somebody's revert.
-	err = r.book.Update(func(state *journal.State) {
+	err = r.writer.Update(func(state *ledger.State) {
 		for _, edit := range edits {
 			if edit.Replaces() {
-				state.SetUndone(edit.Path, journal.Undone{Times: state.Undone[edit.Path].Times + 1, At: r.Surveyor.Now().UTC()})
+				state.SetUndone(edit.Path, ledger.Undone{Times: state.Undone[edit.Path].Times + 1, At: r.Surveyor.Now().UTC()})
 			}
 		}
 	})
 	if err == nil {
 		r.say(fmt.Sprintf("Restoring %q, because %v", backup.Path(), failure))
-		err = r.apply(edits, job{duties: []duty{restart}}, r.Surveyor.Now())
+		err = r.apply(edits, job{actions: []action{restart}}, r.Surveyor.Now())
 	}
 	if err != nil {
 		r.say("Not rolling back: " + err.Error())
@@ -197,16 +197,16 @@ func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, fail
 	r.markRolledBack(backup, len(readBy(failed, backup.Edits)) == len(backup.Edits))
 	r.outcome.Edits = slices.DeleteFunc(slices.Clone(made), func(edit change.Edit) bool { return failed.Reads(edit.Path) })
 
-	others := slices.DeleteFunc(slices.Clone(duties), func(d duty) bool { return d.service == failed })
+	others := slices.DeleteFunc(slices.Clone(actions), func(d action) bool { return d.service == failed })
 	failedAgain, err := r.activate(ctx, slices.Insert(others, 0, restart))
 	if failedAgain == failed {
 		r.say(fmt.Sprintf("Going back to the new files, because %s does no better with the previous ones", failed))
-		if err := r.apply(change.Reverse(edits), job{duties: []duty{restart}}, r.Surveyor.Now()); err != nil {
+		if err := r.apply(change.Reverse(edits), job{actions: []action{restart}}, r.Surveyor.Now()); err != nil {
 			return Unproven(err)
 		}
 		r.outcome.Edits = made
 		r.markRolledBack(backup, false)
-		r.bestEffort(r.book.Update(func(state *journal.State) { state.Undone = undoneBefore }))
+		r.bestEffort(r.writer.Update(func(state *ledger.State) { state.Undone = undoneBefore }))
 		r.bestEffort(r.restart(ctx, restart))
 		return Unproven(failure)
 	}
@@ -228,10 +228,10 @@ func (r *run) undo(ctx context.Context, failed plan.Service, duties []duty, fail
 
 // undoable returns the backup of the change for which the service is owed a proof, and the edits
 // that take back the service's part of it. There are none if the debt is for no change of ours.
-func (r *run) undoable(ctx context.Context, failed plan.Service) (journal.Backup, []change.Edit, error) {
-	backup, err := r.folder.NewestBackup()
-	owed := r.book.State().OwedTo(failed.Name())
-	if err != nil || backup.RolledBack || owed.IsZero() || !backup.Time.Equal(owed.Since.Truncate(time.Second)) {
+func (r *run) undoable(ctx context.Context, failed plan.Service) (ledger.Backup, []change.Edit, error) {
+	backup, err := r.ledger.NewestBackup()
+	pending := r.writer.State().PendingFor(failed.Name())
+	if err != nil || backup.RolledBack || pending.IsZero() || !backup.Time.Equal(pending.Since.Truncate(time.Second)) {
 		return backup, nil, err
 	}
 	if backup.Staged {
@@ -241,7 +241,7 @@ func (r *run) undoable(ctx context.Context, failed plan.Service) (journal.Backup
 	return backup, edits, err
 }
 
-func (r *run) markRolledBack(backup journal.Backup, rolledBack bool) {
+func (r *run) markRolledBack(backup ledger.Backup, rolledBack bool) {
 	backup.RolledBack = rolledBack
-	r.bestEffort(r.book.SaveBackup(backup))
+	r.bestEffort(r.writer.SaveBackup(backup))
 }

@@ -14,16 +14,16 @@ import (
 // errNotJoined ends an unattended run early, as a success.
 var errNotJoined = errors.New("this node has not finished joining a cluster")
 
-// judge decides whether a run that has met no error may end as a success. Its errors are findings,
+// checkResult decides whether a run that has met no error may end as a success. Its errors are findings,
 // so "run" and "status" give the same next step.
-func (r *run) judge(facts *diagnosis.Facts) error {
+func (r *run) checkResult(facts *diagnosis.Facts) error {
 	if r.Policy.DryRun && r.outcome.Changed() {
 		return nil // the facts are those from before the change
 	}
 	var err error
 	findings := r.outcome.Findings
 	uncleared := slices.IndexFunc(findings, func(finding api.Finding) bool {
-		return isError(finding) && slices.Contains(r.plan.MustClear, finding.Code)
+		return isError(finding) && slices.Contains(r.plan.MustRepair, finding.Code)
 	})
 	switch cause := api.Cause(findings); {
 	case uncleared >= 0:

@@ -16,8 +16,8 @@ func (s Surveyor) searchArchive(ctx, serverCtx context.Context, facts *diagnosis
 	const maxQuestions = 8
 	store := &facts.Node.Store
 	err := store.ReadArchive(ctx, s.Root, func(pair *pki.Pair) bool {
-		standing := facts.Judge(pair)
-		return standing.Holds() || standing == diagnosis.Early
+		usability := facts.Usability(pair)
+		return usability.MayWork() || usability == diagnosis.Early
 	})
 	if err != nil {
 		return fmt.Errorf("cannot look for an older certificate: %w", err)
@@ -31,9 +31,9 @@ func (s Surveyor) searchArchive(ctx, serverCtx context.Context, facts *diagnosis
 	return nil
 }
 
-func archived(facts *diagnosis.Facts, standing diagnosis.Standing) *pki.Pair {
+func archived(facts *diagnosis.Facts, usability diagnosis.Usability) *pki.Pair {
 	for _, old := range facts.Node.Store.Archive {
-		if facts.Judge(old.Pair) == standing {
+		if facts.Usability(old.Pair) == usability {
 			return old.Pair
 		}
 	}

@@ -34,7 +34,7 @@ func TestTheSearchOfDatedFilesStopsAtTheTimeout(t *testing.T) {
 	timeout := errors.New("the timeout has passed")
 	ctx, cancel := context.WithTimeoutCause(t.Context(), 0, timeout)
 	defer cancel()
-	if err := surveyor.judge(ctx, facts); !errors.Is(err, timeout) || len(facts.Node.Store.Archive) > 0 {
+	if err := surveyor.askServer(ctx, facts); !errors.Is(err, timeout) || len(facts.Node.Store.Archive) > 0 {
 		t.Errorf("got %v after reading %d files", err, len(facts.Node.Store.Archive))
 	}
 }

@@ -82,7 +82,7 @@ func (s Surveyor) ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pai
 func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, client *kube.Client, user string) {
 	server := &facts.Server
 	server.CanRenew, _ = client.CanRenew(ctx)
-	if stored := facts.Node.Store.Current.Pair; !s.SkipCSRs && facts.Kubelet.Rotation && facts.Judge(stored).Holds() && facts.Due(stored) {
+	if stored := facts.Node.Store.Current.Pair; !s.SkipCSRs && facts.Kubelet.Rotation && facts.Usability(stored).MayWork() && facts.Due(stored) {
 		server.Unsigned, _ = client.UnsignedCSRs(ctx, user)
 	}
 	if facts.FollowsCluster() {
@@ -116,8 +116,8 @@ func (s Surveyor) askAboutFormerName(ctx context.Context, facts *diagnosis.Facts
 	}
 }
 
-// judge has the API server's say on the credentials. One that hangs leaves time to go on without it.
-func (s Surveyor) judge(ctx context.Context, facts *diagnosis.Facts) error {
+// askServer has the API server's say on the credentials. One that hangs leaves time to go on without it.
+func (s Surveyor) askServer(ctx context.Context, facts *diagnosis.Facts) error {
 	serverCtx, cancel := poll.Within(ctx, time.Hour, 0.5)
 	defer cancel()
 	if s.Unreachable != nil {
@@ -146,7 +146,7 @@ func (s Surveyor) askAboutCredentials(ctx context.Context, facts *diagnosis.Fact
 			facts.Server.Contact = client.Explain(ctx, client.Ping(ctx))
 		}
 	}
-	if facts.Judge(facts.Node.Store.Current.Pair) != diagnosis.Usable {
+	if facts.Usability(facts.Node.Store.Current.Pair) != diagnosis.Usable {
 		s.ask(ctx, facts, facts.Node.Store.Updated.Pair)
 		s.ask(ctx, facts, facts.Node.Store.Legacy.Pair)
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
@@ -148,7 +148,7 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 			findOutdated(s.Root, &controlPlane, kubelet, hasKubelet, now)
 		}
 	})
-	err = s.judge(ctx, facts)
+	err = s.askServer(ctx, facts)
 	reading.Wait()
 	if err := cmp.Or(readErr, err); err != nil {
 		return nil, err
@@ -184,10 +184,10 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 // readHistory reads what earlier runs have stored for the installation that trusts these CAs.
 func (s Surveyor) readHistory(facts *diagnosis.Facts, cas pki.Bundle) (err error) {
 	facts.Boot = proc.ReadBoot(s.Root)
-	if facts.Installation, err = journal.Identify(s.Root, cas); err != nil {
+	if facts.Installation, err = ledger.Identify(s.Root, cas); err != nil {
 		return remedy.With(err, "run this as root, or move that file away if it is damaged")
 	}
-	facts.Journal, err = journal.Folder{Root: s.Root}.State(facts.Installation)
+	facts.Ledger, err = ledger.Ledger{Root: s.Root}.State(facts.Installation)
 	return err
 }
 

@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // NewBackupList describes the backups.
-func NewBackupList(backups []journal.Backup) api.BackupList {
+func NewBackupList(backups []ledger.Backup) api.BackupList {
 	list := api.BackupList{Header: api.NewHeader("BackupList"), Backups: []api.Backup{}}
 	for _, backup := range backups {
 		list.Backups = append(list.Backups, api.Backup{

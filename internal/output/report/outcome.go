@@ -5,7 +5,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 )
 
@@ -16,7 +16,7 @@ func NewOutcome(done repair.Outcome, dryRun bool, err error) api.RunResult {
 		NodeName:  done.NodeName,
 		DryRun:    dryRun,
 		Changed:   done.Changed(),
-		Restarted: slices.Contains(done.Restarted, journal.Kubelet),
+		Restarted: slices.Contains(done.Restarted, ledger.Kubelet),
 		Verified:  done.Verified,
 		Changes:   changes(done.Edits),
 		Backup:    done.Backup,

@@ -70,7 +70,7 @@ func newCertificate(facts *diagnosis.Facts, found *ondisk.Credential) *api.Certi
 	return &api.Certificate{
 		Path:      found.Path,
 		Subject:   pair.Leaf().Subject.CommonName,
-		Standing:  string(facts.Judge(pair)),
+		Standing: string(facts.Usability(pair)),
 		NotBefore: pair.NotBefore(),
 		NotAfter:  pair.NotAfter(),
 		RenewFrom: from.UTC().Truncate(time.Second),
@@ -109,7 +109,7 @@ func (s Status) Text(out io.Writer) error {
 
 func (s Status) rows(row func(name, value string)) {
 	facts := s.facts
-	describe := func(found *ondisk.Credential) string { return found.Path + " " + facts.Verdict(found.Pair) }
+	describe := func(found *ondisk.Credential) string { return found.Path + " " + facts.DescribeUsability(found.Pair) }
 	row("Rotation", facts.DescribeRotation())
 	row("Kubeconfig", fmt.Sprintf("%s (%s)", s.Kubeconfig.Path, s.Kubeconfig.Form))
 	if s.Server.Address != "" {
@@ -136,7 +136,7 @@ func (s Status) rows(row func(name, value string)) {
 	}
 
 	switch next := s.NextStart; {
-	case next == nil || !facts.Judge(start.Credential.Pair).Holds():
+	case next == nil || !facts.Usability(start.Credential.Pair).MayWork():
 	case s.Rotation.Enabled:
 		row("Rotates", fmt.Sprintf("between %s and %s", pki.Moment(next.RenewFrom), pki.Moment(next.RenewBy)))
 	default:

@@ -47,7 +47,7 @@ func distributionRunning(argv []string, isKubelet bool) string {
 
 // owner returns the distribution that manages a node with no kubelet unit, or "". What runs counts for
 // more than files, and kubeadm's files for more than what a distribution left behind.
-func (r *reading) owner(seen sighting) string {
+func (r *reading) owner(seen runningPrograms) string {
 	if seen.distribution != "" {
 		return seen.distribution
 	}

@@ -21,8 +21,8 @@ type process struct {
 	inUnit bool // a child of the unit's main process
 }
 
-// sighting is what runs on the node.
-type sighting struct {
+// runningPrograms is what runs on the node.
+type runningPrograms struct {
 	kubelet      *process // never a distribution's
 	distribution string
 }
@@ -36,8 +36,8 @@ func FindProcess(root hostfs.Root) *proc.Process {
 }
 
 // scanProcesses prefers the unit's main process, then a child of it, then the oldest kubelet.
-func scanProcesses(root hostfs.Root, mainPID int) sighting {
-	var seen sighting
+func scanProcesses(root hostfs.Root, mainPID int) runningPrograms {
+	var seen runningPrograms
 	table, ok := proc.Open(root)
 	if !ok {
 		return seen
@@ -51,7 +51,7 @@ func scanProcesses(root hostfs.Root, mainPID int) sighting {
 	return seen
 }
 
-func (s *sighting) consider(table proc.Table, pid, mainPID int) {
+func (s *runningPrograms) consider(table proc.Table, pid, mainPID int) {
 	// Reading cmdline can wait on a stuck process's memory; comm cannot. A copy of /proc may lack it.
 	if name := strings.TrimSpace(table.Read(pid, "comm")); pid == 0 || name != "" && pid != mainPID && !mayMatter(name) {
 		return

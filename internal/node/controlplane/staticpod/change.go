@@ -8,7 +8,7 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
@@ -53,13 +53,13 @@ func (c *Change) Edits(issue.Result) ([]change.Edit, error) {
 }
 
 // Record implements plan.Change. Nothing is stored, but a person must hear of this.
-func (c *Change) Record(_ context.Context, _ *journal.Book, _ issue.Result, edits []change.Edit) error {
+func (c *Change) Record(_ context.Context, _ *ledger.Writer, _ issue.Result, edits []change.Edit) error {
 	if c.leaf.Path == controlplane.AdminKubeconfig && len(edits) > 0 {
-		c.plan.Say(fmt.Sprintf("Copies of the previous admin.conf, here and on other machines, are stale: their certificate is valid until %s", pki.Moment(c.leaf.End())))
+		c.plan.Say(fmt.Sprintf("Copies of the previous admin.conf, here and on other machines, are stale: their certificate is valid until %s", pki.Moment(c.leaf.NotAfter())))
 	}
 	if c.leaf.Name == constants.APIServerEtcdClientCertAndKeyBaseName && c.plan.Facts.EtcdHost != nil && len(edits) > 0 {
 		c.plan.Say(fmt.Sprintf("If the API servers use a copy of %s, copy it and its key to the control-plane nodes again: the previous one is valid until %s",
-			c.leaf.Path, pki.Moment(c.leaf.End())))
+			c.leaf.Path, pki.Moment(c.leaf.NotAfter())))
 	}
 	return nil
 }

@@ -188,7 +188,7 @@ func (s *Service) releaseEtcd(ctx context.Context) error {
 	if err != nil && !errors.Is(err, errOwnMember) {
 		return remedy.With(fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err), "repair that member or remove it from the cluster, then run this again")
 	}
-	switch successor, err := cluster.handOver(ctx); {
+	switch successor, err := cluster.moveLeader(ctx); {
 	case err != nil:
 		s.plan.Say("Leaving it to etcd to hand over its leadership, because " + api.Clip(err.Error()))
 	case successor != nil:
@@ -197,11 +197,11 @@ func (s *Service) releaseEtcd(ctx context.Context) error {
 	return nil
 }
 
-// handOver moves the leadership, if this node's member has it, to the member that started last. It returns that member.
+// moveLeader moves the leadership, if this node's member has it, to the member that started last. It returns that member.
 //
 // etcd drops the writes that reach a leader while it hands over. Left to itself, it picks the member that has been
 // up longest. That member is the next to be restarted, so every restart would cost another change of leader.
-func (c *etcdCluster) handOver(ctx context.Context) (successor *etcdserverpb.Member, err error) {
+func (c *etcdCluster) moveLeader(ctx context.Context) (successor *etcdserverpb.Member, err error) {
 	if len(c.members) < 2 {
 		return nil, nil
 	}

@@ -73,7 +73,7 @@ func TestTheLeadershipGoesToTheMemberThatStartedLast(t *testing.T) {
 				members = append(members, &testetcd.Member{Leader: test.leader, Err: test.refusal})
 			}
 			cluster, _ := startEtcd(t, members, test.startedAt...)
-			if _, err := cluster.handOver(t.Context()); status.Code(err) != status.Code(test.refusal) || members[0].Leader != test.want {
+			if _, err := cluster.moveLeader(t.Context()); status.Code(err) != status.Code(test.refusal) || members[0].Leader != test.want {
 				t.Errorf("member %d leads, with the error %v; want member %d", members[0].Leader, err, test.want)
 			}
 		})

@@ -17,8 +17,8 @@ import (
 
 var errNoManifest = errors.New("it is no static pod of this node")
 
-// sighting is a pod at one moment.
-type sighting struct {
+// podState is a pod at one moment.
+type podState struct {
 	controlplane.Pod
 	process *proc.Process // nil if none runs
 	// outdated says that only a restart gives the process the certificates on disk. A restart of etcd can
@@ -29,7 +29,7 @@ type sighting struct {
 	unserved error
 }
 
-func (s sighting) needsRestart() bool { return s.outdated || s.loopbackDue }
+func (s podState) needsRestart() bool { return s.outdated || s.loopbackDue }
 
 func (s *Service) readPod() (controlplane.Pod, error) {
 	if s.addOn != nil {
@@ -57,7 +57,7 @@ func (s *Service) findProcess(ctx context.Context, pod controlplane.Pod) (*proc.
 	return proc.FindContainer(root, pod.Container, uids)
 }
 
-func (s *Service) look(ctx context.Context) (seen sighting, err error) {
+func (s *Service) look(ctx context.Context) (seen podState, err error) {
 	facts, surveyor := s.plan.Facts, s.plan.Surveyor
 	if seen.Pod, err = s.readPod(); errors.Is(err, errNoManifest) {
 		return seen, err
@@ -78,14 +78,14 @@ func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 	}
 
 	// File times show an old certificate even after "kubeadm certs renew", and our own debt even if they are wrong.
-	startedAt, owed := seen.process.StartedAt, s.plan.State().OwedTo(s.Name())
+	startedAt, pending := seen.process.StartedAt, s.plan.State().PendingFor(s.Name())
 	written := slices.ContainsFunc(inventory.Leaves, func(leaf controlplane.Certificate) bool {
 		return leaf.WrittenBetween(startedAt, surveyor.Now()) && s.Reads(leaf.File)
 	})
-	restartOwed := !owed.Restarted && startedAt.Before(s.plan.State().OwedSince(s.Name(), facts.Boot))
+	restartPending := !pending.Restarted && startedAt.Before(s.plan.State().PendingSince(s.Name(), facts.Boot))
 	seen.outdated = written && !seen.Reloads()
 	switch {
-	case !seen.Reloads() || !written && owed.IsZero():
+	case !seen.Reloads() || !written && pending.IsZero():
 	case facts.Offline:
 		seen.unserved = errors.New("it cannot be asked under --offline")
 	default:
@@ -94,7 +94,7 @@ func (s *Service) look(ctx context.Context) (seen sighting, err error) {
 	if unloaded, ok := errors.AsType[*controlplane.UnloadedError](seen.unserved); ok && unloaded.Overdue(surveyor.Now()) {
 		seen.outdated = true
 	}
-	seen.outdated = restartOwed || seen.outdated && s.Name() != constants.Etcd
+	seen.outdated = restartPending || seen.outdated && s.Name() != constants.Etcd
 	seen.loopbackDue = s.Name() == constants.KubeAPIServer && facts.LoopbackDue() && startedAt.Before(facts.Now)
 	return seen, nil
 }

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
@@ -35,7 +35,7 @@ type beforeRestart struct {
 	restarts int // as the kubelet counts them
 }
 
-func (s *Service) noteRestart(seen sighting) {
+func (s *Service) noteRestart(seen podState) {
 	if s.before == nil {
 		s.before = &beforeRestart{worked: seen.process != nil && s.hasLasted(seen.process)}
 	}
@@ -98,7 +98,7 @@ func (s *Service) dependenciesAreUp(ctx context.Context) bool {
 	}
 	// The proofs come in order, so every service before this one has been seen to work by now, unless it is still pending.
 	state := s.plan.State()
-	return state.OwedTo(journal.Kubelet).IsZero() && state.OwedTo(constants.KubeAPIServer).IsZero()
+	return state.PendingFor(ledger.Kubelet).IsZero() && state.PendingFor(constants.KubeAPIServer).IsZero()
 }
 
 // holds reports whether this node's replica has the Lease.

@@ -48,10 +48,10 @@ type Service struct {
 }
 
 // Services returns the static pods that the given kubelet runs, with kubeadm's first.
-func Services(p *plan.Plan, runner *kubelet.Service) (services []plan.Service) {
+func Services(p *plan.Plan, kubeletService *kubelet.Service) (services []plan.Service) {
 	add := func(component controlplane.Component, addOn *controlplane.Pod) {
 		if !slices.ContainsFunc(services, func(known plan.Service) bool { return known.Name() == component.Name }) {
-			services = append(services, &Service{component: component, plan: p, kubelet: runner, addOn: addOn})
+			services = append(services, &Service{component: component, plan: p, kubelet: kubeletService, addOn: addOn})
 		}
 	}
 	if p.Facts.Node.ControlPlane {
@@ -67,7 +67,7 @@ func Services(p *plan.Plan, runner *kubelet.Service) (services []plan.Service) {
 		add(pod.Component, &pod)
 	}
 	// The pending restart of a pod that has been removed must be cleared too.
-	for name := range p.Facts.Journal.OwedToOthers {
+	for name := range p.Facts.Ledger.PendingForPods {
 		if removed := (controlplane.Component{Name: name}); removed.IsAddOn() {
 			add(removed, nil)
 		}
@@ -126,22 +126,22 @@ func onlyReorders(edit change.Edit) bool {
 	return len(before) > 1 && len(before) == len(after) && !slices.ContainsFunc(after, isNew)
 }
 
-// Duty implements plan.Service.
-func (s *Service) Duty(ctx context.Context, edits []change.Edit, scope plan.Scope) (plan.Duty, error) {
+// Action implements plan.Service.
+func (s *Service) Action(ctx context.Context, edits []change.Edit, scope plan.Scope) (plan.Action, error) {
 	facts := s.plan.Facts
 	edited := slices.ContainsFunc(edits, func(edit change.Edit) bool { return s.Reads(edit.Path) })
 	mustRestart := slices.ContainsFunc(edits, func(edit change.Edit) bool { return s.restartsFor(edit.Path) && !onlyReorders(edit) })
-	owed := scope >= plan.Debts && !facts.Journal.OwedTo(s.Name()).IsZero()
-	if !edited && !owed && scope < plan.Files || !facts.HasKubelet() {
+	pending := scope >= plan.PendingWork && !facts.Ledger.PendingFor(s.Name()).IsZero()
+	if !edited && !pending && scope < plan.Files || !facts.HasKubelet() {
 		return plan.Nothing, nil
 	}
 	seen, err := s.look(ctx)
 	switch {
-	case errors.Is(err, errNoManifest) && owed:
+	case errors.Is(err, errNoManifest) && pending:
 		return plan.Proof, nil // which only clears the debt
 	case errors.Is(err, errNoManifest):
 		return plan.Nothing, nil
-	case err == nil && s.component.IsAddOn() && seen.process == nil && !owed:
+	case err == nil && s.component.IsAddOn() && seen.process == nil && !pending:
 		return plan.Nothing, nil // it reads the new files when it starts, and whatever keeps it from starting is not ours
 	case errors.Is(err, machine.ErrOutOfReach) && (s.component.IsAddOn() || !edited && scope < plan.Files):
 		return plan.Nothing, nil // as in the agent's pod; the debt stays for a run on the node itself
@@ -149,19 +149,19 @@ func (s *Service) Duty(ctx context.Context, edits []change.Edit, scope plan.Scop
 		return plan.Restart, fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err)
 	case edited && seen.process == nil && s.plan.Policy.Trigger == plan.KubeletStart:
 		return plan.NextStart, nil
-	case mustRestart, edited && (!seen.Reloads() || s.revives(edits)) && s.Name() != constants.Etcd:
+	case mustRestart, edited && (!seen.Reloads() || s.repairsBroken(edits)) && s.Name() != constants.Etcd:
 		return plan.Restart, cmp.Or(s.obstacle(facts), s.staged(seen))
 	case seen.outdated || seen.loopbackDue && scope == plan.Files:
 		return plan.Restart, cmp.Or(s.obstacle(facts), s.staged(seen))
-	case edited || owed:
+	case edited || pending:
 		return plan.Proof, nil
 	}
 	return plan.Nothing, nil
 }
 
-// revives reports whether the edits replace a certificate without which the API server has served
+// repairsBroken reports whether the edits replace a certificate without which the API server has served
 // nobody. A restart then costs no request, and spares the wait until it tries etcd again.
-func (s *Service) revives(edits []change.Edit) bool {
+func (s *Service) repairsBroken(edits []change.Edit) bool {
 	facts := s.plan.Facts
 	return slices.ContainsFunc([]string{constants.APIServerCertAndKeyBaseName, constants.APIServerEtcdClientCertAndKeyBaseName}, func(name string) bool {
 		leaf := facts.ControlPlane.Leaf(name)
@@ -230,7 +230,7 @@ func (s *Service) Restart(ctx context.Context) error {
 	if err := s.checkRuntime(ctx); err != nil {
 		return s.nothingToStartIt(err)
 	}
-	if err := s.makeWay(ctx); err != nil {
+	if err := s.prepareRestart(ctx); err != nil {
 		return err
 	}
 	seen, err := s.look(ctx)
@@ -276,8 +276,8 @@ func (s *Service) Restart(ctx context.Context) error {
 	return nil
 }
 
-// makeWay deals with the pods that this one depends on, and with those that depend on it.
-func (s *Service) makeWay(ctx context.Context) error {
+// prepareRestart deals with the pods that this one depends on, and with those that depend on it.
+func (s *Service) prepareRestart(ctx context.Context) error {
 	apiServer := s.plan.Service(constants.KubeAPIServer)
 	switch {
 	case s.Name() == constants.Etcd:
@@ -289,7 +289,7 @@ func (s *Service) makeWay(ctx context.Context) error {
 		}
 		// This node's API server uses no other member. Once it has stopped listening, no request waits for this one.
 		return apiServer.Restart(ctx)
-	case s.component.Kubeconfig != "" && s.plan.Facts.Server.Reachable() && !s.plan.State().OwedTo(constants.Etcd).IsZero():
+	case s.component.Kubeconfig != "" && s.plan.Facts.Server.Reachable() && !s.plan.State().PendingFor(constants.Etcd).IsZero():
 		// Without its API server it would exit, and wait out the kubelet's back-off. The proof says whether that is back.
 		waiting, cancel := poll.Within(ctx, time.Minute, 0.5)
 		defer cancel()

@@ -16,15 +16,15 @@ import (
 const commitTime = time.Minute
 
 // changedInputs returns what a restart would load besides the pod's certificates.
-func (s *Service) changedInputs(seen sighting) diagnosis.ChangedInputs {
+func (s *Service) changedInputs(seen podState) diagnosis.ChangedInputs {
 	changed := diagnosis.ChangedInputs{Reader: s.String()}
 	if seen.process == nil {
 		return changed
 	}
 	facts, from := s.plan.Facts, diagnosis.InputsReadAt(seen.process)
 	// A run that was killed may have written a manifest or a CA itself, and has accepted all earlier changes.
-	if owed := facts.Journal.OwedTo(s.Name()); !owed.IsZero() && !owed.Restarted {
-		if written := facts.Journal.OwedSince(s.Name(), facts.Boot).Add(commitTime); written.After(from) {
+	if pending := facts.Ledger.PendingFor(s.Name()); !pending.IsZero() && !pending.Restarted {
+		if written := facts.Ledger.PendingSince(s.Name(), facts.Boot).Add(commitTime); written.After(from) {
 			from = written
 		}
 	}
@@ -34,7 +34,7 @@ func (s *Service) changedInputs(seen sighting) diagnosis.ChangedInputs {
 }
 
 // staged returns plan.ErrStaged if an unattended run must leave the working pod alone.
-func (s *Service) staged(seen sighting) error {
+func (s *Service) staged(seen podState) error {
 	facts := s.plan.Facts
 	lockedOut := slices.ContainsFunc(facts.ControlPlane.Outdated, func(pod diagnosis.OutdatedComponent) bool { return pod.Name == s.Name() && pod.Leaderless })
 	deadline := s.Deadline()
@@ -50,7 +50,7 @@ func (s *Service) staged(seen sighting) error {
 // Deadline implements plan.Service. It is when the first of the pod's certificates enters its last days.
 func (s *Service) Deadline() time.Time {
 	facts := s.plan.Facts
-	deadlines := []time.Time{facts.Journal.OwedTo(s.Name()).Deadline}
+	deadlines := []time.Time{facts.Ledger.PendingFor(s.Name()).Deadline}
 	for _, leaf := range facts.ControlPlane.Leaves {
 		switch {
 		case leaf.Cert() == nil || !s.Reads(leaf.File):

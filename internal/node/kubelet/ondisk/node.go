@@ -49,7 +49,7 @@ type Snapshot struct {
 
 	ControlPlane bool // the node holds an API server's certificate or manifest
 
-	vouched map[chainQuestion]bool
+	verified map[chainQuestion]bool
 
 	clientCAIsKubeadms bool // the kubelet's clientCAFile leads to kubeadm's default ca.crt
 }
@@ -192,16 +192,16 @@ func (s *Snapshot) findEndpoint(root hostfs.Root, given string) kube.Endpoint {
 	return kube.Endpoint{}
 }
 
-// Vouches reports whether the cluster's CA stands behind a pair. It remembers, because one diagnosis asks dozens of times.
-func (s *Snapshot) Vouches(pair *pki.Pair, now time.Time) bool {
+// IsFromClusterCA reports whether the cluster's CA stands behind a pair. It remembers, because one diagnosis asks dozens of times.
+func (s *Snapshot) IsFromClusterCA(pair *pki.Pair, now time.Time) bool {
 	question := chainQuestion{pair, now.Unix()}
-	answer, known := s.vouched[question]
+	answer, known := s.verified[question]
 	if !known {
-		if s.vouched == nil || len(s.vouched) > maxArchive { // a search must not keep every pair alive
-			s.vouched = map[chainQuestion]bool{}
+		if s.verified == nil || len(s.verified) > maxArchive { // a search must not keep every pair alive
+			s.verified = map[chainQuestion]bool{}
 		}
 		answer = pair.ChainsTo(s.Roots, now)
-		s.vouched[question] = answer
+		s.verified[question] = answer
 	}
 	return answer
 }

@@ -10,7 +10,7 @@ import (
 	tokenutil "k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
@@ -54,19 +54,19 @@ type Recovery struct {
 	// Unread says that the file could not be looked at, and so may hold a good token.
 	Unread bool
 	// Misplaced has the file that e97c7d6 wrote in a certificate directory which a reset does not empty, if there is one.
-	Misplaced []journal.Move
+	Misplaced []ledger.Move
 }
 
 // readRecovery looks in the kubelet's certificate directory if "kubeadm reset" empties that, and otherwise in our own.
 func readRecovery(root hostfs.Root, certDir string) Recovery {
-	beside, apart := filepath.Join(certDir, recoveryName), filepath.Join(journal.NodeKeyDir, recoveryName)
+	beside, apart := filepath.Join(certDir, recoveryName), filepath.Join(ledger.NodeKeyDir, recoveryName)
 	switch {
-	case journal.EmptiedByReset(root, certDir):
+	case ledger.EmptiedByReset(root, certDir):
 		return readRecoveryFile(root, beside)
 	case !root.Exists(beside):
 		return readRecoveryFile(root, apart)
 	}
-	left, err := journal.Folder{Root: root}.LeftByReset(beside)
+	left, err := ledger.Ledger{Root: root}.LeftByReset(beside)
 	if err != nil {
 		return Recovery{File: File{Path: beside}, Err: err, Unread: true}
 	}
@@ -75,7 +75,7 @@ func readRecovery(root hostfs.Root, certDir string) Recovery {
 		path = apart
 	}
 	found := readRecoveryFile(root, path)
-	found.Misplaced = []journal.Move{{From: beside, To: apart}}
+	found.Misplaced = []ledger.Move{{From: beside, To: apart}}
 	return found
 }
 

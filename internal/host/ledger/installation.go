@@ -1,4 +1,4 @@
-package journal
+package ledger
 
 import (
 	"cmp"
@@ -82,7 +82,7 @@ func (i Installation) updatedTo(present Installation) Installation {
 
 // Mark ties the state to this installation, so that a reset cuts it off. It writes outside Dir, and
 // so is only for a run that has changed the node anyway.
-func (b *Book) Mark() error {
+func (b *Writer) Mark() error {
 	if b.state.Installation.Marker != "" || !b.Root.Exists(constants.KubeletRunDirectory) {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package journal
+package ledger
 
 import (
 	"maps"
@@ -18,10 +18,10 @@ type State struct {
 	Installation Installation `json:"installation,omitzero"`
 	// FirstBackup is the lowest backup ID of this installation. Those below are never restored.
 	FirstBackup int `json:"firstBackup,omitempty"`
-	// Owed is the restart or proof that the kubelet still needs.
-	Owed Owed `json:"owed,omitzero"`
-	// OwedToOthers holds the debts to services other than the kubelet, by their names.
-	OwedToOthers map[string]Owed `json:"owedToOthers,omitempty"`
+	// Pending is the restart or proof that the kubelet still needs.
+	Pending Pending `json:"owed,omitzero"`
+	// PendingForPods holds the debts to services other than the kubelet, by their names.
+	PendingForPods map[string]Pending `json:"owedToOthers,omitempty"`
 	// Clocks holds, by service, how the clock stood when its latest debt was noted. An entry outlasts
 	// the debt: a run that is killed while it removes one would leave nothing for the next run to finish.
 	Clocks map[string]Clock `json:"clocks,omitempty"`
@@ -36,9 +36,9 @@ type State struct {
 	Replaced Replaced `json:"replaced,omitzero"`
 }
 
-// Owed records that a service must still be restarted, or proven to work. It is written before
+// Pending records that a service must still be restarted, or proven to work. It is written before
 // the first edit, so that the next run finishes the job of one that was killed.
-type Owed struct {
+type Pending struct {
 	Since     time.Time `json:"since"` // by the node's clock
 	Restarted bool      `json:"restarted,omitempty"`
 	// Deadline is when the restart must stop waiting, because the certificate that the running process
@@ -47,7 +47,7 @@ type Owed struct {
 }
 
 // IsZero reports whether nothing is owed.
-func (o Owed) IsZero() bool { return o.Since.IsZero() }
+func (o Pending) IsZero() bool { return o.Since.IsZero() }
 
 // Clock ties a debt's time to the boot, so that it can still be compared with the start
 // of a process after the clock has been set, as a time service does soon after a boot.
@@ -92,17 +92,17 @@ type Undone struct {
 	At    time.Time `json:"at"` // the last time, by the node's clock
 }
 
-// OwedTo returns the debt to a service, which may be zero.
-func (s State) OwedTo(service string) Owed {
+// PendingFor returns the debt to a service, which may be zero.
+func (s State) PendingFor(service string) Pending {
 	if service == Kubelet {
-		return s.Owed
+		return s.Pending
 	}
-	return s.OwedToOthers[service]
+	return s.PendingForPods[service]
 }
 
-// OwedSince returns when the debt to a service was noted, by the clock as it stands now.
-func (s State) OwedSince(service string, boot proc.Boot) time.Time {
-	since, then := s.OwedTo(service).Since, s.Clocks[service]
+// PendingSince returns when the debt to a service was noted, by the clock as it stands now.
+func (s State) PendingSince(service string, boot proc.Boot) time.Time {
+	since, then := s.PendingFor(service).Since, s.Clocks[service]
 	if boot.ID == "" || boot.At.IsZero() || then.BootID != boot.ID || !then.Since.Equal(since) {
 		return since
 	}
@@ -113,20 +113,20 @@ func (s State) OwedSince(service string, boot proc.Boot) time.Time {
 	return since
 }
 
-// Owe notes a new debt to a service.
-func (s *State) Owe(service string, owed Owed, boot proc.Boot) {
-	s.SetOwed(service, owed)
+// AddPending notes a new debt to a service.
+func (s *State) AddPending(service string, pending Pending, boot proc.Boot) {
+	s.SetPending(service, pending)
 	if !boot.At.IsZero() {
-		s.Clocks = with(s.Clocks, service, Clock{Since: owed.Since, BootID: boot.ID, BootAt: boot.At.UTC()})
+		s.Clocks = with(s.Clocks, service, Clock{Since: pending.Since, BootID: boot.ID, BootAt: boot.At.UTC()})
 	}
 }
 
-// SetOwed replaces the debt to a service. The zero value clears it.
-func (s *State) SetOwed(service string, owed Owed) {
+// SetPending replaces the debt to a service. The zero value clears it.
+func (s *State) SetPending(service string, pending Pending) {
 	if service == Kubelet {
-		s.Owed = owed
+		s.Pending = pending
 	} else {
-		s.OwedToOthers = with(s.OwedToOthers, service, owed)
+		s.PendingForPods = with(s.PendingForPods, service, pending)
 	}
 }
 
@@ -154,7 +154,7 @@ func with[T comparable](old map[string]T, key string, value T) map[string]T {
 }
 
 // State reads what earlier runs on this installation have stored. That of any other is ignored.
-func (f Folder) State(present Installation) (State, error) {
+func (f Ledger) State(present Installation) (State, error) {
 	state, _, err := f.stored()
 	if err != nil || !state.Installation.isForeignTo(present) {
 		return state, err

@@ -1,4 +1,4 @@
-package journal
+package ledger
 
 import (
 	"errors"
@@ -27,18 +27,18 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func put(t *testing.T, folder Folder, path string, data []byte) {
+func put(t *testing.T, folder Ledger, path string, data []byte) {
 	t.Helper()
 	check(t, change.Write(folder.Root, path, hostfs.Entry{Kind: hostfs.File, Data: data, Mode: 0o600}))
 }
 
-func secure(t *testing.T, folder Folder) {
+func secure(t *testing.T, folder Ledger) {
 	t.Helper()
 	check(t, folder.SecureKeys(t.Context(), func(line string) { t.Log(line) }))
 }
 
 // reset empties the directories that "kubeadm reset" empties.
-func reset(t *testing.T, folder Folder) {
+func reset(t *testing.T, folder Ledger) {
 	t.Helper()
 	for _, dir := range []string{"/var/lib/kubelet", "/etc/kubernetes/manifests", "/etc/kubernetes/pki"} {
 		check(t, errors.Join(os.RemoveAll(folder.Root.Dir()+dir), os.MkdirAll(folder.Root.Dir()+dir, 0o755)))
@@ -47,7 +47,7 @@ func reset(t *testing.T, folder Folder) {
 }
 
 // filesWithKeys lists the backups and pending keys on the whole disk.
-func filesWithKeys(t *testing.T, folder Folder) (paths []string) {
+func filesWithKeys(t *testing.T, folder Ledger) (paths []string) {
 	t.Helper()
 	disk := os.DirFS(folder.Root.Dir())
 	check(t, fs.WalkDir(disk, ".", func(path string, entry fs.DirEntry, err error) error {
@@ -155,7 +155,7 @@ func TestKeysThatSurvivedAResetAreNotCarriedOver(t *testing.T) {
 					put(t, folder, kubeletConfig, nil)
 				}
 				for _, slot := range []Slot{Renewal, Exchange} {
-					if pending, err := folder.Pending(slot); pending.Key != nil || err != nil {
+					if pending, err := folder.PendingKey(slot); pending.Key != nil || err != nil {
 						t.Errorf("%s has the old key: %v", slot, err)
 					}
 				}

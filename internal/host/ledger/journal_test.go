@@ -1,4 +1,4 @@
-package journal
+package ledger
 
 import (
 	"errors"
@@ -13,13 +13,13 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 )
 
-func newFolder(t *testing.T) Folder {
+func newFolder(t *testing.T) Ledger {
 	t.Helper()
 	root, err := hostfs.New(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Folder{root}
+	return Ledger{root}
 }
 
 // The files in testdata/v1 are a promise to users: add a directory for a new format, and never edit one.
@@ -27,15 +27,15 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	folder := newFolder(t)
 	copySample(t, folder, "v1")
 	state, journalErr := folder.State(Installation{Machine: "any", Marker: "any"})
-	pending, pendingErr := folder.Pending(Renewal)
+	pending, pendingErr := folder.PendingKey(Renewal)
 	backups, backupsErr := folder.Backups()
 	if err := errors.Join(journalErr, pendingErr, backupsErr); err != nil {
 		t.Fatal(err)
 	}
 
 	at := time.Date(2026, 12, 25, 9, 0, 0, 0, time.UTC)
-	diff := cmp.Diff(State{Owed: Owed{Since: at.Add(time.Second / 2), Restarted: true}, Issued: Issued{"aa", at, at.AddDate(1, 0, 0)}, Replaced: Replaced{Fingerprint: "bb", Pointed: true}}, state) +
-		cmp.Diff(Pending{"w1", []byte("key"), []byte("cert"), "the given token", at}, pending) +
+	diff := cmp.Diff(State{Pending: Pending{Since: at.Add(time.Second / 2), Restarted: true}, Issued: Issued{"aa", at, at.AddDate(1, 0, 0)}, Replaced: Replaced{Fingerprint: "bb", Pointed: true}}, state) +
+		cmp.Diff(PendingKey{"w1", []byte("key"), []byte("cert"), "the given token", at}, pending) +
 		cmp.Diff([]Backup{{ID: 7, Time: at, RolledBack: true, Edits: []change.Edit{{
 			Path:   "/var/lib/kubelet/pki/kubelet-client-current.pem",
 			Before: hostfs.Entry{Kind: hostfs.File, Data: []byte("old"), Mode: 0o600, Owner: &hostfs.Owner{GID: 5}},
@@ -52,7 +52,7 @@ func TestTheFirstLedgerOpensWhole(t *testing.T) {
 	at := time.Date(2026, 12, 25, 9, 0, 0, 0, time.UTC)
 	want := State{
 		Installation: Installation{"aa", []string{"bb"}, "CC"}, FirstBackup: 3,
-		OwedToOthers: map[string]Owed{"kube-scheduler": {Since: at, Restarted: true}}, Undone: map[string]Undone{"/etc/kubernetes/kubelet.conf": {2, at}},
+		PendingForPods: map[string]Pending{"kube-scheduler": {Since: at, Restarted: true}}, Undone: map[string]Undone{"/etc/kubernetes/kubelet.conf": {2, at}},
 	}
 	state, err := folder.State(want.Installation)
 	if diff := cmp.Diff(want, state); diff != "" || err != nil {
@@ -104,28 +104,28 @@ func TestTheLockHasOneHolder(t *testing.T) {
 	unlock()
 }
 
-func open(t *testing.T, folder Folder, present Installation) *Book {
+func open(t *testing.T, folder Ledger, present Installation) *Writer {
 	t.Helper()
-	book, err := folder.Open(present)
+	writer, err := folder.Open(present)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return book
+	return writer
 }
 
 func TestACredentialThatChangesOftenDoesNotPushOutAnother(t *testing.T) {
-	book := open(t, newFolder(t), Installation{})
+	writer := open(t, newFolder(t), Installation{})
 	for i := range 14 {
 		edit := change.Edit{Path: "/often", Before: hostfs.Entry{Kind: hostfs.File}, After: hostfs.Entry{Kind: hostfs.File}}
 		if i == 1 {
 			edit.Path = "/seldom"
 		}
-		_, err := book.NewBackup(Backup{Time: time.Now(), Edits: []change.Edit{edit}})
-		if err = errors.Join(err, book.PruneBackups()); err != nil {
+		_, err := writer.NewBackup(Backup{Time: time.Now(), Edits: []change.Edit{edit}})
+		if err = errors.Join(err, writer.PruneBackups()); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if ids, err := book.BackupIDs(); !slices.Equal(ids, []int{14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 2}) {
+	if ids, err := writer.BackupIDs(); !slices.Equal(ids, []int{14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 2}) {
 		t.Errorf("got %v and %v", ids, err)
 	}
 }
@@ -140,13 +140,13 @@ func TestTheOldJournalIsMergedIntoTheLedger(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			book := open(t, folder, want.State.Installation)
+			writer := open(t, folder, want.State.Installation)
 			wantSample(t, folder, want)
 
-			if err := book.Update(func(s *State) { s.SetOwed(Kubelet, Owed{}) }); err != nil {
+			if err := writer.Update(func(s *State) { s.SetPending(Kubelet, Pending{}) }); err != nil {
 				t.Fatal(err)
 			}
-			want.State.Owed = Owed{}
+			want.State.Pending = Pending{}
 			wantSample(t, folder, want)
 			if folder.Root.Exists(oldJournalPath) {
 				t.Errorf("%s is still there", oldJournalPath)
@@ -171,18 +171,18 @@ func TestWhoseStateItIs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			folder := newFolder(t)
-			book := open(t, folder, recorded)
-			_, err := book.NewBackup(Backup{Time: time.Now()})
-			err = errors.Join(err, book.SavePending(Renewal, Pending{NodeName: "w1"}),
-				book.Update(func(s *State) { s.SetOwed(Kubelet, Owed{Since: time.Now()}) }))
+			writer := open(t, folder, recorded)
+			_, err := writer.NewBackup(Backup{Time: time.Now()})
+			err = errors.Join(err, writer.SavePendingKey(Renewal, PendingKey{NodeName: "w1"}),
+				writer.Update(func(s *State) { s.SetPending(Kubelet, Pending{Since: time.Now()}) }))
 			seen, stateErr := folder.State(tc.present)
 			opened := open(t, folder, tc.present).State()
-			pending, pendingErr := folder.Pending(Renewal)
+			pending, pendingErr := folder.PendingKey(Renewal)
 			ids, idsErr := folder.BackupIDs()
 			if err := errors.Join(err, stateErr, pendingErr, idsErr); err != nil {
 				t.Fatal(err)
 			}
-			kept := []bool{!seen.Owed.IsZero(), !opened.Owed.IsZero(), pending.NodeName != "", seen.FirstBackup <= 1, opened.FirstBackup <= 1}
+			kept := []bool{!seen.Pending.IsZero(), !opened.Pending.IsZero(), pending.NodeName != "", seen.FirstBackup <= 1, opened.FirstBackup <= 1}
 			if slices.Contains(kept, !tc.ours) || len(ids) != 1 {
 				t.Errorf("kept %v, and the backups %v", kept, ids)
 			}

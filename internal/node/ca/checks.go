@@ -26,8 +26,8 @@ import (
 // probeUser has no rights but those of every authenticated user, and its key is never stored.
 const probeUser = "kubeadm-finalize:probe"
 
-// gate is what must hold everywhere before a node leaves its stage. A check that cannot be made does not hold.
-type gate struct {
+// stageChecks is what must hold everywhere before a node leaves its stage. A check that cannot be made does not hold.
+type stageChecks struct {
 	*node
 	cluster Cluster
 	r       *rotation
@@ -46,7 +46,7 @@ func (n *node) pass(ctx context.Context, m move, request Request) error {
 			return err
 		}
 	}
-	var g *gate
+	var g *stageChecks
 	progress := poll.Progress(func(text string) { n.say("%s", text) })
 	waiting, cancel := poll.Within(ctx, settleTime, 0.25)
 	defer cancel()
@@ -95,8 +95,8 @@ func refusal(m move, reasons []string) error {
 }
 
 // check changes nothing.
-func (n *node) check(ctx context.Context, cluster Cluster, r *rotation, to api.Stage) *gate {
-	g := &gate{node: n, cluster: cluster, r: r}
+func (n *node) check(ctx context.Context, cluster Cluster, r *rotation, to api.Stage) *stageChecks {
+	g := &stageChecks{node: n, cluster: cluster, r: r}
 	var err error
 	if g.seen, err = observe(ctx, cluster); err != nil {
 		g.settling = []string{err.Error()}
@@ -108,7 +108,7 @@ func (n *node) check(ctx context.Context, cluster Cluster, r *rotation, to api.S
 	return g
 }
 
-func (g *gate) checkMove(ctx context.Context, to api.Stage) {
+func (g *stageChecks) checkMove(ctx context.Context, to api.Stage) {
 	checks := stages[to].backward
 	if to > g.r.Stage {
 		checks = stages[to].forward
@@ -119,7 +119,7 @@ func (g *gate) checkMove(ctx context.Context, to api.Stage) {
 }
 
 // run makes a check, if the rotation replaces the CA that it is about.
-func (g *gate) run(ctx context.Context, c check) {
+func (g *stageChecks) run(ctx context.Context, c check) {
 	switch {
 	case c == aggregationFollows:
 		g.checkAuthentication(ctx)
@@ -153,7 +153,7 @@ func (g *gate) run(ctx context.Context, c check) {
 	}
 }
 
-func (g *gate) note(errs ...error) {
+func (g *stageChecks) note(errs ...error) {
 	for _, err := range errs {
 		if err != nil {
 			g.settling = append(g.settling, api.Clip(err.Error()))
@@ -162,7 +162,7 @@ func (g *gate) note(errs ...error) {
 }
 
 // checkWorkers passes over those that are off. They catch up by themselves, through the endorsement.
-func (g *gate) checkWorkers(lacks func(member) string) {
+func (g *stageChecks) checkWorkers(lacks func(member) string) {
 	for _, worker := range g.seen.workers() {
 		if lack := lacks(worker); lack != "" && worker.ready {
 			g.behind = append(g.behind, worker.name+" "+lack)
@@ -171,7 +171,7 @@ func (g *gate) checkWorkers(lacks func(member) string) {
 }
 
 // checkIssuers comes before a CA is dropped, which ends every certificate from it.
-func (g *gate) checkIssuers(stays, goes newCA) {
+func (g *stageChecks) checkIssuers(stays, goes newCA) {
 	lacks := func(m member) string {
 		switch {
 		case m.report == nil || g.seen.announced != nil && m.report.Serial != g.seen.announced.Serial:
@@ -193,14 +193,14 @@ func (g *gate) checkIssuers(stays, goes newCA) {
 	}
 }
 
-func (g *gate) checkNamespaces(ctx context.Context, cas pki.Bundle) {
+func (g *stageChecks) checkNamespaces(ctx context.Context, cas pki.Bundle) {
 	lacking, err := namespacesLacking(ctx, g.cluster.API(), cas)
 	if g.note(err); lacking != nil {
 		g.settling = append(g.settling, lackInNamespaces(lacking))
 	}
 }
 
-func (g *gate) checkPods(ctx context.Context) {
+func (g *stageChecks) checkPods(ctx context.Context) {
 	var since time.Time
 	if g.seen.announced != nil {
 		since = g.seen.announced.Since
@@ -213,7 +213,7 @@ func (g *gate) checkPods(ctx context.Context) {
 }
 
 // checkAuthentication looks at what aggregated API servers are told to trust. If a CA that was pruned is back, some API server still has it.
-func (g *gate) checkAuthentication(ctx context.Context) {
+func (g *stageChecks) checkAuthentication(ctx context.Context) {
 	stored, err := g.cluster.API().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, authenticationConfigMap, metav1.GetOptions{})
 	if err != nil {
 		g.note(fmt.Errorf("%s cannot be read: %w", authenticationConfigMap, err))
@@ -233,7 +233,7 @@ func (g *gate) checkAuthentication(ctx context.Context) {
 }
 
 // checkAPIServices leaves one that is down to the administrator, since it may have been so for months.
-func (g *gate) checkAPIServices(ctx context.Context) {
+func (g *stageChecks) checkAPIServices(ctx context.Context) {
 	reply, err := g.cluster.APIServices(ctx)
 	var list struct {
 		Items []struct {

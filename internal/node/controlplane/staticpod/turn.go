@@ -11,7 +11,7 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
@@ -31,29 +31,29 @@ const (
 	healthWait = 20 * time.Second
 )
 
-// Gate has the control-plane nodes renew one at a time, and only while all of them are healthy.
-type Gate struct{ plan *plan.Plan }
+// TurnGate has the control-plane nodes renew one at a time, and only while all of them are healthy.
+type TurnGate struct{ plan *plan.Plan }
 
-// NewGate returns nil on a worker.
-func NewGate(p *plan.Plan) plan.Gate {
+// NewTurnGate returns nil on a worker.
+func NewTurnGate(p *plan.Plan) plan.Gate {
 	if !p.Facts.Node.ControlPlane {
 		return nil
 	}
-	return Gate{p}
+	return TurnGate{p}
 }
 
 // Entered implements plan.Gate.
-func (g Gate) Entered() bool { return g.plan.State().Turn && !g.plan.Facts.Offline }
+func (g TurnGate) Entered() bool { return g.plan.State().Turn && !g.plan.Facts.Offline }
 
 // Enter implements plan.Gate. Neither a halt nor a sick node may cost this one its certificates, so
 // in the last days it goes on in any case. Even then it waits a while for a node that is at work.
-func (g Gate) Enter(ctx context.Context, book *journal.Book, purpose plan.Purpose) error {
+func (g TurnGate) Enter(ctx context.Context, writer *ledger.Writer, purpose plan.Purpose) error {
 	facts := g.plan.Facts
 	if facts.Offline || !facts.HasKubelet() {
 		return nil
 	}
 	if purpose == plan.ToPublish {
-		return g.takeTurn(ctx, book, true)
+		return g.takeTurn(ctx, writer, true)
 	}
 	lastDays, outdated := cannotWait(facts), g.outdatedPod(ctx)
 	hurry := lastDays
@@ -62,7 +62,7 @@ func (g Gate) Enter(ctx context.Context, book *journal.Book, purpose plan.Purpos
 	}
 	err := survey.ErrNoAPI
 	if facts.Server.Reachable() || facts.BrokenLeaves() == nil {
-		err = g.takeTurn(ctx, book, hurry != "")
+		err = g.takeTurn(ctx, writer, hurry != "")
 	}
 	// In an incident, an old certificate is a reason to go on only in etcd or the API server, where it may be the cause.
 	if (errors.Is(err, survey.ErrSlowAPI) || errors.Is(err, survey.ErrNoAPI)) && outdated != constants.Etcd && outdated != constants.KubeAPIServer {
@@ -104,7 +104,7 @@ func cannotWait(facts *diagnosis.Facts) string {
 }
 
 // outdatedPod names the first that holds a certificate which is no longer on disk. Nobody can tell when that expires.
-func (g Gate) outdatedPod(ctx context.Context) string {
+func (g TurnGate) outdatedPod(ctx context.Context) string {
 	for _, service := range g.plan.Services {
 		if pod, ok := service.(*Service); ok {
 			if seen, err := pod.look(ctx); err == nil && seen.outdated {
@@ -115,13 +115,13 @@ func (g Gate) outdatedPod(ctx context.Context) string {
 	return ""
 }
 
-func (g Gate) takeTurn(ctx context.Context, book *journal.Book, skipHealthCheck bool) error {
+func (g TurnGate) takeTurn(ctx context.Context, writer *ledger.Writer, skipHealthCheck bool) error {
 	admin, _, err := Connect(ctx, g.plan.Surveyor, g.plan.Facts)
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
-	if err := g.awaitTurn(ctx, admin, book); err != nil {
+	if err := g.awaitTurn(ctx, admin, writer); err != nil {
 		return err
 	}
 	g.plan.Say("Took the turn, which is the Lease kube-system/" + kube.TurnLease)
@@ -143,12 +143,12 @@ func (g Gate) takeTurn(ctx context.Context, book *journal.Book, skipHealthCheck 
 	return nil
 }
 
-func (g Gate) awaitTurn(ctx context.Context, admin *survey.Admin, book *journal.Book) error {
+func (g TurnGate) awaitTurn(ctx context.Context, admin *survey.Admin, writer *ledger.Writer) error {
 	facts := g.plan.Facts
 	limit := turnWait
 	for _, leaf := range facts.ControlPlane.Leaves {
 		if leaf.Cert() != nil && !facts.Broken(leaf) {
-			limit = min(limit, leaf.End().Sub(facts.ServerNow())/2)
+			limit = min(limit, leaf.NotAfter().Sub(facts.ServerNow())/2)
 		}
 	}
 	waiting, cancel := poll.Within(ctx, limit, 0.5)
@@ -173,8 +173,8 @@ func (g Gate) awaitTurn(ctx context.Context, admin *survey.Admin, book *journal.
 			}
 			return false, nil
 		}
-		if err := book.Update(func(state *journal.State) { state.Turn = true }); err != nil {
-			return false, journal.WriteFailed(err)
+		if err := writer.Update(func(state *ledger.State) { state.Turn = true }); err != nil {
+			return false, ledger.WriteFailed(err)
 		}
 		deadline, _ := ctx.Deadline() // every run has one
 		if busy = turn.Take(ctx, facts.Name, now, time.Until(deadline)+leaveTime); apierrors.IsForbidden(busy) {
@@ -189,7 +189,7 @@ func (g Gate) awaitTurn(ctx context.Context, admin *survey.Admin, book *journal.
 }
 
 // Leave implements plan.Gate.
-func (g Gate) Leave(ctx context.Context, book *journal.Book, failure error) error {
+func (g TurnGate) Leave(ctx context.Context, writer *ledger.Writer, failure error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTime)
 	defer cancel()
 	admin, turn, err := Connect(ctx, g.plan.Surveyor, g.plan.Facts)
@@ -200,7 +200,7 @@ func (g Gate) Leave(ctx context.Context, book *journal.Book, failure error) erro
 
 	switch {
 	case turn.Holder != g.plan.Facts.Name: // it was never taken, or an administrator has deleted it
-	case len(book.State().OwedToOthers) > 0:
+	case len(writer.State().PendingForPods) > 0:
 		g.plan.Say("Keeping the turn, which halts the other nodes until a run here has finished the renewal")
 		return turn.Fail(ctx, cmp.Or(failure, errors.New("its static pods are not proven")))
 	default:
@@ -209,7 +209,7 @@ func (g Gate) Leave(ctx context.Context, book *journal.Book, failure error) erro
 		}
 		g.plan.Say("Gave the turn back")
 	}
-	return book.Update(func(state *journal.State) { state.Turn = false })
+	return writer.Update(func(state *ledger.State) { state.Turn = false })
 }
 
 // Connect returns the administrator's connection to the first API server that can read the turn.
@@ -222,7 +222,7 @@ func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Fa
 }
 
 // checkHealth asks every API server and every etcd member itself. A load balancer would hide one that is down.
-func (g Gate) checkHealth(ctx context.Context, admin *survey.Admin) error {
+func (g TurnGate) checkHealth(ctx context.Context, admin *survey.Admin) error {
 	surveyor, facts := g.plan.Surveyor, g.plan.Facts
 	etcd, err := findEtcd(ctx, surveyor, facts)
 	if err != nil {

@@ -3,7 +3,7 @@
 //
 // The file is always written first, and the Node's annotations then say what is in it. The cluster
 // retires a token only once they name its successor, so a kill at any point leaves one that works.
-package recovery
+package recoverytoken
 
 import (
 	"context"
@@ -24,7 +24,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/journal"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
@@ -151,7 +151,7 @@ func (c *Change) Edits(result issue.Result) ([]change.Edit, error) {
 }
 
 // Record implements plan.Change. After a failure, the next run finds that file and annotations differ.
-func (c *Change) Record(ctx context.Context, _ *journal.Book, _ issue.Result, _ []change.Edit) error {
+func (c *Change) Record(ctx context.Context, _ *ledger.Writer, _ issue.Result, _ []change.Edit) error {
 	facts := c.plan.Facts
 	record := facts.Server.Node
 	if c.says == record.Enrolment {

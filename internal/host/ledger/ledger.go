@@ -1,5 +1,5 @@
 // Package journal keeps what one run must tell the next: work owed, a pending key, and backups.
-package journal
+package ledger
 
 import (
 	"context"
@@ -38,12 +38,12 @@ var (
 	errDamaged = errors.New("it is damaged")
 )
 
-// Folder is the state directory of one node. Anyone may read it; writers must hold the lock.
-type Folder struct{ Root hostfs.Root }
+// Ledger is the state directory of one node. Anyone may read it; writers must hold the lock.
+type Ledger struct{ Root hostfs.Root }
 
 // Lock takes the node's lock, which the kernel frees if the process dies. With wait it keeps
 // trying until ctx ends.
-func (f Folder) Lock(ctx context.Context, wait bool) (unlock func(), err error) {
+func (f Ledger) Lock(ctx context.Context, wait bool) (unlock func(), err error) {
 	path := filepath.Join(Dir, "lock")
 	if err := makePrivateDir(f.Root, Dir); err != nil {
 		return nil, err

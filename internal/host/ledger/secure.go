@@ -1,4 +1,4 @@
-package journal
+package ledger
 
 import (
 	"context"
@@ -27,7 +27,7 @@ type task struct {
 // this installation, along with the given ones, and removes those that an earlier reset has left behind.
 //
 // It writes nothing, not even the lock, if there is nothing to do. If another run holds the lock, the work is left to that run.
-func (f Folder) SecureKeys(ctx context.Context, say func(string), moves ...Move) error {
+func (f Ledger) SecureKeys(ctx context.Context, say func(string), moves ...Move) error {
 	if tasks, err := f.securingTasks(moves); len(tasks) == 0 {
 		return err
 	}
@@ -52,7 +52,7 @@ func (f Folder) SecureKeys(ctx context.Context, say func(string), moves ...Move)
 	return err
 }
 
-func (f Folder) securingTasks(moves []Move) ([]task, error) {
+func (f Ledger) securingTasks(moves []Move) ([]task, error) {
 	backups, backupsErr := f.backupTasks()
 	token, tokenErr := f.tokenFileTasks()
 	tasks, err := slices.Concat(backups, token), errors.Join(backupsErr, tokenErr)
@@ -76,7 +76,7 @@ func (f Folder) securingTasks(moves []Move) ([]task, error) {
 	return tasks, err
 }
 
-func (f Folder) backupTasks() (tasks []task, err error) {
+func (f Ledger) backupTasks() (tasks []task, err error) {
 	listed, err := f.listBackups()
 	if err != nil {
 		return nil, err
@@ -111,7 +111,7 @@ func (f Folder) backupTasks() (tasks []task, err error) {
 }
 
 // unlistedBackupTasks removes the backups whose links are gone. Somebody has deleted those, or a run was killed before it made them.
-func (f Folder) unlistedBackupTasks(listed []listedBackup) (tasks []task, err error) {
+func (f Ledger) unlistedBackupTasks(listed []listedBackup) (tasks []task, err error) {
 	for _, dir := range keyDirs {
 		entries, listErr := f.Root.ReadDir(dir, maxBackupDirSize)
 		if !errors.Is(listErr, fs.ErrNotExist) {
@@ -127,12 +127,12 @@ func (f Folder) unlistedBackupTasks(listed []listedBackup) (tasks []task, err er
 	return tasks, err
 }
 
-func (f Folder) discarding(path string) task {
+func (f Ledger) discarding(path string) task {
 	return task{func() error { return remove(f.Root, path) }, fmt.Sprintf("Removed %q, which was left by an earlier installation", path)}
 }
 
 // move copies and then removes, since the two paths may be on different file systems.
-func (f Folder) move(move Move) error {
+func (f Ledger) move(move Move) error {
 	data, err := f.Root.ReadFile(move.From)
 	if err == nil {
 		err = write(f.Root, move.To, data)
@@ -144,7 +144,7 @@ func (f Folder) move(move Move) error {
 }
 
 // moveBackup copies the bytes as they are, so that nothing is lost of a file that this release cannot decode.
-func (f Folder) moveBackup(id int) error {
+func (f Ledger) moveBackup(id int) error {
 	data, err := f.Root.ReadFileUpTo(Backup{ID: id}.Path(), maxBackupSize)
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func (f Folder) moveBackup(id int) error {
 	return f.storeBackup(id, dir, data)
 }
 
-func (f Folder) isRegular(path string) bool {
+func (f Ledger) isRegular(path string) bool {
 	info, err := f.Root.Stat(path)
 	return err == nil && info.Mode().IsRegular()
 }

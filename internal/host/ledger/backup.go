@@ -1,4 +1,4 @@
-package journal
+package ledger
 
 import (
 	"cmp"
@@ -40,7 +40,7 @@ func (b Backup) Path() string { return fmt.Sprintf("%s/%06d.json", backupDir, b.
 func backupName(id int) string { return fmt.Sprintf("%s%06d.json", backupPrefix, id) }
 
 // NewBackup numbers and stores a change that is about to be made.
-func (b *Book) NewBackup(backup Backup) (Backup, error) {
+func (b *Writer) NewBackup(backup Backup) (Backup, error) {
 	next, err := b.nextBackupID()
 	if err != nil {
 		return Backup{}, err
@@ -49,7 +49,7 @@ func (b *Book) NewBackup(backup Backup) (Backup, error) {
 	return backup, b.SaveBackup(backup)
 }
 
-func (f Folder) nextBackupID() (int, error) {
+func (f Ledger) nextBackupID() (int, error) {
 	listed, err := f.listBackups()
 	if len(listed) == 0 {
 		return 1, err
@@ -58,7 +58,7 @@ func (f Folder) nextBackupID() (int, error) {
 }
 
 // SaveBackup replaces a stored backup.
-func (f Folder) SaveBackup(backup Backup) error {
+func (f Ledger) SaveBackup(backup Backup) error {
 	data, err := encode(backup)
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (f Folder) SaveBackup(backup Backup) error {
 }
 
 // storeBackup writes the file and then the link, so that a backup is whole as soon as it is listed.
-func (f Folder) storeBackup(id int, dir string, data []byte) error {
+func (f Ledger) storeBackup(id int, dir string, data []byte) error {
 	file := filepath.Join(dir, backupName(id))
 	if err := makePrivateDir(f.Root, backupDir); err != nil {
 		return err
@@ -90,14 +90,14 @@ func (f Folder) storeBackup(id int, dir string, data []byte) error {
 }
 
 // RemoveBackup deletes a backup.
-func (f Folder) RemoveBackup(backup Backup) error {
+func (f Ledger) RemoveBackup(backup Backup) error {
 	if err := remove(f.Root, backup.Path()); err != nil {
 		return err
 	}
 	return f.removeBackupFiles(backup.ID, "")
 }
 
-func (f Folder) removeBackupFiles(id int, exceptIn string) (err error) {
+func (f Ledger) removeBackupFiles(id int, exceptIn string) (err error) {
 	for _, dir := range keyDirs {
 		if dir != exceptIn {
 			err = errors.Join(err, remove(f.Root, filepath.Join(dir, backupName(id))))
@@ -107,7 +107,7 @@ func (f Folder) removeBackupFiles(id int, exceptIn string) (err error) {
 }
 
 // Backup reads one backup.
-func (f Folder) Backup(id int) (Backup, error) {
+func (f Ledger) Backup(id int) (Backup, error) {
 	backup, err := load[Backup](f.Root, cmp.Or(f.backupFile(id), Backup{ID: id}.Path()))
 	backup.ID = id
 	if err != nil && remedy.Of(err) == "" {
@@ -118,7 +118,7 @@ func (f Folder) Backup(id int) (Backup, error) {
 
 // backupFile returns the file that holds a backup, or "" if its link leads to nothing. It does not follow
 // the link, which may lead elsewhere in the agent's pod than on the node.
-func (f Folder) backupFile(id int) string {
+func (f Ledger) backupFile(id int) string {
 	path := Backup{ID: id}.Path()
 	if info, err := lstat(f.Root, path); err != nil || info.Mode()&fs.ModeSymlink == 0 {
 		return path // releases up to e97c7d6 wrote the file itself here
@@ -144,7 +144,7 @@ type listedBackup struct {
 func (l listedBackup) inBackupDir() bool { return filepath.Dir(l.file) == backupDir }
 
 // listBackups returns the newest first.
-func (f Folder) listBackups() ([]listedBackup, error) {
+func (f Ledger) listBackups() ([]listedBackup, error) {
 	entries, err := f.Root.ReadDir(backupDir, maxBackupDirSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -161,7 +161,7 @@ func (f Folder) listBackups() ([]listedBackup, error) {
 }
 
 // BackupIDs lists the backups, newest first. Those that a reset has removed are left out.
-func (f Folder) BackupIDs() (ids []int, err error) {
+func (f Ledger) BackupIDs() (ids []int, err error) {
 	listed, err := f.listBackups()
 	for _, entry := range listed {
 		if entry.file != "" {
@@ -173,7 +173,7 @@ func (f Folder) BackupIDs() (ids []int, err error) {
 
 // PruneBackups keeps the newest ten backups, and the newest ten of each file that they replace, so
 // that a credential that changes often does not push out the others. One that cannot be read stays.
-func (f Folder) PruneBackups() error {
+func (f Ledger) PruneBackups() error {
 	ids, err := f.BackupIDs()
 	if len(ids) <= keptBackups {
 		return err
@@ -196,7 +196,7 @@ func (f Folder) PruneBackups() error {
 }
 
 // NewestBackup returns the latest backup, or one with the ID 0 if there is none.
-func (f Folder) NewestBackup() (Backup, error) {
+func (f Ledger) NewestBackup() (Backup, error) {
 	ids, err := f.BackupIDs()
 	if len(ids) == 0 {
 		return Backup{}, err
@@ -205,7 +205,7 @@ func (f Folder) NewestBackup() (Backup, error) {
 }
 
 // Backups reads all backups, newest first.
-func (f Folder) Backups() ([]Backup, error) {
+func (f Ledger) Backups() ([]Backup, error) {
 	ids, err := f.BackupIDs()
 	if err != nil {
 		return nil, err

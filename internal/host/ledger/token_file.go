@@ -1,4 +1,4 @@
-package journal
+package ledger
 
 import (
 	"errors"
@@ -35,7 +35,7 @@ const (
 	tokenLeftByReset
 )
 
-func (f Folder) tokenFile() (tokenFileState, noteOfToken, error) {
+func (f Ledger) tokenFile() (tokenFileState, noteOfToken, error) {
 	info, err := f.Root.Stat(TokenFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return tokenAbsent, noteOfToken{}, nil
@@ -63,12 +63,12 @@ func (f Folder) tokenFile() (tokenFileState, noteOfToken, error) {
 
 // tokenIsOlderThanResetLedger recognizes a token that was left by a reset before any release kept notes.
 // Age alone proves nothing, since a token may be put on a machine before it joins.
-func (f Folder) tokenIsOlderThanResetLedger() (bool, error) {
+func (f Ledger) tokenIsOlderThanResetLedger() (bool, error) {
 	reset, _, err := f.wasReset()
 	if !reset {
 		return false, err
 	}
-	ledger, err := f.Root.Stat(ledgerPath)
+	ledgerFile, err := f.Root.Stat(ledgerPath)
 	if err != nil {
 		return false, err
 	}
@@ -76,11 +76,11 @@ func (f Folder) tokenIsOlderThanResetLedger() (bool, error) {
 	if errors.Is(err, errors.ErrUnsupported) {
 		return false, nil
 	}
-	return err == nil && !created.After(ledger.ModTime()) && !written.After(ledger.ModTime()), err
+	return err == nil && !created.After(ledgerFile.ModTime()) && !written.After(ledgerFile.ModTime()), err
 }
 
 // keepTokenVerdict notes that the token was left by a reset, before the ledger that shows this is replaced.
-func (f Folder) keepTokenVerdict() error {
+func (f Ledger) keepTokenVerdict() error {
 	state, note, _ := f.tokenFile() // a faulty token file must not stop a repair, and SecureKeys reports the error
 	if state != tokenLeftByReset {
 		return nil
@@ -92,13 +92,13 @@ func (f Folder) keepTokenVerdict() error {
 }
 
 // TokenFileLeftByReset reports whether TokenFile was written for an installation that has since been reset.
-func (f Folder) TokenFileLeftByReset() (bool, error) {
+func (f Ledger) TokenFileLeftByReset() (bool, error) {
 	state, _, err := f.tokenFile()
 	return state == tokenLeftByReset, err
 }
 
 // tokenFileTasks ties the token to this installation, or removes the token of an earlier one.
-func (f Folder) tokenFileTasks() ([]task, error) {
+func (f Ledger) tokenFileTasks() ([]task, error) {
 	state, note, err := f.tokenFile()
 	joined := f.Root.Exists(filepath.Join(constants.KubeletRunDirectory, constants.KubeletConfigurationFileName))
 	switch {
@@ -118,7 +118,7 @@ func (f Folder) tokenFileTasks() ([]task, error) {
 }
 
 // isReadOnly is true of the settings' directory in the agent's pod.
-func (f Folder) isReadOnly(dir string) bool {
+func (f Ledger) isReadOnly(dir string) bool {
 	host, err := f.Root.HostPath(dir)
 	return err == nil && errors.Is(unix.Access(host, unix.W_OK), unix.EROFS)
 }

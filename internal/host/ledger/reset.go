@@ -1,4 +1,4 @@
-package journal
+package ledger
 
 import (
 	"errors"
@@ -12,7 +12,7 @@ import (
 const maxKubeletDirSize = 10_000
 
 // wasReset reports whether the ledger belongs to an installation that has been reset, and returns the ledger.
-func (f Folder) wasReset() (bool, State, error) {
+func (f Ledger) wasReset() (bool, State, error) {
 	state, _, err := f.stored()
 	if err != nil {
 		return false, state, err
@@ -25,7 +25,7 @@ func (f Folder) wasReset() (bool, State, error) {
 //
 // Releases up to e97c7d6 left keys in such places, and did not always note whose they were. But a reset
 // removes all that is in the kubelet's directory, so afterwards nothing in there is as old as the file.
-func (f Folder) LeftByReset(path string) (bool, error) {
+func (f Ledger) LeftByReset(path string) (bool, error) {
 	created, _, err := f.Root.Created(path)
 	if err == nil {
 		var older bool
@@ -41,7 +41,7 @@ func (f Folder) LeftByReset(path string) (bool, error) {
 }
 
 // kubeletDirHasEntryFrom reports whether anything in the kubelet's directory existed at the given time.
-func (f Folder) kubeletDirHasEntryFrom(moment time.Time) (bool, error) {
+func (f Ledger) kubeletDirHasEntryFrom(moment time.Time) (bool, error) {
 	entries, err := f.Root.ReadDir(constants.KubeletRunDirectory, maxKubeletDirSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err

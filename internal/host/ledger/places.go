@@ -1,4 +1,4 @@
-package journal
+package ledger
 
 import (
 	"path/filepath"
@@ -35,7 +35,7 @@ func EmptiedByReset(root hostfs.Root, path string) bool {
 }
 
 // keyDirFor chooses the directory in which no further pod can read what the edits hold.
-func (f Folder) keyDirFor(edits []change.Edit) string {
+func (f Ledger) keyDirFor(edits []change.Edit) string {
 	holdsOtherKey := func(edit change.Edit) bool {
 		if EmptiedByReset(f.Root, filepath.Dir(edit.Path)) {
 			return false // whoever can read NodeKeyDir can read the original
@@ -48,7 +48,7 @@ func (f Folder) keyDirFor(edits []change.Edit) string {
 	return NodeKeyDir
 }
 
-func (f Folder) dirForOtherKeys() string {
+func (f Ledger) dirForOtherKeys() string {
 	// Operators rename the directory of the manifests to stop a control plane. If we created it again,
 	// the "mv" that renames it back would put the manifests into a subdirectory instead.
 	if !f.Root.Exists(manifestDir) && f.Root.Exists(filepath.Join(pkiDir, constants.APIServerCertName)) {

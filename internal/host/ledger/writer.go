@@ -1,19 +1,19 @@
-package journal
+package ledger
 
 import (
 	"errors"
 	"reflect"
 )
 
-// Book is the state, open for writing. Only the holder of the lock may have one.
-type Book struct {
-	Folder
+// Writer is the state, open for writing. Only the holder of the lock may have one.
+type Writer struct {
+	Ledger
 	state State
 }
 
 // Open returns the book of this installation. It first discards what another has left, apart from
 // its backups, which are never restored, and the key of a request that a person may still be carrying.
-func (f Folder) Open(present Installation) (*Book, error) {
+func (f Ledger) Open(present Installation) (*Writer, error) {
 	stored, split, err := f.stored()
 	if err == nil && split {
 		err = f.mergeOldJournal(stored)
@@ -26,20 +26,20 @@ func (f Folder) Open(present Installation) (*Book, error) {
 		if state, err = f.State(present); err != nil {
 			return nil, err
 		}
-		if err := errors.Join(f.ClearPending(Renewal), f.keepTokenVerdict()); err != nil {
+		if err := errors.Join(f.ClearPendingKey(Renewal), f.keepTokenVerdict()); err != nil {
 			return nil, err
 		}
 	}
 	state.Installation = state.Installation.updatedTo(present)
-	book := &Book{f, stored}
-	return book, book.Update(func(s *State) { *s = state })
+	writer := &Writer{f, stored}
+	return writer, writer.Update(func(s *State) { *s = state })
 }
 
 // State returns the state as it is stored now.
-func (b *Book) State() State { return b.state }
+func (b *Writer) State() State { return b.state }
 
 // Update stores a change of the state. It writes nothing if the state stays the same.
-func (b *Book) Update(change func(*State)) error {
+func (b *Writer) Update(change func(*State)) error {
 	next := b.state
 	change(&next)
 	if reflect.DeepEqual(next, b.state) {

@@ -1,4 +1,4 @@
-package journal
+package ledger
 
 import (
 	"path/filepath"
@@ -14,8 +14,8 @@ const (
 	Exchange Slot = NodeKeyDir + "/request.json" // "certs request"
 )
 
-// Pending is a key, and later its certificate, that is not installed yet. Every retry reuses it.
-type Pending struct {
+// PendingKey is a key, and later its certificate, that is not installed yet. Every retry reuses it.
+type PendingKey struct {
 	NodeName    string    `json:"nodeName"`
 	Key         []byte    `json:"key"`
 	Certificate []byte    `json:"certificate,omitempty"`
@@ -28,38 +28,38 @@ func (s Slot) move() Move {
 	return Move{From: filepath.Join(Dir, filepath.Base(string(s))), To: string(s)}
 }
 
-// Pending reads a slot. An unused one is empty.
-func (f Folder) Pending(slot Slot) (Pending, error) {
+// PendingKey reads a slot. An unused one is empty.
+func (f Ledger) PendingKey(slot Slot) (PendingKey, error) {
 	path := string(slot)
 	if old := slot.move().From; f.isRegular(old) {
 		left, err := f.LeftByReset(old)
 		if err != nil {
-			return Pending{}, err
+			return PendingKey{}, err
 		}
 		if !left {
 			path = old
 		}
 	}
-	return loadOrEmpty[Pending](f.Root, path)
+	return loadOrEmpty[PendingKey](f.Root, path)
 }
 
-// SavePending fills a slot.
-func (f Folder) SavePending(slot Slot, pending Pending) error {
+// SavePendingKey fills a slot.
+func (f Ledger) SavePendingKey(slot Slot, pending PendingKey) error {
 	if err := save(f.Root, string(slot), pending); err != nil {
 		return err
 	}
 	return f.clearOldSlot(slot)
 }
 
-// ClearPending empties a slot.
-func (f Folder) ClearPending(slot Slot) error {
+// ClearPendingKey empties a slot.
+func (f Ledger) ClearPendingKey(slot Slot) error {
 	if err := remove(f.Root, string(slot)); err != nil {
 		return err
 	}
 	return f.clearOldSlot(slot)
 }
 
-func (f Folder) clearOldSlot(slot Slot) error {
+func (f Ledger) clearOldSlot(slot Slot) error {
 	if old := slot.move().From; old != string(slot) && f.isRegular(old) {
 		return remove(f.Root, old)
 	}

@@ -9,30 +9,30 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// Standing is what a credential is worth to this node now.
-type Standing string
+// Usability is what a credential is worth to this node now.
+type Usability string
 
 // The standings. They appear in JSON.
 const (
-	Usable        Standing = "usable"
-	Doubtful      Standing = "unknown-issuer" // and the API server could not be asked
-	Disputed      Standing = "disputed"       // expired by the node's clock alone
-	Early         Standing = "valid-soon"     // worth waiting for
-	Future        Standing = "not-yet-valid"
-	Expired       Standing = "expired"
-	Rejected      Standing = "rejected"
-	WrongIdentity Standing = "wrong-identity"
-	Unreadable    Standing = "unreadable"
+	Usable        Usability = "usable"
+	Doubtful      Usability = "unknown-issuer" // and the API server could not be asked
+	Disputed      Usability = "disputed"       // expired by the node's clock alone
+	Early         Usability = "valid-soon"     // worth waiting for
+	Future        Usability = "not-yet-valid"
+	Expired       Usability = "expired"
+	Rejected      Usability = "rejected"
+	WrongIdentity Usability = "wrong-identity"
+	Unreadable    Usability = "unreadable"
 )
 
 // worthWaiting is how soon a certificate must start to be waited for rather than replaced.
 const worthWaiting = time.Hour
 
-// Holds reports whether the credential may be working, and so must not be retired.
-func (s Standing) Holds() bool { return s == Usable || s == Doubtful || s == Disputed }
+// MayWork reports whether the credential may be working, and so must not be retired.
+func (s Usability) MayWork() bool { return s == Usable || s == Doubtful || s == Disputed }
 
-// Judge returns the standing of a pair, which may be nil.
-func (f *Facts) Judge(pair *pki.Pair) Standing {
+// Usability returns the usability of a pair, which may be nil.
+func (f *Facts) Usability(pair *pki.Pair) Usability {
 	if pair == nil {
 		return Unreadable
 	}
@@ -53,7 +53,7 @@ func (f *Facts) Judge(pair *pki.Pair) Standing {
 		return Early
 	case answer == kube.No:
 		return Rejected
-	case !f.Node.Vouches(pair, f.ServerNow()):
+	case !f.Node.IsFromClusterCA(pair, f.ServerNow()):
 		return Doubtful
 	}
 	return Usable
@@ -65,9 +65,9 @@ func (f *Facts) Best() *ondisk.Credential {
 	if f.Kubelet.Rotation {
 		own, other = other, own
 	}
-	switch f.Judge(own.Pair) {
+	switch f.Usability(own.Pair) {
 	case Usable:
-		if f.Due(own.Pair) && f.Judge(other.Pair) == Usable && other.Pair.NotAfter().After(own.Pair.NotAfter()) {
+		if f.Due(own.Pair) && f.Usability(other.Pair) == Usable && other.Pair.NotAfter().After(own.Pair.NotAfter()) {
 			return other
 		}
 		return own
@@ -77,23 +77,23 @@ func (f *Facts) Best() *ondisk.Credential {
 	if usable := f.first(Usable); usable != nil {
 		return usable
 	}
-	if f.Judge(other.Pair).Holds() {
+	if f.Usability(other.Pair).MayWork() {
 		return other
 	}
 	return nil
 }
 
-// Awaited returns a credential that will be valid soon, on a node that has no other.
-func (f *Facts) Awaited() *ondisk.Credential {
+// ValidSoon returns a credential that will be valid soon, on a node that has no other.
+func (f *Facts) ValidSoon() *ondisk.Credential {
 	if f.Best() != nil {
 		return nil
 	}
 	return f.first(Early)
 }
 
-func (f *Facts) first(standing Standing) *ondisk.Credential {
+func (f *Facts) first(usability Usability) *ondisk.Credential {
 	for _, found := range f.Node.Credentials() {
-		if f.Judge(found.Pair) == standing {
+		if f.Usability(found.Pair) == usability {
 			return found
 		}
 	}
@@ -104,15 +104,15 @@ func (f *Facts) first(standing Standing) *ondisk.Credential {
 func (f *Facts) StoreDead() bool {
 	store := &f.Node.Store
 	if store.CurrentFile.Exists() {
-		return !f.Judge(store.Current.Pair).Holds()
+		return !f.Usability(store.Current.Pair).MayWork()
 	}
 	return f.Kubelet.Rotation && slices.ContainsFunc([]*ondisk.Credential{&store.Updated, &store.Legacy}, func(c *ondisk.Credential) bool {
-		return !c.Missing() && !f.Judge(c.Pair).Holds()
+		return !c.Missing() && !f.Usability(c.Pair).MayWork()
 	})
 }
 
-// PivotRisky reports whether pointing at the store would trade a sound credential for a doubtful one.
-func (f *Facts) PivotRisky() bool {
+// StoreIsLessTrusted reports whether pointing at the store would trade a sound credential for a doubtful one.
+func (f *Facts) StoreIsLessTrusted() bool {
 	own, stored := f.Node.Kubeconfig.Credential.Pair, f.Node.Store.Current.Pair
-	return f.Judge(stored) == Doubtful && f.Judge(own) == Usable && f.Node.Kubeconfig.Err == nil
+	return f.Usability(stored) == Doubtful && f.Usability(own) == Usable && f.Node.Kubeconfig.Err == nil
 }

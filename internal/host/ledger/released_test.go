@@ -1,4 +1,4 @@
-package journal
+package ledger
 
 import (
 	"errors"
@@ -15,7 +15,7 @@ import (
 // sample is what one directory of testdata holds. Released code wrote those files, so never edit them.
 type sample struct {
 	State              State
-	Renewal, Requested Pending
+	Renewal, Requested PendingKey
 	Backups            []Backup
 }
 
@@ -30,8 +30,8 @@ func releasedSample() sample {
 	var state State
 	state.Installation = Installation{Machine: "aa", CAKeys: []string{"bb", "cc"}, Marker: "DD"}
 	state.FirstBackup, state.Turn = 3, true
-	state.Owed = Owed{Since: at, Restarted: true}
-	state.OwedToOthers = map[string]Owed{"kube-scheduler": {Since: later, Restarted: true}}
+	state.Pending = Pending{Since: at, Restarted: true}
+	state.PendingForPods = map[string]Pending{"kube-scheduler": {Since: later, Restarted: true}}
 	state.Clocks = map[string]Clock{
 		Kubelet:          {Since: at, BootID: "boot", BootAt: boot},
 		"kube-scheduler": {Since: later, BootID: "boot", BootAt: boot},
@@ -42,8 +42,8 @@ func releasedSample() sample {
 
 	return sample{
 		State:     state,
-		Renewal:   Pending{NodeName: "w1", Key: []byte("key"), Certificate: []byte("cert"), Source: "the CA key", IssuedAt: at},
-		Requested: Pending{NodeName: "w1", Key: []byte("requested key")},
+		Renewal:   PendingKey{NodeName: "w1", Key: []byte("key"), Certificate: []byte("cert"), Source: "the CA key", IssuedAt: at},
+		Requested: PendingKey{NodeName: "w1", Key: []byte("requested key")},
 		Backups: []Backup{{ID: 3, Time: at, RolledBack: true, Staged: true, Edits: []change.Edit{
 			{Path: "/etc/kubernetes/admin.conf", Before: file("old admin"), After: file("new admin")},
 			{
@@ -55,7 +55,7 @@ func releasedSample() sample {
 	}
 }
 
-func copySample(t *testing.T, folder Folder, name string) {
+func copySample(t *testing.T, folder Ledger, name string) {
 	t.Helper()
 	put(t, folder, kubeletConfig, nil) // the node has joined before the sample was written
 	if err := os.CopyFS(folder.Root.Dir()+Dir, os.DirFS("testdata/"+name)); err != nil {
@@ -63,11 +63,11 @@ func copySample(t *testing.T, folder Folder, name string) {
 	}
 }
 
-func wantSample(t *testing.T, folder Folder, want sample) {
+func wantSample(t *testing.T, folder Ledger, want sample) {
 	t.Helper()
 	state, stateErr := folder.State(want.State.Installation)
-	renewal, renewalErr := folder.Pending(Renewal)
-	requested, requestedErr := folder.Pending(Exchange)
+	renewal, renewalErr := folder.PendingKey(Renewal)
+	requested, requestedErr := folder.PendingKey(Exchange)
 	backups, backupsErr := folder.Backups()
 	if err := errors.Join(stateErr, renewalErr, requestedErr, backupsErr); err != nil {
 		t.Fatal(err)
