@@ -21,12 +21,13 @@ import (
 
 // kubeadm's names for its CAs.
 const (
-	ClusterCA    = "ca" // the one that the API server trusts for clients
+	ClusterCA    = "ca" // the CA that the API server trusts for client certificates
 	EtcdCA       = "etcd-ca"
 	FrontProxyCA = "front-proxy-ca"
 )
 
-// A clock in the wrong time zone is off by less, and what it signs still works.
+// toleratedLag is how far this machine's clock may be behind a CA's start date. A clock in the wrong time zone is off
+// by less, and the certificates that it signs still work.
 const toleratedLag = 24 * time.Hour
 
 var baseNames = map[string]string{
@@ -38,7 +39,7 @@ var baseNames = map[string]string{
 // CANames lists kubeadm's CAs, for messages.
 func CANames() string { return strings.Join(slices.Sorted(maps.Keys(baseNames)), ", ") }
 
-// LoadNamedCA reads one of kubeadm's CAs from its directory, for a command that cannot do without it.
+// LoadNamedCA reads one of kubeadm's CAs from pkiDir. Its errors include a next step, for commands that require the CA.
 func LoadNamedCA(root FileReader, pkiDir, name string) (*Pair, error) {
 	base, known := baseNames[name]
 	if !known {
@@ -47,29 +48,29 @@ func LoadNamedCA(root FileReader, pkiDir, name string) (*Pair, error) {
 	ca, err := LoadCA(root, filepath.Join(pkiDir, base))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, remedy.With(err, "run this where the CA's key is, such as a control-plane node, or name its directory with --cert-dir")
+		return nil, remedy.With(err, "run this on a machine that has the CA's key, such as a control-plane node, or give the key's directory with --cert-dir")
 	case errors.Is(err, fs.ErrPermission):
 		return nil, remedy.With(err, "allow root to read that file; a security module or a network file system may deny it")
 	}
 	return ca, remedy.With(err, "restore the CA's certificate and key from a backup or another control-plane node")
 }
 
-// CheckClock refuses to sign by a clock that the CA's own dates speak against.
+// CheckClock returns an error if this machine's clock is outside the CA's validity period, allowing for toleratedLag.
 func (c CA) CheckClock() error {
 	day := func(t time.Time) string { return t.UTC().Format(time.DateOnly) }
 	switch {
 	case c.Pair.ExpiredAt(c.Now):
 		return remedy.With(fmt.Errorf("the CA expired on %s, and this machine's clock says %s", day(c.Pair.NotAfter()), day(c.Now)),
-			"correct the clock if it is wrong, and otherwise:  kubeadm-finalize ca extend --out FILE")
+			"correct the clock if it is wrong; otherwise extend the CA:  kubeadm-finalize ca extend --out FILE")
 	case c.Pair.NotBefore().Sub(c.Now) > toleratedLag:
-		return remedy.With(fmt.Errorf("this machine's clock says %s, but the CA was only made on %s", day(c.Now), day(c.Pair.NotBefore())),
+		return remedy.With(fmt.Errorf("this machine's clock says %s, but the CA was not created until %s", day(c.Now), day(c.Pair.NotBefore())),
 			"correct the clock, then run this again")
 	}
 	return nil
 }
 
-// checkKeyEncoding explains a key that may well be the right one, in a form that Kubernetes does not read.
-// It returns nil for any other content.
+// checkKeyEncoding returns an error for a key that is encrypted or in DER format, which Kubernetes cannot read. It
+// returns nil for any other content.
 func checkKeyEncoding(path string, data []byte) error {
 	var cause, inform string
 	block, _ := pem.Decode(firstKey(data))
@@ -84,8 +85,8 @@ func checkKeyEncoding(path string, data []byte) error {
 		return nil
 	}
 	return remedy.Final(fmt.Errorf("%s %s, but must be unencrypted PEM", path, cause),
-		fmt.Sprintf("convert it:  openssl pkey%s -in %s -out %s\n", inform, remedy.Quote(path), remedy.Quote(path+".pem"))+
-			"then move the original to a safe place, give the new file its name, and run this again")
+		fmt.Sprintf("convert the key:  openssl pkey%s -in %s -out %s\n", inform, remedy.Quote(path), remedy.Quote(path+".pem"))+
+			"then move the original to a safe place, rename the new file to the original name, and run this again")
 }
 
 func isDERKey(data []byte) bool {
@@ -95,7 +96,7 @@ func isDERKey(data []byte) bool {
 	return pkcs8 == nil || pkcs1 == nil || sec1 == nil
 }
 
-// isEncryptedDERKey recognises the EncryptedPrivateKeyInfo of RFC 5208.
+// isEncryptedDERKey recognizes the EncryptedPrivateKeyInfo of RFC 5208.
 func isEncryptedDERKey(data []byte) bool {
 	var info struct {
 		Algorithm pkix.AlgorithmIdentifier

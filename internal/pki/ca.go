@@ -18,20 +18,21 @@ import (
 )
 
 const (
-	// Backdate is how early a certificate starts, so that a server whose clock is behind accepts it.
+	// Backdate is how far in the past a new certificate starts, so that a server whose clock is behind accepts it.
 	Backdate = time.Hour
-	// MaxLifetime is the longest that a certificate signed here lasts.
+	// MaxLifetime is the longest lifetime of a certificate that Sign issues.
 	MaxLifetime = constants.CertificateValidityPeriod
-	// ShortLifetime is the lifetime below which backdating is added on top, as the cluster's signer does.
+	// ShortLifetime is the lifetime below which Backdate is added to the lifetime instead of being part of it. The
+	// cluster's signer does the same.
 	ShortLifetime = 8 * time.Hour
 )
 
-// FileReader is a node's file system, as far as this package needs it.
+// FileReader is the part of a node's file system that this package needs.
 type FileReader interface {
 	ReadFile(path string) ([]byte, error)
 }
 
-// LoadCA reads the pair base.crt and base.key. In a bundle, the certificate of the key is the CA.
+// LoadCA reads base.crt and base.key. If base.crt is a bundle, it uses the certificate that matches the key.
 func LoadCA(root FileReader, base string) (*Pair, error) {
 	keyPEM, err := root.ReadFile(base + ".key")
 	if err != nil {
@@ -45,7 +46,7 @@ func LoadCA(root FileReader, base string) (*Pair, error) {
 		return nil, err
 	}
 	bundle, _ := certutil.ParseCertsPEM(bundlePEM)
-	// A CA that was renewed with the same key may be there twice.
+	// A CA that was extended may be in the bundle twice. Prefer the certificate that expires last.
 	slices.SortStableFunc(bundle, func(a, b *x509.Certificate) int { return b.NotAfter.Compare(a.NotAfter) })
 	for _, cert := range bundle {
 		if ca, err := Parse(EncodeChain(ancestry(cert, bundle)), keyPEM); err == nil && cert.IsCA {
@@ -55,7 +56,7 @@ func LoadCA(root FileReader, base string) (*Pair, error) {
 	return nil, fmt.Errorf("%s.key is not the key of any CA certificate in %s.crt", base, base)
 }
 
-// ancestry returns cert and those of the bundle that lead from it towards a root.
+// ancestry returns cert, followed by its chain of issuers from the bundle.
 func ancestry(cert *x509.Certificate, bundle []*x509.Certificate) []*x509.Certificate {
 	chain := []*x509.Certificate{cert}
 	for !isRoot(cert) {
@@ -76,18 +77,19 @@ func isRoot(cert *x509.Certificate) bool { return bytes.Equal(cert.RawIssuer, ce
 // CA signs with a key on this machine.
 type CA struct {
 	Pair     *Pair
-	Now      time.Time     // by the clock of whoever will check the certificate, if that is known
+	Now      time.Time     // the time on the machine that will verify the certificate, if that is known
 	Lifetime time.Duration // zero, or more than MaxLifetime, means MaxLifetime
-	// Endorsements are appended to what it signs, for clients that know only its predecessor.
+	// Endorsements are cross-signed certificates for this CA. They are appended to each certificate that it signs, for
+	// clients that trust only the previous CA.
 	Endorsements Bundle
 }
 
-// Issue signs the request, which makes a CA a source of certificates.
+// Issue signs the request. It lets a CA be used as an issue.Source.
 func (c CA) Issue(_ context.Context, request Request) ([]byte, error) {
 	return c.Sign(request.Subject, request.Key.Public())
 }
 
-// NewPair makes a key, and certifies it as a client.
+// NewPair creates a key and a client certificate for it.
 func (c CA) NewPair(subject pkix.Name) (*Pair, error) {
 	request, err := GenerateRequest(subject)
 	if err != nil {
@@ -113,7 +115,8 @@ func (c CA) Validity() (notBefore, notAfter time.Time, err error) {
 	return c.Now.Add(-Backdate), notAfter, err
 }
 
-// ValidityAsKubeadm is Validity by the rule of "kubeadm certs renew", for a period of any length.
+// ValidityAsKubeadm is like Validity, but computes the dates as "kubeadm certs renew" does, and does not limit the
+// period.
 func (c CA) ValidityAsKubeadm(period time.Duration) (notBefore, notAfter time.Time, err error) {
 	if c.Pair.ExpiredAt(c.Now) {
 		err = fmt.Errorf("the CA expired on %s", c.Pair.NotAfter().UTC().Format(time.DateOnly))
@@ -121,16 +124,17 @@ func (c CA) ValidityAsKubeadm(period time.Duration) (notBefore, notAfter time.Ti
 	return c.Now.Add(-constants.CertificateBackdate), Earliest(c.Now.Add(period), c.Pair.NotAfter()), err
 }
 
-// Bundle returns a certificate that this CA has just signed as PEM, with the intermediates that lead
-// to the root. Every leaf that we sign passes through here, so this is where we refuse one that a
-// peer would not accept.
+// Bundle encodes a certificate that this CA has just signed as PEM, followed by the intermediates and endorsements.
+// Every leaf certificate that we sign passes through Bundle, so it also verifies that a peer would accept the
+// certificate.
 func (c CA) Bundle(cert *x509.Certificate) ([]byte, error) {
 	options := x509.VerifyOptions{Roots: x509.NewCertPool(), CurrentTime: c.Now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}
 	options.Roots.AddCert(c.Pair.Leaf())
 	if len(cert.ExtKeyUsage) > 0 {
 		options.KeyUsages = cert.ExtKeyUsage
 	}
-	// A CA that starts within toleratedLag shows that our clock is behind, and not that the CA is unusable.
+	// If the CA starts in the future but within toleratedLag, assume that our clock is behind and that the CA is
+	// usable.
 	if start := c.Pair.Leaf().NotBefore; start.After(c.Now) && start.Sub(c.Now) <= toleratedLag && start.Before(cert.NotAfter) {
 		options.CurrentTime = start
 	}
@@ -141,7 +145,7 @@ func (c CA) Bundle(cert *x509.Certificate) ([]byte, error) {
 	return EncodeChain(slices.Concat([]*x509.Certificate{cert}, intermediates, c.Endorsements)), nil
 }
 
-// Sign certifies a public key as a client.
+// Sign issues a client certificate for a public key.
 func (c CA) Sign(subject pkix.Name, key crypto.PublicKey) ([]byte, error) {
 	notBefore, notAfter, err := c.Validity()
 	if err != nil {
@@ -162,7 +166,8 @@ func (c CA) Sign(subject pkix.Name, key crypto.PublicKey) ([]byte, error) {
 	return c.Bundle(cert)
 }
 
-// publicOnly lets kubeadm's signer, which asks for a whole key, certify one that stays on its node.
+// publicOnly wraps a public key for kubeadm's signer, which expects a private key. The private key can then stay on its
+// node.
 type publicOnly struct{ key crypto.PublicKey }
 
 func (p publicOnly) Public() crypto.PublicKey { return p.key }

@@ -14,7 +14,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 )
 
-// Flaw is why a certificate cannot do its job. The values appear in JSON.
+// Flaw is the reason why a certificate is unusable. The values appear in JSON.
 type Flaw string
 
 // The flaws, in the order in which Judge looks for them.
@@ -27,18 +27,19 @@ const (
 	WrongIssuer Flaw = "wrong-issuer"
 )
 
-// Examined is a certificate as it was found on a node: a leaf of any program, or a CA.
+// Examined is a certificate or CA bundle that was read from a node, with the results of its checks.
 type Examined struct {
-	// Name is kubeadm's, or one of ours for the kubelet's. Metrics carry it, so it must never change.
+	// Name is kubeadm's name for the certificate, or our name for one of the kubelet's. It is a metric label, so it
+	// must never change.
 	Name string
 	Path string
-	// Chain starts with the certificate itself. It is empty if Err says why.
+	// Chain starts with the certificate itself. It is empty if Err is set.
 	Chain []*x509.Certificate
 	Err   error
-	// KeyErr is why its key does not go with it. It is nil for a certificate whose key we have no business with.
+	// KeyErr says why the key cannot be used with the certificate. It is also nil if the key was not checked.
 	KeyErr error
-	// TrustFile holds the CAs that its peer checks it against, or is "" if those are not known.
-	// Issuer is the one among them that has signed it, or nil.
+	// TrustFile is the file of CAs with which peers verify the certificate, or "" if that is unknown. Issuer is the CA
+	// in that file that signed the certificate, or nil.
 	TrustFile string
 	Issuer    *x509.Certificate
 }
@@ -54,12 +55,12 @@ func (e Examined) Cert() *x509.Certificate {
 // Missing reports whether the node does not have the file at all.
 func (e Examined) Missing() bool { return errors.Is(e.Err, fs.ErrNotExist) }
 
-// NotAfter is when the certificate stops working: with the first of its chain to expire.
+// NotAfter returns when the certificate stops working, which is when the first certificate in its chain expires.
 func (e Examined) NotAfter() time.Time {
 	if cert := e.Cert(); cert.IsCA {
-		return cert.NotAfter // the rest of a bundle is no chain
+		return cert.NotAfter // the other CAs in a bundle are not its chain
 	}
-	// An endorsement only serves clients that lack the present CA.
+	// Endorsements are ignored, because only clients without the current CA need them.
 	return (&Pair{Chain: append(e.Chain[:1:1], slices.DeleteFunc(slices.Clone(e.Chain[1:]), IsEndorsement)...)}).NotAfter()
 }
 
@@ -83,7 +84,7 @@ func Copy(name, path string, cas []*x509.Certificate) Examined {
 	return Examined{Name: name + "/ca", Path: path, Chain: cas}
 }
 
-// Explain words a flaw that the certificate's end does not show, with the file first. For any other it returns "".
+// Explain describes a flaw in a sentence that starts with the file's path. It returns "" for Expired and NoFlaw.
 func (e Examined) Explain(flaw Flaw) string {
 	switch flaw {
 	case Unreadable:
@@ -93,7 +94,7 @@ func (e Examined) Explain(flaw Flaw) string {
 	case BadKey:
 		return fmt.Sprintf("%s has no usable key: %v", e.Path, e.KeyErr)
 	case WrongIssuer:
-		return fmt.Sprintf("%s is from the issuer %q, which is not in %s", e.Path, e.Cert().Issuer.CommonName, e.TrustFile)
+		return fmt.Sprintf("%s was issued by %q, which is not in %s", e.Path, e.Cert().Issuer.CommonName, e.TrustFile)
 	default:
 		return ""
 	}
@@ -102,7 +103,8 @@ func (e Examined) Explain(flaw Flaw) string {
 // Moment formats a time for people.
 func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
-// Judge returns the first flaw. A file that is missing, or that only we cannot read, has none: nothing is known of it.
+// Judge returns the certificate's first flaw. It returns NoFlaw if the file is missing or if only this process cannot
+// read it, because nothing is known about the certificate then.
 func (e Examined) Judge(now time.Time) Flaw {
 	cert := e.Cert()
 	switch {
@@ -122,7 +124,7 @@ func (e Examined) Judge(now time.Time) Flaw {
 	return NoFlaw
 }
 
-// Unchecked returns why the certificate or its key could not be judged, or nil.
+// Unchecked returns the reason why the certificate or its key could not be checked, or nil.
 func (e Examined) Unchecked() error {
 	for _, err := range []error{e.Err, e.KeyErr} {
 		if err != nil && !isDamage(err) {
@@ -132,15 +134,16 @@ func (e Examined) Unchecked() error {
 	return nil
 }
 
-// ErrKeyMismatch means that a key is whole, and can be certified anew.
+// ErrKeyMismatch means that a key is valid but does not match the certificate. A new certificate can be signed for it.
 var ErrKeyMismatch = errors.New("it is the key of another certificate")
 
-// ErrElsewhere means that a file leaves the certificate to something that we do not read, such as a plugin.
-var ErrElsewhere = errors.New("it holds no client certificate")
+// ErrElsewhere means that a kubeconfig gets its credential from a source that we do not read, such as a plugin.
+var ErrElsewhere = errors.New("it contains no client certificate")
 
-// ErrOutOfView means that a file is in a part of the node that this process does not see, as in a pod.
+// ErrOutOfView means that a file is in a part of the node's file system that this process cannot see, as in a pod.
 var ErrOutOfView = errors.New("its directory is not mounted under this root")
 
+// isDamage reports whether err shows a problem with the file itself, and not only a limit of this process.
 func isDamage(err error) bool {
 	harmless := []error{fs.ErrPermission, ErrUnknownKeyType, ErrElsewhere, ErrOutOfView}
 	return err != nil && !slices.ContainsFunc(harmless, func(cause error) bool { return errors.Is(err, cause) })
@@ -154,7 +157,7 @@ func Examine(root FileReader, name, path, keyPath string) Examined {
 		return e
 	}
 	if e.Chain, e.Err = certutil.ParseCertsPEM(certPEM); e.Err != nil {
-		e.Chain, e.Err = nil, fmt.Errorf("%s holds no whole PEM certificate", path)
+		e.Chain, e.Err = nil, fmt.Errorf("%s contains no complete PEM certificate", path)
 		return e
 	}
 	if keyPath == "" {
@@ -165,22 +168,22 @@ func Examine(root FileReader, name, path, keyPath string) Examined {
 			if _, keyErr := NewRequest(pkix.Name{}, keyPEM); keyErr == nil && !errors.Is(err, ErrUnknownKeyType) {
 				err = ErrKeyMismatch
 			}
-			e.KeyErr = fmt.Errorf("%s does not go with it: %w", keyPath, err)
+			e.KeyErr = fmt.Errorf("%s cannot be used with this certificate: %w", keyPath, err)
 		}
 	}
 	return e
 }
 
-// CheckAgainst notes which CA of a bundle has signed the certificate. A bundle that could not be read
-// decides nothing, and nor does a kind of signature that is newer than this program.
+// CheckAgainst records which CA in a bundle signed the certificate. It records nothing if the bundle could not be read,
+// or if this program does not know the signature algorithm.
 func (e *Examined) CheckAgainst(bundle Examined) {
 	if e.Cert() != nil && bundle.Cert() != nil && e.Cert().SignatureAlgorithm != x509.UnknownSignatureAlgorithm {
 		e.TrustFile, e.Issuer = bundle.Path, IssuerOf(e.Chain, bundle.Chain)
 	}
 }
 
-// IssuerOf returns the CA that has signed the chain, whatever the dates, or nil. Of several with one
-// key, it returns the last to expire.
+// IssuerOf returns the CA that signed the chain, or nil. It ignores validity dates. If several CAs have the same key,
+// it returns the one that expires last.
 func IssuerOf(chain, cas []*x509.Certificate) (issuer *x509.Certificate) {
 	for i, cert := range chain {
 		if i > 0 && !signs(cert, chain[i-1]) {
@@ -199,8 +202,8 @@ func signs(ca, cert *x509.Certificate) bool {
 	return bytes.Equal(cert.RawIssuer, ca.RawSubject) && cert.CheckSignatureFrom(ca) == nil
 }
 
-// Refresh returns the CAs with each replaced by a later copy from good, and whether any was. A copy has
-// the same name and key, and is signed with that key, so it trusts nobody new.
+// Refresh replaces each CA with a copy from good that expires later, and reports whether it replaced any. A copy has
+// the same name and key and is signed with that key, so the result trusts no new key.
 func Refresh(cas, good []*x509.Certificate) (refreshed []*x509.Certificate, changed bool) {
 	refreshed = slices.Clone(cas)
 	for i := range refreshed {
@@ -214,7 +217,7 @@ func Refresh(cas, good []*x509.Certificate) (refreshed []*x509.Certificate, chan
 	return refreshed, changed
 }
 
-// LastToExpire returns the certificate that lasts longest, or nil if there is none.
+// LastToExpire returns the certificate that expires last, or nil if there is none.
 func LastToExpire(certs []*x509.Certificate) *x509.Certificate {
 	if len(certs) == 0 {
 		return nil
@@ -222,13 +225,13 @@ func LastToExpire(certs []*x509.Certificate) *x509.Certificate {
 	return slices.MaxFunc(certs, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 }
 
-// SameIssuer reports whether two certificates name one issuer, with one key.
+// SameIssuer reports whether two certificates have the same issuer name and issuer key ID.
 func SameIssuer(a, b *x509.Certificate) bool {
 	return bytes.Equal(a.RawIssuer, b.RawIssuer) && bytes.Equal(a.AuthorityKeyId, b.AuthorityKeyId)
 }
 
-// MadeByKubelet reports whether a serving certificate is signed by itself, or by the CA that a kubelet
-// makes up for it and names after it, as in "w1-ca@1766649600".
+// MadeByKubelet reports whether a serving certificate is self-signed, or is signed by the temporary CA that a kubelet
+// generates, which has a name like "w1-ca@1766649600".
 func MadeByKubelet(cert *x509.Certificate) bool {
 	host, _, made := strings.Cut(cert.Subject.CommonName, "@")
 	return made && strings.HasPrefix(cert.Issuer.CommonName, host+"-ca@") || isRoot(cert)

@@ -7,24 +7,25 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 )
 
-// The shares of its life after which a certificate is due, and after which nothing may hold its renewal back.
+// A certificate is due for renewal after dueShare of its lifetime. After urgentShare, its renewal may no longer be
+// postponed.
 const dueShare, urgentShare = 0.7, 0.9
 
-// Life is the time in which a certificate is used. It holds the one rule for when any is due.
+// Life is the period during which a certificate is in use. Its methods decide when any certificate is due for renewal.
 type Life struct{ Start, End time.Time }
 
-// LifeOf returns the life of a certificate. It counts as a year at most, because kubeadm dates the
-// certificates in kubeconfigs from the start of the CA.
+// LifeOf returns a certificate's Life. It is limited to the last year, because kubeadm gives the certificates in
+// kubeconfigs the CA's start date.
 func LifeOf(cert *x509.Certificate) Life {
 	return Life{cert.NotBefore, cert.NotAfter}.Within(constants.CertificateValidityPeriod)
 }
 
-// Life is LifeOf for a pair, which ends with the first certificate of its chain to expire.
+// Life is like LifeOf, but ends when the first certificate in the chain expires.
 func (p *Pair) Life() Life {
 	return Life{p.NotBefore(), p.NotAfter()}.Within(constants.CertificateValidityPeriod)
 }
 
-// Within returns the life, begun no longer than period before its end. A period of zero is no limit.
+// Within shortens the Life to at most period, by moving its start. A period of zero means no limit.
 func (l Life) Within(period time.Duration) Life {
 	if period > 0 && l.Span() > period {
 		l.Start = l.End.Add(-period)
@@ -32,20 +33,20 @@ func (l Life) Within(period time.Duration) Life {
 	return l
 }
 
-// Span is the length of the life.
+// Span returns the length of the lifetime.
 func (l Life) Span() time.Duration { return l.End.Sub(l.Start) }
 
-// At returns when the given share of the life has passed.
+// At returns the time at which the given fraction of the lifetime has passed.
 func (l Life) At(share float64) time.Time {
 	return l.Start.Add(time.Duration(float64(l.Span()) * share))
 }
 
-// Margin is an operator's wish to renew at another time than at 70% of the life. The zero value is no wish.
+// Margin overrides the default of renewing at 70% of the lifetime. The zero value keeps the default.
 type Margin struct {
-	// Before is how long before expiry.
+	// Before is how long before expiry the certificate should be renewed.
 	Before time.Duration
-	// NextSpan is how long a new certificate would last, or zero if that is not known. A margin that
-	// is not shorter is ignored, since every run would then renew again.
+	// NextSpan is the lifetime that a new certificate would have, or zero if that is unknown. Before is ignored unless
+	// it is shorter than NextSpan, because every run would otherwise renew again.
 	NextSpan time.Duration
 }
 
@@ -57,13 +58,13 @@ func (l Life) DueAt(margin Margin) time.Time {
 	return l.At(dueShare)
 }
 
-// Urgent reports whether a tenth of the life or less is left.
+// Urgent reports whether the certificate is in the last 10% of its lifetime, or has expired.
 func (l Life) Urgent(now time.Time) bool { return !now.Before(l.UrgentAt()) }
 
-// UrgentAt returns when the last tenth of the life begins.
+// UrgentAt returns when the last 10% of the lifetime begins.
 func (l Life) UrgentAt() time.Time { return l.At(urgentShare) }
 
-// Earliest returns the first of the times that are known, or zero if none is.
+// Earliest returns the earliest time that is not zero, or zero if there is none.
 func Earliest(times ...time.Time) (earliest time.Time) {
 	for _, t := range times {
 		if !t.IsZero() && (earliest.IsZero() || t.Before(earliest)) {

@@ -1,4 +1,4 @@
-// Package pki holds certificates with their keys, the CAs that sign them, and the rule for when one is due.
+// Package pki parses, checks and signs certificates, and decides when a certificate is due for renewal.
 package pki
 
 import (
@@ -19,8 +19,9 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 )
 
-// ErrUnknownKeyType means that a whole certificate has a kind of key that is newer than this program. That is no damage.
-var ErrUnknownKeyType = errors.New("its kind of key is unknown to this release of kubeadm-finalize")
+// ErrUnknownKeyType means that a certificate has a key type that this program does not know. The certificate is not
+// damaged.
+var ErrUnknownKeyType = errors.New("its key type is not supported by this release of kubeadm-finalize")
 
 // Pair is a certificate chain, leaf first, and the leaf's private key.
 type Pair struct {
@@ -37,14 +38,14 @@ func Parse(certPEM, keyPEM []byte) (*Pair, error) {
 	}
 	chain, err := certutil.ParseCertsPEM(certPEM)
 	if err != nil {
-		return nil, errors.New("it holds no whole PEM certificate")
+		return nil, errors.New("it contains no complete PEM certificate")
 	}
 	if chain[0].PublicKeyAlgorithm == x509.UnknownPublicKeyAlgorithm {
 		return nil, ErrUnknownKeyType
 	}
 	keyBlock := firstKey(keyPEM)
 	if keyBlock == nil {
-		return nil, errors.New("it holds no whole PEM private key")
+		return nil, errors.New("it contains no complete PEM private key")
 	}
 	pair, err := tls.X509KeyPair(certPEM, keyBlock)
 	if err != nil {
@@ -57,7 +58,8 @@ func Parse(certPEM, keyPEM []byte) (*Pair, error) {
 	return &Pair{Chain: chain, key: key, keyPEM: keyBlock}, nil
 }
 
-// Placeholder stands for a pair that is yet to be issued. It can only be encoded, and then equals no real one.
+// Placeholder stands in for a certificate and key that have not been issued yet. It can only be encoded, and its
+// encoding differs from that of any real pair.
 func Placeholder() *Pair { return &Pair{keyPEM: []byte("not issued yet")} }
 
 // IsPlaceholder reports whether the pair is a Placeholder.
@@ -93,7 +95,7 @@ func (p *Pair) CertPEM() []byte { return EncodeChain(p.Chain) }
 // KeyPEM returns the private key.
 func (p *Pair) KeyPEM() []byte { return p.keyPEM }
 
-// PEM returns the chain and then the key, as the kubelet's store keeps them.
+// PEM returns the chain followed by the key, as in kubelet-client-current.pem.
 func (p *Pair) PEM() []byte { return slices.Concat(p.CertPEM(), p.keyPEM) }
 
 // Fingerprint identifies the certificate.
@@ -102,7 +104,7 @@ func (p *Pair) Fingerprint() string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Same reports whether both pairs exist and hold one certificate.
+// Same reports whether both pairs are non-nil and have the same certificate.
 func (p *Pair) Same(other *Pair) bool {
 	return p != nil && other != nil && p.Leaf().Equal(other.Leaf())
 }
@@ -110,18 +112,18 @@ func (p *Pair) Same(other *Pair) bool {
 // NotBefore is when the certificate becomes valid.
 func (p *Pair) NotBefore() time.Time { return p.Leaf().NotBefore }
 
-// NotAfter is when the first certificate of the chain ends, which is what the kubelet checks.
+// NotAfter returns when the first certificate in the chain expires, which is what the kubelet checks.
 func (p *Pair) NotAfter() time.Time {
 	return slices.MinFunc(p.Chain, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
 }
 
-// Lifetime is the whole time for which the certificate was issued.
+// Lifetime returns the total period for which the certificate was issued.
 func (p *Pair) Lifetime() time.Duration { return p.Leaf().NotAfter.Sub(p.NotBefore()) }
 
-// ExpiredAt reports whether the pair has ended by the given clock.
+// ExpiredAt reports whether the certificate has expired at the given time.
 func (p *Pair) ExpiredAt(now time.Time) bool { return now.After(p.NotAfter()) }
 
-// ChainsTo reports whether one of the CAs vouches for this client at the given time.
+// ChainsTo reports whether the certificate verifies as a client certificate under one of the CAs at the given time.
 func (p *Pair) ChainsTo(cas []*x509.Certificate, now time.Time) bool {
 	_, err := p.Leaf().Verify(x509.VerifyOptions{
 		Roots:         pool(cas),
@@ -140,7 +142,7 @@ func pool(certs []*x509.Certificate) *x509.CertPool {
 	return pool
 }
 
-// String names the subject, so that a pair that strays into a log shows no key.
+// String returns only the subject, so that logging a Pair never reveals its key.
 func (p *Pair) String() string {
 	return fmt.Sprintf("%q in %q", p.Leaf().Subject.CommonName, p.Leaf().Subject.Organization)
 }
@@ -150,7 +152,7 @@ func NodeSubject(nodeName string) pkix.Name {
 	return pkix.Name{CommonName: constants.NodesUserPrefix + nodeName, Organization: []string{constants.NodesGroup}}
 }
 
-// NodeName returns the node that the pair stands for, or "" if it is no node's.
+// NodeName returns the name of the node that the certificate identifies, or "" if it is not a node's certificate.
 func (p *Pair) NodeName() string {
 	subject := p.Leaf().Subject
 	name, ok := strings.CutPrefix(subject.CommonName, constants.NodesUserPrefix)

@@ -13,14 +13,14 @@ import (
 	kubeadmapi "k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm"
 )
 
-// Request is a subject and the key to be certified for it.
+// Request is the subject and key for which a certificate is requested.
 type Request struct {
 	Subject pkix.Name
 	Key     crypto.Signer
 	KeyPEM  []byte
 }
 
-// GenerateRequest makes a P-256 key, which is the kind that the kubelet makes for itself.
+// GenerateRequest creates a request with a new P-256 key, the same type that the kubelet generates.
 func GenerateRequest(subject pkix.Name) (Request, error) {
 	keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
@@ -42,7 +42,7 @@ func NewRequest(subject pkix.Name, keyPEM []byte) (Request, error) {
 // PEM returns the request as a certificate signing request.
 func (r Request) PEM() ([]byte, error) { return certutil.MakeCSR(r.Key, &r.Subject, nil, nil) }
 
-// AlgorithmOf returns the nearest kind of key that kubeadm can make.
+// AlgorithmOf returns the kubeadm key type that is closest to the certificate's.
 func AlgorithmOf(cert *x509.Certificate) kubeadmapi.EncryptionAlgorithmType {
 	switch key := cert.PublicKey.(type) {
 	case *ecdsa.PublicKey:

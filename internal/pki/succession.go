@@ -19,13 +19,14 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/util/pubkeypin"
 )
 
-// endorsementMark tells an endorsement from any other intermediate CA that the same key has signed.
-// Its dates are ignored, which must not bring an expired intermediate back to life.
+// endorsementMark distinguishes an endorsement (see Endorse) from any other intermediate CA that the same key has
+// signed. The dates of an endorsement are ignored, and without the mark that would make an expired intermediate CA
+// trusted again.
 var endorsementMark = url.URL{Scheme: "urn", Opaque: "kubeadm-finalize:endorsement"}
 
 var authorityKeyID = asn1.ObjectIdentifier{2, 5, 29, 35}
 
-// Bundle is a list of certificates, which JSON holds as PEM.
+// Bundle is a list of certificates. In JSON it is encoded as PEM.
 type Bundle []*x509.Certificate
 
 // MarshalText implements encoding.TextMarshaler.
@@ -33,7 +34,8 @@ func (b Bundle) MarshalText() ([]byte, error) { return EncodeChain(b), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (b *Bundle) UnmarshalText(text []byte) (err error) {
-	if *b = nil; len(text) > 0 {
+	*b = nil
+	if len(text) > 0 {
 		*b, err = certutil.ParseCertsPEM(text)
 	}
 	return err
@@ -54,10 +56,11 @@ func (b Bundle) Without(keys ...string) Bundle {
 	return slices.DeleteFunc(slices.Clone(b), func(ca *x509.Certificate) bool { return slices.Contains(keys, KeyHash(ca)) })
 }
 
-// KeyHash identifies a CA's key, as "kubeadm join --discovery-token-ca-cert-hash" does. An extension keeps it.
+// KeyHash identifies a CA's key, as "kubeadm join --discovery-token-ca-cert-hash" does. Extending a CA does not change
+// it.
 func KeyHash(ca *x509.Certificate) string { return pubkeypin.Hash(ca) }
 
-// SameCA reports whether two certificates have one name and one key, whatever their dates and issuers.
+// SameCA reports whether two certificates have the same subject and key. It ignores their dates and issuers.
 func SameCA(a, b *x509.Certificate) bool {
 	return bytes.Equal(a.RawSubject, b.RawSubject) && bytes.Equal(a.RawSubjectPublicKeyInfo, b.RawSubjectPublicKeyInfo)
 }
@@ -65,28 +68,30 @@ func SameCA(a, b *x509.Certificate) bool {
 // SelfSigned reports whether the certificate is a root CA, with a valid signature.
 func SelfSigned(ca *x509.Certificate) bool { return ca.IsCA && signs(ca, ca) }
 
-// Extend returns a root CA's certificate with another expiry. Whatever verifies under one verifies under the other.
+// Extend returns a copy of a root CA's certificate with a new expiry. Both copies verify the same certificates.
 func Extend(ca *Pair, now, notAfter time.Time) (*x509.Certificate, error) {
 	old := ca.Leaf()
 	template := &x509.Certificate{
 		RawSubject: old.RawSubject, NotBefore: old.NotBefore, NotAfter: notAfter,
-		// A root needs no authority key identifier, and OpenSSL's names the old serial number.
+		// Drop the authority key identifier. A root does not need one, and one written by OpenSSL contains the old
+		// serial number.
 		ExtraExtensions: slices.DeleteFunc(slices.Clone(old.Extensions), func(e pkix.Extension) bool { return e.Id.Equal(authorityKeyID) }),
 	}
 	extended, err := createRoot(template, ca.Key(), now)
 	if err == nil && !SameCA(extended, old) {
-		return nil, fmt.Errorf("the extended certificate of %q would have another name or key", old.Subject.CommonName)
+		return nil, fmt.Errorf("the extended certificate of %q would have a different name or key", old.Subject.CommonName)
 	}
 	return extended, err
 }
 
-// Successor returns a new root CA with the same kind of key. Nothing trusts it until Endorse is called for it.
+// Successor returns a new root CA with the same key type as old. Nothing trusts it until Endorse is called for it.
 func Successor(old *Pair, now, notAfter time.Time) (*Pair, error) {
 	key, err := pkiutil.NewPrivateKey(AlgorithmOf(old.Leaf()))
 	if err != nil {
 		return nil, err
 	}
-	// OpenSSL refuses a chain in which two CAs with different keys have one name.
+	// The new CA needs a different name, because OpenSSL rejects a chain in which two CAs with different keys have the
+	// same name.
 	name, _, _ := strings.Cut(old.Leaf().Subject.CommonName, "@")
 	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: fmt.Sprintf("%s@%d", name, max(now.Unix(), old.NotBefore().Add(Backdate).Unix()+1))},
@@ -104,9 +109,9 @@ func Successor(old *Pair, now, notAfter time.Time) (*Pair, error) {
 	return Parse(EncodeChain(Bundle{root}), keyPEM)
 }
 
-// Endorse returns a certificate for the successor's key, signed by the old CA. Through it, a client that knows only the
-// old CA can verify the successor's leaves, and a worker adopts the successor. It expires with the old CA, even if
-// that has happened already: a worker that was off follows it whatever its dates.
+// Endorse returns an endorsement: a cross-signed certificate for the successor's key, signed by the old CA. With it, a
+// client that trusts only the old CA can verify the successor's certificates, and a worker can adopt the successor. It
+// expires with the old CA, even if that date has passed, because a worker that was off ignores its dates.
 func Endorse(old *Pair, successor *x509.Certificate) (*x509.Certificate, error) {
 	endorsement, err := create(&x509.Certificate{
 		RawSubject: successor.RawSubject, SubjectKeyId: successor.SubjectKeyId, URIs: []*url.URL{&endorsementMark},
@@ -114,12 +119,12 @@ func Endorse(old *Pair, successor *x509.Certificate) (*x509.Certificate, error) 
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: successor.KeyUsage,
 	}, old.Leaf(), successor.PublicKey, old.Key())
 	if err == nil && !Endorses(endorsement, old.Leaf(), successor) {
-		return nil, fmt.Errorf("an endorsement by %q would not verify", old.Leaf().Subject.CommonName)
+		return nil, fmt.Errorf("a certificate cross-signed by %q would not verify", old.Leaf().Subject.CommonName)
 	}
 	return endorsement, err
 }
 
-// createRoot returns a self-signed CA certificate only if it works now.
+// createRoot creates a self-signed CA certificate, and returns an error unless it is valid now.
 func createRoot(template *x509.Certificate, key crypto.Signer, now time.Time) (*x509.Certificate, error) {
 	root, err := create(template, template, key.Public(), key)
 	switch {
@@ -145,7 +150,7 @@ func create(template, parent *x509.Certificate, subject crypto.PublicKey, signer
 	return x509.ParseCertificate(der)
 }
 
-// IsEndorsement reports whether Endorse has made the certificate. It checks no signature.
+// IsEndorsement reports whether the certificate is marked as an endorsement. It does not check the signature.
 func IsEndorsement(cert *x509.Certificate) bool {
 	return cert.IsCA && len(cert.URIs) == 1 && cert.URIs[0].String() == endorsementMark.String()
 }
@@ -155,9 +160,10 @@ func Endorses(endorsement, old, successor *x509.Certificate) bool {
 	return IsEndorsement(endorsement) && SameCA(endorsement, successor) && signs(old, endorsement)
 }
 
-// Follow returns the held CAs, each replaced by any later copy among the offered ones, and then the
-// offered ones that a held key has endorsed, directly or through other endorsements. It needs to
-// trust nothing but held. Dates play no part, since a node may have been off for years.
+// Follow returns the CAs that a node should trust, given the CAs that it holds and those that the cluster offers. First
+// come the held CAs, each replaced by an offered copy that expires later. Then come the offered CAs that a held key has
+// endorsed, directly or through other endorsements. Only held has to come from a trusted source. The dates of
+// endorsements are ignored, because a node may have been off for years.
 func Follow(held, offered, endorsements Bundle) Bundle {
 	var followed Bundle
 	followed, _ = Refresh(held, offered)
@@ -177,22 +183,23 @@ func Follow(held, offered, endorsements Bundle) Bundle {
 	return followed
 }
 
-// Statement is something that a CA's key says about another CA. Unlike an endorsement it is not a certificate,
-// so no TLS peer and no worker takes it as a reason to trust anybody.
+// Statement is a message about another CA that a CA's key can sign. Unlike an endorsement it is not a certificate, so
+// it cannot make a TLS peer or a worker trust any key.
 type Statement string
 
-// The prefixes keep the kinds of statement apart. No certificate or TLS handshake begins with one of them.
+// The prefixes distinguish the kinds of statement. No certificate or TLS handshake begins with one. They are signed, so
+// they must never change.
 const (
 	handsOverPrefix = "kubeadm-finalize: this cluster's hand-over file holds the CA\n"
 	abandonsPrefix  = "kubeadm-finalize: never adopt the CA key\n"
 )
 
-// HandsOver says that a hand-over file with this new CA was made on a control-plane node of the signer's cluster.
+// HandsOver states that the --out file with this new CA was created on a control-plane node of the signer's cluster.
 func HandsOver(successor *x509.Certificate) Statement {
 	return Statement(handsOverPrefix + string(successor.Raw))
 }
 
-// Abandons says that the key with this hash will never be a CA of the signer's cluster, whatever has endorsed it.
+// Abandons states that the key with this hash will never be a CA of the signer's cluster, even if it has been endorsed.
 func Abandons(keyHash string) Statement { return Statement(abandonsPrefix + keyHash) }
 
 // Sign returns a signature that SignedBy accepts.
@@ -208,7 +215,7 @@ func (s Statement) Sign(ca *Pair) ([]byte, error) {
 	return signature, nil
 }
 
-// SignedBy reports whether the CA's key has made the signature for this statement.
+// SignedBy reports whether signature is the CA's signature of this statement.
 func (s Statement) SignedBy(ca *x509.Certificate, signature []byte) bool {
 	algorithm, _ := statementAlgorithm(ca)
 	return ca.CheckSignature(algorithm, []byte(s), signature) == nil

@@ -22,41 +22,45 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// target is what one CA's files should hold.
+// target describes what the files of one CA should contain.
 type target struct {
 	name   string
 	signer *pki.Pair
-	// trusted is the content of the CA's file, and comes first in each kubeconfig.
+	// trusted is the content of the CA's certificate file. These CAs also come first in each kubeconfig.
 	trusted pki.Bundle
-	// other is the CA of a rotation that does not sign. Its leaves are reissued, and it is dropped unless it is in trusted.
+	// other is the CA that does not sign at this stage of a rotation. The certificates that it has issued are signed
+	// again. It is removed from the files unless it is in trusted.
 	other *x509.Certificate
-	// endorsement is for the signer, if that is a rotation's new CA.
+	// endorsement is set if signer is the new CA of a rotation.
 	endorsement pki.Bundle
-	// signingFile is what the controller manager's --cluster-signing-cert-file should name, or "" to leave it.
+	// signingFile is the value for the controller manager's --cluster-signing-cert-file, or "" to leave the flag
+	// unchanged.
 	signingFile string
 }
 
-// retrust returns a kubeconfig's CAs with ours replaced. Any other, such as a load balancer's, stays.
+// retrust returns a kubeconfig's CAs with the cluster's CAs replaced by the trusted ones. It keeps unrelated CAs, such
+// as a load balancer's.
 func (t target) retrust(held pki.Bundle) pki.Bundle {
 	return slices.Concat(t.trusted, slices.DeleteFunc(slices.Clone(held), func(ca *x509.Certificate) bool {
 		return t.trusted.HasKeyOf(ca) || t.other != nil && pki.SameCA(ca, t.other)
 	}))
 }
 
+// fromOther reports whether the certificate was issued by the CA that does not sign at this stage.
 func (t target) fromOther(chain []*x509.Certificate) bool {
 	return t.other != nil && pki.IssuerOf(chain[:1], pki.Bundle{t.other}) != nil
 }
 
-// Change brings the CAs of this node to their targets, with every leaf and kubeconfig that goes with them.
+// Change updates this node's CAs to their targets, together with every certificate and kubeconfig that depends on them.
 type Change struct {
 	plan.Plain
 	node    *node
 	targets []target
-	// first returns the edits that come before all others, or refuses the change. It is asked again
-	// once the node has the turn. recorded is called after the edits, while it still has it.
+	// first returns the edits that must precede all others, or refuses the change. It is called again once the node has
+	// its turn. recorded is called after the edits are written, while the node still has its turn.
 	first    func() ([]change.Edit, error)
 	recorded func(context.Context) error
-	// publication is what the cluster is told once the node is proven.
+	// publication updates the cluster's objects once the node is proven to work.
 	publication plan.Publication
 
 	plan  *plan.Plan
@@ -70,7 +74,7 @@ func (c *Change) target(name string) *target {
 	return nil
 }
 
-// AddTo is the work of the phase. A change with no targets only publishes.
+// AddTo adds the change and its publication to the plan. A change without targets only publishes.
 func (c *Change) AddTo(p *plan.Plan) (err error) {
 	p.Publish(c.publication)
 	if c.targets == nil {
@@ -80,18 +84,19 @@ func (c *Change) AddTo(p *plan.Plan) (err error) {
 	if c.edits, err = c.first(); err == nil {
 		err = c.planEdits()
 	}
-	return remedy.With(err, cmp.Or(remedy.Of(err), "repair that, then run this again:  kubeadm-finalize status"))
+	return remedy.With(err, cmp.Or(remedy.Of(err), "fix that problem before you run this command again; for details:  kubeadm-finalize status"))
 }
 
-// filesAreAt reports whether the node's files need no edit to reach the targets.
+// filesAreAt reports whether the node's files already match the targets.
 func (n *node) filesAreAt(targets []target) (bool, error) {
 	c := &Change{node: n, targets: targets, plan: &plan.Plan{Facts: n.facts, Surveyor: &n.Surveyor}}
 	err := c.planEdits()
 	return err == nil && len(c.edits) == 0, err
 }
 
-// planEdits orders the edits so that the node works after each. A key comes before the flag that
-// names its file, a CA before its leaves, and kubelet.conf, by which an outage is recognised, last.
+// planEdits orders the edits so that the node still works if the run is killed after any of them. A key is written
+// before the flag that names its file, and a CA before the certificates that it signs. kubelet.conf is written last,
+// because kubeletsCAExpired uses it to detect an outage.
 func (c *Change) planEdits() error {
 	for _, step := range []func(target) error{c.editKey, c.editManifest, c.editBundle, c.editLeaves, c.editKubelet} {
 		for _, t := range c.targets {
@@ -110,8 +115,8 @@ func (c *Change) add(edit change.Edit, err error) error {
 	return err
 }
 
-// editKey puts the signer's certificate beside its key where the controller manager reads it from
-// there. Key and certificate then change in one rename.
+// editKey writes the signer's key. If the controller manager reads the signer's certificate from the key file, the
+// certificate is written there too, so that one rename changes both.
 func (c *Change) editKey(t target) error {
 	edit, err := change.Replace(c.node.root, c.node.keyFile(t.name), t.signer.KeyPEM(), 0o600)
 	if err != nil {
@@ -120,8 +125,10 @@ func (c *Change) editKey(t target) error {
 	_, notOurs := pki.Parse(t.signer.CertPEM(), edit.Before.Data)
 	_, noCertificate := certutil.ParseCertsPEM(edit.Before.Data)
 	switch {
+	// The controller manager is about to read the certificate from this file, or may still be doing so.
 	case t.signingFile == c.node.keyFile(t.name) || noCertificate == nil:
 		edit.After.Data = slices.Concat(t.signer.KeyPEM(), t.signer.CertPEM())
+	// The file already contains the signer's key.
 	case notOurs == nil:
 		return nil
 	}
@@ -137,12 +144,13 @@ func (c *Change) editBundle(t target) error {
 	return c.add(change.Replace(c.node.root, path, pki.EncodeChain(t.trusted), 0o644))
 }
 
+// editLeaves signs the CA's certificates again where needed, and updates the CAs that kubeconfigs embed.
 func (c *Change) editLeaves(t target) error {
 	for _, leaf := range c.plan.Facts.ControlPlane.Leaves {
 		if leaf.CAName != t.name || leaf.Missing() {
 			continue
 		}
-		var cas pki.Bundle // for a kubeconfig that embeds others than it should
+		var cas pki.Bundle // set only if a kubeconfig embeds the wrong CAs
 		if wanted := t.retrust(leaf.CACopy); leaf.CACopy != nil && !wanted.Equal(leaf.CACopy) {
 			cas = wanted
 		}
@@ -157,27 +165,28 @@ func (c *Change) editLeaves(t target) error {
 			edits, err = leaf.Retrust(c.node.root, cas)
 		}
 		if err != nil {
-			return fmt.Errorf("%s cannot follow its CA: %w", leaf.Path, err)
+			return fmt.Errorf("cannot update %s to match its CA: %w", leaf.Path, err)
 		}
 		c.edits = append(c.edits, edits...)
 	}
 	return nil
 }
 
-// needsReissue leaves alone a leaf that works and is from a CA that is none of ours.
+// needsReissue reports whether a certificate must be signed again. A working certificate from an unrelated CA is kept.
 func (c *Change) needsReissue(t target, leaf controlplane.Certificate) bool {
 	facts := c.plan.Facts
 	if pki.IssuerOf(leaf.Chain[:1], t.signer.Chain) == nil {
 		return t.fromOther(leaf.Chain) || leaf.Issuer == nil && facts.Broken(leaf)
 	}
 	if t.signer.ExpiredAt(facts.ServerNow()) {
-		return false // the front proxy's, in mid-rotation: its leaf works again from the switch on
+		return false // only the front proxy's CA gets here, during a rotation; its certificate works again from the stage "switch"
 	}
 	unendorsed := len(leaf.Endorsements(t.signer.Leaf(), facts.ServerNow())) < len(c.signerOf(t, leaf).Endorsements)
 	return unendorsed || facts.Broken(leaf) || leaf.Due(facts.ServerNow(), facts.RenewBefore) && leaf.NotAfter().Before(t.signer.NotAfter())
 }
 
-// signerOf appends the endorsement to the two certificates that pods and kubelets verify. Those may know only the old CA.
+// signerOf returns the CA that signs a certificate. It adds the endorsement to the API server's two certificates that
+// pods and kubelets verify, because those clients may trust only the old CA.
 func (c *Change) signerOf(t target, leaf controlplane.Certificate) pki.CA {
 	now := c.plan.Facts.ServerNow()
 	signer := pki.CA{Pair: t.signer, Now: now, Endorsements: leaf.Endorsements(t.signer.Leaf(), now)}
@@ -187,7 +196,8 @@ func (c *Change) signerOf(t target, leaf controlplane.Certificate) pki.CA {
 	return signer
 }
 
-// editKubelet signs with the key on this node, since the controller manager that leads may be at another stage.
+// editKubelet updates the kubelet's CAs and, if needed, its client certificate. It signs with the key on this node and
+// does not use a CSR, because the leading controller manager may be at another stage.
 func (c *Change) editKubelet(t target) (err error) {
 	if t.name != pki.ClusterCA {
 		return nil
@@ -202,7 +212,7 @@ func (c *Change) editKubelet(t target) (err error) {
 	start := facts.NextStart().Credential
 	switch {
 	case c.plan.Policy.Occasion == plan.Outage:
-		// The last certificate was cut short at the CA's expiry, so its lifetime is nothing to go by.
+		// The previous certificate was shortened to expire with the CA, so its lifetime is not reused.
 		if err = facts.UnconfirmedRename(); err == nil {
 			fresh, err = signer.NewPair(pki.NodeSubject(facts.Name))
 		}

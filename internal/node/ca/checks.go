@@ -23,24 +23,27 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// probeUser has no rights but those of every authenticated user, and its key is never stored.
+// probeUser is the user of the test certificates. It has only the rights of any authenticated user, and its key is
+// never stored.
 const probeUser = "kubeadm-finalize:probe"
 
-// stageChecks is what must hold everywhere before a node leaves its stage. A check that cannot be made does not hold.
+// stageChecks collects the results of the cluster-wide checks that must pass before a node leaves its stage. A check
+// that cannot be performed counts as failed.
 type stageChecks struct {
 	*node
 	cluster Cluster
 	r       *rotation
 	seen    view
 
-	behind    []string       // what somebody must see to
-	settling  []string       // what should come right by itself
-	toConfirm []confirmation // what only a person can know
+	behind    []string       // problems that the administrator must fix
+	settling  []string       // problems that should go away without help
+	toConfirm []confirmation // conditions that only the administrator can verify
 }
 
-// pass returns nil once the move may be made.
+// pass runs the checks before a stage, and returns nil if the node may enter it. It waits for problems that should go
+// away without help. Then it checks the administrator's confirmation, and tests the cluster's signer.
 func (n *node) pass(ctx context.Context, m move, request Request) error {
-	// If the cluster cannot be asked now, the gate waits for it, and begin makes this check again.
+	// If the cluster does not answer now, the loop below waits for it, and begin repeats this check.
 	if seen, err := observe(ctx, m.cluster); err == nil {
 		if err := n.checkWay(seen, m.from, m.to.Stage); err != nil {
 			return err
@@ -50,8 +53,9 @@ func (n *node) pass(ctx context.Context, m move, request Request) error {
 	progress := poll.Progress(func(text string) { n.say("%s", text) })
 	waiting, cancel := poll.Within(ctx, settleTime, 0.25)
 	defer cancel()
-	_ = poll.Until(waiting, func() (bool, error) { // what is lacking matters, and not how the wait has ended
-		if g = n.check(ctx, m.cluster, m.from, m.to.Stage); g.settling != nil {
+	_ = poll.Until(waiting, func() (bool, error) { // a timeout is reported below, through the checks that failed
+		g = n.check(ctx, m.cluster, m.from, m.to.Stage)
+		if g.settling != nil {
 			progress("the cluster", errors.New(g.settling[0]))
 		}
 		return g.behind != nil || g.settling == nil, nil
@@ -68,7 +72,8 @@ func (n *node) pass(ctx context.Context, m move, request Request) error {
 	return n.testSigner(ctx, m)
 }
 
-// checkWay refuses a move forward that no waiting could make right.
+// checkWay refuses a forward move that waiting cannot make possible, because the new key was abandoned or expires too
+// soon.
 func (n *node) checkWay(seen view, r *rotation, to api.Stage) error {
 	if to < r.Stage {
 		return nil
@@ -90,11 +95,11 @@ func refusal(m move, reasons []string) error {
 		reasons = append(reasons[:shown], fmt.Sprintf("and %d more", len(reasons)-shown))
 	}
 	return remedy.With(fmt.Errorf("the cluster is not ready for the stage %q: %s", m.to.Stage, strings.Join(reasons, "; ")),
-		"bring each control-plane node to this node's stage; a worker follows by its timer, or at once with:  kubeadm-finalize run\n"+
-			"to see who is behind:  kubeadm-finalize ca status")
+		"bring each control-plane node to this node's stage; a worker updates its CAs when its timer runs, or immediately with:  kubeadm-finalize run\n"+
+			"to see which nodes are behind:  kubeadm-finalize ca status")
 }
 
-// check changes nothing.
+// check runs the checks for a move to the given stage once. It changes nothing.
 func (n *node) check(ctx context.Context, cluster Cluster, r *rotation, to api.Stage) *stageChecks {
 	g := &stageChecks{node: n, cluster: cluster, r: r}
 	var err error
@@ -102,7 +107,8 @@ func (n *node) check(ctx context.Context, cluster Cluster, r *rotation, to api.S
 		g.settling = []string{err.Error()}
 		return g
 	}
-	if g.behind = g.seen.outOfStep(n.facts.Name, r, to); g.behind == nil {
+	g.behind = g.seen.outOfStep(n.facts.Name, r, to)
+	if g.behind == nil {
 		g.checkMove(ctx, to)
 	}
 	return g
@@ -118,7 +124,7 @@ func (g *stageChecks) checkMove(ctx context.Context, to api.Stage) {
 	}
 }
 
-// run makes a check, if the rotation replaces the CA that it is about.
+// run performs one check. It skips a check that is about a CA which this rotation does not replace.
 func (g *stageChecks) run(ctx context.Context, c check) {
 	switch {
 	case c == aggregationFollows:
@@ -145,14 +151,15 @@ func (g *stageChecks) run(ctx context.Context, c check) {
 	case c == clientsHaveNewCertificates:
 		g.ask("every user, program and kubelet with serverTLSBootstrap has a certificate from the new CA", "clients")
 	case c == clientsNeedNoNewCA && stages[g.r.Furthest].signs == nextCA:
-		g.ask("no user, program or kubelet with serverTLSBootstrap still needs a certificate from the new CA", "clients")
+		g.ask("no user, program or kubelet with serverTLSBootstrap still depends on a certificate from the new CA", "clients")
 	case c == newerPodsHaveOldCA && stages[g.r.Furthest].trusts == nextCA:
-		g.ask(`every pod and kubeconfig that was made during the stage "retire" has the old CA again`, "pods")
+		g.ask(`every pod and kubeconfig that was created during the stage "retire" trusts the old CA again`, "pods")
 	case c == olderPodsAreKnown:
 		g.checkPods(ctx)
 	}
 }
 
+// note records problems that should go away without help. It ignores nil errors.
 func (g *stageChecks) note(errs ...error) {
 	for _, err := range errs {
 		if err != nil {
@@ -161,7 +168,8 @@ func (g *stageChecks) note(errs ...error) {
 	}
 }
 
-// checkWorkers passes over those that are off. They catch up by themselves, through the endorsement.
+// checkWorkers records each worker for which lacks returns a problem. It skips workers that are off, because the
+// endorsement lets them catch up when they return.
 func (g *stageChecks) checkWorkers(lacks func(member) string) {
 	for _, worker := range g.seen.workers() {
 		if lack := lacks(worker); lack != "" && worker.ready {
@@ -170,7 +178,8 @@ func (g *stageChecks) checkWorkers(lacks func(member) string) {
 	}
 }
 
-// checkIssuers comes before a CA is dropped, which ends every certificate from it.
+// checkIssuers checks that no worker depends on the CA that is about to be dropped, since all certificates from that CA
+// will stop working. For a worker that is off and has no valid recovery token, it asks for confirmation.
 func (g *stageChecks) checkIssuers(stays, goes newCA) {
 	lacks := func(m member) string {
 		switch {
@@ -189,7 +198,7 @@ func (g *stageChecks) checkIssuers(stays, goes newCA) {
 		}
 	}
 	if stranded != nil {
-		g.ask("you will bring back by hand the workers that are off and have no recovery token: "+api.SomeOf(stranded, "worker"), prefixed("worker/", stranded)...)
+		g.ask("you will manually recover these workers, which are off and have no recovery token: "+api.SomeOf(stranded, "worker"), prefixed("worker/", stranded)...)
 	}
 }
 
@@ -207,12 +216,13 @@ func (g *stageChecks) checkPods(ctx context.Context) {
 	}
 	old, err := podsBefore(ctx, g.cluster.API(), since)
 	if g.note(err); old != nil {
-		g.ask(fmt.Sprintf("these pods, which may know only the old CA, will be restarted before %s: %s",
+		g.ask(fmt.Sprintf("these pods, which may trust only the old CA, will be restarted before %s: %s",
 			pki.Moment(g.r.of(pki.ClusterCA).Old.cert().NotAfter), api.SomeOf(old, "pod")), "pods")
 	}
 }
 
-// checkAuthentication looks at what aggregated API servers are told to trust. If a CA that was pruned is back, some API server still has it.
+// checkAuthentication checks which CAs the aggregated API servers are told to trust. If a CA has reappeared after it
+// was pruned, then an API server still trusts it.
 func (g *stageChecks) checkAuthentication(ctx context.Context) {
 	stored, err := g.cluster.API().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, authenticationConfigMap, metav1.GetOptions{})
 	if err != nil {
@@ -221,18 +231,19 @@ func (g *stageChecks) checkAuthentication(ctx context.Context) {
 	}
 	for _, ca := range g.r.CAs {
 		key, listed := authenticationKeys[ca.New.Name]
-		held, _ := certutil.ParseCertsPEM([]byte(stored.Data[key])) // damaged text holds none
+		held, _ := certutil.ParseCertsPEM([]byte(stored.Data[key])) // damaged text counts as no certificates
 		switch {
 		case !listed:
 		case !pki.Bundle(held).HasKeyOf(ca.New.cert()):
-			g.note(fmt.Errorf("%s in %s lacks the new CA", key, authenticationConfigMap))
+			g.note(fmt.Errorf("%s in %s does not contain the new CA", key, authenticationConfigMap))
 		case g.r.stage().trusts == nextCA && pki.Bundle(held).HasKeyOf(ca.Old.cert()):
-			g.note(fmt.Errorf("%s in %s still has the old CA", key, authenticationConfigMap))
+			g.note(fmt.Errorf("%s in %s still contains the old CA", key, authenticationConfigMap))
 		}
 	}
 }
 
-// checkAPIServices leaves one that is down to the administrator, since it may have been so for months.
+// checkAPIServices asks for confirmation if an APIService is unavailable. That does not block the rotation, because the
+// APIService may have been unavailable for months.
 func (g *stageChecks) checkAPIServices(ctx context.Context) {
 	reply, err := g.cluster.APIServices(ctx)
 	var list struct {
@@ -254,18 +265,19 @@ func (g *stageChecks) checkAPIServices(ctx context.Context) {
 		}
 	}
 	if down != nil {
-		g.ask("the rotation is not why these APIServices are unavailable: "+api.SomeOf(down, "APIService"), prefixed("apiservice/", down)...)
+		g.ask("these APIServices are unavailable for a reason other than the rotation: "+api.SomeOf(down, "APIService"), prefixed("apiservice/", down)...)
 	}
 }
 
-// probe asks the API server of one node, or of each, whether it does what the stage says: it verifies
-// under each CA that clients may have, and accepts a certificate from each CA just if that is trusted.
+// probe tests that API servers behave as the current stage requires. Each must be verifiable with every CA that a
+// client may have, and must accept a client certificate from a CA exactly if the stage trusts that CA. If only is not
+// "", probe tests just the API server of that node.
 func (n *node) probe(ctx context.Context, cluster Cluster, r *rotation, only string) (faults []error) {
 	ca := r.of(pki.ClusterCA)
 	servers, err := cluster.ControlPlanes(ctx)
 	servers = slices.DeleteFunc(servers, func(server staticpod.Member) bool { return only != "" && server.Name != only })
 	if err != nil || len(servers) == 0 {
-		return []error{cmp.Or(err, errors.New("this node has no Node, so the address of its API server is not known"))}
+		return []error{cmp.Or(err, errors.New("this machine has no Node object, so the address of its API server is unknown"))}
 	}
 	signer, _ := ca.roles(r.Stage)
 	for _, issuer := range []newCA{ca.Old, ca.New} {
@@ -279,7 +291,8 @@ func (n *node) probe(ctx context.Context, cluster Cluster, r *rotation, only str
 		if err != nil {
 			return []error{err}
 		}
-		// From the switch on, the endorsement lets the old CA alone verify the server. A peer may be a stage ahead.
+		// From the stage "switch" on, the endorsement lets either CA verify the server. Before that, only the old CA is
+		// used. It also verifies a node that is one stage ahead.
 		roots := issuer.Certificate
 		if signer.cert() == ca.Old.cert() {
 			roots = signer.Certificate
@@ -288,8 +301,8 @@ func (n *node) probe(ctx context.Context, cluster Cluster, r *rotation, only str
 		for _, server := range servers {
 			switch answer, err := cluster.Probe(ctx, server.URL, roots, pair); {
 			case err != nil:
-				faults = append(faults, fmt.Errorf("the API server on %s cannot be verified with %q alone: %w", server.Name, roots[0].Subject.CommonName, err))
-			case only == "" && ca.trusted(r.Stage+1).HasKeyOf(issuer.cert()) != trusted: // that is what the next stage changes
+				faults = append(faults, fmt.Errorf("the API server on %s cannot be verified by a client that trusts only %q: %w", server.Name, roots[0].Subject.CommonName, err))
+			case only == "" && ca.trusted(r.Stage+1).HasKeyOf(issuer.cert()) != trusted: // the next stage changes this, and the server may be there already
 			case trusted && answer != kube.Yes:
 				faults = append(faults, fmt.Errorf("the API server on %s rejects certificates from %q", server.Name, issuer.cert().Subject.CommonName))
 			case !trusted && answer != kube.No:
@@ -300,7 +313,7 @@ func (n *node) probe(ctx context.Context, cluster Cluster, r *rotation, only str
 	return faults
 }
 
-// proveTrust waits for this node's API server to reload ca.crt.
+// proveTrust waits until this node's API server has reloaded ca.crt and trusts exactly the CAs of the stage.
 func (n *node) proveTrust(ctx context.Context, cluster Cluster, r *rotation) error {
 	if r.of(pki.ClusterCA) == nil {
 		return nil
@@ -317,10 +330,15 @@ func (n *node) proveTrust(ctx context.Context, cluster Cluster, r *rotation) err
 	if err != nil {
 		return errors.Join(err, fault)
 	}
-	switch r.stage().trusts {
-	case oldCA:
+	// probe does not test a CA that has expired, so the message must not claim that it did.
+	switch ca, trusts := r.of(pki.ClusterCA), r.stage().trusts; {
+	case trusts != oldCA && n.now().After(ca.Old.cert().NotAfter):
+		n.say("Proven: the API server accepts certificates from the new CA; the old CA has expired")
+	case trusts != nextCA && n.now().After(ca.New.cert().NotAfter):
+		n.say("Proven: the API server accepts certificates from the old CA; the new CA has expired")
+	case trusts == oldCA:
 		n.say("Proven: the API server accepts certificates from the old CA, and rejects those from the new one")
-	case nextCA:
+	case trusts == nextCA:
 		n.say("Proven: the API server accepts certificates from the new CA, and rejects those from the old one")
 	default:
 		n.say("Proven: the API server accepts certificates from both CAs")
@@ -328,26 +346,27 @@ func (n *node) proveTrust(ctx context.Context, cluster Cluster, r *rotation) err
 	return nil
 }
 
-// testSigner makes a CSR, so no dry run and no status does it.
+// testSigner checks that the cluster signs a CSR with the expected CA. It creates a real CSR, so dry runs and "ca
+// status" skip it.
 func (n *node) testSigner(ctx context.Context, m move) error {
 	ca, to := m.from.of(pki.ClusterCA), m.to.Stage
 	if ca == nil || to < m.from.Stage || !stages[to].testsSigner {
 		return nil
 	}
 	if n.Policy.DryRun {
-		n.Say("dryrun", "Would have a test CSR signed")
+		n.Say("dryrun", "Would check that the cluster signs a test CSR")
 		return nil
 	}
 	asking, cancel := poll.Within(ctx, time.Minute, 0.25)
 	defer cancel()
 	chain, err := m.cluster.TestCSR(asking, fmt.Sprint("a test for ", m.to.Rotation, m.to.Moves))
 	if err != nil {
-		return fmt.Errorf("a test CSR is not signed: %w", err)
+		return fmt.Errorf("the cluster did not sign a test CSR: %w", err)
 	}
 	if signer, _ := ca.roles(m.from.Stage); pki.IssuerOf(chain, signer.Certificate) == nil {
-		return remedy.With(fmt.Errorf("a test CSR was signed by %q, and not by %q", chain[0].Issuer.CommonName, signer.cert().Subject.CommonName),
-			"look at the controller manager's log; then delete that CSR, whose name begins with kubeadm-finalize, and run this again")
+		return remedy.With(fmt.Errorf("a test CSR was signed by %q instead of %q", chain[0].Issuer.CommonName, signer.cert().Subject.CommonName),
+			"check the controller manager's log; then delete the test CSR, whose name begins with kubeadm-finalize, and run this command again")
 	}
-	n.say("A test CSR is signed by %q", chain[0].Issuer.CommonName)
+	n.say("A test CSR was signed by %q", chain[0].Issuer.CommonName)
 	return nil
 }

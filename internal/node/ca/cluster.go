@@ -25,16 +25,18 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Cluster is the cluster, as its administrator reaches it from a control-plane node.
+// Cluster is an administrator's connection to the cluster from a control-plane node.
 type Cluster interface {
 	API() kubernetes.Interface
-	// ControlPlanes returns the machines of the control plane, whether or not their Nodes say so.
+	// ControlPlanes returns the machines of the control plane, including those whose Node is missing or has no role
+	// label.
 	ControlPlanes(context.Context) ([]staticpod.Member, error)
-	// Probe asks one API server, verified by roots alone, whether it accepts a client's certificate.
+	// Probe asks one API server whether it accepts a client certificate. It verifies the server with roots only.
 	Probe(ctx context.Context, url string, roots pki.Bundle, client *pki.Pair) (kube.Answer, error)
-	// TestCSR has the signer certify the kubelet's own key again. One label makes one request.
+	// TestCSR asks the cluster's signer for another certificate for the kubelet's key. Calls with the same label share
+	// one CSR.
 	TestCSR(ctx context.Context, label string) (pki.Bundle, error)
-	// APIServices returns their list as JSON. client-go has no type for it.
+	// APIServices returns the list of APIServices as JSON, because client-go has no type for it.
 	APIServices(context.Context) ([]byte, error)
 	Close()
 }
@@ -57,7 +59,7 @@ type realCluster struct {
 func (c realCluster) ControlPlanes(ctx context.Context) ([]staticpod.Member, error) {
 	etcd, err := staticpod.StackedEtcd(ctx, c.surveyor, c.facts)
 	if err != nil {
-		return nil, remedy.With(fmt.Errorf("the control-plane nodes cannot be determined: %w", err), "see why:  kubeadm-finalize status")
+		return nil, remedy.With(fmt.Errorf("the control-plane nodes cannot be determined: %w", err), "to see why:  kubeadm-finalize status")
 	}
 	return staticpod.Members(ctx, c.API(), c.facts.Name, etcd)
 }
@@ -71,7 +73,7 @@ func (c realCluster) Probe(ctx context.Context, url string, roots pki.Bundle, pa
 func (c realCluster) TestCSR(ctx context.Context, label string) (pki.Bundle, error) {
 	best := c.facts.Best()
 	if best == nil {
-		return nil, errors.New("this node's kubelet has no certificate to ask with")
+		return nil, errors.New("this node's kubelet has no client certificate with which to submit a CSR")
 	}
 	signer := issue.CSR{Endpoint: c.facts.Node.Endpoint, Identity: kube.Identity{Pair: best.Pair}, Now: c.surveyor.Now, Requester: label, Say: func(string) {}}
 	issued, err := signer.Issue(ctx, pki.Request{Subject: pki.NodeSubject(c.facts.Name), Key: best.Pair.Key()})
@@ -85,13 +87,14 @@ func (c realCluster) APIServices(ctx context.Context) ([]byte, error) {
 	return c.API().Discovery().RESTClient().Get().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices").DoRaw(ctx)
 }
 
-// member is a Node, or a machine of the control plane that has none. A Node has written its report itself, which thus can hold a rotation up but grants nothing.
+// member is a Node, or a control-plane machine that has no Node. Each node writes its own report, so a false report can
+// delay a rotation but must never grant any trust.
 type member struct {
 	name                string
 	controlPlane, ready bool
 	lacksNode           bool
 	joined              time.Time
-	report              *api.TrustReport // nil if it has none
+	report              *api.TrustReport // nil if the node has not reported
 	returnsUntil        time.Time
 }
 
@@ -102,7 +105,8 @@ func (m member) position() api.Position {
 	return m.report.Position
 }
 
-// in returns its position in one rotation, which it may not have begun.
+// in returns the member's position in the rotation r. A member that has not started r counts as having completed
+// StageNone.
 func (m member) in(r *rotation) api.Position {
 	if position := m.position(); position.Rotation == r.Rotation {
 		return position
@@ -110,7 +114,7 @@ func (m member) in(r *rotation) api.Position {
 	return api.Position{Done: true}
 }
 
-// expiryOf returns when its certificate of that CA expires, or zero.
+// expiryOf returns when the member's copy of the CA certificate expires, or zero if it has reported no copy.
 func (m member) expiryOf(ca *x509.Certificate) (latest time.Time) {
 	if m.report != nil {
 		for _, held := range m.report.CAs {
@@ -122,7 +126,7 @@ func (m member) expiryOf(ca *x509.Certificate) (latest time.Time) {
 	return latest
 }
 
-// view is the cluster at one moment.
+// view is a snapshot of the cluster's nodes and its announcement.
 type view struct {
 	members   []member
 	announced *api.Announcement // nil if there is none
@@ -139,7 +143,7 @@ func observe(ctx context.Context, cluster Cluster) (seen view, err error) {
 		ready := api.ConditionOf(node, corev1.NodeReady)
 		seen.members = append(seen.members, member{
 			name: node.Name, controlPlane: controlPlane, joined: node.CreationTimestamp.Time,
-			// A kubelet that reports can follow, even if it says that the node is not ready.
+			// A kubelet that reports to the API server can follow a rotation, even if its Node is NotReady.
 			ready:  ready != nil && ready.Status != corev1.ConditionUnknown,
 			report: api.TrustReportIn(node.Annotations), returnsUntil: api.EnrolmentIn(node.Annotations).ReturnsUntil(),
 		})
@@ -154,10 +158,10 @@ func observe(ctx context.Context, cluster Cluster) (seen view, err error) {
 	}
 	info, err := core.ConfigMaps(metav1.NamespacePublic).Get(ctx, bootstrapapi.ConfigMapClusterInfo, metav1.GetOptions{})
 	if err != nil {
-		return seen, remedy.With(fmt.Errorf("kube-public/cluster-info cannot be read: %w", err), "if it is missing:  kubeadm init phase bootstrap-token")
+		return seen, remedy.With(fmt.Errorf("kube-public/cluster-info cannot be read: %w", err), "if the ConfigMap is missing, create it:  kubeadm init phase bootstrap-token")
 	}
 	seen.announced, err = api.AnnouncementIn(info.Data)
-	return seen, remedy.With(err, "restore that key, or remove it:  kubectl -n kube-public edit configmap cluster-info")
+	return seen, remedy.With(err, "restore or remove that key of the ConfigMap:  kubectl -n kube-public edit configmap cluster-info")
 }
 
 func (v view) controlPlanes() []member {
@@ -175,18 +179,20 @@ func (v view) member(name string) member {
 	return member{name: name}
 }
 
-// allAt reports whether every control-plane node has done the rotation's stage.
+// allAt reports whether every control-plane node has completed the rotation's current stage.
 func (v view) allAt(r *rotation) bool {
 	return !slices.ContainsFunc(v.controlPlanes(), func(m member) bool { return m.in(r).Stage != r.Stage || !m.in(r).Done })
 }
 
-// awaitsFinish reports whether every control-plane node has finished, and the workers have not been told.
+// awaitsFinish reports whether all control-plane nodes have finished the rotation, but the announcement does not say so
+// yet.
 func (v view) awaitsFinish() bool {
 	return v.announced != nil && v.announced.Stage == api.StageRetire &&
 		!slices.ContainsFunc(v.controlPlanes(), func(m member) bool { return m.position().UnderWay() })
 }
 
-// outOfStep says which control-plane nodes keep this one from a stage. No two may be more than one stage apart.
+// outOfStep describes each control-plane node that prevents this node from entering a stage. No two control-plane nodes
+// may be more than one stage apart.
 func (v view) outOfStep(self string, r *rotation, to api.Stage) (behind []string) {
 	for _, peer := range v.controlPlanes() {
 		switch position := peer.in(r); {
@@ -194,10 +200,11 @@ func (v view) outOfStep(self string, r *rotation, to api.Stage) (behind []string
 		case peer.lacksNode:
 			behind = append(behind, peer.name+" "+withoutNode)
 		case peer.position().UnderWay() && position.Rotation == "":
-			behind = append(behind, fmt.Sprintf("%s has begun another rotation", peer.name))
+			behind = append(behind, fmt.Sprintf("%s has started a different rotation", peer.name))
+		// The peer has already entered the target stage, or has completed this node's stage.
 		case position.Stage == to || position.Stage == r.Stage && position.Done:
 		case position.Rotation == "":
-			behind = append(behind, fmt.Sprintf("%s has not started", peer.name))
+			behind = append(behind, fmt.Sprintf("%s has not started the rotation", peer.name))
 		case !position.Done:
 			behind = append(behind, fmt.Sprintf("%s has not finished the stage %q", peer.name, position.Stage))
 		default:
@@ -207,12 +214,12 @@ func (v view) outOfStep(self string, r *rotation, to api.Stage) (behind []string
 	return behind
 }
 
-// withoutNode describes a machine whose stage cannot be known.
+// withoutNode describes a machine whose stage is unknown, because it has no Node to report on.
 const withoutNode = "runs etcd or an API server, but has no control-plane Node (register and label its Node, or remove its etcd member)"
 
 const rootCAConfigMap = "kube-root-ca.crt"
 
-// namespacesLacking lists those in which a new pod would not get all of the CAs.
+// namespacesLacking lists the namespaces in which a new pod would not get all of the CAs.
 func namespacesLacking(ctx context.Context, cluster kubernetes.Interface, cas pki.Bundle) (lacking []string, err error) {
 	list := kube.Named(cluster.CoreV1().ConfigMaps(metav1.NamespaceAll).List, rootCAConfigMap)
 	err = kube.Each(ctx, list, kube.All, func(found *corev1.ConfigMap) {
@@ -226,19 +233,20 @@ func namespacesLacking(ctx context.Context, cluster kubernetes.Interface, cas pk
 	return lacking, nil
 }
 
-// holdsAll reports whether PEM text has each CA, or a later certificate of it.
+// holdsAll reports whether the PEM text contains each CA, or a certificate for the same CA that expires later.
 func holdsAll(text string, cas pki.Bundle) bool {
-	held, _ := certutil.ParseCertsPEM([]byte(text)) // damaged text holds none
+	held, _ := certutil.ParseCertsPEM([]byte(text)) // damaged text counts as no certificates
 	report := &api.TrustReport{CAs: api.Held(held)}
 	return !slices.ContainsFunc(cas, func(ca *x509.Certificate) bool { return !report.Holds(ca) })
 }
 
-// podsBefore lists the pods that are given the cluster's CA, and have a container that has run since
-// before a time, or at all if that is zero. Most clients read the CA only once.
+// podsBefore lists the pods that mount the cluster's CA and have a running container that started before since. If
+// since is zero, any running container counts. Most clients read the CA only at startup, so these pods may have an old
+// copy.
 func podsBefore(ctx context.Context, cluster kubernetes.Interface, since time.Time) (old []string, err error) {
 	givesCA := func(volume corev1.Volume) bool {
 		return volume.ConfigMap != nil && volume.ConfigMap.Name == rootCAConfigMap ||
-			volume.Secret != nil && strings.Contains(volume.Secret.SecretName, "-token-") || // before 1.21
+			volume.Secret != nil && strings.Contains(volume.Secret.SecretName, "-token-") || // token Secrets, before Kubernetes 1.21
 			volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(source corev1.VolumeProjection) bool {
 				return source.ConfigMap != nil && source.ConfigMap.Name == rootCAConfigMap
 			})

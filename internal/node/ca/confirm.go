@@ -14,16 +14,17 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// lastStageNotice must have been shown before a command that names no stage enters the last one.
-const lastStageNotice = `the stage "finish" deletes the old keys, and cannot be taken back`
+// lastStageNotice must have been shown before a command without --until may enter the last stage.
+const lastStageNotice = `the stage "finish" deletes the old keys, and cannot be undone`
 
-// errUnconfirmed marks a refusal that has shown what a stage needs confirmed, and has recorded that it did.
+// errUnconfirmed marks a refusal that lists what the administrator must confirm. The list has been recorded as shown.
 var errUnconfirmed = errors.New("needs your confirmation")
 
-// confirmation is something that must hold before a stage, and that only a person can know.
+// confirmation is a condition for entering a stage that only the administrator can verify.
 type confirmation struct {
 	text string
-	// subjects identify what the text is about, such as each worker that is off. The rotation's file stores them.
+	// subjects identify what the text is about, such as each worker that is off. They are stored in the rotation's
+	// file, so they must not change.
 	subjects []string
 }
 
@@ -55,14 +56,18 @@ func subjectsOf(stage api.Stage, confirmations []confirmation) (subjects []strin
 	return subjects
 }
 
-// hasShown reports whether earlier commands have shown all the subjects since this node entered its stage.
+// hasShown reports whether earlier commands have shown all of the subjects since this node entered its current stage.
 func (r *rotation) hasShown(subjects ...string) bool {
 	return r.Shown == nil || sets.New(r.Shown...).HasAll(subjects...)
 }
 
-// checkConfirmed lets --confirm cover only what an earlier command on this node has shown. So a command that is
-// repeated after a lost connection does not confirm the next stage, and no worker that has gone off since is
-// stranded unseen. A refusal shows what is missing, so that the command which it names will pass.
+// checkConfirmed returns nil if the administrator has confirmed everything that the move needs.
+//
+// --confirm applies only to what an earlier command on this node has shown. This prevents two accidents. A command that
+// is repeated after a lost SSH connection cannot confirm the following stage. And a worker that was switched off after
+// the list was shown cannot be locked out without the administrator knowing.
+//
+// A refusal shows the full list and records it as shown, so the command that the refusal suggests will pass.
 func (n *node) checkConfirmed(ctx context.Context, m move, request Request, needed []confirmation) error {
 	stage, reasons := m.to.Stage, []string{}
 	subjects := subjectsOf(stage, needed)
@@ -83,13 +88,13 @@ func (n *node) checkConfirmed(ctx context.Context, m move, request Request, need
 		return err
 	}
 	if request.Confirmed {
-		reasons = append(reasons, "--confirm covers only what an earlier command on this node has shown")
+		reasons = append(reasons, "--confirm applies only to what an earlier command on this node has shown you")
 	}
 	return remedy.Final(fmt.Errorf("the stage %q %w: %s", stage, errUnconfirmed, strings.Join(reasons, "; ")),
-		"see the whole lists:  kubeadm-finalize ca status\nthen, to go on:  "+withConfirm(moveCommand(m.from.Stage, stage), needed != nil))
+		"to see the complete lists:  kubeadm-finalize ca status\nthen, to continue:  "+withConfirm(moveCommand(m.from.Stage, stage), needed != nil))
 }
 
-// showNextStages ends a command with what the node's next move will need confirmed.
+// showNextStages prints what the administrator must confirm before this node's next move, and records it as shown.
 func (n *node) showNextStages(ctx context.Context, cluster Cluster, r *rotation) error {
 	seen, err := observe(ctx, cluster)
 	if err != nil {
@@ -118,7 +123,8 @@ func (n *node) showNextStages(ctx context.Context, cluster Cluster, r *rotation)
 	return n.recordShown(ctx, r, subjects)
 }
 
-// confirmationsFor returns what the gate between two stages will ask, whether or not the other nodes are ready for it.
+// confirmationsFor returns what must be confirmed for a move between two stages, even if the other nodes are not ready
+// for it yet.
 func (n *node) confirmationsFor(ctx context.Context, cluster Cluster, seen view, r rotation, from, to api.Stage) []confirmation {
 	if from == to || from == api.StageNone {
 		return nil
@@ -129,7 +135,8 @@ func (n *node) confirmationsFor(ctx context.Context, cluster Cluster, seen view,
 	return g.toConfirm
 }
 
-// recordShown records nothing after a signal, since the output of a connection that was lost has not been read.
+// recordShown stores that the subjects were shown. It stores nothing after a signal, because the connection may have
+// been lost, and then nobody has read the output.
 func (n *node) recordShown(ctx context.Context, r *rotation, subjects []string) error {
 	if n.Policy.DryRun || r.hasShown(subjects...) {
 		return nil
@@ -144,7 +151,7 @@ func (n *node) recordShown(ctx context.Context, r *rotation, subjects []string) 
 	defer unlock()
 	stored, err := n.rotation()
 	if err != nil || !r.sameMove(stored) {
-		return err // another run has moved the node on
+		return err // another run has changed this node's stage
 	}
 	stored.Shown = sets.List(sets.New(stored.Shown...).Insert(subjects...))
 	edit, err := n.store(stored)
@@ -154,7 +161,8 @@ func (n *node) recordShown(ctx context.Context, r *rotation, subjects []string) 
 	return ledger.WriteFailed(change.Apply(n.root, []change.Edit{edit}))
 }
 
-// moveCommand returns the command that takes a node to a stage. It names the stage, so that a repeat goes no further.
+// moveCommand returns the command that takes a node to a stage. The command names the stage, so that repeating it does
+// not go further.
 func moveCommand(from, to api.Stage) string {
 	switch {
 	case to < from:

@@ -14,16 +14,17 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// move is one node's way from one stage to another, or through the rest of one that it has begun.
+// move takes one node from one stage to another, or finishes a stage that the node has already entered.
 type move struct {
 	from, to *rotation
-	// cluster is nil if the other nodes need not, or cannot, be asked.
+	// cluster is nil if the other nodes do not need to be checked, or cannot be.
 	cluster Cluster
-	// out is the hand-over file to write, or "".
+	// out is the path of the --out file to write, or "".
 	out string
 }
 
-// enter makes the move, whose gate has been passed. It is safe to repeat, because the files depend on the stage alone.
+// enter performs a move whose checks have passed. It is safe to repeat, because the content of the files depends only
+// on the stage.
 func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err error) {
 	if err := m.to.endorse(); err != nil {
 		return outcome, err
@@ -33,7 +34,8 @@ func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err e
 		return outcome, err
 	}
 	if m.cluster != nil {
-		// From now on the others must not go the other way, even if this run is killed.
+		// Report the new stage at once, so that no other node moves in the opposite direction even if this run is
+		// killed.
 		c.recorded = func(ctx context.Context) error { return n.report(ctx, m.cluster, m.to.Position) }
 	}
 	n.say("Stage %q: %s", m.to.Stage, m.to.stage().purpose)
@@ -47,23 +49,25 @@ func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err e
 	if err == nil {
 		n.say("This node has done the stage %q", m.to.Stage)
 	}
-	// Whatever has failed, a stage that has been entered is not done.
+	// If the stage was entered but not completed, the node has changed. Report any failure as unproven.
 	if stored, _ := n.rotation(); m.to.sameMove(stored) && !stored.Done {
 		err = repair.Unproven(err)
 	}
 	return outcome, err
 }
 
-// begin returns the edits that record the move. The engine calls it again under the lock, and once it has the turn.
-// So it looks at this node and the others afresh, since any of them may have moved while this run was waiting.
+// begin returns the edits that record the move. The engine calls it again after taking the lock, and again once the
+// node has its turn. Each call reads this node and the cluster again, because any node may have changed its stage while
+// this run was waiting.
 func (n *node) begin(ctx context.Context, m move) ([]change.Edit, error) {
 	stored, err := n.rotation()
 	switch {
 	case err != nil:
+	// This move starts the rotation.
 	case stored == nil && m.from.Moves == 0:
 		err = n.checkOldCAs(m.from)
 	case !m.from.sameMove(stored) && !m.to.sameMove(stored):
-		err = remedy.With(errors.New("another run has moved this node meanwhile"), "kubeadm-finalize ca status")
+		err = remedy.With(errors.New("another run changed this node's stage while this command was waiting"), "to see the next step:  kubeadm-finalize ca status")
 	default:
 		m.to.addHandoverFiles(stored.handoverFiles()...)
 	}
@@ -89,17 +93,19 @@ func (n *node) begin(ctx context.Context, m move) ([]change.Edit, error) {
 		}
 	}
 	edit, err := n.store(m.to)
-	// The rotation's file comes first and names the hand-over file, so that no copy of a key is ever unrecorded.
+	// The rotation's file is written first and contains the path of the --out file, so that every copy of a key is on
+	// record.
 	return append(n.unwritten([]change.Edit{edit}), out...), err
 }
 
-// stagePublication proves the stage that the node has entered, tells the cluster, and only then marks the stage as done.
-// So whenever a command fails or is killed, a repeat finishes the same stage. For a stage that is done, it tells the cluster again.
+// stagePublication proves the stage that the node has entered, updates the cluster's objects, and only then marks the
+// stage as done. So if a command fails or is killed at any point, running it again finishes the same stage. If the
+// stage is already done, the publication only updates the cluster's objects.
 func (n *node) stagePublication(r *rotation) plan.Publication {
 	return n.publication(stageSubject, func(ctx context.Context, cluster Cluster) ([]change.Edit, error) {
 		stored, err := n.rotation()
 		if err != nil || r == nil || !r.sameMove(stored) {
-			return nil, err // another run has moved the node on
+			return nil, err // another run has changed this node's stage
 		}
 		if stored.Done {
 			return nil, n.publish(ctx, cluster, stored)
@@ -115,7 +121,8 @@ func (n *node) stagePublication(r *rotation) plan.Publication {
 	})
 }
 
-// markDone returns the edits that record the end of a stage. After the last, they delete all that the rotation has stored.
+// markDone returns the edits that mark a stage as done. If the stage ends the rotation, they delete everything that the
+// rotation has stored.
 func (n *node) markDone(r *rotation) ([]change.Edit, error) {
 	edit, err := n.store(r)
 	edits := []change.Edit{edit}
@@ -133,8 +140,8 @@ func (n *node) markDone(r *rotation) ([]change.Edit, error) {
 	return n.unwritten(edits), err
 }
 
-// sayWhatFollows ends a command whose change is done. A failure here must not fail the command, because
-// whoever then repeats the command without --until would do the next stage.
+// sayWhatFollows prints the next step after a successful change. A failure here must not fail the command: the
+// administrator would run it again, and without --until that would enter the next stage.
 func (n *node) sayWhatFollows(ctx context.Context) {
 	if n.Policy.DryRun {
 		return
@@ -145,8 +152,8 @@ func (n *node) sayWhatFollows(ctx context.Context) {
 	}
 }
 
-// clearAway returns the edits that leave the files as kubeadm has them. The controller manager is
-// proven with its old flag by now, and no longer reads a certificate from ca.key.
+// clearAway returns the edits that restore kubeadm's file layout at the end of a rotation. By now the controller
+// manager is proven to run with its original flag, so it no longer reads a certificate from ca.key.
 func (n *node) clearAway(r *rotation, stored change.Edit) (edits []change.Edit, err error) {
 	if ca := r.of(pki.ClusterCA); ca != nil {
 		signer, _ := ca.roles(r.Stage)

@@ -17,7 +17,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Extend gives CAs a later expiry. They keep their names and keys, so every certificate stays good.
+// Extend gives CAs a later expiry. They keep their names and keys, so every certificate that they have signed stays
+// valid.
 func Extend(ctx context.Context, options Options, source Source) (repair.Outcome, error) {
 	n, err := open(ctx, options)
 	if err != nil {
@@ -36,9 +37,9 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 	}
 	for i, ca := range made.present {
 		if signer := c.targets[i].signer; signer.Same(ca.Pair) {
-			n.say("%s lasts until %s already", ca.name, pki.Moment(ca.NotAfter()))
+			n.say("%s is already valid until %s", ca.name, pki.Moment(ca.NotAfter()))
 		} else {
-			n.say("%s will last until %s, instead of %s", ca.name, pki.Moment(signer.NotAfter()), pki.Moment(ca.NotAfter()))
+			n.say("%s will be valid until %s, instead of %s", ca.name, pki.Moment(signer.NotAfter()), pki.Moment(ca.NotAfter()))
 		}
 	}
 	c.publication = n.extensionPublication(c.target(pki.ClusterCA) != nil)
@@ -57,8 +58,8 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 	return outcome, err
 }
 
-// obtainExtension reads the --from file, or makes the new certificates. It takes an --out file that exists only if
-// that holds what this command would make, as after a run that was cut short.
+// obtainExtension reads the --from file, or creates the new CA certificates. It reuses an existing --out file only if
+// the file contains what this command would create, as it does after an interrupted run.
 func (n *node) obtainExtension(source Source) (obtained, error) {
 	if source.Out == "" {
 		return n.readFrom(source, extension)
@@ -77,18 +78,19 @@ func (n *node) obtainExtension(source Source) (obtained, error) {
 	}
 	earlier, present, err := n.read(entry.Data, extension)
 	hasOtherExpiry := func(ca newCA) bool {
-		age := n.expiry(source.Lifetime).Sub(ca.cert().NotAfter) // if it was made with this lifetime
+		age := n.expiry(source.Lifetime).Sub(ca.cert().NotAfter) // the file's age, if it was created with this lifetime
 		return age < -pki.Backdate || age >= day
 	}
 	if err != nil || !slices.EqualFunc(chosen, present, func(a, b authority) bool { return a.name == b.name }) || slices.ContainsFunc(earlier.CAs, hasOtherExpiry) {
 		return obtained{}, n.errOutExists(source.Out, entry, extension)
 	}
-	n.say("Using %q, which an earlier run has made", source.Out)
+	n.say("Using %q, which an earlier run created", source.Out)
 	return obtained{earlier, present}, nil
 }
 
-// planExtension returns what the CAs' files should hold, and the edit that writes the --out file if that is still to do.
-// It reads the files afresh, since the engine calls it again under the lock, and once it has the turn.
+// planExtension returns the targets for the CAs, and the edit that writes the --out file if it does not exist yet. It
+// reads the files on every call, because the engine calls it again after taking the lock, and again once the node has
+// its turn.
 func (n *node) planExtension(made obtained, source Source) (targets []target, edits []change.Edit, err error) {
 	if n.root.Exists(n.rotationPath()) {
 		return nil, nil, errRotating(n.facts.Name)
@@ -102,11 +104,12 @@ func (n *node) planExtension(made obtained, source Source) (targets []target, ed
 		case err != nil:
 			return nil, nil, err
 		case !extended.follows(ca.Leaf(), extension):
-			return nil, nil, remedy.With(fmt.Errorf("%s has been replaced while this command was waiting", extended.Name), "kubeadm-finalize ca status")
+			return nil, nil, remedy.With(fmt.Errorf("%s was replaced while this command was waiting", extended.Name), "to see the next step:  kubeadm-finalize ca status")
 		case edits != nil && !extended.cert().NotAfter.After(ca.NotAfter()):
 			return nil, nil, errLastsLonger(authority{extended.Name, ca})
 		}
-		// A file from an earlier extension shortens nothing.
+		// Refresh keeps whichever certificate expires later, so a file from an earlier extension cannot shorten a CA's
+		// lifetime.
 		t := target{name: extended.Name}
 		t.trusted, _ = pki.Refresh(n.onDisk(extended.Name), extended.Certificate)
 		latest, _ := pki.Refresh(ca.Chain, extended.Certificate)
@@ -138,15 +141,15 @@ func (n *node) writeExtension(h handover, path string) ([]change.Edit, error) {
 }
 
 func errLastsLonger(ca authority) error {
-	return remedy.With(fmt.Errorf("%s lasts until %s, which is longer than the new one would", ca.name, pki.Moment(ca.NotAfter())),
-		"give a longer --lifetime, or name the other CAs with --ca")
+	return remedy.With(fmt.Errorf("%s is already valid until %s, so the new certificate would not extend it", ca.name, pki.Moment(ca.NotAfter())),
+		"use a longer --lifetime, or select only the other CAs with --ca")
 }
 
 func errRotating(node string) error {
-	return remedy.With(fmt.Errorf("node %q is in the middle of a rotation", node), "finish that first:  kubeadm-finalize ca status")
+	return remedy.With(fmt.Errorf("node %q is in the middle of a rotation", node), "finish the rotation first; this command shows the next step:  kubeadm-finalize ca status")
 }
 
-// unwritten leaves out the edits that an earlier pass of this command has made.
+// unwritten returns the edits that are not on disk yet. An earlier pass of this command may have written some.
 func (n *node) unwritten(edits []change.Edit) []change.Edit {
 	return slices.DeleteFunc(slices.Clone(edits), func(edit change.Edit) bool { return change.Expect(n.root, edit.Path, edit.After) == nil })
 }
@@ -160,10 +163,12 @@ func (n *node) extend(ca authority, lifetime time.Duration) (newCA, error) {
 	return newCA{Name: ca.name, Certificate: pki.Bundle{extended}}, err
 }
 
-// mayExtend refuses while another node rotates, and a second extension beside one that another node has made.
+// mayExtend refuses an extension while any node is in a rotation. It also refuses to create a new extension if another
+// node has already extended the same CA.
 func (n *node) mayExtend(ctx context.Context, present []authority, makesFile bool) error {
 	cluster, err := n.connect(ctx)
-	// A run that was killed in an outage must be finished. Until it is, the API server may be unable to reach etcd.
+	// A run that was killed during an outage must be allowed to finish, because until then the API server may be unable
+	// to reach etcd.
 	if errors.Is(err, survey.ErrNoAPI) || errors.Is(err, survey.ErrSlowAPI) && len(n.facts.Ledger.PendingForPods) > 0 {
 		return nil
 	}
@@ -181,14 +186,15 @@ func (n *node) mayExtend(ctx context.Context, present []authority, makesFile boo
 		}
 		for _, ca := range present {
 			if makesFile && peer.name != n.facts.Name && peer.expiryOf(ca.Leaf()).After(ca.NotAfter()) {
-				return remedy.With(fmt.Errorf("node %q has extended %s already", peer.name, ca.name), "copy its file here, then:  kubeadm-finalize ca extend --from FILE")
+				return remedy.With(fmt.Errorf("node %q has already extended %s", peer.name, ca.name), "copy that node's --out file to this node, then run:  kubeadm-finalize ca extend --from FILE")
 			}
 		}
 	}
 	return nil
 }
 
-// extensionPublication tells the cluster at once: a worker that has the new certificate can verify every API server.
+// extensionPublication announces the extended CA without waiting for the other control-plane nodes. The key is
+// unchanged, so a worker that has the new CA certificate can still verify every API server.
 func (n *node) extensionPublication(ofClusterCA bool) plan.Publication {
 	return n.publication(extensionSubject, func(ctx context.Context, cluster Cluster) ([]change.Edit, error) {
 		if err := n.report(ctx, cluster, api.Position{}); err != nil || !ofClusterCA {

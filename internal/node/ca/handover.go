@@ -16,8 +16,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// kind is what a handover is for. It is the type of the file's one PEM block, so a file that is cut
-// off has none, and tools that look for private keys find a rotation's.
+// kind says whether a handover is for an extension or a rotation. It is the type of the file's only PEM block. With
+// PEM, a truncated file has no valid block, and secret scanners recognize that a rotation's file contains private keys.
 type kind string
 
 const (
@@ -32,19 +32,21 @@ func (k kind) command() string {
 	return "ca rotate start"
 }
 
-// handover is what the first control-plane node makes, and the administrator carries to the others.
+// handover is the content of the --out file. The first control-plane node creates it, and the administrator copies it
+// to the others.
 type handover struct {
 	CAs []newCA `json:"cas"`
 }
 
-// newCA has only a name and a certificate in an extension.
+// newCA is one CA in a handover or in the rotation's file. For an extension, only Name and Certificate are set.
 type newCA struct {
 	Name        string     `json:"name"`
 	Certificate pki.Bundle `json:"certificate"`
 	Key         string     `json:"key,omitempty"`
-	// Signature is by the old key, and shows which cluster the file is for: see pki.HandsOver.
+	// Signature is made with the old CA's key, and shows which cluster the file belongs to. See pki.HandsOver.
 	Signature []byte `json:"signature,omitempty"`
-	// Endorsement is stored from the stage "trust" on. In the hand-over files of e97c7d6 it stands in for the signature.
+	// Endorsement is stored from the stage "trust" on. Files written by release e97c7d6 contain it instead of
+	// Signature.
 	Endorsement pki.Bundle `json:"endorsement,omitempty"`
 }
 
@@ -55,14 +57,15 @@ func (h handover) encode(k kind) ([]byte, error) {
 	return pem.EncodeToMemory(&pem.Block{Type: string(k), Bytes: content}), err
 }
 
-// decodeHandover checks all that the file can show by itself. Its errors never quote it.
+// decodeHandover parses a handover, and performs every check that needs only the file. Its errors are meant to follow
+// the file's name. They never quote the content, which may include keys.
 func decodeHandover(content []byte, k kind) (h handover, err error) {
 	blocks := pki.Blocks(content)
 	if len(blocks) != 1 || blocks[0].Type != string(extension) && blocks[0].Type != string(rotating) {
-		return h, fmt.Errorf("is cut off, or was not written by %q", k.command())
+		return h, fmt.Errorf("is truncated, or was not written by %q", k.command())
 	}
 	if found := kind(blocks[0].Type); found != k {
-		return h, fmt.Errorf("is for %q", found.command())
+		return h, fmt.Errorf("was written by %q, and works only with that command", found.command())
 	}
 	damaged := errors.New("is damaged")
 	if json.Unmarshal(blocks[0].Bytes, &h) != nil || len(h.CAs) == 0 {
@@ -76,7 +79,7 @@ func decodeHandover(content []byte, k kind) (h handover, err error) {
 		}
 		last = at
 	}
-	// A changed field name would leave out a whole CA in silence.
+	// Unmarshal silently ignores a damaged field name, which could drop a CA. Encoding the result again detects that.
 	if again, err := json.Marshal(h); err != nil || !bytes.Equal(again, blocks[0].Bytes) {
 		return handover{}, damaged
 	}
@@ -100,7 +103,8 @@ func (c newCA) hasKey() bool {
 	return err == nil && len(c.Endorsement) <= 1
 }
 
-// follows reports whether the new CA is this one's extension, or the successor that it has signed for.
+// follows reports whether c is an extension of the present CA or, in a rotation, a successor that the present CA has
+// signed for.
 func (c newCA) follows(present *x509.Certificate, k kind) bool {
 	if k == extension {
 		return pki.SameCA(c.cert(), present)
@@ -111,7 +115,7 @@ func (c newCA) follows(present *x509.Certificate, k kind) bool {
 	return pki.HandsOver(c.cert()).SignedBy(present, c.Signature)
 }
 
-// read returns a handover that is for this node's CAs, and those CAs.
+// read parses a handover and checks that it belongs to this node's CAs. It also returns those CAs.
 func (n *node) read(content []byte, k kind) (handover, []authority, error) {
 	h, err := decodeHandover(content, k)
 	if err != nil {
@@ -122,21 +126,21 @@ func (n *node) read(content []byte, k kind) (handover, []authority, error) {
 		ca, err := n.load(next.Name)
 		switch {
 		case err != nil:
-			return h, nil, fmt.Errorf("does not fit this node: %w", err)
+			return h, nil, fmt.Errorf("cannot be used on this node: %w", err)
 		case !next.follows(ca.Leaf(), k):
-			return h, nil, fmt.Errorf("is from another cluster, or an earlier change: it does not follow from %s", n.file(next.Name).Path)
+			return h, nil, fmt.Errorf("is from another cluster or from an earlier CA change: it does not match %s", n.file(next.Name).Path)
 		case n.now().After(next.cert().NotAfter) || n.now().Before(next.cert().NotBefore):
-			return h, nil, fmt.Errorf("holds a CA that is not valid at %s", pki.Moment(n.now()))
+			return h, nil, fmt.Errorf("contains a CA that is not valid at the current time, %s", pki.Moment(n.now()))
 		case next.expiresSoon(n.now()):
-			return h, nil, remedy.Final(fmt.Errorf("holds a CA that lasts only until %s, which is less than %d days", pki.Moment(next.cert().NotAfter), minRemaining/day),
-				"go back to the first control-plane node, and make a new file there with a longer --lifetime")
+			return h, nil, remedy.Final(fmt.Errorf("contains a CA that expires on %s, in less than %d days", pki.Moment(next.cert().NotAfter), minRemaining/day),
+				"on the first control-plane node, create a new file with a longer --lifetime")
 		}
 		present = append(present, authority{next.Name, ca})
 	}
 	return h, present, nil
 }
 
-// obtained is a handover, and the CAs that it is for.
+// obtained is a handover, together with the CAs on this node that it replaces.
 type obtained struct {
 	handover
 	present []authority
@@ -151,7 +155,7 @@ func (n *node) readFrom(source Source, k kind) (o obtained, err error) {
 	return o, nil
 }
 
-// makeAll has issue make a new CA for each named one, or else for all that are ours.
+// makeAll calls issue to create a replacement for each CA that choose selects.
 func (n *node) makeAll(named []string, issue func(authority) (newCA, error)) (o obtained, err error) {
 	if o.present, err = n.choose(named); err != nil {
 		return o, err
@@ -166,6 +170,7 @@ func (n *node) makeAll(named []string, issue func(authority) (newCA, error)) (o 
 	return o, nil
 }
 
+// isFor reports whether the handover contains exactly the named CAs. An empty list matches any handover.
 func (h handover) isFor(named []string) bool {
 	isOther := func(ca newCA) bool { return !slices.Contains(named, ca.Name) }
 	return len(named) == 0 || len(h.CAs) == sets.New(named...).Len() && !slices.ContainsFunc(h.CAs, isOther)

@@ -1,7 +1,20 @@
 // Package ca extends and rotates the CAs of a kubeadm cluster, one control-plane node at a time.
 //
-// Each command works out what this node's files should hold, and has the engine bring them there. So
-// the same command finishes one that was killed. docs/ca.md has the stages and their gates.
+// An extension gives a CA a later expiry and keeps its key. A rotation replaces the key. So that the cluster keeps
+// working, a rotation has six stages, which are listed in stages.go. First everything learns to trust the new CA as
+// well as the old one. Then the new CA starts to sign, and all certificates are replaced. Finally the old CA is
+// dropped. Every control-plane node must complete a stage before any node enters the next one. The first node creates
+// the new CAs and writes them to the --out file. The administrator copies that file to the other control-plane nodes,
+// which read it with --from. The code calls its content a handover.
+//
+// Workers follow automatically, by means of two things. An "endorsement" is a cross-signed certificate: the new CA's
+// public key, signed by the old CA. It lets anyone who trusts the old CA verify the new one. The "announcement" is the
+// list of CAs and endorsements that the control plane publishes in the ConfigMap kube-public/cluster-info.
+//
+// Each command computes what this node's files should contain. The engine (package repair) then writes the files,
+// restarts the services and proves that they work. It does so while the node has its "turn", a Lease that only one
+// control-plane node holds at a time. A command that was interrupted can therefore be finished by running it again.
+// docs/ca.md describes the stages and the checks before each one.
 package ca
 
 import (
@@ -29,30 +42,30 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Phase heads the lines of progress.
+// Phase is the label of this package's progress lines.
 const Phase = "ca"
 
 // names are kubeadm's CAs, in the order in which they are changed and shown.
 var names = []string{pki.ClusterCA, pki.FrontProxyCA, pki.EtcdCA}
 
-// Options are those of the engine, the phase that it runs for a Change, and the way to the cluster.
+// Options holds the engine's options, the phase that the engine runs for a Change, and how to connect to the cluster.
 type Options struct {
 	repair.Options
 	Phase   func(*Change) kubeadm.Phase
 	Connect Connector
 }
 
-// Connector reaches the cluster as its administrator.
+// Connector connects to the cluster as its administrator.
 type Connector func(context.Context, *survey.Surveyor, *diagnosis.Facts) (Cluster, error)
 
 // Source says where the new CA certificates come from. Either Out or Content is set.
 type Source struct {
-	// Out is the file to which the first node writes those that it makes.
+	// Out is the file to which the first node writes the CAs that it creates.
 	Out      string
-	Names    []string // empty for all that are this node's to change
+	Names    []string // empty means all CAs that this node can change
 	Lifetime time.Duration
 
-	// Content is that file on any other node. From is its path there, or "" for standard input.
+	// Content is the content of that file, on the other nodes. From is its path there, or "" for standard input.
 	Content []byte
 	From    string
 }
@@ -62,10 +75,11 @@ type node struct {
 	Options
 	root  hostfs.Root
 	facts *diagnosis.Facts
-	// rehearsing makes each write to the cluster fail with errLags.
+	// rehearsing makes the first write to the cluster fail with errLags. See clusterLags.
 	rehearsing bool
 }
 
+// open reads the node, and refuses a node on which no CA can safely be changed.
 func open(ctx context.Context, options Options) (*node, error) {
 	n := &node{Options: options, root: options.Surveyor.Root}
 	if n.Say == nil {
@@ -75,15 +89,16 @@ func open(ctx context.Context, options Options) (*node, error) {
 		return nil, err
 	}
 	if !n.facts.Node.ControlPlane {
-		return nil, remedy.With(errors.New("this is no control-plane node"), "run this on one; a worker follows by its timer, or at once with:  kubeadm-finalize run")
+		return nil, remedy.With(errors.New("this is not a control-plane node"), "run this command on a control-plane node; a worker updates its CAs when its timer runs, or immediately with:  kubeadm-finalize run")
 	}
-	// By a wrong clock, a CA could seem to have expired, and nothing that is signed would work.
+	// With a wrong clock, a CA could appear to have expired, and the certificates that we sign would not work.
 	if blocker := n.facts.Blocker(); blocker != nil && blocker.Code == api.ClockWrong.Code {
 		return nil, blocker.Err()
 	}
 	return n, nil
 }
 
+// look reads the node again and replaces n.facts.
 func (n *node) look(ctx context.Context) (err error) {
 	if n.facts, err = n.Surveyor.Take(ctx); err == nil && n.facts.Node == nil {
 		err = n.facts.NotAMember()
@@ -95,10 +110,10 @@ func (n *node) say(format string, args ...any) { n.Say(Phase, fmt.Sprintf(format
 
 func (n *node) now() time.Time { return n.Surveyor.Now().Add(n.facts.Server.Skew) }
 
-// file returns one of the CA files, with all the certificates in it.
+// file returns a CA's certificate file, with all certificates that it contained when the facts were read.
 func (n *node) file(name string) pki.Examined { return n.facts.ControlPlane.CA(name) }
 
-// onDisk reads the certificates in a CA's file now. The facts may be from before the lock was taken.
+// onDisk reads the current certificates from a CA's file. The facts may be older than the lock, and so out of date.
 func (n *node) onDisk(name string) pki.Bundle {
 	return pki.Examine(n.root, name, n.file(name).Path, "").Chain
 }
@@ -107,34 +122,34 @@ func (n *node) keyFile(name string) string {
 	return strings.TrimSuffix(n.file(name).Path, ".crt") + ".key"
 }
 
-// errNotOurs marks a CA that somebody else must change.
-var errNotOurs = errors.New("is not this cluster's to change")
+// errNotOurs marks a CA that is managed outside the cluster.
+var errNotOurs = errors.New("cannot be changed from this cluster")
 
 // load returns a CA with its key.
 func (n *node) load(name string) (*pki.Pair, error) {
-	const next = "have whoever runs that CA change it, and name the others with --ca"
+	const next = "ask the owner of that CA to change it, and select the other CAs with --ca"
 	dir := n.facts.Node.PKIDir
 	ca, err := pki.LoadNamedCA(n.root, dir, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !n.root.Exists(n.keyFile(name)):
-		return nil, remedy.With(fmt.Errorf("%s %w: it is external, with no key in %s", name, errNotOurs, n.keyFile(name)), next)
+		return nil, remedy.With(fmt.Errorf("%s %w: it is an external CA, because there is no key at %s", name, errNotOurs, n.keyFile(name)), next)
 	case err != nil:
 		return nil, err
 	case !pki.SelfSigned(ca.Leaf()):
-		return nil, remedy.With(fmt.Errorf("%s %w: it is an intermediate of %q, or has a signature that is no longer accepted", name, errNotOurs, ca.Leaf().Issuer.CommonName), next)
+		return nil, remedy.With(fmt.Errorf("%s %w: it is an intermediate CA under %q, or its signature algorithm is no longer accepted", name, errNotOurs, ca.Leaf().Issuer.CommonName), next)
 	case name == pki.EtcdCA && !n.root.Exists(filepath.Join(dir, constants.EtcdServerCertName)):
 		return nil, remedy.With(fmt.Errorf("%s %w: etcd is external", name, errNotOurs), next)
 	}
 	return ca, nil
 }
 
-// authority is a CA as this node has it.
+// authority is a CA that is on this node, with its key.
 type authority struct {
 	name string
 	*pki.Pair
 }
 
-// choose returns the named CAs, or else all that are ours.
+// choose returns the named CAs. If none is named, it returns all CAs that this node can change.
 func (n *node) choose(named []string) (chosen []authority, err error) {
 	for _, name := range named {
 		if !slices.Contains(names, name) {
@@ -148,7 +163,7 @@ func (n *node) choose(named []string) (chosen []authority, err error) {
 		}
 		switch ca, err := n.load(name); {
 		case len(named) == 0 && errors.Is(err, errNotOurs):
-			n.say("Leaving out a CA: %v", err)
+			n.say("Skipping a CA: %v", err)
 			passedOver = cmp.Or(passedOver, err)
 		case err != nil:
 			return nil, err
@@ -162,7 +177,7 @@ func (n *node) choose(named []string) (chosen []authority, err error) {
 	return chosen, nil
 }
 
-// down reports whether the cluster cannot work, because a CA that the change replaces has expired.
+// down reports whether the cluster is down because a CA that the change replaces has expired.
 func (n *node) down(c *Change) bool {
 	return slices.ContainsFunc(c.targets, func(t target) bool {
 		present, err := n.load(t.name)
@@ -170,7 +185,8 @@ func (n *node) down(c *Change) bool {
 	})
 }
 
-// kubeletsCAExpired shows an outage even after a run that was killed half-way, since the kubelet's files are written last.
+// kubeletsCAExpired reports whether the kubelet's files still depend on an expired CA. Those files are written last, so
+// this detects an outage even after a run that was killed halfway.
 func (n *node) kubeletsCAExpired() bool {
 	files := n.facts.Node
 	return slices.ContainsFunc([]*pki.Pair{files.Kubeconfig.Credential.Pair, files.Store.Current.Pair}, func(pair *pki.Pair) bool {
@@ -182,7 +198,12 @@ func (n *node) kubeletsCAExpired() bool {
 	})
 }
 
-// carryOut has the engine make the change, restart what needs it, prove the node, and tell the cluster.
+// carryOut runs the engine, which writes the files, restarts the services that read them, proves that the node works,
+// and updates the cluster's objects.
+//
+// Normally that takes one pass. If a CA has expired, the cluster is down and it takes two. The first pass works
+// offline, and only writes the files and restarts services. The second pass waits for the API server, and performs the
+// checks and the publication that the first pass left pending.
 func (n *node) carryOut(ctx context.Context, c *Change) (repair.Outcome, error) {
 	options := n.Options.Options
 	options.Phases = []kubeadm.Phase{n.Phase(c)}
@@ -190,8 +211,9 @@ func (n *node) carryOut(ctx context.Context, c *Change) (repair.Outcome, error) 
 		return repair.Run(ctx, options)
 	}
 
-	// An API server under an expired CA rejects every certificate, so none can be tried before the files are in place.
-	n.say("The CA has expired, so the files are changed first. The cluster is back once most control-plane nodes have done this: go on to the others now")
+	// An API server whose CA has expired rejects every certificate, so nothing can be tested until the files are
+	// written.
+	n.say("The CA has expired, so this node's files are changed first. The cluster works again once most control-plane nodes have done the same, so continue on the other control-plane nodes now")
 	blind := options
 	blind.Surveyor.Offline = true
 	blind.Policy.Occasion = plan.Outage
@@ -205,10 +227,10 @@ func (n *node) carryOut(ctx context.Context, c *Change) (repair.Outcome, error) 
 	second, err := repair.Run(ctx, options)
 	first.Verified, first.Findings = second.Verified, second.Findings
 	first.Edits, first.Restarted = append(first.Edits, second.Edits...), append(first.Restarted, second.Restarted...)
-	return first, remedy.With(repair.Unproven(err), "do the same on the other control-plane nodes, then run this again")
+	return first, remedy.With(repair.Unproven(err), "do the same on the other control-plane nodes, then run this command again")
 }
 
-var errOffline = remedy.With(errors.New("--offline rules out asking the cluster"), "run this again without --offline")
+var errOffline = remedy.With(errors.New("the cluster cannot be contacted with --offline"), "run this again without --offline")
 
 // withCluster calls use with a connection to the cluster.
 func (n *node) withCluster(ctx context.Context, use func(Cluster) error) error {
@@ -220,22 +242,22 @@ func (n *node) withCluster(ctx context.Context, use func(Cluster) error) error {
 	return use(cluster)
 }
 
-// connect returns the cluster as its administrator. The caller closes it.
+// connect connects to the cluster as its administrator. The caller must close the connection.
 func (n *node) connect(ctx context.Context) (Cluster, error) {
 	if n.Surveyor.Offline {
 		return nil, errOffline
 	}
 	cluster, err := n.Connect(ctx, &n.Surveyor, n.facts)
 	if err != nil {
-		return nil, remedy.With(fmt.Errorf("the cluster cannot be asked: %w", err), cmp.Or(remedy.Of(err), "see why, then run this again:  kubeadm-finalize status"))
+		return nil, remedy.With(fmt.Errorf("cannot query the cluster: %w", err), cmp.Or(remedy.Of(err), "find the cause before you run this command again:  kubeadm-finalize status"))
 	}
 	return cluster, nil
 }
 
-// report says on this Node what its files hold.
+// report records this node's CAs and its position in a rotation in an annotation on its Node.
 func (n *node) report(ctx context.Context, cluster Cluster, position api.Position) error {
 	if n.rehearsing {
-		return nil // publish compares the report instead
+		return nil // publish compares the existing report instead
 	}
 	return kube.ReportTrust(ctx, cluster.API(), n.facts.Name, n.ownReport(position))
 }

@@ -17,32 +17,34 @@ const nameAnotherFile = "give --out a path that does not exist yet"
 
 var absent = hostfs.Entry{Kind: hostfs.Absent}
 
-// outEntry returns what is at the --out path. It does not follow a link there, or open a FIFO.
+// outEntry returns what is at the --out path. It does not follow a symbolic link or open a FIFO.
 func (n *node) outEntry(path string) (hostfs.Entry, error) {
 	entry, err := n.root.Entry(path)
 	return entry, remedy.With(err, nameAnotherFile)
 }
 
-// errOutExists refuses an --out path. If a hand-over file for this node is there, the user may have meant to go on with it.
+// errOutExists refuses an --out path that exists. If the file is a valid handover for this node, the user may have
+// meant to continue with it, so the error also shows how to do that.
 func (n *node) errOutExists(path string, entry hostfs.Entry, k kind) error {
 	if _, _, err := n.read(entry.Data, k); err != nil {
-		return remedy.With(fmt.Errorf("%s exists, and --out replaces no file", path), nameAnotherFile)
+		return remedy.With(fmt.Errorf("%s already exists, and --out never overwrites a file", path), nameAnotherFile)
 	}
-	return remedy.With(fmt.Errorf("%s exists, and is from an earlier %q, which is not the change that this command asks for", path, k.command()),
-		fmt.Sprintf("for a new change, %s\nto go on with the earlier one:  kubeadm-finalize %s --from %s", nameAnotherFile, k.command(), remedy.Quote(path)))
+	return remedy.With(fmt.Errorf("%s already exists; an earlier %q wrote it for a different change than this command asks for", path, k.command()),
+		fmt.Sprintf("to start a new change, %s\nto continue the earlier change:  kubeadm-finalize %s --from %s", nameAnotherFile, k.command(), remedy.Quote(path)))
 }
 
-// creating returns the edit that writes a hand-over file. It belongs to whoever runs this, and no backup gets it.
+// creating returns the edit that writes the --out file. The file belongs to the current user, and is never backed up.
 func creating(path string, content []byte, k kind) change.Edit {
 	return change.Edit{
 		Path: path, Before: absent, After: hostfs.Entry{Kind: hostfs.File, Data: content, Mode: 0o600}, NoBackup: true,
-		// An extension holds no key, and its file is its only record. So that file is renamed into place whole.
+		// An extension's file contains no key and is the only record of the extension, so it is written with an atomic
+		// rename. A rotation's file is created in place, so that no temporary file contains its keys.
 		Exclusive: k == rotating,
 	}
 }
 
-// writeHandover returns the edits that put a rotation's new CAs at path, unless they are there already.
-// stored is the rotation as an earlier run has left it, or nil.
+// writeHandover returns the edits that write a rotation's new CAs to path, unless they are already there. stored is the
+// rotation's state from an earlier run, or nil.
 func (n *node) writeHandover(r, stored *rotation, path string) ([]change.Edit, error) {
 	content, err := r.handover().encode(rotating)
 	if err != nil {
@@ -63,8 +65,8 @@ func (n *node) writeHandover(r, stored *rotation, path string) ([]change.Edit, e
 	return nil, n.errOutExists(path, entry, rotating)
 }
 
-// handover returns what the other control-plane nodes need. It has no endorsement, since workers would adopt the
-// key of whoever got hold of the file, and the API server would accept that person's certificates.
+// handover returns what the other control-plane nodes need. It omits the endorsement. With the endorsement, anyone who
+// obtained the file could make workers trust the new key, and could sign certificates that the API server accepts.
 func (r *rotation) handover() (h handover) {
 	for _, ca := range r.CAs {
 		ca.New.Endorsement = nil
@@ -78,7 +80,7 @@ func (r *rotation) isHandover(entry hostfs.Entry) bool {
 	return err == nil && pki.KeyHash(h.CAs[0].cert()) == r.Rotation
 }
 
-// isCutOffHandover recognizes the file that a run was writing when it was killed.
+// isCutOffHandover reports whether entry is the partial file that a killed run was writing.
 func (r *rotation) isCutOffHandover(path string, entry hostfs.Entry) bool {
 	content, err := r.handover().encode(rotating)
 	return err == nil && slices.Contains(r.handoverFiles(), path) && entry.Kind == hostfs.File &&
@@ -92,7 +94,8 @@ func (r *rotation) handoverFiles() []string {
 	return append([]string{r.Handover}, r.MoreHandovers...)
 }
 
-// addHandoverFiles records copies of the new keys, so that the rotation's end deletes them.
+// addHandoverFiles records the paths of files that contain the new keys, so that they are deleted when the rotation
+// ends.
 func (r *rotation) addHandoverFiles(paths ...string) {
 	for _, path := range paths {
 		switch {
@@ -105,28 +108,30 @@ func (r *rotation) addHandoverFiles(paths ...string) {
 	}
 }
 
-// deleteHandovers returns the edits that delete this node's hand-over files. A path that holds anything else by now is left alone.
+// deleteHandovers returns the edits that delete this node's --out and --from files. It skips a path that now contains
+// something else.
 func (n *node) deleteHandovers(r *rotation) (edits []change.Edit, err error) {
 	for _, path := range r.handoverFiles() {
 		edit, err := change.Replace(n.root, path, nil, 0)
-		switch edit.After = absent; {
+		edit.After = absent
+		switch {
 		case err != nil && !errors.Is(err, hostfs.ErrTooLarge):
 			return nil, err
 		case slices.ContainsFunc(edits, func(earlier change.Edit) bool { return earlier.Path == edit.Path }):
 		case r.isHandover(edit.Before) || r.isCutOffHandover(path, edit.Before):
 			edits = append(edits, edit)
 		default:
-			n.say("The hand-over file is no longer at %q. If you have moved it, delete it yourself", path)
+			n.say("The file with the new CA keys is no longer at %q. If you have moved it, delete it yourself", path)
 		}
 	}
 	return edits, nil
 }
 
-// sayOtherCopies names the copies of the new keys that a rotation cannot delete when it ends.
+// sayOtherCopies reminds the administrator of the copies of the new keys that a rotation cannot delete.
 func (n *node) sayOtherCopies(r *rotation) {
-	n.say("Each control-plane node deletes its own hand-over file. Delete every other copy yourself, such as the one on the machine through which you carried it")
+	n.say("Each control-plane node deletes its own --out or --from file. Delete every other copy yourself, such as a copy on the machine that you used to transfer the file")
 	if r.mustAnnounceAbandonment() {
-		n.say("The new key was endorsed, so until %s the API servers accept certificates from whoever has a copy. If one may have leaked, start a new rotation and finish it",
+		n.say("The old CA has cross-signed the new key, so until %s the API servers accept certificates from anyone who has a copy of that key. If a copy may have leaked, start a new rotation and finish it",
 			pki.Moment(r.of(pki.ClusterCA).Old.cert().NotAfter))
 	}
 }

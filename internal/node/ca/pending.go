@@ -9,14 +9,16 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// The ledger stores these, so they must never change. A later change of the CAs replaces the pending publication of an earlier one.
+// The ledger stores these strings, so they must never change. All CA changes share one publication name, so a later
+// change replaces the pending publication of an earlier one.
 const (
 	publicationName  = "ca"
 	extensionSubject = "extension of the CAs"
 	stageSubject     = "stage of the CA rotation"
 )
 
-// publication returns one that the engine runs under the lock and the turn. publish gets fresh facts and a connection.
+// publication returns a Publication that the engine runs while it holds the lock and the turn. Before publish is
+// called, the node is read again and connected to the cluster.
 func (n *node) publication(subject string, publish func(context.Context, Cluster) ([]change.Edit, error)) plan.Publication {
 	return plan.Publication{Name: publicationName, Subject: subject, NeedsTurn: true, Publish: func(ctx context.Context) (edits []change.Edit, err error) {
 		if err := n.look(ctx); err != nil {
@@ -30,8 +32,8 @@ func (n *node) publication(subject string, publish func(context.Context, Cluster
 	}}
 }
 
-// AddPending has any run finish the publication of a "ca" command that was killed or has failed. It does nothing
-// if that command did not get to write all of its files, since only the same command can write the rest.
+// AddPending lets any run finish the publication of a "ca" command that was killed or has failed. If that command did
+// not write all of its files, AddPending only warns, because only the same command can write the rest.
 func AddPending(p *plan.Plan, connect Connector) {
 	subject := p.Pending(publicationName)
 	if subject == "" || p.Facts.Node == nil || !p.Facts.Node.ControlPlane || !p.Facts.Server.Reachable() {
@@ -49,16 +51,17 @@ func AddPending(p *plan.Plan, connect Connector) {
 	case err != nil:
 		p.Note(Phase, "WARNING: the "+subject+" cannot be finished: "+err.Error())
 	default:
-		p.Note(Phase, "WARNING: the "+subject+" was cut short. Run the same command again, or see:  kubeadm-finalize ca status")
+		p.Note(Phase, "WARNING: the "+subject+" was interrupted. Run the same command again, or check the next step with:  kubeadm-finalize ca status")
 	}
 }
 
-// pending works out from the node's files what an earlier command was about to publish, and which files that needs.
+// pending reconstructs the publication of an earlier command from the node's files. It also returns the targets that
+// the files must match before it may be published.
 func (n *node) pending(subject string) (targets []target, _ plan.Publication, err error) {
 	if subject == extensionSubject {
 		ofClusterCA := false
 		for _, name := range names {
-			if signer, err := n.load(name); err == nil { // any other was not extended
+			if signer, err := n.load(name); err == nil { // a CA that cannot be loaded was not extended
 				targets, ofClusterCA = append(targets, target{name: name, signer: signer, trusted: n.onDisk(name)}), ofClusterCA || name == pki.ClusterCA
 			}
 		}

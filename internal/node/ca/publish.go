@@ -29,20 +29,25 @@ import (
 )
 
 const (
-	// readerName is that of the Role and binding with which nodes read cluster-info. kubeadm lets only anonymous users.
+	// readerName names the Role and RoleBinding that let nodes read cluster-info. kubeadm grants that only to anonymous
+	// users.
 	readerName = "kubeadm-finalize:cluster-info-reader"
-	// authenticationConfigMap tells aggregated API servers whom to trust. The API servers only ever add to it.
+	// authenticationConfigMap tells aggregated API servers which CAs to trust. The API servers add CAs to it, but never
+	// remove a valid one.
 	authenticationConfigMap = "extension-apiserver-authentication"
 
-	// settleTime is for what the control plane does by itself: it reloads a CA file within a minute.
+	// settleTime is how long to wait for the control plane to catch up. It reloads a CA file within a minute.
 	settleTime = 90 * time.Second
 )
 
-// authenticationKeys has the key of authenticationConfigMap for each CA that is in there.
+// authenticationKeys maps a CA's name to its key in authenticationConfigMap.
 var authenticationKeys = map[string]string{pki.ClusterCA: "client-ca-file", pki.FrontProxyCA: "requestheader-client-ca-file"}
 
-// publish reports the stage on this Node. Once every control-plane node has done the stage, it also brings the
-// cluster's objects there. Any node may repeat that.
+// publish reports this node's stage on its Node. Once every control-plane node has completed the stage, it also updates
+// the cluster's objects, in this order: the signing flag in kubeadm-config, the CAs for aggregated API servers, and the
+// announcement for the workers.
+//
+// The last node to complete the stage normally does this. Every write is idempotent, so any node may repeat it.
 func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error {
 	if err := n.report(ctx, cluster, r.Position); err != nil {
 		return err
@@ -53,10 +58,11 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 	}
 	all, clusterCA := seen.allAt(r), r.of(pki.ClusterCA)
 	switch {
+	// In a rehearsal, report writes nothing, so check here whether the Node's report is out of date.
 	case n.rehearsing && seen.member(n.facts.Name).position() != r.Position:
 		return errLags
 	case clusterCA == nil:
-	case r.stage().ends: // this node's ca.key is about to lose its certificate, and no other node has a bundle now
+	case r.stage().ends: // do not wait for the others: this node's ca.key is about to lose its certificate, and no ca.crt is a bundle any more
 		err = n.storeSigningFile(ctx, cluster.API(), "")
 	case all:
 		err = n.storeSigningFile(ctx, cluster.API(), n.keyFile(pki.ClusterCA))
@@ -73,17 +79,20 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 		return err
 	}
 	return n.announce(ctx, cluster, func(a *api.Announcement) {
-		// A kubelet may have renewed while one node signed with the new CA, so each is asked to report anew.
-		if r.announced(a, abandonment); r.From > r.Stage && !n.storedAsDone() {
+		r.announced(a, abandonment)
+		// After going back, a new serial makes every worker report again. A kubelet may have renewed its certificate
+		// while a node was signing with the new CA.
+		if r.From > r.Stage && !n.storedAsDone() {
 			a.Serial++
 		}
 	})
 }
 
-// errLags ends a publication that is only rehearsed, at its first write.
-var errLags = errors.New("the cluster has not been told")
+// errLags stops a rehearsed publication at its first write.
+var errLags = errors.New("the cluster's objects are out of date")
 
-// clusterLags reports whether publishing a stage that is done would change anything. If not, no turn is taken for it.
+// clusterLags reports whether publishing a completed stage would change anything in the cluster. It rehearses publish
+// without writing, so that the caller does not need to acquire the Lease if nothing would change.
 func (n node) clusterLags(ctx context.Context, cluster Cluster, r *rotation) (bool, error) {
 	n.rehearsing = true
 	err := n.publish(ctx, cluster, r)
@@ -93,7 +102,7 @@ func (n node) clusterLags(ctx context.Context, cluster Cluster, r *rotation) (bo
 	return false, err
 }
 
-// leftUnfinished reports whether a run was killed after it had marked its stage as done, and so still has the turn.
+// leftUnfinished reports whether a run was killed after it marked its stage as done, and so may still hold the Lease.
 func (n *node) leftUnfinished() bool {
 	state, err := ledger.Ledger{Root: n.root}.State(n.facts.Installation)
 	return err != nil || state.Turn || state.Unpublished[publicationName] != ""
@@ -104,7 +113,7 @@ func (n *node) storedAsDone() bool {
 	return err == nil && stored != nil && stored.Done
 }
 
-// prune takes the CAs that are no longer trusted out of the data of authenticationConfigMap.
+// prune removes the CAs that are no longer trusted from the data of authenticationConfigMap.
 func (r *rotation) prune(data map[string]string) error {
 	for name, key := range authenticationKeys {
 		ca := r.of(name)
@@ -118,10 +127,11 @@ func (r *rotation) prune(data map[string]string) error {
 	return nil
 }
 
-// announce has edit change what cluster-info tells the workers, and gives those that join the same CAs.
+// announce applies edit to the announcement in cluster-info. It also puts the same CAs into the kubeconfig there, which
+// joining nodes use. If a CA certificate is new, it resets Since, and dateAnnouncement sets it again.
 func (n *node) announce(ctx context.Context, cluster Cluster, edit func(*api.Announcement)) error {
 	if err := n.letNodesRead(ctx, cluster.API()); err != nil {
-		return fmt.Errorf("the nodes cannot be given the right to read cluster-info: %w", err)
+		return fmt.Errorf("cannot give the nodes permission to read cluster-info: %w", err)
 	}
 	announced, changed, err := n.editAnnouncement(ctx, cluster.API(), func(a *api.Announcement) {
 		known, since := a.CAs, a.Since
@@ -135,7 +145,7 @@ func (n *node) announce(ctx context.Context, cluster Cluster, edit func(*api.Ann
 		return err
 	}
 	if changed {
-		n.say("Told the workers, in kube-public/cluster-info")
+		n.say("Updated the list of CAs for the workers in kube-public/cluster-info")
 	}
 	switch {
 	case !announced.Since.IsZero():
@@ -146,8 +156,9 @@ func (n *node) announce(ctx context.Context, cluster Cluster, edit func(*api.Ann
 	return n.dateAnnouncement(ctx, cluster, announced.CAs)
 }
 
-// dateAnnouncement records from when on a new pod gets the CAs. Until every controller manager has
-// them, the next one to lead could take them away again.
+// dateAnnouncement records the time from which every new pod gets the CAs. It does nothing until every control-plane
+// node has the CAs, because a controller manager without them could become the leader and remove them from
+// kube-root-ca.crt.
 func (n *node) dateAnnouncement(ctx context.Context, cluster Cluster, cas pki.Bundle) error {
 	seen, err := observe(ctx, cluster)
 	if err != nil || slices.ContainsFunc(seen.controlPlanes(), func(m member) bool { return m.lacks(cas) != nil }) {
@@ -161,7 +172,7 @@ func (n *node) dateAnnouncement(ctx context.Context, cluster Cluster, cas pki.Bu
 		return lacking == nil, err
 	})
 	if lacking != nil {
-		return remedy.With(errors.New(lackInNamespaces(lacking)), "check that kube-controller-manager runs, then run this again")
+		return remedy.With(errors.New(lackInNamespaces(lacking)), "check that kube-controller-manager is running, then run this again")
 	}
 	if err == nil {
 		_, _, err = n.editAnnouncement(ctx, cluster.API(), func(a *api.Announcement) { a.Since = n.now().UTC().Truncate(time.Second) })
@@ -170,7 +181,7 @@ func (n *node) dateAnnouncement(ctx context.Context, cluster Cluster, cas pki.Bu
 }
 
 func lackInNamespaces(namespaces []string) string {
-	return fmt.Sprintf("%s lacks a CA in %s", rootCAConfigMap, api.SomeOf(namespaces, "namespace"))
+	return fmt.Sprintf("%s is missing a CA in %s", rootCAConfigMap, api.SomeOf(namespaces, "namespace"))
 }
 
 // lacks returns the first of the CAs that the node has not reported, or nil.
@@ -200,7 +211,7 @@ func (n *node) editAnnouncement(ctx context.Context, cluster kubernetes.Interfac
 			return err
 		}
 		for _, server := range config.Clusters {
-			held, _ := certutil.ParseCertsPEM(server.CertificateAuthorityData) // damage is replaced
+			held, _ := certutil.ParseCertsPEM(server.CertificateAuthorityData) // damaged data is replaced
 			others := slices.DeleteFunc(held, slices.Concat(ours, announced.CAs).HasKeyOf)
 			server.CertificateAuthorityData = pki.EncodeChain(slices.Concat(announced.CAs, others))
 		}
@@ -211,7 +222,7 @@ func (n *node) editAnnouncement(ctx context.Context, cluster kubernetes.Interfac
 	return announced, changed, err
 }
 
-// editConfigMap writes only if edit has changed the data.
+// editConfigMap applies edit to a ConfigMap's data, and writes the ConfigMap only if the data has changed.
 func (n *node) editConfigMap(ctx context.Context, cluster kubernetes.Interface, namespace, name string, edit func(map[string]string) error) error {
 	configMaps := cluster.CoreV1().ConfigMaps(namespace)
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {

@@ -15,7 +15,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Direction is the way in which a rotation moves.
+// Direction says whether a rotation moves forward or back.
 type Direction int
 
 // The directions.
@@ -24,7 +24,7 @@ const (
 	Forward Direction = 1
 )
 
-// String returns the command that moves a node this way.
+// String returns the subcommand that moves a node in this direction.
 func (d Direction) String() string {
 	if d == Back {
 		return "back"
@@ -35,9 +35,9 @@ func (d Direction) String() string {
 // Request is a command to move a node through a rotation.
 type Request struct {
 	Direction Direction
-	// Until is the stage to reach. If it is nil, the node moves by one stage, or finishes a move that was cut short.
+	// Until is the stage to reach. If it is nil, the node moves by one stage, or finishes a move that was interrupted.
 	Until *api.Stage
-	// Confirmed says that the administrator confirms what no gate can see, as far as an earlier command has shown it.
+	// Confirmed is the --confirm flag. It applies only to conditions that an earlier command has shown.
 	Confirmed bool
 }
 
@@ -46,12 +46,13 @@ func (q Request) passed(stage api.Stage) bool {
 	return q.Until != nil && cmp.Compare(stage, *q.Until) == int(q.Direction)
 }
 
-// reached reports whether the node has nothing left to do for a request that names its stage.
+// reached reports whether the request names a stage, and the node has completed or passed that stage.
 func (q Request) reached(r *rotation) bool {
 	return q.Until != nil && (q.passed(r.Stage) || r.Stage == *q.Until && r.Done)
 }
 
-// advise adds to an error the command that repeats this one and cannot go further, whatever has been done meanwhile.
+// advise adds the command for a retry to an error. That command names its stage, so it cannot go too far, whatever has
+// happened in the meantime.
 func (q Request) advise(err error, to api.Stage) error {
 	if err == nil || errors.Is(err, errUnconfirmed) || errors.Is(err, errWrongWay) {
 		return err
@@ -63,10 +64,10 @@ func (q Request) advise(err error, to api.Stage) error {
 	return remedy.Final(err, strings.TrimPrefix(remedy.Of(err)+"\nto try again, use this command:  "+withConfirm(repeat, q.Confirmed), "\n"))
 }
 
-// errWrongWay marks a refusal that no repeat can get past.
-var errWrongWay = errors.New("this rotation cannot go on")
+// errWrongWay marks a refusal that a retry cannot fix.
+var errWrongWay = errors.New("this rotation cannot continue")
 
-// Move takes this node on or back through a rotation.
+// Move takes this node forward or back through a rotation, by one stage or until the requested stage.
 func Move(ctx context.Context, options Options, request Request) (repair.Outcome, error) {
 	n, err := open(ctx, options)
 	if err != nil {
@@ -96,7 +97,8 @@ func Move(ctx context.Context, options Options, request Request) (repair.Outcome
 		}
 		outcome.NodeName = total.NodeName
 		outcome.Edits, outcome.Restarted = append(total.Edits, outcome.Edits...), append(total.Restarted, outcome.Restarted...)
-		if total = outcome; err != nil {
+		total = outcome
+		if err != nil {
 			return total, request.advise(err, to)
 		}
 		if request.Until == nil || n.Policy.DryRun {
@@ -110,8 +112,12 @@ func Move(ctx context.Context, options Options, request Request) (repair.Outcome
 	return total, nil
 }
 
-// step makes one move, and returns the stage to which it leads. If mayRestore is set and the files are no longer
-// those of the present stage, restoring them is the move.
+// step performs one move, and returns the stage to which the move leads.
+//
+// The switch handles the special cases, which either refuse the move or enter a stage without checking the cluster.
+// Otherwise step makes a normal move: it brings the cluster's objects up to date with the current stage, runs the
+// checks for the adjacent stage, and enters that stage. If mayRestore is set and the node's files no longer match the
+// current stage, step only restores them.
 func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestore bool) (_ repair.Outcome, to api.Stage, err error) {
 	direction := request.Direction
 	enterUnasked := func(next *rotation) (repair.Outcome, api.Stage, error) {
@@ -124,16 +130,19 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 	case direction == Back && r.expired(n.now(), names...):
 		return repair.Outcome{}, r.Stage, errNoWayBack("an old CA has expired")
 	case r.stage().signs == oldCA && r.expired(n.now(), pki.ClusterCA, pki.EtcdCA):
-		// The cluster is down, so no gate can be asked. Workers take the endorsement whatever its dates.
+		// An old CA has expired while it was the signer. The cluster is down, so no check can run, and only a switch to
+		// the new CAs brings it back. Workers accept the endorsement even though it has expired.
 		return enterUnasked(r.entering(api.StageSwitch))
 	case direction == Back && r.stage().signs == nextCA && r.newCAExpired(n.now()):
-		// The cluster is down here too, and returns once the old CAs sign again.
+		// A new CA has expired while it was the signer. The cluster is down until the old CAs sign again.
 		return enterUnasked(r.entering(api.StageTrust))
+	// An interrupted move is finished if it went in the requested direction, or to the requested stage.
 	case !r.Done && (cmp.Compare(r.Stage, r.From) == int(direction) || request.Until != nil && *request.Until == r.Stage):
-		n.say("Finishing the stage %q, which an earlier run began", r.Stage)
+		n.say("Finishing the stage %q, which an earlier run started", r.Stage)
 		return enterUnasked(r)
 	case direction == Forward && r.abandoned():
 		return repair.Outcome{}, r.Stage, errAbandoned(r.Stage)
+	// Refuse before connecting, because the expired CA may have taken the cluster down.
 	case direction == Forward && r.newCAExpired(n.now()) && r.checkRemaining(n.now()) != nil:
 		return repair.Outcome{}, r.Stage, errShortLived(r.checkRemaining(n.now()), r.Stage)
 	}
@@ -161,25 +170,25 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 }
 
 func errNoWayBack(reason string) error {
-	return remedy.With(fmt.Errorf("%w this way: %s, so there is no way back", errWrongWay, reason), "to see the next step:  kubeadm-finalize ca status")
+	return remedy.With(fmt.Errorf("%w in this direction: %s, so there is no way back", errWrongWay, reason), "to see the next step:  kubeadm-finalize ca status")
 }
 
 func errAbandoned(stage api.Stage) error {
 	next := "start a new rotation:  kubeadm-finalize ca rotate start --out FILE"
 	if stage != api.StageNone {
-		next = "on each control-plane node, leave it:  " + moveCommand(stage, api.StageNone) + "\nthen " + next
+		next = "on each control-plane node, leave the rotation:  " + moveCommand(stage, api.StageNone) + "\nthen " + next
 	}
-	return remedy.With(fmt.Errorf("%w: it has gone back, and has abandoned its new key", errWrongWay), next)
+	return remedy.With(fmt.Errorf("%w: it went back to an earlier stage, and its new key can never be used again", errWrongWay), next)
 }
 
 func errShortLived(cause error, stage api.Stage) error {
 	return remedy.With(fmt.Errorf("%w: %w", errWrongWay, cause),
-		"on each control-plane node:  "+moveCommand(stage, stage-1)+"\ngo on back until the rotation is left, then start a new one with a longer --lifetime")
+		"on each control-plane node:  "+moveCommand(stage, stage-1)+"\nkeep going back until every node has left the rotation, then start a new rotation with a longer --lifetime")
 }
 
-// republish tells the cluster again of a stage that is done. The Node may have been registered anew, without its
-// report, and the node that should have published the stage may have been removed instead. Unless always is set,
-// it does so only if the cluster lags.
+// republish publishes a completed stage again. This is needed if the Node was registered again and lost its report, or
+// if the last node was removed before it could publish the stage. Unless always is set, republish does nothing if the
+// cluster is up to date.
 func (n *node) republish(ctx context.Context, cluster Cluster, r *rotation, always bool) error {
 	if !r.Done || n.Policy.DryRun {
 		return nil
@@ -190,28 +199,29 @@ func (n *node) republish(ctx context.Context, cluster Cluster, r *rotation, alwa
 	return n.publishOnly(ctx, n.stagePublication(r))
 }
 
-// publishOnly has the engine publish with no change of the node's files.
+// publishOnly runs a publication through the engine without changing the node's certificates.
 func (n *node) publishOnly(ctx context.Context, publication plan.Publication) error {
 	_, err := n.carryOut(ctx, &Change{node: n, publication: publication})
 	return err
 }
 
-// restore brings back a stage that something has undone since, as "kubeadm certs renew" does.
+// restore rewrites the files of the current stage if another tool, such as "kubeadm certs renew", has changed them.
 func (n *node) restore(ctx context.Context, r *rotation) (repair.Outcome, error) {
 	targets, err := n.targets(r)
 	if err != nil {
 		return repair.Outcome{}, err
 	}
 	if intact, err := n.filesAreAt(targets); intact || err != nil {
-		return repair.Outcome{}, nil //nolint:nilerr // whatever else is wrong, the next stage reports it
+		return repair.Outcome{}, nil //nolint:nilerr // entering the next stage reports the same error
 	}
-	n.say("This node's files are no longer those of the stage %q, so this run only restores them", r.Stage)
+	n.say("This node's files no longer match the stage %q, so this run only restores them", r.Stage)
 	again := *r
 	again.Done, again.From = false, r.Stage-1
 	return n.enter(ctx, move{from: r, to: &again})
 }
 
-// withoutRotation is a move on a node that has none under way. It may be the repeat of the last one.
+// withoutRotation handles a move on a node that has no rotation in progress. That is an error, unless the command
+// repeats the move that ended the rotation. In that case it announces the end to the workers, if no node has done so.
 func (n *node) withoutRotation(ctx context.Context, cluster Cluster, direction Direction) error {
 	seen, err := observe(ctx, cluster)
 	if err != nil {
@@ -219,7 +229,7 @@ func (n *node) withoutRotation(ctx context.Context, cluster Cluster, direction D
 	}
 	own := seen.member(n.facts.Name).position()
 	if own.Rotation == "" || (own.Stage == api.StageFinish) != (direction == Forward) {
-		return remedy.With(errors.New("no rotation is under way on this node"), "kubeadm-finalize ca status")
+		return remedy.With(errors.New("no rotation is in progress on this node"), "to see the next step:  kubeadm-finalize ca status")
 	}
 	if seen.awaitsFinish() && !n.Policy.DryRun {
 		err = n.publishOnly(ctx, n.publication(stageSubject, func(ctx context.Context, cluster Cluster) ([]change.Edit, error) {
@@ -231,6 +241,6 @@ func (n *node) withoutRotation(ctx context.Context, cluster Cluster, direction D
 			})
 		}))
 	}
-	n.say("This node has no stage left")
+	n.say("This node has no more stages to do")
 	return err
 }

@@ -21,26 +21,29 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// rotation is what a node stores for the length of one. Fields may be added, but never renamed.
+// rotation is the state that a node keeps while a rotation is in progress. It is stored as JSON, so fields may be added
+// but never renamed.
 type rotation struct {
 	api.Position
-	// From is the stage before this one, and Furthest the latest that this node has ever entered.
+	// From is the stage from which the node entered the current one. Furthest is the highest stage that it has ever
+	// entered.
 	From     api.Stage `json:"from"`
 	Furthest api.Stage `json:"furthest"`
-	// Moves counts the stages entered. It tells one gate's test CSR from an earlier one's.
+	// Moves counts the stages that the node has entered. It gives the test CSR of each move a different name.
 	Moves int `json:"moves"`
-	// Handover is the --out or --from file, and MoreHandovers are those of repeated starts. All are deleted at the end.
+	// Handover is the path of the --out or --from file. MoreHandovers are the paths given to repeated "start" commands.
+	// All of these files are deleted when the rotation ends.
 	Handover      string   `json:"handover,omitempty"`
 	MoreHandovers []string `json:"moreHandovers,omitempty"`
-	// Shown is what commands have told the administrator about the next move: see checkConfirmed. It is nil
-	// only if e97c7d6 entered the stage, which kept no record, so that nothing is known to be unseen.
+	// Shown lists what commands have shown the administrator about the next move. See checkConfirmed. It is nil only if
+	// the stage was entered by release e97c7d6, which kept no such list. Everything then counts as shown.
 	Shown []string `json:"shown,omitzero"`
-	// Since is the announcement's from before the rotation, to which going back returns.
+	// Since is the announcement's Since from before the rotation. Going back restores it.
 	Since time.Time    `json:"since,omitzero"`
 	CAs   []succession `json:"cas"`
 }
 
-// succession is one CA and the one that replaces it.
+// succession is an old CA and the new CA that replaces it.
 type succession struct {
 	New newCA `json:"new"`
 	Old newCA `json:"old"`
@@ -50,7 +53,7 @@ func (n *node) rotationPath() string {
 	return filepath.Join(n.facts.Node.PKIDir, controlplane.RotationFile)
 }
 
-// rotation returns nil if none is under way here.
+// rotation reads the stored rotation. It returns nil if no rotation is in progress on this node.
 func (n *node) rotation() (*rotation, error) {
 	content, err := n.root.ReadFile(n.rotationPath())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -65,14 +68,14 @@ func (n *node) rotation() (*rotation, error) {
 		lacksEndorsement := ca.New.Name == pki.ClusterCA && r.stage().trusts != oldCA && len(ca.New.Endorsement) != 1
 		return err != nil || !ca.New.hasKey() || lacksEndorsement || !slices.Contains(names, ca.New.Name)
 	}
-	// The decoder's error could quote a key.
+	// The decoder's error is not shown, because it could quote a key.
 	if json.Unmarshal(hostfs.Text(content), &r) != nil || len(r.CAs) == 0 || r.Done && r.stage().ends || slices.ContainsFunc(r.CAs, broken) {
 		return nil, remedy.With(fmt.Errorf("%s is damaged", n.rotationPath()), "copy it from another control-plane node that is at the same stage")
 	}
 	return &r, nil
 }
 
-// store returns the edit that writes the rotation. It holds keys, so no backup gets it.
+// store returns the edit that writes the rotation's file. The file contains keys, so it is never backed up.
 func (n *node) store(r *rotation) (change.Edit, error) {
 	content, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
@@ -83,7 +86,7 @@ func (n *node) store(r *rotation) (change.Edit, error) {
 	return edit, err
 }
 
-// entering returns the rotation as it is once the node has begun a stage.
+// entering returns a copy of the rotation in which the node has entered the stage but has not completed it.
 func (r rotation) entering(stage api.Stage) *rotation {
 	r.From, r.Stage, r.Done = r.Stage, stage, false
 	r.Furthest, r.Moves = max(r.Furthest, stage), r.Moves+1
@@ -96,8 +99,9 @@ func (r *rotation) sameMove(other *rotation) bool {
 	return other != nil && other.Rotation == r.Rotation && other.Moves == r.Moves && other.Stage == r.Stage
 }
 
-// endorse has the old cluster CA sign for its successor, from the stage "trust" on. Each node does that itself, so
-// a rotation that goes back from its first stage leaves nothing that anybody would accept. The other CAs need no endorsement.
+// endorse cross-signs the new cluster CA with the old one, from the stage "trust" on. Each node does this itself, and
+// no earlier, so that a rotation which is canceled in its first stage leaves nothing that anyone would trust. Workers
+// do not use the other CAs, so those need no endorsement.
 func (r *rotation) endorse() error {
 	r.CAs = slices.Clone(r.CAs)
 	ca := r.of(pki.ClusterCA)
@@ -116,19 +120,21 @@ func (r *rotation) endorse() error {
 	return nil
 }
 
-// abandoned reports whether this node has gone back from the stage "trust". The rotation can then only be left.
+// abandoned reports whether this node has gone back from the stage "trust". The endorsement has been public by then, so
+// the new key must not be used, and the only possible move is to leave the rotation.
 func (r *rotation) abandoned() bool {
 	return r.of(pki.ClusterCA) != nil && r.stage().trusts == oldCA && stages[r.Furthest].trusts != oldCA
 }
 
-// mustAnnounceAbandonment reports whether an endorsement exists of a key that will not be used. e97c7d6 wrote the
-// endorsement into the hand-over file, so one of its rotations has an endorsement from the start.
+// mustAnnounceAbandonment reports whether an endorsement exists for a key that will not be used. Release e97c7d6 wrote
+// the endorsement into the --out file, so a rotation that it started has an endorsement from the first stage.
 func (r *rotation) mustAnnounceAbandonment() bool {
 	ca := r.of(pki.ClusterCA)
 	return r.abandoned() || ca != nil && r.Stage == api.StageNone && ca.New.Endorsement != nil
 }
 
-// abandonment returns the old CA's word that the new key will never be a CA, or nil if none is due.
+// abandonment returns a statement, signed by the old CA, that the new key must never be trusted. It returns nil if none
+// is needed.
 func (r *rotation) abandonment() (*api.Abandonment, error) {
 	if !r.mustAnnounceAbandonment() {
 		return nil, nil
@@ -139,7 +145,7 @@ func (r *rotation) abandonment() (*api.Abandonment, error) {
 	return &api.Abandonment{KeyHash: key, Signature: signature}, err
 }
 
-// of returns one CA's succession, or nil if that CA stays.
+// of returns the succession of the named CA, or nil if the rotation does not replace that CA.
 func (r *rotation) of(name string) *succession {
 	if at := slices.IndexFunc(r.CAs, func(ca succession) bool { return ca.New.Name == name }); at >= 0 {
 		return &r.CAs[at]
@@ -147,14 +153,14 @@ func (r *rotation) of(name string) *succession {
 	return nil
 }
 
-// expired reports whether the old one of any of the named CAs has expired.
+// expired reports whether the old certificate of any of the named CAs has expired.
 func (r *rotation) expired(now time.Time, names ...string) bool {
 	return slices.ContainsFunc(r.CAs, func(ca succession) bool {
 		return slices.Contains(names, ca.Old.Name) && now.After(ca.Old.cert().NotAfter)
 	})
 }
 
-// dropped returns the one of the two that is not trusted at a stage, or nil.
+// dropped returns the CA that is not trusted at a stage, or nil if both are trusted.
 func (s succession) dropped(stage api.Stage) *x509.Certificate {
 	if _, other := s.roles(stage); len(s.trusted(stage)) == 1 {
 		return other.cert()
@@ -162,7 +168,8 @@ func (s succession) dropped(stage api.Stage) *x509.Certificate {
 	return nil
 }
 
-// targets depend on nothing but the stage, so going back is going to the stage before.
+// targets returns what the CAs' files should contain. The result depends only on the stage, so going back needs no
+// separate code.
 func (n *node) targets(r *rotation) (targets []target, err error) {
 	for _, ca := range r.CAs {
 		signer, other := ca.roles(r.Stage)
@@ -182,12 +189,17 @@ func (n *node) targets(r *rotation) (targets []target, err error) {
 	return targets, nil
 }
 
-// announced is what workers are told at the rotation's stage.
+// announced updates the announcement a to what the workers must be told at the rotation's current stage.
+//
+// It sets the CAs to trust, and whether workers should replace their certificates. It lists the endorsement exactly
+// while workers should trust the new CA. It lists a key as retired if workers should drop it, and adds the abandonment,
+// if there is one. Entries from earlier rotations are kept for workers that have been off since then.
 func (r *rotation) announced(a *api.Announcement, abandonment *api.Abandonment) {
 	ca := r.of(pki.ClusterCA)
 	oldKey, newKey := pki.KeyHash(ca.Old.cert()), pki.KeyHash(ca.New.cert())
 	a.Stage, a.Reissue, a.CAs = r.Stage, !r.stage().workersWait, ca.pick(r.Stage, r.stage().workersTrust)
-	// Each node has an endorsement and a signature of its own. The first to be announced stays, so that a repeat changes nothing.
+	// Each node creates its own endorsement and signature, and their bytes differ. The first that was announced is
+	// kept, so that publishing again changes nothing.
 	endorsed := slices.ContainsFunc(a.Endorsements, func(e *x509.Certificate) bool { return pki.Endorses(e, ca.Old.cert(), ca.New.cert()) })
 	if !endorsed || r.stage().workersTrust == oldCA {
 		a.Endorsements = a.Endorsements.Without(newKey)
@@ -197,6 +209,7 @@ func (r *rotation) announced(a *api.Announcement, abandonment *api.Abandonment) 
 	}
 	a.Retired = slices.DeleteFunc(a.Retired, func(key string) bool { return key == oldKey || key == newKey })
 	switch r.stage().workersTrust {
+	// The workers do not trust the new CA yet, or must stop trusting it because the rotation has gone back.
 	case oldCA:
 		a.Retired, a.Since = append(a.Retired, newKey), r.Since
 		return
@@ -206,40 +219,42 @@ func (r *rotation) announced(a *api.Announcement, abandonment *api.Abandonment) 
 	if !endorsed {
 		a.Endorsements = append(a.Endorsements, ca.New.Endorsement...)
 	}
-	// An abandoned key comes this far only if the old CA has expired, which left no other way.
+	// An abandoned key is used after all only if the old CA has expired, which leaves no alternative.
 	a.Abandoned = slices.DeleteFunc(a.Abandoned, func(entry api.Abandonment) bool { return entry.KeyHash == newKey })
 }
 
 const (
 	day = 24 * time.Hour
 
-	// MinLifetime is the shortest lifetime of a new CA certificate. "status" warns about a CA that has less left.
+	// MinLifetime is the shortest allowed lifetime of a new CA certificate. "status" warns about a CA that expires
+	// sooner than this.
 	MinLifetime = 90 * day
-	// minRemaining is what a new CA must have left when a node takes it from a file, and before each stage of a
-	// rotation. It leaves time to bring the change to every node, and then to extend the CA.
+	// minRemaining is how long a new CA must still be valid when a node reads it from a file, and before each stage of
+	// a rotation. It leaves time to finish the change on every node, and then to extend the CA.
 	minRemaining = 30 * day
 )
 
-// expiry returns when a CA that is made now expires.
+// expiry returns when a CA that is created now expires.
 func (n *node) expiry(lifetime time.Duration) time.Time {
 	return n.now().Add(cmp.Or(lifetime, constants.CACertificateValidityPeriod)).Truncate(time.Second)
 }
 
 func (c newCA) expiresSoon(now time.Time) bool { return c.cert().NotAfter.Sub(now) < minRemaining }
 
-// checkRemaining refuses a rotation's next stage if a new CA could expire before the rotation ends. If the old
-// CAs would last no longer, going on is still the best course.
+// checkRemaining refuses the next stage if a new CA could expire before the rotation ends. It allows the stage if the
+// old CA expires even sooner, because continuing is then still the best choice.
 func (r *rotation) checkRemaining(now time.Time) error {
 	for _, ca := range r.CAs {
 		if ca.New.expiresSoon(now) && ca.Old.cert().NotAfter.After(ca.New.cert().NotAfter) && !r.expired(now, names...) {
-			return fmt.Errorf("the new %s lasts only until %s, and a rotation needs %d days; the old one lasts until %s",
+			return fmt.Errorf("the new %s expires on %s, but a rotation needs it to be valid for %d more days; the old CA is valid until %s",
 				ca.New.Name, pki.Moment(ca.New.cert().NotAfter), minRemaining/day, pki.Moment(ca.Old.cert().NotAfter))
 		}
 	}
 	return nil
 }
 
-// newCAExpired reports whether the cluster cannot work with the new CAs any more.
+// newCAExpired reports whether the new cluster CA or the new etcd CA has expired. The cluster cannot run on an expired
+// one.
 func (r *rotation) newCAExpired(now time.Time) bool {
 	return slices.ContainsFunc(r.CAs, func(ca succession) bool { return ca.New.Name != pki.FrontProxyCA && now.After(ca.New.cert().NotAfter) })
 }

@@ -22,17 +22,17 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// signingFlag must name a file with one certificate: under a bundle the controller manager stops
-// signing. So during a rotation it names ca.key, which then holds the signer's certificate too.
+// signingFlag must name a file with exactly one certificate, or the controller manager stops signing. During a rotation
+// ca.crt contains two, so the flag names ca.key, and the signer's certificate is added to that file.
 const signingFlag = "cluster-signing-cert-file"
 
-// editManifest makes the controller manager's flag name the target's signing file.
+// editManifest sets the controller manager's signingFlag to the target's signing file.
 func (c *Change) editManifest(t target) error {
 	if t.signingFile == "" {
 		return nil
 	}
 	n := c.node
-	const next = "restore its --cluster-signing-* flags, or name only the other CAs with --ca"
+	const next = "restore the controller manager's --cluster-signing-* flags, or select only the other CAs with --ca"
 	pod, err := controlplane.Component{Name: constants.KubeControllerManager}.ReadPod(n.root, n.facts.Kubelet.StaticPodPath)
 	if err != nil {
 		return err
@@ -42,13 +42,14 @@ func (c *Change) editManifest(t target) error {
 		return strings.HasPrefix(arg, "--cluster-signing-kube") || strings.HasPrefix(arg, "--cluster-signing-legacy")
 	})
 	if present != key && present != n.file(pki.ClusterCA).Path || pod.Command.Flag("cluster-signing-key-file") != key || ownSigners {
-		return remedy.With(fmt.Errorf("%s does not have the controller manager sign with ca.crt and ca.key, as kubeadm sets it up", pod.Manifest), next)
+		return remedy.With(fmt.Errorf("%s does not configure the controller manager to sign with ca.crt and ca.key, as kubeadm does", pod.Manifest), next)
 	}
 	edit, err := pod.SetFlag(n.root, signingFlag, t.signingFile)
 	return c.add(edit, remedy.With(err, next))
 }
 
-// storeSigningFile puts the flag into kubeadm-config, from which kubeadm writes manifests. "" takes it out.
+// storeSigningFile sets signingFlag in kubeadm-config, so that manifests which kubeadm writes later keep it. An empty
+// file removes the flag.
 func (n *node) storeSigningFile(ctx context.Context, cluster kubernetes.Interface, file string) error {
 	return n.editConfigMap(ctx, cluster, metav1.NamespaceSystem, constants.KubeadmConfigConfigMap, func(data map[string]string) (err error) {
 		data[constants.ClusterConfigurationConfigMapKey], err = withSigningFile(data[constants.ClusterConfigurationConfigMapKey], file)
@@ -56,7 +57,7 @@ func (n *node) storeSigningFile(ctx context.Context, cluster kubernetes.Interfac
 	})
 }
 
-// object keeps every field that it is not asked to change.
+// object is a JSON object that preserves the fields which we do not edit.
 type object map[string]json.RawMessage
 
 func withSigningFile(text, file string) (string, error) {
@@ -66,7 +67,7 @@ func withSigningFile(text, file string) (string, error) {
 		ControllerManager object
 	}
 	if err := errors.Join(yaml.Unmarshal([]byte(text), &config), yaml.Unmarshal([]byte(text), &known)); err != nil || config == nil {
-		return text, fmt.Errorf("it holds no ClusterConfiguration: %w", cmp.Or(err, fs.ErrNotExist))
+		return text, fmt.Errorf("it contains no ClusterConfiguration: %w", cmp.Or(err, fs.ErrNotExist))
 	}
 	var present kubeadmconfig.ExtraArgs
 	if err := yaml.Unmarshal(known.ControllerManager["extraArgs"], &present); err != nil {
@@ -78,7 +79,8 @@ func withSigningFile(text, file string) (string, error) {
 	}
 	manager := object{}
 	maps.Copy(manager, known.ControllerManager)
-	if manager["extraArgs"] = args; slices.Contains([]string{"{}", "[]"}, string(args)) {
+	manager["extraArgs"] = args
+	if slices.Contains([]string{"{}", "[]"}, string(args)) {
 		delete(manager, "extraArgs")
 	}
 	if config["controllerManager"], err = json.Marshal(manager); err != nil {

@@ -5,7 +5,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// generation is a set of the two CAs between which a rotation moves.
+// generation selects the old CA, the new CA, or both.
 type generation int
 
 const (
@@ -14,33 +14,36 @@ const (
 	bothCAs = oldCA | nextCA
 )
 
-// stage is one row of the procedure. A node's files, and what the cluster is told, depend on nothing but the row.
-// So going back is entering the row before.
+// stage describes one stage of a rotation. A node's files and the cluster's objects depend only on this description, so
+// going back is the same as entering the previous stage.
 type stage struct {
 	purpose string
-	// The control plane trusts these CAs, and signs with one of them.
+	// trusts is which CAs the control plane trusts, and signs is the CA with which it signs.
 	trusts, signs generation
-	// workersTrust keeps the old CA until the last stage. Nothing endorses it, so a worker could not trust it again.
+	// workersTrust is which CAs the workers trust. It includes the old CA until the last stage. The old CA has no
+	// endorsement, so a worker that dropped it could not trust it again, and going back would fail.
 	workersTrust generation
-	// workersWait tells the workers not to ask for a certificate from the signer yet.
+	// workersWait tells the workers not to request a certificate from the signing CA yet.
 	workersWait bool
-	// ends says that the rotation is over once the stage is done. noWayBack says that a node cannot leave it backwards.
+	// ends means that the rotation is over once the stage is done. noWayBack means that a node cannot go back from the
+	// stage.
 	ends, noWayBack bool
 
-	// forward and backward must hold in the whole cluster before a node enters the stage from that side.
+	// forward and backward are the cluster-wide checks that must pass before a node enters the stage in that direction.
 	forward, backward []check
-	// testsSigner has a real CSR signed before a node enters the stage forwards, because the stage relies on the signer.
+	// testsSigner means that a real CSR must be signed before a node moves forward into the stage, because the stage
+	// relies on the signer.
 	testsSigner bool
 }
 
-// stages is the whole procedure, in order. docs/ca.md explains each row. Every stage has the same proof: see proveTrust.
+// stages lists all stages in order. docs/ca.md explains each one. Every stage is proven in the same way, by proveTrust.
 var stages = [...]stage{
 	api.StageNone: {
 		purpose: "leave the rotation, and delete the new key",
 		trusts:  oldCA, signs: oldCA, workersTrust: oldCA, ends: true,
 	},
 	api.StagePrepare: {
-		purpose: "trust only the old CA, and let the controller manager sign under a bundle",
+		purpose: "trust only the old CA, and prepare the controller manager to keep signing when ca.crt contains both CAs",
 		trusts:  oldCA, signs: oldCA, workersTrust: oldCA,
 		backward: []check{workersHaveOldCertificates, clientsNeedNoNewCA},
 	},
@@ -72,18 +75,18 @@ var stages = [...]stage{
 	},
 }
 
-// check is something that must hold before a stage. gate.run makes it.
+// check is a condition that must be true before a stage. stageChecks.run tests it.
 type check int
 
 const (
-	serversFollow              check = iota // every API server accepts just the CAs of the present stage
-	aggregationFollows                      // the aggregated API servers are told to trust just those
-	apiServicesAreUp                        // or the administrator confirms that they were down before
-	workersTrustBoth                        // those that run
-	workersHaveOldCertificates              // before the new CA is dropped
-	workersHaveNewCertificates              // before the old CA is dropped
-	namespacesHaveBoth                      // for new pods
-	namespacesHaveOldCA                     // again, after the stage "retire"
+	serversFollow              check = iota // every API server accepts exactly the CAs of the current stage
+	aggregationFollows                      // the aggregated API servers are told to trust the CAs of the current stage
+	apiServicesAreUp                        // every APIService is available, or the administrator confirms that the rotation is not the cause
+	workersTrustBoth                        // every running worker trusts both CAs
+	workersHaveOldCertificates              // no worker depends on the new CA, which is about to be dropped
+	workersHaveNewCertificates              // no worker depends on the old CA, which is about to be dropped
+	namespacesHaveBoth                      // new pods get both CAs in every namespace
+	namespacesHaveOldCA                     // new pods get the old CA again, after going back from the stage "retire"
 
 	// Only the administrator can confirm these.
 	etcdClientsFollow
@@ -95,7 +98,8 @@ const (
 
 func (r *rotation) stage() stage { return stages[r.Stage] }
 
-// pick returns the CAs of a generation, with the one that signs at the stage first. kubeadm signs with the first of a bundle.
+// pick returns the wanted CAs, with the stage's signer first, because kubeadm signs with the first certificate in a
+// bundle.
 func (s succession) pick(stage api.Stage, wanted generation) pki.Bundle {
 	signer, other := s.roles(stage)
 	if wanted == bothCAs {
@@ -104,7 +108,7 @@ func (s succession) pick(stage api.Stage, wanted generation) pki.Bundle {
 	return signer.Certificate
 }
 
-// roles returns which of the two signs at a stage, and which does not.
+// roles returns the CA that signs at a stage, and the CA that does not.
 func (s succession) roles(stage api.Stage) (signer, other newCA) {
 	if stages[stage].signs == oldCA {
 		return s.Old, s.New

@@ -14,7 +14,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Start begins a rotation on this node, with the stage "prepare". It also finishes a start that was cut short.
+// Start begins a rotation on this node by entering the stage "prepare". It also finishes a start that was interrupted.
 func Start(ctx context.Context, options Options, source Source) (repair.Outcome, error) {
 	n, err := open(ctx, options)
 	if err != nil {
@@ -48,7 +48,7 @@ func Start(ctx context.Context, options Options, source Source) (repair.Outcome,
 	}
 	m.to.addHandoverFiles(cmp.Or(source.Out, source.From))
 	for _, ca := range m.to.CAs {
-		n.say("The new %s will last until %s; the old one lasts until %s", ca.New.Name, pki.Moment(ca.New.cert().NotAfter), pki.Moment(ca.Old.cert().NotAfter))
+		n.say("The new %s will be valid until %s; the old one is valid until %s", ca.New.Name, pki.Moment(ca.New.cert().NotAfter), pki.Moment(ca.Old.cert().NotAfter))
 	}
 	outcome, err := n.enter(ctx, m)
 	if err == nil {
@@ -57,7 +57,7 @@ func Start(ctx context.Context, options Options, source Source) (repair.Outcome,
 	return outcome, err
 }
 
-// newRotation makes the new CAs, or takes them from the --from file.
+// newRotation creates the new CAs, or reads them from the --from file.
 func (n *node) newRotation(source Source) (r *rotation, err error) {
 	var made obtained
 	if source.Out == "" {
@@ -78,7 +78,7 @@ func (n *node) newRotation(source Source) (r *rotation, err error) {
 	return r, nil
 }
 
-// startAgain returns the stored rotation if the command asks for that very one.
+// startAgain returns the stored rotation if the command asks for that same rotation, and refuses otherwise.
 func (n *node) startAgain(r rotation, source Source) (_ *rotation, err error) {
 	switch {
 	case r.Stage != api.StagePrepare:
@@ -97,10 +97,10 @@ func (n *node) startAgain(r rotation, source Source) (_ *rotation, err error) {
 		same = pki.KeyHash(given.CAs[0].cert()) == r.Rotation
 	}
 	if !same {
-		return nil, remedy.With(errors.New("this node has begun another rotation than the one that this command asks for"),
-			"to leave that one:  "+moveCommand(r.Stage, api.StageNone))
+		return nil, remedy.With(errors.New("this node has already started a different rotation from the one that this command asks for"),
+			"to leave the rotation that is in progress:  "+moveCommand(r.Stage, api.StageNone))
 	}
-	// e97c7d6 stored no signatures, and a hand-over file that is written again needs them.
+	// Release e97c7d6 stored no signatures, but they are needed to write the --out file again.
 	r.CAs = slices.Clone(r.CAs)
 	for i, ca := range r.CAs {
 		if ca.New.Signature == nil {
@@ -112,6 +112,7 @@ func (n *node) startAgain(r rotation, source Source) (_ *rotation, err error) {
 	return &r, nil
 }
 
+// succeed creates the CA that replaces ca, and signs for it with the old key so that the other nodes accept it.
 func (n *node) succeed(ca authority, lifetime time.Duration) (newCA, error) {
 	if err := n.mayRotate(ca); err != nil {
 		return newCA{}, err
@@ -127,21 +128,22 @@ func (n *node) succeed(ca authority, lifetime time.Duration) (newCA, error) {
 func (n *node) mayRotate(ca authority) error {
 	switch file := n.file(ca.name); {
 	case ca.ExpiredAt(n.now()):
-		return remedy.With(fmt.Errorf("%s has expired, and only a cluster that works can go through a rotation", ca.name), api.ExtendCA)
+		return remedy.With(fmt.Errorf("%s has expired, and a rotation needs a working cluster", ca.name), api.ExtendCA)
 	case len(file.Chain) > 1:
-		return remedy.With(fmt.Errorf("%s holds more than one certificate, as in the middle of another change", file.Path), "take out those that are no longer needed, then run this again")
+		return remedy.With(fmt.Errorf("%s contains more than one certificate, so another CA change may be in progress", file.Path), "remove the certificates that are no longer needed from that file, then run this again")
 	case ca.name == pki.ClusterCA && ca.Leaf().MaxPathLenZero:
-		return remedy.With(fmt.Errorf("%s has a path length of zero, so it cannot endorse a successor", file.Path), "extend it instead:  kubeadm-finalize ca extend --out FILE")
+		return remedy.With(fmt.Errorf("%s has a path length limit of zero, so it cannot cross-sign a new CA", file.Path), "extend the CA instead:  kubeadm-finalize ca extend --out FILE")
 	}
 	return nil
 }
 
-// checkOldCAs refuses a start whose old CAs are no longer on disk, because it would put them back.
+// checkOldCAs refuses to start a rotation if the CAs on disk have changed since they were read, because the rotation
+// would overwrite them with the earlier ones.
 func (n *node) checkOldCAs(r *rotation) error {
 	for _, ca := range r.CAs {
 		path := n.file(ca.Old.Name).Path
 		if !ca.Old.Certificate.Equal(n.onDisk(ca.Old.Name)) {
-			return remedy.With(fmt.Errorf("%s has changed while this command was waiting", path), "see what has changed, then run this again:  kubeadm-finalize ca status")
+			return remedy.With(fmt.Errorf("%s changed while this command was waiting", path), "check what has changed before you run this command again:  kubeadm-finalize ca status")
 		}
 	}
 	return nil

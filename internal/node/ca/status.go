@@ -20,8 +20,8 @@ import (
 
 const notReported = "has not reported"
 
-// Status says where the CAs stand, on this node and in the cluster. It changes nothing.
-// If the cluster cannot be asked, the result still has what this node's files show, and that error.
+// Status returns the state of the CAs on this node and in the cluster. It changes nothing. If the cluster cannot be
+// queried, the result contains that error and what this node's files show.
 func Status(ctx context.Context, options Options) (api.CAStatus, error) {
 	n, err := open(ctx, options)
 	if err != nil {
@@ -42,7 +42,7 @@ func (n *node) localStatus(r *rotation) api.CAStatus {
 		CAs: []api.CA{}, Nodes: []api.NodeTrust{}, OldPods: []string{}, OldCopies: []string{}, Waiting: []string{}, ToConfirm: []string{},
 	}
 	for _, name := range names {
-		signer, _ := pki.LoadNamedCA(n.root, n.facts.Node.PKIDir, name) // an external one has no key here
+		signer, _ := pki.LoadNamedCA(n.root, n.facts.Node.PKIDir, name) // an external CA has no key on this node
 		file := n.file(name)
 		if file.Err != nil && !file.Missing() {
 			status.Waiting, status.Next = append(status.Waiting, file.Err.Error()), "kubeadm-finalize status"
@@ -53,7 +53,7 @@ func (n *node) localStatus(r *rotation) api.CAStatus {
 				Name: name, Subject: ca.Subject.CommonName, Expires: ca.NotAfter.UTC(), Signs: signs,
 				Fingerprint: fmt.Sprintf("%x", sha256.Sum256(ca.Raw)), KeyHash: pki.KeyHash(ca),
 			})
-			// In its last year, every certificate that it signs is cut short, and all expire together.
+			// In a CA's last year, every certificate that it signs is shortened to expire together with the CA.
 			if signs && ca.NotAfter.Sub(n.now()) < constants.CertificateValidityPeriod {
 				status.Next = api.ExtendCA
 			}
@@ -64,29 +64,32 @@ func (n *node) localStatus(r *rotation) api.CAStatus {
 		switch {
 		case !r.Done:
 			status.Next = "on this node:  " + moveCommand(r.From, r.Stage)
-		case r.abandoned() || r.checkRemaining(n.now()) != nil: // the other nodes may change this: see checkWay
+		case r.abandoned() || r.checkRemaining(n.now()) != nil: // the state of the other nodes may overrule this; see checkWay
 			status.Next = "on this node:  " + moveCommand(r.Stage, r.Stage-1)
 		}
 	}
 	return status
 }
 
+// addCluster adds the state of the other nodes to status, and chooses the most important next step.
 func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Cluster, r *rotation) error {
 	seen, err := observe(ctx, cluster)
 	if err != nil {
 		return err
 	}
-	var controlPlanes, workers []string // those that are behind
+	var controlPlanes, workers []string // the nodes that are behind
 	var unknown []string
 	for _, m := range seen.members {
 		row := api.NodeTrust{Name: m.name, ControlPlane: m.controlPlane, Ready: m.ready, ReturnsUntil: m.returnsUntil}
-		if row.Behind = m.behind(seen.announced); m.controlPlane {
+		row.Behind = m.behind(seen.announced)
+		if m.controlPlane {
 			row.Behind = n.controlPlaneBehind(m, seen)
 		}
 		if position := m.position(); position.UnderWay() {
 			row.Stage = position.Stage
 		}
-		switch status.Nodes = append(status.Nodes, row); {
+		status.Nodes = append(status.Nodes, row)
+		switch {
 		case m.lacksNode:
 			unknown = append(unknown, m.name)
 		case row.Behind != "" && m.controlPlane:
@@ -98,13 +101,15 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 	if a := seen.announced; a != nil {
 		status.OldCopies = append(status.OldCopies, n.oldCopies(a)...)
 		old, err := podsBefore(ctx, cluster.API(), a.Since)
-		if status.OldPods = append(status.OldPods, old...); err != nil {
+		status.OldPods = append(status.OldPods, old...)
+		if err != nil {
 			return err
 		}
 	}
 
 	rotates := slices.ContainsFunc(seen.controlPlanes(), func(m member) bool { return m.position().UnderWay() })
 	switch {
+	// This node must first finish its own stage. localStatus has set that step.
 	case r != nil && !r.Done:
 	case unknown != nil:
 		status.Next = "give each of these machines a Node with the label " + constants.LabelNodeRoleControlPlane +
@@ -114,7 +119,8 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 	case seen.awaitsFinish():
 		status.Next = "on this node:  " + moveCommand(api.StageRetire, api.StageFinish)
 	case controlPlanes != nil:
-		status.Next = "on " + api.SomeOf(controlPlanes, "node") + ", with the first node's file:  kubeadm-finalize ca extend --from FILE"
+		status.Next = "on " + api.SomeOf(controlPlanes, "node") + ", with the first node's --out file:  kubeadm-finalize ca extend --from FILE"
+	// A problem with this node's CAs matters more than workers and pods that are behind.
 	case status.Next != "":
 	case workers != nil:
 		status.Next = followNow(workers)
@@ -125,26 +131,31 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 }
 
 func followNow(workers []string) string {
-	return "wait for the timers, or on " + api.SomeOf(workers, "worker") + ":  kubeadm-finalize run"
+	return "wait for the workers' timers, or run this on " + api.SomeOf(workers, "worker") + ":  kubeadm-finalize run"
 }
 
-// nextInRotation names the nodes that must catch up. If none must, it asks the next stage's gate.
+// nextInRotation sets the next step of a rotation in status. r is nil if this node is not in the rotation.
+//
+// It first determines lead, the stage that all control-plane nodes should reach. That is the highest stage of any node,
+// unless the rotation is going back. If any nodes have not completed that stage, the next step is for them to do so.
+// Otherwise it runs the checks for the following stage, and reports what is missing and what must be confirmed.
 func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster Cluster, seen view, r *rotation) {
 	peers := seen.controlPlanes()
-	if r == nil { // this node is yet to start, or has finished
+	if r == nil { // this node has not started the rotation yet, or has finished it
 		r = &rotation{Position: peers[slices.IndexFunc(peers, func(m member) bool { return m.position().UnderWay() })].position()}
 	}
 	lead := slices.MaxFunc(append(peers, member{}), func(a, b member) int { return cmp.Compare(a.in(r).Stage, b.in(r).Stage) }).in(r).Stage
 	if r.CAs != nil && r.From > r.Stage {
-		lead = r.Stage // it has gone back, and the others are to follow
+		lead = r.Stage // this node has gone back, and the others must follow
 	}
+	// If a node has left the rotation from its first stage, the others must leave it too.
 	left := slices.ContainsFunc(peers, func(m member) bool { return m.in(r).Rotation != "" && m.in(r).Stage == api.StageNone })
 	if lead == api.StagePrepare && left {
 		lead = api.StageNone
 	}
 	var names []string
 	var command string
-	from := lead // the stage of those that have the gate still before them
+	from := lead // the stage of the nodes that have not entered lead yet
 	for _, peer := range peers {
 		if position := peer.in(r); position.Stage != lead || !position.Done {
 			names, command = append(names, peer.name), moveCommand(min(position.Stage, lead-1), lead)
@@ -159,7 +170,8 @@ func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster
 	if names != nil || r.CAs == nil {
 		status.Next = "on " + api.SomeOf(names, "node") + ":  " + command
 		status.ToConfirm = append(status.ToConfirm, texts(n.confirmationsFor(ctx, cluster, seen, *r, from, lead))...)
-		// A node that has finished no longer knows the CAs, but the last gate asks only about the old pods.
+		// A node that has finished no longer has the rotation's CAs, so it cannot run the checks. But the last stage
+		// needs confirmation only for old pods, and those are known.
 		if len(status.ToConfirm) > 0 || r.CAs == nil && from == api.StageRetire && len(status.OldPods) > 0 {
 			status.Next += " --confirm"
 		}
@@ -171,7 +183,7 @@ func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster
 	}
 	g := n.check(ctx, cluster, r, to)
 	status.Waiting, status.ToConfirm = slices.Concat(status.Waiting, g.behind, g.settling), append(status.ToConfirm, texts(g.toConfirm)...)
-	status.Next = "on each control-plane node in turn:  " + withConfirm(moveCommand(r.Stage, to), g.toConfirm != nil)
+	status.Next = "on each control-plane node, one at a time:  " + withConfirm(moveCommand(r.Stage, to), g.toConfirm != nil)
 	var workers []string
 	for _, row := range status.Nodes {
 		if row.Behind != "" && row.Ready && !row.ControlPlane {
@@ -183,7 +195,7 @@ func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster
 	}
 }
 
-// lacking says which of the CAs a node has not reported, or is "".
+// lacking describes the first of the CAs that the node has not reported. It returns "" if the node has them all.
 func (m member) lacking(cas pki.Bundle) string {
 	switch ca := m.lacks(cas); {
 	case ca == nil:
@@ -191,13 +203,13 @@ func (m member) lacking(cas pki.Bundle) string {
 	case m.report == nil:
 		return notReported
 	case !m.expiryOf(ca).IsZero():
-		return fmt.Sprintf("has the certificate of %q that expires on %s", ca.Subject.CommonName, pki.Moment(m.expiryOf(ca)))
+		return fmt.Sprintf("has an older certificate of %q, which expires on %s", ca.Subject.CommonName, pki.Moment(m.expiryOf(ca)))
 	default:
 		return fmt.Sprintf("does not trust %q", ca.Subject.CommonName)
 	}
 }
 
-// behind says in what a worker has not followed the announcement, or is "".
+// behind describes how a worker differs from the announcement. It returns "" if the worker is up to date.
 func (m member) behind(a *api.Announcement) string {
 	if a == nil {
 		return ""
@@ -217,7 +229,8 @@ func (m member) behind(a *api.Announcement) string {
 	return ""
 }
 
-// controlPlaneBehind compares a node with the latest certificate that any has of each CA.
+// controlPlaneBehind describes how a control-plane node differs from the newest certificate that any node has for each
+// CA. It returns "" if the node is up to date.
 func (n *node) controlPlaneBehind(m member, seen view) string {
 	if m.lacksNode {
 		return withoutNode
@@ -228,11 +241,11 @@ func (n *node) controlPlaneBehind(m member, seen view) string {
 	}
 	reporting := slices.DeleteFunc(seen.controlPlanes(), func(peer member) bool { return peer.report == nil })
 	if len(reporting) == 0 || slices.ContainsFunc(reporting, func(peer member) bool { return peer.position().UnderWay() }) {
-		return "" // no CA has been changed, or its stage says how far it is
+		return "" // no CA has ever been changed, or a rotation is in progress and the stage shows each node's progress
 	}
 	for _, name := range names {
 		file := n.file(name)
-		// One that has joined since has been given a copy.
+		// A node that joined after the file was written received a copy of it, although it has never reported.
 		if info, err := n.root.Stat(file.Path); err == nil && m.report == nil && m.joined.After(info.ModTime()) {
 			continue
 		}
@@ -247,21 +260,22 @@ func (n *node) controlPlaneBehind(m member, seen view) string {
 			case held.IsZero():
 				return fmt.Sprintf("does not have this node's %s", name)
 			case held.Before(latest):
-				return fmt.Sprintf("has the certificate of %s that expires on %s", name, pki.Moment(held))
+				return fmt.Sprintf("has an older certificate of %s, which expires on %s", name, pki.Moment(held))
 			}
 		}
 	}
 	return ""
 }
 
-// oldCopies lists the kubeconfigs of this node's users that are for this cluster, and lack a CA that it has now.
+// oldCopies lists the kubeconfigs in this node's home directories that are for this cluster but lack one of its current
+// CAs.
 func (n *node) oldCopies(a *api.Announcement) (old []string) {
 	ours := func(ca *x509.Certificate) bool {
 		return a.CAs.HasKeyOf(ca) || slices.Contains(a.Retired, pki.KeyHash(ca))
 	}
 	for file, config := range controlplane.UserKubeconfigs(n.root) {
 		for _, server := range config.Clusters {
-			held, _ := certutil.ParseCertsPEM(server.CertificateAuthorityData) // a file name holds none
+			held, _ := certutil.ParseCertsPEM(server.CertificateAuthorityData) // empty if the kubeconfig refers to a CA file
 			if slices.ContainsFunc(held, ours) && !holdsAll(string(server.CertificateAuthorityData), a.CAs) {
 				old = append(old, file)
 			}
@@ -270,7 +284,7 @@ func (n *node) oldCopies(a *api.Announcement) (old []string) {
 	return slices.Compact(old)
 }
 
-// sayWhatRemains ends a command that has changed this node.
+// sayWhatRemains prints what is left to do after a command has changed this node.
 func (n *node) sayWhatRemains(ctx context.Context, cluster Cluster) error {
 	r, err := n.rotation()
 	if err != nil {
@@ -281,10 +295,10 @@ func (n *node) sayWhatRemains(ctx context.Context, cluster Cluster) error {
 		return err
 	}
 	if r == nil && len(status.OldPods) > 0 {
-		n.say("These pods may know only the previous CA certificate, and would then fail when it expires: %s", api.SomeOf(status.OldPods, "pod"))
+		n.say("These pods may trust only the previous CA certificate, and would then fail when it expires: %s", api.SomeOf(status.OldPods, "pod"))
 	}
 	if r == nil && len(status.OldCopies) > 0 {
-		n.say("These kubeconfigs have only the previous CA certificate, as copies on other machines do: %s", api.SomeOf(status.OldCopies, "file"))
+		n.say("These kubeconfigs trust only the previous CA certificate, and so do any copies on other machines: %s", api.SomeOf(status.OldCopies, "file"))
 	}
 	label := "Next: "
 	for line := range strings.Lines(status.Next) {

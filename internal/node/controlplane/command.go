@@ -29,12 +29,12 @@ func (c Command) Names(path string) bool {
 	return slices.ContainsFunc(c, func(arg string) bool { return strings.HasSuffix(arg, "="+path) })
 }
 
-// URLs returns the list in a flag.
+// URLs returns the comma-separated values of a flag.
 func (c Command) URLs(name string) []string {
 	return strings.FieldsFunc(c.Flag(name), func(r rune) bool { return r == ',' })
 }
 
-// FirstAddress returns where this node reaches the first listener with that scheme in a flag, or "".
+// FirstAddress returns the local address of the first URL in a flag that has the given scheme, or "".
 func (c Command) FirstAddress(name, scheme string) string {
 	for _, text := range c.URLs(name) {
 		if listener, err := url.Parse(text); err == nil && listener.Scheme == scheme {
@@ -44,10 +44,10 @@ func (c Command) FirstAddress(name, scheme string) string {
 	return ""
 }
 
-// LocalAddress is where an API server's own node reaches it.
+// LocalAddress returns the address at which an API server is reached from its own node.
 func (c Command) LocalAddress() string { return localAddress(c.Flag("bind-address"), c.securePort()) }
 
-// AdvertisedURL is where other nodes reach an API server, or "" if the command does not say.
+// AdvertisedURL returns the URL at which other nodes reach an API server, or "" if the command line has none.
 func (c Command) AdvertisedURL() string {
 	host := c.Flag("advertise-address")
 	if net.ParseIP(host) == nil {

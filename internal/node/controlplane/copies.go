@@ -16,7 +16,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// A control-plane node with more homes than this has a file server's, which is not searched.
+// maxHomes limits the search. More home directories than this suggest that /home is on a file server, so it is not
+// searched.
 const maxHomes = 200
 
 // StaleCopy is a kubeconfig that holds an earlier certificate of admin.conf or super-admin.conf.
@@ -25,7 +26,8 @@ type StaleCopy struct {
 	Expires        time.Time
 }
 
-// StaleCopies looks where kubeadm tells people to put one. It is a courtesy, so what cannot be read is passed over.
+// StaleCopies finds outdated copies in ~/.kube/config, where kubeadm tells users to put one. The result is only a hint,
+// so unreadable files are skipped.
 func (i Inventory) StaleCopies(root hostfs.Root) (stale []StaleCopy) {
 	for file, config := range UserKubeconfigs(root) {
 		for _, user := range config.AuthInfos {
@@ -41,8 +43,8 @@ func (i Inventory) StaleCopies(root hostfs.Root) (stale []StaleCopy) {
 	return stale
 }
 
-// UserKubeconfigs yields the .kube/config of each home directory, by its path. It follows no
-// reference in one, since the file is any user's and we are root.
+// UserKubeconfigs yields the path and content of .kube/config in each home directory. It never opens a file that a
+// kubeconfig refers to, because any user can write such a kubeconfig and we run as root.
 func UserKubeconfigs(root hostfs.Root) iter.Seq2[string, *clientcmdapi.Config] {
 	homes := []string{"/root"}
 	entries, _ := root.ReadDir("/home", maxHomes)

@@ -15,17 +15,17 @@ var (
 	outputFlags = []string{"audit-log-path", "log-file", "log-outputs"}
 	// reloadedCAFlags name CA files that a pod reads again while it runs.
 	reloadedCAFlags = []string{"client-ca-file", "requestheader-client-ca-file"}
-	// signerFlags name the files with which the controller manager signs. It reads those again too.
+	// signerFlags name the files with which the controller manager signs. It also reloads these while it runs.
 	signerFlags = []string{"cluster-signing-cert-file", "cluster-signing-key-file"}
-	// etcdTrustFlags name the CAs by which etcd and the API server know each other. Both read them only when they start.
+	// etcdTrustFlags name the CAs with which etcd and the API server verify each other. Both read them only at startup.
 	etcdTrustFlags = []string{"trusted-ca-file", "peer-trusted-ca-file", "etcd-cafile"}
 )
 
 // namedFile is a file on the node that a pod's command line names.
 type namedFile struct{ flag, path string }
 
-// namedFiles finds each path in the flags, as in --config=/a, --config /a or --tls-sni-cert-key=/a,/b:name.
-// It also finds those in variables. A path that no volume covers is a part of the image, and is left out.
+// namedFiles finds each path in the pod's flags and environment variables, as in --config=/a, --config /a or
+// --tls-sni-cert-key=/a,/b:name. It skips a path outside every volume, because that file is part of the image.
 func (p Pod) namedFiles() (files []namedFile) {
 	var flag string
 	for _, value := range slices.Concat(p.variables, p.Command) {
@@ -41,9 +41,9 @@ func (p Pod) namedFiles() (files []namedFile) {
 	return files
 }
 
-// ReadOnce returns the real paths of the files that the pod reads only when it starts: those that it names, and those
-// that it mounts by themselves. Such a mount keeps the old file after a new one is renamed into place. A mounted
-// directory counts only for the files that are named, because it says nothing about which of them the pod reads.
+// ReadOnce returns the resolved paths of the files that the pod reads only at startup: the files that its flags name,
+// and the files that it mounts individually. Such a mount keeps showing the old file after a new one is renamed into
+// place. In a mounted directory only the named files count, because we cannot know which others the pod reads.
 func (p Pod) ReadOnce(root hostfs.Root) (files []string) {
 	paths := slices.Collect(maps.Values(p.mounts))
 	for _, file := range p.namedFiles() {
@@ -59,7 +59,7 @@ func (p Pod) ReadOnce(root hostfs.Root) (files []string) {
 	return files
 }
 
-// onNode translates a path by the innermost volume that covers it.
+// onNode translates a path in the container to the path on the node, using the innermost volume that contains it.
 func (p Pod) onNode(inContainer string) (path string, mounted bool) {
 	inContainer = filepath.Clean(inContainer)
 	for dir := inContainer; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
@@ -70,10 +70,10 @@ func (p Pod) onNode(inContainer string) (path string, mounted bool) {
 	return "", false
 }
 
-// ChangedInputs lists what a restart would load that the pod has not run with: its manifest and the
-// files that it names, if they have changed between from and to. A file that cannot be examined, such
-// as one that is gone, counts as changed. The inventory's leaves and their keys are left out, since we
-// judge them ourselves, and so is a readable CA that the running pod has reloaded.
+// ChangedInputs lists the files that a restart would load and that changed between from and to. It considers the pod's
+// manifest and the files that the pod names. A file that cannot be examined, such as a deleted one, counts as changed.
+// It skips the inventory's certificates and keys, which we check separately, and readable CAs that the running pod
+// reloads.
 func (p Pod) ChangedInputs(root hostfs.Root, inventory Inventory, from, to time.Time) (changed []string) {
 	for _, file := range append([]namedFile{{path: p.Manifest}}, p.namedFiles()...) {
 		if info, err := root.Stat(file.path); err == nil && !info.Mode().IsRegular() || err != nil && root.OutOfView(file.path) {
@@ -89,6 +89,7 @@ func (p Pod) ChangedInputs(root hostfs.Root, inventory Inventory, from, to time.
 	return changed
 }
 
+// judgesItself reports whether the inventory checks the file, so that a change to it need not postpone a restart.
 func (i Inventory) judgesItself(root hostfs.Root, file namedFile) bool {
 	isLeaf := func(leaf Certificate) bool {
 		return leaf.Cert() != nil && (root.SameFile(file.path, leaf.Path) || root.SameFile(file.path, strings.TrimSuffix(leaf.Path, ".crt")+".key"))
@@ -97,15 +98,15 @@ func (i Inventory) judgesItself(root hostfs.Root, file namedFile) bool {
 	return slices.ContainsFunc(i.Leaves, isLeaf) || slices.Contains(reloadedCAFlags, file.flag) && slices.ContainsFunc(i.CAs, isCA)
 }
 
-// StagedCA is a CA file that has got another key since a pod that reads it started, while the node's
-// certificates are still from the previous CA. Somebody has begun a change of CAs, or prepared one.
+// StagedCA is a CA file whose key has changed since a pod that reads it started, while the node's certificates are
+// still from the previous CA. It means that someone has started or prepared a CA change.
 type StagedCA struct {
 	Path, Pod string
 	// NotLoaded says that the pod still trusts only the previous CA, so the certificates from that CA still work.
 	NotLoaded bool
 }
 
-// StagedCAs lists those that the pod reads. Its process has run since startedAt.
+// StagedCAs lists the staged CAs that the pod reads. startedAt is when its process started.
 func (p Pod) StagedCAs(root hostfs.Root, inventory Inventory, startedAt, now time.Time) (staged []StagedCA) {
 	for _, ca := range inventory.CAs {
 		// A certificate from this CA that is older than the process shows that the key is the same, as after an extension.

@@ -23,20 +23,21 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// AdminKubeconfig is the identity with which a control-plane node reads kubeadm's configuration and takes its turn.
+// AdminKubeconfig is the kubeconfig with which a control-plane node reads kubeadm's configuration and acquires the
+// Lease for its turn.
 const AdminKubeconfig = constants.KubernetesDir + "/" + constants.AdminKubeConfigFileName
 
-// RotationFile is beside ca.key for as long as a CA is being rotated, and holds the keys of both CAs.
+// RotationFile exists next to ca.key while a rotation is in progress. It contains the keys of the old and new CAs.
 const RotationFile = "kubeadm-finalize-rotation.json"
 
-// Certificate is one of those that kubeadm manages. Its name is that of "kubeadm certs renew".
+// Certificate is a certificate that kubeadm manages. Its name is the one that "kubeadm certs renew" uses.
 type Certificate struct {
 	pki.Examined
-	File      string // Path after any links, which is where an edit goes
+	File      string // Path with symbolic links resolved; edits are written here
 	WrittenAt time.Time
-	// Validity is for how long a leaf was issued, as far as that can be determined.
+	// Validity is the period for which the certificate was issued, as far as that can be determined.
 	Validity   time.Duration
-	configured time.Duration // for how long the cluster's configuration has leaves issued, if that is known
+	configured time.Duration // the cluster's certificateValidityPeriod, or zero if it is unknown
 
 	// CAName and CABase, the CA's path without extension, are set for leaf certificates.
 	CAName, CABase string
@@ -44,15 +45,15 @@ type Certificate struct {
 	CAKeyMissing bool
 	// CACopy holds the CAs that a kubeconfig embeds.
 	CACopy []*x509.Certificate
-	// BetterCAs are those of ca.crt that it should embed instead, or nil. Distrusts says that it could
-	// not verify this node's API server at all, and not merely that its copy expires sooner.
+	// BetterCAs are the CAs from ca.crt that the kubeconfig should embed instead, or nil. Distrusts means that the
+	// embedded CAs cannot verify this node's API server at all. Otherwise they only expire sooner.
 	BetterCAs []*x509.Certificate
 	Distrusts bool
-	// UnlistedServer is the address in a component's kubeconfig, if this node's apiserver.crt lacks it.
+	// UnlistedServer is the server address in a component's kubeconfig, if this node's apiserver.crt does not list it.
 	UnlistedServer string
 
-	currentCAs []*x509.Certificate // what a renewed kubeconfig embeds, or nil to keep what it has
-	serverName string              // what a kubeconfig expects the API server's certificate to list
+	currentCAs []*x509.Certificate // the CAs that a renewed kubeconfig embeds, or nil to keep its current ones
+	serverName string              // the name that a kubeconfig expects in the API server's certificate
 
 	pkiDir string
 }
@@ -62,15 +63,16 @@ func (c Certificate) inKubeconfig() bool { return strings.HasSuffix(c.Name, ".co
 // OfEtcd reports whether the certificate is etcd's CA, or one that this CA signs.
 func (c Certificate) OfEtcd() bool { return strings.Contains(c.Name, constants.Etcd) }
 
-// Inventory is every certificate that kubeadm knows, in its order, whether or not the node has it.
+// Inventory lists every certificate that kubeadm knows, in kubeadm's order, including those that the node does not
+// have.
 type Inventory struct {
 	Leaves, CAs []Certificate
-	// Period is the cluster's certificateValidityPeriod, or zero if nothing shows it.
+	// Period is the cluster's certificateValidityPeriod, or zero if it cannot be determined.
 	Period time.Duration
 }
 
-// Read takes the inventory. kubeadm's renewal manager says what there is; the files are read
-// here, since it would follow links out of root and block on a FIFO.
+// Read reads the node's certificates. kubeadm's renewal manager provides the list, but does not read the files, because
+// it would follow links out of root and block on a FIFO.
 func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 	manager, err := renewal.NewManager(&kubeadmapi.ClusterConfiguration{CertificatesDir: pkiDir}, constants.KubernetesDir)
 	if err != nil {
@@ -85,11 +87,13 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 		_, err := root.Stat(base + ".key")
 		keyMissing[base] = errors.Is(err, fs.ErrNotExist)
 	}
-	// With an external etcd, its CA on this node is the one for servers, and may not be the one for clients.
+	// With an external etcd, the etcd CA on this node verifies the servers. A different CA may have signed the client
+	// certificate.
 	localEtcd := root.Exists(filepath.Join(pkiDir, constants.EtcdServerCertName))
 	for _, handler := range manager.Certificates() {
 		leaf := Certificate{CAName: handler.CAName, CABase: filepath.Join(pkiDir, handler.CABaseName), pkiDir: pkiDir}
-		if leaf.Name = handler.Name; leaf.inKubeconfig() {
+		leaf.Name = handler.Name
+		if leaf.inKubeconfig() {
 			leaf.readKubeconfig(root, filepath.Join(constants.KubernetesDir, handler.FileName))
 		} else {
 			base := filepath.Join(pkiDir, handler.FileName)
@@ -107,13 +111,14 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 	return inventory, nil
 }
 
-// checkKubeconfigs finds those that could not verify the API server.
+// checkKubeconfigs marks the kubeconfigs that cannot verify the API server, or that embed an outdated CA.
 func (i Inventory) checkKubeconfigs() {
 	cluster := i.CA(pki.ClusterCA).Chain
 	server := i.Leaf(constants.APIServerCertAndKeyBaseName)
 	for at := range i.Leaves {
 		leaf := &i.Leaves[at]
-		// A host name may be served with another certificate, by SNI, and admin.conf may name any server.
+		// Only IP addresses in components' kubeconfigs are checked. A host name may get another certificate through
+		// SNI, and admin.conf may point at any server.
 		ofComponent := slices.ContainsFunc(Components, func(c Component) bool { return c.Kubeconfig == leaf.Name })
 		if ofComponent && net.ParseIP(leaf.serverName) != nil && server.Cert() != nil && server.Cert().VerifyHostname(leaf.serverName) != nil {
 			leaf.UnlistedServer = leaf.serverName
@@ -125,20 +130,21 @@ func (i Inventory) checkKubeconfigs() {
 		case leaf.CACopy != nil && server.Issuer != nil && !slices.ContainsFunc(leaf.CACopy, server.Issuer.Equal) && pki.IssuerOf(server.Chain, leaf.CACopy) == nil:
 			leaf.BetterCAs, leaf.Distrusts = cluster, true
 		}
-		if leaf.currentCAs = leaf.BetterCAs; leaf.CACopy != nil && server.Issuer != nil && !leaf.Distrusts {
+		leaf.currentCAs = leaf.BetterCAs
+		if leaf.CACopy != nil && server.Issuer != nil && !leaf.Distrusts {
 			leaf.currentCAs = slices.Concat(cluster, ofOtherNames(leaf.CACopy, cluster))
 		}
 	}
 }
 
-// ofOtherNames returns the CAs that are no earlier form of the cluster's, such as a load balancer's.
+// ofOtherNames returns the CAs whose subject differs from all of the cluster's CAs, such as a load balancer's.
 func ofOtherNames(cas, cluster []*x509.Certificate) []*x509.Certificate {
 	return slices.DeleteFunc(slices.Clone(cas), func(ca *x509.Certificate) bool {
 		return slices.ContainsFunc(cluster, func(own *x509.Certificate) bool { return bytes.Equal(own.RawSubject, ca.RawSubject) })
 	})
 }
 
-// Leaf returns the leaf of that name, which has no certificate if the node lacks it.
+// Leaf returns the named certificate. Its Cert method returns nil if the node does not have it.
 func (i Inventory) Leaf(name string) Certificate { return named(i.Leaves, name) }
 
 func (c *Certificate) locate(root hostfs.Root) {
@@ -170,7 +176,7 @@ func (c *Certificate) readKubeconfig(root hostfs.Root, path string) {
 	}
 }
 
-// CA returns the file of that CA, which has no certificate if the node lacks it.
+// CA returns the named CA's file. Its Cert method returns nil if the node does not have it.
 func (i Inventory) CA(name string) pki.Examined { return named(i.CAs, name).Examined }
 
 func named(certificates []Certificate, name string) Certificate {

@@ -25,7 +25,7 @@ import (
 
 const maxManifests = 1000
 
-// manifest has the fields of a Pod that matter here. Decoding a whole one would cost every healthy run a millisecond.
+// manifest has only the fields of a Pod that we need. Decoding a complete Pod would add a millisecond to every run.
 type manifest struct {
 	Metadata struct{ Name, Namespace string }
 	Spec     struct {
@@ -69,7 +69,7 @@ func (c Component) ReadPod(root hostfs.Root, dir string) (Pod, error) {
 		return pod, err
 	}
 	if len(m.Spec.Containers) == 0 || len(m.Spec.Containers[0].Command) == 0 {
-		return pod, fmt.Errorf("%s names no command", pod.Manifest)
+		return pod, fmt.Errorf("%s does not specify a command", pod.Manifest)
 	}
 	return m.pod(c, pod.Manifest, m.Spec.Containers[0]), nil
 }
@@ -91,11 +91,12 @@ func (m manifest) pod(component Component, path string, c container) Pod {
 		}
 	}
 	tagged, _, _ := strings.Cut(c.Image, "@")
-	pod.Version, _ = version.ParseGeneric(tagged[strings.LastIndex(tagged, ":")+1:]) // an image need not have such a tag
+	pod.Version, _ = version.ParseGeneric(tagged[strings.LastIndex(tagged, ":")+1:]) // the tag may not be a version
 	return pod
 }
 
-// ReadPods reads the components that the node runs as static pods. The error is about the manifests that could not be read.
+// ReadPods reads the components that the node runs as static pods. The error lists the manifests that could not be
+// read.
 func ReadPods(root hostfs.Root, dir string) (pods []Pod, err error) {
 	if dir == "" {
 		return nil, nil
@@ -110,8 +111,8 @@ func ReadPods(root hostfs.Root, dir string) (pods []Pod, err error) {
 	return pods, err
 }
 
-// ReadAddOns returns each container of the static pods that are not kubeadm's, such as kube-vip, named "POD/CONTAINER".
-// It leaves out a pod that the kubelet would not start again. The error is about the files that could not be read.
+// ReadAddOns returns each container of the static pods that kubeadm did not create, such as kube-vip. Each is named
+// "POD/CONTAINER". It skips pods that the kubelet would not restart. The error lists the files that could not be read.
 func ReadAddOns(root hostfs.Root, dir string) (pods []Pod, err error) {
 	if info, err := root.Stat(dir); dir == "" || err != nil || !info.IsDir() {
 		return nil, nil
@@ -140,13 +141,13 @@ func isComponent(name string) bool {
 	return slices.ContainsFunc(Components, func(c Component) bool { return c.Name == name })
 }
 
-// SetFlag returns the edit that gives a flag of the pod another value. It changes nothing else
-// in the manifest, so that comments and layout stay.
+// SetFlag returns the edit that changes the value of one of the pod's flags. It preserves the rest of the manifest,
+// including comments and layout.
 func (p Pod) SetFlag(root hostfs.Root, name, value string) (change.Edit, error) {
 	edit, err := change.Replace(root, p.Manifest, nil, 0o600)
 	present := []byte("--" + name + "=" + p.Command.Flag(name))
 	if err == nil && !bytes.Contains(edit.Before.Data, present) {
-		err = fmt.Errorf("%s does not have --%s as kubeadm writes it", p.Manifest, name)
+		err = fmt.Errorf("%s does not contain --%s in the form that kubeadm writes", p.Manifest, name)
 	}
 	edit.After.Data = bytes.ReplaceAll(edit.Before.Data, present, []byte("--"+name+"="+value))
 	return edit, err

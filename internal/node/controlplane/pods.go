@@ -21,7 +21,8 @@ import (
 // Component is a static pod that reads some of the certificates.
 type Component struct {
 	Name string
-	// Kubeconfig is the certificate with which it holds a leader Lease of its own name, if it does.
+	// Kubeconfig names the kubeconfig with which the component holds its leader Lease, or is "". The Lease has the
+	// component's name.
 	Kubeconfig   string
 	certificates []string
 }
@@ -33,7 +34,7 @@ var (
 		constants.APIServerCertAndKeyBaseName, constants.APIServerEtcdClientCertAndKeyBaseName,
 		constants.APIServerKubeletClientCertAndKeyBaseName, constants.FrontProxyClientCertAndKeyBaseName,
 	}}
-	// Components has each after those that it needs.
+	// Components lists each component after those that it depends on.
 	Components = []Component{
 		Etcd, APIServer,
 		{Name: constants.KubeControllerManager, Kubeconfig: constants.ControllerManagerKubeConfigFileName},
@@ -43,7 +44,7 @@ var (
 
 const etcdServer, etcdPeer = "etcd-server", "etcd-peer"
 
-// reloadsSince is the first API server that the lab has shown to reload all four of its leaves.
+// reloadsSince is the oldest API server version that the lab has shown to reload all four of its certificates.
 var reloadsSince = version.MajorMinor(1, 34)
 
 // Pod is a component as this node runs it.
@@ -52,18 +53,18 @@ type Pod struct {
 	Command Command
 	// Version is that of the image's tag, or nil.
 	Version *version.Version
-	// Grace is how long the kubelet would give it to shut down.
+	// Grace is the pod's termination grace period.
 	Grace time.Duration
-	// Manifest is the path of its manifest, and Container the name of the container that is meant.
+	// Manifest is the path of the pod's manifest. Container is the name of the container that this value describes.
 	Manifest, Container string
 
 	// mounts maps a path in the container to the path on the node that is mounted there.
 	mounts    map[string]string
-	variables []string // the values of its environment
-	logPrefix string   // of its directories in podLogsDir
+	variables []string // the values of its environment variables
+	logPrefix string   // the prefix of its directories in podLogsDir
 }
 
-// Reloads reports whether the pod takes up renewed certificates while it runs. etcd reads them at each handshake.
+// Reloads reports whether the pod loads renewed certificates without a restart. etcd reads them at each TLS handshake.
 func (p Pod) Reloads() bool {
 	return p.Name == constants.Etcd || p.Name == constants.KubeAPIServer && p.Version != nil && p.Version.AtLeast(reloadsSince)
 }
@@ -71,7 +72,7 @@ func (p Pod) Reloads() bool {
 // IsAddOn reports whether the component is a container of a static pod that is not kubeadm's.
 func (c Component) IsAddOn() bool { return strings.Contains(c.Name, "/") }
 
-// Dependency is a file of the PKI without which a static pod does not start.
+// Dependency is a certificate, key or kubeconfig that a static pod needs in order to start.
 type Dependency struct {
 	Path, Pod string
 	Missing   bool
@@ -105,12 +106,13 @@ func (c Component) WrittenSince(inventory Inventory, startedAt, now time.Time) b
 	})
 }
 
-// WrittenBetween ignores times in the future, which no restart could ever catch up with.
+// WrittenBetween reports whether the file was written after startedAt. It ignores a time in the future, which would
+// otherwise cause a restart on every run.
 func (c Certificate) WrittenBetween(startedAt, now time.Time) bool {
 	return c.WrittenAt.After(startedAt) && !c.WrittenAt.After(now)
 }
 
-// Elects reports whether the pod keeps a leader Lease.
+// Elects reports whether the pod takes part in leader election.
 func (p Pod) Elects() bool {
 	return p.Kubeconfig != "" && kube.Elects(p.Command)
 }
@@ -118,7 +120,7 @@ func (p Pod) Elects() bool {
 // SignsNothing reports whether this node's controller manager has been told to sign no client
 // certificates, which is how kubeadm sets it up for an external CA.
 func SignsNothing(root hostfs.Root, dir string) bool {
-	// Without a manifest to tell, a CSR that nothing signs still shows it.
+	// If the manifest cannot be read, the problem still shows up later, as a CSR that is never signed.
 	pod, _ := Component{Name: constants.KubeControllerManager}.ReadPod(root, dir)
 	return slices.Contains(pod.Command, "--cluster-signing-key-file=") && pod.Command.Flag("cluster-signing-kubelet-client-key-file") == ""
 }
@@ -140,8 +142,8 @@ const (
 	maxPodLogs = 100_000
 )
 
-// Runs returns the UIDs under which the kubelet of that node has run the pod, and how often it has restarted
-// the container. Both are zero if the kubelet keeps its pods' logs elsewhere.
+// Runs returns the UIDs under which the node's kubelet has run the pod, and how many times it has restarted the
+// container. It reads both from the log directories, so both are zero if the kubelet keeps pod logs elsewhere.
 func (p Pod) Runs(root hostfs.Root, nodeName string) (uids []string, restarts int) {
 	dirs, _ := root.ReadDir(podLogsDir, maxPodLogs)
 	for _, dir := range dirs {

@@ -12,12 +12,12 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// An etcd that has its majority elects a leader in a second or two.
+// electionTime is long enough for an etcd that has a quorum to elect a leader.
 const electionTime = 3 * time.Second
 
 // ErrNoQuorum means that nothing on this node can bring the API server back.
-var ErrNoQuorum = remedy.With(errors.New("etcd has no quorum: it is waiting for most of its members"),
-	"switch on the other control-plane nodes, and on each:  kubeadm-finalize run --renew-control-plane")
+var ErrNoQuorum = remedy.With(errors.New("etcd has no quorum: it is waiting for a majority of its members"),
+	"start the other control-plane nodes, and run this on each of them:  kubeadm-finalize run --renew-control-plane")
 
 // Quorum watches this node's etcd while a run waits for the API server.
 type Quorum struct {
@@ -27,8 +27,8 @@ type Quorum struct {
 	leaderlessSince time.Time
 }
 
-// Lacking reports whether etcd has had no leader for longer than an election takes. It only explains
-// a wait, so an etcd that cannot be asked gives false.
+// Lacking reports whether etcd has had no leader for longer than an election takes. The result is only used to explain
+// a wait, so it is false if etcd cannot be queried.
 func (q *Quorum) Lacking(ctx context.Context) bool {
 	if !q.leaderless(ctx) {
 		q.leaderlessSince = time.Time{}

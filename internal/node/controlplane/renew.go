@@ -25,8 +25,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Renew returns the edits that replace a leaf certificate with a like one from its CA. It writes nothing.
-// The error is ondisk.ErrNotOurs if the certificate's file is also another's.
+// Renew returns the edits that replace a certificate with an equivalent one from the same CA. It writes nothing. The
+// error is ondisk.ErrNotOurs if the file is also used for another credential.
 func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, error) {
 	if c.Cert() == nil {
 		return nil, fmt.Errorf("its subject and names cannot be read: %w", c.Err)
@@ -36,10 +36,10 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, erro
 	}
 	ca, err := pki.LoadCA(root, c.CABase)
 	if err != nil {
-		return nil, fmt.Errorf("its CA cannot sign here: %w", err)
+		return nil, fmt.Errorf("its CA cannot be used for signing on this node: %w", err)
 	}
-	// A certificate that nobody trusts is reissued. One from another CA of the bundle belongs to
-	// somebody's change of CAs, and one from an external etcd's CA is not ours to judge.
+	// A certificate that no CA in the bundle has signed is replaced. One from another CA in the bundle is left alone,
+	// because it is part of someone's CA change. So is one from an external etcd's CA, which we cannot check.
 	untrusted := c.TrustFile != "" && c.Issuer == nil
 	if !untrusted && c.Cert().CheckSignatureFrom(ca.Leaf()) != nil {
 		return nil, fmt.Errorf("it was not signed by %s.crt", c.CABase)
@@ -50,12 +50,12 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, erro
 		return nil, err
 	}
 	if !notAfter.After(c.Cert().NotAfter) && !c.Broken(now) && c.BetterCAs == nil {
-		return nil, errors.New("it expires with its CA, so a new one would last no longer")
+		return nil, errors.New("it expires together with its CA, so a new certificate would not be valid any longer than this one")
 	}
 	return c.Reissue(root, signer, c.currentCAs)
 }
 
-// Retrust returns the edit that makes a kubeconfig embed cas, and keep its credential.
+// Retrust returns the edit that replaces a kubeconfig's embedded CAs with cas, and keeps its credential.
 func (c Certificate) Retrust(root hostfs.Root, cas pki.Bundle) ([]change.Edit, error) {
 	if err := ondisk.CheckUnshared(root, c.Path, c.pkiDir); err != nil {
 		return nil, err
@@ -65,14 +65,14 @@ func (c Certificate) Retrust(root hostfs.Root, cas pki.Bundle) ([]change.Edit, e
 	return []change.Edit{{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}}, cmp.Or(kubeconfig.Err, err)
 }
 
-// Endorsements returns those in the leaf's file that are for ca, and still in date.
+// Endorsements returns the unexpired cross-signed certificates for ca that are in this certificate's file.
 func (c Certificate) Endorsements(ca *x509.Certificate, now time.Time) pki.Bundle {
 	return slices.DeleteFunc(slices.Clone(c.Chain), func(cert *x509.Certificate) bool {
 		return !pki.IsEndorsement(cert) || !pki.SameCA(cert, ca) || now.After(cert.NotAfter)
 	})
 }
 
-// Reissue is Renew by a given CA. A kubeconfig also embeds cas, unless those are nil.
+// Reissue is like Renew, but signs with the given CA. For a kubeconfig it also embeds cas, unless cas is nil.
 func (c Certificate) Reissue(root hostfs.Root, signer pki.CA, cas pki.Bundle) (_ []change.Edit, err error) {
 	if err := c.checkIsOurs(root); err != nil {
 		return nil, err
@@ -92,8 +92,8 @@ func (c Certificate) Reissue(root hostfs.Root, signer pki.CA, cas pki.Bundle) (_
 	return c.renewFile(root, signer, config)
 }
 
-// checkIsOurs refuses a file that is another of kubeadm's. A CA's file or a kubelet's may be at any
-// path, so those are also recognized by their certificate.
+// checkIsOurs refuses to overwrite a file that is also another of kubeadm's files. A CA's or a kubelet's file may be at
+// any path, so these are also recognized by their certificate.
 func (c Certificate) checkIsOurs(root hostfs.Root) error {
 	if err := ondisk.CheckUnshared(root, c.Path, c.pkiDir); err != nil {
 		return err
@@ -111,12 +111,12 @@ func (c Certificate) checkIsOurs(root hostfs.Root) error {
 	if err != nil {
 		return err
 	}
-	return remedy.With(ondisk.NotOurs(c.Path, resolved, "it holds the certificate of "+owner),
-		`move it away, and have "kubeadm init phase certs" or "kubeadm init phase kubeconfig" write a new one`)
+	return remedy.With(ondisk.NotOurs(c.Path, resolved, "it contains the certificate of "+owner),
+		`move the file away, then create a new one with "kubeadm init phase certs" or "kubeadm init phase kubeconfig"`)
 }
 
 func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig, cas pki.Bundle) ([]change.Edit, error) {
-	if len(config.Usages) == 0 { // one that was signed by hand may have none, and kubeadm's signer insists on one
+	if len(config.Usages) == 0 { // a manually signed certificate may have no usage, but kubeadm's signer requires one
 		config.Usages = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 	}
 	cert, key, err := renewal.NewFileRenewer(signer.Pair.Leaf(), signer.Pair.Key()).Renew(config)
@@ -140,7 +140,7 @@ func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pk
 	return []change.Edit{{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}}, cmp.Or(kubeconfig.Err, err)
 }
 
-// renewFile keeps the key, unlike kubeadm: no crash-safe way exists to replace two files together.
+// renewFile renews a .crt file. Unlike kubeadm it keeps the key, because two files cannot be replaced atomically.
 func (c Certificate) renewFile(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig) ([]change.Edit, error) {
 	key, edits, err := c.key(root, config.EncryptionAlgorithm)
 	if err != nil {
@@ -158,8 +158,9 @@ func (c Certificate) renewFile(root hostfs.Root, signer pki.CA, config *pkiutil.
 	return append(edits, edit), err
 }
 
-// key returns the certificate's key, or a new one and its edit if that is lost. A run that is killed
-// after that edit leaves a whole key that does not match, which the next run certifies.
+// key returns the certificate's key. If the key is missing or damaged, it returns a new key and the edit that writes
+// it. A run that is killed after that edit leaves a valid key that does not match, and the next run signs a certificate
+// for it.
 func (c Certificate) key(root hostfs.Root, algorithm kubeadmapi.EncryptionAlgorithmType) (crypto.Signer, []change.Edit, error) {
 	named := strings.TrimSuffix(c.Path, ".crt") + ".key"
 	keyPEM, err := root.ReadFile(named)

@@ -11,10 +11,11 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
-// An API server that has missed the event of a file's change reads the file again within a minute.
+// reloadTime is how long a pod may take to reload a certificate. An API server that misses the file's change event
+// reads the file again within a minute.
 const reloadTime = 2 * time.Minute
 
-// UnloadedError means that a pod presents another certificate than the one on disk.
+// UnloadedError means that a pod serves a different certificate from the one on disk.
 type UnloadedError struct {
 	leaf    Certificate
 	address string
@@ -22,13 +23,14 @@ type UnloadedError struct {
 }
 
 func (e *UnloadedError) Error() string {
-	return fmt.Sprintf("it serves the serial number %x on %s, and %s has %x", e.serial, e.address, e.leaf.Path, e.leaf.Cert().SerialNumber)
+	return fmt.Sprintf("it serves a certificate with serial number %x on %s, but %s has serial number %x", e.serial, e.address, e.leaf.Path, e.leaf.Cert().SerialNumber)
 }
 
 // Overdue reports whether the pod should have reloaded the file by now.
 func (e *UnloadedError) Overdue(now time.Time) bool { return now.Sub(e.leaf.WrittenAt) > reloadTime }
 
-// CheckServed shakes hands with each of the pod's listeners. The error is an *UnloadedError, or why one does not answer.
+// CheckServed makes a TLS connection to each of the pod's listeners, and compares the certificate with the one on disk.
+// It returns an *UnloadedError if they differ, and another error if a listener does not answer.
 func (p Pod) CheckServed(ctx context.Context, inventory Inventory) error {
 	listeners := [][2]string{{constants.APIServerCertAndKeyBaseName, p.Command.LocalAddress()}}
 	if p.Name == constants.Etcd {
@@ -39,7 +41,7 @@ func (p Pod) CheckServed(ctx context.Context, inventory Inventory) error {
 	}
 	for _, listener := range listeners {
 		leaf, address := inventory.Leaf(listener[0]), listener[1]
-		// The manifest may name another file than kubeadm's.
+		// Skip a listener for which the manifest does not use kubeadm's file.
 		if leaf.Cert() == nil || address == "" || !p.Command.Names(leaf.Path) {
 			continue
 		}

@@ -10,16 +10,16 @@ import (
 )
 
 const (
-	// lastDays is when a renewal stops waiting for the other nodes.
+	// lastDays is how long before expiry a renewal stops waiting for the other nodes.
 	lastDays = 7 * 24 * time.Hour
-	// A certificate that is valid for less than shortestValidity, or that ends before it starts, was
-	// signed by mistake. Its dates say nothing about how long its successor should last.
+	// A certificate that is valid for less than shortestValidity, or that expires before it starts, was signed by
+	// mistake. Its dates are not used to choose the lifetime of its replacement.
 	shortestValidity = time.Minute
 )
 
-// inferValidity works out for how long each leaf was issued. Its dates alone do not tell: kubeadm
-// starts a kubeconfig's certificate when the CA starts, and older releases start every leaf then.
-// The cluster has one period for all, so a kubeconfig goes by the longest that the other leaves show.
+// inferValidity determines the period for which each certificate was issued. The dates alone do not show it, because
+// kubeadm gives a kubeconfig's certificate the CA's start date, and older releases do so for every certificate. The
+// cluster uses one period for all, so a kubeconfig is limited to the longest period of the other certificates.
 func (i *Inventory) inferValidity() {
 	for _, inKubeconfig := range []bool{false, true} {
 		period := cmp.Or(i.Period, constants.CertificateValidityPeriod)
@@ -28,7 +28,8 @@ func (i *Inventory) inferValidity() {
 			if leaf.Cert() == nil || leaf.inKubeconfig() != inKubeconfig {
 				continue
 			}
-			if leaf.Validity = leaf.span(); inKubeconfig {
+			leaf.Validity = leaf.span()
+			if inKubeconfig {
 				leaf.Validity = min(leaf.Validity, period)
 			} else if leaf.Validity >= shortestValidity {
 				i.Period = max(i.Period, leaf.Validity)
@@ -42,7 +43,7 @@ func (i *Inventory) inferValidity() {
 	}
 }
 
-// span is the time between the leaf's dates, less what its issuer has put in front.
+// span returns the time between the certificate's dates, without the backdating that its issuer added.
 func (c Certificate) span() time.Duration {
 	cert := c.Cert()
 	span := cert.NotAfter.Sub(cert.NotBefore)
@@ -52,12 +53,13 @@ func (c Certificate) span() time.Duration {
 	if c.Issuer == nil || !cert.NotBefore.Equal(c.Issuer.NotBefore) {
 		return span
 	}
-	// It is as old as the CA, or from a kubeadm that issued for a year. The time of the file tells
-	// which. That of a copy may be any, so it never makes the period shorter than a year.
+	// The certificate has the CA's start date. Either it is as old as the CA, or an older kubeadm issued it later for
+	// one year. The file's modification time tells which. A copied file can have any time, so that time never reduces
+	// the period below a year.
 	return min(span, max(cert.NotAfter.Sub(c.WrittenAt).Round(time.Hour), constants.CertificateValidityPeriod))
 }
 
-// Configure applies the cluster's certificateValidityPeriod, which wins over what the files show.
+// Configure applies the cluster's certificateValidityPeriod, which overrides the period inferred from the files.
 func (i *Inventory) Configure(period time.Duration) {
 	i.Period = period
 	for at := range i.Leaves {
@@ -66,13 +68,13 @@ func (i *Inventory) Configure(period time.Duration) {
 	}
 }
 
-// nextValidity is how long the leaf's successor lasts.
+// nextValidity returns the lifetime of the certificate's replacement.
 func (c Certificate) nextValidity() time.Duration { return cmp.Or(c.configured, c.Validity) }
 
-// Life returns the time in which a leaf is used.
+// Life returns the period during which the certificate is in use.
 func (c Certificate) Life() pki.Life { return pki.LifeOf(c.Cert()).Within(c.Validity) }
 
-// Expired reports whether the certificate is there and has ended.
+// Expired reports whether the certificate exists and has expired.
 func (c Certificate) Expired(now time.Time) bool {
 	return c.Cert() != nil && now.After(c.NotAfter())
 }
@@ -80,18 +82,18 @@ func (c Certificate) Expired(now time.Time) bool {
 // Broken reports whether the certificate has expired, or cannot work for another reason.
 func (c Certificate) Broken(now time.Time) bool { return c.Judge(now) != pki.NoFlaw }
 
-// Due reports whether the certificate is there and should be renewed. renewBefore may be zero.
+// Due reports whether the certificate exists and is due for renewal. renewBefore may be zero.
 func (c Certificate) Due(now time.Time, renewBefore time.Duration) bool {
-	// With a margin of nearly the whole period, every run would renew again.
+	// A margin of nearly the whole lifetime is ignored, because every run would then renew again.
 	next := max(c.nextValidity()-2*pki.Backdate, time.Second)
 	return c.Cert() != nil && now.After(c.Life().DueAt(pki.Margin{Before: renewBefore, NextSpan: next}))
 }
 
-// InLastDays reports whether a certificate with this life is too near its end to wait for other
-// nodes: within seven days, or for a short one within the last tenth.
+// InLastDays reports whether a certificate is too close to expiry to wait for other nodes. That is the last seven days
+// or the last 10% of its lifetime, whichever is shorter.
 func InLastDays(life pki.Life, now time.Time) bool { return !now.Before(StartOfLastDays(life)) }
 
-// StartOfLastDays returns the moment from which InLastDays holds.
+// StartOfLastDays returns the time from which InLastDays is true.
 func StartOfLastDays(life pki.Life) time.Time {
 	return life.End.Add(-min(lastDays, life.End.Sub(life.UrgentAt())))
 }

@@ -1,8 +1,10 @@
-// Package recovery is a worker's side of docs/recovery.md: it takes the token that the cluster offers
-// it, with the kubelet's credential alone. Using the token is one of the kubelet's sources.
+// Package recoverytoken implements the worker's side of docs/recovery.md. It fetches and stores the recovery token that
+// the cluster offers to the node, using only the kubelet's credential. Package kubelet uses the token to get a
+// certificate.
 //
-// The file is always written first, and the Node's annotations then say what is in it. The cluster
-// retires a token only once they name its successor, so a kill at any point leaves one that works.
+// The token's file is always written first. The Node's annotations are then updated to say which token the file
+// contains. The cluster deletes a token only after the annotations name its replacement, so a run that is killed at any
+// point leaves a working token.
 package recoverytoken
 
 import (
@@ -33,52 +35,57 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Phase is the name of the phase that makes the Change, and heads its lines of progress.
+// Phase is the name of the phase that adds the Change, and the label of its progress lines.
 const Phase = "recovery-token"
 
 const syncAgain = "with an admin kubeconfig:  kubeadm-finalize cluster recovery sync\nthen run this again"
 
-// Change brings the token's file up to date, and then the Node's annotations.
+// Change updates the token's file, and then the Node's annotations.
 //
-// It is never held back, so a token that cannot be taken or stored fails the timer's run. Otherwise
-// the node would be switched off in the belief that it comes back. The other changes still go ahead.
+// It is never postponed, so a token that cannot be fetched or stored makes the timer's run fail. Otherwise someone
+// could switch the node off and wrongly expect it to recover. The plan's other changes are still made.
 type Change struct {
 	plan.Plain
 	plan *plan.Plan
 
 	edits []change.Edit
-	says  api.Enrolment // what the annotations are to be
+	says  api.Enrolment // the values that the annotations should have
 }
 
-// NewChange is for a node whose certificate the API server has accepted, and whose Node was read.
+// NewChange returns the Change for a node. The API server must have accepted the node's certificate, and its Node must
+// have been read.
 func NewChange(p *plan.Plan) *Change { return &Change{plan: p, says: p.Facts.Server.Node.Enrolment} }
 
-// Need implements plan.Change. It needs no certificate, but this is where it may ask the API server.
+// Need implements plan.Change. The change needs no certificate, but Need is the step in which a change may query the
+// API server.
 func (c *Change) Need(ctx context.Context) (*issue.Need, error) {
 	if err := c.decide(ctx); err != nil {
 		return nil, err
 	}
-	// The edits of all changes are made together, and this one must not keep the kubelet's from being made.
+	// The edits of all changes are applied together. Test these edits now, so that a failure cannot block the
+	// kubelet's.
 	_, err := change.Preview(c.plan.Surveyor.Root, c.edits)
 	return nil, err
 }
 
+// decide compares the token on disk with the Node's annotations, and sets the edits and the new annotations.
 func (c *Change) decide(ctx context.Context) error {
 	facts := c.plan.Facts
 	file, stored, said := facts.Node.Recovery, facts.RecoveryToken(), c.says
 	switch id := stored.ID(); {
 	case file.Unread:
 		return remedy.With(file.Err, "move that file away, then run this again; the node will be given a new token")
-	case said.Held == api.TokenLost: // the cluster is yet to delete all of this node's tokens
+	case said.Held == api.TokenLost: // wait until the cluster has deleted all of this node's tokens
 		return nil
 	case said.Held != "" && id != said.Held && (id == "" || id != said.Offered):
-		// It may be on a disk that has been replaced. So it is ended, and not fetched again.
-		c.note("The token that this node had taken is not on its disk, so it asks for a new one")
+		// The token may be on a disk that was removed from the node. So it is reported as lost, to be revoked, and is
+		// not fetched again.
+		c.note("This node's recovery token is no longer on its disk, so the node is asking for a new one")
 		c.says.Held, c.says.Until = api.TokenLost, ""
 		return c.store(ondisk.RecoveryToken{Node: facts.Name})
 	case said.Offered == "" && said.Held == "":
 		if file.File.Exists() && !facts.CanRecover() {
-			c.note("The cluster has no token for this node any more")
+			c.note("The cluster no longer has a recovery token for this node")
 			c.edit(hostfs.Entry{Kind: hostfs.Absent})
 		}
 		return nil
@@ -92,7 +99,7 @@ func (c *Change) decide(ctx context.Context) error {
 	next := stored
 	if said.Offered != "" && said.Offered != stored.ID() {
 		if next, err = c.take(ctx, node, said.Offered); err != nil {
-			return fmt.Errorf("the recovery token that is offered to this node is not taken: %w", remedy.With(err, syncAgain))
+			return fmt.Errorf("cannot use the recovery token that the cluster offers to this node: %w", remedy.With(err, syncAgain))
 		}
 		c.note(fmt.Sprintf("The API server accepts the offered token %s, which expires on %s", next.ID(), next.Expires.Format(time.DateOnly)))
 	}
@@ -105,12 +112,14 @@ func (c *Change) decide(ctx context.Context) error {
 	if unprotected != "" {
 		c.note(unprotected)
 	}
-	// Even the same content is written again, since the run that wrote it may have been killed before it was synced.
+	// Write the file even if its content is unchanged, because the run that wrote it may have been killed before it was
+	// synced to disk.
 	return c.store(next)
 }
 
-// claimReturn sets the annotations for the token that the node is about to hold. They claim that the node returns
-// by itself only if its units are known to work. If the units are known not to work, it returns a note that says why.
+// claimReturn sets the annotations for the token that the node is about to store. They say that the node can recover
+// automatically only if its systemd units are known to work. If the units are known not to work, it returns a note that
+// says why.
 func (c *Change) claimReturn(ctx context.Context, token ondisk.RecoveryToken) (note string) {
 	if c.says.Held != token.ID() {
 		c.says.Held, c.says.Until = token.ID(), ""
@@ -120,7 +129,7 @@ func (c *Change) claimReturn(ctx context.Context, token ondisk.RecoveryToken) (n
 	}
 	if protection := c.plan.Policy.Protection(ctx); !protection.Protected {
 		c.says.Until = ""
-		return fmt.Sprintf("Only a run by hand will use the token, because %s. For this node to return by itself:  %s",
+		return fmt.Sprintf("The token will be used only if you run kubeadm-finalize yourself, because %s. To let this node recover automatically:  %s",
 			strings.Join(protection.Lacking, "; "), protection.Remedy)
 	}
 	c.says.Until = token.Expires.UTC().Format(time.RFC3339)
@@ -150,7 +159,8 @@ func (c *Change) Edits(result issue.Result) ([]change.Edit, error) {
 	return c.edits, nil
 }
 
-// Record implements plan.Change. After a failure, the next run finds that file and annotations differ.
+// Record implements plan.Change. It updates the Node's annotations. If that fails, the next run sees that they differ
+// from the file, and tries again.
 func (c *Change) Record(ctx context.Context, _ *ledger.Writer, _ issue.Result, _ []change.Edit) error {
 	facts := c.plan.Facts
 	record := facts.Server.Node
@@ -168,12 +178,12 @@ func (c *Change) Record(ctx context.Context, _ *ledger.Writer, _ issue.Result, _
 		err = errors.New("the Node has been deleted")
 	}
 	if err != nil {
-		return fmt.Errorf("cannot note on the Node which recovery token it holds: %w", err)
+		return fmt.Errorf("cannot record on the Node which recovery token this node has: %w", err)
 	}
 	return nil
 }
 
-// take reads an offered token and tries it, since it is about to replace one that works.
+// take reads an offered token and tests it, because it is about to replace a token that works.
 func (c *Change) take(ctx context.Context, node *kube.Client, id string) (token ondisk.RecoveryToken, err error) {
 	if !tokenutil.IsValidBootstrapTokenID(id) {
 		return token, errors.New("the Node's annotation does not name a token")
@@ -185,12 +195,12 @@ func (c *Change) take(ctx context.Context, node *kube.Client, id string) (token 
 	token.Node, token.Token = c.plan.Facts.Name, tokenutil.TokenFromIDAndSecret(id, secrets.GetData(secret, tokenapi.BootstrapTokenSecretKey))
 	token.Expires, err = time.Parse(time.RFC3339, secrets.GetData(secret, tokenapi.BootstrapTokenExpirationKey))
 	if err != nil || !tokenutil.IsValidBootstrapToken(token.Token) {
-		return token, fmt.Errorf("the Secret %s holds no token with an expiry", secret.Name)
+		return token, fmt.Errorf("the Secret %s does not contain a valid token with an expiration time", secret.Name)
 	}
 	return token, c.try(ctx, token)
 }
 
-// try does all that a recovery would, but for storing the CSR.
+// try performs the steps of a recovery with the token, but submits the CSR as a dry run.
 func (c *Change) try(ctx context.Context, token ondisk.RecoveryToken) error {
 	request, err := pki.GenerateRequest(pki.NodeSubject(token.Node))
 	if err != nil {

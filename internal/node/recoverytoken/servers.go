@@ -8,16 +8,16 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
-// maxServers bounds the addresses that are tried now, and that a recovery may have to wait for.
+// maxServers limits how many addresses are tested now, and how many a recovery may have to wait for.
 const maxServers = 3
 
-// servers returns the addresses to remember: first those of the present API servers, as far as they
-// accept this node, then the older ones. Any address in kubelet.conf may turn out to be a proxy on the
-// node, since installers also hide one behind a name in /etc/hosts or a virtual IP.
+// servers returns the API server addresses to store with the token: first the current API servers that accept this
+// node, then the addresses stored earlier. They are stored whatever kubelet.conf says, because any address there may be
+// a proxy on this node. Some installers hide such a proxy behind a name in /etc/hosts or a virtual IP.
 func (c *Change) servers(ctx context.Context, node *kube.Client, remembered []string) []string {
 	present, err := kube.APIServerURLs(ctx, node.API())
 	if err != nil {
-		c.note(fmt.Sprintf("WARNING: the API servers' own addresses cannot be read, which matters behind a proxy on this node: %v", err))
+		c.note(fmt.Sprintf("WARNING: cannot read the API servers' direct addresses, which a recovery needs if this node reaches them through a local proxy: %v", err))
 	}
 	if given := c.plan.Surveyor.Node.APIServer; given != "" {
 		present = slices.Insert(present, 0, given)
@@ -38,7 +38,8 @@ func (c *Change) servers(ctx context.Context, node *kube.Client, remembered []st
 	return servers
 }
 
-// accepts is false for an address that this node cannot reach, as behind a firewall. That is no fault.
+// accepts reports whether the server accepts this node's certificate. An unreachable address, as behind a firewall, is
+// not an error.
 func (c *Change) accepts(ctx context.Context, server string) bool {
 	endpoint, pair := c.plan.Facts.Node.Endpoint, c.plan.Facts.Best().Pair
 	endpoint.Server = server

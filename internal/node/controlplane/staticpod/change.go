@@ -18,7 +18,7 @@ import (
 // Change keeps one leaf certificate of the control plane up to date, on disk and in the pod that reads it.
 type Change struct {
 	plan.Plain
-	// Renewal is nil if that is not due, or if Err says why it cannot be done.
+	// Renewal is nil if the certificate is not due for renewal, or if Err says why it cannot be renewed.
 	Renewal []change.Edit
 	Err     error
 
@@ -26,7 +26,7 @@ type Change struct {
 	leaf controlplane.Certificate
 }
 
-// NewChange returns the change of a leaf, with no edit yet.
+// NewChange returns a Change for a certificate, with no edits yet.
 func NewChange(p *plan.Plan, leaf controlplane.Certificate) *Change {
 	return &Change{plan: p, leaf: leaf}
 }
@@ -39,10 +39,11 @@ func (c *Change) Urgent() bool {
 	return c.leaf.Cert() != nil && c.leaf.Life().Urgent(c.plan.Facts.ServerNow())
 }
 
-// Hold implements plan.Change. The pre-start hook has no time for a turn, so it renews only what would go on without one.
+// Hold implements plan.Change. The pre-start hook has no time to wait for its turn, so it renews certificates only when
+// they cannot wait.
 func (c *Change) Hold() string {
 	if c.plan.Policy.Trigger == plan.KubeletStart && cannotWait(c.plan.Facts) == "" {
-		return "the control plane's certificates can wait for a run that takes a turn"
+		return "the control plane's certificates can wait for a later run, which coordinates with the other control-plane nodes"
 	}
 	return ""
 }
@@ -52,13 +53,13 @@ func (c *Change) Edits(issue.Result) ([]change.Edit, error) {
 	return c.Renewal, c.Err
 }
 
-// Record implements plan.Change. Nothing is stored, but a person must hear of this.
+// Record implements plan.Change. It stores nothing, but tells the administrator about copies that must be replaced.
 func (c *Change) Record(_ context.Context, _ *ledger.Writer, _ issue.Result, edits []change.Edit) error {
 	if c.leaf.Path == controlplane.AdminKubeconfig && len(edits) > 0 {
-		c.plan.Say(fmt.Sprintf("Copies of the previous admin.conf, here and on other machines, are stale: their certificate is valid until %s", pki.Moment(c.leaf.NotAfter())))
+		c.plan.Say(fmt.Sprintf("Copies of the previous admin.conf, here and on other machines, are now out of date: their certificate expires on %s", pki.Moment(c.leaf.NotAfter())))
 	}
 	if c.leaf.Name == constants.APIServerEtcdClientCertAndKeyBaseName && c.plan.Facts.EtcdHost != nil && len(edits) > 0 {
-		c.plan.Say(fmt.Sprintf("If the API servers use a copy of %s, copy it and its key to the control-plane nodes again: the previous one is valid until %s",
+		c.plan.Say(fmt.Sprintf("If the API servers use a copy of %s, copy that file and its key to the control-plane nodes again: the previous certificate expires on %s",
 			c.leaf.Path, pki.Moment(c.leaf.NotAfter())))
 	}
 	return nil

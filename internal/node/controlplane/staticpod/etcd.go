@@ -31,15 +31,15 @@ import (
 )
 
 const (
-	// maxMembers bounds the requests of one check. No real etcd has a tenth as many members.
+	// maxMembers limits the number of requests in one check. Real etcd clusters are far smaller.
 	maxMembers  = 64
 	etcdTimeout = 8 * time.Second
 )
 
-// errOwnMember means that this node's member serves nobody, so that restarting it cannot cost the quorum.
+// errOwnMember means that this node's etcd member is already down, so restarting it cannot break the quorum.
 var errOwnMember = errors.New("this node's etcd does not answer")
 
-// etcdCluster is the etcd that this node's API server uses. We connect with that server's client certificate.
+// etcdCluster is the etcd that this node's API server uses. We connect to it with the API server's client certificate.
 type etcdCluster struct {
 	ca   []byte
 	pair *pki.Pair
@@ -49,7 +49,8 @@ type etcdCluster struct {
 	members []*etcdserverpb.Member
 }
 
-// findEtcd reads the API server's manifest. If etcd is stacked, it asks this node's member for the others.
+// findEtcd finds etcd through the API server's manifest. If etcd is stacked, it gets the member list from this node's
+// member.
 func findEtcd(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) (cluster etcdCluster, err error) {
 	root, dir := surveyor.Root, facts.Kubelet.StaticPodPath
 	pod, err := controlplane.APIServer.ReadPod(root, dir)
@@ -62,12 +63,12 @@ func findEtcd(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.F
 			return cluster, nil // without TLS we rely on the API server's /readyz, which includes etcd
 		}
 		if files[i], err = root.ReadFile(pod.Command.Flag(flag)); err != nil {
-			return cluster, fmt.Errorf("etcd cannot be asked: %w", err)
+			return cluster, fmt.Errorf("cannot connect to etcd: %w", err)
 		}
 	}
 	cluster.ca, cluster.now = files[0], surveyor.Now
 	if cluster.pair, err = pki.Parse(files[1], files[2]); err != nil {
-		return cluster, fmt.Errorf("etcd cannot be asked with %s: %w", pod.Command.Flag("etcd-certfile"), err)
+		return cluster, fmt.Errorf("cannot connect to etcd with %s: %w", pod.Command.Flag("etcd-certfile"), err)
 	}
 
 	// The API server names every member of an external etcd, but only this node's member of a stacked one.
@@ -111,21 +112,23 @@ func (c *etcdCluster) call(ctx context.Context, address string, request func(con
 func (c *etcdCluster) listMembers(ctx context.Context) error {
 	return c.call(ctx, c.own, func(ctx context.Context, connection *grpc.ClientConn) error {
 		list, err := etcdserverpb.NewClusterClient(connection).MemberList(ctx, &etcdserverpb.MemberListRequest{})
-		switch c.members = list.GetMembers(); status.Code(err) {
+		c.members = list.GetMembers()
+		switch status.Code(err) {
 		case codes.OK:
 			return nil
 		case codes.Unavailable, codes.DeadlineExceeded:
 			return fmt.Errorf("%w: %s", errOwnMember, api.Clip(err.Error()))
 		}
-		return fmt.Errorf("the members of etcd cannot be listed: %s", api.Clip(err.Error()))
+		return fmt.Errorf("cannot list the etcd members: %s", api.Clip(err.Error()))
 	})
 }
 
-// checkMembers requires of each member what "etcdctl endpoint health" does: a read through the leader, and no alarm.
+// checkMembers checks each member as "etcdctl endpoint health" does: a read through the leader must succeed, and no
+// alarm may be active.
 func (c *etcdCluster) checkMembers(ctx context.Context) error {
 	check := func(ctx context.Context, connection *grpc.ClientConn) error {
 		_, err := etcdserverpb.NewKVClient(connection).Range(ctx, &etcdserverpb.RangeRequest{Key: []byte("health")})
-		if err != nil && status.Code(err) != codes.PermissionDenied { // etcd checks our rights only after it has reached the leader
+		if err != nil && status.Code(err) != codes.PermissionDenied { // etcd checks permissions only after it has reached the leader
 			return err
 		}
 		raised, err := etcdserverpb.NewMaintenanceClient(connection).Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_GET})
@@ -175,32 +178,34 @@ func (c *etcdCluster) stacked() (members []StackedMember) {
 	return members
 }
 
-// releaseEtcd allows a restart of this node's etcd if every member is healthy, or if this member is down already.
+// releaseEtcd allows a restart of this node's etcd if every member is healthy, or if this member is already down. If
+// this member is the leader, it first moves the leadership to another member.
 func (s *Service) releaseEtcd(ctx context.Context) error {
 	if s.plan.Policy.Occasion == plan.Outage {
 		return nil
 	}
 	var cluster etcdCluster
-	err := errors.New("--offline rules out asking the other members")
+	err := errors.New("the other etcd members cannot be checked with --offline")
 	if !s.plan.Facts.Offline {
 		cluster, err = checkEtcd(ctx, s.plan)
 	}
 	if err != nil && !errors.Is(err, errOwnMember) {
-		return remedy.With(fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err), "repair that member or remove it from the cluster, then run this again")
+		return remedy.With(fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err), "repair the unhealthy etcd member or remove it from the cluster, then run this again")
 	}
 	switch successor, err := cluster.moveLeader(ctx); {
 	case err != nil:
-		s.plan.Say("Leaving it to etcd to hand over its leadership, because " + api.Clip(err.Error()))
+		s.plan.Say("etcd will choose its next leader itself, because moving the leadership failed: " + api.Clip(err.Error()))
 	case successor != nil:
 		s.plan.Say(fmt.Sprintf("Made %q the leader of etcd", api.Clip(successor.Name)))
 	}
 	return nil
 }
 
-// moveLeader moves the leadership, if this node's member has it, to the member that started last. It returns that member.
+// moveLeader moves the leadership to the member that started last, and returns that member. It does nothing unless this
+// node's member is the leader.
 //
-// etcd drops the writes that reach a leader while it hands over. Left to itself, it picks the member that has been
-// up longest. That member is the next to be restarted, so every restart would cost another change of leader.
+// etcd drops the writes that reach a leader during a transfer. By default it transfers to the member that has been up
+// longest. That member is the next to be restarted, so every restart would cause another transfer.
 func (c *etcdCluster) moveLeader(ctx context.Context) (successor *etcdserverpb.Member, err error) {
 	if len(c.members) < 2 {
 		return nil, nil
@@ -223,8 +228,8 @@ func (c *etcdCluster) moveLeader(ctx context.Context) (successor *etcdserverpb.M
 	return successor, err
 }
 
-// startedAt returns when a member started, in Unix seconds. Only its metrics tell that. It returns 0 if they
-// cannot be read, as with --listen-client-http-urls, because any healthy member is a safe successor.
+// startedAt returns when a member started, in Unix seconds, according to its metrics. It returns 0 if the metrics
+// cannot be read, as with --listen-client-http-urls. That is harmless, because any healthy member is a safe successor.
 func (c *etcdCluster) startedAt(ctx context.Context, member *etcdserverpb.Member) float64 {
 	reply, _ := get(ctx, kube.Endpoint{Server: member.ClientURLs[0], CA: c.ca}, kube.Identity{Pair: c.pair}, c.now, "/metrics")
 	parser := expfmt.NewTextParser(model.UTF8Validation)

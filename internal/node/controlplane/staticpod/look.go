@@ -15,17 +15,17 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-var errNoManifest = errors.New("it is no static pod of this node")
+var errNoManifest = errors.New("it is not a static pod on this node")
 
-// podState is a pod at one moment.
+// podState is a snapshot of a pod.
 type podState struct {
 	controlplane.Pod
-	process *proc.Process // nil if none runs
-	// outdated says that only a restart gives the process the certificates on disk. A restart of etcd can
-	// cost a quorum, so for that it is set only when we have changed its CA.
+	process *proc.Process // nil if the pod is not running
+	// outdated means that the process must be restarted to load the certificates on disk. Restarting etcd can break the
+	// quorum, so for etcd it is set only when we have changed its CA.
 	outdated    bool
 	loopbackDue bool
-	// unserved is why a pod that reloads its certificates is not seen to present them.
+	// unserved says why a pod that reloads its certificates was not seen to serve the ones on disk.
 	unserved error
 }
 
@@ -57,6 +57,12 @@ func (s *Service) findProcess(ctx context.Context, pod controlplane.Pod) (*proc.
 	return proc.FindContainer(root, pod.Container, uids)
 }
 
+// look finds the pod's process, and decides whether it needs a restart to load the files on disk.
+//
+// A process's memory cannot be read, so look uses indirect evidence. The process is outdated if the ledger has a
+// pending restart that was recorded after the process started. It is also outdated if one of its certificates was
+// written after it started, unless the pod reloads certificates. For such a pod, look checks the certificate that it
+// serves, and allows it some time to reload.
 func (s *Service) look(ctx context.Context) (seen podState, err error) {
 	facts, surveyor := s.plan.Facts, s.plan.Surveyor
 	if seen.Pod, err = s.readPod(); errors.Is(err, errNoManifest) {
@@ -67,7 +73,7 @@ func (s *Service) look(ctx context.Context) (seen podState, err error) {
 	}
 	if err != nil {
 		return seen, remedy.With(fmt.Errorf("the process of %s cannot be found: %w", s, err),
-			"run this as root on the node itself, or restart that pod yourself and then run this again")
+			"run this as root on the node itself, or restart the pod yourself and then run this again")
 	}
 	if seen.process == nil {
 		return seen, nil
@@ -77,7 +83,8 @@ func (s *Service) look(ctx context.Context) (seen podState, err error) {
 		return seen, err
 	}
 
-	// File times show an old certificate even after "kubeadm certs renew", and our own debt even if they are wrong.
+	// File times reveal changes by other tools, such as "kubeadm certs renew". The ledger reveals our own changes, even
+	// if the file times are wrong.
 	startedAt, pending := seen.process.StartedAt, s.plan.State().PendingFor(s.Name())
 	written := slices.ContainsFunc(inventory.Leaves, func(leaf controlplane.Certificate) bool {
 		return leaf.WrittenBetween(startedAt, surveyor.Now()) && s.Reads(leaf.File)
@@ -85,9 +92,10 @@ func (s *Service) look(ctx context.Context) (seen podState, err error) {
 	restartPending := !pending.Restarted && startedAt.Before(s.plan.State().PendingSince(s.Name(), facts.Boot))
 	seen.outdated = written && !seen.Reloads()
 	switch {
+	// There is nothing to check if the pod never reloads certificates, or if none has changed.
 	case !seen.Reloads() || !written && pending.IsZero():
 	case facts.Offline:
-		seen.unserved = errors.New("it cannot be asked under --offline")
+		seen.unserved = errors.New("the certificate that it serves cannot be checked with --offline")
 	default:
 		seen.unserved = seen.CheckServed(ctx, inventory)
 	}

@@ -21,27 +21,28 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 )
 
-// roleLabels mark a control-plane Node. kubeadm set only the second before 1.20. A kubelet may set neither.
+// roleLabels mark a control-plane Node. Before 1.20, kubeadm set only the second. A kubelet is not allowed to set
+// either.
 var roleLabels = []string{constants.LabelNodeRoleControlPlane, "node-role.kubernetes.io/master"}
 
 // Member is one machine of the control plane.
 type Member struct {
 	// Name is the name of its Node. If no Node is known, it is the name of its etcd member, or its address.
 	Name string
-	// HasNode is false if the machine's Node was deleted, or cannot be told from a worker's.
+	// HasNode is false if the machine's Node was deleted, or cannot be distinguished from a worker's.
 	HasNode bool
-	// URL is where its API server should answer. It is "" if nothing gives the machine's address.
+	// URL is the address of its API server, or "" if the machine's address is unknown.
 	URL string
 
-	hosts []string // all its addresses, of which the first is the most likely to be advertised
+	hosts []string // all of its addresses; the first is the most likely to be the advertised one
 }
 
 // StackedMember is a member of an etcd that runs on the control-plane nodes. kubeadm names it after its Node.
 type StackedMember struct{ Name, Host string }
 
-// Members returns the machines of the control plane: the node self, each Node with the role label, each member
-// of a stacked etcd, and each running API server. No one of these sources is enough. A Node that its kubelet
-// has registered again has no label, etcd may be external, and an API server that is down is no endpoint.
+// Members returns the machines of the control plane: the node named self, each Node with the role label, each member of
+// a stacked etcd, and each running API server. None of these sources is enough alone. A Node that its kubelet has
+// registered again has no label, etcd may be external, and an API server that is down is not listed as an endpoint.
 //
 // A worker can create mirror pods and choose its Node's addresses, so neither makes a Node a member.
 func Members(ctx context.Context, cluster kubernetes.Interface, self string, etcd []StackedMember) ([]Member, error) {
@@ -82,7 +83,7 @@ func Members(ctx context.Context, cluster kubernetes.Interface, self string, etc
 			list.members = append(list.members, Member{Name: address.Hostname(), URL: server, hosts: []string{address.Hostname()}})
 		}
 	}
-	// A member with no mirror pod may be one whose API server is gone, so it must be asked all the same.
+	// A member without a mirror pod may have lost its API server. Guess its URL, so that it is still checked.
 	for i, member := range list.members {
 		if member.URL == "" && len(member.hosts) > 0 {
 			list.members[i].URL = "https://" + net.JoinHostPort(member.hosts[0], port)
@@ -106,7 +107,7 @@ func (l *memberList) hasHost(host string) bool {
 
 func (l *memberList) addEtcdMember(ctx context.Context, member StackedMember) error {
 	if l.indexOf(member.Name) < 0 && l.hasHost(member.Host) {
-		return nil // the member of a known node, under a name that an administrator has chosen
+		return nil // the member belongs to a known node, but an administrator has given it another name
 	}
 	found, err := l.addNamed(ctx, member.Name)
 	if err != nil {
@@ -139,7 +140,8 @@ func (l *memberList) addNamed(ctx context.Context, name string) (bool, error) {
 	return true, l.addNode(ctx, node)
 }
 
-// addNode takes the API server's address from the Node's own mirror pod, which stays while the node is off.
+// addNode adds a Node. It takes the API server's address from the Node's mirror pod, which still exists while the node
+// is off.
 func (l *memberList) addNode(ctx context.Context, node *corev1.Node) error {
 	if l.indexOf(node.Name) >= 0 {
 		return nil

@@ -20,19 +20,20 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// standbyTime is how long a replica that is not the leader must have run. Nothing else shows that it gets through its start-up.
+// standbyTime is how long a replica that is not the leader must stay running. There is no other sign that it has
+// finished starting.
 const standbyTime = 10 * time.Second
 
 var errJustStarted = errors.New("it has only just started")
 
-// exitsToFail is how often a restarted pod must exit by itself to count as failed. The kubelet may wait
-// minutes before it starts a pod, so a pod that does not run has not failed.
+// exitsToFail is how many times a restarted pod must exit to count as failed. A pod that is merely not running has not
+// failed, because the kubelet may wait minutes before it starts the pod.
 const exitsToFail = 2
 
-// beforeRestart is what Prove needs to tell that a restart has broken the pod.
+// beforeRestart is the pod's state before its restart. Prove uses it to tell whether the restart broke the pod.
 type beforeRestart struct {
 	worked   bool
-	restarts int // as the kubelet counts them
+	restarts int // the kubelet's restart count
 }
 
 func (s *Service) noteRestart(seen podState) {
@@ -46,8 +47,9 @@ func (s *Service) hasLasted(process *proc.Process) bool {
 	return s.plan.Surveyor.Now().Sub(process.StartedAt) >= standbyTime
 }
 
-// Prove implements plan.Service. One of kubeadm's pods is proven when it runs and has its present certificates, this
-// node's API server answers it, and the component has a leader that has renewed its Lease. An add-on must only stay up.
+// Prove implements plan.Service. One of kubeadm's pods is proven when it runs with its current certificates, this
+// node's API server accepts it, and the component's leader has renewed its Lease. etcd only has to serve its current
+// certificates, and an add-on only has to stay running.
 func (s *Service) Prove(ctx context.Context) error {
 	var lacking error
 	progress := poll.Progress(s.plan.Say)
@@ -63,28 +65,30 @@ func (s *Service) Prove(ctx context.Context) error {
 		return false, s.failure(ctx)
 	})
 	_, container := path.Split(s.Name())
-	next := "see why, then run this again:  crictl ps -a --name " + remedy.Quote(container)
+	next := "find out why the pod does not work before you run this again:  crictl ps -a --name " + remedy.Quote(container)
 	switch {
 	case errors.Is(err, plan.ErrFailed):
 		return remedy.With(err, next)
 	case err != nil && lacking != nil:
 		return remedy.With(fmt.Errorf("%w while waiting for %s: %w", err, s, lacking), next)
 	case err != nil || lacking != nil:
+	case s.Name() == constants.Etcd:
+		s.plan.Say(fmt.Sprintf("Proven: %s serves its current certificates", s))
 	case !s.component.IsAddOn():
-		s.plan.Say(fmt.Sprintf("Proven: %s works with its present certificates", s))
+		s.plan.Say(fmt.Sprintf("Proven: %s works with its current certificates", s))
 	case s.before == nil || s.before.worked:
-		s.plan.Say(fmt.Sprintf("Proven: %s has started with the present files, and stays up", s))
+		s.plan.Say(fmt.Sprintf("Proven: %s is running, and does not need a restart to load the current files", s))
 	}
 	return err
 }
 
-// failure returns plan.ErrFailed if the pod worked before this run restarted it, and keeps exiting although what it
-// depends on is up. etcd never fails in this sense, because one node cannot tell that from a wait for the quorum.
+// failure returns plan.ErrFailed if the pod worked before this run restarted it, and now keeps exiting although its
+// dependencies work. It never does so for etcd, because one node cannot tell a failure from a wait for the quorum.
 func (s *Service) failure(ctx context.Context) error {
 	if s.before == nil || !s.before.worked || s.Name() == constants.Etcd || s.plan.Facts.Offline {
 		return nil
 	}
-	pod, _ := s.readPod() // without a manifest there is no count
+	pod, _ := s.readPod() // without a manifest, the restart count is zero
 	if _, restarts := pod.Runs(s.plan.Surveyor.Root, s.plan.Facts.Name); restarts <= s.before.restarts+exitsToFail || !s.dependenciesAreUp(ctx) {
 		return nil
 	}
@@ -96,38 +100,39 @@ func (s *Service) dependenciesAreUp(ctx context.Context) bool {
 		_, err := checkEtcd(ctx, s.plan)
 		return err == nil
 	}
-	// The proofs come in order, so every service before this one has been seen to work by now, unless it is still pending.
+	// Services are proven in order, so each earlier service has been seen to work, unless it is still pending.
 	state := s.plan.State()
 	return state.PendingFor(ledger.Kubelet).IsZero() && state.PendingFor(constants.KubeAPIServer).IsZero()
 }
 
-// holds reports whether this node's replica has the Lease.
+// holds reports whether this node's replica holds the leader Lease.
 func (s *Service) holds(leader kube.Leader) bool {
 	return strings.HasPrefix(leader.Holder, s.plan.Facts.Name+"_")
 }
 
+// lacks returns the reason why the pod is not proven yet, or nil if it is proven.
 func (s *Service) lacks(ctx context.Context) error {
 	seen, err := s.look(ctx)
 	switch {
 	case err != nil:
 		return err
 	case seen.IsAddOn() && s.before != nil && !s.before.worked && !seen.needsRestart():
-		return nil // it kept exiting before too, so it is enough that the old process is gone
+		return nil // it was already crashing before the restart, so it is enough that the old process is gone
 	case seen.process == nil:
 		return errors.New("it is not running")
 	case seen.needsRestart():
-		return errors.New("it still holds its old certificates")
+		return errors.New("it still uses its old certificates")
 	case seen.IsAddOn() && !s.hasLasted(seen.process):
 		return errJustStarted
 	case seen.IsAddOn():
 		return nil
-	case seen.unserved != nil || s.Name() == constants.Etcd: // the API server's proof needs etcd to work
+	case seen.unserved != nil || s.Name() == constants.Etcd: // whether etcd works is checked by the API server's proof
 		return seen.unserved
 	}
 	leader, err := s.leader(ctx)
 	startedAt := seen.process.StartedAt
 	switch {
-	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err): // accepted, by a version that elects without Leases
+	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err): // the credential was accepted, but this version does not use Leases for leader election
 		return nil
 	case err != nil || !seen.Elects():
 		return err
@@ -139,13 +144,15 @@ func (s *Service) lacks(ctx context.Context) error {
 	return nil
 }
 
-// leader reads a leader's Lease with the component's own kubeconfig. The API server has none, so
-// it is asked with another's: those name this node's API server, and the answer has to come from etcd.
+// leader reads the component's leader Lease with the component's own kubeconfig. The API server has neither, so it is
+// tested with another component's. That kubeconfig points at this node's API server, and the answer must come from
+// etcd.
 func (s *Service) leader(ctx context.Context) (kube.Leader, error) {
 	asker, surveyor := s.component, s.plan.Surveyor
 	for _, other := range controlplane.Components {
 		if s.component.Kubeconfig == "" && other.Kubeconfig != "" {
-			if asker = other; s.plan.Facts.ControlPlane.Leaf(other.Kubeconfig).Cert() != nil {
+			asker = other
+			if s.plan.Facts.ControlPlane.Leaf(other.Kubeconfig).Cert() != nil {
 				break
 			}
 		}

@@ -1,4 +1,5 @@
-// Package staticpod restarts and proves static pods: the control plane's, and any others that hold a replaced file.
+// Package staticpod restarts static pods and proves that they work. It covers the control plane's pods, and any other
+// static pod that reads a replaced file.
 package staticpod
 
 import (
@@ -28,22 +29,22 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Phase is the name of the phase that renews their certificates, and heads their lines of progress.
+// Phase is the name of the phase that renews the control plane's certificates, and the label of its progress lines.
 const Phase = "control-plane"
 
-// quickStop is the time to shut down for a pod that has no requests to finish.
+// quickStop is the shutdown time for a pod that has no requests to finish.
 const quickStop = 3 * time.Second
 
-// Service is one static pod, for the length of one plan.
+// Service is one static pod. It is valid for one plan.
 type Service struct {
 	component controlplane.Component
 	plan      *plan.Plan
 	kubelet   *kubelet.Service
-	// addOn is the container of a pod that is not kubeadm's. It is nil if the manifest is gone, and for kubeadm's.
+	// addOn is set for a container of a pod that kubeadm did not create, unless its manifest has been removed.
 	addOn *controlplane.Pod
 
-	readOnce []string // nil until restartsFor has needed it
-	// before is how the pod was when this run first restarted it, or nil.
+	readOnce []string // filled in by the first call of restartsFor
+	// before is the pod's state when this run first restarted it, or nil.
 	before *beforeRestart
 }
 
@@ -61,12 +62,12 @@ func Services(p *plan.Plan, kubeletService *kubelet.Service) (services []plan.Se
 	}
 	addOns, err := controlplane.ReadAddOns(p.Surveyor.Root, p.Facts.Kubelet.StaticPodPath)
 	if err != nil {
-		p.Note(Phase, "WARNING: a static pod may hold old certificates unnoticed, because "+api.Clip(err.Error()))
+		p.Note(Phase, "WARNING: cannot check whether every static pod has the current certificates: "+api.Clip(err.Error()))
 	}
 	for _, pod := range addOns {
 		add(pod.Component, &pod)
 	}
-	// The pending restart of a pod that has been removed must be cleared too.
+	// Include pods that have been removed, so that their pending restarts are cleared.
 	for name := range p.Facts.Ledger.PendingForPods {
 		if removed := (controlplane.Component{Name: name}); removed.IsAddOn() {
 			add(removed, nil)
@@ -75,7 +76,8 @@ func Services(p *plan.Plan, kubeletService *kubelet.Service) (services []plan.Se
 	return services
 }
 
-// ExternalEtcd returns the only service of an etcd host. It reloads its certificates, and is never restarted.
+// ExternalEtcd returns the only service of an external etcd host. etcd reloads its certificates, so it is never
+// restarted there.
 func ExternalEtcd(p *plan.Plan) plan.Service { return &Service{component: controlplane.Etcd, plan: p} }
 
 // Name implements plan.Service.
@@ -94,7 +96,8 @@ func (*Service) IsGated() {}
 // Reads implements plan.Service.
 func (s *Service) Reads(path string) bool { return s.isOwnLeaf(path) || s.restartsFor(path) }
 
-// isOwnLeaf reports whether path is a certificate that kubeadm makes for this component, or its key. Some components reload those.
+// isOwnLeaf reports whether path is a certificate or key that kubeadm creates for this component. Some components
+// reload these files.
 func (s *Service) isOwnLeaf(path string) bool {
 	return slices.ContainsFunc(s.plan.Facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
 		return s.component.Reads(leaf) && (path == leaf.File || path == strings.TrimSuffix(leaf.File, ".crt")+".key")
@@ -108,7 +111,7 @@ func (s *Service) restartsFor(path string) bool {
 		pod, err := s.readPod()
 		manifest, _ := root.Resolve(pod.Manifest)
 		s.readOnce = append(pod.ReadOnce(root), manifest)
-		if err != nil && !errors.Is(err, errNoManifest) { // it may read any CA, and Duty reports that error
+		if err != nil && !errors.Is(err, errNoManifest) { // assume that the pod reads every CA; Action reports the error
 			for _, ca := range s.plan.Facts.ControlPlane.CAs {
 				file, _ := root.Resolve(ca.Path)
 				s.readOnce = append(s.readOnce, file)
@@ -118,15 +121,19 @@ func (s *Service) restartsFor(path string) bool {
 	return path != "" && slices.Contains(s.readOnce, path) && !s.isOwnLeaf(path)
 }
 
-// onlyReorders reports whether a bundle keeps its CAs, as when another of them becomes the signer.
+// onlyReorders reports whether an edit only changes the order of the CAs in a bundle, as when another CA becomes the
+// signer.
 func onlyReorders(edit change.Edit) bool {
-	before, _ := certutil.ParseCertsPEM(edit.Before.Data) // a manifest holds none
+	before, _ := certutil.ParseCertsPEM(edit.Before.Data) // empty for a manifest
 	after, _ := certutil.ParseCertsPEM(edit.After.Data)
 	isNew := func(ca *x509.Certificate) bool { return !slices.ContainsFunc(before, ca.Equal) }
 	return len(before) > 1 && len(before) == len(after) && !slices.ContainsFunc(after, isNew)
 }
 
-// Action implements plan.Service.
+// Action implements plan.Service. It decides what the pod needs after the edits: nothing, a proof, or a restart.
+//
+// scope says what counts besides the edits: work that an earlier run left pending, and files that another tool has
+// changed. If the pod needs a restart that is not safe now, Action returns plan.Restart together with the reason.
 func (s *Service) Action(ctx context.Context, edits []change.Edit, scope plan.Scope) (plan.Action, error) {
 	facts := s.plan.Facts
 	edited := slices.ContainsFunc(edits, func(edit change.Edit) bool { return s.Reads(edit.Path) })
@@ -138,29 +145,35 @@ func (s *Service) Action(ctx context.Context, edits []change.Edit, scope plan.Sc
 	seen, err := s.look(ctx)
 	switch {
 	case errors.Is(err, errNoManifest) && pending:
-		return plan.Proof, nil // which only clears the debt
+		return plan.Proof, nil // the pod was removed, so the proof only clears the pending work
 	case errors.Is(err, errNoManifest):
 		return plan.Nothing, nil
 	case err == nil && s.component.IsAddOn() && seen.process == nil && !pending:
-		return plan.Nothing, nil // it reads the new files when it starts, and whatever keeps it from starting is not ours
+		return plan.Nothing, nil // it reads the new files when it starts, and we are not the reason that it is down
 	case errors.Is(err, machine.ErrOutOfReach) && (s.component.IsAddOn() || !edited && scope < plan.Files):
-		return plan.Nothing, nil // as in the agent's pod; the debt stays for a run on the node itself
+		return plan.Nothing, nil // the process is not visible, as in the agent's pod; a run on the node itself does the pending work
+	// The pod cannot be examined, so it cannot be restarted safely. etcd needs no restart for a renewed certificate.
 	case err != nil && (s.Name() != constants.Etcd || mustRestart):
 		return plan.Restart, fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err)
+	// In the pre-start hook, the kubelet is about to start the pod with the new files.
 	case edited && seen.process == nil && s.plan.Policy.Trigger == plan.KubeletStart:
 		return plan.NextStart, nil
+	// The pod will not reload the edited files, or a restart ends an outage sooner than a reload would.
 	case mustRestart, edited && (!seen.Reloads() || s.repairsBroken(edits)) && s.Name() != constants.Etcd:
 		return plan.Restart, cmp.Or(s.obstacle(facts), s.staged(seen))
+	// The process has not loaded an earlier change, or the API server's in-memory loopback certificate is due for
+	// renewal.
 	case seen.outdated || seen.loopbackDue && scope == plan.Files:
 		return plan.Restart, cmp.Or(s.obstacle(facts), s.staged(seen))
+	// No restart is needed, but the pod must be seen to work with the new files.
 	case edited || pending:
 		return plan.Proof, nil
 	}
 	return plan.Nothing, nil
 }
 
-// repairsBroken reports whether the edits replace a certificate without which the API server has served
-// nobody. A restart then costs no request, and spares the wait until it tries etcd again.
+// repairsBroken reports whether the edits replace a broken certificate without which the API server cannot serve any
+// request. A restart then loses no requests, and avoids the wait until the API server retries etcd.
 func (s *Service) repairsBroken(edits []change.Edit) bool {
 	facts := s.plan.Facts
 	return slices.ContainsFunc([]string{constants.APIServerCertAndKeyBaseName, constants.APIServerEtcdClientCertAndKeyBaseName}, func(name string) bool {
@@ -169,9 +182,10 @@ func (s *Service) repairsBroken(edits []change.Edit) bool {
 	})
 }
 
+// obstacle returns the reason why this run must not restart the pod, or nil.
 func (s *Service) obstacle(facts *diagnosis.Facts) error {
 	if s.Name() == constants.Etcd && s.plan.Policy.Unattended() {
-		return remedy.With(fmt.Errorf("%s %w by an unattended run", s, plan.ErrUnsafe), "finish the change of its CA:  kubeadm-finalize ca status")
+		return remedy.With(fmt.Errorf("%s %w by an unattended run", s, plan.ErrUnsafe), "finish the change of etcd's CA; this command shows the next step:  kubeadm-finalize ca status")
 	}
 	if facts.Stopped() {
 		return s.nothingToStartIt(remedy.With(errors.New("the kubelet is stopped"), "systemctl start kubelet, then run this again"))
@@ -180,27 +194,29 @@ func (s *Service) obstacle(facts *diagnosis.Facts) error {
 }
 
 func (s *Service) nothingToStartIt(cause error) error {
-	// The cause is not wrapped: it is the kubelet's to say whether it has failed.
+	// The cause is not wrapped, so that a failure of the kubelet is not mistaken for a failure of this pod.
 	return remedy.With(fmt.Errorf("%s %w, because nothing would start it again: %s", s, plan.ErrUnsafe, cause.Error()), remedy.Of(cause))
 }
 
-// Check implements plan.Service. It refuses to break a certificate that the pod reads, or to take away a file that it needs.
+// Check implements plan.Service. It refuses a change that would break a certificate that the pod reads, or remove a
+// file that it needs.
 func (s *Service) Check(after *diagnosis.Facts) error {
 	before := s.plan.Facts
 	for _, leaf := range after.ControlPlane.Leaves {
 		if earlier := before.ControlPlane.Leaf(leaf.Name); s.Reads(earlier.File) && after.Broken(leaf) && !before.Broken(earlier) {
-			return remedy.With(fmt.Errorf("after this change %s could not work with %s", s, leaf.Path), "kubeadm-finalize status")
+			return remedy.With(fmt.Errorf("after this change %s could not work with %s", s, leaf.Path), "to see the state of this node:  kubeadm-finalize status")
 		}
 	}
 	for _, file := range after.ControlPlane.Dependencies {
 		if file.Missing && file.Pod == s.Name() && !slices.Contains(before.ControlPlane.Dependencies, file) {
-			return remedy.With(fmt.Errorf("after this change %s would not start without %s", s, file.Path), "kubeadm-finalize status")
+			return remedy.With(fmt.Errorf("after this change %s would not start without %s", s, file.Path), "to see the state of this node:  kubeadm-finalize status")
 		}
 	}
 	return nil
 }
 
-// MayLead implements plan.Replica. An add-on does not say whether it leads, and may hold the cluster's address.
+// MayLead implements plan.Replica. An add-on always counts as a possible leader, because we cannot ask it and it may
+// hold the cluster's virtual IP.
 func (s *Service) MayLead(ctx context.Context) bool {
 	if s.component.Kubeconfig == "" {
 		return s.component.IsAddOn()
@@ -214,15 +230,15 @@ func (s *Service) MayLead(ctx context.Context) bool {
 	return err != nil || s.holds(leader)
 }
 
-// Restart implements plan.Service. It ends the process, for the kubelet to start again. Moving the
-// manifest away and back would do the same, but a crash in between would leave the pod gone.
+// Restart implements plan.Service. It terminates the process, and the kubelet starts it again. Moving the manifest away
+// and back would also work, but a crash in between would leave the node without the pod.
 func (s *Service) Restart(ctx context.Context) error {
 	if seen, err := s.look(ctx); err != nil || !seen.needsRestart() {
 		s.noteRestart(seen)
 		return err
 	}
 	if s.kubelet == nil {
-		return remedy.With(fmt.Errorf("%s %w on an external etcd host", s, plan.ErrUnsafe), "restart its pod yourself, while all other members are healthy")
+		return remedy.With(fmt.Errorf("%s %w on an external etcd host", s, plan.ErrUnsafe), "restart the etcd pod yourself, while all other members are healthy")
 	}
 	if err := s.kubelet.AwaitUp(ctx); err != nil {
 		return s.nothingToStartIt(err)
@@ -239,14 +255,14 @@ func (s *Service) Restart(ctx context.Context) error {
 	}
 	for _, file := range controlplane.Dependencies(s.plan.Surveyor.Root, []controlplane.Pod{seen.Pod}, s.plan.Facts.Node.PKIDir) {
 		if file.Missing {
-			return remedy.With(fmt.Errorf("%s %w, because it would not start without %s", s, plan.ErrUnsafe, file.Path), "kubeadm-finalize status")
+			return remedy.With(fmt.Errorf("%s %w, because it would not start without %s", s, plan.ErrUnsafe, file.Path), "to see how to restore the file:  kubeadm-finalize status")
 		}
 	}
 	if err := s.staged(seen); err != nil {
 		return err
 	}
 	if changed := s.changedInputs(seen); changed.Files != nil {
-		s.plan.Say(fmt.Sprintf("WARNING: %s. The restart loads that change too", changed))
+		s.plan.Say(fmt.Sprintf("WARNING: %s. The restart will also load that change", changed))
 	}
 	process, err := machine.Of(ctx).Process(s.plan.Surveyor.Root, seen.process.PID)
 	if err != nil {
@@ -261,9 +277,10 @@ func (s *Service) Restart(ctx context.Context) error {
 	if err := process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return fmt.Errorf("cannot restart %s: %w", s, err)
 	}
-	// The API server stops listening at once, and finishes its requests. It would wait a minute for its
-	// watchers too, so it gets the time that the kubelet would give it. So does etcd: one that
-	// still leads hands over last of all, and without that every member's writes wait for an election.
+	// The API server stops listening at once and finishes its requests. It would also wait a minute for its watchers,
+	// so it is limited to the grace period that the kubelet would give it. etcd gets its grace period too. A leader
+	// transfers its leadership at the end of its shutdown, and if it is killed before that, all writes wait for an
+	// election.
 	grace := quickStop
 	if (s.Name() == constants.KubeAPIServer || s.Name() == constants.Etcd) && s.plan.Facts.Server.Reachable() {
 		grace = seen.Grace
@@ -271,12 +288,12 @@ func (s *Service) Restart(ctx context.Context) error {
 	draining, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
 	if poll.Until(draining, func() (bool, error) { return process.Signal(syscall.Signal(0)) != nil, nil }) != nil && ctx.Err() == nil {
-		_ = process.Signal(syscall.SIGKILL) // it may have ended meanwhile, and the proof would notice if it had not
+		_ = process.Signal(syscall.SIGKILL) // the process may have exited by now; if it survives, the proof notices
 	}
 	return nil
 }
 
-// prepareRestart deals with the pods that this one depends on, and with those that depend on it.
+// prepareRestart orders this restart relative to the pods that this pod depends on, and the pods that depend on it.
 func (s *Service) prepareRestart(ctx context.Context) error {
 	apiServer := s.plan.Service(constants.KubeAPIServer)
 	switch {
@@ -287,10 +304,12 @@ func (s *Service) prepareRestart(ctx context.Context) error {
 		if err := s.releaseEtcd(ctx); err != nil {
 			return err
 		}
-		// This node's API server uses no other member. Once it has stopped listening, no request waits for this one.
+		// This node's API server uses only this etcd member. Stop the API server first, so that no request waits for
+		// the member.
 		return apiServer.Restart(ctx)
 	case s.component.Kubeconfig != "" && s.plan.Facts.Server.Reachable() && !s.plan.State().PendingFor(constants.Etcd).IsZero():
-		// Without its API server it would exit, and wait out the kubelet's back-off. The proof says whether that is back.
+		// Wait for the API server, which was restarted with etcd. Without it this pod would exit, and then wait for the
+		// kubelet's back-off. A timeout is ignored here, because the proof reports it.
 		waiting, cancel := poll.Within(ctx, time.Minute, 0.5)
 		defer cancel()
 		_ = poll.Until(waiting, func() (bool, error) {
@@ -301,7 +320,8 @@ func (s *Service) prepareRestart(ctx context.Context) error {
 	return nil
 }
 
-// checkRuntime notices a container runtime that is down. Both the kubelet and the pods run on without it.
+// checkRuntime checks that the container runtime answers. The kubelet and the pods keep running while it is down, but
+// no pod can be started.
 func (s *Service) checkRuntime(ctx context.Context) error {
 	socket, isSocket := strings.CutPrefix(s.plan.Facts.Kubelet.ContainerRuntime, "unix://")
 	if !isSocket {

@@ -15,25 +15,27 @@ import (
 // commitTime is far longer than a run needs from recording a pending restart to writing its last file.
 const commitTime = time.Minute
 
-// changedInputs returns what a restart would load besides the pod's certificates.
+// changedInputs returns the changed files, other than the pod's certificates, that a restart would load.
 func (s *Service) changedInputs(seen podState) diagnosis.ChangedInputs {
 	changed := diagnosis.ChangedInputs{Reader: s.String()}
 	if seen.process == nil {
 		return changed
 	}
 	facts, from := s.plan.Facts, diagnosis.InputsReadAt(seen.process)
-	// A run that was killed may have written a manifest or a CA itself, and has accepted all earlier changes.
+	// A run that was killed may itself have written a manifest or a CA, and it had already accepted all earlier
+	// changes. So ignore changes up to that run.
 	if pending := facts.Ledger.PendingFor(s.Name()); !pending.IsZero() && !pending.Restarted {
 		if written := facts.Ledger.PendingSince(s.Name(), facts.Boot).Add(commitTime); written.After(from) {
 			from = written
 		}
 	}
-	// The same goes for this run's own edits, which come after its facts.
+	// This run's own edits are ignored too, because they are made after facts.Now.
 	changed.Files = seen.ChangedInputs(s.plan.Surveyor.Root, facts.ControlPlane.Inventory, from, facts.Now)
 	return changed
 }
 
-// staged returns plan.ErrStaged if an unattended run must leave the working pod alone.
+// staged returns plan.ErrStaged if an unattended run must not restart a working pod, because the restart would also
+// load someone else's change.
 func (s *Service) staged(seen podState) error {
 	facts := s.plan.Facts
 	lockedOut := slices.ContainsFunc(facts.ControlPlane.Outdated, func(pod diagnosis.OutdatedComponent) bool { return pod.Name == s.Name() && pod.Leaderless })
@@ -47,7 +49,8 @@ func (s *Service) staged(seen podState) error {
 	return nil
 }
 
-// Deadline implements plan.Service. It is when the first of the pod's certificates enters its last days.
+// Deadline implements plan.Service. It returns when a restart can no longer be postponed, because one of the pod's
+// certificates is about to expire.
 func (s *Service) Deadline() time.Time {
 	facts := s.plan.Facts
 	deadlines := []time.Time{facts.Ledger.PendingFor(s.Name()).Deadline}
@@ -66,7 +69,7 @@ func (s *Service) Deadline() time.Time {
 	if cert := facts.ControlPlane.Loopback; cert != nil && s.Name() == constants.KubeAPIServer {
 		deadlines = append(deadlines, controlplane.StartOfLastDays(pki.LifeOf(cert)))
 	}
-	if s.component.IsAddOn() { // its files may be the kubelet's
+	if s.component.IsAddOn() { // an add-on may read the kubelet's files
 		deadlines = append(deadlines, s.kubelet.Deadline())
 	}
 	return pki.Earliest(deadlines...)

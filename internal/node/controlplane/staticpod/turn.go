@@ -23,18 +23,20 @@ import (
 )
 
 const (
-	// leaveTime is what giving the turn back may take, even after a signal or the run's deadline.
+	// leaveTime is the time allowed for releasing the Lease, even after a signal or the run's deadline.
 	leaveTime = 15 * time.Second
-	// turnWait is the most that a run waits for other nodes. It also keeps half of its time for itself.
+	// turnWait is the longest that a run waits for other nodes. A run also never spends more than half of its remaining
+	// time waiting.
 	turnWait = 10 * time.Minute
-	// healthWait rides out an election, or an API server that is just starting.
+	// healthWait is long enough for an etcd election, or for an API server to finish starting.
 	healthWait = 20 * time.Second
 )
 
-// TurnGate has the control-plane nodes renew one at a time, and only while all of them are healthy.
+// TurnGate makes the control-plane nodes renew one at a time, and only while all of them are healthy. A node has its
+// turn while it holds the Lease kube.TurnLease.
 type TurnGate struct{ plan *plan.Plan }
 
-// NewTurnGate returns nil on a worker.
+// NewTurnGate returns the gate for a control-plane node, or nil on a worker.
 func NewTurnGate(p *plan.Plan) plan.Gate {
 	if !p.Facts.Node.ControlPlane {
 		return nil
@@ -45,8 +47,13 @@ func NewTurnGate(p *plan.Plan) plan.Gate {
 // Entered implements plan.Gate.
 func (g TurnGate) Entered() bool { return g.plan.State().Turn && !g.plan.Facts.Offline }
 
-// Enter implements plan.Gate. Neither a halt nor a sick node may cost this one its certificates, so
-// in the last days it goes on in any case. Even then it waits a while for a node that is at work.
+// Enter implements plan.Gate. It waits for the Lease, acquires it, and checks that the control plane is healthy.
+//
+// Waiting must never let this node's certificates expire. So if a certificate is broken or about to expire, or if a pod
+// still uses a replaced certificate, Enter skips the health check and continues even without the Lease. It still waits
+// a while for a node that holds the Lease. A manual run also continues if no API server answers.
+//
+// A run that only publishes restarts nothing. It always needs the Lease, but no health check.
 func (g TurnGate) Enter(ctx context.Context, writer *ledger.Writer, purpose plan.Purpose) error {
 	facts := g.plan.Facts
 	if facts.Offline || !facts.HasKubelet() {
@@ -56,41 +63,45 @@ func (g TurnGate) Enter(ctx context.Context, writer *ledger.Writer, purpose plan
 		return g.takeTurn(ctx, writer, true)
 	}
 	lastDays, outdated := cannotWait(facts), g.outdatedPod(ctx)
+	// hurry is the reason why the renewal cannot wait, or "".
 	hurry := lastDays
 	if outdated != "" {
-		hurry = cmp.Or(lastDays, outdated+" still holds an old certificate")
+		hurry = cmp.Or(lastDays, outdated+" still uses an old certificate")
 	}
 	err := survey.ErrNoAPI
 	if facts.Server.Reachable() || facts.BrokenLeaves() == nil {
 		err = g.takeTurn(ctx, writer, hurry != "")
 	}
-	// In an incident, an old certificate is a reason to go on only in etcd or the API server, where it may be the cause.
+	// While the API server is down or slow, an outdated pod justifies continuing only if it is etcd or the API server,
+	// where the old certificate may be the cause.
 	if (errors.Is(err, survey.ErrSlowAPI) || errors.Is(err, survey.ErrNoAPI)) && outdated != constants.Etcd && outdated != constants.KubeAPIServer {
 		hurry = lastDays
 	}
-	// From one node, a cluster that is down looks like a network that is down. So the timer needs more of a reason.
+	// One node cannot tell a cluster outage from a network outage, so an unattended run continues only if the renewal
+	// cannot wait.
 	mayGoOn := hurry != "" || !g.plan.Policy.Unattended()
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return err
 	case errors.Is(err, survey.ErrNoAPI) && mayGoOn:
-		g.plan.Say("Going on without a turn, because " + survey.ErrNoAPI.Error())
+		g.plan.Say("Continuing without the Lease that makes control-plane nodes take turns, because " + survey.ErrNoAPI.Error())
 	case errors.Is(err, survey.ErrNoAPI):
-		return remedy.With(fmt.Errorf("the control plane is not renewed, because %w, and its certificates can wait", err), "find out why:  kubeadm-finalize status")
+		return remedy.With(fmt.Errorf("the control plane's certificates were not renewed, because %w and the renewal can wait", err), "to see why:  kubeadm-finalize status")
 	case hurry != "":
-		g.plan.Say(fmt.Sprintf("Going on without a turn, because %s, although %v", hurry, err))
+		g.plan.Say(fmt.Sprintf("Continuing without the Lease, because %s, although %v", hurry, err))
 	default:
-		return fmt.Errorf("the control plane is not renewed, because %w", err)
+		return fmt.Errorf("the control plane's certificates were not renewed, because %w", err)
 	}
 	return nil
 }
 
-// cannotWait returns which certificate is too far gone to wait for other nodes, or "".
+// cannotWait describes the first certificate that is broken or too close to expiry to wait for other nodes. It returns
+// "" if there is none.
 func cannotWait(facts *diagnosis.Facts) string {
 	for _, leaf := range facts.ControlPlane.Leaves {
 		switch {
 		case facts.Broken(leaf) || leaf.Distrusts:
-			return leaf.Name + " cannot work"
+			return leaf.Name + " is unusable"
 		case leaf.Cert() != nil && controlplane.InLastDays(leaf.Life(), facts.ServerNow()):
 			return leaf.Name + " is about to expire"
 		case leaf.BetterCAs != nil && controlplane.InLastDays(pki.LifeOf(pki.LastToExpire(leaf.CACopy)), facts.ServerNow()):
@@ -103,7 +114,8 @@ func cannotWait(facts *diagnosis.Facts) string {
 	return ""
 }
 
-// outdatedPod names the first that holds a certificate which is no longer on disk. Nobody can tell when that expires.
+// outdatedPod returns the name of the first pod that still uses a certificate which is no longer on disk, or "". The
+// expiry of such a certificate is unknown.
 func (g TurnGate) outdatedPod(ctx context.Context) string {
 	for _, service := range g.plan.Services {
 		if pod, ok := service.(*Service); ok {
@@ -124,25 +136,26 @@ func (g TurnGate) takeTurn(ctx context.Context, writer *ledger.Writer, skipHealt
 	if err := g.awaitTurn(ctx, admin, writer); err != nil {
 		return err
 	}
-	g.plan.Say("Took the turn, which is the Lease kube-system/" + kube.TurnLease)
+	g.plan.Say("It is this node's turn: acquired the Lease kube-system/" + kube.TurnLease)
 	if skipHealthCheck {
 		return nil
 	}
 
-	// This comes after the turn, since the node before may have been restarting its API server.
+	// Health is checked after acquiring the Lease, because the previous holder may have been restarting its API server.
 	var sick error
 	waiting, cancel := poll.Within(ctx, healthWait, 0.25)
 	defer cancel()
-	_ = poll.Until(waiting, func() (bool, error) { // what is sick matters, and not how the wait has ended
+	_ = poll.Until(waiting, func() (bool, error) { // a timeout is reported below, as the last health problem
 		sick = g.checkHealth(ctx, admin)
 		return sick == nil, nil
 	})
 	if sick != nil {
-		return remedy.With(sick, cmp.Or(remedy.Of(sick), "repair that member or remove it from the cluster, then run this again; in the last seven days a run goes on without it"))
+		return remedy.With(sick, cmp.Or(remedy.Of(sick), "repair that control-plane member or remove it from the cluster, then run this again; once a certificate expires within seven days, a run renews it even if a member is unhealthy"))
 	}
 	return nil
 }
 
+// awaitTurn waits for the Lease and acquires it. It waits at most half of the time until the first certificate expires.
 func (g TurnGate) awaitTurn(ctx context.Context, admin *survey.Admin, writer *ledger.Writer) error {
 	facts := g.plan.Facts
 	limit := turnWait
@@ -155,12 +168,13 @@ func (g TurnGate) awaitTurn(ctx context.Context, admin *survey.Admin, writer *le
 	defer cancel()
 
 	var busy error
-	// The requests run under ctx. One that the end of the wait cut short might take the turn without our knowing.
+	// The requests use ctx and not waiting. A request that was canceled by the end of the wait might acquire the Lease
+	// without our knowing.
 	err := poll.Until(waiting, func() (bool, error) {
 		turn, err := kube.ReadTurn(ctx, admin.API())
 		now := g.plan.Surveyor.Now().Add(admin.Skew())
 		switch {
-		case err != nil: // as while the holder restarts its API server
+		case err != nil: // this is expected while the holder restarts its API server
 			busy = fmt.Errorf("the Lease %s cannot be read: %w", kube.TurnLease, err)
 			return false, nil
 		case turn.Holder == "" || turn.Holder == facts.Name:
@@ -177,7 +191,8 @@ func (g TurnGate) awaitTurn(ctx context.Context, admin *survey.Admin, writer *le
 			return false, ledger.WriteFailed(err)
 		}
 		deadline, _ := ctx.Deadline() // every run has one
-		if busy = turn.Take(ctx, facts.Name, now, time.Until(deadline)+leaveTime); apierrors.IsForbidden(busy) {
+		busy = turn.Take(ctx, facts.Name, now, time.Until(deadline)+leaveTime)
+		if apierrors.IsForbidden(busy) {
 			return false, busy
 		}
 		return busy == nil, nil
@@ -194,25 +209,25 @@ func (g TurnGate) Leave(ctx context.Context, writer *ledger.Writer, failure erro
 	defer cancel()
 	admin, turn, err := Connect(ctx, g.plan.Surveyor, g.plan.Facts)
 	if err != nil {
-		return fmt.Errorf("the turn cannot be given back: %w", err)
+		return fmt.Errorf("cannot release the Lease: %w", err)
 	}
 	defer admin.Close()
 
 	switch {
-	case turn.Holder != g.plan.Facts.Name: // it was never taken, or an administrator has deleted it
+	case turn.Holder != g.plan.Facts.Name: // this node never acquired the Lease, or an administrator has deleted it
 	case len(writer.State().PendingForPods) > 0:
-		g.plan.Say("Keeping the turn, which halts the other nodes until a run here has finished the renewal")
-		return turn.Fail(ctx, cmp.Or(failure, errors.New("its static pods are not proven")))
+		g.plan.Say("Keeping the Lease, which blocks the other control-plane nodes until a run on this node has finished the renewal")
+		return turn.Fail(ctx, cmp.Or(failure, errors.New("its static pods have not been proven to work")))
 	default:
 		if err := turn.GiveBack(ctx); err != nil {
-			return fmt.Errorf("the turn cannot be given back: %w", err)
+			return fmt.Errorf("cannot release the Lease: %w", err)
 		}
-		g.plan.Say("Gave the turn back")
+		g.plan.Say("Released the Lease, so the next control-plane node can take its turn")
 	}
 	return writer.Update(func(state *ledger.State) { state.Turn = false })
 }
 
-// Connect returns the administrator's connection to the first API server that can read the turn.
+// Connect connects as administrator to the first API server that can read the Lease, and also returns the Lease.
 func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) (admin *survey.Admin, turn kube.Turn, err error) {
 	admin, err = surveyor.AsAdmin(ctx, facts, func(ctx context.Context, client *kube.Client) (err error) {
 		turn, err = kube.ReadTurn(ctx, client.API())
@@ -221,7 +236,8 @@ func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Fa
 	return admin, turn, err
 }
 
-// checkHealth asks every API server and every etcd member itself. A load balancer would hide one that is down.
+// checkHealth checks every API server and every etcd member directly, because a load balancer would hide one that is
+// down.
 func (g TurnGate) checkHealth(ctx context.Context, admin *survey.Admin) error {
 	surveyor, facts := g.plan.Surveyor, g.plan.Facts
 	etcd, err := findEtcd(ctx, surveyor, facts)
@@ -233,7 +249,7 @@ func (g TurnGate) checkHealth(ctx context.Context, admin *survey.Admin) error {
 		return err
 	}
 	for _, member := range members {
-		err := errors.New("neither its pod nor its Node gives its address")
+		err := errors.New("its address is in neither its pod nor its Node")
 		if member.URL != "" {
 			_, err = get(ctx, kube.Endpoint{Server: member.URL, CA: facts.Node.Endpoint.CA}, admin.Identity, surveyor.Now, "/readyz")
 		}
