@@ -23,8 +23,8 @@ const refreshTokenKey = "refresh-token"
 // UseAuthProvider makes config sign in with its auth-provider. user is the kubeconfig's entry that has
 // the provider, and file is where that entry was read. Refreshed tokens are saved there, as kubectl does.
 //
-// Left to itself, client-go would spend a refresh token whose successor it cannot save, print the
-// issuer's reply, and wait for the issuer past any timeout or signal.
+// Without this wrapper, client-go would use a refresh token even when it cannot save the next one. It would also print
+// the issuer's reply, and would ignore timeouts and signals while it waits for the issuer.
 func UseAuthProvider(config *rest.Config, user, file string) error {
 	settings := *config.AuthProvider
 	signIn := providerTransport{
@@ -37,7 +37,7 @@ func UseAuthProvider(config *rest.Config, user, file string) error {
 			settings.Config = maps.Clone(settings.Config)
 			delete(settings.Config, refreshTokenKey)
 			signIn.who += fmt.Sprintf(", whose refresh token is not used because a new one could not be saved (%v)", err)
-			signIn.next = "give --kubeconfig a regular file that you can write to, or let kubectl refresh the token first:  kubectl get nodes"
+			signIn.next = "set --kubeconfig to a regular file that you can write to, or let kubectl refresh the token first:  kubectl get nodes"
 		}
 	}
 	persister := clientcmd.PersisterForUser(&clientcmd.ClientConfigLoadingRules{ExplicitPath: file, DoNotResolvePaths: true}, user)
@@ -72,8 +72,8 @@ func checkSavable(path string) error {
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
-// providerTransport has the provider add its token to a request, and then sends the request itself.
-// That keeps the provider's errors apart from the API server's.
+// providerTransport lets the auth-provider add its token to a request, and then sends the request itself. This
+// separates the provider's errors from the API server's errors.
 type providerTransport struct {
 	provider  rest.AuthProvider
 	who, next string // for errors
@@ -88,10 +88,10 @@ func (t providerTransport) send(request *http.Request, inner http.RoundTripper) 
 	}()
 	select {
 	case <-request.Context().Done():
-		return nil, fmt.Errorf("no token yet from %s: %w", t.who, context.Cause(request.Context()))
+		return nil, fmt.Errorf("still waiting for a token from %s: %w", t.who, context.Cause(request.Context()))
 	case err := <-done:
 		if err != nil {
-			return nil, remedy.Final(fmt.Errorf("no token from %s: %s", t.who, withoutIssuersText(err)), t.next)
+			return nil, remedy.Final(fmt.Errorf("cannot get a token from %s: %s", t.who, withoutIssuersText(err)), t.next)
 		}
 		return inner.RoundTrip(signed.request)
 	}

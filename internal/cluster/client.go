@@ -21,7 +21,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// maxReply has room for a page of 500 Nodes of 32 KiB each. Heavier ones are read in smaller pages.
+// maxReply is large enough for a page of 500 Nodes of 32 KiB each. Larger Nodes are read in smaller pages.
 const maxReply = 16 << 20
 
 // Client talks to one cluster with an operator's credentials.
@@ -30,18 +30,19 @@ type Client struct {
 	// Metadata lists objects without their content.
 	Metadata metadata.Interface
 	Server   string
-	// Times are judged by the server's clock, so that a workstation's wrong one makes nothing look stale or expired.
+	// Clock follows the API server's clock, so that a wrong clock on the workstation does not make anything look stale
+	// or expired.
 	Clock kube.ServerClock
 }
 
-// NewClient makes no request yet.
+// NewClient returns a client for config. It does not send a request.
 func NewClient(config *rest.Config, clock func() time.Time) (*Client, error) {
 	client := &Client{Server: config.Host, Clock: kube.ServerClock{Local: clock}}
 	config = rest.CopyConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
-	config.QPS = -1 // only a few requests are ever under way at once, which is limit enough
+	config.QPS = -1 // no rate limit is needed, since only a few requests run at once
 	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(kube.TraceRequests)
 	config.Wrap(kube.LimitReplies(maxReply))
@@ -61,7 +62,7 @@ func NewClient(config *rest.Config, clock func() time.Time) (*Client, error) {
 
 const checkAccess = "check that kubectl works with the same flags:  kubectl get nodes"
 
-// Failed explains a request that got no usable answer. It keeps nil.
+// Failed adds the action, the server's address and a next step to the error of a request. It returns nil if err is nil.
 func (c *Client) Failed(action string, err error) error {
 	if err == nil {
 		return nil
@@ -72,20 +73,21 @@ func (c *Client) Failed(action string, err error) error {
 		err = tooLarge // without client-go's advice to retry
 		next = "check that this address is the API server, and that no proxy answers in its place:  kubectl cluster-info"
 	case apierrors.IsResourceExpired(err):
-		next = "the list changed for too long while it was being read: run the command again"
+		next = "run the command again, because the list expired on the API server before all of its pages were read"
 	case apierrors.IsUnauthorized(err):
-		next = "the server rejects your credentials; if they are kubeadm's, on a control-plane node:  kubeadm certs renew admin.conf"
+		next = "the API server rejects your credentials; if they are from kubeadm's admin.conf, run this on a control-plane node:  kubeadm certs renew admin.conf"
 	case IsAdminForbidden(err):
 		next = UseSuperAdmin
 	case apierrors.IsForbidden(err):
-		next = "run it as a cluster administrator, for example with --kubeconfig /etc/kubernetes/admin.conf"
+		next = "run this command as a cluster administrator, for example with --kubeconfig /etc/kubernetes/admin.conf"
 	case c.servingCertificateExpired(err):
 		next = "the API server's certificate has expired, if this machine's clock is right\n" + api.RenewControlPlane
 	}
 	return remedy.With(fmt.Errorf("cannot %s at %s: %w", action, c.Server, err), next)
 }
 
-// servingCertificateExpired leaves out a certificate that is not valid yet, and an expired CA. Renewal cures neither.
+// servingCertificateExpired reports whether err was caused by the API server's expired certificate. It is false for a
+// certificate that is not valid yet and for an expired CA, because renewal fixes neither.
 func (c *Client) servingCertificateExpired(err error) bool {
 	outdated := kube.OutdatedCertificate(err)
 	return outdated != nil && !outdated.IsCA && c.Clock.Now().After(outdated.NotAfter)
@@ -96,7 +98,7 @@ const UseSuperAdmin = "admin.conf gets its rights from the ClusterRoleBinding " 
 	`on the node where "kubeadm init" ran, add:  --kubeconfig /etc/kubernetes/` + constants.SuperAdminKubeConfigFileName
 
 // IsAdminForbidden reports whether the server has refused a request to the user of kubeadm's admin.conf.
-// It goes by the name in the refusal, since that file is usually copied elsewhere, and --as changes the user.
+// It looks at the user name in the error, because that file is usually copied elsewhere, and --as changes the user.
 func IsAdminForbidden(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(strings.ToLower(err.Error()), `user "kubernetes-admin"`)
 }

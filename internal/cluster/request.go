@@ -38,7 +38,7 @@ type RequestKey struct {
 	Serving bool
 }
 
-// RequestSeries is what has become of those requests.
+// RequestSeries is the outcome of one kubelet's requests for one kind of certificate.
 type RequestSeries struct {
 	issuedAt    time.Time // when the newest Request that got a certificate was made
 	certificate []byte
@@ -85,7 +85,7 @@ func (l RequestLog) add(csr kube.CSR) {
 	}
 }
 
-// Open returns the requests, oldest first, that no later certificate has made moot.
+// Open returns the unanswered requests that are newer than the last request that got a certificate, oldest first.
 func (s *RequestSeries) Open() []Request {
 	if s == nil {
 		return nil
@@ -95,7 +95,7 @@ func (s *RequestSeries) Open() []Request {
 	return open
 }
 
-// Expiry is the end of the newest certificate issued, or zero.
+// Expiry returns when the newest issued certificate expires, or zero if there is none.
 func (s *RequestSeries) Expiry() time.Time {
 	if s == nil {
 		return time.Time{}

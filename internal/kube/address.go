@@ -11,8 +11,9 @@ import (
 
 var scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
 
-// CheckAddress refuses the address of a server or a proxy if its password would not be parsed as one. Parts of such a
-// password would become the port or the path, and would appear in errors where nothing can recognise them.
+// CheckAddress refuses the address of a server or proxy if its password would not be parsed as a password. Parts of
+// such a password would become the port or the path, and would appear in errors where they cannot be recognized and
+// hidden.
 func CheckAddress(address string) error {
 	if !strings.Contains(address, "@") {
 		return nil

@@ -1,4 +1,4 @@
-// Package kube talks to the API server. Client puts a node's questions to it, always over verified TLS.
+// Package kube talks to the API server. Client sends a node's requests, always over verified TLS.
 // The model of a CSR, the server's clock and the limit on replies also serve the clients of other packages.
 package kube
 
@@ -25,13 +25,13 @@ const requestTimeout = 8 * time.Second
 
 var errPlainHTTP = errors.New("it is not an https address")
 
-// Endpoint is where the API server is and how it is recognised.
+// Endpoint is the API server's address, and how to verify the server.
 type Endpoint struct {
 	Server     string
 	ServerName string
 	ProxyURL   string
 	CA         []byte
-	// Variables are those of the program in whose place we connect. ProxyURL wins over them.
+	// Variables are the proxy variables of the program on whose behalf we connect. ProxyURL takes precedence over them.
 	Variables ProxyVariables
 }
 
@@ -51,7 +51,7 @@ func (e Endpoint) Host() string {
 	return ""
 }
 
-// Identity is who asks. The zero value is anonymous.
+// Identity is the credential that a client presents. The zero value is anonymous.
 type Identity struct {
 	Pair  *pki.Pair
 	Token string
@@ -59,7 +59,8 @@ type Identity struct {
 	Recovering string
 }
 
-// Config is for a client of client-go's own making. It connects as New does, by the real clock.
+// Config returns the configuration for a client that client-go builds itself. That client connects as New does, but
+// uses the real clock.
 func (e Endpoint) Config(identity Identity) (*rest.Config, error) {
 	proxy, err := e.Proxy()
 	config := newConfig(e, identity)
@@ -74,7 +75,8 @@ type Client struct {
 	transport *http.Transport
 	endpoint  Endpoint
 	clock     ServerClock
-	// hasCertificate and askedForIt show an endpoint that could never have seen the client certificate.
+	// hasCertificate and askedForIt detect an endpoint that never asked for the client certificate, and so cannot have
+	// seen it.
 	hasCertificate bool
 	askedForIt     atomic.Bool
 }
@@ -98,7 +100,7 @@ func newConfig(endpoint Endpoint, identity Identity) *rest.Config {
 	return config
 }
 
-// New prepares a client and dials nothing. The server's certificate is checked against now.
+// New prepares a client without connecting. The server's certificate is checked against the time that now returns.
 func New(endpoint Endpoint, identity Identity, now func() time.Time) (*Client, error) {
 	client := &Client{endpoint: endpoint, clock: ServerClock{Local: now}, hasCertificate: identity.Pair != nil}
 	if err := client.connect(newConfig(endpoint, identity)); err != nil {
@@ -123,7 +125,7 @@ func Use(endpoint Endpoint, identity Identity, now func() time.Time, work func(*
 	return err
 }
 
-// connect builds its own transport, since client-go's takes no clock and is cached for ever.
+// connect builds its own transport, because client-go's transport accepts no clock and is cached forever.
 func (c *Client) connect(config *rest.Config) error {
 	if err := CheckAddress(config.Host); err != nil {
 		return err

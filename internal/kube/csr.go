@@ -55,7 +55,8 @@ func (c CSR) ForKubeletClient() bool {
 // ForKubeletServing reports whether it asks for a kubelet's serving certificate.
 func (c CSR) ForKubeletServing() bool { return c.SignerName == certificatesv1.KubeletServingSignerName }
 
-// SubmitCSR asks for a kubelet client certificate. A request of that name that exists already stands.
+// SubmitCSR requests a kubelet client certificate. If a CSR with that name already exists, it is kept and there is no
+// error.
 // With metav1.DryRunAll, the API server authorizes and admits the request, but does not store it.
 func (c *Client) SubmitCSR(ctx context.Context, name string, requestPEM []byte, dryRun ...string) error {
 	options := metav1.CreateOptions{DryRun: dryRun}
@@ -131,7 +132,8 @@ func newCSR(object *certificatesv1.CertificateSigningRequest) CSR {
 		Name: object.Name, Annotations: object.Annotations, Created: object.CreationTimestamp.Time,
 		Username: object.Spec.Username, SignerName: object.Spec.SignerName, Request: object.Spec.Request,
 	}
-	if csr.State, csr.Reason = stateOf(object.Status); csr.State == CSRIssued {
+	csr.State, csr.Reason = stateOf(object.Status)
+	if csr.State == CSRIssued {
 		csr.Certificate = object.Status.Certificate
 	}
 	return csr

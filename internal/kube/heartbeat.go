@@ -22,7 +22,7 @@ const (
 	statusPeriod = 5*time.Minute + 30*time.Second
 )
 
-// Heartbeat is the kubelet's latest sign of life. The zero value means that there never was one.
+// Heartbeat is the kubelet's latest report to the API server. The zero value means that it has never reported.
 type Heartbeat struct {
 	At      time.Time // by the node's clock
 	GoodFor time.Duration
@@ -54,7 +54,7 @@ func (c *Client) Heartbeat(ctx context.Context, nodeName string, configured time
 	return Heartbeat{At: node.ReportedAt, GoodFor: statusPeriod}, nil
 }
 
-// NodeRecord is what the cluster has on file about a Node. The zero value means that it is not known.
+// NodeRecord is what the cluster has stored about a Node. The zero value means that it is not known.
 type NodeRecord struct {
 	// Exists cannot be determined from the Lease: old kubelets renew one without a Node.
 	Exists Answer
@@ -81,8 +81,9 @@ func (c *Client) Node(ctx context.Context, name string) (NodeRecord, error) {
 	}
 	record := NodeRecord{Exists: Yes, BootID: node.Status.NodeInfo.BootID, UID: node.UID, Enrolment: api.EnrolmentIn(node.Annotations), Trust: api.TrustReportIn(node.Annotations)}
 	if ready := api.ConditionOf(&node, corev1.NodeReady); ready != nil {
-		if record.ReportedAt = ready.LastHeartbeatTime.Time; ready.Status == corev1.ConditionFalse {
-			record.NotReady = api.Clip(cmp.Or(ready.Message, ready.Reason, "it gives no reason"))
+		record.ReportedAt = ready.LastHeartbeatTime.Time
+		if ready.Status == corev1.ConditionFalse {
+			record.NotReady = api.Clip(cmp.Or(ready.Message, ready.Reason, "the kubelet gives no reason"))
 		}
 	}
 	return record, nil

@@ -38,7 +38,8 @@ func (l Leader) HeldAt(now time.Time) bool {
 	return l.Holder != "" && now.Sub(l.Renewed).Abs() <= l.Duration
 }
 
-// Elects reports whether a component with this command line keeps a leader Lease. One that no longer does leaves its last Lease behind.
+// Elects reports whether a component with this command line uses a leader Lease. A component that stops using leader
+// election leaves its last Lease behind.
 func Elects(command []string) bool {
 	for _, arg := range slices.Backward(command) {
 		if name, value, _ := strings.Cut(arg, "="); name == "--leader-elect" {

@@ -15,7 +15,7 @@ import (
 const (
 	// pageSize bounds what is in memory at once. It is kubectl's.
 	pageSize = 500
-	// minPageSize fits the limit on a reply whatever the objects hold, since etcd keeps each under 1.5 MiB.
+	// minPageSize always fits within the limit on a reply, because etcd keeps each object under 1.5 MiB.
 	minPageSize = 5
 )
 
@@ -29,7 +29,8 @@ type Page interface {
 }
 
 // Each pages through a list, fetching the next page while visit sees this one. Visit must not keep its argument.
-// It stops once it has asked for most objects. A page that is too large for the client is read in smaller ones.
+// It stops after it has requested the number of objects given by most. If a page is too large for the client, it
+// retries with smaller pages.
 func Each[Item runtime.Object, List Page](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), most int64, visit func(Item)) error {
 	size := int64(pageSize)
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -40,8 +41,9 @@ func Each[Item runtime.Object, List Page](ctx context.Context, list func(context
 				size /= 10
 				continue
 			}
-			// Count what was asked for and not what came, so that endless empty pages end too.
-			if most -= size; err == nil && most <= 0 {
+			// Count the objects requested, and not those received, so that an endless series of empty pages also ends.
+			most -= size
+			if err == nil && most <= 0 {
 				page.SetContinue("")
 			}
 			return page, err

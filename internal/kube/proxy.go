@@ -17,8 +17,8 @@ func ReadProxyVariables(lookUp func(name string) string) ProxyVariables {
 	return ProxyVariables{cmp.Or(lookUp("HTTPS_PROXY"), lookUp("https_proxy")), cmp.Or(lookUp("NO_PROXY"), lookUp("no_proxy"))}
 }
 
-// Proxy returns the proxy through which the server is reached, or nil. Our own environment plays no
-// part: what a shell can reach says nothing about the kubelet.
+// Proxy returns the proxy through which the server is reached, or nil. This process's environment is ignored, because
+// what a shell can reach says nothing about what the kubelet can reach.
 func (e Endpoint) Proxy() (*url.URL, error) {
 	if e.ProxyURL != "" {
 		proxy, err := url.Parse(e.ProxyURL)
@@ -29,7 +29,7 @@ func (e Endpoint) Proxy() (*url.URL, error) {
 	}
 	server, err := url.Parse(e.Server)
 	if err != nil {
-		return nil, errors.New("it is malformed")
+		return nil, errors.New("the address is malformed")
 	}
 	proxy, err := (&httpproxy.Config{HTTPSProxy: e.Variables.HTTPS, NoProxy: e.Variables.Except}).ProxyFunc()(server)
 	if proxy != nil {

@@ -29,7 +29,7 @@ const (
 	Expired     State = "expired"     // its serving certificate is out of date by its own clock too
 	WrongClock  State = "wrong-clock" // its serving certificate is out of date only by this node's clock
 	Untrusted   State = "untrusted"   // it is not the server that the kubeconfig describes
-	EndsTLS     State = "ends-tls"    // something in front of it keeps client certificates from it
+	EndsTLS     State = "ends-tls"    // a proxy in front of it terminates TLS, so client certificates do not reach it
 )
 
 // Contact is the outcome of trying to reach the API server.
@@ -65,7 +65,7 @@ func (c *Client) Explain(ctx context.Context, err error) Contact {
 		return c.explainDates(ctx, err)
 	}
 	if refusal, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		// The name is checked before the chain, so a stranger's certificate fails on its name too.
+		// The name is checked before the chain, so a certificate from an unknown CA can also fail with a name error.
 		roots, _ := certutil.ParseCertsPEM(c.endpoint.CA)
 		_, wrongName := errors.AsType[x509.HostnameError](err)
 		return Contact{State: Untrusted, Err: err, OnlyNameMissing: wrongName && pki.IssuerOf(refusal.UnverifiedCertificates, roots) != nil}
@@ -76,8 +76,9 @@ func (c *Client) Explain(ctx context.Context, err error) Contact {
 	return Contact{State: Unreachable, Err: err}
 }
 
-// explainDates tells an expired server from a wrong clock on this node. It asks the server for the
-// time, anonymously, verifying chain and name as of a moment at which the certificate was in date.
+// explainDates distinguishes an expired server certificate from a wrong clock on this node. It needs the server's time,
+// so it sends an anonymous request and reads the Date header. For that request, the chain and the name are still
+// verified, but at a time when the certificate was valid.
 func (c *Client) explainDates(ctx context.Context, refusal error) Contact {
 	outdated := OutdatedCertificate(refusal)
 	for _, moment := range []time.Time{outdated.NotAfter, outdated.NotBefore, outdated.NotBefore.Add(time.Hour)} {

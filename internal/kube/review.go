@@ -29,8 +29,8 @@ var errCertificateDropped = errors.New("the client certificate does not reach th
 // Every version names the user when it forbids a request.
 var forbiddenUser = regexp.MustCompile(`User "([^"]+)" cannot`)
 
-// Accepts asks whether the server takes the client for user, or for anyone at all if user is "".
-// It says No only on evidence about the credential. An error means that there is no answer.
+// Accepts asks whether the server authenticates the client as user, or as anyone at all if user is "". It returns No
+// only on evidence about the credential. An error means that there is no answer.
 func (c *Client) Accepts(ctx context.Context, user string) (Answer, error) {
 	review, err := c.api.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err == nil {
@@ -47,19 +47,20 @@ func (c *Client) Accepts(ctx context.Context, user string) (Answer, error) {
 		// An API server that has just started forbids everything for a moment, but it has authenticated us.
 		return c.takenFor(named[1], user)
 	case apierrors.IsUnauthorized(err) && c.hasCertificate && !c.askedForIt.Load():
-		return Unknown, fmt.Errorf("%w: the endpoint asks for none", errCertificateDropped)
+		return Unknown, fmt.Errorf("%w: the endpoint does not ask for a client certificate", errCertificateDropped)
 	case apierrors.IsUnauthorized(err):
 		return No, nil
 	}
 	return Unknown, err
 }
 
-// takenFor judges by the name that the server has for us. It answers a bad certificate with 401, so
-// one that is anonymous or somebody else has never arrived.
+// takenFor compares the user that the server has authenticated with the expected user. The server answers a bad
+// certificate with 401. So if we sent a certificate and the server sees an anonymous or different user, the certificate
+// never reached the server.
 func (c *Client) takenFor(name, want string) (Answer, error) {
 	anonymous := name == "system:anonymous"
 	if c.hasCertificate && (anonymous || want != "" && name != want) {
-		return Unknown, fmt.Errorf("%w, which takes this node for %q", errCertificateDropped, name)
+		return Unknown, fmt.Errorf("%w, which identifies this node as %q", errCertificateDropped, name)
 	}
 	if anonymous || want != "" && name != want {
 		return No, nil
@@ -69,7 +70,7 @@ func (c *Client) takenFor(name, want string) (Answer, error) {
 
 // CanRenew asks whether the controller manager would approve this node's CSR for its own identity.
 func (c *Client) CanRenew(ctx context.Context) (Answer, error) {
-	// The approver takes either right; the second is the wider one that bootstrap tokens have.
+	// The approver accepts either permission. The second is the wider one, which bootstrap tokens have.
 	for _, right := range []string{"selfnodeclient", "nodeclient"} {
 		review, err := c.api.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
@@ -96,9 +97,9 @@ func (e RefusalError) Error() string { return e.why }
 func (c *Client) CheckRecovery(ctx context.Context) error {
 	switch answer, err := c.CanRenew(ctx); {
 	case apierrors.IsUnauthorized(err):
-		return RefusalError{"the API server does not accept it, as after it is revoked or its Node is deleted"}
+		return RefusalError{"the API server does not accept the token, which happens when the token is revoked or its Node is deleted"}
 	case apierrors.IsForbidden(err) || answer == No:
-		return RefusalError{"it may not ask for this node's certificate, as after it is revoked or recovery is suspended"}
+		return RefusalError{"the token is not allowed to request this node's certificate, which happens when the token is revoked or recovery is suspended"}
 	default:
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
 )
 
-// A program on this very machine shakes hands at once.
+// handshakeTimeout is short, because a program on the same machine completes a TLS handshake immediately.
 const handshakeTimeout = 2 * time.Second
 
 // Served returns the certificate that a program on this node presents for serverName, which may be "".

@@ -9,7 +9,8 @@ import (
 
 type traceKey struct{}
 
-// WithTrace returns a context in which each request is described to say, once it has been answered or has failed.
+// WithTrace returns a context in which say is called with a description of each request, once it is answered or has
+// failed.
 // The description holds no header and no body.
 func WithTrace(ctx context.Context, say func(text string)) context.Context {
 	return context.WithValue(ctx, traceKey{}, say)

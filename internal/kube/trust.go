@@ -16,8 +16,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
-// Announcement reads what cluster-info says about the CA. It returns nil if there is nothing for
-// this client: nodes get the right to read it together with the first announcement.
+// Announcement reads the list of CAs in cluster-info. It returns nil if there is no list, or if this client may not
+// read it. Nodes get permission to read cluster-info when the first list is published.
 func (c *Client) Announcement(ctx context.Context) (*api.Announcement, error) {
 	var info corev1.ConfigMap
 	err := get(ctx, c.api.CoreV1().RESTClient().Get().Namespace(metav1.NamespacePublic).Resource("configmaps").Name(bootstrapapi.ConfigMapClusterInfo), &info)
@@ -30,8 +30,8 @@ func (c *Client) Announcement(ctx context.Context) (*api.Announcement, error) {
 	return api.AnnouncementIn(info.Data)
 }
 
-// UnverifiedAnnouncement is for a node whose CAs no longer verify the server. As "kubeadm join" does,
-// it sends no credential, and the caller believes only what is signed.
+// UnverifiedAnnouncement reads the list of CAs without verifying the server, for a node whose CAs can no longer verify
+// it. Like "kubeadm join", it sends no credential. The caller must trust only what is signed.
 func UnverifiedAnnouncement(ctx context.Context, endpoint Endpoint, now func() time.Time) (*api.Announcement, error) {
 	client, err := New(endpoint, Identity{}, now)
 	if err != nil || client.transport.TLSClientConfig == nil {
@@ -53,7 +53,7 @@ func ReportTrust(ctx context.Context, cluster kubernetes.Interface, node string,
 		_, err = cluster.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	if err != nil {
-		return fmt.Errorf("cannot note on the Node which CAs it trusts: %w", err)
+		return fmt.Errorf("cannot record on the Node which CAs this node trusts: %w", err)
 	}
 	return nil
 }

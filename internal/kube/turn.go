@@ -23,11 +23,11 @@ const failureAnnotation = api.Domain + "/failure"
 
 // Turn is the right to renew, which one control-plane node has at a time.
 //
-// The Lease exists only while it is held. It is never renewed, since it lasts longer than the run may.
-// Nor is it ever taken over: a node that has not given it back may be broken by its renewal, so the
-// others stop until that node has finished, or an administrator has deleted the Lease.
+// The Lease exists only while it is held. It is never renewed, because it lasts longer than a run may take. It is also
+// never taken over. A node that has not released the Lease may have been broken by its renewal, so the other nodes wait
+// until that node has finished, or until an administrator has deleted the Lease.
 type Turn struct {
-	// Holder is "" if the turn is free.
+	// Holder is "" if no node holds the Lease.
 	Holder string
 	// Ends is when the holder must have finished, by the API server's clock.
 	Ends time.Time
@@ -39,13 +39,13 @@ type Turn struct {
 	lease  *coordinationv1.Lease // nil if there is none
 }
 
-// ReadTurn returns the control plane's turn as it is now.
+// ReadTurn reads the control plane's Lease.
 func ReadTurn(ctx context.Context, cluster kubernetes.Interface) (Turn, error) {
 	return ReadTurnNamed(ctx, cluster, TurnLease)
 }
 
-// ReadTurnNamed is for other work that is done one at a time, by rules of its own. Anyone may have
-// written the Lease, so its text is made safe.
+// ReadTurnNamed reads another Lease in kube-system, for work that has its own rules for taking turns. Anyone may have
+// written the Lease, so its text is sanitized.
 func ReadTurnNamed(ctx context.Context, cluster kubernetes.Interface, name string) (Turn, error) {
 	leases := cluster.CoordinationV1().Leases(metav1.NamespaceSystem)
 	lease, err := leases.Get(ctx, name, metav1.GetOptions{})
@@ -78,9 +78,9 @@ func (t Turn) Halt(now time.Time) string {
 }
 
 // ErrTurnChanged means that another node has written the Lease since it was read.
-var ErrTurnChanged = errors.New("another node has just taken the turn")
+var ErrTurnChanged = errors.New("another node has just acquired the Lease")
 
-// Take makes node the holder. The caller has seen that the turn is free, or that node's already.
+// Take acquires the Lease for node. The caller must have checked that the Lease is free, or already held by that node.
 func (t Turn) Take(ctx context.Context, node string, now time.Time, duration time.Duration) (err error) {
 	lease := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: t.name},
@@ -100,12 +100,12 @@ func (t Turn) Take(ctx context.Context, node string, now time.Time, duration tim
 	return err
 }
 
-// GiveBack frees a turn that the caller has seen to be its own.
+// GiveBack releases the Lease by deleting it. The caller must have checked that it is the holder.
 func (t Turn) GiveBack(ctx context.Context) error {
 	return t.leases.Delete(ctx, t.name, *metav1.NewRVDeletionPrecondition(t.lease.ResourceVersion))
 }
 
-// Fail keeps such a turn, and says why.
+// Fail records a failure on the Lease without releasing it. The caller must have checked that it is the holder.
 func (t Turn) Fail(ctx context.Context, failure error) error {
 	lease := t.lease.DeepCopy()
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, failureAnnotation, api.Clip(failure.Error()))

@@ -1,4 +1,4 @@
-// Package poll waits for things within a share of a run's time.
+// Package poll waits for conditions, and limits each wait to a share of the run's remaining time.
 package poll
 
 import (

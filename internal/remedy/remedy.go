@@ -19,12 +19,13 @@ type advised struct {
 
 func (a advised) Unwrap() error { return a.error }
 
-// final is advice that callers further up cannot replace.
+// final is a next step that callers cannot replace.
 type final struct{ advised }
 
-// With returns err with the next step attached. The step may span lines, one command on each.
+// With returns err with the next step attached. The step may have several lines, with at most one command on each. Text
+// from outside the program must therefore go through Quote or api.Line, or it could forge a line.
+//
 // A step is printed after "to fix it:". If it is not a fix, begin it with its purpose, as in "to see why:  COMMAND".
-// Text from outside the program must therefore go through Quote or api.Line, or it could forge a line.
 func With(err error, next string) error {
 	if err == nil {
 		return nil

@@ -14,11 +14,11 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 )
 
-// CreateReviews is the permission that every question here needs.
+// CreateReviews is the permission that every access check in this package needs.
 const CreateReviews = "create subjectaccessreviews.authorization.k8s.io"
 
-// grant is something that a group must be allowed to do. It is asked about, never looked up by
-// a binding's name: a binding of another name may give it, and one of the right name may not.
+// grant is an action that a group must be allowed to perform. It is checked with a SubjectAccessReview, and not by
+// looking up a binding. A binding with another name may allow the action, and a binding with the expected name may not.
 type grant struct {
 	user, group string
 	action      authorizationv1.ResourceAttributes
@@ -58,10 +58,10 @@ func allowed(ctx context.Context, c *cluster.Client, g grant) (bool, error) {
 	return err == nil && review.Status.Allowed, err
 }
 
-// Access is what the authorizer refuses. The zero value also stands for not having been able to ask.
+// Access lists what the authorizer refuses. It is also the zero value when the authorizer could not be asked.
 type Access struct {
 	RotationRefused, BootstrapRefused, RecoveryRefused bool
-	// RecoveryUnsafe is AnyTokenMayBeAnyNode, for which recovery tokens are turned off.
+	// RecoveryUnsafe is the result of AnyTokenMayBeAnyNode. While it is true, recovery tokens are turned off.
 	RecoveryUnsafe bool
 	// RecoveryBound says that the binding for recovery tokens is known to exist.
 	RecoveryBound bool

@@ -23,8 +23,8 @@ type RepairOptions struct {
 	RotationOnly bool // for clusters that approve joining nodes by hand on purpose
 }
 
-// Repair restores those of kubeadm's bootstrap and rotation bindings whose grant is missing.
-// The result says what was done even when there is an error.
+// Repair restores each of kubeadm's bootstrap and rotation bindings whose permission is missing. The result lists what
+// was done, even when there is an error.
 func Repair(ctx context.Context, c *cluster.Client, options RepairOptions) (api.ClusterRepair, error) {
 	result := api.ClusterRepair{Header: api.NewHeader("ClusterRepair"), DryRun: options.DryRun, Changes: []api.ObjectChange{}}
 	missing, err := missingBindings(ctx, c, options.RotationOnly)
@@ -35,7 +35,7 @@ func Repair(ctx context.Context, c *cluster.Client, options RepairOptions) (api.
 	if err != nil {
 		return result, err
 	}
-	// The server checks every step before the first is made, so that a refusal leaves nothing half done.
+	// Try every step as a server-side dry run first, so that a refusal does not leave the repair half done.
 	for _, step := range steps {
 		if !step.afterRole {
 			if err := step.write(ctx, []string{metav1.DryRunAll}); err != nil {
@@ -86,7 +86,7 @@ func prove(ctx context.Context, c *cluster.Client, restored []kubeadmBinding) er
 			func(ctx context.Context) (bool, error) { return allowed(ctx, c, b.grant) })
 		if err != nil {
 			return remedy.With(
-				fmt.Errorf("ClusterRoleBinding %s is in place, but the API server does not confirm its grant: %w", b.binding.Name, err),
+				fmt.Errorf("ClusterRoleBinding %s exists, but the API server does not confirm the permission that it should grant: %w", b.binding.Name, err),
 				"check that --authorization-mode includes RBAC, and that the role is intact:  kubectl describe clusterrole "+b.binding.RoleRef.Name)
 		}
 	}

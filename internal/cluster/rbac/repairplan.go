@@ -19,7 +19,7 @@ import (
 type step struct {
 	api.ObjectChange
 	write func(ctx context.Context, dryRun []string) error
-	// afterRole marks a binding whose role does not exist yet, for which the server's dry run has no answer.
+	// afterRole marks a binding whose role does not exist yet. The server cannot check such a binding in a dry run.
 	afterRole bool
 }
 
@@ -45,7 +45,7 @@ func planRole(ctx context.Context, c *cluster.Client, b kubeadmBinding) ([]step,
 	switch {
 	case apierrors.IsNotFound(err) && b.role == nil:
 		return nil, remedy.With(fmt.Errorf("the built-in ClusterRole %s is missing", name),
-			"restart one kube-apiserver, which recreates it, and run this again")
+			"restart one kube-apiserver, which creates the ClusterRole again, then run this again")
 	case apierrors.IsNotFound(err):
 		return []step{{ObjectChange: api.ObjectChange{Action: "create", Kind: "ClusterRole", Name: name}, write: func(ctx context.Context, dryRun []string) error {
 			_, err := roles.Create(ctx, b.role, metav1.CreateOptions{DryRun: dryRun})
@@ -54,7 +54,7 @@ func planRole(ctx context.Context, c *cluster.Client, b kubeadmBinding) ([]step,
 	case err != nil:
 		return nil, c.Failed("get ClusterRole "+name, err)
 	case b.role != nil && !equality.Semantic.DeepEqual(existing.Rules, b.role.Rules):
-		return nil, notKubeadms("ClusterRole", name, "has other rules than kubeadm's")
+		return nil, notKubeadms("ClusterRole", name, "has different rules than the ones that kubeadm creates")
 	}
 	return nil, nil
 }
@@ -72,7 +72,7 @@ func planBinding(ctx context.Context, c *cluster.Client, want *rbacv1.ClusterRol
 	case err != nil:
 		return nil, c.Failed("get "+kind+" "+want.Name, err)
 	case existing.RoleRef != want.RoleRef:
-		return nil, notKubeadms(kind, want.Name, "binds another role than kubeadm's")
+		return nil, notKubeadms(kind, want.Name, "refers to a different role than the one that kubeadm binds")
 	}
 	before := len(existing.Subjects)
 	for _, subject := range want.Subjects {
@@ -98,10 +98,10 @@ func notKubeadms(kind, name, difference string) error {
 type kubeadmBinding struct {
 	grant   grant
 	binding *rbacv1.ClusterRoleBinding
-	role    *rbacv1.ClusterRole // nil if the role is one of the API server's own
+	role    *rbacv1.ClusterRole // nil if the role is built into the API server
 }
 
-// kubeadmBindings returns the objects of kubeadm's phases; a test keeps them equal.
+// kubeadmBindings returns the objects that kubeadm's phases create. A test checks that they stay the same.
 //
 // The phases themselves cannot be used. They print to standard output, overwrite a binding that an
 // operator has added subjects to, retry a refusal for a minute, and have no dry run.

@@ -11,9 +11,11 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
-// requeuePending annotates the Pending client CSR that each kubelet waits for. The approver retries a CSR
-// it could not approve with a back-off that grows to 1000 s, and a node may expire meanwhile; any update
-// makes it look again at once. Whether to approve remains its decision.
+// requeuePending annotates the Pending client CSR that each kubelet is waiting for.
+//
+// The approver retries a CSR that it could not approve with a back-off of up to 1000 seconds, and a node's certificate
+// may expire in that time. Any update of the CSR makes the approver look at it again immediately. The approver still
+// decides whether to approve it.
 func requeuePending(ctx context.Context, c *cluster.Client, options RepairOptions) (int, error) {
 	log, err := c.ListRequests(ctx, func() {})
 	if err != nil {

@@ -13,7 +13,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Disable deletes all that Enable and Sync have made. It finishes an earlier try that was cut off.
+// Disable deletes everything that Enable and Sync have created. It also finishes an earlier Disable that was
+// interrupted.
 func Disable(ctx context.Context, c *cluster.Client, options Options) (api.ClusterRecovery, error) {
 	r := newRun(c, options)
 	err := r.disable(ctx)
@@ -21,7 +22,7 @@ func Disable(ctx context.Context, c *cluster.Client, options Options) (api.Clust
 }
 
 func (r *run) disable(ctx context.Context) error {
-	// Without the binding no token works, and without the role no pass makes another.
+	// Delete these first. Without the binding no token works, and without the role no sync creates a new token.
 	if err := deleteIfPresent(ctx, r, "ClusterRoleBinding", r.API.RbacV1().ClusterRoleBindings(), sharedName); err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func (r *run) disable(ctx context.Context) error {
 	}
 	withdraw := r.converge
 	if r.result.Changed {
-		withdraw = r.applyInTurn // a pass may be under way, and about to make its first token
+		withdraw = r.applyInTurn // a sync may be running, and about to create its first token
 	}
 	if err := withdraw(ctx, look); err != nil {
 		return err
@@ -50,14 +51,15 @@ func (r *run) disable(ctx context.Context) error {
 	return deleteIfPresent(ctx, r, "ValidatingAdmissionPolicy", admission.ValidatingAdmissionPolicies(), policyName)
 }
 
-// Revoke ends the tokens of the Nodes. It takes no Lease, since it only deletes, and must not have to wait.
+// Revoke deletes the tokens of the named Nodes. It does not acquire the Lease, because it only deletes and must not
+// wait.
 func Revoke(ctx context.Context, c *cluster.Client, names []string, options Options) (api.ClusterRecovery, error) {
 	r := newRun(c, options)
 	var jobs []job
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		object, err := c.API.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			return r.result, remedy.With(fmt.Errorf("there is no Node %q", name), "the tokens of a deleted Node are deleted with it; for the names:  kubectl get nodes")
+			return r.result, remedy.With(fmt.Errorf("there is no Node %q", name), "to list the Nodes (the tokens of a deleted Node are deleted with it):  kubectl get nodes")
 		} else if err != nil {
 			return r.result, c.Failed("get Node "+name, err)
 		}
@@ -65,10 +67,10 @@ func Revoke(ctx context.Context, c *cluster.Client, names []string, options Opti
 		if err != nil {
 			return r.result, err
 		}
-		jobs = append(jobs, r.withdraw(newNode(&object.ObjectMeta), tokens[object.UID], "it is revoked"))
+		jobs = append(jobs, r.withdraw(newNode(&object.ObjectMeta), tokens[object.UID], "the token is revoked"))
 	}
 	r.result.Notes = append(r.result.Notes,
-		"A certificate cannot be revoked. For as long as a node's is valid, it renews, and takes the token that the next sync offers, unless the node is no longer selected")
+		"A certificate cannot be revoked. While a node's certificate is valid, the node can renew it. The node also takes the new token that the next sync offers, unless the node is no longer selected")
 	err := r.apply(ctx, jobs...)
 	return r.result, err
 }

@@ -21,7 +21,8 @@ import (
 
 var policies = admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies")
 
-// Enable stores the settings and makes the first pass. What is zero in them stays as it is, or gets its default.
+// Enable stores the settings and runs the first sync. A setting that is zero in given keeps its stored value, or gets
+// its default.
 func Enable(ctx context.Context, c *cluster.Client, given Settings, options Options) (api.ClusterRecovery, error) {
 	r := newRun(c, options)
 	err := r.enable(ctx, given)
@@ -42,12 +43,13 @@ func (r *run) enable(ctx context.Context, given Settings) error {
 			return err
 		}
 	}
-	if settings.Lifetime = cmp.Or(given.Lifetime, settings.Lifetime); given.Selector != nil {
+	settings.Lifetime = cmp.Or(given.Lifetime, settings.Lifetime)
+	if given.Selector != nil {
 		settings.Selector = given.Selector
 	}
 	r.result.Notes = risks(settings.Lifetime)
 
-	// The policy comes first, so that no token is ever without it.
+	// Create the admission policy first, so that no token ever exists without it.
 	steps, err := r.planPolicy(ctx)
 	if err != nil {
 		return err
@@ -67,20 +69,20 @@ func (r *run) enable(ctx context.Context, given Settings) error {
 
 func risks(lifetime time.Duration) []string {
 	return []string{
-		fmt.Sprintf("New risk: the disk of a node that is off can be that node for up to %s, until its Node is deleted or its token revoked. Delete the Nodes that you retire",
+		fmt.Sprintf("New risk: anyone who has the disk of a powered-off node can act as that node for up to %s, unless its Node is deleted or its token is revoked. Delete the Nodes that you retire",
 			api.Plural(int(lifetime/(24*time.Hour)), "day")),
-		"New risk: whoever reads the Secrets in kube-system, or a backup of etcd, has a lasting token for each of these workers",
-		`Each worker takes its token at its next "kubeadm-finalize run", and needs "kubeadm-finalize install" to use it by itself`,
+		"New risk: anyone who can read the Secrets in kube-system, or a backup of etcd, gets a long-lived token for each of these workers",
+		`Each worker takes its token at its next "kubeadm-finalize run". To use the token automatically, the worker needs "kubeadm-finalize install"`,
 	}
 }
 
 func (r *run) planPolicy(ctx context.Context) (steps job, err error) {
 	served, err := r.API.Discovery().ServerResourcesForGroupVersion(policies.GroupVersion().String())
 	if unlessItIsGone(err) != nil {
-		return nil, r.Failed("find out whether there are admission policies", err)
+		return nil, r.Failed("check whether the API server supports admission policies", err)
 	}
 	if err != nil || !slices.ContainsFunc(served.APIResources, func(resource metav1.APIResource) bool { return resource.Name == policies.Resource }) {
-		r.result.Notes = append(r.result.Notes, "New risk: before Kubernetes 1.30 a token can also post its node's serving CSR, which an approver that you have installed may pass. Run this again after that upgrade")
+		r.result.Notes = append(r.result.Notes, "New risk: before Kubernetes 1.30, a token can also submit a serving CSR for its node. If you have installed a CSR approver, it may approve that CSR. Run this command again after you upgrade to 1.30 or later")
 		return nil, nil
 	}
 	admission := r.API.AdmissionregistrationV1()
@@ -91,7 +93,8 @@ func (r *run) planPolicy(ctx context.Context) (steps job, err error) {
 	return createIfMissing(ctx, r, steps, "ValidatingAdmissionPolicyBinding", admission.ValidatingAdmissionPolicyBindings(), policyBinding())
 }
 
-// planGrant also ends a suspension, since it restores the binding.
+// planGrant plans the shared ClusterRole and its binding. Restoring the binding also resumes recovery if it was
+// suspended.
 func (r *run) planGrant(ctx context.Context, present *rbacv1.ClusterRole, settings Settings) (steps job, err error) {
 	roles, role := r.API.RbacV1().ClusterRoles(), &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: sharedName}}
 	if present != nil {

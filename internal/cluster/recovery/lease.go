@@ -18,15 +18,17 @@ import (
 // client-go's leader election is not used: it links all informers into every command's start, and leaves its Lease behind.
 const (
 	leaseName = "kubeadm-finalize-recovery"
-	// A holder stops at the first renewal that fails, which is at most two periods after its last.
+	// A holder stops working at the first failed renewal, which is at most two periods after its last successful
+	// renewal.
 	renewPeriod   = 8 * time.Second
 	leaseDuration = 3 * renewPeriod
 )
 
-// ErrBusy means that another command is making tokens.
+// ErrBusy means that another command is creating tokens.
 var ErrBusy = errors.New("another sync holds the Lease kube-system/" + leaseName)
 
-// withLease keeps two passes from offering a node different tokens, and deleting each other's.
+// withLease runs work while it holds the Lease. Otherwise two syncs could offer a node different tokens, and delete
+// each other's tokens.
 func (r *run) withLease(ctx context.Context, work func(context.Context) error) error {
 	holder := rand.Text()
 	var busy error
@@ -45,7 +47,8 @@ func (r *run) withLease(ctx context.Context, work func(context.Context) error) e
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		stop(wait.PollUntilContextCancel(working, renewPeriod, false, func(context.Context) (bool, error) {
-			// The end of the work does not cut this short, or it might write the Lease after that is read to be given back.
+			// The renewal is not canceled when the work ends. A canceled request could still write the Lease after the
+			// code below has read the Lease in order to release it.
 			bounded, cancel := context.WithTimeout(ctx, renewPeriod)
 			defer cancel()
 			return false, r.takeLease(bounded, holder)
@@ -64,11 +67,11 @@ func (r *run) withLease(ctx context.Context, work func(context.Context) error) e
 	return cmp.Or(err, r.Failed("delete the Lease "+leaseName, leaveErr))
 }
 
-// takeLease also renews it. One that has run out was left by a command that was killed.
+// takeLease acquires or renews the Lease. It takes over an expired Lease, which a killed command has left behind.
 func (r *run) takeLease(ctx context.Context, holder string) error {
 	turn, err := kube.ReadTurnNamed(ctx, r.API, leaseName)
 	now := r.Clock.Now()
-	// One that ends later than any holder's could was written under a wrong clock.
+	// A Lease that expires later than any real holder's could was written with a wrong clock, and is ignored.
 	taken := turn.Holder != "" && turn.Holder != holder && now.Before(turn.Ends) && turn.Ends.Sub(now) < 2*leaseDuration
 	if err == nil && !taken {
 		err = turn.Take(ctx, holder, now, leaseDuration)
@@ -76,5 +79,5 @@ func (r *run) takeLease(ctx context.Context, holder string) error {
 	if taken || errors.Is(err, kube.ErrTurnChanged) {
 		return remedy.With(ErrBusy, "run this again later")
 	}
-	return r.Failed("take the Lease "+leaseName, err)
+	return r.Failed("acquire the Lease "+leaseName, err)
 }

@@ -21,12 +21,13 @@ import (
 )
 
 const (
-	// sharedName is that of the ClusterRole and its binding that all tokens use. The role holds the settings.
+	// sharedName names the ClusterRole and the ClusterRoleBinding that all tokens use. The role also stores the
+	// settings.
 	sharedName = api.RecoveringGroup
 	policyName = "kubeadm-finalize-recovering"
 	rolePrefix = "kubeadm-finalize:recovery:"
 
-	// Every object of a token has the label. The annotations are read from its Secret.
+	// Every object of a token has the label. The generation annotation is read from the token's Secret.
 	nodeUIDLabel         = api.Domain + "/recovery-node-uid"
 	generationAnnotation = api.Domain + "/recovery-generation"
 )
@@ -43,7 +44,8 @@ var (
 	// These let the token act as its node.
 	clusterRole    = part{rbacv1.SchemeGroupVersion.WithResource("clusterroles"), "", rolePrefix}
 	clusterBinding = part{rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"), "", rolePrefix}
-	// These let the node read the Secret, and exist only until it has. A ClusterRole would open that name in every namespace.
+	// These let the node read the Secret, and are deleted once it has. A ClusterRole would allow reading a Secret of
+	// that name in every namespace.
 	readerRole    = part{rbacv1.SchemeGroupVersion.WithResource("roles"), metav1.NamespaceSystem, rolePrefix}
 	readerBinding = part{rbacv1.SchemeGroupVersion.WithResource("rolebindings"), metav1.NamespaceSystem, rolePrefix}
 
@@ -52,7 +54,7 @@ var (
 	readerParts = []part{readerBinding, readerRole}
 )
 
-// meta has the garbage collector delete the object with the Node.
+// meta makes the Node the object's owner, so that the garbage collector deletes the object with the Node.
 func (p part) meta(id string, owner node) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: p.prefix + id, Namespace: p.namespace,
@@ -61,14 +63,16 @@ func (p part) meta(id string, owner node) metav1.ObjectMeta {
 	}
 }
 
-// createToken makes the Secret first. If its ID is taken, nothing has been granted to the other token.
+// createToken creates the Secret first. If another token already has this ID, it fails before granting that token any
+// rights.
 func createToken(ctx context.Context, cluster kubernetes.Interface, id, tokenSecret string, owner node, generation int, expires time.Time) error {
 	meta := secret.meta(id, owner)
 	meta.Annotations = map[string]string{generationAnnotation: strconv.Itoa(generation)}
 	_, err := cluster.CoreV1().Secrets(meta.Namespace).Create(ctx, &corev1.Secret{
 		ObjectMeta: meta,
 		Type:       tokenapi.SecretTypeBootstrapToken,
-		// It signs nothing and has no extra groups, so kubeadm's bindings for joining do not apply to it.
+		// The token is not used for signing and has no extra groups, so kubeadm's bindings for joining do not apply to
+		// it.
 		Data: map[string][]byte{
 			tokenapi.BootstrapTokenIDKey:               []byte(id),
 			tokenapi.BootstrapTokenSecretKey:           []byte(tokenSecret),
@@ -117,8 +121,9 @@ func onName(verb, resource, name string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{Verbs: []string{verb}, APIGroups: []string{""}, Resources: []string{resource}, ResourceNames: []string{name}}
 }
 
-// sharedRules rest on this: the approver passes a client CSR whose subject is the requester's own
-// name if the requester may create "selfnodeclient". It does not ask for the group system:nodes.
+// sharedRules returns the rights of all recovery tokens. They are sufficient because the approver accepts a client CSR
+// for the requester's own name if the requester may create "selfnodeclient". The approver does not require the group
+// system:nodes.
 func sharedRules() []rbacv1.PolicyRule {
 	csrs := []string{certificatesv1.GroupName}
 	return []rbacv1.PolicyRule{
@@ -137,7 +142,8 @@ func sharedBinding() *rbacv1.ClusterRoleBinding {
 	}
 }
 
-// policy keeps the tokens from asking for serving certificates, which an installed approver would take for the node's own request.
+// policy stops the tokens from requesting serving certificates. An installed approver would mistake such a request for
+// the node's own.
 func policy() *admissionv1.ValidatingAdmissionPolicy {
 	return &admissionv1.ValidatingAdmissionPolicy{
 		ObjectMeta: metav1.ObjectMeta{Name: policyName},
@@ -148,7 +154,7 @@ func policy() *admissionv1.ValidatingAdmissionPolicy {
 					Rule:       admissionv1.Rule{APIGroups: []string{certificatesv1.GroupName}, APIVersions: []string{"*"}, Resources: []string{"certificatesigningrequests"}},
 				},
 			}}},
-			// An error in this would refuse everybody's CSRs, so it allows for a user without groups.
+			// An error in this expression would reject every user's CSRs, so it must handle a user without groups.
 			MatchConditions: []admissionv1.MatchCondition{{
 				Name:       "recovering",
 				Expression: "has(request.userInfo.groups) && " + strconv.Quote(api.RecoveringGroup) + " in request.userInfo.groups",

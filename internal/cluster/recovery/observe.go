@@ -37,7 +37,7 @@ func newNode(meta *metav1.ObjectMeta) node {
 	return node{meta.Name, meta.UID, meta.Labels, api.EnrolmentIn(meta.Annotations)}
 }
 
-// isWorker is false on a control plane, which has the CA key.
+// isWorker is false for a control-plane node, which has the CA key and so needs no token.
 func (n node) isWorker() bool {
 	return !n.labels.Has("node-role.kubernetes.io/control-plane") && !n.labels.Has("node-role.kubernetes.io/master")
 }
@@ -46,13 +46,13 @@ func (n node) isSelectedBy(selector labels.Selector) bool {
 	return n.isWorker() && selector.Matches(n.labels)
 }
 
-// token is what there is of one. All but the first three fields are from its Secret.
+// token describes the objects that exist for one recovery token. The fields after the first three come from its Secret.
 type token struct {
 	id    string
 	owner types.UID
 	parts sets.Set[part]
 
-	// generation orders a node's tokens. Their times are too coarse for that, and clocks go wrong.
+	// generation orders a node's tokens. Creation times are too coarse for that, and clocks can be wrong.
 	generation       int
 	created, expires time.Time
 	authenticates    bool
@@ -70,7 +70,8 @@ func listNodes(ctx context.Context, c *cluster.Client) (all []node, err error) {
 	return all, c.Failed("list nodes", err)
 }
 
-// listTokens reads the objects that the label selector picks. Of all but the Secrets it needs only the names.
+// listTokens reads the tokens' objects that match the label selector. It reads the Secrets in full, and only the
+// metadata of the other objects.
 func listTokens(ctx context.Context, c *cluster.Client, selector string) (tokensByOwner, error) {
 	type key struct {
 		id    string
@@ -92,7 +93,7 @@ func listTokens(ctx context.Context, c *cluster.Client, selector string) (tokens
 		t := found[at]
 		t.parts.Insert(p)
 		if content != nil {
-			// What cannot be read stays zero, which makes the token the oldest, or expired.
+			// A value that cannot be parsed stays zero, so the token counts as the oldest, or as expired.
 			t.generation, _ = strconv.Atoi(meta.Annotations[generationAnnotation])
 			t.expires, _ = time.Parse(time.RFC3339, secrets.GetData(content, tokenapi.BootstrapTokenExpirationKey))
 			t.created, t.authenticates = meta.CreationTimestamp.Time, secrets.GetData(content, tokenapi.BootstrapTokenUsageAuthentication) == "true"
@@ -125,7 +126,8 @@ func listTokens(ctx context.Context, c *cluster.Client, selector string) (tokens
 	return tokens, nil
 }
 
-// observe reads all Nodes and tokens. The lists need not be of one moment, since only the holder of the Lease makes tokens.
+// observe reads all Nodes and tokens. The lists need not be a consistent snapshot, because only the holder of the Lease
+// creates tokens.
 func observe(ctx context.Context, c *cluster.Client) (all []node, tokens tokensByOwner, err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {

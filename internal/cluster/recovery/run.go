@@ -12,17 +12,18 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 )
 
-// parallelJobs enrols thousands of Nodes within a timeout, and leaves the API server room for others.
+// parallelJobs is high enough to enroll thousands of Nodes within the timeout, and low enough not to overload the API
+// server.
 const parallelJobs = 8
 
-// Options are those of every command here.
+// Options apply to every command in this package.
 type Options struct {
 	DryRun bool
-	// NoWait makes it return ErrBusy at once if another holds the Lease.
+	// NoWait makes a command return ErrBusy immediately if another command holds the Lease.
 	NoWait bool
 }
 
-// run is one command.
+// run is the state of one command.
 type run struct {
 	*cluster.Client
 	Options
@@ -34,7 +35,8 @@ func newRun(c *cluster.Client, options Options) *run {
 	return &run{c, options, result}
 }
 
-// converge does what look finds to do. The first look takes no Lease, so that a cluster that needs nothing is not written to.
+// converge applies the jobs that look returns. It first calls look without the Lease, so that nothing is written to a
+// cluster that needs no change. If there is work, it acquires the Lease and calls look again.
 func (r *run) converge(ctx context.Context, look func(context.Context) ([]job, error)) error {
 	jobs, err := look(ctx)
 	if err != nil || !slices.ContainsFunc(jobs, func(j job) bool { return len(j) > 0 }) {
@@ -56,7 +58,7 @@ func (r *run) applyInTurn(ctx context.Context, look func(context.Context) ([]job
 	})
 }
 
-// apply goes on with the other jobs after one has failed, or a single node could keep all from being served.
+// apply runs the jobs in parallel. It continues after a job has failed, so that one node cannot block all the others.
 func (r *run) apply(ctx context.Context, jobs ...job) error {
 	done, failures := make([][]api.RecoveryChange, len(jobs)), make([]error, len(jobs))
 	var group errgroup.Group
@@ -79,8 +81,9 @@ func (r *run) apply(ctx context.Context, jobs ...job) error {
 	r.result.Changes = append(r.result.Changes, slices.Concat(done...)...)
 	r.result.Changed = !r.DryRun && len(r.result.Changes) > 0
 
-	if failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil }); len(failures) < 2 {
+	failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil })
+	if len(failures) < 2 {
 		return cmp.Or(failures...)
 	}
-	return fmt.Errorf("%w; the same for %s", failures[0], api.Plural(len(failures)-1, "more Node"))
+	return fmt.Errorf("%w; the changes for %s also failed", failures[0], api.Plural(len(failures)-1, "more Node"))
 }

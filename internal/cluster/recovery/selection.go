@@ -23,8 +23,8 @@ type Selection struct {
 	changed  time.Time
 }
 
-// ErrBadSettings marks settings that no sync can work with.
-var ErrBadSettings = errors.New("the annotations of ClusterRole " + sharedName + " do not hold a selector and a lifetime")
+// ErrBadSettings means that the stored settings are missing or invalid, so no sync can run.
+var ErrBadSettings = errors.New("the annotations of ClusterRole " + sharedName + " do not contain a valid selector and lifetime")
 
 // ReadSelection returns the zero value if recovery is not enabled.
 func ReadSelection(ctx context.Context, c *cluster.Client) (Selection, error) {
@@ -36,8 +36,8 @@ func ReadSelection(ctx context.Context, c *cluster.Client) (Selection, error) {
 	return Selection{settings.Selector, lastChange(&role.ObjectMeta, selectorAnnotation)}, err
 }
 
-// Waiting reports whether a Node is a selected worker that holds no token. It also returns the latest
-// moment at which that may have begun: when the Node joined, was labelled or lost a token, or the selector changed.
+// Waiting reports whether a Node is a selected worker that holds no token. It also returns the latest time at which the
+// wait may have begun: when the Node joined, was labeled or lost a token, or when the selector changed.
 func (s Selection) Waiting(meta *metav1.ObjectMeta) (since time.Time, waiting bool) {
 	n := newNode(meta)
 	if s.selector == nil || !n.isSelectedBy(s.selector) || n.enrolment.Held != "" && n.enrolment.Held != api.TokenLost {

@@ -32,7 +32,8 @@ type Settings struct {
 	Lifetime time.Duration
 }
 
-// SharedRole returns nil if recovery is not enabled. This one request is all that such a cluster sees of the feature.
+// SharedRole returns the shared ClusterRole, or nil if recovery is not enabled. In a cluster without recovery, this is
+// the only request that the feature sends.
 func SharedRole(ctx context.Context, cluster kubernetes.Interface) (*rbacv1.ClusterRole, error) {
 	role, err := cluster.RbacV1().ClusterRoles().Get(ctx, sharedName, metav1.GetOptions{})
 	if err != nil {
@@ -55,7 +56,7 @@ func settingsIn(role *rbacv1.ClusterRole) (Settings, error) {
 	lifetime, lifetimeErr := time.ParseDuration(role.Annotations[lifetimeAnnotation])
 	if errors.Join(err, lifetimeErr) != nil || !selects || lifetime < MinLifetime {
 		return Settings{}, remedy.With(ErrBadSettings,
-			`give both anew:  kubeadm-finalize cluster recovery enable --selector "" --lifetime 1825d`)
+			`set both again:  kubeadm-finalize cluster recovery enable --selector "" --lifetime 1825d`)
 	}
 	return Settings{selector, lifetime}, nil
 }

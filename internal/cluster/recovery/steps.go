@@ -26,7 +26,7 @@ type step struct {
 	write func(context.Context, *api.RecoveryChange) error
 }
 
-// job is the steps for one Node, in order. A later pass finishes one that is cut off after any request.
+// job is the steps for one Node, in order. If a job is interrupted after any request, a later sync finishes it.
 type job []step
 
 func newStep(action, kind, name string, write func(context.Context) error) step {
@@ -41,7 +41,8 @@ func (s step) about(n node, reason string) step {
 	return s
 }
 
-// offerToken tells the node last, when all is in place. The ID is random, and never the node's choice.
+// offerToken creates a token, and announces it on the Node only once all of its objects exist. The token's ID is
+// random, and is never chosen by the node.
 func (r *run) offerToken(n node, says api.Enrolment, generation int, expires time.Time) step {
 	offer := newStep("create", tokenKind, "", nil).about(n, "it expires on "+expires.UTC().Format(time.DateOnly))
 	offer.write = func(ctx context.Context, change *api.RecoveryChange) error {
@@ -63,7 +64,8 @@ func (r *run) offerToken(n node, says api.Enrolment, generation int, expires tim
 	return offer
 }
 
-// noteFailedOffer lets "cluster status" tell a worker that cannot get a token from one that is still waiting. It returns the failure.
+// noteFailedOffer records the failure on the Node, and returns it. This lets "cluster status" distinguish a worker that
+// cannot get a token from a worker that is still waiting.
 func (r *run) noteFailedOffer(ctx context.Context, n node, says api.Enrolment, failure error) error {
 	// The earlier steps have deleted every token but the one that the node holds.
 	says.Offered, says.OfferFailed = says.Held, cmp.Or(says.OfferFailed, r.Clock.Now().UTC().Format(time.RFC3339))
@@ -71,25 +73,25 @@ func (r *run) noteFailedOffer(ctx context.Context, n node, says api.Enrolment, f
 		return failure
 	}
 	if err := r.patchNode(ctx, n, says); err != nil {
-		return fmt.Errorf("%w; noting that on the Node failed too: %w", failure, err)
+		return fmt.Errorf("%w; recording this failure on the Node also failed: %w", failure, err)
 	}
 	return failure
 }
 
 func (r *run) reopenOffer(n node, t *token) step {
 	return newStep("update", tokenKind, t.id, func(ctx context.Context) error { return createReader(ctx, r.API, t.id, n) }).
-		about(n, "the node may read it, since it has yet to take it")
+		about(n, "the node has not taken the token yet, so it is allowed to read the token")
 }
 
 func (r *run) closeOffer(n node, t *token) step {
 	return newStep("update", tokenKind, t.id, func(ctx context.Context) error { return r.deleteParts(ctx, t, readerParts) }).
-		about(n, "the node has taken it, and may no longer read it")
+		about(n, "the node has taken the token, so it is no longer allowed to read the token")
 }
 
 func (r *run) switchToken(n node, t *token, on bool) step {
-	reason := "it is turned off, because it could get any node's certificate"
+	reason := "the token is turned off, because it could get any node's certificate"
 	if on {
-		reason = "it is turned on again"
+		reason = "the token is turned on again"
 	}
 	return newStep("update", tokenKind, t.id, func(ctx context.Context) error {
 		patch := fmt.Appendf(nil, `{"data":{%q:%q}}`, tokenapi.BootstrapTokenUsageAuthentication, base64.StdEncoding.EncodeToString(strconv.AppendBool(nil, on)))
@@ -102,7 +104,7 @@ func (r *run) deleteToken(n node, t *token, reason string) step {
 	return newStep("delete", tokenKind, t.id, func(ctx context.Context) error { return r.deleteParts(ctx, t, allParts) }).about(n, reason)
 }
 
-// deleteParts passes over what was not listed. An object of that name without our label is not ours.
+// deleteParts skips the objects that were not listed. An object with the same name but without our label is not ours.
 func (r *run) deleteParts(ctx context.Context, t *token, parts []part) error {
 	for _, p := range parts {
 		if !t.parts.Has(p) {
@@ -116,7 +118,7 @@ func (r *run) deleteParts(ctx context.Context, t *token, parts []part) error {
 	return nil
 }
 
-// withdraw deletes a node's tokens, and all that its Node says of them.
+// withdraw deletes a node's tokens, and the annotations about them on its Node.
 func (r *run) withdraw(n node, tokens []*token, reason string) (steps job) {
 	for _, t := range tokens {
 		steps = append(steps, r.deleteToken(n, t, reason))
@@ -129,7 +131,7 @@ func (r *run) withdraw(n node, tokens []*token, reason string) (steps job) {
 
 func (r *run) annotate(n node, says api.Enrolment) step {
 	s := newStep("update", "Node", n.name, func(ctx context.Context) error { return r.patchNode(ctx, n, says) })
-	s.Reason = "its annotations name only the tokens that it has"
+	s.Reason = "its annotations must list only the tokens that exist"
 	return s
 }
 

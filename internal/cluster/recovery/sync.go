@@ -1,5 +1,5 @@
-// Package recovery is the cluster's side of docs/recovery.md: it gives each worker a token with which
-// that one node can get a certificate, replaces the tokens as they age, and ends them.
+// Package recovery implements the cluster's side of docs/recovery.md. It gives each worker a token with which only that
+// node can get a certificate. It also replaces old tokens, and revokes tokens.
 package recovery
 
 import (
@@ -15,7 +15,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// maxAge is how long a copy of a running node's disk stays of use.
+// maxAge is the age at which a token is replaced at the latest. It limits how long a copy of a running node's disk is
+// useful.
 const maxAge = 90 * 24 * time.Hour
 
 var (
@@ -23,9 +24,9 @@ var (
 	ErrDisabled = remedy.With(errors.New("recovery is not enabled in this cluster"), "kubeadm-finalize cluster recovery enable --dry-run")
 
 	errUnsafe = remedy.With(
-		errors.New("every bootstrap token may create certificatesigningrequests/nodeclient here, so a recovery token could get any node's certificate"),
-		"find the binding that gives this to the group system:bootstrappers:  kubectl get clusterrolebindings -o wide\n"+
-			"bind it to system:bootstrappers:kubeadm:default-node-token instead, as kubeadm does, then run this again")
+		errors.New("in this cluster every bootstrap token may create certificatesigningrequests/nodeclient, so a recovery token could get any node's certificate"),
+		"find the binding that gives this permission to the group system:bootstrappers:  kubectl get clusterrolebindings -o wide\n"+
+			"bind that role to system:bootstrappers:kubeadm:default-node-token instead, as kubeadm does, then run this again")
 )
 
 // Sync makes one pass over the workers. The result says what was done even when there is an error.
@@ -35,7 +36,8 @@ func Sync(ctx context.Context, c *cluster.Client, options Options) (api.ClusterR
 	return r.result, err
 }
 
-// sync reads the settings at each look, since recovery may have been disabled while it waited for the Lease.
+// sync reads the settings each time it reads the cluster, because recovery may have been disabled while it waited for
+// the Lease.
 func (r *run) sync(ctx context.Context, readSettings func(context.Context) (Settings, error)) error {
 	var p pass
 	err := r.converge(ctx, func(ctx context.Context) (jobs []job, err error) {
@@ -63,15 +65,15 @@ func (r *run) sync(ctx context.Context, readSettings func(context.Context) (Sett
 	return err
 }
 
-// deleteOrphans does not wait for the garbage collector.
+// deleteOrphans deletes the tokens of deleted Nodes, without waiting for the garbage collector.
 func (r *run) deleteOrphans(tokens tokensByOwner) (jobs []job) {
 	for _, owner := range slices.Sorted(maps.Keys(tokens)) {
-		jobs = append(jobs, r.withdraw(node{}, tokens[owner], "its Node is gone"))
+		jobs = append(jobs, r.withdraw(node{}, tokens[owner], "its Node no longer exists"))
 	}
 	return jobs
 }
 
-// pass is what one look at the cluster has found.
+// pass holds what a sync has learned from reading the cluster once.
 type pass struct {
 	*run
 	Settings
@@ -81,8 +83,9 @@ type pass struct {
 
 // plan returns the steps for one Node, whose tokens come oldest first.
 //
-// The node's word only ever picks among its own tokens, so lying gains it nothing. The token that
-// it holds stays, and so does any newer one, which may be on its disk already.
+// The node reports in an annotation which token it holds. That report only selects among the node's own tokens, so a
+// node gains nothing by lying. The token that it holds is kept. So is any newer token, because the node may already
+// have stored it.
 func (p pass) plan(n node, tokens []*token) (steps job) {
 	if !n.isSelectedBy(p.Selector) {
 		return p.withdraw(n, tokens, "the node is not a selected worker")
@@ -101,9 +104,10 @@ func (p pass) plan(n node, tokens []*token) (steps job) {
 		case !usable(t):
 			steps = append(steps, p.deleteToken(n, t, "it has expired"))
 		case i < heldAt:
-			steps = append(steps, p.deleteToken(n, t, "the node has taken its successor"))
+			steps = append(steps, p.deleteToken(n, t, "the node has taken a newer token"))
 		default:
-			if newest = t; i == heldAt {
+			newest = t
+			if i == heldAt {
 				held = t
 			}
 			if t.authenticates == p.unsafe {
@@ -131,7 +135,8 @@ func (p pass) plan(n node, tokens []*token) (steps job) {
 	case newest == nil:
 		says.Offered = ""
 	default:
-		if says.Offered = newest.id; newest != held && !newest.parts.HasAll(readerParts...) {
+		says.Offered = newest.id
+		if newest != held && !newest.parts.HasAll(readerParts...) {
 			steps = append(steps, p.reopenOffer(n, newest))
 		}
 	}
@@ -141,7 +146,8 @@ func (p pass) plan(n node, tokens []*token) (steps job) {
 	return steps
 }
 
-// old also holds for a token that was made under another setting of the lifetime.
+// old reports whether a token should be replaced, because of its age or because it was created with a different
+// lifetime setting.
 func (p pass) old(t *token) bool {
 	const clockSlack = time.Hour
 	life := t.expires.Sub(t.created)

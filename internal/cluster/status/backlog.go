@@ -11,7 +11,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// patience is how long a CSR may wait before that alone is a finding. A working cluster takes milliseconds.
+// patience is how long a CSR may wait before the wait itself is a finding. A working cluster answers in milliseconds.
 const patience = time.Minute
 
 // stuckSeries is a kubelet that asks for a certificate and gets none.
@@ -39,7 +39,8 @@ func (s *Snapshot) backlog() backlog {
 	return stuck
 }
 
-// needsNoCertificate tells leftovers from a backlog: the node has since got a certificate by other means.
+// needsNoCertificate reports whether the node has got a certificate in some other way. Its unanswered CSRs are then
+// leftovers, and not a backlog.
 func (s *Snapshot) needsNoCertificate(node string) bool {
 	report := s.nodes[node].published
 	if !s.fresh(report) || report.Expires.IsZero() || report.Worst() != nil {
@@ -58,7 +59,7 @@ func (s *Snapshot) cause(r cluster.Request, serving, overdue bool) api.Code {
 	case r.State == kube.CSRPending && serving && !overdue:
 		return ""
 	case r.State == kube.CSRPending && serving:
-		// The controller manager never approves these, so its health is beside the point.
+		// The controller manager never approves serving CSRs, so its health does not matter here.
 		return api.ServingCSRNotApproved.Code
 	case r.State == kube.CSRPending && r.ByNode && s.access.RotationRefused:
 		return api.RotationNotAuthorized.Code

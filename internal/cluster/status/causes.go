@@ -8,7 +8,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// clusterFindings names each cause once, with the CSRs that it holds up.
+// clusterFindings reports each cause once, together with the CSRs that it blocks.
 func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
 	findings, piles := []api.Finding{}, backlog.piles()
 	add := func(code api.Code, known bool, format string, args ...any) {
@@ -28,18 +28,18 @@ func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
 		}
 		findings = append(findings, finding)
 	}
-	add(api.RotationNotAuthorized.Code, s.access.RotationRefused, "no binding lets nodes have their renewals approved, so no kubelet can rotate")
-	add(api.BootstrapNotAuthorized.Code, s.access.BootstrapRefused, "no binding lets bootstrap tokens get a certificate, so nodes cannot join or rebootstrap by themselves")
+	add(api.RotationNotAuthorized.Code, s.access.RotationRefused, "no binding allows the nodes' renewal CSRs to be approved, so no kubelet can rotate its certificate")
+	add(api.BootstrapNotAuthorized.Code, s.access.BootstrapRefused, "no binding lets bootstrap tokens get a certificate, so nodes cannot join or bootstrap again without manual approval")
 	add(api.ControllerManagerDown.Code, s.controller.down, "the controller manager, which approves and signs CSRs, last renewed its Lease %s", s.relative(s.controller.renewed))
 	add(api.CSRNotApproved.Code, false, "client CSRs stay Pending, and no missing binding or stopped controller manager was found to explain it")
 	add(api.CSRNotSigned.Code, false, "CSRs are approved but not signed")
 	add(api.CSRDenied.Code, false, "CSRs were denied")
 	add(api.ServingCSRNotApproved.Code, false, "nothing approves serving CSRs, which kubectl logs and exec depend on")
 
-	add(api.ControlPlaneHalted.Code, s.turn.Halt(s.now) != "", "the control-plane nodes have stopped renewing, because %s", s.turn.Halt(s.now))
+	add(api.ControlPlaneHalted.Code, s.turn.Halt(s.now) != "", "the control-plane nodes have stopped renewing their certificates, because %s", s.turn.Halt(s.now))
 	if s.anyHoldsToken() {
-		add(api.RecoverySuspended.Code, s.access.RecoveryUnsafe, "recovery tokens are not safe here, because every bootstrap token may get any node's certificate")
-		add(api.RecoverySuspended.Code, s.access.RecoveryRefused && !s.access.RecoveryUnsafe, "no recovery token works, because the ClusterRoleBinding %s is gone", api.RecoveringGroup)
+		add(api.RecoverySuspended.Code, s.access.RecoveryUnsafe, "recovery tokens are not safe in this cluster, because every bootstrap token can get any node's certificate")
+		add(api.RecoverySuspended.Code, s.access.RecoveryRefused && !s.access.RecoveryUnsafe, "no recovery token works, because the ClusterRoleBinding %s is missing", api.RecoveringGroup)
 	}
 	if s.recoveryErr != nil {
 		finding := api.RecoveryTokenMissing.Finding("no worker can be given a recovery token, because " + s.recoveryErr.Error())
@@ -47,7 +47,7 @@ func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
 		findings = append(findings, finding)
 	}
 	findings = append(findings, s.haltFindings()...)
-	add(api.PermissionMissing.Code, len(s.lacking) > 0, "this report is incomplete, because you may not: %s", strings.Join(s.lacking, "; "))
+	add(api.PermissionMissing.Code, len(s.lacking) > 0, "this report is incomplete, because you do not have permission to: %s", strings.Join(s.lacking, "; "))
 	if s.adminRefused && len(s.lacking) > 0 {
 		findings[len(findings)-1].Remedy = cluster.UseSuperAdmin
 	}

@@ -18,7 +18,8 @@ import (
 // secondLook is longer than the two seconds in which a leader renews its Lease by default.
 const secondLook = 3 * time.Second
 
-// controllerFacts tells whether a controller manager leads. Neither is set if it runs without leader election.
+// controllerFacts says whether a controller manager is the leader. Neither up nor down is set if it runs without leader
+// election.
 type controllerFacts struct {
 	up, down bool
 	renewed  time.Time
@@ -34,7 +35,8 @@ func observeController(ctx context.Context, c *cluster.Client) (controllerFacts,
 	case first.HeldAt(c.Clock.Now()):
 		return controllerFacts{up: true}, nil
 	}
-	// The time in the Lease is by its holder's clock. Only a Lease that stands still proves the holder gone.
+	// The time in the Lease comes from the holder's clock, which may be wrong. So read the Lease again: the holder is
+	// gone only if the Lease has not been renewed in between.
 	var second kube.Leader
 	err = wait.PollUntilContextCancel(ctx, secondLook, false, func(ctx context.Context) (done bool, err error) {
 		second, err = kube.ReadLeader(ctx, c.API, constants.KubeControllerManager)

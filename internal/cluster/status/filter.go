@@ -16,19 +16,20 @@ import (
 type Filter struct {
 	Names    []string
 	Selector labels.Selector
-	// ExpiringWithin leaves out those that are known to be able to stay off for longer.
+	// ExpiringWithin keeps only the nodes that expire within this time, or whose expiry is unknown.
 	ExpiringWithin time.Duration
 }
 
-// Check fails if the filter would leave out a node for any other reason than that it does not match.
+// Check returns an error if the filter cannot be applied: the Nodes' labels cannot be read, or a named Node does not
+// exist.
 func (s *Snapshot) Check(filter Filter) error {
 	if filter.Selector != nil && s.nodes == nil {
-		return remedy.With(errors.New("the selector cannot be applied, because you may not list nodes"), api.PermissionMissing.Remedy)
+		return remedy.With(errors.New("the selector cannot be applied, because you do not have permission to list nodes"), api.PermissionMissing.Remedy)
 	}
 	known := s.knownNodes()
 	for _, name := range filter.Names {
 		if _, exists := known[name]; !exists {
-			return remedy.With(fmt.Errorf("there is no Node %q", name), "for the names:  kubeadm-finalize cluster status -o name")
+			return remedy.With(fmt.Errorf("there is no Node %q", name), "to list the Nodes:  kubeadm-finalize cluster status -o name")
 		}
 	}
 	return nil

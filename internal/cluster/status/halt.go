@@ -31,8 +31,8 @@ func listHalts(ctx context.Context, c *cluster.Client) ([]turns.Halt, error) {
 	return halts, err
 }
 
-// haltFindings ignores a Lease outside the agents' namespaces. Any tenant can create one of that name
-// in a namespace of their own, where it halts nothing.
+// haltFindings reports the Leases that stop the agents' repairs. It ignores a Lease outside the agents' namespaces,
+// because any tenant can create a Lease of that name in their own namespace, where it has no effect.
 func (s *Snapshot) haltFindings() []api.Finding {
 	var findings []api.Finding
 	namespaces := s.agentNamespaces()
@@ -41,8 +41,8 @@ func (s *Snapshot) haltFindings() []api.Finding {
 			continue
 		}
 		finding := newFinding(api.RepairHalted.Code, "the agents have stopped repairing, because the repair of %s failed: %s", halt.Node, halt.Reason)
-		if len(validation.IsDNS1123Label(halt.Namespace)) == 0 { // it is about to stand in a shell command
-			finding.Remedy = fmt.Sprintf("look at that node, then resume:  kubectl -n %s delete lease %s", halt.Namespace, api.HaltLease)
+		if len(validation.IsDNS1123Label(halt.Namespace)) == 0 { // the namespace goes into a shell command
+			finding.Remedy = fmt.Sprintf("check that node, then let the agents continue:  kubectl -n %s delete lease %s", halt.Namespace, api.HaltLease)
 		}
 		findings = append(findings, finding)
 	}

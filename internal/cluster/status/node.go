@@ -28,14 +28,14 @@ func (s *Snapshot) nodeStatus(name string, backlog backlog) api.ClusterNode {
 	if report != nil {
 		node.Reported = report.Heartbeat.UTC()
 	}
-	// An old report still describes a node that has been gone ever since.
+	// An old report is still accurate if the node has been offline since it was written.
 	if fresh || report != nil && silent && lastHeard.Sub(report.Heartbeat) <= api.StaleAfter {
 		node.Rotation, node.Expires, node.NextStartExpires = report.Rotation, report.Expires, report.NextStartExpires
 		for _, found := range report.Findings {
 			node.Findings = append(node.Findings, reportedFinding(found))
 		}
 	}
-	// A kubelet that was stopped had no certificate in use, and only the one on disk tells.
+	// A stopped kubelet has no certificate in use, so use the expiry of the certificate on disk.
 	last := cmp.Or(node.Expires, node.NextStartExpires)
 	if node.Expires.IsZero() {
 		node.Expires = s.requests[cluster.RequestKey{Node: name}].Expiry()
@@ -51,7 +51,8 @@ func (s *Snapshot) nodeStatus(name string, backlog backlog) api.ClusterNode {
 		node.State = api.StateHealthy
 	}
 
-	// An agent whose node has lost its credential cannot say so, so its last word is checked against the clock.
+	// An agent cannot report that its node's certificate has expired, so compare the last reported expiry with the
+	// clock.
 	expired := !last.IsZero() && last.Before(s.now)
 	if expired && !silent && !fresh {
 		node.Expires = time.Time{} // a CSR's certificate that the kubelet has evidently replaced
@@ -62,7 +63,7 @@ func (s *Snapshot) nodeStatus(name string, backlog backlog) api.ClusterNode {
 	case silent && (!expired || !node.ReturnsUntil.IsZero()):
 		node.Findings = append(node.Findings, s.offFindings(node, lastHeard)...)
 	case expired && (silent || fresh):
-		add(api.LastCertificateExpired.Code, "the last certificate that it is known to have had expired %s", s.relative(last))
+		add(api.LastCertificateExpired.Code, "the node's last known certificate expired %s", s.relative(last))
 	}
 
 	node.Findings = append(node.Findings, s.tokenFindings(facts)...)
@@ -96,7 +97,8 @@ func (s *Snapshot) silence(name string) (lastHeard time.Time, silent bool) {
 	if listed && facts.ready == corev1.ConditionUnknown {
 		return lastHeard, true
 	}
-	// A Lease is dated by the node's clock, so it decides only when no controller manager keeps Ready true to life.
+	// The time in a Lease comes from the node's clock. So the Lease is used only when no controller manager keeps the
+	// Ready condition up to date.
 	if listed && s.controller.up {
 		return lastHeard, false
 	}
@@ -114,7 +116,7 @@ func (s *Snapshot) stuckFinding(stuck stuckSeries, serving bool) api.Finding {
 	if serving {
 		kind = "serving"
 	}
-	finding := newFinding(stuck.cause, "its %s CSR %s %s; it first asked %s", kind, stuck.newest.Name, state, s.relative(stuck.since))
+	finding := newFinding(stuck.cause, "its %s CSR %s %s; the node first requested this certificate %s", kind, stuck.newest.Name, state, s.relative(stuck.since))
 	if stuck.newest.Reason != "" {
 		finding.Message += fmt.Sprintf(" (%s)", api.Clip(stuck.newest.Reason))
 	}

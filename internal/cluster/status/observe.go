@@ -1,5 +1,5 @@
-// Package status looks at a whole cluster through its API server: which nodes will drop out, when and why.
-// Like the node-side commands, it reads once (Observe) and judges without I/O (Snapshot.Status).
+// Package status examines a whole cluster through its API server, to find which nodes will lose access, when and why.
+// Like the commands on a node, it reads once (Observe) and then evaluates without I/O (Snapshot.Status).
 package status
 
 import (
@@ -37,15 +37,16 @@ type Snapshot struct {
 	lacking    []string // permissions that were refused
 	// recoveryErr says why the settings of recovery cannot be used.
 	recoveryErr error
-	// adminRefused says that they were refused to kubeadm's admin.conf, which ought to have them all.
+	// adminRefused says that the permissions in lacking were refused to kubeadm's admin.conf, which should have them
+	// all.
 	adminRefused bool
 }
 
 // Progress counts what has been read so far.
 type Progress struct{ Nodes, CSRs int }
 
-// Observe reads the cluster and changes nothing. What it may not read is noted, and is no error.
-// It calls progress as objects arrive, never from two goroutines at once.
+// Observe reads the cluster and changes nothing. A missing permission is recorded in the snapshot, and is not an error.
+// Observe calls progress as objects arrive, never from two goroutines at once.
 func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*Snapshot, error) {
 	var (
 		snapshot Snapshot
@@ -119,7 +120,7 @@ func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*
 		snapshot.lacking = slices.DeleteFunc(snapshot.lacking, func(permission string) bool { return permission == recovery.GetSettings })
 	}
 	slices.Sort(snapshot.lacking)
-	// A list shows the moment of its first page, however long the rest takes to read.
+	// A list is a snapshot from the time of its first page, so use the start time, however long the reading took.
 	snapshot.now, snapshot.csrCount = started.Add(c.Clock.Skew()), read.CSRs
 	return &snapshot, nil
 }

@@ -8,13 +8,14 @@ import (
 )
 
 const (
-	// A node that is off is an error from here on, as the alerts turn critical.
+	// A node that is off is reported as an error once it has less time left than this. The alerts become critical at
+	// the same point.
 	lastDays = 7 * 24 * time.Hour
-	// One whose recovery token lasts longer than this needs no attention.
+	// A node that is off needs no attention if its recovery token lasts longer than this.
 	ampleTime = 30 * 24 * time.Hour
 )
 
-// addDeadline says how long the node may be off, going by its token and its certificates.
+// addDeadline records until when the node may stay off, based on its recovery token and its certificates.
 func (s *Snapshot) addDeadline(node *api.ClusterNode) {
 	expiry := firstExpiry(*node)
 	switch until := s.nodes[node.Name].returnsUntil; {
@@ -25,22 +26,23 @@ func (s *Snapshot) addDeadline(node *api.ClusterNode) {
 	}
 }
 
-// offFindings are about a node whose kubelet does not report, and which can still come back as far as is known.
+// offFindings returns the findings for a node whose kubelet is not reporting, but which can still reconnect as far as
+// is known.
 func (s *Snapshot) offFindings(node api.ClusterNode, lastHeard time.Time) []api.Finding {
-	silent := api.NodeSilent.Finding("the kubelet has never reported")
+	silent := api.NodeSilent.Finding("the kubelet has never reported to the API server")
 	if !lastHeard.IsZero() {
-		silent.Message = "the kubelet was last heard from " + s.relative(lastHeard)
+		silent.Message = "the kubelet last reported to the API server " + s.relative(lastHeard)
 	}
 	deadline := node.Deadline()
 	left, date := deadline.Sub(s.now), deadline.UTC().Format(time.DateOnly)
 	switch {
 	case deadline.IsZero():
 	case left < lastDays:
-		return []api.Finding{api.SwitchOnSoon.Finding(fmt.Sprintf("the node is off or cut off, and can no longer come back by itself %s (%s)", s.relative(deadline), date)), silent}
+		return []api.Finding{api.SwitchOnSoon.Finding(fmt.Sprintf("the node is off or unreachable, and the deadline for it to reconnect by itself is %s (%s)", s.relative(deadline), date)), silent}
 	case !node.ReturnsUntil.IsZero() && left > ampleTime:
-		silent.Severity, silent.Message = api.Info, silent.Message+"; it returns by itself until "+date
+		silent.Severity, silent.Message = api.Info, silent.Message+"; the node can reconnect by itself until "+date
 	default:
-		silent.Message += "; switch it on before " + date
+		silent.Message += "; switch the node on before " + date
 	}
 	return []api.Finding{silent}
 }
@@ -54,8 +56,8 @@ func (s *Snapshot) anyHoldsToken() bool {
 	return false
 }
 
-// enrolmentTime allows for one run of a control plane's timer, which offers the token, and then one of
-// the worker's, which takes it. Each may be 105 minutes away.
+// enrolmentTime allows for two timer runs: one on a control-plane node, which offers the token, and then one on the
+// worker, which takes it. The wait for each run can be 105 minutes.
 const enrolmentTime = 4 * time.Hour
 
 // tokenFindings are about a selected worker that holds no recovery token.
@@ -66,7 +68,7 @@ func (s *Snapshot) tokenFindings(facts nodeFacts) []api.Finding {
 	finding := api.RecoveryTokenMissing.Finding("")
 	switch {
 	case facts.enrolment.Offered != "" && facts.enrolment.Held != api.TokenLost:
-		finding.Message = "the worker has not taken the recovery token that it is offered"
+		finding.Message = "the worker has not taken the recovery token that was offered to it"
 		finding.Remedy = "on the worker:  kubeadm-finalize install\nthen:           kubeadm-finalize run"
 	case facts.enrolment.OfferFailed != "":
 		finding.Message = "the worker has no recovery token, because the last sync failed to create one"
@@ -76,7 +78,7 @@ func (s *Snapshot) tokenFindings(facts nodeFacts) []api.Finding {
 	}
 	if s.now.Sub(facts.awaitsTokenSince) < enrolmentTime {
 		finding.Severity = api.Info
-		finding.Message += fmt.Sprintf("; the timers take up to %.0f hours for that", enrolmentTime.Hours())
+		finding.Message += fmt.Sprintf("; this can take up to %.0f hours, because it depends on the timers", enrolmentTime.Hours())
 	}
 	return []api.Finding{finding}
 }

@@ -14,7 +14,7 @@ var worstFirst = []api.State{api.StateError, api.StateWarning, api.StateUnknown,
 // never stands for an expiry that is not known, and sorts after every other.
 var never = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// Status judges the snapshot. The findings about the whole cluster do not depend on the filter.
+// Status evaluates the snapshot. The findings about the whole cluster do not depend on the filter.
 func (s *Snapshot) Status(filter Filter) api.ClusterStatus {
 	backlog := s.backlog()
 	status := api.ClusterStatus{

@@ -18,18 +18,19 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
-// LeaseTimeout bounds taking a turn, and writing the halt. A turn has room for both beside the repair.
+// LeaseTimeout limits how long it may take to acquire a Lease, or to create the Lease that stops all repairs. A Lease
+// lasts long enough for both, in addition to the repair.
 const LeaseTimeout = 15 * time.Second
 
 var (
 	errNoTurn = errors.New("other nodes are being repaired")
-	errHalted = errors.New("repairs are halted until the Lease " + api.HaltLease + " is deleted")
+	errHalted = errors.New("repairs are stopped until the Lease " + api.HaltLease + " is deleted")
 )
 
 // Turns lets a few nodes repair at a time. Each of a fixed number of Leases is one turn.
 //
-// A Lease is never renewed: it lasts longer than a repair may. It has expired when this agent has
-// seen it unchanged for that long, so no two clocks are ever compared.
+// A Lease is never renewed, because it lasts longer than a repair may take. A Lease counts as expired once this agent
+// has seen it unchanged for its whole duration, so the clocks of two machines are never compared.
 type Turns struct {
 	// Namespace is where the Leases are.
 	Namespace string
@@ -60,8 +61,9 @@ func New(client coordinationclient.LeasesGetter, namespace string, count int, re
 
 // Take returns a Lease that this node now holds, or errNoTurn, or errHalted.
 func (t *Turns) Take(ctx context.Context, node string) (*coordinationv1.Lease, error) {
-	// One list is one moment, and a failed repair writes the halt before it gives back its turn.
-	// So a turn that is free here, and unchanged when claimed, was not freed by a failure.
+	// A list is a consistent snapshot, and an agent whose repair failed creates api.HaltLease before it releases its
+	// own Lease. So if a Lease is free in this list, and is unchanged when it is claimed, it was not released after a
+	// failure.
 	list, err := t.leases.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the repair Leases: %w", err)
@@ -118,27 +120,27 @@ func (t *Turns) claim(ctx context.Context, node string, lease *coordinationv1.Le
 		return nil, errNoTurn
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot take the Lease %s: %w", lease.Name, err)
+		return nil, fmt.Errorf("cannot acquire the Lease %s: %w", lease.Name, err)
 	}
 	return held, nil
 }
 
-// GiveBack frees a turn, unless it has expired and is another node's by now.
+// GiveBack releases a Lease, unless it has expired and another node has acquired it.
 func (t *Turns) GiveBack(ctx context.Context, held *coordinationv1.Lease) error {
 	held = held.DeepCopy()
 	held.Spec.HolderIdentity = nil
 	_, err := t.leases.Update(ctx, held, metav1.UpdateOptions{})
 	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("cannot give back the Lease %s: %w", held.Name, err)
+		return fmt.Errorf("cannot release the Lease %s: %w", held.Name, err)
 	}
 	return nil
 }
 
-// Halt stops every agent from taking a turn. The first failure is the one that stays on record.
+// Halt stops every agent from acquiring a Lease. If several repairs fail, the first failure stays recorded.
 func (t *Turns) Halt(ctx context.Context, node string, failure error) error {
 	_, err := t.leases.Create(ctx, Halt{Node: node, Reason: failure.Error()}.Lease(), metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("cannot halt the repairs: %w", err)
+		return fmt.Errorf("cannot stop the repairs on the other nodes: %w", err)
 	}
 	return nil
 }
@@ -150,7 +152,7 @@ const haltReasonAnnotation = api.Domain + "/reason"
 // Halt says whose repair failed, and why.
 type Halt struct{ Namespace, Node, Reason string }
 
-// Lease returns the object that records the halt. It has no duration: only an operator ends it.
+// Lease returns the object that stops the repairs. It never expires, so an operator must delete it.
 func (h Halt) Lease() *coordinationv1.Lease {
 	return &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
@@ -161,7 +163,7 @@ func (h Halt) Lease() *coordinationv1.Lease {
 	}
 }
 
-// HaltOf reads such a Lease. Anyone may have written it, so its text is made safe.
+// HaltOf reads a Lease that stops the repairs. Anyone may have written the Lease, so its text is sanitized.
 func HaltOf(lease *coordinationv1.Lease) Halt {
 	return Halt{
 		Namespace: lease.Namespace,

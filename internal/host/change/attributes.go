@@ -28,14 +28,15 @@ const (
 	maxAttributeSize = 64 << 10 // Linux's limit for a value, and for a list of names
 )
 
-// contentAttributes vouch for a file's content, and would be false for the new content.
+// contentAttributes apply to a file's exact content, so they must not be copied to new content.
 var contentAttributes = []string{"security.ima", "security.evm", "security.capability"}
 
 // copyAttributes gives a new, private file the extended attributes and the ACL of the entry at the
 // host path from, which need not exist. The file never has more rights than mode gives.
 func copyAttributes(from string, to *os.File, mode fs.FileMode) error {
 	fd := int(to.Fd())
-	// A default ACL of the directory is masked so far, but would take effect with the final mode.
+	// The new file may have inherited a default ACL from its directory. Mode 0600 masks that ACL for now, but it would
+	// take effect with the final mode.
 	if _, err := unix.Fgetxattr(fd, aclAttribute, nil); !isAbsent(err) {
 		if err := unix.Fremovexattr(fd, aclAttribute); err != nil {
 			return fmt.Errorf("cannot remove the ACL that it inherits from its directory: %w", err)
@@ -82,7 +83,7 @@ func copyAttribute(from string, to *os.File, name string) error {
 	}
 	err = unix.Fsetxattr(int(to.Fd()), name, value, 0)
 	if name == selinuxAttribute && errors.Is(err, unix.ENOTSUP) {
-		return nil // a file system mounted with one label for all files reports it, but takes none
+		return nil // a file system mounted with one label for all files reports that label, but does not let it be set
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-// Package change edits a node's files so that a crash at any moment leaves each of them whole.
+// Package change edits a node's files atomically, so that a crash at any moment leaves each file complete.
 package change
 
 import (
@@ -14,8 +14,8 @@ import (
 var (
 	// ErrStale means that a file is no longer as it was when the edits were planned.
 	ErrStale = errors.New("changed since it was read")
-	// ErrPartial means that some edits were made and could not be taken back.
-	ErrPartial = errors.New("only a part of the change was made")
+	// ErrPartial means that some edits were made and could not be undone.
+	ErrPartial = errors.New("only part of the change was made")
 )
 
 // Edit replaces what is at one path. Backups store it.
@@ -25,8 +25,8 @@ type Edit struct {
 	After  hostfs.Entry `json:"after"`
 	// NoBackup is for a secret of which there must be no second copy. Such an edit cannot be rolled back.
 	NoBackup bool `json:"-"`
-	// Exclusive is for a secret at a path that the user has named. The file is created in place, and only if
-	// nothing is there. So a crash may leave the file cut off, but leaves no temporary copy beside it.
+	// Exclusive is for a secret at a path that the user has named. The file is created in place, and only if nothing is
+	// there. A crash may therefore leave the file truncated, but never leaves a temporary copy beside it.
 	Exclusive bool `json:"-"`
 }
 
@@ -50,7 +50,7 @@ func (e Edit) Done() string {
 // Replaces reports whether the path holds something both before and after.
 func (e Edit) Replaces() bool { return e.Before.Kind != hostfs.Absent && e.After.Kind != hostfs.Absent }
 
-// Reverse returns the edits that take the given ones back.
+// Reverse returns the edits that undo the given edits.
 func Reverse(edits []Edit) []Edit {
 	reversed := make([]Edit, 0, len(edits))
 	for _, edit := range slices.Backward(edits) {
@@ -83,11 +83,12 @@ func (e Edit) checkReversible(root hostfs.Root) error {
 	case e.Before.Kind == hostfs.Special:
 		return remedy.With(hostfs.PathError("replace", e.Path, hostfs.ErrNotRegular), "move it away, then run this again")
 	case len(e.After.Data) > hostfs.MaxFileSize:
-		return remedy.With(fmt.Errorf("%s would become %w", e.Path, hostfs.ErrTooLarge), "remove what it does not need, then run this again")
+		return remedy.With(fmt.Errorf("%s would become %w", e.Path, hostfs.ErrTooLarge), "remove unneeded content from that file, then run this again")
 	case e.After.Kind == hostfs.File:
 		return nil
 	}
-	// No file is left to carry the ACL, so a rollback would give its mask to the file's group.
+	// After this edit no file is left to carry the ACL. A rollback would restore only the mode, and so would give the
+	// rights in the ACL's mask to the file's group.
 	hasACL, err := hasEffectiveACL(root, e.Path, e.Before)
 	if hasACL {
 		return remedy.With(fmt.Errorf("%s must be removed or become a link, but it has an ACL that a rollback could not restore", e.Path),
@@ -159,9 +160,9 @@ func apply(root hostfs.Root, edits []Edit) (done int, err error) {
 	return len(steps), nil
 }
 
-// withoutRevokedRights returns After, less the rights that the file has lost since it was Before.
-// Otherwise a rollback would undo an administrator's chmod, or give the mask of an ACL that has
-// since been removed to the file's group.
+// withoutRevokedRights returns After without the permission bits that have been removed from the file since Before was
+// read. Otherwise a rollback would undo an administrator's chmod. If an ACL has been removed since, it would also give
+// the rights in that ACL's mask to the file's group.
 func (e Edit) withoutRevokedRights(root hostfs.Root) (hostfs.Entry, error) {
 	after := e.After
 	if e.Before.Kind != hostfs.File || after.Kind != hostfs.File {

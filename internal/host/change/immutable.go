@@ -21,8 +21,8 @@ const (
 
 // CheckMutable returns an error if chattr has been used to keep path from being created, replaced or removed.
 //
-// It is asked before a write, not after a failure. The kernel only says "operation not permitted", and an
-// append-only directory would accept the staged file, which may hold a key, and never let it go again.
+// Call it before a write, and not after a failure. The kernel says only "operation not permitted". Also, an append-only
+// directory would accept the staged file, which may hold a key, and would then never allow it to be removed.
 func CheckMutable(root hostfs.Root, path string) error {
 	dir, err := root.Resolve(filepath.Dir(path))
 	if err != nil {
@@ -59,7 +59,7 @@ func checkInodeFlags(root hostfs.Root, path string, forbidden uint32) error {
 		fmt.Sprintf("remove the attribute, then run this again:  chattr -%s %s", letters, remedy.Quote(path)))
 }
 
-// inodeFlags returns none if they cannot be read. The write then goes ahead, and reports its own failure.
+// inodeFlags returns 0 if the flags cannot be read. The write then goes ahead, and reports its own failure.
 func inodeFlags(host string) uint32 {
 	// Only files and directories have flags, and opening a device could have an effect.
 	if info, err := os.Lstat(host); err != nil || !info.Mode().IsRegular() && !info.IsDir() {

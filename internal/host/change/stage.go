@@ -14,7 +14,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 )
 
-// A fixed name, unlike renameio's random ones, lets a later run find the key that a killed one left.
+// stagedSuffix is fixed, unlike renameio's random names, so that a later run can find a key that a killed run left
+// behind.
 const stagedSuffix = ".kubeadm-finalize-tmp"
 
 const maxSweptEntries = 1 << 20
@@ -65,7 +66,8 @@ func (s *staged) writeFile(root hostfs.Root, entry hostfs.Entry) error {
 	defer file.Close()
 	s.shelter(root)
 	if entry.Owner != nil {
-		// Without root a file cannot be given away, and there is no kubelet to mind.
+		// Only root can change a file's owner. A process that is not root is not writing for a real kubelet, so it
+		// ignores the failure.
 		if err := file.Chown(entry.Owner.UID, entry.Owner.GID); err != nil && os.Geteuid() == 0 {
 			return err
 		}
@@ -82,16 +84,18 @@ func (s *staged) writeFile(root hostfs.Root, entry hostfs.Entry) error {
 	return file.Sync()
 }
 
-// shelters are the directories below /etc/kubernetes that "kubeadm reset" empties, the one that fewer pods mount first.
-// The kubelet ignores a manifest whose name starts with a dot.
+// shelters are the directories below /etc/kubernetes that "kubeadm reset" empties. The directory that fewer pods mount
+// comes first. The kubelet ignores a manifest whose name starts with a dot.
 var shelters = []string{
 	filepath.Join(constants.KubernetesDir, constants.ManifestsSubDirName),
 	filepath.Join(constants.KubernetesDir, constants.DefaultCertificateDir),
 }
 
-// shelter moves a temporary file out of /etc/kubernetes while it is still empty. A reset removes only
-// the names that it knows there, and so would leave the key of a kubeconfig that a killed run was writing.
-// Where this rename works, so does the one back. If no shelter is on the same mount, the file stays.
+// shelter moves a temporary file from /etc/kubernetes into one of the shelters while the file is still empty.
+//
+// In /etc/kubernetes, "kubeadm reset" removes only the names that it knows. If a run were killed while writing a
+// kubeconfig, the temporary file with its key would survive a reset. If this rename works, the later rename to the
+// destination works too. If no shelter is on the same mount, the file stays where it is.
 func (s *staged) shelter(root hostfs.Root) {
 	if dir, err := root.HostPath(constants.KubernetesDir); err != nil || dir != filepath.Dir(s.host) {
 		return
@@ -153,7 +157,7 @@ func MakeDir(host string, mode fs.FileMode) error {
 	return syncDir(parent)
 }
 
-// Leftovers lists what a killed run left staged for the files in the directories.
+// Leftovers lists the temporary files that a killed run left behind while it was writing to these directories.
 func Leftovers(root hostfs.Root, dirs ...string) (paths []string) {
 	if slices.Contains(dirs, constants.KubernetesDir) {
 		dirs = slices.Concat(dirs, shelters)

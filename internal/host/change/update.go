@@ -16,16 +16,16 @@ import (
 
 const lockRetry = 10 * time.Millisecond
 
-// Update replaces a file that the user has named, following any link to it. decide sees the present
-// entry, which has no data if there is no file, and returns the next content, or nil to leave it. Updates of
-// one file take turns. The file keeps its owner and its ACL.
+// Update replaces a file that the user has named, following any link to it. decide receives the current entry, which
+// has no data if there is no file. It returns the new content, or nil to leave the file unchanged. Concurrent updates
+// of one file run one at a time. The file keeps its owner and its ACL.
 func Update(ctx context.Context, root hostfs.Root, path string, mode os.FileMode, decide func(present hostfs.Entry) ([]byte, error)) error {
-	const next = "name a regular file in a directory that you can write to"
+	const next = "specify a regular file in a directory that you can write to"
 	path, err := root.Resolve(path)
 	if err != nil {
 		return remedy.With(err, next)
 	}
-	unlock, err := lockFolder(ctx, root, filepath.Dir(path))
+	unlock, err := lockDir(ctx, root, filepath.Dir(path))
 	if err != nil {
 		if ctx.Err() == nil {
 			err = remedy.With(err, next)
@@ -56,9 +56,9 @@ func Update(ctx context.Context, root hostfs.Root, path string, mode os.FileMode
 	return remedy.With(Write(root, path, hostfs.Entry{Kind: hostfs.File, Data: content, Mode: mode, Owner: present.Owner}), next)
 }
 
-// lockFolder locks the directory itself: a lock on the file would not survive its replacement, and a
-// lock file would be litter among the user's own.
-func lockFolder(ctx context.Context, root hostfs.Root, dir string) (unlock func(), err error) {
+// lockDir locks the directory itself. A lock on the file would not survive the file's replacement, and a separate lock
+// file would clutter the user's directory.
+func lockDir(ctx context.Context, root hostfs.Root, dir string) (unlock func(), err error) {
 	host, err := root.HostPath(dir)
 	if err != nil {
 		return nil, err

@@ -36,7 +36,7 @@ func checkDisk(dir string, disk unix.Statfs_t) error {
 	switch {
 	case disk.Flags&unix.ST_RDONLY != 0:
 		return remedy.With(fmt.Errorf("%s is on a read-only file system", dir),
-			"find out why, since a failing disk becomes read-only, and mount it read-write again:  findmnt --target "+remedy.Quote(dir))
+			"check the disk, because a failing disk becomes read-only, then mount the file system read-write again:  findmnt --target "+remedy.Quote(dir))
 	case disk.Blocks > 0 && disk.Bfree == 0 || disk.Files > 0 && disk.Ffree == 0:
 		return remedy.With(fmt.Errorf("the disk that holds %s is full", dir), "free space or inodes on that disk:  df -h --output=source,avail,iavail "+remedy.Quote(dir))
 	}

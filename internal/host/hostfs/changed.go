@@ -10,13 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ChangedBetween reports whether path was written, moved into place or linked elsewhere after from,
-// and no later than to. A later time comes from a clock that was wrong, and says nothing.
+// ChangedBetween reports whether path was written, moved into place or linked elsewhere after from, and no later than
+// to. A later timestamp comes from a wrong clock, and is ignored.
 func (r Root) ChangedBetween(path string, from, to time.Time) (bool, error) {
 	between := func(t time.Time) bool { return t.After(from) && !t.After(to) }
 	changed := func(info fs.FileInfo) bool {
-		// Package managers, "mv" and "cp -p" keep the modification time of a file, but they cannot keep
-		// the time of its inode. That time also moves with each new hard link, which changes nothing.
+		// Package managers, "mv" and "cp -p" preserve a file's modification time, but cannot preserve its ctime. A new
+		// hard link also updates the ctime without changing the file, so the ctime counts only if there is one link.
 		stat, isStat := info.Sys().(*syscall.Stat_t)
 		return between(info.ModTime()) || isStat && stat.Nlink == 1 && between(time.Unix(stat.Ctim.Unix()))
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Kind is what a name in a directory stands for.
+// Kind is the type of a directory entry.
 type Kind string
 
 // The kinds of entry. Backups store these values.
@@ -35,7 +35,7 @@ type Owner struct {
 	GID int `json:"gid"`
 }
 
-// SameContent reports whether both entries read the same.
+// SameContent reports whether both entries have the same kind, data and link target.
 func (e Entry) SameContent(other Entry) bool {
 	return e.Kind == other.Kind && e.Target == other.Target && bytes.Equal(e.Data, other.Data)
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// With returns a view in which path holds entry, so that a change can be judged before it is
-// made. Nothing is written, and ReadDir still lists only what is on disk.
+// With returns a view in which path holds entry, so that a change can be checked before it is made. Nothing is written,
+// and ReadDir still lists only what is on disk.
 func (r Root) With(path string, entry Entry) (Root, error) {
 	host, err := r.HostEntryPath(path)
 	if err != nil {
@@ -22,7 +22,7 @@ func (r Root) With(path string, entry Entry) (Root, error) {
 	return r, nil
 }
 
-// overlay holds imagined entries by host path, in front of the disk. It is a securejoin.VFS.
+// overlay holds in-memory entries, by host path, that hide the entries on disk. It is a securejoin.VFS.
 type overlay map[string]Entry
 
 func (o overlay) Lstat(host string) (fs.FileInfo, error) {

@@ -92,7 +92,7 @@ func (r Root) HostPath(path string) (string, error) {
 	return host, PathError("resolve", path, err)
 }
 
-// HostEntryPath is HostPath, except that a link in the last place is not followed.
+// HostEntryPath is like HostPath, but does not follow a link in the last element of path.
 func (r Root) HostEntryPath(path string) (string, error) {
 	dir, name := filepath.Split(filepath.Clean("/" + path))
 	host, err := r.HostPath(dir)
@@ -128,8 +128,8 @@ func (r Root) Exists(path string) bool {
 	return err == nil
 }
 
-// OutOfView reports whether a file is missing along with a whole tree such as /opt or /etc/ssl. The agent's pod
-// mounts only some of those, and must not take a file in any other for lost.
+// OutOfView reports whether a file is missing because a whole tree, such as /opt or /etc/ssl, is missing. The agent's
+// pod mounts only some of the node's directories, and must not report a file in an unmounted directory as lost.
 func (r Root) OutOfView(path string) bool {
 	if path == "" || r.IsHost() {
 		return false
@@ -145,7 +145,8 @@ func (r Root) OutOfView(path string) bool {
 		slices.Contains([]string{"/etc", "/lib", "/usr", "/usr/lib"}, nearest) && r.IsPartial()
 }
 
-// IsPartial reports whether the root has only pieces of the node's /etc, as in the agent's pod. A whole one has a passwd file.
+// IsPartial reports whether the root has only parts of the node's /etc, as in the agent's pod. A complete /etc has a
+// passwd file.
 func (r Root) IsPartial() bool { return !r.IsHost() && !r.Exists("/etc/passwd") }
 
 // ReadFile reads a regular file of at most MaxFileSize. It never blocks on a FIFO or opens a device.
@@ -216,7 +217,8 @@ func ReadUpTo(stream io.Reader, limit int) ([]byte, error) {
 	return data, err
 }
 
-// PathError restates a failed system call with the node's path in place of this process's. It keeps nil.
+// PathError restates a failed system call with the path as the node sees it, and not as this process does. It returns
+// nil if err is nil.
 func PathError(op, path string, err error) error {
 	if err == nil {
 		return nil

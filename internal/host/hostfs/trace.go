@@ -2,13 +2,14 @@ package hostfs
 
 import "fmt"
 
-// WithTrace returns a root that describes each read to say. The description holds none of the content.
+// WithTrace returns a root that calls say with a description of each read. The description never includes the file's
+// content.
 func (r Root) WithTrace(say func(text string)) Root {
 	r.trace = say
 	return r
 }
 
-// traceRead describes a read that has given count of the unit, such as bytes, or has failed.
+// traceRead describes a read that has failed, or that has returned count units, such as bytes.
 func (r Root) traceRead(path string, count int, unit string, err error) {
 	switch {
 	case r.trace == nil || path == "":

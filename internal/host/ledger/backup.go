@@ -30,11 +30,11 @@ type Backup struct {
 	Time       time.Time     `json:"time"`
 	Edits      []change.Edit `json:"edits"`
 	RolledBack bool          `json:"rolledBack,omitempty"`
-	// Staged says that the edits go with others that no backup holds, on this node and on others.
+	// Staged says that the edits belong with other edits, on this node and on other nodes, that no backup holds.
 	Staged bool `json:"staged,omitempty"`
 }
 
-// Path is the link to the backup, by which people know it.
+// Path returns the link to the backup, which is the path that users see.
 func (b Backup) Path() string { return fmt.Sprintf("%s/%06d.json", backupDir, b.ID) }
 
 func backupName(id int) string { return fmt.Sprintf("%s%06d.json", backupPrefix, id) }
@@ -66,7 +66,7 @@ func (f Ledger) SaveBackup(backup Backup) error {
 	return f.storeBackup(backup.ID, f.keyDirFor(backup.Edits), data)
 }
 
-// storeBackup writes the file and then the link, so that a backup is whole as soon as it is listed.
+// storeBackup writes the file before the link, so that a backup is complete as soon as it is listed.
 func (f Ledger) storeBackup(id int, dir string, data []byte) error {
 	file := filepath.Join(dir, backupName(id))
 	if err := makePrivateDir(f.Root, backupDir); err != nil {
@@ -111,7 +111,7 @@ func (f Ledger) Backup(id int) (Backup, error) {
 	backup, err := load[Backup](f.Root, cmp.Or(f.backupFile(id), Backup{ID: id}.Path()))
 	backup.ID = id
 	if err != nil && remedy.Of(err) == "" {
-		err = remedy.With(err, "move that file away to use the other backups")
+		err = remedy.With(err, "move that file away, so that the other backups can be used")
 	}
 	return backup, err
 }
@@ -171,8 +171,8 @@ func (f Ledger) BackupIDs() (ids []int, err error) {
 	return ids, err
 }
 
-// PruneBackups keeps the newest ten backups, and the newest ten of each file that they replace, so
-// that a credential that changes often does not push out the others. One that cannot be read stays.
+// PruneBackups keeps the ten newest backups, and also the ten newest for each replaced file. This stops a credential
+// that changes often from pushing out the backups of the others. A backup that cannot be read is kept.
 func (f Ledger) PruneBackups() error {
 	ids, err := f.BackupIDs()
 	if len(ids) <= keptBackups {

@@ -20,8 +20,8 @@ import (
 // markerPath is in a directory that "kubeadm reset" empties, which Dir is not.
 const markerPath = constants.KubeletRunDirectory + "/kubeadm-finalize-installation"
 
-// Installation tells one "kubeadm init" or "kubeadm join" on one machine from any other.
-// What is not known is empty.
+// Installation identifies one "kubeadm init" or "kubeadm join" on one machine. A field is empty if its value is not
+// known.
 type Installation struct {
 	// Machine changes when a disk is cloned. It is a hash, since the machine ID is confidential.
 	Machine string `json:"machine,omitempty"`
@@ -58,8 +58,9 @@ func digest(data []byte) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// isForeignTo needs evidence. State that names no installation, as the first release wrote it, is
-// foreign to none. One CA in common is enough, so that a CA's rotation is no new installation.
+// isForeignTo reports whether there is evidence that i and present are different installations. Stored state that names
+// no installation is never foreign. One CA in common is enough for a match, so that a CA rotation does not look like a
+// new installation.
 func (i Installation) isForeignTo(present Installation) bool {
 	sharesCA := slices.ContainsFunc(i.CAKeys, func(key string) bool { return slices.Contains(present.CAKeys, key) })
 	return i.wasResetBefore(present) ||
@@ -71,7 +72,8 @@ func (i Installation) wasResetBefore(present Installation) bool {
 	return i.Marker != "" && i.Marker != present.Marker
 }
 
-// updatedTo keeps what cannot be determined now, as when kubelet.conf is lost.
+// updatedTo returns present, but keeps the stored values that cannot be determined now, for example because
+// kubelet.conf is lost.
 func (i Installation) updatedTo(present Installation) Installation {
 	present.Machine = cmp.Or(present.Machine, i.Machine)
 	if len(present.CAKeys) == 0 {
@@ -80,8 +82,8 @@ func (i Installation) updatedTo(present Installation) Installation {
 	return present
 }
 
-// Mark ties the state to this installation, so that a reset cuts it off. It writes outside Dir, and
-// so is only for a run that has changed the node anyway.
+// Mark ties the state to this installation, so that the state is ignored after "kubeadm reset". It writes outside Dir,
+// so only a run that has already changed the node should call it.
 func (b *Writer) Mark() error {
 	if b.state.Installation.Marker != "" || !b.Root.Exists(constants.KubeletRunDirectory) {
 		return nil

@@ -1,4 +1,4 @@
-// Package journal keeps what one run must tell the next: work owed, a pending key, and backups.
+// Package ledger stores what one run must pass on to the next: pending restarts and checks, a pending key, and backups.
 package ledger
 
 import (
@@ -64,7 +64,7 @@ func (f Ledger) Lock(ctx context.Context, wait bool) (unlock func(), err error) 
 		return nil, change.ExplainRefusal(f.Root, path, hostfs.PathError("lock", path, err))
 	}
 	if !locked {
-		return nil, remedy.With(ErrBusy, "wait for it to end, then run this again")
+		return nil, remedy.With(ErrBusy, "wait for the other run to finish, then run this again")
 	}
 	change.Sweep(f.Root, append([]string{Dir, backupDir}, keyDirs...)...)
 	return func() { _ = lock.Unlock() }, nil
@@ -90,7 +90,7 @@ func load[T any](root hostfs.Root, path string) (content T, err error) {
 	}
 	var stored envelope[json.RawMessage]
 	if json.Unmarshal(hostfs.Text(data), &stored) == nil && stored.Version > formatVersion {
-		return content, remedy.With(fmt.Errorf("%s has format %d, and this release reads up to %d", path, stored.Version, formatVersion),
+		return content, remedy.With(fmt.Errorf("%s has format version %d, but this release reads only versions up to %d", path, stored.Version, formatVersion),
 			"use the release of kubeadm-finalize that wrote it, or a later one")
 	}
 	if json.Unmarshal(stored.Content, &content) != nil {
@@ -100,7 +100,8 @@ func load[T any](root hostfs.Root, path string) (content T, err error) {
 	return content, nil
 }
 
-// loadOrEmpty is for records whose loss costs a repeated step at most: they must not block a repair.
+// loadOrEmpty treats a missing or damaged record as empty. It is for records that must not block a repair, because
+// losing them at worst repeats a step.
 func loadOrEmpty[T any](root hostfs.Root, path string) (T, error) {
 	content, err := load[T](root, path)
 	for _, harmless := range []error{fs.ErrNotExist, errDamaged, hostfs.ErrNotRegular, hostfs.ErrTooLarge} {
@@ -150,10 +151,11 @@ func lstat(root hostfs.Root, path string) (fs.FileInfo, error) {
 	return os.Lstat(host)
 }
 
-// WriteFailed gives a failed write its next step, unless it has one, or is merely to be tried again. It keeps nil.
+// WriteFailed adds a next step to a failed write, unless the error already has one or the write only needs a retry. It
+// returns nil if err is nil.
 func WriteFailed(err error) error {
 	if remedy.Of(err) != "" || errors.Is(err, change.ErrStale) {
 		return err
 	}
-	return remedy.With(err, "make sure that the directory is writable and its disk not full, then run this again")
+	return remedy.With(err, "make sure that the directory is writable and its disk is not full, then run this again")
 }

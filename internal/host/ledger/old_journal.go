@@ -9,8 +9,8 @@ type oldJournal struct {
 	Replaced Replaced `json:"replaced"`
 }
 
-// stored reads the state, and reports whether a part of it is still in the old journal.
-// That file is removed before the ledger changes, so its values are never older than the ledger's.
+// stored reads the state, and reports whether part of it is still in journal.json. That file is removed before
+// ledger.json changes, so its values are never older than those in ledger.json.
 func (f Ledger) stored() (state State, split bool, err error) {
 	if state, err = loadOrEmpty[State](f.Root, ledgerPath); err != nil {
 		return state, false, err
@@ -22,7 +22,8 @@ func (f Ledger) stored() (state State, split bool, err error) {
 	return state, old != nil, err
 }
 
-// mergeOldJournal stores the state, unchanged, in the ledger alone. Wherever it is killed, the same state is read afterwards.
+// mergeOldJournal saves the unchanged state in ledger.json, and removes journal.json. If it is killed at any point, the
+// same state is read afterwards.
 func (f Ledger) mergeOldJournal(state State) error {
 	if err := save(f.Root, ledgerPath, state); err != nil {
 		return err

@@ -8,7 +8,8 @@ import (
 // Slot names a place for one pending key.
 type Slot string
 
-// The slots are apart so that a timer's run cannot discard the key of a request that a person carries.
+// The slots are separate so that a timer's run cannot discard the key of a request that an operator has taken away to
+// be signed.
 const (
 	Renewal  Slot = NodeKeyDir + "/pending.json" // a run's own attempt
 	Exchange Slot = NodeKeyDir + "/request.json" // "certs request"
@@ -23,7 +24,8 @@ type PendingKey struct {
 	IssuedAt    time.Time `json:"issuedAt,omitzero"`
 }
 
-// move names the file in which releases up to e97c7d6 kept the slot. While that file exists, it is the one that counts.
+// move returns the move from the file in which releases up to e97c7d6 kept the slot. While that old file exists, it
+// takes precedence.
 func (s Slot) move() Move {
 	return Move{From: filepath.Join(Dir, filepath.Base(string(s))), To: string(s)}
 }

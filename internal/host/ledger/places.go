@@ -34,7 +34,8 @@ func EmptiedByReset(root hostfs.Root, path string) bool {
 	return dirErr == nil && err == nil && strings.HasPrefix(resolved+"/", dir+"/")
 }
 
-// keyDirFor chooses the directory in which no further pod can read what the edits hold.
+// keyDirFor chooses a directory for the backup of these edits, so that the backup exposes their keys to no additional
+// pod.
 func (f Ledger) keyDirFor(edits []change.Edit) string {
 	holdsOtherKey := func(edit change.Edit) bool {
 		if EmptiedByReset(f.Root, filepath.Dir(edit.Path)) {

@@ -21,10 +21,12 @@ func (f Ledger) wasReset() (bool, State, error) {
 	return err == nil && state.Installation.wasResetBefore(present), state, err
 }
 
-// LeftByReset reports whether a file, in a place that "kubeadm reset" does not empty, was made before the latest reset.
+// LeftByReset reports whether a file was created before the latest "kubeadm reset". The file must be in a directory
+// that a reset does not empty.
 //
-// Releases up to e97c7d6 left keys in such places, and did not always note whose they were. But a reset
-// removes all that is in the kubelet's directory, so afterwards nothing in there is as old as the file.
+// Releases up to e97c7d6 stored keys in such directories, and did not always record which installation they belong to.
+// A reset removes everything in the kubelet's directory. So if nothing in that directory is as old as the file, the
+// node has been reset since the file was created.
 func (f Ledger) LeftByReset(path string) (bool, error) {
 	created, _, err := f.Root.Created(path)
 	if err == nil {
@@ -52,7 +54,7 @@ func (f Ledger) kubeletDirHasEntryFrom(moment time.Time) (bool, error) {
 		case errors.Is(err, fs.ErrNotExist): // the kubelet has just removed it
 		case err != nil:
 			return false, err
-		case !created.After(moment), !written.After(moment): // a copy to a new disk keeps only the second time
+		case !created.After(moment), !written.After(moment): // a copy to a new disk preserves only the modification time
 			return true, nil
 		}
 	}

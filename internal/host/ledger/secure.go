@@ -23,8 +23,9 @@ type task struct {
 	done string // a line of progress, or ""
 }
 
-// SecureKeys leaves no key or token of ours where it would survive "kubeadm reset". It moves those of
-// this installation, along with the given ones, and removes those that an earlier reset has left behind.
+// SecureKeys makes sure that no key or token of ours is stored where it would survive "kubeadm reset". It moves the
+// secrets of this installation, performs the given moves, and removes the secrets that an earlier reset has left
+// behind.
 //
 // It writes nothing, not even the lock, if there is nothing to do. If another run holds the lock, the work is left to that run.
 func (f Ledger) SecureKeys(ctx context.Context, say func(string), moves ...Move) error {
@@ -40,7 +41,7 @@ func (f Ledger) SecureKeys(ctx context.Context, say func(string), moves ...Move)
 	}
 	defer unlock()
 
-	// One file that cannot be moved must not keep the others where they are.
+	// Continue after a failure, so that one file that cannot be moved does not block the others.
 	tasks, err := f.securingTasks(moves)
 	for _, next := range tasks {
 		if failure := next.do(); failure != nil {
@@ -105,12 +106,13 @@ func (f Ledger) backupTasks() (tasks []task, err error) {
 		case entry.inBackupDir():
 			tasks = append(tasks, task{func() error { return f.moveBackup(entry.id) }, fmt.Sprintf("Moved %q to a directory that kubeadm reset empties, and left a link to it", path)})
 		}
-		// A link to nothing stays, since its file may come back with the directory of the manifests.
+		// A dangling link is kept, because its file may reappear when the manifests directory is moved back.
 	}
 	return tasks, err
 }
 
-// unlistedBackupTasks removes the backups whose links are gone. Somebody has deleted those, or a run was killed before it made them.
+// unlistedBackupTasks removes the backup files that have no link. Either somebody has deleted the link, or a run was
+// killed before it created the link.
 func (f Ledger) unlistedBackupTasks(listed []listedBackup) (tasks []task, err error) {
 	for _, dir := range keyDirs {
 		entries, listErr := f.Root.ReadDir(dir, maxBackupDirSize)
@@ -143,7 +145,7 @@ func (f Ledger) move(move Move) error {
 	return remove(f.Root, move.From)
 }
 
-// moveBackup copies the bytes as they are, so that nothing is lost of a file that this release cannot decode.
+// moveBackup copies the bytes unchanged, so that nothing is lost even if this release cannot decode the file.
 func (f Ledger) moveBackup(id int) error {
 	data, err := f.Root.ReadFileUpTo(Backup{ID: id}.Path(), maxBackupSize)
 	if err != nil {

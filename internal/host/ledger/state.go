@@ -12,22 +12,23 @@ const ledgerPath = Dir + "/ledger.json"
 // Kubelet is the kubelet's name as a service.
 const Kubelet = "kubelet"
 
-// State is what earlier runs did and left undone. It is the content of ledger.json.
+// State records what earlier runs did, and what they left pending. It is the content of ledger.json.
 type State struct {
-	// Installation is whom all stored state belongs to.
+	// Installation identifies the installation that all stored state belongs to.
 	Installation Installation `json:"installation,omitzero"`
 	// FirstBackup is the lowest backup ID of this installation. Those below are never restored.
 	FirstBackup int `json:"firstBackup,omitempty"`
-	// Pending is the restart or proof that the kubelet still needs.
+	// Pending is the restart or check that the kubelet still needs.
 	Pending Pending `json:"owed,omitzero"`
-	// PendingForPods holds the debts to services other than the kubelet, by their names.
+	// PendingForPods holds the pending restarts and checks of the services other than the kubelet, by service name.
 	PendingForPods map[string]Pending `json:"owedToOthers,omitempty"`
-	// Clocks holds, by service, how the clock stood when its latest debt was noted. An entry outlasts
-	// the debt: a run that is killed while it removes one would leave nothing for the next run to finish.
+	// Clocks holds, for each service, the clock at the time when its latest Pending was recorded. An entry is kept
+	// after the Pending is cleared. Removing it would be a separate step, and if a run were killed during that step,
+	// nothing would tell the next run to finish it.
 	Clocks map[string]Clock `json:"clocks,omitempty"`
 	// Unpublished holds what the cluster has not been told yet: the subject of each pending publication, by its name.
 	Unpublished map[string]string `json:"unpublished,omitempty"`
-	// Turn says that this node may hold the control plane's turn. It is written before that is taken.
+	// Turn says that this node may be holding the control plane's Lease. It is written before the Lease is acquired.
 	Turn bool `json:"turn,omitempty"`
 	// Undone holds the files whose latest change we have undone ourselves, by path.
 	Undone map[string]Undone `json:"undone,omitempty"`
@@ -42,17 +43,17 @@ type Pending struct {
 	Since     time.Time `json:"since"` // by the node's clock
 	Restarted bool      `json:"restarted,omitempty"`
 	// Deadline is when the restart must stop waiting, because the certificate that the running process
-	// still holds is about to expire. It is by the API server's clock, and zero if that is not known.
+	// still holds is about to expire. It uses the API server's clock, and zero if that is not known.
 	Deadline time.Time `json:"deadline,omitzero"`
 }
 
-// IsZero reports whether nothing is owed.
+// IsZero reports whether nothing is pending.
 func (o Pending) IsZero() bool { return o.Since.IsZero() }
 
-// Clock ties a debt's time to the boot, so that it can still be compared with the start
-// of a process after the clock has been set, as a time service does soon after a boot.
+// Clock ties the time of a Pending to the boot. That time can then still be compared with the start of a process after
+// the clock has been adjusted, as a time service does soon after a boot.
 type Clock struct {
-	Since  time.Time `json:"since"` // the debt's, which tells it from any other
+	Since  time.Time `json:"since"` // equals Pending.Since, and so identifies that Pending
 	BootID string    `json:"bootID"`
 	BootAt time.Time `json:"bootAt"` // by the same clock as Since
 }
@@ -64,24 +65,24 @@ type Issued struct {
 	NotAfter    time.Time `json:"notAfter"`
 }
 
-// Span is how long the certificate had to run when it was issued.
+// Span is how much lifetime the certificate had left when it was issued.
 func (i Issued) Span() time.Duration { return i.NotAfter.Sub(i.At) }
 
-// Replaced describes our latest edit of the kubeconfig, by which a reversal is recognised.
+// Replaced describes our latest edit of the kubeconfig, so that a later run can detect that the edit was reverted.
 type Replaced struct {
 	Fingerprint string `json:"fingerprint,omitempty"` // of the certificate that it held before, if it now has another
-	Pointed     bool   `json:"pointed,omitempty"`     // we pointed it at the store
-	// RolledBack says that it was the "rollback" command that has undone the edit, and no other tool.
+	Pointed     bool   `json:"pointed,omitempty"`     // we pointed it at kubelet-client-current.pem
+	// RolledBack says that the edit was undone by the "rollback" command, and not by another tool.
 	RolledBack bool `json:"rolledBack,omitempty"`
-	// Postponed is set if we did that without restarting the kubelet.
+	// Postponed is set if we edited the kubeconfig without restarting the kubelet.
 	Postponed Postponed `json:"postponed,omitzero"`
 }
 
 // Postponed is a restart that the kubelet does not need yet. Its times are by the API server's clock.
 type Postponed struct {
-	// Kubeconfig is the SHA-256 sum of the file that we wrote, which tells it from anybody's later edit.
+	// Kubeconfig is the SHA-256 sum of the file that we wrote, so that a later edit by anybody else can be detected.
 	Kubeconfig string `json:"kubeconfig"`
-	// Due is when the certificate that the file used to embed is due, and Deadline when it is about to expire.
+	// Due is when the previously embedded certificate is due for renewal. Deadline is when it is about to expire.
 	Due      time.Time `json:"due"`
 	Deadline time.Time `json:"deadline"`
 }
@@ -92,7 +93,7 @@ type Undone struct {
 	At    time.Time `json:"at"` // the last time, by the node's clock
 }
 
-// PendingFor returns the debt to a service, which may be zero.
+// PendingFor returns a service's pending restart or check, which may be zero.
 func (s State) PendingFor(service string) Pending {
 	if service == Kubelet {
 		return s.Pending
@@ -100,20 +101,20 @@ func (s State) PendingFor(service string) Pending {
 	return s.PendingForPods[service]
 }
 
-// PendingSince returns when the debt to a service was noted, by the clock as it stands now.
+// PendingSince returns when a service's Pending was recorded, corrected for any adjustment of the clock since then.
 func (s State) PendingSince(service string, boot proc.Boot) time.Time {
 	since, then := s.PendingFor(service).Since, s.Clocks[service]
 	if boot.ID == "" || boot.At.IsZero() || then.BootID != boot.ID || !then.Since.Equal(since) {
 		return since
 	}
-	// Less than this is the error in working out the time of the boot.
+	// A smaller difference is only imprecision in calculating the boot time.
 	if step := boot.At.Sub(then.BootAt); step.Abs() > 50*time.Millisecond {
 		return since.Add(step)
 	}
 	return since
 }
 
-// AddPending notes a new debt to a service.
+// AddPending records a new pending restart or check for a service, together with the current clock.
 func (s *State) AddPending(service string, pending Pending, boot proc.Boot) {
 	s.SetPending(service, pending)
 	if !boot.At.IsZero() {
@@ -121,7 +122,7 @@ func (s *State) AddPending(service string, pending Pending, boot proc.Boot) {
 	}
 }
 
-// SetPending replaces the debt to a service. The zero value clears it.
+// SetPending replaces a service's pending restart or check. The zero value clears it.
 func (s *State) SetPending(service string, pending Pending) {
 	if service == Kubelet {
 		s.Pending = pending
@@ -153,7 +154,7 @@ func with[T comparable](old map[string]T, key string, value T) map[string]T {
 	return changed
 }
 
-// State reads what earlier runs on this installation have stored. That of any other is ignored.
+// State reads what earlier runs on this installation have stored. The state of any other installation is ignored.
 func (f Ledger) State(present Installation) (State, error) {
 	state, _, err := f.stored()
 	if err != nil || !state.Installation.isForeignTo(present) {

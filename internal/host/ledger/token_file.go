@@ -14,8 +14,9 @@ import (
 // timer, which share no setting for flags that only "run" takes.
 const TokenFile = "/etc/kubeadm-finalize/token"
 
-// The token is not moved, because pods mount every directory that a reset empties. Instead a note of
-// it is kept twice. If only the note in Dir is left, the node has been reset since the token was written.
+// The token is not moved, because pods mount every directory that a reset empties. Instead, two notes about it are
+// stored: one in Dir, which survives a reset, and one in NodeKeyDir, which does not. If only the note in Dir is left,
+// the node has been reset since the token was written.
 const (
 	tokenNote      = Dir + "/token-file.json"
 	tokenNoteTwice = NodeKeyDir + "/token-file.json"
@@ -61,8 +62,9 @@ func (f Ledger) tokenFile() (tokenFileState, noteOfToken, error) {
 	return tokenOfThisInstallation, present, err
 }
 
-// tokenIsOlderThanResetLedger recognizes a token that was left by a reset before any release kept notes.
-// Age alone proves nothing, since a token may be put on a machine before it joins.
+// tokenIsOlderThanResetLedger recognizes a token that has no note but was left by a reset: the ledger belongs to an
+// installation that has been reset, and the token is no newer than the ledger. The token's age alone proves nothing,
+// because a token may be put on a machine before the machine joins.
 func (f Ledger) tokenIsOlderThanResetLedger() (bool, error) {
 	reset, _, err := f.wasReset()
 	if !reset {
@@ -79,7 +81,8 @@ func (f Ledger) tokenIsOlderThanResetLedger() (bool, error) {
 	return err == nil && !created.After(ledgerFile.ModTime()) && !written.After(ledgerFile.ModTime()), err
 }
 
-// keepTokenVerdict notes that the token was left by a reset, before the ledger that shows this is replaced.
+// keepTokenVerdict records that the token was left by a reset. Call it before replacing the ledger, which is the
+// evidence for that.
 func (f Ledger) keepTokenVerdict() error {
 	state, note, _ := f.tokenFile() // a faulty token file must not stop a repair, and SecureKeys reports the error
 	if state != tokenLeftByReset {
@@ -117,7 +120,7 @@ func (f Ledger) tokenFileTasks() ([]task, error) {
 	return nil, nil
 }
 
-// isReadOnly is true of the settings' directory in the agent's pod.
+// isReadOnly reports whether dir is on a read-only mount, as the settings directory is in the agent's pod.
 func (f Ledger) isReadOnly(dir string) bool {
 	host, err := f.Root.HostPath(dir)
 	return err == nil && errors.Is(unix.Access(host, unix.W_OK), unix.EROFS)

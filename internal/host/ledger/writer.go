@@ -11,8 +11,9 @@ type Writer struct {
 	state State
 }
 
-// Open returns the book of this installation. It first discards what another has left, apart from
-// its backups, which are never restored, and the key of a request that a person may still be carrying.
+// Open returns the Writer for this installation. It first discards the state of any other installation, with two
+// exceptions: the backups, which are never restored, and the key of a request that an operator may still be getting
+// signed.
 func (f Ledger) Open(present Installation) (*Writer, error) {
 	stored, split, err := f.stored()
 	if err == nil && split {

@@ -22,12 +22,12 @@ import (
 
 const (
 	tcpTimeout = 3 * time.Second
-	// LookupTimeout outlasts two silent name servers, for each of which the resolver waits five seconds.
+	// LookupTimeout is long enough for two name servers that do not answer. The resolver waits five seconds for each.
 	LookupTimeout = 12 * time.Second
 )
 
 // ErrOutOfReach means that the node's processes are not in this process's PID namespace, as in a pod.
-var ErrOutOfReach = errors.New("the node's processes cannot be signalled from here")
+var ErrOutOfReach = errors.New("the node's processes cannot be signaled from here")
 
 // Machine reaches other programs.
 type Machine interface {
@@ -83,8 +83,8 @@ func (local) Dial(ctx context.Context, network, address string) (net.Conn, error
 	return new(net.Dialer).DialContext(ctx, network, address)
 }
 
-// dialTCP gives the name's lookup its own time. One timeout for both would be either too short for
-// a silent name server, or too long for a server that is down.
+// dialTCP uses separate timeouts for the DNS lookup and for the connection. A single timeout would be either too short
+// for a name server that does not answer, or too long for a server that is down.
 func dialTCP(ctx context.Context, lookUp func(context.Context, string) ([]string, error), address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
@@ -103,8 +103,8 @@ func dialTCP(ctx context.Context, lookUp func(context.Context, string) ([]string
 	return nil, failure
 }
 
-// Process refuses unless /proc in root numbers processes as this one does. Otherwise the signal
-// would go to whatever has that number here.
+// Process refuses unless /proc in root belongs to this process's PID namespace. Otherwise a signal would go to an
+// unrelated process with the same PID.
 func (local) Process(root hostfs.Root, pid int) (Process, error) {
 	self, err := root.Entry("/proc/self")
 	if err != nil || self.Target != strconv.Itoa(os.Getpid()) {

@@ -64,7 +64,7 @@ func FindContainer(root hostfs.Root, container string, uids []string) (first *Pr
 	return first, nil
 }
 
-var errNoProc = errors.New("the node's /proc is not there")
+var errNoProc = errors.New("the node's /proc is not available")
 
 func find(root hostfs.Root, programs []string, wanted func(argv []string) bool) (map[string]*Process, error) {
 	table, ok := Open(root)
@@ -82,7 +82,8 @@ func find(root hostfs.Root, programs []string, wanted func(argv []string) bool) 
 	}
 	found := map[string]*Process{}
 	for _, process := range processes {
-		// Reading cmdline can wait on a stuck process's memory; comm cannot. It is cut to 15 characters.
+		// Reading cmdline can block on a stuck process's memory, but reading comm cannot. comm is truncated to 15
+		// characters.
 		name, err := process.Comm()
 		at := slices.IndexFunc(programs, func(program string) bool { return name != "" && strings.HasPrefix(program, name) })
 		if err == nil && at >= 0 && found[programs[at]] == nil {
@@ -103,11 +104,11 @@ func runs(dir string, process procfs.Proc, wanted func(argv []string) bool) (boo
 	if err != nil || !wanted(running) {
 		return false, err
 	}
-	// A cluster nested in a container runs the same commands, on a network of its own. Each network
-	// has its own inodes under net/. ns/net would tell too, but the timer's sandbox may not read it.
+	// A cluster nested in a container runs the same commands, but in another network namespace. Each network namespace
+	// has its own inodes under net/. Comparing ns/net would work too, but the timer's sandbox may not read that link.
 	ours, err := os.Stat(dir + "/1/net/dev")
 	if err != nil {
-		return false, fmt.Errorf("the node's network cannot be determined: %s", err.Error())
+		return false, fmt.Errorf("cannot determine the node's network namespace: %s", err.Error())
 	}
 	theirs, err := os.Stat(path.Join(dir, strconv.Itoa(process.PID), "net/dev"))
 	return err == nil && os.SameFile(ours, theirs), err

@@ -28,7 +28,7 @@ type Process struct {
 // Table is /proc inside a root: the kernel's, or plain files in its shape.
 type Table struct {
 	root hostfs.Root
-	Live string // where this process finds it, if it is the kernel's
+	Live string // its host path if it is the kernel's /proc, and otherwise ""
 }
 
 // Open refuses the /proc of another system, as when a rescue system's is bound into a mounted disk.
@@ -64,7 +64,7 @@ func (p Table) PIDs() []int {
 	return pids
 }
 
-// Read gives nothing for a process that has ended.
+// Read returns one of a process's files, or "" if the process has exited.
 func (p Table) Read(pid int, name string) string {
 	var data []byte
 	if p.Live != "" {
@@ -135,8 +135,8 @@ type Boot struct {
 
 const bootIDPath = "/proc/sys/kernel/random/boot_id"
 
-// BootIDHidden reports whether the node is a container with a boot ID of its own, mounted over the
-// kernel's, which we do not see. systemd's sandbox mounts /proc afresh, without it.
+// BootIDHidden reports whether the node is a container whose own boot ID is hidden from this process. Such a node
+// mounts its boot ID over the kernel's, but systemd's sandbox mounts a new /proc without that mount.
 func BootIDHidden(root hostfs.Root) bool {
 	table, _ := Open(root)
 	var filesystem unix.Statfs_t

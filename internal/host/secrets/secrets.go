@@ -29,7 +29,7 @@ func In(data []byte) Found {
 	if marks == 0 {
 		return Found{}
 	}
-	// A secret in a comment, or in a file that cannot be decoded, has a mark but no pair.
+	// A secret in a comment, or in a file that cannot be decoded, matches secretMark but yields no certificate and key.
 	pairs := pairsIn(data)
 	return Found{Pairs: pairs, Unidentified: len(pairs) < marks}
 }

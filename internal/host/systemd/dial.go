@@ -20,7 +20,7 @@ const (
 	privateSocket = "/run/systemd/private"        // systemd itself; only root may use it
 	busSocket     = "/run/dbus/system_bus_socket" // the message bus, which not every node runs
 
-	handshakeTimeout = 25 * time.Second // systemctl's own patience
+	handshakeTimeout = 25 * time.Second // the same timeout as systemctl's
 )
 
 // dial never consults DBUS_SYSTEM_BUS_ADDRESS, which could lead out of root.

@@ -7,9 +7,9 @@ import (
 	"io"
 )
 
-// wholeFrames hands godbus nothing of a message until all of it has arrived. godbus panics, on a
-// goroutine of its own, if the stream ends or is closed between a message's header and its body,
-// and systemd sends signals at any moment.
+// wholeFrames passes a message to godbus only once the complete message has arrived. godbus panics in one of its own
+// goroutines if the stream ends between a message's header and its body. That can happen on any close, because systemd
+// sends signals at any moment.
 type wholeFrames struct {
 	io.WriteCloser
 	in    *bufio.Reader

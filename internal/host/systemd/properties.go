@@ -22,7 +22,7 @@ func (u *Unit) newQuery(ctx context.Context) (query, error) {
 	return query{&errgroup.Group{}, conn, Name}, err
 }
 
-// ask fills in value by the time that Wait returns. It leaves alone one that this version of systemd lacks.
+// ask fills in value by the time Wait returns. It leaves value unchanged if this version of systemd lacks the property.
 func ask[T any](ctx context.Context, q query, kind, name string, value *T) {
 	q.Go(func() error {
 		property, err := q.conn.GetUnitTypePropertyContext(ctx, q.unit, kind, name)

@@ -21,8 +21,8 @@ const Name = "kubelet.service"
 // ErrNoManager means that no systemd answers inside the root directory, or that it has no kubelet unit.
 var ErrNoManager = errors.New("no service manager runs the kubelet")
 
-// ErrStartFailed means that systemd has tried to start the unit, and failed. A job that was cancelled,
-// or that we did not see to its end, says nothing about the unit.
+// ErrStartFailed means that systemd tried to start the unit, and failed. It is not returned for a job that was canceled
+// or whose result we did not see, because that says nothing about the unit.
 var ErrStartFailed = errors.New("systemd could not start it")
 
 // Unit is a connection to systemd about the kubelet.
@@ -63,7 +63,7 @@ func (u *Unit) Close() {
 	u.conn.Close()
 }
 
-// connection dials again if need be: systemd hangs up when it is upgraded and executes itself anew.
+// connection reconnects if necessary. systemd closes its connections when it re-executes itself after an upgrade.
 func (u *Unit) connection(ctx context.Context) (*systemd.Conn, error) {
 	u.mutex.Lock()
 	defer u.mutex.Unlock()
@@ -85,8 +85,8 @@ func (u *Unit) Restart(ctx context.Context) error {
 	return restartFailed(u.runJob(ctx, (*systemd.Conn).RestartUnitContext, "replace"))
 }
 
-// TryRestart is Restart, except that systemd leaves a stopped unit stopped, and lets a stop that is
-// queued win. No check of ours could rule out a stop in the moment after it.
+// TryRestart is like Restart, but systemd leaves a stopped unit stopped, and does not replace a queued stop job.
+// Checking the state ourselves would race with a stop that comes just after the check.
 func (u *Unit) TryRestart(ctx context.Context) error {
 	return restartFailed(u.runJob(ctx, (*systemd.Conn).TryRestartUnitContext, "fail"))
 }
@@ -106,8 +106,8 @@ func (u *Unit) runJob(ctx context.Context, queue jobMethod, mode string) error {
 	if err != nil {
 		return err
 	}
-	// A crash loop uses up the start limit, which binds requested starts too. This call fails for a
-	// stopped unit that systemd has unloaded, which has no count to clear.
+	// A crash loop exhausts systemd's start limit, which also blocks the starts that we request. The error is ignored:
+	// this call fails for a stopped unit that systemd has unloaded, and such a unit has no counter to reset.
 	_ = conn.ResetFailedUnitContext(ctx, Name)
 	return awaitJob(ctx, conn, queue, Name, mode)
 }
@@ -124,12 +124,12 @@ func awaitJob(ctx context.Context, conn *systemd.Conn, queue jobMethod, unit, mo
 			case "done":
 				return nil
 			case "failed", "timeout":
-				return fmt.Errorf("%w: its job ended as %q", ErrStartFailed, result)
+				return fmt.Errorf("%w: its job ended with the result %q", ErrStartFailed, result)
 			}
-			return fmt.Errorf("systemd's job ended as %q", result)
+			return fmt.Errorf("systemd's job ended with the result %q", result)
 		case <-watch:
 			if !conn.Connected() {
-				return errors.New("systemd hung up before it reported on the job")
+				return errors.New("systemd closed the connection before it reported the result of the job")
 			}
 		case <-ctx.Done():
 			return fmt.Errorf("systemd has not finished the job: %w", context.Cause(ctx))
@@ -144,5 +144,5 @@ func unansweredAbout(unit string, err error) error {
 }
 
 func inspect(unit string) string {
-	return fmt.Sprintf("see what systemd says:  systemctl status %[1]s; journalctl -u %[1]s -n 20", strings.TrimSuffix(unit, ".service"))
+	return fmt.Sprintf("to see what systemd reports:  systemctl status %[1]s; journalctl -u %[1]s -n 20", strings.TrimSuffix(unit, ".service"))
 }

@@ -20,7 +20,8 @@ const (
 // Status describes the unit at one moment.
 type Status struct {
 	State State
-	// Stopping says that a Stopped unit is still on its way. It is also on that way to an automatic restart.
+	// Stopping says that a Stopped unit has not finished stopping. A unit also passes through this state before an
+	// automatic restart.
 	Stopping bool
 	// Exited says that a Restarting unit has ended, and is waiting for systemd to start it again.
 	Exited bool
@@ -32,7 +33,7 @@ type Status struct {
 
 // Status asks for the unit's state.
 func (u *Unit) Status(ctx context.Context) (Status, error) {
-	// The kubelet may exit between one property and the next, so an answer counts once it is repeated.
+	// The kubelet may exit between the reads of two properties, so read until two results in a row are the same.
 	for previous := (Status{}); ; {
 		status, err := u.status(ctx)
 		if err != nil || status == previous {

@@ -29,8 +29,9 @@ func Check(data []byte) error {
 	return measure(data)
 }
 
-// plainlyWithin spares kubeadm's own files a second parse. A small text without aliases can pass only the
-// limit on depth. Each level takes a bracket, or a column of indentation and indicators; one of these opens two at most.
+// plainlyWithin is a quick check that saves parsing kubeadm's own files twice. A small text without aliases can exceed
+// only the limit on depth. Every level of nesting needs a bracket, or one more column of indentation or indicators, and
+// each of those opens at most two levels. Counting them gives an upper bound on the depth.
 func plainlyWithin(data []byte) bool {
 	if len(data) > 16<<10 {
 		return false

@@ -35,17 +35,17 @@ type Command struct {
 	Role Role
 	// Passed are the arguments as systemd passes them.
 	Passed []string
-	// Args are the arguments that count. They differ from Passed if systemd loses a setting only
-	// because of how SettingsFile was saved, for example with a byte order mark.
+	// Args are the intended arguments. They differ from Passed if systemd loses a setting only because of how
+	// SettingsFile was saved, for example with a byte order mark.
 	Args []string
 	// origins are the files and lines that the settings in Args come from.
 	origins []string
 }
 
-// Explain adds to a fault of the command line where its settings come from.
+// Explain adds to an error about the command line which files and lines its settings come from.
 func (c Command) Explain(fault error) error {
 	if len(c.origins) == 0 {
-		return remedy.With(fmt.Errorf("%s does not work: %w", c.Role.name, fault), "see how the unit runs the command:  systemctl cat "+c.Role.unit)
+		return remedy.With(fmt.Errorf("%s does not work: %w", c.Role.name, fault), "to see how the unit runs the command:  systemctl cat "+c.Role.unit)
 	}
 	return remedy.With(fmt.Errorf("%s does not work with the settings in %s: %w", c.Role.name, strings.Join(c.origins, " and "), fault), correctSettings)
 }
@@ -73,8 +73,8 @@ type commandReader struct {
 	manager *systemd.Manager // nil where no systemd runs
 }
 
-// read returns the commands that systemd has loaded for a role, and then those of the unit's files, which count
-// from the next boot on. After an error it returns what it has found.
+// read returns the commands that systemd has loaded for a role, followed by the commands in the unit's files, which
+// apply from the next boot. After an error it returns what it has found so far.
 func (r commandReader) read(ctx context.Context, role Role) ([]Command, error) {
 	onDisk, diskErr := r.readFiles(role)
 	if r.manager == nil {
@@ -118,7 +118,8 @@ func (r commandReader) readFiles(role Role) ([]Command, error) {
 
 // expand returns those of the unit's commands that run this program, directly or through a program such as env.
 func (r commandReader) expand(role Role, unit *unitfile.Service, defaults map[string]unitfile.Word) ([]Command, error) {
-	// With a faulty SettingsFile no run goes ahead, so nothing has to be made up for. CheckSettings reports the fault.
+	// If SettingsFile is faulty, no run goes ahead, so there are no lost settings to restore. CheckSettings reports the
+	// fault.
 	plain := r.root
 	settings, err := readSettings(r.root)
 	if err == nil && len(settings) > 0 {

@@ -16,20 +16,22 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// recordPath lists all that any install has written. It is not with the state, which is removed after "kubeadm reset".
+// recordPath lists every file that any install has written. It is not in the state directory, which is removed after
+// "kubeadm reset".
 const recordPath = settingsDir + "/installed.json"
 
 // maxProgram is far more than the binary's size.
 const maxProgram = 256 << 20
 
-// byHand are the sums of the files that release 9fd106f had its users copy themselves.
+// byHand are the SHA-256 sums of the files that users of release 9fd106f copied into place themselves.
 var byHand = []string{
 	"fd2b45a70092533e74b1b22377c44aa5c53207c5766265d6a2afc907a40c7ade", // the service
 	"d4a17fc632f6a7449b164119f3306f614f02ca169e079a249e88d3ee57a0c924", // the timer
 	"b883bc4fa4435aa13a9d3c6bceb4f787d8d0d78a62379e42ee39e78f6ea91f57", // the drop-in
 }
 
-// record holds the SHA-256 sums by path. A file that has none of its sums is somebody else's.
+// record holds the SHA-256 sums of what was written, by path. A file that matches none of its sums was written or
+// edited by somebody else.
 type record struct {
 	Version int                 `json:"version"`
 	Written map[string][]string `json:"content"`
@@ -41,7 +43,7 @@ type step struct {
 	entry hostfs.Entry
 }
 
-// files gathers the steps of one command, and takes them in order. The first error is kept for apply.
+// files collects the steps of one command, and performs them in order. The first error is kept for apply to return.
 type files struct {
 	Options
 	record  record
@@ -62,12 +64,13 @@ func openFiles(options Options) (*files, error) {
 	if err == nil && (f.record.Version != 1 || f.record.Written == nil) {
 		err = fmt.Errorf("%s is not in a format that this release knows", recordPath)
 	}
-	return f, remedy.With(err, "use the release that wrote it; or remove it, after which only files that are as this release ships them count as ours")
+	return f, remedy.With(err, "use the release that wrote that file\nor remove that file; installed files are then replaced or removed only if they match what this release ships")
 }
 
 func sum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-// present returns the sum of a regular file, "" if nothing is there, and for anything else a value that is no sum.
+// present returns the sum of a regular file, or "" if nothing is there. For anything else it returns a value that
+// matches no sum.
 func (f *files) present(file string) string {
 	host, err := f.Root.HostEntryPath(file)
 	var info fs.FileInfo
@@ -90,7 +93,7 @@ func (f *files) isOurs(file, present string) bool {
 		slices.ContainsFunc([]string{service, timer, hook}, func(name string) bool { return path.Base(file) == name && present == sum(shipped(name).Data) })
 }
 
-// wasOurs reports whether an earlier install has got as far as this file, and it is still there.
+// wasOurs reports whether an earlier install has recorded this file, and the file still exists.
 func (f *files) wasOurs(file string) bool {
 	return f.record.Written[file] != nil && f.Root.Exists(file)
 }
@@ -110,7 +113,8 @@ func (f *files) wantAnyway(file string, entry hostfs.Entry) {
 	f.steps = append(f.steps, step{file, entry})
 }
 
-// wantFirst is for a file whose absence after a kill would pass for a setting.
+// wantFirst writes a file before all the others. It is for a file whose absence is a setting, so that a killed install
+// does not appear to have chosen that setting.
 func (f *files) wantFirst(file string, entry hostfs.Entry) {
 	f.steps = slices.Insert(f.steps, 0, step{file, entry})
 }
@@ -138,7 +142,8 @@ func (f *files) removes(file string) bool {
 
 func (f *files) changed() bool { return len(f.steps) > 0 }
 
-// apply stores the record before the files, so that a kill never leaves one that seems to be somebody else's.
+// apply performs the steps. It saves the record first, so that a killed run never leaves a file that seems to be
+// somebody else's.
 func (f *files) apply() error {
 	for _, s := range f.steps {
 		f.err = cmp.Or(f.err, change.CheckMutable(f.Root, s.path))
@@ -147,7 +152,7 @@ func (f *files) apply() error {
 		return f.err
 	}
 	for _, file := range f.foreign {
-		f.Say(fmt.Sprintf("Leaving %q as it is, because it has been edited or is not ours", file))
+		f.Say(fmt.Sprintf("Leaving %q as it is, because it has been edited or was not installed by kubeadm-finalize", file))
 	}
 	if err := f.saveRecord(); err != nil {
 		return err
@@ -193,5 +198,5 @@ func (f *files) write(s step) error {
 	if errors.Is(err, fs.ErrPermission) {
 		return remedy.With(err, remedy.RunAsRoot)
 	}
-	return remedy.With(err, "make room there, or make it writable, then run this again")
+	return remedy.With(err, "free space on that disk, or make the directory writable, then run this again")
 }

@@ -1,4 +1,4 @@
-// Package install sets a node up to heal itself, takes that back, and says whether it is set up.
+// Package install sets a node up to repair itself, removes that setup, and checks whether a node is set up.
 package install
 
 import (
@@ -55,8 +55,8 @@ func (o Options) report(action, path, text string) {
 	}
 }
 
-// Install writes and enables the timer and the pre-start hook. program is this binary, which it copies if
-// the units would not find it. renewControlPlane is nil to leave that setting as an earlier install has left it.
+// Install writes and enables the timer and the pre-start hook. program is the content of this binary, which Install
+// copies if the units would not find it. If renewControlPlane is nil, the setting of an earlier install is kept.
 func Install(ctx context.Context, options Options, program []byte, renewControlPlane *bool) error {
 	root := options.Root
 	if root.IsHost() && !root.Exists("/run/systemd/system") && !root.Exists("/usr/lib/systemd/systemd") && !root.Exists("/lib/systemd/systemd") {
@@ -80,8 +80,10 @@ func Install(ctx context.Context, options Options, program []byte, renewControlP
 			files.want(own, shipped(name))
 			continue
 		}
-		// A copy of ours from before the package would hide the package's, and its upgrades.
-		if files.remove(own); name == timer && !files.staysForeign(own) {
+		// Remove a copy that we installed before the package. It would hide the package's unit, and any upgrade of that
+		// unit.
+		files.remove(own)
+		if name == timer && !files.staysForeign(own) {
 			timerPath = packaged
 		}
 	}
@@ -107,7 +109,7 @@ func Install(ctx context.Context, options Options, program []byte, renewControlP
 func activate(ctx context.Context, options Options, changed bool) error {
 	manager, err := systemd.ConnectManager(ctx, options.Root)
 	if errors.Is(err, systemd.ErrNoManager) {
-		options.Say("No systemd runs here, so the timer starts at the next boot")
+		options.Say("systemd is not running here, so the timer will start at the next boot")
 		return nil
 	}
 	if err != nil {
@@ -122,7 +124,7 @@ func activate(ctx context.Context, options Options, changed bool) error {
 		err = manager.Start(ctx, timer)
 	}
 	if err != nil {
-		return remedy.With(fmt.Errorf("%w: %w", ErrPartial, err), "see why, then run this again:  systemctl status "+timer)
+		return remedy.With(fmt.Errorf("%w: %w", ErrPartial, err), "correct the problem that this command shows, then run this again:  systemctl status "+timer)
 	}
 	options.report("start", timer, "Started "+timer)
 	return nil

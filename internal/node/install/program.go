@@ -33,7 +33,7 @@ func findProgram(root hostfs.Root) string {
 	return ""
 }
 
-// wantProgram makes the units run this very binary. An older one would pass over RenewalFile without a word.
+// wantProgram makes the units run exactly this binary. An older binary would silently ignore RenewalFile.
 func (f *files) wantProgram(program []byte) error {
 	entry := hostfs.Entry{Kind: hostfs.File, Mode: 0o755, Data: program}
 	found := findProgram(f.Root)
@@ -50,8 +50,8 @@ func (f *files) wantProgram(program []byte) error {
 	case err != nil || slices.Equal(theirs, program):
 		return err
 	case resolved != usualPlace && resolved != otherPlace && !f.isOurs(found, sum(theirs)):
-		return remedy.With(fmt.Errorf("the units would run %s, which is another build and seems to be a package's", found),
-			"upgrade or remove that one, then run this again")
+		return remedy.With(fmt.Errorf("the units would run %s, which is a different build and seems to belong to a package", found),
+			"upgrade or remove that package or binary, then run this again")
 	}
 	f.wantAnyway(found, entry)
 	return nil

@@ -34,7 +34,7 @@ type Checker struct {
 	Inspect Inspector
 	// ControlPlane requires that the timer also renews the control plane.
 	ControlPlane bool
-	// Obstacle is why units that work would still not protect this machine, or nil.
+	// Obstacle is why this machine would not be protected even if the units work, or nil.
 	Obstacle error
 }
 
@@ -65,7 +65,7 @@ func (c Checker) check(ctx context.Context, checkUnits func(commandReader) []err
 		return protectionWith(append(faults, remedy.With(errors.New("the timer is not enabled"), runInstall)))
 	}
 	if findProgram(c.Root) == "" {
-		faults = append(faults, remedy.With(errors.New("the units do not find "+programName), runInstall))
+		faults = append(faults, remedy.With(errors.New("the systemd units cannot find "+programName), runInstall))
 	}
 	reader := commandReader{root: c.Root}
 	switch manager, err := systemd.ConnectManager(ctx, c.Root); {
@@ -104,12 +104,12 @@ func (c Checker) checkCommands(ctx context.Context, reader commandReader, roles 
 		}
 		switch {
 		case err != nil:
-			faults = append(faults, remedy.With(err, "see the unit's files:  systemctl cat "+role.unit))
+			faults = append(faults, remedy.With(err, "to see the unit's files:  systemctl cat "+role.unit))
 		case len(commands) == 0 && role == PreStartHook:
 			faults = append(faults, errNoHook)
 		case len(commands) == 0 && role == TimerRun:
-			faults = append(faults, remedy.With(fmt.Errorf("no ExecStart= command of %s can be seen to run %s", service, programName),
-				"remove what replaces the command:  systemctl cat "+service))
+			faults = append(faults, remedy.With(fmt.Errorf("cannot find an ExecStart= command in %s that runs %s", service, programName),
+				"remove the override that replaces the command; this shows the unit's files:  systemctl cat "+service))
 		}
 		renewsControlPlane := false
 		for _, command := range commands {
@@ -134,10 +134,10 @@ func checkLastRun(ctx context.Context, manager systemd.Manager) error {
 		return err
 	}
 	return remedy.With(fmt.Errorf("the timer's last run failed with systemd's result %q", result),
-		"read why:  journalctl -u kubeadm-finalize -n 30\ncorrect that, then run the service again:  systemctl start "+service)
+		"to see why:  journalctl -u kubeadm-finalize -n 30\ncorrect the cause, then run the service again:  systemctl start "+service)
 }
 
-// checkLoaded returns what systemd lacks of the things that Install has it load and start.
+// checkLoaded returns a fault for each thing that Install has systemd load or start, but that systemd has not.
 func checkLoaded(ctx context.Context, manager systemd.Manager) (faults []error) {
 	require := func(otherwise error, holds bool, err error) {
 		if err != nil || !holds {

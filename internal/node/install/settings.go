@@ -109,7 +109,7 @@ func (a assignment) check(earlier []assignment) error {
 	case strings.Contains(a.value, variablePrefix):
 		return errors.New("the value contains another assignment; close its quotes, remove a backslash at its end, or start a new line")
 	case slices.ContainsFunc(strings.Fields(a.value), isComment):
-		return errors.New("systemd takes a comment after a value as part of the value; move the comment to a line of its own")
+		return errors.New("systemd treats a comment after a value as part of the value; move the comment to a separate line")
 	case a.name == metricsVariable && a.value != "" && !path.IsAbs(a.value):
 		return fmt.Errorf("%s must be an absolute path, or empty for no metrics", a.name)
 	}

@@ -47,7 +47,7 @@ type Upgrade struct {
 
 // Read reads a file of one or more documents. Those of other components are passed over.
 func Read(root hostfs.Root, path string) (Config, error) {
-	const next = "correct the file, or leave out --config: the node's own files are enough"
+	const next = "correct the file, or leave out --config, which is optional because the node's own files are enough"
 	data, err := root.ReadFile(path)
 	if err != nil {
 		return Config{}, remedy.With(err, next)
@@ -79,7 +79,7 @@ func Parse(data []byte) (Config, error) {
 		}
 	}
 	if !found {
-		return Config{}, fmt.Errorf("it has no document of the group %s", v1beta4.GroupName)
+		return Config{}, fmt.Errorf("it has no document in the API group %s", v1beta4.GroupName)
 	}
 	for _, dir := range []string{config.CertificatesDir, config.KubeletCertDir} {
 		if dir != "" && !filepath.IsAbs(dir) {
@@ -91,7 +91,7 @@ func Parse(data []byte) (Config, error) {
 
 // decode returns nil for a document that is empty or another component's, whatever its fields hold.
 func decode(text []byte) (*document, error) {
-	// Not every stream has been measured as a whole.
+	// Check each document too, because the check of the whole stream stops at a syntax error.
 	if err := yamllimit.Check(text); err != nil {
 		return nil, fmt.Errorf("is refused: %w", err)
 	}
@@ -104,9 +104,9 @@ func decode(text []byte) (*document, error) {
 	case !ours && !known:
 		return nil, nil
 	case !ours || !slices.Contains(versions, version):
-		return nil, fmt.Errorf("needs an apiVersion of %s/ and one of %s", v1beta4.GroupName, strings.Join(versions, ", "))
+		return nil, fmt.Errorf("needs the apiVersion %s/VERSION, where VERSION is one of %s", v1beta4.GroupName, strings.Join(versions, ", "))
 	case !known:
-		return nil, fmt.Errorf("needs a kind, one of %s", strings.Join(kinds, ", "))
+		return nil, fmt.Errorf("needs one of these kinds: %s", strings.Join(kinds, ", "))
 	}
 	var doc document
 	if err := yaml.Unmarshal(text, &doc); err != nil {

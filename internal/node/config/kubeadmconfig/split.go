@@ -11,9 +11,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/yamllimit"
 )
 
-// split returns each document of a YAML stream, in which a document may be JSON. It parses,
-// where kubeadm looks for lines of dashes, so that no document is lost to its neighbour
-// and errors count lines from the top of the file.
+// split returns each document of a YAML stream, in which a document may be JSON. kubeadm looks for lines of dashes, but
+// split parses the stream. That way no document is silently merged into its neighbor, and errors count lines from the
+// top of the file.
 func split(data []byte) ([][]byte, error) {
 	var documents [][]byte
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -35,7 +35,8 @@ func split(data []byte) ([][]byte, error) {
 	}
 }
 
-// secondKind returns the line that shows two documents to have run together, or 0.
+// secondKind returns the line of a second "kind" key, which shows that the separator between two documents is missing.
+// It returns 0 if there is none.
 func secondKind(document *yaml.Node) int {
 	seen := false
 	for _, mapping := range document.Content {

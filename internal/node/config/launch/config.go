@@ -29,7 +29,8 @@ var (
 
 	errWrongKind = fmt.Errorf("it does not have apiVersion: %s and kind: %s", configKind.GroupVersion(), configKind.Kind)
 
-	// These are the two that the kubelet uses, so that both agree on every oddity of YAML and JSON.
+	// These are the two decoders that the kubelet uses, so that we read every oddity of YAML and JSON as the kubelet
+	// does.
 	configDecoder  = sync.OnceValue(func() runtime.Decoder { return newDecoder(serializer.EnableStrict) })
 	lenientDecoder = sync.OnceValue(func() runtime.Decoder { return newDecoder(serializer.DisableStrict) })
 )
@@ -60,12 +61,12 @@ func (r *reading) readConfig(file, kubeconfig, certDir string) (*config, error) 
 	data, err := r.root.ReadFile(file)
 	switch {
 	case err != nil && r.overrides.KubeletConfig != "":
-		return nil, remedy.With(errors.New("cannot use --kubelet-config: "+err.Error()), "give it the path that the kubelet's own --config has, inside any --rootfs")
+		return nil, remedy.With(errors.New("cannot use --kubelet-config: "+err.Error()), "set --kubelet-config to the same path as the kubelet's --config flag; with --rootfs, use the path inside that root")
 	case errors.Is(err, fs.ErrNotExist) && restorable():
 		return nil, remedy.With(fmt.Errorf("the kubelet's configuration %s %w", file, errConfigLost), restoreConfig(file, kubeconfig))
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, remedy.With(fmt.Errorf("the kubelet's configuration is missing, as on a node that has not joined a cluster: %w", err),
-			"join this node with kubeadm join, or name the file with --kubelet-config")
+		return nil, remedy.With(fmt.Errorf("the kubelet's configuration is missing, so this node has probably not joined a cluster: %w", err),
+			"join this node with kubeadm join, or specify the file with --kubelet-config")
 	case err != nil:
 		return nil, unusable(err)
 	}
@@ -128,11 +129,11 @@ func redact(err error, data []byte) error {
 	return yamllimit.Redact(err)
 }
 
-// warnKeys points out keys that were meant to be rotateCertificates, and that do not count.
+// warnKeys warns about keys that were probably meant to be rotateCertificates, but that the kubelet ignores.
 func (r *reading) warnKeys(file string, document *unstructured.Unstructured, counts func(key string) bool) {
 	for _, key := range slices.Sorted(maps.Keys(document.Object)) {
 		if resembles(key, rotateKey) && !counts(key) {
-			r.nearMiss("the kubelet ignores the key %q in %s; it must be spelt %s", key, file, rotateKey)
+			r.nearMiss("the kubelet ignores the key %q in %s; it must be spelled %s", key, file, rotateKey)
 		}
 		if _, nested, _ := unstructured.NestedFieldNoCopy(document.Object, key, rotateKey); nested {
 			r.nearMiss("the kubelet ignores %s in %s, where it is indented under another key", rotateKey, file)
@@ -140,7 +141,8 @@ func (r *reading) warnKeys(file string, document *unstructured.Unstructured, cou
 	}
 }
 
-// unusable does not wrap its cause: only a missing --config is a sign of a node that has yet to join.
+// unusable does not wrap its cause, because fs.ErrNotExist means that the node has not joined a cluster. Only a missing
+// --config may say that.
 func unusable(cause error) error {
-	return remedy.With(errors.New("cannot use the kubelet's configuration: "+cause.Error()), "correct that file, or restore it from a backup or a like node")
+	return remedy.With(errors.New("cannot use the kubelet's configuration: "+cause.Error()), "correct that file, or restore it from a backup or from a similar node")
 }

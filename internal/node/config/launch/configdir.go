@@ -30,8 +30,8 @@ type dropIn struct {
 	data []byte
 }
 
-// mergeDropIns applies --config-dir as JSON merge patches. The kubelet does not follow a link to
-// the directory, unless the flag's value ends so that the kernel does.
+// mergeDropIns applies --config-dir as JSON merge patches. The kubelet does not follow a link to the directory, unless
+// the flag's value ends in "/" or "/.", which makes the kernel follow it.
 func (r *reading) mergeDropIns(config *config, dir string, followLink bool) error {
 	walk := dropInWalk{root: r.root}
 	entry, err := r.root.Entry(dir)
@@ -93,7 +93,8 @@ func (r *reading) merge(config *config, dir string, dropIns []dropIn) error {
 			if !isRotateKey(key) {
 				continue
 			}
-			if config.rotationSource, setBy[key] = dropIn.file, dropIn.file; value == nil {
+			config.rotationSource, setBy[key] = dropIn.file, dropIn.file
+			if value == nil {
 				delete(setBy, key)
 			}
 		}
@@ -102,7 +103,7 @@ func (r *reading) merge(config *config, dir string, dropIns []dropIn) error {
 		winner := spellings[len(spellings)-1]
 		config.rotationSource = setBy[winner]
 		for _, key := range spellings[:len(spellings)-1] {
-			r.nearMiss("the key %q in %s loses to %s in %s; it must be spelt %s", key, setBy[key], winner, setBy[winner], rotateKey)
+			r.nearMiss("the key %q in %s is overridden by %s in %s; it must be spelled %s", key, setBy[key], winner, setBy[winner], rotateKey)
 		}
 	}
 	config.KubeletConfiguration = v1beta1.KubeletConfiguration{}
@@ -122,7 +123,8 @@ func culprit(dir string, dropIns []dropIn) string {
 	return dir
 }
 
-// dropInWalk collects drop-ins depth first, in lexical order, so that limits are met before any is decoded.
+// dropInWalk collects drop-ins depth first, in lexical order, so that the limits are checked before any drop-in is
+// decoded.
 type dropInWalk struct {
 	root                  hostfs.Root
 	found                 []dropIn
@@ -136,8 +138,9 @@ func (w *dropInWalk) folder(dir string, depth int) error {
 	if err != nil {
 		return err
 	}
-	if w.entries += len(entries); w.entries > maxDropInEntries || depth > maxDropInDepth {
-		return fmt.Errorf("%s is past the limit of %d entries and %d levels in --config-dir", dir, maxDropInEntries, maxDropInDepth)
+	w.entries += len(entries)
+	if w.entries > maxDropInEntries || depth > maxDropInDepth {
+		return fmt.Errorf("%s exceeds the limit of %d entries and %d levels in --config-dir", dir, maxDropInEntries, maxDropInDepth)
 	}
 	w.folders = append(w.folders, dir)
 	for _, entry := range entries {
@@ -169,8 +172,9 @@ func (w *dropInWalk) file(file string) error {
 		return err
 	}
 	w.found = append(w.found, dropIn{file, data})
-	if w.bytes += len(data); w.bytes > maxDropInBytes || len(w.found) > maxDropIns {
-		return fmt.Errorf("%s is past the limit of %d drop-ins and %d KiB in --config-dir", file, maxDropIns, maxDropInBytes>>10)
+	w.bytes += len(data)
+	if w.bytes > maxDropInBytes || len(w.found) > maxDropIns {
+		return fmt.Errorf("%s exceeds the limit of %d drop-ins and %d KiB in --config-dir", file, maxDropIns, maxDropInBytes>>10)
 	}
 	return nil
 }

@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// distribution runs a kubelet in its own way, and looks after its credential.
+// distribution is a Kubernetes distribution that runs the kubelet in its own way, and manages the kubelet's credential.
 type distribution struct {
 	name     string
 	programs []string // they hold or supervise the kubelet
-	traces   []string // files of a node; a kubelet that is told of one is the distribution's
+	traces   []string // its files on a node; a kubelet whose arguments name one belongs to it
 }
 
 var distributions = []distribution{
@@ -45,8 +45,8 @@ func distributionRunning(argv []string, isKubelet bool) string {
 	return ""
 }
 
-// owner returns the distribution that manages a node with no kubelet unit, or "". What runs counts for
-// more than files, and kubeadm's files for more than what a distribution left behind.
+// owner returns the distribution that manages a node with no kubelet unit, or "". A running process is stronger
+// evidence than files, and kubeadm's files are stronger evidence than files that a distribution left behind.
 func (r *reading) owner(seen runningPrograms) string {
 	if seen.distribution != "" {
 		return seen.distribution
@@ -65,13 +65,13 @@ func (r *reading) owner(seen runningPrograms) string {
 // RenewalUnder returns how a distribution has its certificates renewed, or "" for any other owner.
 func RenewalUnder(owner string) string {
 	return map[string]string{
-		"k3s":                  "see:  k3s certificate check\na restart of k3s renews those that are about to expire",
-		"RKE2":                 "see:  rke2 certificate check\na restart of RKE2 renews those that are about to expire",
+		"k3s":                  "to check the certificates:  k3s certificate check\nrestarting k3s renews the certificates that are about to expire",
+		"RKE2":                 "to check the certificates:  rke2 certificate check\nrestarting RKE2 renews the certificates that are about to expire",
 		"RKE":                  "rke cert rotate",
 		"microk8s":             "microk8s refresh-certs --check",
 		"Canonical Kubernetes": "k8s refresh-certs --help",
-		"k0s":                  "a restart of k0s on a controller renews its certificates; a worker that has expired joins again:  k0s token create",
-		"Talos":                "Talos renews them itself; see:  talosctl get KubernetesDynamicCerts",
-		"MicroShift":           "MicroShift renews them as it starts:  systemctl restart microshift",
+		"k0s":                  "on a controller, restart k0s to renew its certificates; a worker whose certificate has expired must join again with a new token:  k0s token create",
+		"Talos":                "to check the certificates, which Talos renews itself:  talosctl get KubernetesDynamicCerts",
+		"MicroShift":           "restart MicroShift, which renews its certificates when it starts:  systemctl restart microshift",
 	}[owner]
 }

@@ -22,13 +22,15 @@ type flags struct {
 	gate   unitfile.Word            // rotationGate in any --feature-gates
 }
 
-// parseFlags reads arguments as the kubelet's pflag does, which cannot tell where each came from and
-// would need every flag of every version. An error means that the kubelet would refuse them.
+// parseFlags reads arguments as the kubelet's pflag does. pflag itself is not used, because it cannot tell where each
+// argument came from, and would need every flag of every kubelet version. An error means that the kubelet would refuse
+// the arguments.
 func parseFlags(args []unitfile.Word) (flags, error) {
 	parsed := flags{values: map[string]unitfile.Word{}}
 	for previous := ""; len(args) > 0; {
 		arg := args[0]
-		if args = args[1:]; arg.Text == "--" {
+		args = args[1:]
+		if arg.Text == "--" {
 			if len(args) > 0 {
 				return parsed, strayArgument(args[0], "")
 			}
@@ -40,11 +42,11 @@ func parseFlags(args []unitfile.Word) (flags, error) {
 		}
 		kind := kindOf(name)
 		if meant := resembledFlag(name); kind == unknownFlag && meant != "" {
-			return parsed, fmt.Errorf("%s has the unknown flag %q; --%s was surely meant", arg.Source, "--"+name, meant)
+			return parsed, fmt.Errorf("%s has the unknown flag %q; it should probably be --%s", arg.Source, "--"+name, meant)
 		}
 		switch {
 		case strings.ContainsAny(name, " \t\r\n"):
-			return parsed, fmt.Errorf("%s gives the kubelet several words as one flag, as ${NAME} does where $NAME would split them", arg.Source)
+			return parsed, fmt.Errorf("%s gives the kubelet several words as one flag (${NAME} expands to one argument, while $NAME is split into words)", arg.Source)
 		case hasValue:
 		case kind == valueFlag && len(args) == 0:
 			return parsed, fmt.Errorf("--%s in %s has no value", name, arg.Source)
@@ -56,7 +58,8 @@ func parseFlags(args []unitfile.Word) (flags, error) {
 		if err := parsed.set(name, unitfile.Word{Text: value, Source: arg.Source}); err != nil {
 			return parsed, err
 		}
-		if previous = ""; kind != unknownFlag {
+		previous = ""
+		if kind != unknownFlag {
 			previous = name
 		}
 	}
@@ -110,7 +113,7 @@ func strayArgument(arg unitfile.Word, previous string) error {
 	case kindOf(name) != unknownFlag:
 		return fmt.Errorf("%s has %s without its two dashes", arg.Source, name)
 	case arg.Text == "":
-		return fmt.Errorf("%s gives the kubelet an empty argument, as ${NAME} does where $NAME would give none", arg.Source)
+		return fmt.Errorf("%s gives the kubelet an empty argument (for an empty variable, ${NAME} gives an empty argument, while $NAME gives none)", arg.Source)
 	case previous != "":
 		return fmt.Errorf("%s has an argument that is not a flag, after --%s", arg.Source, previous)
 	}

@@ -33,8 +33,8 @@ func hostname(root hostfs.Root) string {
 	return ""
 }
 
-// hostnameOfInit asks in the UTS namespace of process 1. /proc/sys/kernel/hostname would not do:
-// it answers for the reader, which may be a pod.
+// hostnameOfInit returns the host name in the UTS namespace of process 1. Reading /proc/sys/kernel/hostname would not
+// work, because it gives the reader's own host name, and the reader may be a pod.
 func hostnameOfInit(proc string) string {
 	namespace, err := os.Open(proc + "/1/ns/uts")
 	if err != nil {

@@ -28,7 +28,7 @@ func HasJoined(root hostfs.Root, kubeconfig, certDir string) bool {
 
 // restoreConfig is the next step for a node that has joined, and whose --config is lost or damaged.
 func restoreConfig(file, kubeconfig string) string {
-	return fmt.Sprintf("restore it from the ConfigMap kubelet-config:  kubectl --kubeconfig %s -n kube-system get cm kubelet-config -o 'jsonpath={.data.kubelet}' > %s\n",
+	return fmt.Sprintf("restore the file from the ConfigMap kubelet-config:  kubectl --kubeconfig %s -n kube-system get cm kubelet-config -o 'jsonpath={.data.kubelet}' > %s\n",
 		remedy.Quote(kubeconfig), remedy.Quote(file)) +
 		"if that fails, copy the file from another node or from a backup\n" +
 		"add any setting that only this node had, such as a patch or the containerRuntimeEndpoint of instance-config.yaml\n" +

@@ -33,7 +33,7 @@ func (r *reading) assumeKubeadm(withDropIns bool) (invocation, error) {
 	if !withDropIns {
 		return r.expand(reader, unit, nil)
 	}
-	// Without a main file, a drop-in has no earlier command to reset.
+	// Without a main unit file, a drop-in has no reason to reset ExecStart=, so keep only the last command.
 	unit.Commands = unit.Commands[max(0, len(unit.Commands)-1):]
 	start, err := r.invoke(reader, unit, nil)
 	if _, unknown := errors.AsType[unknownError](err); unknown {

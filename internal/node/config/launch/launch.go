@@ -1,4 +1,4 @@
-// Package launch works out what the kubelet will be told at its next start.
+// Package launch works out the flags and configuration that the kubelet will get at its next start.
 package launch
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
-// Settings are the parts of the kubelet's effective configuration that bear on its credential.
+// Settings are the parts of the kubelet's effective configuration that affect its credential.
 // Paths are absolute, and empty when unset.
 type Settings struct {
 	Rotation            bool
@@ -45,9 +45,9 @@ type Kubelet struct {
 	// NewFlagsIn names the sources of the flags in which the next kubelet would differ from the running one.
 	NewFlagsIn []string
 
-	// Refusal is why the installed kubelet would exit over its flags or over swap, with a remedy, or nil.
+	// Refusal is why the installed kubelet would exit because of its flags or because of swap, with a remedy, or nil.
 	Refusal error
-	// Unchecked is why that is not known for certain, with a remedy, or nil.
+	// Unchecked is why it could not be fully checked that the kubelet would start, with a remedy, or nil.
 	Unchecked error
 
 	untried invocation // see reading.untried
@@ -58,7 +58,7 @@ type WarningKind int
 
 // The kinds of warning.
 const (
-	NearMiss       WarningKind = iota // a key or variable that the kubelet ignores, and that was surely meant to count
+	NearMiss       WarningKind = iota // a key or variable that the kubelet ignores, and that was probably meant to take effect
 	ReloadPending                     // the unit's files differ from what systemd has loaded
 	ProcessDiffers                    // the running kubelet was started with other credential flags
 	Assumed                           // no unit or process was found, so kubeadm's layout is assumed
@@ -70,7 +70,7 @@ type Warning struct {
 	Message string // one line, naming the file
 }
 
-// Overrides are what the operator said on our command line. They win over what is found.
+// Overrides are the operator's flags on our command line. They take precedence over what is found on the node.
 type Overrides struct {
 	KubeletConfig  string // --kubelet-config
 	KubeletCertDir string // --kubelet-cert-dir

@@ -32,7 +32,7 @@ func (r *reading) asLoaded(loaded *systemd.Definition, files *unitfile.Service) 
 	if loaded.NeedDaemonReload && (!sameCommands || !maps.Equal(unit.Environment, files.Environment) ||
 		!slices.Equal(unit.EnvironmentFiles, files.EnvironmentFiles) || !slices.Equal(unit.Unset, files.Unset) ||
 		unit.WorkingDirectory != files.WorkingDirectory) {
-		r.warnings = append(r.warnings, warn(ReloadPending, "the files of %s have changed, but count only after systemctl daemon-reload or a reboot", systemd.Name))
+		r.warnings = append(r.warnings, warn(ReloadPending, "the files of %s have changed, but the changes take effect only after systemctl daemon-reload or a reboot", systemd.Name))
 	}
 
 	return unit, defaults

@@ -41,7 +41,7 @@ func (r *reading) nearMiss(format string, args ...any) {
 func (r *reading) warnIgnored(ignored []unitfile.Ignored, effective flags) {
 	for _, name := range slices.Sorted(maps.Keys(effective.values)) {
 		if value := effective.values[name]; strings.Contains(name+value.Text, " --") {
-			ignored = append(ignored, unitfile.Ignored{Word: value, Reason: "it is inside another flag's value (${NAME} is one word, $NAME is split)"})
+			ignored = append(ignored, unitfile.Ignored{Word: value, Reason: "it is inside another flag's value (${NAME} expands to one argument, while $NAME is split into words)"})
 		}
 	}
 	for _, text := range ignored {

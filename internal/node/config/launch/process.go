@@ -42,7 +42,8 @@ func scanProcesses(root hostfs.Root, mainPID int) runningPrograms {
 	if !ok {
 		return seen
 	}
-	if seen.consider(table, mainPID, mainPID); seen.kubelet != nil {
+	seen.consider(table, mainPID, mainPID)
+	if seen.kubelet != nil {
 		return seen
 	}
 	for _, pid := range table.PIDs() {
@@ -52,7 +53,8 @@ func scanProcesses(root hostfs.Root, mainPID int) runningPrograms {
 }
 
 func (s *runningPrograms) consider(table proc.Table, pid, mainPID int) {
-	// Reading cmdline can wait on a stuck process's memory; comm cannot. A copy of /proc may lack it.
+	// Reading cmdline can block on a stuck process's memory, but reading comm cannot. A copy of /proc may have no comm
+	// file.
 	if name := strings.TrimSpace(table.Read(pid, "comm")); pid == 0 || name != "" && pid != mainPID && !mayMatter(name) {
 		return
 	}
@@ -82,8 +84,8 @@ func (s *runningPrograms) consider(table proc.Table, pid, mainPID int) {
 	}
 }
 
-// proxyOf finds no variable in a sandbox that may not read the process's environment. It counts only
-// where the unit does not show how the kubelet is started.
+// proxyOf returns a process's proxy variables. It finds none in a sandbox that may not read the process's environment.
+// The result is used only when the unit does not show how the kubelet is started.
 func proxyOf(table proc.Table, pid int) kube.ProxyVariables {
 	variables := map[string]string{}
 	for assignment := range strings.SplitSeq(table.Read(pid, "environ"), "\x00") {
@@ -101,7 +103,7 @@ func words(args []string, source string) []unitfile.Word {
 	return words
 }
 
-// hasKubeletFlags tells a renamed kubelet from a wrapper, which also has a script or a program to name.
+// hasKubeletFlags distinguishes a renamed kubelet from a wrapper, whose arguments also name a script or a program.
 func hasKubeletFlags(args []string) bool {
 	flags, err := parseFlags(words(args, ""))
 	return err == nil && flags.values["kubeconfig"].Text != ""

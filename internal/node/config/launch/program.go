@@ -33,6 +33,6 @@ func (r *reading) locate(program string) string {
 
 // isScript reports whether program begins with "#!".
 func (r *reading) isScript(program string) bool {
-	data, _ := r.root.ReadFile(r.locate(program)) // a real kubelet is past the limit, and is not read
+	data, _ := r.root.ReadFile(r.locate(program)) // a real kubelet exceeds the size limit, and is not read
 	return bytes.HasPrefix(data, []byte("#!"))
 }

@@ -15,12 +15,12 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-const nameTheConfig = "name the kubelet's configuration file, such as:  --kubelet-config " + kubeadmConfig + "\n" +
-	"and, where they are not kubeadm's, add --kubelet-kubeconfig and --kubelet-cert-dir"
+const nameTheConfig = "specify the kubelet's configuration file, for example:  --kubelet-config " + kubeadmConfig + "\n" +
+	"if the kubelet's other paths are not kubeadm's defaults, also add --kubelet-kubeconfig and --kubelet-cert-dir"
 
 const mountIt = "mount that directory, or run this on the node itself"
 
-// reading is one look at a node.
+// reading holds the state of one call of Read.
 type reading struct {
 	root      hostfs.Root
 	overrides Overrides
@@ -40,7 +40,7 @@ type invocation struct {
 	proxy   kube.ProxyVariables
 }
 
-// unknownError means that the unit does not show what the kubelet will be told.
+// unknownError means that the kubelet's command line cannot be determined from the unit.
 type unknownError struct{ error }
 
 func (e unknownError) Unwrap() error { return e.error }
@@ -87,7 +87,7 @@ func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Ku
 		start, err = r.withoutUnit(err, seen.kubelet)
 	}
 	if r.unchecked != nil && seen.kubelet != nil {
-		start.args = seen.kubelet.args // they include what the files that are out of view have added
+		start.args = seen.kubelet.args // they include the flags from files that are not mounted here
 	}
 	var settings Settings
 	if err == nil {
@@ -114,7 +114,7 @@ func noUnit(err error) bool {
 	return errors.Is(err, unitfile.ErrNotFound) || errors.Is(err, unitfile.ErrMasked)
 }
 
-// withoutUnit finds the command line that, for the given reason, the unit does not show.
+// withoutUnit finds the kubelet's command line when the unit does not show it. reason says why the unit does not.
 func (r *reading) withoutUnit(reason error, running *process) (invocation, error) {
 	switch {
 	case running != nil && !errors.Is(reason, errUnreadable):
@@ -127,7 +127,7 @@ func (r *reading) withoutUnit(reason error, running *process) (invocation, error
 		r.warnings = append(r.warnings, warn(Assumed, "there is no %s and no running kubelet, so kubeadm's layout is assumed", systemd.Name))
 		return guessed(r.assumeKubeadm(true))
 	case r.overrides.KubeletConfig != "":
-		r.warnings = append(r.warnings, warn(Assumed, "kubeadm's layout is assumed for all but --kubelet-config: %v", reason))
+		r.warnings = append(r.warnings, warn(Assumed, "kubeadm's layout is assumed for everything except --kubelet-config: %v", reason))
 		return guessed(r.assumeKubeadm(false))
 	}
 	next := nameTheConfig
@@ -137,7 +137,7 @@ func (r *reading) withoutUnit(reason error, running *process) (invocation, error
 	return invocation{}, remedy.With(fmt.Errorf("cannot tell how the kubelet is started: %s", reason.Error()), next)
 }
 
-// guessed keeps a command line that is only assumed from being held against the installed kubelet.
+// guessed clears the program of an assumed command line, so that the installed kubelet is never tested against a guess.
 func guessed(start invocation, err error) (invocation, error) {
 	start.program = ""
 	return start, err
@@ -152,7 +152,7 @@ func (r *reading) compare(next invocation, running *process) {
 	}
 	for _, name := range credentialFlags {
 		if now, later := actual.describe(name), planned.describe(name); now != later {
-			r.warnings = append(r.warnings, warn(ProcessDiffers, "the running kubelet (process %d) has %s, but %s will start the next with %s",
+			r.warnings = append(r.warnings, warn(ProcessDiffers, "the running kubelet (process %d) has %s, but %s will start the next kubelet with %s",
 				running.PID, now, systemd.Name, later))
 		}
 	}

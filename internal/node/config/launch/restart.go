@@ -21,7 +21,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// A running kubelet shows only that its old inputs worked. This file finds what a restart would meet.
+// A running kubelet shows only that its old inputs worked. This file finds out what a restart would load.
 
 // noteInputs adds files to Kubelet.Inputs. It leaves out the drop-in and the settings of our own
 // pre-start hook: they are written under a running kubelet, and cannot keep the next one from starting.
@@ -50,8 +50,9 @@ func newFlagsIn(next invocation, running *process) (sources []string) {
 	return slices.Compact(sources)
 }
 
-// untried returns the next command line if the running kubelet does not show that it works, because the flags or the
-// binary have changed. A package upgrade may install a kubelet that has dropped one of the node's flags.
+// untried returns the next command line if the flags or the binary have changed since the kubelet started, because the
+// running kubelet then does not show that the command line works. For example, a package upgrade may install a kubelet
+// that no longer has one of the node's flags.
 func (r *reading) untried(next invocation, running *process) invocation {
 	next.program = cmp.Or(r.locate(next.program), next.program)
 	replaced, err := r.root.ChangedBetween(next.program, running.StartedAt, time.Now())
@@ -76,7 +77,7 @@ func (k *Kubelet) checkFlags(ctx context.Context, root hostfs.Root) {
 		k.Refusal = remedy.With(fmt.Errorf("%s does not have the flag --%s, which is set in %s", k.untried.program, name, planned.values[name].Source),
 			"do not restart the kubelet; first remove that flag from its file, and run:  systemctl daemon-reload")
 	} else if err != nil {
-		k.Unchecked = cmp.Or(k.Unchecked, remedy.With(err, `on the node, compare the flags in "systemctl cat kubelet" with:  `+remedy.Quote(k.untried.program)+" --help"))
+		k.Unchecked = cmp.Or(k.Unchecked, remedy.With(err, `to check the flags yourself, compare "systemctl cat kubelet" on the node with the output of:  `+remedy.Quote(k.untried.program)+" --help"))
 	}
 }
 
@@ -94,6 +95,6 @@ func (r *reading) checkSwap(configFile string) error {
 		return nil
 	}
 	return remedy.With(fmt.Errorf("swap is on (%s), and the kubelet's failSwapOn setting forbids swap", strings.Fields(devices)[0]),
-		"do not restart the kubelet; first turn swap off, here and in /etc/fstab:  swapoff -a\n"+
+		"do not restart the kubelet; first remove swap from /etc/fstab and turn it off:  swapoff -a\n"+
 			"or allow swap: set failSwapOn: false in "+cmp.Or(configFile, "the kubelet's configuration"))
 }

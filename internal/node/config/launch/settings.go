@@ -21,7 +21,7 @@ func (r *reading) settings(start invocation) (Settings, error) {
 	flags, err := parseFlags(start.args)
 	if err != nil {
 		if slices.ContainsFunc(start.args, func(arg unitfile.Word) bool { return strings.Contains(arg.Text, "#") }) {
-			err = fmt.Errorf("%w (to systemd, a # begins a comment only at the start of a line)", err)
+			err = fmt.Errorf("%w (in systemd's files, a # begins a comment only at the start of a line)", err)
 		}
 		return Settings{}, wouldNotStart(err)
 	}
@@ -93,7 +93,8 @@ func (r *reading) settings(start invocation) (Settings, error) {
 	return settings, nil
 }
 
-// join makes file absolute. The kubelet's working directory is a real directory, so ".." leaves a link's target.
+// join makes file absolute. It resolves dir first, because the kernel resolves ".." from the real working directory,
+// and not from a link to it.
 func (r *reading) join(dir, file string) string {
 	if path.IsAbs(file) {
 		return path.Clean(file)
@@ -106,5 +107,5 @@ func (r *reading) join(dir, file string) string {
 
 func wouldNotStart(cause error) error {
 	return remedy.With(fmt.Errorf("the kubelet would not start: %w", cause),
-		"correct that file; if it is a unit or a drop-in of one, then run:  systemctl daemon-reload")
+		"correct that file; if it is a systemd unit or drop-in, then run:  systemctl daemon-reload")
 }

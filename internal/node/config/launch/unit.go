@@ -17,7 +17,8 @@ import (
 
 const fixTheUnit = "correct the unit (systemctl cat kubelet shows its files), then:  systemctl daemon-reload"
 
-// errUnreadable marks a unit that is broken or past a limit. The running process says nothing of its next start.
+// errUnreadable marks a unit that is broken or exceeds a limit. The running process then says nothing about the
+// kubelet's next start.
 var errUnreadable = errors.New(systemd.Name + " is not usable")
 
 // fromUnit returns the command line that the unit gives. loaded is nil if systemd cannot be asked.
@@ -28,7 +29,7 @@ func (r *reading) fromUnit(loaded *systemd.Definition) (invocation, error) {
 	switch {
 	case loaded != nil && !loaded.Broken:
 		unit, defaults := r.asLoaded(loaded, unit)
-		reader = &unitfile.Reader{Root: r.root, Paths: reader.Paths} // the environment files have the limits to themselves
+		reader = &unitfile.Reader{Root: r.root, Paths: reader.Paths} // the environment files are counted against the limits separately
 		return r.invoke(reader, unit, defaults)
 	case loaded != nil && (err != nil || len(unit.Commands) == 1):
 		return invocation{}, unreadable(cmp.Or(err, errors.New("systemd refuses to load it")))
@@ -45,7 +46,8 @@ func (r *reading) fromUnit(loaded *systemd.Definition) (invocation, error) {
 	return r.invoke(reader, unit, defaults)
 }
 
-// unreadable does not wrap its cause: a missing environment file is no sign of a node that has yet to join.
+// unreadable does not wrap its cause, because a missing environment file must not look like a node that has not joined
+// a cluster.
 func unreadable(cause error) error {
 	return unknownError{remedy.With(fmt.Errorf("%w: %s", errUnreadable, cause.Error()), fixTheUnit)}
 }
@@ -64,13 +66,13 @@ func (r *reading) invoke(reader *unitfile.Reader, unit *unitfile.Service, defaul
 	case len(unit.Commands) > 1:
 		return invocation{}, unreadable(fmt.Errorf("%s adds a second command; an empty ExecStart= line must come first", unit.Commands[1].Source))
 	case unit.RootDirectory != "" || unit.RootImage != "":
-		return invocation{}, unreadable(errors.New("it gives the kubelet a root directory of its own"))
+		return invocation{}, unreadable(errors.New("it gives the kubelet a separate root directory (RootDirectory= or RootImage=)"))
 	}
 	command := &unit.Commands[0]
 	r.noteInputs(r.locate(command.Program))
 	args, isKubelet := kubeletArguments(command.Program, command.Args)
 	if !isKubelet || r.isScript(command.Program) {
-		return invocation{}, unknownError{fmt.Errorf("%s starts it through %s, and no kubelet is running to show the result", command.Source, command.Program)}
+		return invocation{}, unknownError{fmt.Errorf("%s starts the kubelet through %s, and there is no running kubelet to read the flags from", command.Source, command.Program)}
 	}
 	command.Args = args
 	return r.expand(reader, unit, defaults)
@@ -99,7 +101,7 @@ func (r *reading) expand(reader *unitfile.Reader, unit *unitfile.Service, defaul
 	return invocation{unit.Commands[0].Program, args, dir, kube.ReadProxyVariables(func(name string) string { return unit.Effective[name].Text })}, nil
 }
 
-// noteUnseen finds an optional environment file that may well exist, but is not mounted into our pod.
+// noteUnseen records an optional environment file that may exist on the node, but is not mounted into our pod.
 func (r *reading) noteUnseen(files []unitfile.EnvironmentFile) {
 	if !r.live || !r.root.IsPartial() {
 		return

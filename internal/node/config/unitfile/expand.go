@@ -39,7 +39,8 @@ func (r *Reader) Arguments(service *Service, command Command, defaults map[strin
 
 	expander := expander{environment: environment, used: map[string]bool{}}
 	for _, arg := range command.Args {
-		if expander.add(Word{arg, command.Source}, command.Literal); expander.full() {
+		expander.add(Word{arg, command.Source}, command.Literal)
+		if expander.full() {
 			return nil, fmt.Errorf("the command line in %s expands to %w", command.Source, errTooLong)
 		}
 	}
@@ -71,7 +72,7 @@ func (r *Reader) readEnvironment(service *Service, entry EnvironmentFile, enviro
 		if err != nil && !entry.Optional {
 			return fmt.Errorf("systemd cannot read %s: %w", file, err)
 		} else if err != nil {
-			service.ignore(Word{strings.ReplaceAll(string(data), "\x00", ""), file}, "systemd skips the whole file, as "+err.Error())
+			service.ignore(Word{strings.ReplaceAll(string(data), "\x00", ""), file}, "systemd skips the whole file, because "+err.Error())
 		}
 		for _, variable := range variables {
 			value := Word{variable.value, file}

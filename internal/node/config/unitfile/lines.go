@@ -76,7 +76,8 @@ func logicalLines(text string) iter.Seq2[int, string] {
 	}
 }
 
-// cutLine ends a line at any run of LF, CR and NUL in which none repeats and NUL comes last.
+// cutLine returns the first line of text. As in systemd, a line ending is a sequence of LF, CR and NUL in which no
+// character repeats and nothing follows a NUL.
 func cutLine(text string) (line, rest string) {
 	const endings = "\n\r\x00"
 	start := strings.IndexAny(text, endings)

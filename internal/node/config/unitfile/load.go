@@ -71,7 +71,8 @@ func (r *Reader) applyDropIns(service *Service, names []string, specifiers Speci
 	})
 }
 
-// eachDropIn visits the *.conf files of dirs in order of name. Of equal names, the first directory's counts.
+// eachDropIn visits the *.conf files of dirs in order of name. If two files have the same name, the one in the earlier
+// directory is used.
 func (r *Reader) eachDropIn(dirs []string, visit func(file string, data []byte)) error {
 	byName := map[string]string{}
 	for _, dir := range dirs {
@@ -118,11 +119,13 @@ func (r *Reader) DefaultEnvironment(specifiers Specifiers) (map[string]Word, err
 	found := false
 	for _, prefix := range []string{"/etc", "/run", "/usr/local/lib", "/usr/lib"} {
 		file := prefix + "/systemd/system.conf"
-		if dirs = append(dirs, file+".d"); found {
+		dirs = append(dirs, file+".d")
+		if found {
 			continue
 		}
 		data, err := r.read(file)
-		if found = err == nil; !found && !r.skipped(file, err) {
+		found = err == nil
+		if !found && !r.skipped(file, err) {
 			return nil, err
 		}
 		apply(file, data)

@@ -18,7 +18,7 @@ const (
 	maxEntries = 10_000 // in one directory, or in all those that a wildcard spans
 )
 
-// Reader reads a node's systemd files, and refuses to read more in all than any real unit has.
+// Reader reads a node's systemd files. It limits their total number and size to more than any real unit needs.
 type Reader struct {
 	Root hostfs.Root
 	// CommandKey becomes that of each Service that Load returns.
@@ -39,8 +39,9 @@ func (r *Reader) read(file string) ([]byte, error) {
 		return nil, err
 	}
 	r.Paths = append(r.Paths, file)
-	if r.files, r.bytes = r.files+1, r.bytes+len(data); r.files > maxFiles || r.bytes > maxBytes {
-		return nil, fmt.Errorf("%s is past the limit of %d unit and environment files, and %d MiB for all of them", file, maxFiles, maxBytes>>20)
+	r.files, r.bytes = r.files+1, r.bytes+len(data)
+	if r.files > maxFiles || r.bytes > maxBytes {
+		return nil, fmt.Errorf("%s exceeds the limit of %d unit and environment files, or of %d MiB in total", file, maxFiles, maxBytes>>20)
 	}
 	return data, nil
 }
@@ -51,14 +52,15 @@ func (r *Reader) list(dir string) ([]fs.DirEntry, error) {
 	if absent(err) {
 		return nil, nil
 	}
-	if r.entries += len(entries); r.entries > maxEntries {
-		return nil, fmt.Errorf("%s is past the limit of %d entries for all directories together", dir, maxEntries)
+	r.entries += len(entries)
+	if r.entries > maxEntries {
+		return nil, fmt.Errorf("%s exceeds the limit of %d entries for all directories together", dir, maxEntries)
 	}
 	return entries, err
 }
 
-// skipped reports whether systemd would pass over a file that could not be read. It would not pass
-// over one that is merely too large or private for us.
+// skipped reports whether systemd would skip a file that we could not read. systemd would not skip a file that is only
+// too large for us, or that we lack permission to read.
 func (r *Reader) skipped(file string, err error) bool {
 	if errors.Is(err, hostfs.ErrNotRegular) {
 		info, err := r.Root.Stat(file)

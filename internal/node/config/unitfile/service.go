@@ -155,7 +155,8 @@ func (s *Service) Set(assignment Word) bool {
 	return true
 }
 
-// ignore notes only text that looks like a flag, since most of a unit is none of our business.
+// ignore records text that never reaches the command line. It keeps only text that looks like a flag, because the rest
+// of a unit is irrelevant here.
 func (s *Service) ignore(text Word, reason string) {
 	if strings.Contains(text.Text, "--") && len(s.Ignored) < maxIgnored {
 		s.Ignored = append(s.Ignored, Ignored{text, reason})

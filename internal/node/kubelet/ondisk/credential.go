@@ -17,7 +17,7 @@ type File struct {
 	hostfs.Entry
 }
 
-// Exists reports whether anything has that name, be it only a dangling link.
+// Exists reports whether anything has that name, even a dangling link.
 func (f File) Exists() bool { return f.Kind != hostfs.Absent }
 
 func readFile(root hostfs.Root, path string) (File, error) {
@@ -35,7 +35,8 @@ type Credential struct {
 // Missing reports whether nothing is there at all, as opposed to something damaged.
 func (c *Credential) Missing() bool { return errors.Is(c.Err, fs.ErrNotExist) }
 
-// readPair fails only if it cannot tell what the kubelet would find.
+// readPair reads a certificate and its key. A missing or damaged file is recorded in the Credential. readPair returns
+// an error only if it cannot tell what the kubelet would find.
 func readPair(root hostfs.Root, certPath, keyPath string) (Credential, error) {
 	certPEM, err := root.ReadFile(certPath)
 	keyPEM := certPEM
@@ -59,7 +60,8 @@ func parsePair(path string, certPEM, keyPEM []byte, readErr error) (Credential, 
 	return Credential{Path: path, Pair: pair, Err: err}, nil
 }
 
-// isDamage tells a broken file from one that only we cannot read, which must not be replaced.
+// isDamage distinguishes a broken file from a file that only this process cannot read. The second kind must not be
+// replaced.
 func isDamage(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.ENOTDIR) ||
 		errors.Is(err, hostfs.ErrNotRegular) || errors.Is(err, errNotAPath)

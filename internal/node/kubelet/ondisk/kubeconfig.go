@@ -22,7 +22,7 @@ type Form string
 const (
 	None     Form = "none"
 	Embedded Form = "embedded"
-	Pointer  Form = "pointer" // it names the store's current link
+	Pointer  Form = "pointer" // it points at kubelet-client-current.pem
 	Files    Form = "files"   // it names other files
 	Foreign  Form = "foreign" // a token, exec plugin or the like
 )
@@ -44,16 +44,17 @@ type Kubeconfig struct {
 	notOurs     error // why the file must not be overwritten; set only for the kubelet's
 	serverGiven bool  // the operator has named the server to use if the file is rebuilt
 
-	newServer string // see Reconnect
+	newServer string // see Reconnected
 	newCA     []byte
 }
 
-// Identity returns who the kubeconfig speaks as.
+// Identity returns the credential that the kubeconfig presents.
 func (k *Kubeconfig) Identity() kube.Identity {
 	return kube.Identity{Pair: k.Credential.Pair, Token: k.Token}
 }
 
-// readKubeconfig fails only for a file that must not be replaced unseen, or that a new credential cannot mend.
+// readKubeconfig records damage in the result. It returns an error only for a file that cannot be examined, and so must
+// not be replaced, or for a fault that a new credential cannot fix.
 func readKubeconfig(root hostfs.Root, path, storePath string) (Kubeconfig, error) {
 	k := Kubeconfig{Path: path, Form: None, root: root}
 	k.Credential = Credential{Path: path, Err: fmt.Errorf("%s names no client certificate and key: %w", path, fs.ErrNotExist)}
@@ -109,15 +110,16 @@ func ReadKubeconfig(root hostfs.Root, path string) Kubeconfig {
 	return k
 }
 
-// meantContext returns the current context. Where the file leaves a name out or dangling, its
-// only entry of that kind is meant, or else one that is yet to be made.
+// meantContext returns the current context. If the file omits a name, or names an entry that does not exist, the only
+// entry of that kind is used. Otherwise it returns the kubelet's default name, for an entry that is still to be
+// created.
 func meantContext(config *clientcmdapi.Config) (name string, context clientcmdapi.Context) {
 	name = meantName(config.Contexts, config.CurrentContext, kubeletContext)
 	if found := config.Contexts[name]; found != nil {
 		context = *found
 	}
 	context.Cluster = meantName(config.Clusters, context.Cluster, kubeletCluster)
-	if context.AuthInfo == "" { // a user that is named and missing is made, since the only other may be anyone's
+	if context.AuthInfo == "" { // a named but missing user is created, since the only other user may be anyone
 		context.AuthInfo = meantName(config.AuthInfos, "", kubeletUser)
 	}
 	return name, context
@@ -133,7 +135,7 @@ func meantName[T any](entries map[string]*T, stated, otherwise string) string {
 	return otherwise
 }
 
-// Only a whole line counts: a file that was cut off may end in half an address.
+// serverLine matches only a complete line, because a truncated file may end in the middle of an address.
 var serverLine = regexp.MustCompile(`(?m)^[ \t]+server: +(https://[\w.:\[\]-]+)\r?\n`)
 
 func salvageServer(data []byte) string {

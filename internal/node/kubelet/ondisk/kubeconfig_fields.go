@@ -104,9 +104,9 @@ func (k *Kubeconfig) HasOnlyToken() bool {
 	return user.Exec == nil && user.AuthProvider == nil && user.Username == ""
 }
 
-// HasOnlyBootstrapToken is HasOnlyToken for a bootstrap token that is written in the file itself. Once the
-// API server refuses such a token, it stays dead. Any other may work again: another program may renew a
-// token file, and an authentication webhook may only be down.
+// HasOnlyBootstrapToken is HasOnlyToken for a bootstrap token that is written in the file itself. Once the API server
+// refuses such a token, it will never work again. Any other token might: another program may renew a token file, and an
+// authentication webhook may only be down for a while.
 func (k *Kubeconfig) HasOnlyBootstrapToken() bool {
 	return k.HasOnlyToken() && k.user().TokenFile == "" && bootstraputil.IsValidBootstrapToken(k.Token)
 }

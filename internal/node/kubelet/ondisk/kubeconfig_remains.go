@@ -26,15 +26,15 @@ type setting struct {
 
 var (
 	comment = regexp.MustCompile(`(?m)(^|[ \t])#.*`)
-	// Keys with a hyphen mean nothing else, so they count anywhere and even without their colon.
-	// Keys that are plain words count only where YAML or JSON would have a key.
+	// Keys with a hyphen are unambiguous, so they match anywhere, even without their colon. Keys that are ordinary
+	// words match only where YAML or JSON would have a key.
 	settingText = regexp.MustCompile(`(?m)(?:` +
 		`\b(proxy-url|tls-server-name|certificate-authority(?:-data)?|insecure-skip-tls-verify|disable-compression|auth-provider)["']?[ \t:]|` +
 		`(?:^|[{,])[ \t]*["']?(server|exec|token|tokenFile|username|as)["']?[ \t]*:` +
 		`)[ \t:]*["']?([^\r\n"',{}]*)`)
 )
 
-// scanSettings finds the connection settings in text that a decoder cannot be trusted with.
+// scanSettings finds the connection settings in text that may be too damaged to decode.
 func scanSettings(data []byte) map[setting]bool {
 	found := map[setting]bool{}
 	// A run of zeros is a block that was never written, so it cuts off the text before it.
@@ -52,7 +52,7 @@ func scanSettings(data []byte) map[setting]bool {
 // hide which cluster it belongs to. The error names keys only: a proxy's URL can hold a password.
 func (k *Kubeconfig) checkNothingIsLost(endpoint kube.Endpoint) error {
 	next := fmt.Sprintf("correct or restore %s, then run this again\n"+
-		"or, to do without those settings, move it away and add:  --api-server https://HOST:6443", api.Line(k.Path))
+		"or, if you do not need those settings, move the file away and add:  --api-server https://HOST:6443", api.Line(k.Path))
 	settings := scanSettings(k.File.Data)
 	lost := map[string]bool{}
 	for found := range settings {
@@ -66,7 +66,7 @@ func (k *Kubeconfig) checkNothingIsLost(endpoint kube.Endpoint) error {
 	return remedy.With(fmt.Errorf("%w, and rebuilding it would lose its %s", k.Err, strings.Join(slices.Sorted(maps.Keys(lost)), ", ")), next)
 }
 
-// survives reports whether a file that is rebuilt from endpoint does as well without the setting.
+// survives reports whether a file that is rebuilt from endpoint keeps the setting, or does not need it.
 // A setting whose value cannot be read does not survive.
 func (k *Kubeconfig) survives(found setting, endpoint kube.Endpoint) bool {
 	switch found.key {
@@ -98,8 +98,9 @@ func (k *Kubeconfig) survives(found setting, endpoint kube.Endpoint) bool {
 	}
 }
 
-// holdsAll reports whether every certificate of the PEM bundle old is in kept. Only a bundle that
-// was cut off may end in part of a certificate; in any other, the rest may still be in the file.
+// holdsAll reports whether every certificate of the PEM bundle old is in kept. Only a truncated bundle may end in part
+// of a certificate. In any other bundle, the rest of that certificate may still be in the file, so the bundles must be
+// identical.
 func holdsAll(kept, old []byte, cutOff bool) bool {
 	keptBlocks, _ := pki.SplitPEM(kept)
 	oldBlocks, rest := pki.SplitPEM(old)

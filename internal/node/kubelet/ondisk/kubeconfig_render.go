@@ -20,9 +20,9 @@ const (
 	kubeletUser    = "default-auth"
 )
 
-// Pointing returns the file with its credential replaced by the path of a pair. The endpoint is
-// used only if the file's own is lost. It refuses a file that is also another's, and a damaged one
-// that has connection settings which the endpoint lacks.
+// Pointing returns the file with its credential replaced by the path of a certificate and key. endpoint is used only if
+// the file's own server is lost. Pointing refuses a file that also serves another purpose, and a damaged file with
+// connection settings that endpoint lacks.
 func (k *Kubeconfig) Pointing(path string, endpoint kube.Endpoint) (hostfs.Entry, error) {
 	return k.render(endpoint, func(user *clientcmdapi.AuthInfo) {
 		k.dropToken(user)
@@ -31,7 +31,7 @@ func (k *Kubeconfig) Pointing(path string, endpoint kube.Endpoint) (hostfs.Entry
 	})
 }
 
-// Embedding is Pointing, with the pair itself in the file.
+// Embedding is like Pointing, but puts the certificate and key themselves in the file.
 func (k *Kubeconfig) Embedding(pair *pki.Pair, endpoint kube.Endpoint) (hostfs.Entry, error) {
 	entry, err := k.render(endpoint, func(user *clientcmdapi.AuthInfo) {
 		k.dropToken(user)
@@ -60,19 +60,20 @@ func (k *Kubeconfig) EmbeddedCAs() []*x509.Certificate {
 	return cas
 }
 
-// Reconnected returns a copy whose renderings name this server and embed this CA. An empty one stays as it is.
+// Reconnected returns a copy that is rendered with this server and this embedded CA. An empty argument leaves that
+// setting unchanged.
 func (k *Kubeconfig) Reconnected(server string, ca []byte) *Kubeconfig {
 	reconnected := *k
 	reconnected.newServer, reconnected.newCA = server, ca
 	return &reconnected
 }
 
-// Keeping is Pointing, with the credential left as it is.
+// Keeping is like Pointing, but leaves the credential unchanged.
 func (k *Kubeconfig) Keeping(endpoint kube.Endpoint) (hostfs.Entry, error) {
 	return k.render(endpoint, func(*clientcmdapi.AuthInfo) {})
 }
 
-// render changes the current user alone, and makes up only the entries that are lost.
+// render applies edit to the current user only, and creates only the entries that are missing.
 func (k *Kubeconfig) render(endpoint kube.Endpoint, edit func(*clientcmdapi.AuthInfo)) (hostfs.Entry, error) {
 	if k.notOurs != nil {
 		return hostfs.Entry{}, k.notOurs

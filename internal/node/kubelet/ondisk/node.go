@@ -1,4 +1,4 @@
-// Package ondisk takes a read-only snapshot of everything on a node that bears on the kubelet's credential.
+// Package ondisk takes a read-only snapshot of the files on a node that affect the kubelet's credential.
 package ondisk
 
 import (
@@ -29,18 +29,20 @@ type Snapshot struct {
 	Recovery   Recovery
 
 	Endpoint kube.Endpoint       // Server is empty when no file names one
-	Roots    []*x509.Certificate // the CAs that the kubelet trusts the API server by
+	Roots    []*x509.Certificate // the CAs with which the kubelet verifies the API server
 	PKIDir   string
 	CA       *pki.Pair // nil without the key
 	CAErr    error
 
-	// Detour says that Endpoint is not the server in the kubeconfig, but another way to the same cluster.
+	// Detour says that Endpoint is not the server in the kubeconfig, but another address of the same cluster's API
+	// server.
 	Detour bool
 	// Moved says that the operator has named a new server or CA for the kubeconfig, and Endpoint has those.
 	Moved bool
 	// Assumed says that Roots and Endpoint have the AssumedCAs of the options, which the kubeconfig lacks.
 	Assumed bool
-	// StaleCAs are the CAs that the kubeconfig embeds, if GoodCAFile has a later copy of one. Roots then has that copy.
+	// StaleCAs are the CAs that the kubeconfig embeds, if GoodCAFile has a newer version of one of them. Roots then has
+	// the newer version.
 	StaleCAs   []*x509.Certificate
 	GoodCAFile string
 
@@ -59,7 +61,7 @@ type chainQuestion struct {
 	second int64
 }
 
-// Options are what the operator knows better than the files.
+// Options are the operator's settings, which take precedence over the node's files.
 type Options struct {
 	PKIDir    string
 	APIServer string // for a node whose kubeconfig is lost, or names a server that only a running kubelet provides
@@ -68,11 +70,11 @@ type Options struct {
 	// NewServer and NewCA, which is PEM, are to replace those in the kubeconfig.
 	NewServer string
 	NewCA     []byte
-	// AssumedCAs stand in for those of a kubeconfig that is about to get them.
+	// AssumedCAs are used in place of the kubeconfig's CAs, when the kubeconfig is about to get them.
 	AssumedCAs pki.Bundle
 }
 
-// Read takes the snapshot. Damage that a repair can mend is recorded in it, and is no error.
+// Read takes the snapshot. Damage that a repair can fix is recorded in the snapshot, and is not an error.
 func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot, error) {
 	store, err := readStore(root, kubelet.CertDir)
 	if err != nil {
@@ -83,7 +85,7 @@ func Read(root hostfs.Root, kubelet launch.Settings, options Options) (*Snapshot
 		return nil, err
 	}
 	snapshot := &Snapshot{Store: store, Recovery: readRecovery(root, store.Dir), Kubeconfig: kubeconfig, PKIDir: PKIDir(root, kubelet, options.PKIDir)}
-	// This is no error yet: a node whose kubeconfig needs no rewrite can still be judged and repaired.
+	// This is not an error yet, because a node whose kubeconfig needs no rewrite can still be checked and repaired.
 	snapshot.Kubeconfig.notOurs = snapshot.checkKubeconfigIsOurs(root, kubelet)
 	snapshot.Kubeconfig.serverGiven = options.APIServer != "" || options.NewServer != ""
 
@@ -139,10 +141,12 @@ func (s *Snapshot) refreshCAs(files ...pki.Examined) {
 	}
 }
 
-// redirect makes all questions go where the operator says, so that nothing is changed unless that works.
+// redirect sends all requests to the server, and with the CA, that the operator has given. Nothing is then changed
+// unless those work.
 func (s *Snapshot) redirect(options Options) {
 	s.Moved = options.NewServer != "" || options.NewCA != nil
-	if s.Assumed = options.AssumedCAs != nil; s.Assumed {
+	s.Assumed = options.AssumedCAs != nil
+	if s.Assumed {
 		s.Roots, s.Endpoint.CA = options.AssumedCAs, pki.EncodeChain(options.AssumedCAs)
 	}
 	if options.NewCA != nil {
@@ -157,9 +161,11 @@ func (s *Snapshot) redirect(options Options) {
 	}
 }
 
-// PKIDir returns the directory of the cluster's CA: the one given, else kubeadm's default, else the
-// one that the kubelet's own client CA is in, as under kubespray and minikube. If that is another name for
-// kubeadm's default, it is taken too, because the manifests then use it.
+// PKIDir returns the directory of the cluster's CA. A given directory comes first, and then kubeadm's default.
+//
+// The directory of the kubelet's client CA is used instead of the default in two cases. One is that the default has no
+// ca.crt, as under kubespray and minikube. The other is that it is another name for the default, because the manifests
+// then use that name.
 func PKIDir(root hostfs.Root, kubelet launch.Settings, given string) string {
 	switch {
 	case given != "":
@@ -192,12 +198,13 @@ func (s *Snapshot) findEndpoint(root hostfs.Root, given string) kube.Endpoint {
 	return kube.Endpoint{}
 }
 
-// IsFromClusterCA reports whether the cluster's CA stands behind a pair. It remembers, because one diagnosis asks dozens of times.
+// IsFromClusterCA reports whether the certificate chains to the cluster's CA. The result is cached, because one
+// diagnosis asks dozens of times.
 func (s *Snapshot) IsFromClusterCA(pair *pki.Pair, now time.Time) bool {
 	question := chainQuestion{pair, now.Unix()}
 	answer, known := s.verified[question]
 	if !known {
-		if s.verified == nil || len(s.verified) > maxArchive { // a search must not keep every pair alive
+		if s.verified == nil || len(s.verified) > maxArchive { // a search must not keep every certificate in memory
 			s.verified = map[chainQuestion]bool{}
 		}
 		answer = pair.ChainsTo(s.Roots, now)
@@ -209,7 +216,7 @@ func (s *Snapshot) IsFromClusterCA(pair *pki.Pair, now time.Time) bool {
 // CAFile is the path of ca.crt.
 func (s *Snapshot) CAFile() string { return filepath.Join(s.PKIDir, constants.CACertName) }
 
-// ClientCALost reports whether the kubelet would exit over its clientCAFile.
+// ClientCALost reports whether the kubelet would exit because it cannot load its clientCAFile.
 func (s *Snapshot) ClientCALost() bool { return s.ClientCA.Err != nil && s.ClientCA.Unchecked() == nil }
 
 // ClientCAIsACopy reports whether the clientCAFile is a worker's ca.crt. "kubeadm join" makes that
@@ -218,7 +225,8 @@ func (s *Snapshot) ClientCAIsACopy() bool {
 	return !s.ControlPlane && s.CA == nil && len(s.Roots) > 0 && s.clientCAIsKubeadms
 }
 
-// BetterClientCA returns what such a copy should hold if it is lost, or older than the kubeconfig's. Otherwise it returns nil.
+// BetterClientCA returns the CAs that a worker's ca.crt should hold, if that file is lost or is older than the
+// kubeconfig's CAs. Otherwise it returns nil.
 func (s *Snapshot) BetterClientCA() []*x509.Certificate {
 	switch refreshed, stale := pki.Refresh(s.ClientCA.Chain, s.Roots); {
 	case !s.ClientCAIsACopy():
@@ -230,7 +238,8 @@ func (s *Snapshot) BetterClientCA() []*x509.Certificate {
 	return nil
 }
 
-// UnknownKey returns a file with a kind of key that is newer than this program, without which nothing can be judged, or "".
+// UnknownKey returns the path of a file whose key type is too new for this program, or "". Nothing can be checked
+// without reading that key.
 func (s *Snapshot) UnknownKey() string {
 	for _, found := range []*Credential{&s.Kubeconfig.Credential, &s.Store.Current} {
 		if errors.Is(found.Err, pki.ErrUnknownKeyType) {
@@ -247,7 +256,7 @@ func (s *Snapshot) UnknownKey() string {
 // CAKeyDamaged reports whether there is a CA key that cannot be used, as opposed to none.
 func (s *Snapshot) CAKeyDamaged() bool { return s.CAErr != nil && !errors.Is(s.CAErr, fs.ErrNotExist) }
 
-// Credentials lists every place that holds a pair, those that the kubelet reads first.
+// Credentials lists every place that holds a certificate and key, starting with the places that the kubelet reads.
 func (s *Snapshot) Credentials() []*Credential {
 	all := []*Credential{&s.Kubeconfig.Credential, &s.Store.Current, &s.Store.Updated, &s.Store.Legacy}
 	for i := range s.Store.Archive {
@@ -256,7 +265,7 @@ func (s *Snapshot) Credentials() []*Credential {
 	return slices.DeleteFunc(all, func(c *Credential) bool { return c.Pair == nil })
 }
 
-// Watched lists the entries that a plan rests on, and that the kubelet may change at any moment.
+// Watched lists the entries that a plan depends on, and that the kubelet may change at any moment.
 func (s *Snapshot) Watched() []File {
 	return []File{s.Kubeconfig.File, s.Store.CurrentFile, s.Store.UpdatedFile}
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// ErrNotOurs marks the refusal to overwrite a file that is also another's.
+// ErrNotOurs marks the refusal to overwrite a file that also serves another purpose.
 var ErrNotOurs = errors.New("must not be overwritten")
 
 var (
@@ -56,7 +56,7 @@ func CheckUnshared(root hostfs.Root, path, pkiDir string) error {
 	if err != nil || other == "" {
 		return err
 	}
-	return remedy.With(NotOurs(path, resolved, "it is also "+other), "replace the link between them with a copy of the file, then run this again")
+	return remedy.With(NotOurs(path, resolved, "it is also "+other), "replace the link between the two paths with a copy of the file, then run this again")
 }
 
 // NotOurs returns ErrNotOurs for a path that leads to the file resolved, with the cause.
@@ -73,7 +73,7 @@ func findSame(root hostfs.Root, resolved string, paths []string) (string, error)
 	for _, path := range paths {
 		same, err := leadsTo(root, path, resolved)
 		if err != nil && !isDamage(err) { // a broken link leads to no file
-			return "", unreadable(fmt.Errorf("whether %s is also another file cannot be determined: %w", resolved, err))
+			return "", unreadable(fmt.Errorf("cannot determine whether %s is also used under another name: %w", resolved, err))
 		}
 		if same {
 			return path, nil
@@ -114,8 +114,8 @@ func (s *Snapshot) checkKubeconfigIsOurs(root hostfs.Root, kubelet launch.Settin
 		return err
 	}
 
-	// Only its content can show that any other file is not ours. Where the file itself has
-	// kubeadm's name for it, whatever it holds is damage.
+	// The file is none of the known other files, so only its content can show that it is not ours. If the file itself
+	// is named kubelet.conf, unexpected content counts as damage, unless it is the kubelet's configuration.
 	named := filepath.Base(k.File.Path) == constants.KubeletKubeConfigFileName
 	linked := filepath.Base(k.File.Path) != filepath.Base(k.Path)
 	var cause string
@@ -134,7 +134,7 @@ func (s *Snapshot) checkKubeconfigIsOurs(root hostfs.Root, kubelet launch.Settin
 		return nil
 	}
 	return remedy.With(NotOurs(k.Path, k.File.Path, cause),
-		"give the kubelet a kubeconfig of its own: remove the link, or correct its --kubeconfig or this command's --kubelet-kubeconfig\n"+
+		"give the kubelet a separate kubeconfig: remove the link, or correct the kubelet's --kubeconfig flag or this command's --kubelet-kubeconfig flag\n"+
 			"if the file is only a damaged kubeconfig, move it away\n"+
 			"then run this again, adding --api-server https://HOST:6443 on a worker")
 }

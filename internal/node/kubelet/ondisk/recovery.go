@@ -20,7 +20,7 @@ const recoveryName = "kubeadm-finalize-recovery.json"
 // Fields may be added, but never renamed.
 type RecoveryToken struct {
 	Node string `json:"node"`
-	// Token is "" while the node waits for one in place of a token that it has lost.
+	// Token is "" while the node is waiting for a replacement for a token that it has lost.
 	Token   string    `json:"token,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
 	// Servers are addresses of API servers that have accepted this node, for when the one in
@@ -51,9 +51,10 @@ type Recovery struct {
 	Stored RecoveryToken
 	// Err is why a file that is there gives no token.
 	Err error
-	// Unread says that the file could not be looked at, and so may hold a good token.
+	// Unread says that the file could not be read, and so may still hold a good token.
 	Unread bool
-	// Misplaced has the file that e97c7d6 wrote in a certificate directory which a reset does not empty, if there is one.
+	// Misplaced names the token file, if release e97c7d6 wrote one in a certificate directory that a reset does not
+	// empty.
 	Misplaced []ledger.Move
 }
 

@@ -30,18 +30,19 @@ const (
 	Requested                       // serverTLSBootstrap
 )
 
-// Serving is the pair that the kubelet serves with.
+// Serving is the kubelet's serving certificate and key.
 type Serving struct {
 	pki.Examined
 	Source  ServingSource
 	KeyPath string
 	// WrittenAt is zero unless the certificate could be read.
 	WrittenAt time.Time
-	// Fatal is why the kubelet would exit over it, or nil. It does not look at dates or issuers.
+	// Fatal is why these files would make the kubelet exit, or nil. It does not consider dates or issuers.
 	Fatal error
 }
 
-// ReadServing follows the kubelet, which falls back on tlsCertFile until its request is approved.
+// ReadServing reads the files that the kubelet would use. With serverTLSBootstrap, the kubelet falls back on
+// tlsCertFile until its CSR is approved.
 func ReadServing(root hostfs.Root, kubelet launch.Settings) Serving {
 	rotated := filepath.Join(kubelet.CertDir, RotatedServingFile)
 	s := Serving{Source: SelfSigned, KeyPath: filepath.Join(kubelet.CertDir, "kubelet.key")}
@@ -62,7 +63,7 @@ func ReadServing(root hostfs.Root, kubelet launch.Settings) Serving {
 	case !s.Missing() || s.Source == Configured:
 		s.Fatal = fmt.Errorf("its serving certificate %s is unusable: %w", path, fault)
 	case s.Source == SelfSigned && root.Exists(s.KeyPath):
-		s.Fatal = fmt.Errorf("its serving certificate %s is missing, and %s is not", path, s.KeyPath)
+		s.Fatal = fmt.Errorf("its serving certificate %s is missing, but its key %s exists", path, s.KeyPath)
 	}
 	return s
 }

@@ -32,7 +32,7 @@ type Store struct {
 	// Updated is the link that the kubelet renames to Current, and promotes if Current is gone.
 	Updated     Credential
 	UpdatedFile File
-	// Legacy is the pair of files that kubelets kept before they had a store.
+	// Legacy is kubelet-client.crt and kubelet-client.key, which kubelets used before kubelet-client-current.pem.
 	Legacy      Credential
 	LegacyFiles []File
 	// Archive holds older dated files, once ReadArchive has been called.
@@ -47,8 +47,8 @@ func readStore(root hostfs.Root, dir string) (Store, error) {
 	store := Store{Dir: dir}
 	current, updated, legacy := filepath.Join(dir, currentName), filepath.Join(dir, updatedName), filepath.Join(dir, legacyBase)
 
-	// Entries come first: if the kubelet rotates while we read, they are the ones out of date,
-	// and they are checked again before any edit.
+	// Read the directory entries before the certificates. If the kubelet rotates in between, it is then the entries
+	// that are out of date, and those are checked again before any edit.
 	var files []File
 	for _, path := range []string{current, updated, legacy + ".crt", legacy + ".key"} {
 		file, err := readFile(root, path)
@@ -75,13 +75,13 @@ func readStore(root hostfs.Root, dir string) (Store, error) {
 	return store, err
 }
 
-// ReadArchive loads the dated files that are wanted, longest-lasting first. It is not part of the
-// snapshot, because there may be thousands and a healthy node needs none. It fails if ctx ends
-// first, since a search that was cut short does not show that there is no certificate.
+// ReadArchive loads the dated files that wanted accepts, latest expiry first. They are not part of the snapshot,
+// because there may be thousands and a healthy node needs none. ReadArchive fails if ctx ends first, because an
+// incomplete search does not show that there is no certificate.
 func (s *Store) ReadArchive(ctx context.Context, root hostfs.Root, wanted func(*pki.Pair) bool) error {
 	entries, err := root.ReadDir(s.Dir, maxStoreEntries)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return remedy.With(err, "delete the oldest kubelet-client-*.pem files there, then run this again")
+		return remedy.With(err, "delete the oldest kubelet-client-*.pem files in that directory, then run this again")
 	}
 	s.Archive = nil
 	for _, entry := range entries {
@@ -107,7 +107,8 @@ func (s *Store) ReadArchive(ctx context.Context, root hostfs.Root, wanted func(*
 // Archived reports whether the credential is one of the dated files.
 func (s *Store) Archived(found *Credential) bool { return slices.Contains(s.Archive, *found) }
 
-// Obstacle returns what is in the place of one of the store's links, and makes every rotation fail.
+// Obstacle returns a file or directory that is where one of the kubelet's links should be, or nil. Such an entry makes
+// every rotation fail.
 func (s *Store) Obstacle() *File {
 	for _, file := range []*File{&s.CurrentFile, &s.UpdatedFile} {
 		if file.Exists() && file.Kind != hostfs.Link {
@@ -117,7 +118,7 @@ func (s *Store) Obstacle() *File {
 	return nil
 }
 
-// NewDatedFile returns an unused name of the kind that the kubelet gives a new pair.
+// NewDatedFile returns an unused file name in the format that the kubelet uses for a new certificate and key.
 func (s *Store) NewDatedFile(root hostfs.Root, now time.Time) (File, error) {
 	for ; ; now = now.Add(time.Second) {
 		file, err := readFile(root, filepath.Join(s.Dir, now.Format(datedLayout)))
