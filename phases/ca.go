@@ -6,8 +6,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/ca"
 )
 
-// CA returns the phase that brings a control-plane node's CAs to an extension, or to one stage of a rotation.
-// The "ca" commands work out that change, so other programs have no use for this phase.
+// CA returns the phase that applies a CA extension, or one stage of a CA rotation, on a control-plane node. Only the
+// "ca" commands can build that change, so other programs have no use for this phase.
 func CA(change *ca.Change) kubeadm.Phase {
 	return kubeadm.Phase{Name: ca.Phase, Run: onPlan(change.AddTo)}
 }

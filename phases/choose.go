@@ -8,7 +8,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// useBest takes the best credential on disk. Without one, a new one must be on its way.
+// useBest selects the best credential on disk. It fails if there is none and no earlier phase has requested a new
+// certificate.
 func useBest(p *plan.Plan, c *kubelet.Change) error {
 	c.Use, c.Complete, c.Reconnect = p.Facts.Best(), true, true
 	if c.Use == nil && c.Issue == "" {
@@ -18,7 +19,8 @@ func useBest(p *plan.Plan, c *kubelet.Change) error {
 	return nil
 }
 
-// renewIf asks for a successor to the credential in use, unless that would gain nothing.
+// renewIf requests a new certificate if the current one is due for renewal or the policy asks for a renewal. It skips a
+// renewal that would gain nothing, unless the operator has run "certs renew".
 func renewIf(p *plan.Plan, c *kubelet.Change, due bool) {
 	if c.Issue != "" || !due && p.Policy.Renewal == plan.WhenDue {
 		return
@@ -29,6 +31,6 @@ func renewIf(p *plan.Plan, c *kubelet.Change, due bool) {
 	}
 	c.Issue = p.Facts.Describe(c.Use)
 	if !due {
-		c.Issue = "renewal was asked for; " + c.Issue
+		c.Issue = "renewal was requested; " + c.Issue
 	}
 }

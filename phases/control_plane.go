@@ -14,23 +14,24 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// ControlPlane returns the phase that renews the unusable or due certificates of a control plane,
-// and restarts the static pods that hold old ones. On an external etcd host it renews etcd's.
-// It does nothing on a worker. A control plane can take minutes to come back,
-// so give the run a context with a deadline of five.
+// ControlPlane returns the phase that renews the control-plane certificates that are unusable or due for renewal, and
+// restarts the static pods that use the old ones. On an external etcd host it renews etcd's certificates. It does
+// nothing on a worker. A control plane can take minutes to restart, so give the run a deadline of five minutes.
 func ControlPlane() kubeadm.Phase {
 	return kubeadm.Phase{
 		Name:  staticpod.Phase,
-		Short: "Renew the control plane's unusable or due certificates, and restart the static pods that hold old ones",
+		Short: "Renew control-plane certificates that are unusable or due for renewal, and restart the static pods that use the old ones",
 		Run:   onAnyHost(renewControlPlane),
 	}
 }
 
+// renewControlPlane adds a change for every control-plane certificate, and fills in the renewal of each that needs one.
+// A certificate that cannot be renewed usually gets its error on its own change, so that the others are still renewed.
 func renewControlPlane(p *plan.Plan) error {
 	facts := p.Facts
 	if !facts.HasControlPlane() {
 		if !p.Policy.Unattended() && facts.Node != nil {
-			p.Note(staticpod.Phase, "This is no control-plane node, so there is nothing to renew")
+			p.Note(staticpod.Phase, "This is not a control-plane node, so there are no control-plane certificates to renew")
 		}
 		return nil
 	}
@@ -43,7 +44,8 @@ func renewControlPlane(p *plan.Plan) error {
 		if !facts.NeedsRenewal(leaf) {
 			continue
 		}
-		// A person may mean to sign with a CA that the pods have reloaded. Nobody may with one that they do not trust.
+		// The CA file has a different key than when the pods started. A manual run may sign with that CA if the pods
+		// have reloaded it. No run may sign with a CA that the pods do not trust.
 		if staged := facts.StagedCA(leaf); staged != nil && (staged.NotLoaded || p.Policy.Unattended()) {
 			c.Err = diagnosis.StagedCAFinding(staged).Err()
 			continue
@@ -55,22 +57,22 @@ func renewControlPlane(p *plan.Plan) error {
 			continue
 		case errors.Is(err, ondisk.ErrNotOurs) && !p.Policy.Unattended():
 			return err
-		case errors.Is(err, ondisk.ErrNotOurs): // nobody is there to see to it, and the rest must not expire over it
+		case errors.Is(err, ondisk.ErrNotOurs): // no operator is present, and the other certificates must still be renewed
 			c.Err = err
 		case leaf.CAKeyMissing && leaf.Expired(facts.ServerNow()):
 			c.Err = remedy.With(fmt.Errorf("%s has expired, and %w", leaf.Path, err), facts.RenewalStep(leaf))
-		// No upgrade renews an etcd host's certificates, so there a run fails as soon as "status" warns.
+		// No upgrade renews an etcd host's certificates, so on such a host the run fails as soon as "status" warns.
 		case leaf.CAKeyMissing && leaf.Cert() != nil && (facts.Broken(leaf) || facts.EtcdHost != nil && facts.Expiring(leaf)):
 			c.Err = remedy.With(fmt.Errorf("%s must be renewed, and %w", leaf.Path, err), facts.RenewalStep(leaf))
 		case leaf.Expired(facts.ServerNow()):
-			c.Err = remedy.With(fmt.Errorf("%s has expired, and %w", leaf.Path, err), "have the CA that signed it renew it, then run this again")
+			c.Err = remedy.With(fmt.Errorf("%s has expired, and %w", leaf.Path, err), "have the certificate renewed by the CA that signed it, then run this again")
 		case facts.Broken(leaf):
 			c.Err = remedy.With(fmt.Errorf("%s cannot work, and %w", leaf.Path, err), diagnosis.RecreateStep(leaf))
 		}
 		p.Note(staticpod.Phase, fmt.Sprintf("Not renewing %s: %v", leaf.Name, err))
 	}
 	if err := facts.ControlPlane.PeriodErr; err != nil && renews {
-		p.Note(staticpod.Phase, fmt.Sprintf("Each certificate will last as long as its predecessor, because the cluster's kubeadm-config cannot be read: %v", err))
+		p.Note(staticpod.Phase, fmt.Sprintf("Each new certificate gets the same lifetime as the old one, because the cluster's kubeadm-config cannot be read: %v", err))
 	}
 	return nil
 }

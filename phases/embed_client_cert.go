@@ -6,7 +6,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
-// embedClientCert keeps a working certificate in kubelet.conf where the kubelet does not rotate.
+// embedClientCert keeps a working certificate in kubelet.conf on a node where certificate rotation is off.
 func embedClientCert(p *plan.Plan, c *kubelet.Change) error {
 	facts := p.Facts
 	if facts.Kubelet.Rotation {

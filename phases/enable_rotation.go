@@ -14,7 +14,7 @@ const enableRotationPhase = "enable-client-cert-rotation"
 func enableRotation(p *plan.Plan, c *kubelet.Change) error {
 	facts := p.Facts
 	if !facts.Kubelet.Rotation {
-		// In any larger selection, embed-client-cert serves this node.
+		// Explain this only if the phase was run by name. In a larger selection, embed-client-cert handles this node.
 		if p.Policy.NamedPhase == kubelet.Phase+"/"+enableRotationPhase {
 			p.Note(kubelet.Phase, fmt.Sprintf("Leaving %q as it is, because client certificate rotation is %s; the phase for this node is embed-client-cert",
 				facts.Node.Kubeconfig.Path, facts.DescribeRotation()))
@@ -33,7 +33,7 @@ func enableRotation(p *plan.Plan, c *kubelet.Change) error {
 
 	if c.Use != nil {
 		if facts.Usability(stored.Pair).MayWork() && facts.Due(stored.Pair) {
-			c.Note("The kubelet has not renewed in time; " + facts.DescribeOverdue(stored))
+			c.Note("The kubelet has not renewed its certificate in time; " + facts.DescribeOverdue(stored))
 		}
 		// A kubelet that is about to start will rotate by itself.
 		renewIf(p, c, facts.Due(c.Use.Pair) && p.Policy.Trigger != plan.KubeletStart)

@@ -14,10 +14,10 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// KubeletServing returns the phase that sets a self-signed serving pair aside, so that the kubelet makes a new one.
-// Run it only on request: a client may have been told to trust that very certificate.
+// KubeletServing returns the phase that removes a self-signed serving certificate and its key, so that the kubelet
+// creates new ones. Run it only on request, because a client may be configured to trust that exact certificate.
 func KubeletServing() kubeadm.Phase {
-	return kubeadm.Phase{Name: ondisk.ServingName, Run: typed(func(p *plan.Plan) error {
+	return kubeadm.Phase{Name: ondisk.ServingName, Run: onNode(func(p *plan.Plan) error {
 		p.Changes = append(p.Changes, &servingChange{plan: p})
 		return nil
 	})}
@@ -28,13 +28,13 @@ type servingChange struct {
 	plan *plan.Plan
 }
 
-// Edits removes both files. With only one of them the kubelet would exit, so "status" reports a run
-// that was killed in between, and names this command again.
+// Edits removes the certificate and the key. The kubelet exits if only one of them exists, so if a run is killed
+// between the two removals, "status" reports that and suggests this command again.
 func (c *servingChange) Edits(issue.Result) (edits []change.Edit, err error) {
 	serving := c.plan.Facts.Node.Serving
 	if serving.Source != ondisk.SelfSigned || serving.Cert() != nil && !pki.MadeByKubelet(serving.Cert()) {
 		return nil, remedy.With(fmt.Errorf("the kubelet has not signed %s itself, so it cannot create a replacement", serving.Path),
-			"have its issuer renew it; under serverTLSBootstrap, approve the kubelet's CSR:  kubectl get csr")
+			"have the certificate renewed by its issuer; if serverTLSBootstrap is on, find and approve the kubelet's CSR:  kubectl get csr")
 	}
 	for _, path := range []string{serving.Path, serving.KeyPath} {
 		before, err := c.plan.Surveyor.Root.Entry(path)

@@ -15,35 +15,36 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
-// KubeletFinalize returns the phase that repairs the kubelet's credential. It stands in for
-// kubeadm's phase of that name.
+// KubeletFinalize returns the phase that repairs the kubelet's credential. It replaces kubeadm's phase of the same
+// name.
 func KubeletFinalize() kubeadm.Phase {
 	return kubeadm.Phase{
 		Name:  kubelet.Phase,
 		Short: "Give the kubelet a client certificate that works now and after its next restart",
 		Phases: []kubeadm.Phase{
 			{Name: "all", Short: "Run all kubelet-finalize phases", RunAllSiblings: true},
-			{Name: "remove-expired-cert", Short: "Retire a certificate in the kubelet's store that cannot work", Run: onClient(removeExpiredCert)},
-			{Name: "rebootstrap", Short: "Get a new certificate for a node that has no usable one", Run: onClient(rebootstrap)},
+			{Name: "remove-expired-cert", Short: "Remove the unusable certificates from the kubelet's certificate directory", Run: onClient(removeExpiredCert)},
+			{Name: "rebootstrap", Short: "Get a new certificate for a node that has no usable certificate", Run: onClient(rebootstrap)},
 			{
 				Name:    enableRotationPhase,
 				Aliases: []string{"experimental-cert-rotation"},
 				Short:   "With rotation on, point kubelet.conf at the certificate that the kubelet rotates",
 				Run:     onClient(enableRotation),
 			},
-			{Name: "embed-client-cert", Short: "With rotation off, renew the certificate when it is due and embed it", Run: onClient(embedClientCert)},
-			{Name: "trust", Short: "On a worker, follow the cluster's change of its CA, and report which CAs the kubelet trusts", Run: onClient(followTrust)},
+			{Name: "embed-client-cert", Short: "With rotation off, embed the certificate in kubelet.conf, and renew it when it is due for renewal", Run: onClient(embedClientCert)},
+			{Name: "trust", Short: "On a worker, apply a change of the cluster's CA, and report which CAs the kubelet trusts", Run: onClient(followTrust)},
 		},
 	}
 }
 
-// onClient makes a sub-phase of a function that fills in the change of the kubelet's client credential.
+// onClient adapts a function that fills in the change of the kubelet's client credential, for use as a sub-phase.
 func onClient(phase func(*plan.Plan, *kubelet.Change) error) func(kubeadm.RunData) error {
-	return typed(func(p *plan.Plan) error { return phase(p, kubelet.ChangeIn(p)) })
+	return onNode(func(p *plan.Plan) error { return phase(p, kubelet.ChangeIn(p)) })
 }
 
-// typed makes a phase of a function that is only for a node whose kubelet has a credential of ours.
-func typed(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
+// onNode adapts a phase that runs only on a node whose kubelet credential kubeadm-finalize manages. On any other host
+// it is skipped.
+func onNode(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
 	return onAnyHost(func(p *plan.Plan) error {
 		if p.Facts.Node == nil {
 			return nil
@@ -52,7 +53,8 @@ func typed(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
 	})
 }
 
-// onAnyHost makes a phase that also finishes what earlier runs have left unpublished, and that needs the node to work afterwards.
+// onAnyHost adapts a phase that runs on every kind of host. It makes the run finish any publication that an earlier run
+// left pending, and fail unless the node works afterward.
 func onAnyHost(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
 	return onPlan(func(p *plan.Plan) error {
 		if !p.MustWork {
@@ -77,15 +79,17 @@ func onPlan(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
 	}
 }
 
-// registerServices adds all that run on the node, whichever phase comes first. Any of them may read a file
-// that a phase replaces, and any run performs the restarts that an earlier one has left pending.
+// registerServices adds every service on the node to the plan, in whichever phase runs first. All are needed, because
+// any service may read a file that a phase replaces, and every run performs the restarts that an earlier run left
+// pending.
 func registerServices(p *plan.Plan) {
 	switch {
 	case p.Facts.EtcdHost != nil:
-		// There is no API server to take a turn at. None is needed, because nothing is restarted.
+		// An etcd host has no API server from which to acquire the Lease. It needs no Lease, because nothing is
+		// restarted.
 		p.Services = []plan.Service{staticpod.ExternalEtcd(p)}
 	case p.Facts.Node != nil:
-		// The kubelet comes first, because it is what starts the others.
+		// The kubelet comes first, because it starts the static pods.
 		kubeletService := kubelet.NewService(p)
 		p.Services, p.Gate = append([]plan.Service{kubeletService}, staticpod.Services(p, kubeletService)...), staticpod.NewTurnGate(p)
 	}

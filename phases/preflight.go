@@ -10,23 +10,24 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Preflight returns the phase that reports how the kubelet is set up. Skipping it skips no check:
-// the workflow refuses what is unsafe whichever phases run.
+// Preflight returns the phase that reports how the kubelet is set up. Skipping it skips no safety check on the files,
+// because the workflow refuses an unsafe change regardless of which phases run.
 func Preflight() kubeadm.Phase {
-	return kubeadm.Phase{Name: "preflight", Short: "Read how the kubelet is set up", Run: typed(preflight)}
+	return kubeadm.Phase{Name: "preflight", Short: "Read how the kubelet is set up", Run: onNode(preflight)}
 }
 
 func preflight(p *plan.Plan) error {
-	// kubeadm would embed only the first CA in each kubeconfig, and write leaves without the endorsement.
+	// kubeadm would embed only the first CA in each kubeconfig, and would write certificates without the cross-signed
+	// CA certificate.
 	if p.Policy.Occasion == plan.AfterUpgrade && p.Facts.ControlPlane.Rotating {
-		return remedy.With(errors.New("a CA is being rotated, and an upgrade would undo a part of that"), "finish the rotation first:  kubeadm-finalize ca status")
+		return remedy.With(errors.New("a CA rotation is in progress, and an upgrade would undo part of it"), "finish the rotation first; to see its next step:  kubeadm-finalize ca status")
 	}
 	p.Note("preflight", fmt.Sprintf("Node %q has client certificate rotation %s", p.Facts.Name, p.Facts.DescribeRotation()))
 	switch node := p.Facts.Node; {
 	case node.Detour:
 		p.Note("preflight", fmt.Sprintf("The server in %s does not answer, so this run uses %s", node.Kubeconfig.Path, node.Endpoint.Address()))
 	case p.Surveyor.Node.APIServer != "" && p.Surveyor.Node.APIServer != node.Endpoint.Server:
-		p.Note("preflight", fmt.Sprintf("--api-server is only for when %s does not answer; to replace that address, use --set-server", node.Endpoint.Address()))
+		p.Note("preflight", fmt.Sprintf("--api-server is used only if %s does not answer; to replace that address, use --set-server", node.Endpoint.Address()))
 	}
 	if change := p.Facts.RotationChange(); change != "" {
 		p.Note("preflight", "WARNING: "+change)

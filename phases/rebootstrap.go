@@ -9,7 +9,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// rebootstrap asks for a new certificate for a node that has none that works.
+// rebootstrap requests a new certificate for a node that has no working certificate.
 func rebootstrap(p *plan.Plan, c *kubelet.Change) error {
 	facts := p.Facts
 	switch {
@@ -17,7 +17,7 @@ func rebootstrap(p *plan.Plan, c *kubelet.Change) error {
 		c.Issue = "a certificate was given"
 	case facts.Best() != nil:
 	case facts.ValidSoon() != nil:
-		return remedy.With(fmt.Errorf("%s, which is too soon to ask for another", facts.Describe(facts.ValidSoon())), facts.CredentialStep())
+		return remedy.With(fmt.Errorf("%s, which is so soon that no new certificate is requested", facts.Describe(facts.ValidSoon())), facts.CredentialStep())
 	default:
 		c.Issue = facts.DescribeLack()
 		if err := facts.UnconfirmedRename(); err != nil {

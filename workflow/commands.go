@@ -16,8 +16,8 @@ import (
 // The functions in this file are for the commands of kubeadm-finalize itself. Their options are internal types,
 // which may change in any release. Other programs use Run.
 
-// Repair runs the selected phases. On a control-plane node, the timer's run then updates the workers' recovery tokens.
-// ctx bounds the phases, and parent ends the update, which has a time limit of its own.
+// Repair runs the selected phases. If the timer has started the run on a control-plane node, Repair then updates the
+// workers' recovery tokens. ctx limits the phases. The update has a separate timeout, and only parent cancels it.
 func Repair(ctx, parent context.Context, options repair.Options) (repair.Outcome, error) {
 	options.Observe = kubelet.Observe
 	outcome, err := repair.Run(ctx, options)
@@ -32,7 +32,7 @@ func Repair(ctx, parent context.Context, options repair.Options) (repair.Outcome
 	return outcome, err
 }
 
-// Rollback restores the backup of that number.
+// Rollback restores the backup with the given number.
 func Rollback(ctx context.Context, options repair.Options, number int) (repair.Outcome, error) {
 	options.Phases, options.Label = []kubeadm.Phase{phases.Services()}, "rollback"
 	return repair.Rollback(ctx, options, number)

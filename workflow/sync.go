@@ -20,7 +20,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// syncTimeout fits in the service's ten minutes beside the run and the status. The next run goes on where this one stops.
+// syncTimeout fits into the service's ten minutes, together with "run" and "status". The next run continues where this
+// one stops.
 const syncTimeout = 2 * time.Minute
 
 // syncFromTimer is "cluster recovery sync" as a control-plane node's timer runs it, after the node's own repair.
@@ -36,7 +37,7 @@ func syncFromTimer(ctx context.Context, options repair.Options, outcome repair.O
 	case errors.Is(err, recovery.ErrBusy):
 		options.Say(report.RecoveryPhase, "Another control-plane node is updating the recovery tokens")
 	case changed && errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil:
-		options.Say(report.RecoveryPhase, "The time for this run is used up, and the next run serves the remaining workers")
+		options.Say(report.RecoveryPhase, "This run is out of time; the next run updates the remaining workers' recovery tokens")
 	case repairErr != nil || serverIsDown:
 		options.Say(report.RecoveryPhase, "WARNING: "+err.Error())
 	default:
@@ -50,7 +51,7 @@ func syncFromTimer(ctx context.Context, options repair.Options, outcome repair.O
 func syncAsAdmin(ctx context.Context, options repair.Options, facts *diagnosis.Facts) (changed bool, err error) {
 	root, now := options.Surveyor.Root, options.Surveyor.Now
 	if !root.Exists(controlplane.AdminKubeconfig) {
-		return false, nil // some administrators keep it off their nodes; "cluster status" reports the workers that nobody serves
+		return false, nil // some administrators keep admin.conf off their nodes; "cluster status" reports workers without a token
 	}
 	var role *rbacv1.ClusterRole
 	admin, err := options.Surveyor.AsAdmin(ctx, facts, func(ctx context.Context, client *kube.Client) (err error) {
@@ -58,7 +59,7 @@ func syncAsAdmin(ctx context.Context, options repair.Options, facts *diagnosis.F
 		return err
 	})
 	if err != nil {
-		return false, fmt.Errorf("cannot ask whether recovery is enabled: %w", err)
+		return false, fmt.Errorf("cannot check whether recovery is enabled: %w", err)
 	}
 	if admin.Close(); role == nil {
 		return false, nil

@@ -19,11 +19,11 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 )
 
-// ErrUnproven marks the errors after which the node is changed, but not shown to work.
+// ErrUnproven marks an error after which the node has been changed, but has not been seen working.
 // After any other error, the kubelet's files are as they were.
 var ErrUnproven = repair.ErrUnproven
 
-// Options are the flags of the same names. The zero value repairs this machine, silently.
+// Options correspond to the flags of the same names. The zero value repairs this machine and prints nothing.
 type Options struct {
 	Rootfs     string
 	Token      string

@@ -33,10 +33,12 @@ func newAgentCommand(a *app) *cobra.Command {
 	var f agentFlags
 	cmd := &cobra.Command{
 		Use:   "agent",
-		Short: "Keep reporting on this node to the cluster; the DaemonSet runs this",
-		Long: `Check this node at intervals, and publish the result under the node's own identity: as a Node
-condition, Events and Prometheus metrics. With --repair, also run "run --unattended" when
-that would help, taking turns with the other agents.`,
+		Short: "Check this node at intervals and report to the cluster; the DaemonSet runs this",
+		Long: `Check this node at intervals, and publish the result as a Node condition, Events and Prometheus
+metrics. The agent reports with the node's own identity.
+
+With --repair, the agent also does what "run --unattended" does, whenever that would help.
+The agents of a cluster take turns to repair their nodes.`,
 		Example: `  # On every worker
   kubectl apply -k manifests/base
 
@@ -46,7 +48,7 @@ that would help, taking turns with the other agents.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case f.interval < time.Second:
-				return usageError(cmd, errors.New("--interval must be a second or more"))
+				return usageError(cmd, errors.New("--interval must be at least one second"))
 			case f.maxRepairs < 1 || f.maxRepairs > 1000:
 				return usageError(cmd, errors.New("--max-concurrent-repairs must be from 1 to 1000"))
 			}
@@ -60,11 +62,11 @@ that would help, taking turns with the other agents.`,
 			flags.AddFlag(flag)
 		}
 	})
-	flags.Lookup("timeout").Usage = "The longest that one repair may take"
+	flags.Lookup("timeout").Usage = "The maximum time for one repair"
 	flags.DurationVar(&f.interval, "interval", 5*time.Minute, "The time between checks")
 	flags.StringVar(&f.metricsAddress, "metrics-address", "", "Serve /metrics and /healthz on this HOST:PORT")
-	flags.BoolVar(&f.repair, "repair", false, "Repair this node when it needs it; works only in a pod that may use Leases")
-	flags.IntVar(&f.maxRepairs, "max-concurrent-repairs", 1, "How many nodes of the cluster may be in repair at once")
+	flags.BoolVar(&f.repair, "repair", false, "Repair this node when needed; works only in a pod that has permission to use Leases")
+	flags.IntVar(&f.maxRepairs, "max-concurrent-repairs", 1, "How many nodes of the cluster may be repaired at the same time")
 	return cmd
 }
 
@@ -73,7 +75,7 @@ func (f *agentFlags) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	surveyor.Launch.SharesHostname = true // a pod on the host's network does
+	surveyor.Launch.SharesHostname = true // a pod on the host's network has the node's host name
 	surveyor.SkipCSRs = true              // "cluster status" lists them once for all nodes
 	watcher := &agent.Agent{
 		Host:     &agent.LocalHost{Surveyor: surveyor, Timeout: f.timeout, Log: api.Progress{Out: a.stdout}},
@@ -82,13 +84,13 @@ func (f *agentFlags) run(ctx context.Context, a *app) error {
 	}
 	if f.repair {
 		if watcher.Turns, err = f.podTurns(); err != nil {
-			return remedy.With(fmt.Errorf("--repair takes turns through a pod's service account: %w", err),
-				"deploy it with:  kubectl apply -k manifests/repair\nor, on one node:  kubeadm-finalize run")
+			return remedy.With(fmt.Errorf("--repair needs a pod's service account, to take turns with the other agents: %w", err),
+				"deploy the agent as a DaemonSet:  kubectl apply -k manifests/repair\nor repair only this node:  kubeadm-finalize run")
 		}
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	// An agent that repairs is as good as root on its node, whatever it can read.
+	// An agent that repairs has root's power on its node anyway, so only a reporting agent is confined.
 	if inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != ""; inPod && !f.repair {
 		confinement := agent.Confinement{Root: surveyor.Root, PKIDir: surveyor.Node.PKIDir}
 		if err := confinement.Check(); err != nil {

@@ -20,16 +20,40 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
 )
 
-// caTimeout allows for a turn, and for a restart of etcd and of each pod that needs it.
+// caTimeout leaves time to wait for the control plane's Lease, and to restart etcd and each pod that depends on it.
 const caTimeout = 10 * time.Minute
 
 func newCACommand(a *app) *cobra.Command {
 	rotate := newGroupCommand("rotate", "Replace the CAs and their keys, one stage and one control-plane node at a time",
 		newCAStartCommand(a),
-		newCAMoveCommand(a, ca.Forward, "Do the next stage on this node, once the whole cluster is ready for it"),
-		newCAMoveCommand(a, ca.Back, "Return this node to the stage before; from the first, leave the rotation"),
+		newCAMoveCommand(a, ca.Forward, "Move this node to the next stage, if the whole cluster is ready for it"),
+		newCAMoveCommand(a, ca.Back, "Move this node back by one stage; from the first stage, this leaves the rotation"),
 	)
-	return newGroupCommand("ca", "Extend or replace the cluster's CAs, on control-plane nodes", newCAStatusCommand(a), newCAExtendCommand(a), rotate)
+	rotate.Long = `Replace the CAs and their keys, one stage and one control-plane node at a time.
+
+The stages are ` + strings.Join(stagesFor(ca.Forward), ", ") + `.
+Run each stage on every control-plane node before you begin the next stage. Workers follow when
+their timer runs. "ca status" shows the next command at any time.`
+	rotate.Example = `  # On one control-plane node
+  kubeadm-finalize ca rotate start --out /root/ca-rotation.pem
+
+  # On each of the other control-plane nodes, with a copy of that file
+  kubeadm-finalize ca rotate start --from /root/ca-rotation.pem
+
+  # Then on each control-plane node, once for each remaining stage
+  kubeadm-finalize ca status
+  kubeadm-finalize ca rotate next`
+
+	group := newGroupCommand("ca", "Extend or replace the cluster's CAs, on control-plane nodes", newCAStatusCommand(a), newCAExtendCommand(a), rotate)
+	group.Example = `  # See when the CAs expire, and what to do next
+  kubeadm-finalize ca status
+
+  # Give the CAs a later expiry, and keep their keys
+  kubeadm-finalize ca extend --out /root/ca-extension.pem
+
+  # Begin to replace the CAs and their keys
+  kubeadm-finalize ca rotate start --out /root/ca-rotation.pem`
+	return group
 }
 
 func newCAStatusCommand(a *app) *cobra.Command {
@@ -37,10 +61,10 @@ func newCAStatusCommand(a *app) *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each CA, which nodes are behind, and the next command; changes nothing",
-		Long: `Show each CA, which nodes are behind, and the next command; changes nothing.
+		Short: "Show the CAs, the nodes that are behind, and the next command; changes nothing",
+		Long: `Show the CAs, the nodes that are behind in a CA change, and the next command. Changes nothing.
 
-Exits 2 if there is something to do, and 1 if the cluster could not be asked.`,
+Exits 2 if there is something to do, and 1 if the cluster's state could not be read.`,
 		Example: "  kubeadm-finalize ca status\n  kubeadm-finalize ca status -o json",
 		Args:    noArgs,
 		RunE: flags.withNode(a, func(ctx context.Context, surveyor survey.Surveyor) error {
@@ -74,10 +98,14 @@ func newCAExtendCommand(a *app) *cobra.Command {
 	return withCASource(a, ca.Extend, &cobra.Command{
 		Use:   "extend",
 		Short: "Give the CAs a later expiry and keep their keys, even after they have expired",
+		Long: `Give the CAs a later expiry and keep their keys, even after they have expired.
+
+Certificates that the CAs have signed stay valid. Run this command with --out on one control-plane
+node, copy that file to the other control-plane nodes, and run it there with --from.`,
 		Example: `  # On one control-plane node
   kubeadm-finalize ca extend --out /root/ca-extension.pem
 
-  # On each of the others, with a copy of that file. Workers follow by their timer.
+  # On each of the other control-plane nodes, with a copy of that file. Workers follow when their timer runs.
   kubeadm-finalize ca extend --from /root/ca-extension.pem`,
 	})
 }
@@ -85,11 +113,16 @@ func newCAExtendCommand(a *app) *cobra.Command {
 func newCAStartCommand(a *app) *cobra.Command {
 	return withCASource(a, ca.Start, &cobra.Command{
 		Use:   "start",
-		Short: "Make the new CAs or take them from a file, and do the first stage on this node",
+		Short: "Create the new CAs or read them from a file, and run the first stage on this node",
+		Long: `Create the new CAs or read them from a file, and run the first stage on this node.
+
+Run this command with --out on one control-plane node, copy that file to the other control-plane
+nodes, and run it there with --from. The file contains the new CA keys, so keep it secret.
+Afterward, "ca status" shows the next command.`,
 		Example: `  # On one control-plane node. The file holds the new keys.
   kubeadm-finalize ca rotate start --out /root/ca-rotation.pem
 
-  # On each of the others, with a copy of that file
+  # On each of the other control-plane nodes, with a copy of that file
   kubeadm-finalize ca rotate start --from /root/ca-rotation.pem`,
 	})
 }
@@ -97,10 +130,15 @@ func newCAStartCommand(a *app) *cobra.Command {
 func newCAMoveCommand(a *app, direction ca.Direction, short string) *cobra.Command {
 	request := ca.Request{Direction: direction}
 	cmd := &cobra.Command{Use: direction.String(), Short: short}
+	cmd.Long = short + `.
+
+Run this command on each control-plane node, one node at a time. If a stage needs you to confirm
+something, the command says what, and stops. Check it, then run the command again with --confirm.
+"ca status" shows the stage of each node.`
 	stages := stagesFor(direction)
 	var until string
-	cmd.Flags().StringVar(&until, "until", "", "The stage to reach, so that a repeat goes no further: "+strings.Join(stages, ", ")+" (default: move by one stage)")
-	cmd.Flags().BoolVar(&request.Confirmed, "confirm", false, "Confirm what only a person can know, as far as an earlier command on this node has shown it")
+	cmd.Flags().StringVar(&until, "until", "", "The stage to reach, so that repeating the command goes no further: "+strings.Join(stages, ", ")+" (default: move by one stage)")
+	cmd.Flags().BoolVar(&request.Confirmed, "confirm", false, "Confirm the statements that an earlier command on this node has asked you to check")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if !cmd.Flags().Changed("until") {
 			return nil
@@ -116,7 +154,7 @@ func newCAMoveCommand(a *app, direction ca.Direction, short string) *cobra.Comma
 	})
 }
 
-// stagesFor names the stages that a move in one direction can reach or finish.
+// stagesFor returns the names of the stages that a move in the given direction can reach or finish.
 func stagesFor(direction ca.Direction) (stages []string) {
 	first, last := api.StagePrepare, api.StageFinish
 	if direction == ca.Back {
@@ -132,18 +170,18 @@ func stagesFor(direction ca.Direction) (stages []string) {
 func withCASource(a *app, change func(context.Context, ca.Options, ca.Source) (repair.Outcome, error), cmd *cobra.Command) *cobra.Command {
 	var source ca.Source
 	flags := cmd.Flags()
-	flags.StringVar(&source.Out, "out", "", "On the first control-plane node: the file to create for the others")
-	flags.StringVar(&source.From, "from", "", `On any other: a copy of that file, or "-" for standard input`)
-	flags.StringSliceVar(&source.Names, "ca", nil, "With --out: which of "+pki.CANames()+" (default: all whose keys are here)")
-	flags.Var((*days)(&source.Lifetime), "lifetime", "With --out: how long from now the CAs last, such as 1825d; at least 90d (default: ten years)")
+	flags.StringVar(&source.Out, "out", "", "On the first control-plane node: the file to create, which you copy to the other control-plane nodes")
+	flags.StringVar(&source.From, "from", "", `On the other control-plane nodes: a copy of the --out file, or "-" for standard input`)
+	flags.StringSliceVar(&source.Names, "ca", nil, "With --out: the CAs to change, out of "+pki.CANames()+" (default: every CA whose key is on this node)")
+	flags.Var((*days)(&source.Lifetime), "lifetime", "With --out: how long the CAs are valid from now, such as 1825d; at least 90d (default: ten years)")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		switch {
 		case (source.Out == "") == (source.From == ""):
-			return usageError(cmd, errors.New("give --out on the first control-plane node, and --from on each of the others"))
+			return usageError(cmd, errors.New("give either --out (on the first control-plane node) or --from (on each of the other control-plane nodes)"))
 		case source.From != "" && (flags.Changed("ca") || flags.Changed("lifetime")):
-			return usageError(cmd, errors.New("the --from file decides which CAs change, and how long they last"))
+			return usageError(cmd, errors.New("--ca and --lifetime cannot be used with --from, because the --from file decides which CAs change and when they expire"))
 		case source.Out == standardOutput:
-			return usageError(cmd, errors.New("--out must name a file, from which a run that is cut short can go on"))
+			return usageError(cmd, errors.New("--out must name a file, because an interrupted run continues from that file"))
 		case flags.Changed("lifetime") && source.Lifetime < ca.MinLifetime:
 			return usageError(cmd, fmt.Errorf(`--lifetime must be at least %dd; give it in days, such as 1825d for five years ("m" means minutes)`, ca.MinLifetime/(24*time.Hour)))
 		}
@@ -164,7 +202,8 @@ func withCASource(a *app, change func(context.Context, ca.Options, ca.Source) (r
 	})
 }
 
-// changesCA makes cmd run a change. It has no --unattended, so no timer can.
+// changesCA makes cmd run a change of the CAs. The command has no --unattended flag, so a timer cannot start such a
+// change.
 func changesCA(a *app, cmd *cobra.Command, change func(context.Context, ca.Options) (repair.Outcome, error)) *cobra.Command {
 	var flags changeFlags
 	flags.add(cmd.Flags())

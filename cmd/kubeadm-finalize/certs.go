@@ -15,26 +15,33 @@ import (
 const standardOutput = "-"
 
 func newCertsCommand(a *app) *cobra.Command {
-	return newGroupCommand("certs", "List, renew, request and sign certificates",
+	group := newGroupCommand("certs", "List, renew, request and sign certificates",
 		newCheckExpirationCommand(a),
 		newRenewCommand(a),
 		newRequestCommand(a),
 		newSignCommand(a),
 		newEnsureClientCommand(a),
 	)
+	group.Example = `  # See when the certificates on this node expire
+  kubeadm-finalize certs check-expiration
+
+  # Renew the kubelet's client certificate now
+  kubeadm-finalize certs renew`
+	return group
 }
 
-// addOffline offers --config, --timeout and the named ones of the node's flags, for a command that makes no network call.
+// addOffline adds --config, --timeout and the named node flags to a command that makes no network call.
 func (n *nodeFlags) addOffline(flags *pflag.FlagSet, names ...string) {
 	all := pflag.NewFlagSet("", pflag.ContinueOnError)
 	n.add(all)
 	for _, name := range append(names, "config", "timeout", "offline") {
 		flags.AddFlag(all.Lookup(name))
 	}
-	flags.Lookup("offline").Hidden, n.neverOnline = true, true // it is accepted, so that a script can pass it to every command
+	flags.Lookup("offline").Hidden, n.neverOnline = true, true // still accepted, so that a script can pass it to every command
 }
 
-// requireFlags is cobra's check for required flags, with a remedy, and with an empty value counted as none.
+// requireFlags replaces cobra's check for required flags. Its error has a next step, and an empty value counts as
+// missing.
 func requireFlags(names ...string) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
 		for _, name := range names {
@@ -46,7 +53,7 @@ func requireFlags(names ...string) func(*cobra.Command, []string) error {
 	}
 }
 
-// deliver writes a request or a certificate where --out says.
+// deliver writes a request or a certificate to the --out file, or to standard output.
 func (a *app) deliver(ctx context.Context, root hostfs.Root, out string, content []byte) error {
 	if out != standardOutput {
 		return exchange.Save(ctx, root, root.Abs(out), content)
@@ -55,7 +62,7 @@ func (a *app) deliver(ctx context.Context, root hostfs.Root, out string, content
 	return err
 }
 
-// note prints progress on standard error, since standard output may be a file that is carried away.
+// note prints progress on standard error, because standard output may be carrying the request or the certificate.
 func (a *app) note(format string, args ...any) {
 	api.Progress{Out: a.stderr}.Say("certs", fmt.Sprintf(format, args...))
 }

@@ -24,7 +24,11 @@ func newCheckExpirationCommand(a *app) *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
 		Use:   "check-expiration",
-		Short: "Show kubeadm's table of certificates with the kubelet's added, on any node and with no API server",
+		Short: "Show when the certificates on this node expire, including the kubelet's",
+		Long: `Show when the certificates on this node expire, including the kubelet's.
+
+It prints the table of "kubeadm certs check-expiration", with rows added for the kubelet.
+It works on any node, and does not need the API server.`,
 		Example: `  kubeadm-finalize certs check-expiration
   kubeadm-finalize certs check-expiration -o json`,
 		Args: noArgs,
@@ -37,22 +41,23 @@ func newCheckExpirationCommand(a *app) *cobra.Command {
 			if err != nil || len(faults) == 0 {
 				return err
 			}
-			next := "restore any damaged file; for the kubelet's:  kubeadm-finalize run"
+			next := "restore any damaged file; if the file is the kubelet's:  kubeadm-finalize run"
 			if slices.ContainsFunc(faults, func(fault string) bool { return remedy.NeedsRoot(errors.New(fault)) }) {
 				next = remedy.RunAsRoot
 			}
-			report.Error(a.stderr, remedy.With(errors.New("not every certificate could be read"), next), faults...)
+			report.Error(a.stderr, remedy.With(errors.New("some certificates could not be read"), next), faults...)
 			return exitCode(exitFailed)
 		}),
 	}
 	flags.addOffline(cmd.Flags(), "cert-dir", "kubelet-config", "kubelet-cert-dir", "kubelet-kubeconfig")
 	output.addFlag(cmd.Flags(), formatYAML)
-	cmd.Flags().String("kubeconfig", "", "Accepted for compatibility with kubeadm; the cluster is not asked")
+	cmd.Flags().String("kubeconfig", "", "Accepted for compatibility with kubeadm; this command does not contact the cluster")
 	unlistFlags(cmd, "kubeconfig")
 	return cmd
 }
 
-// locateCertificates never fails: the table is needed most on a node that is broken.
+// locateCertificates finds the node's certificate directories. It never fails, because the table is needed most on a
+// broken node.
 func (a *app) locateCertificates(ctx context.Context, surveyor survey.Surveyor) expiry.Node {
 	kubelet, err := surveyor.Kubelet(ctx)
 	found := expiry.Node{Root: surveyor.Root, Now: a.now(), Kubelet: kubelet.Settings}

@@ -19,15 +19,19 @@ func newEnsureClientCommand(a *app) *cobra.Command {
 	var output format
 	order := clientcert.Order{Now: a.now}
 	cmd := &cobra.Command{
-		Use:     "ensure-client",
-		Short:   "Keep a client certificate from one of kubeadm's CAs in a file, and renew it only when it is due",
+		Use:   "ensure-client",
+		Short: "Keep a valid client certificate in a file, signed by one of kubeadm's CAs",
+		Long: `Keep a valid client certificate in a file, signed by one of kubeadm's CAs.
+
+The file holds the certificate and its key. The command reuses the certificate until it is due for
+renewal, so a script can run the command before each use. The CA's key must be on this machine.`,
 		Example: "  kubeadm-finalize certs ensure-client --ca etcd-ca --common-name backup --out /var/lib/backup/etcd-client.pem",
 		Args:    noArgs,
 		PreRunE: requireFlags("ca", "common-name", "out"),
 	}
 	cmd.RunE = node.withNode(a, func(ctx context.Context, surveyor survey.Surveyor) error {
 		if order.Path == standardOutput {
-			return usageError(cmd, errors.New("--out must name a file, since it gets a private key"))
+			return usageError(cmd, errors.New("--out must name a file, because the output contains a private key"))
 		}
 		order.Root, order.Path = surveyor.Root, surveyor.Root.Abs(order.Path)
 		order.PKIDir, order.RenewBefore = surveyor.PKIDir(ctx), surveyor.RenewBefore
@@ -41,7 +45,7 @@ func newEnsureClientCommand(a *app) *cobra.Command {
 	node.addOffline(flags, "cert-dir", "renew-before")
 	output.addFlag(flags)
 	flags.Lookup("renew-before").Usage = "Renew this long before expiry, such as 30d or 720h (default: at 70% of the lifetime)"
-	flags.StringVar(&order.CA, "ca", "", "The CA that signs: "+pki.CANames()+" (required)")
+	flags.StringVar(&order.CA, "ca", "", "The CA that signs the certificate: "+pki.CANames()+" (required)")
 	flags.StringVar(&order.Subject.CommonName, "common-name", "", "The client's name (required)")
 	flags.StringArrayVar(&order.Subject.Organization, "organization", nil, "A group that the client is in; may be repeated")
 	flags.StringVar(&order.Path, "out", "", "The file that holds the certificate and its key (required)")
@@ -58,7 +62,7 @@ func (a *app) printEnsured(output format, path string, result clientcert.Result)
 			Header: api.NewHeader("ClientCertificate"), Path: path, Changed: issued, NotBefore: pair.NotBefore(), NotAfter: pair.NotAfter(),
 		})
 	}
-	what := fmt.Sprintf("certificate in %q, which lasts until %s", path, pki.Moment(pair.NotAfter()))
+	what := fmt.Sprintf("certificate in %q, which is valid until %s", path, pki.Moment(pair.NotAfter()))
 	line := "Keeping the " + what
 	if issued {
 		line = fmt.Sprintf("Issued the %s, because %s", what, result.Issued)

@@ -18,15 +18,19 @@ func newRenewCommand(a *app) *cobra.Command {
 	flags.policy.Renewal = plan.Requested
 	cmd := &cobra.Command{
 		Use:   "renew [" + client + " | " + ondisk.ServingName + "]",
-		Short: "Renew the kubelet's client certificate now, or have it make a new self-signed serving pair",
+		Short: "Renew the kubelet's client certificate or its self-signed serving certificate now",
+		Long: `Renew the kubelet's client certificate now, even if it is not due for renewal.
+
+With kubelet-serving, make the kubelet create a new self-signed serving certificate and key instead.
+To renew the control plane's certificates, use "run --renew-control-plane".`,
 		Example: `  kubeadm-finalize certs renew
 
-  # Set kubelet.crt and kubelet.key aside, and restart the kubelet
+  # Back up and remove kubelet.crt and kubelet.key, and restart the kubelet
   kubeadm-finalize certs renew kubelet-serving`,
 		ValidArgs: []string{client, ondisk.ServingName},
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 || cobra.OnlyValidArgs(cmd, args) != nil {
-				return usageError(cmd, errors.New("name "+client+" or "+ondisk.ServingName+"; the control plane's are renewed by run --renew-control-plane"))
+				return usageError(cmd, errors.New("the argument must be "+client+" or "+ondisk.ServingName+"; to renew the control plane's certificates, use run --renew-control-plane"))
 			}
 			return nil
 		},

@@ -15,7 +15,11 @@ func newRequestCommand(a *app) *cobra.Command {
 	var out string
 	cmd := &cobra.Command{
 		Use:   "request",
-		Short: "Write a signing request for this node's kubelet; the key stays here",
+		Short: "Write a certificate signing request for this node's kubelet; the key stays on the node",
+		Long: `Write a certificate signing request for this node's kubelet. The key stays on the node.
+
+Use this when the cluster cannot sign the certificate, for example with an external CA. Have the
+request signed by "certs sign" or by your own CA, then install the result with "run --certificate".`,
 		Example: `  kubeadm-finalize certs request --out w1.csr
 
   # Once "certs sign" or your own CA has signed it
@@ -35,7 +39,7 @@ func newRequestCommand(a *app) *cobra.Command {
 				return err
 			}
 			a.note("Requested a certificate for node %q; its key stays in %s", facts.Name, ledger.Exchange)
-			a.note("Have your CA sign the request, or where the CA key is:  kubeadm-finalize certs sign --node-name %s FILE", facts.Name)
+			a.note("Have your CA sign the request, or run this on a machine that has the CA key:  kubeadm-finalize certs sign --node-name %s FILE", facts.Name)
 			a.note("Then, on this node:  kubeadm-finalize run --certificate FILE")
 			return nil
 		}),

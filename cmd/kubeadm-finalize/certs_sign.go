@@ -16,7 +16,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// As in the cluster's own signer.
+// minLifetime is the same minimum that the cluster's own signer has.
 const minLifetime = 10 * time.Minute
 
 type signFlags struct {
@@ -30,13 +30,17 @@ func newSignCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sign [FILE]",
 		Short: "Sign a node's request, from a file or standard input, with the cluster's CA key",
+		Long: `Sign a node's request, from a file or standard input, with the cluster's CA key.
+
+The request comes from "certs request". It is signed only if it asks for the kubelet client
+certificate of the node that --node-name names. Install the result on that node with "run --certificate".`,
 		Example: `  kubeadm-finalize certs sign --node-name w1 --out w1.crt w1.csr
 
   # For 90 days, with a CA that is kept off the cluster
   kubeadm-finalize certs sign --node-name w1 --cert-dir ./ca --lifetime 90d <w1.csr >w1.crt`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 {
-				return usageError(cmd, errors.New("one request is signed at a time"))
+				return usageError(cmd, errors.New("only one request can be signed at a time"))
 			}
 			return nil
 		},
@@ -48,7 +52,7 @@ func newSignCommand(a *app) *cobra.Command {
 	flags.addOffline(cmd.Flags(), "node-name", "cert-dir")
 	cmd.Flags().Lookup("node-name").Usage = "The node that the request must be for (required)"
 	cmd.Flags().StringVar(&flags.out, "out", standardOutput, `The file to write the certificate to, or "-" for standard output`)
-	cmd.Flags().Var((*days)(&flags.lifetime), "lifetime", "How long the certificate lasts, from 10m to 365d")
+	cmd.Flags().Var((*days)(&flags.lifetime), "lifetime", "How long the certificate is valid, from 10m to 365d")
 	cmd.Flags().Lookup("lifetime").DefValue = "365d"
 	return cmd
 }
@@ -71,7 +75,7 @@ func (s *signFlags) sign(ctx context.Context, a *app, surveyor survey.Surveyor, 
 	}
 	request, err := exchange.Approve(data, name)
 	if err != nil {
-		return fmt.Errorf("%s is not signed, because %w", inputName(file), err)
+		return fmt.Errorf("cannot sign %s, because %w", inputName(file), err)
 	}
 	chain, err := request.Sign(pki.CA{Pair: ca, Now: a.now(), Lifetime: s.lifetime})
 	if err != nil {
@@ -81,10 +85,10 @@ func (s *signFlags) sign(ctx context.Context, a *app, surveyor survey.Surveyor, 
 		return err
 	}
 	end := chain[0].NotAfter
-	a.note("Signed a certificate for node %q that lasts until %s", name, pki.Moment(end))
+	a.note("Signed a certificate for node %q that is valid until %s", name, pki.Moment(end))
 	a.note("On that node:  kubeadm-finalize run --certificate FILE")
 	if end.Equal(ca.NotAfter()) {
-		a.warn("the certificate is cut short, because the CA expires then; see kubeadm-finalize ca extend --help")
+		a.warn("the certificate expires earlier than requested, because it cannot be valid for longer than the CA; see kubeadm-finalize ca extend --help")
 	}
 	return nil
 }

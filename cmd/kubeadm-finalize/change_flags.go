@@ -13,7 +13,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 )
 
-// changeFlags are those of every command that may change the kubelet's files.
+// changeFlags are the flags of every command that may change the kubelet's files.
 type changeFlags struct {
 	nodeFlags
 	output format
@@ -44,12 +44,12 @@ func (c *changeFlags) do(ctx context.Context, a *app, change func(context.Contex
 	}
 	outcome := report.NewOutcome(done, options.Policy.DryRun, err)
 	if c.output.name == formatJSON {
-		_ = report.JSON(a.stdout, outcome) // the exit code must tell what became of the node, not of the pipe
+		_ = report.JSON(a.stdout, outcome) // the exit code reports the state of the node, not a failed write
 	} else if err == nil && (!outcome.DryRun || !outcome.Changed) {
 		report.Findings(a.stdout, outcome.Findings)
 	}
 
-	// The hook has done all that it can, so this is no error. Its exit code still says "not proven".
+	// The pre-start hook has done all that it can, so no error is printed. The exit code still means "not proven".
 	if errors.Is(err, repair.ErrYetToStart) {
 		progress.Say(kubelet.Phase, "The kubelet will now start with the new files")
 		return exitCode(exitUnproven)

@@ -18,8 +18,14 @@ import (
 )
 
 func newClusterCommand(a *app) *cobra.Command {
-	return newGroupCommand("cluster", "See and protect a whole cluster, from any workstation",
+	group := newGroupCommand("cluster", "Check and protect a whole cluster, from any workstation",
 		newClusterStatusCommand(a), newClusterRepairCommand(a), newRecoveryCommand(a))
+	group.Example = `  # See which nodes need attention
+  kubeadm-finalize cluster status
+
+  # See whether the bindings that let kubelets renew need a repair
+  kubeadm-finalize cluster repair --dry-run`
+	return group
 }
 
 func newClusterStatusCommand(a *app) *cobra.Command {
@@ -30,10 +36,10 @@ func newClusterStatusCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [NODE...]",
 		Args:  nodeNames,
-		Short: "Show which nodes will drop out, when and why; changes nothing",
-		Long: `Show every node, worst first, and why CSRs are not being answered. Changes nothing.
+		Short: "Show which nodes will drop out of the cluster, when and why; changes nothing",
+		Long: `Show every node, worst first, and explain why CSRs are not approved or signed. Changes nothing.
 
-It needs nothing installed in the cluster, but a node without the agent is unknown.
+The command needs nothing installed in the cluster, but only the agent can show that a node is healthy.
 Exits 2 if something needs action.`,
 		Example: `  kubeadm-finalize cluster status
 
@@ -43,8 +49,8 @@ Exits 2 if something needs action.`,
   # The machines of a pool that must be switched on this month
   kubeadm-finalize cluster status -l pool=lab --expiring-within 30d -o name`,
 	}
-	cmd.Flags().VarP(&selector, "selector", "l", "Show only the nodes that this label selector picks")
-	cmd.Flags().Var(&within, "expiring-within", "Leave out the nodes that are known to be able to stay off for longer than this, such as 30d")
+	cmd.Flags().VarP(&selector, "selector", "l", "Show only the nodes that match this label selector")
+	cmd.Flags().Var(&within, "expiring-within", "Show only the nodes that expire within this time if they are off, or whose expiry is unknown; for example 30d")
 	flags.bind(a, cmd, func(ctx context.Context, client *cluster.Client) error {
 		progress := newProgressLine(a.stderr, a.now)
 		snapshot, err := status.Observe(ctx, client, progress.show)
@@ -61,7 +67,7 @@ Exits 2 if something needs action.`,
 		case formatJSON:
 			err = report.JSON(a.stdout, verdict)
 		case formatName:
-			report.Findings(a.stderr, verdict.Findings) // they may say that the list is incomplete
+			report.Findings(a.stderr, verdict.Findings) // a finding may say that the list is incomplete
 			err = report.NodeNames(a.stdout, verdict)
 		case formatPrometheus:
 			err = metrics.Cluster(a.stdout, verdict)
@@ -69,7 +75,7 @@ Exits 2 if something needs action.`,
 			err = report.ClusterStatus(a.stdout, verdict)
 		}
 		switch {
-		case err != nil && !errors.Is(err, syscall.EPIPE): // the worst come first, so "| head" is to be expected
+		case err != nil && !errors.Is(err, syscall.EPIPE): // the worst nodes come first, so people pipe this to "head"
 			return err
 		case verdict.NeedsAction:
 			return exitCode(exitNeedsAction)
@@ -85,19 +91,19 @@ func newClusterRepairCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "repair",
 		Short: "Restore kubeadm's bindings for bootstrap and rotation; approves no CSR",
-		Long: `Restore those of kubeadm's ClusterRoleBindings for bootstrap and rotation whose grant is missing,
-and prompt the controller manager to look again at the kubelets' Pending client CSRs.
+		Long: `Restore kubeadm's ClusterRoleBindings for bootstrap and rotation, where their permission is missing.
+Then make the controller manager look again at the kubelets' Pending client CSRs.
 
-It grants nothing beyond what "kubeadm init" does, and approves no CSR.`,
+The command grants no more than "kubeadm init" does, and approves no CSR.`,
 		Example: `  kubeadm-finalize cluster repair --dry-run
   kubeadm-finalize cluster repair`,
 	}
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "List what would be done, and change nothing")
-	cmd.Flags().BoolVar(&options.RotationOnly, "rotation-only", false, "Leave the bindings for bootstrap tokens alone, if new nodes are approved by hand")
+	cmd.Flags().BoolVar(&options.RotationOnly, "rotation-only", false, "Do not restore the bindings for bootstrap tokens; use this if you approve new nodes manually")
 	flags.bind(a, cmd, func(ctx context.Context, client *cluster.Client) error {
 		result, err := rbac.Repair(ctx, client, options)
 		result.Error = api.NewFailure(err)
-		// The exit code must tell what became of the cluster, not of the pipe.
+		// The exit code reports the state of the cluster, not a failed write.
 		if flags.output.name == formatJSON {
 			_ = report.JSON(a.stdout, result)
 		} else {

@@ -19,7 +19,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// clusterFlags are kubectl's, and ours for every command that works on a whole cluster.
+// clusterFlags are the flags of every command that works on a whole cluster: kubectl's connection flags, --output and
+// --timeout.
 type clusterFlags struct {
 	rules     *clientcmd.ClientConfigLoadingRules
 	overrides clientcmd.ConfigOverrides
@@ -27,19 +28,20 @@ type clusterFlags struct {
 	timeout   time.Duration
 }
 
-// bind adds the flags to cmd, and makes it call do within --timeout. It takes no arguments unless cmd says so.
+// bind adds the flags to cmd, and makes cmd call do within --timeout. The command takes no arguments unless cmd.Args is
+// already set.
 func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context, *cluster.Client) error, moreFormats ...string) {
 	flags := cmd.Flags()
 	c.rules = clientcmd.NewDefaultClientConfigLoadingRules()
-	c.rules.MigrationRules = nil // they write to the home directory
+	c.rules.MigrationRules = nil // migration would write to the home directory
 	kubectl := pflag.NewFlagSet("", pflag.ContinueOnError)
 	kubectl.StringVar(&c.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file (default: $KUBECONFIG, then ~/.kube/config)")
 	names := clientcmd.RecommendedConfigOverrideFlags("")
 	names.ClusterOverrideFlags.APIServer.ShortName = "s"
 	clientcmd.BindOverrideFlags(&c.overrides, kubectl, names)
 	addFlagGroup(cmd, "connection", kubectl)
-	flags.Lookup(clientcmd.FlagNamespace).Hidden = true // accepted for the sake of aliases; nothing here is in one namespace
-	flags.DurationVar(&c.timeout, "timeout", 5*time.Minute, "The longest that the whole command may take")
+	flags.Lookup(clientcmd.FlagNamespace).Hidden = true // accepted so that shell aliases work; no command is limited to one namespace
+	flags.DurationVar(&c.timeout, "timeout", 5*time.Minute, "The maximum time for the whole command")
 	c.output.addFlag(flags, moreFormats...)
 
 	if cmd.Args == nil {
@@ -48,7 +50,7 @@ func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
 		case a.rootfs != "":
-			return usageError(cmd, errors.New("--rootfs is for one node; choose a cluster with --kubeconfig"))
+			return usageError(cmd, errors.New("--rootfs applies only to commands that work on one node; choose a cluster with --kubeconfig"))
 		case c.timeout <= 0:
 			return usageError(cmd, errors.New("--timeout must be more than zero"))
 		}
@@ -62,11 +64,12 @@ func (c *clusterFlags) bind(a *app, cmd *cobra.Command, do func(context.Context,
 	}
 }
 
-// nodeNames takes "node/NAME" too, as -o name prints it. It repeats no other argument, which may be a misplaced token.
+// nodeNames checks that each argument is a node name, or "node/NAME" as -o name prints it. The error does not quote a
+// bad argument, which may be a misplaced token.
 func nodeNames(cmd *cobra.Command, args []string) error {
 	for i, name := range withoutKind(args) {
 		if len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return usageError(cmd, fmt.Errorf("argument %d is not the name of a Node", i+1))
+			return usageError(cmd, fmt.Errorf("argument %d is not a valid node name", i+1))
 		}
 	}
 	return nil
@@ -93,7 +96,7 @@ func (c *clusterFlags) client(ctx context.Context, a *app) (*cluster.Client, err
 	case clientcmd.IsEmptyConfig(err):
 		return nil, remedy.With(fmt.Errorf("no cluster is configured in %s", files), chooseKubeconfig)
 	case err != nil:
-		return nil, remedy.With(fmt.Errorf("cannot use %s: %w", files, err), "see what it holds:  kubectl config get-contexts")
+		return nil, remedy.With(fmt.Errorf("cannot use %s: %w", files, err), "to see the contexts in the kubeconfig:  kubectl config get-contexts")
 	}
 	if config.AuthProvider != nil {
 		user := c.userName(loaded.config)
@@ -104,7 +107,8 @@ func (c *clusterFlags) client(ctx context.Context, a *app) (*cluster.Client, err
 	return cluster.NewClient(config, a.now)
 }
 
-// checkAddresses comes before client-go's validation, which quotes an address that it cannot parse.
+// checkAddresses must run before client-go's validation, whose error quotes an invalid address together with any
+// password in it.
 func (c *clusterFlags) checkAddresses(config *clientcmdapi.Config) error {
 	name, given := c.overrides.Context.Cluster, c.overrides.ClusterInfo
 	if selected := config.Contexts[cmp.Or(c.overrides.CurrentContext, config.CurrentContext)]; selected != nil {

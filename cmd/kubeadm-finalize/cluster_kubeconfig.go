@@ -21,7 +21,7 @@ import (
 const maxKubeconfigSize = 4 << 20
 
 const (
-	chooseKubeconfig = "name one with --kubeconfig or $KUBECONFIG; on a control-plane node:  --kubeconfig /etc/kubernetes/admin.conf"
+	chooseKubeconfig = "name a kubeconfig with --kubeconfig or $KUBECONFIG; on a control-plane node:  --kubeconfig /etc/kubernetes/admin.conf"
 	shrinkKubeconfig = "if it is the right file, pass only the context that you need:  --kubeconfig <(kubectl config view --minify --flatten)"
 )
 
@@ -33,11 +33,11 @@ type loadedKubeconfig struct {
 
 func (l loadedKubeconfig) Load() (*clientcmdapi.Config, error) { return l.config, nil }
 
-// loadKubeconfig finds and merges files as rules.Load does. That reads a file of any size, and a
-// pipe cannot be measured beforehand, so the reading has to be done here.
+// loadKubeconfig finds and merges kubeconfig files as rules.Load does, but limits their size. rules.Load reads a file
+// of any size, and the size of a pipe cannot be checked in advance, so the files are read here.
 func loadKubeconfig(ctx context.Context, rules *clientcmd.ClientConfigLoadingRules) (loadedKubeconfig, error) {
 	merged := clientcmdapi.NewConfig()
-	// The first file to give a name or a value wins, so it is copied last.
+	// The first file that sets a name or a value wins, so that file is copied last.
 	for _, path := range slices.Backward(rules.GetLoadingPrecedence()) {
 		config, err := readKubeconfig(ctx, path)
 		switch missing := errors.Is(err, fs.ErrNotExist); {
@@ -71,7 +71,7 @@ func readKubeconfig(ctx context.Context, path string) (*clientcmdapi.Config, err
 	}
 	config, err := clientcmd.Load(data)
 	if err != nil { // the decoder's message may quote a key
-		return nil, remedy.With(yamllimit.Redact(err), "see why:  kubectl config view")
+		return nil, remedy.With(yamllimit.Redact(err), "to see why:  kubectl config view")
 	}
 	// A relative path is relative to the file that holds it.
 	for _, cluster := range config.Clusters {

@@ -11,8 +11,8 @@ const (
 	pluginName = "kubectl finalize"
 )
 
-// addPluginCommands is for when kubectl has found the program under a plugin's name. A plugin runs on a
-// workstation, so the commands that work on this machine's kubelet are left out, and "status" is the cluster's.
+// addPluginCommands adds the commands that the program has when kubectl runs it as a plugin. A plugin runs on a
+// workstation, so the commands for this machine's kubelet are left out, and "status" means "cluster status".
 func addPluginCommands(root *cobra.Command, a *app) {
 	status := newClusterStatusCommand(a)
 	status.Example = strings.ReplaceAll(status.Example, " cluster status", " status")
@@ -20,7 +20,7 @@ func addPluginCommands(root *cobra.Command, a *app) {
 	root.CompletionOptions.DisableDefaultCmd = true // kubectl asks scripts/release/kubectl_complete-finalize instead
 }
 
-// renameAsPlugin has the help say what a user of the plugin types.
+// renameAsPlugin rewrites the help to show the commands as a user of the plugin types them.
 func renameAsPlugin(root *cobra.Command) {
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: pluginName}
 	root.Long = "See which nodes will lose their kubelet's client certificate, when and why.\n\nTo examine or repair one node, run kubeadm-finalize on it."

@@ -11,7 +11,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/status"
 )
 
-// progressLine keeps a count on one line of a terminal. It is silent elsewhere, and if the wait is short.
+// progressLine shows a running count on one line of a terminal. It prints nothing if the output is not a terminal, or
+// if the wait is short.
 type progressLine struct {
 	terminal io.Writer // nil if there is none
 	now      func() time.Time

@@ -19,23 +19,23 @@ import (
 func newRecoveryCommand(a *app) *cobra.Command {
 	sync := &cobra.Command{
 		Use:   "sync",
-		Short: "Offer tokens to the workers that need one, and delete those that are done with",
-		Long: `Offer tokens to the workers that need one, and delete those that are done with.
+		Short: "Offer recovery tokens to the workers that need one, and delete tokens that are no longer needed",
+		Long: `Offer recovery tokens to the workers that need one, and delete tokens that are no longer needed.
 
-The timer of each control-plane node does this every hour. With nothing to do, it writes nothing.`,
+The timer of each control-plane node does this every hour. If there is nothing to do, nothing is written.`,
 	}
 	bindRecovery(a, sync, recovery.Sync)
 
-	disable := &cobra.Command{Use: "disable", Short: "Delete all recovery tokens, and everything else that \"enable\" has made"}
+	disable := &cobra.Command{Use: "disable", Short: `Delete all recovery tokens, and everything else that "enable" has created`}
 	bindRecovery(a, disable, recovery.Disable)
 
 	revoke := &cobra.Command{
 		Use:     "revoke NODE...",
-		Short:   "End the recovery tokens of these nodes",
+		Short:   "Revoke the recovery tokens of the named nodes",
 		Example: "  kubeadm-finalize cluster recovery revoke worker-1",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return usageError(cmd, errors.New("name the Nodes whose tokens are to be revoked"))
+				return usageError(cmd, errors.New("name the nodes whose tokens you want to revoke"))
 			}
 			return nodeNames(cmd, args)
 		},
@@ -43,8 +43,15 @@ The timer of each control-plane node does this every hour. With nothing to do, i
 	bindRecovery(a, revoke, func(ctx context.Context, client *cluster.Client, options recovery.Options) (api.ClusterRecovery, error) {
 		return recovery.Revoke(ctx, client, withoutKind(revoke.Flags().Args()), options)
 	})
-	return newGroupCommand("recovery", "Let workers that were off past their certificate's expiry come back by themselves",
+	group := newGroupCommand("recovery", "Let workers rejoin by themselves if their certificate expired while they were off",
 		newRecoveryEnableCommand(a), sync, revoke, disable)
+	group.Example = `  # Read the risks, then give each worker a recovery token
+  kubeadm-finalize cluster recovery enable --dry-run
+  kubeadm-finalize cluster recovery enable
+
+  # Revoke the token of a worker that is lost or retired
+  kubeadm-finalize cluster recovery revoke worker-1`
+	return group
 }
 
 func newRecoveryEnableCommand(a *app) *cobra.Command {
@@ -52,10 +59,11 @@ func newRecoveryEnableCommand(a *app) *cobra.Command {
 	var lifetime days
 	cmd := &cobra.Command{
 		Use:   "enable",
-		Short: "Give each worker a token that can get that one node's certificate",
-		Long: `Give each worker a token that can get that one node's certificate, and nothing else.
+		Short: "Give each worker a recovery token that can get only that worker's certificate",
+		Long: `Give each worker a recovery token that can get only that worker's certificate.
 
-It prints the risks that this adds; read them with --dry-run first. Run it again to change a setting.`,
+The command prints the risks that the tokens add. Read them first, with --dry-run.
+To change a setting, run the command again.`,
 		Example: `  kubeadm-finalize cluster recovery enable --dry-run
   kubeadm-finalize cluster recovery enable
 
@@ -68,8 +76,8 @@ It prints the risks that this adds; read them with --dry-run first. Run it again
 			return nil
 		},
 	}
-	cmd.Flags().VarP(&selector, "selector", "l", "A label selector for the workers that get a token (default: as it is, or else all)")
-	cmd.Flags().Var(&lifetime, "lifetime", "How long a token lasts; a running node's is replaced after 90 days, or a quarter of that (default: as it is, or else 1825d)")
+	cmd.Flags().VarP(&selector, "selector", "l", "A label selector for the workers that get a token (default: the current setting, or else all workers)")
+	cmd.Flags().Var(&lifetime, "lifetime", "How long a token is valid; a running node gets a new token after 90 days or a quarter of this time, whichever is shorter (default: the current setting, or else 1825d)")
 	bindRecovery(a, cmd, func(ctx context.Context, client *cluster.Client, options recovery.Options) (api.ClusterRecovery, error) {
 		return recovery.Enable(ctx, client, recovery.Settings{Selector: selector.Selector, Lifetime: time.Duration(lifetime)}, options)
 	})
@@ -83,7 +91,7 @@ func bindRecovery(a *app, cmd *cobra.Command, do func(context.Context, *cluster.
 	flags.bind(a, cmd, func(ctx context.Context, client *cluster.Client) error {
 		result, err := do(ctx, client, options)
 		result.Error = api.NewFailure(err)
-		// The exit code must tell what became of the cluster, not of the pipe.
+		// The exit code reports the state of the cluster, not a failed write.
 		if flags.output.name == formatJSON {
 			_ = report.JSON(a.stdout, result)
 		} else {
@@ -93,7 +101,7 @@ func bindRecovery(a *app, cmd *cobra.Command, do func(context.Context, *cluster.
 	})
 }
 
-// selectorFlag is kubectl's -l. Its Selector is nil unless it is given.
+// selectorFlag is kubectl's -l. Selector is nil if the flag was not given.
 type selectorFlag struct{ labels.Selector }
 
 func (s *selectorFlag) String() string {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// days is a duration flag that also takes whole days, since certificates are counted in them.
+// days is a duration flag that also accepts whole days, such as 30d, because certificate lifetimes are counted in days.
 type days time.Duration
 
 func (d *days) String() string {

@@ -10,10 +10,11 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 )
 
-// Help lists the commands in the order in which they are added: the main ones first, and phases as they run.
+// Help lists the commands in the order in which they are added: the main commands first, and phases in the order in
+// which they run.
 func init() { cobra.EnableCommandSorting = false }
 
-// addCommandGroup adds commands to root, to be listed under a title of their own.
+// addCommandGroup adds commands to root. Help lists them under the given title.
 func addCommandGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})
 	for _, cmd := range commands {
@@ -25,7 +26,7 @@ func addCommandGroup(root *cobra.Command, title string, commands ...*cobra.Comma
 // maxUngroupedFlags is the longest list of flags that is easier to read without headings.
 const maxUngroupedFlags = 12
 
-// generalFlags heads the flags that are in no other group.
+// generalFlags is the title of the flags that are in no other group.
 const generalFlags = "general"
 
 // flagGroups are the sections of --help, in order. A flag is in the same group in every command.
@@ -45,7 +46,7 @@ var flagGroups = []struct {
 // groupAnnotation lets a command overrule flagGroups: kubectl's --token is not a bootstrap token.
 const groupAnnotation = "kubeadm-finalize/group"
 
-// addFlagGroup adds flags to cmd, to be listed under a title of their own after the usual groups.
+// addFlagGroup adds flags to cmd. Help lists them under the given title, after the usual groups.
 func addFlagGroup(cmd *cobra.Command, title string, flags *pflag.FlagSet) {
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Annotations = map[string][]string{groupAnnotation: {title}} })
 	cmd.Flags().AddFlagSet(flags)
@@ -63,8 +64,8 @@ func groupOf(flag *pflag.Flag) string {
 	return generalFlags
 }
 
-// groupFlagsInHelp applies to every command below root that has many flags.
-// cliflag.SetUsageAndHelpFunc would leave out the examples and the subcommands.
+// groupFlagsInHelp makes the help of every command with many flags list them in sections. cliflag.SetUsageAndHelpFunc
+// is not used, because it leaves out the examples and the subcommands.
 func groupFlagsInHelp(root *cobra.Command) {
 	plainUsage := root.UsageFunc()
 	root.SetUsageFunc(func(cmd *cobra.Command) error {
@@ -84,7 +85,7 @@ func groupFlagsInHelp(root *cobra.Command) {
 		if count <= maxUngroupedFlags {
 			return plainUsage(cmd)
 		}
-		// cobra prints the rest of the usage, and leaves out the flags that are hidden.
+		// The flags are hidden while cobra prints the rest of the usage, and are then printed in sections.
 		hide := func(hidden bool) {
 			for _, section := range sections.FlagSets {
 				section.VisitAll(func(flag *pflag.Flag) { flag.Hidden = hidden })

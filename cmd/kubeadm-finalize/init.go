@@ -11,17 +11,18 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
 )
 
-// initTimeout leaves time for the kubelet's first certificate, and for a load balancer that has yet to see a new API server.
+// initTimeout leaves time for the kubelet to get its first certificate, and for a load balancer to notice a new API
+// server.
 const initTimeout = 5 * time.Minute
 
-// listedInitFlags are those that a new node needs. The other flags of "run" work too, but help leaves them out.
+// listedInitFlags are the flags that a new node needs. The other flags of "run" work too, but help leaves them out.
 var listedInitFlags = []string{"cert-dir", configFlag, "dry-run", "output", "skip-phases", "timeout"}
 
 func newInitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
-		Short: `Stand in for kubeadm's kubelet-finalize phase, after "kubeadm init" or "kubeadm join"`,
-		Long: `Stand in for kubeadm's kubelet-finalize phase, after "kubeadm init" or "kubeadm join".
+		Short: `Replace kubeadm's kubelet-finalize phase; run it after "kubeadm init" or "kubeadm join"`,
+		Long: `Replace kubeadm's kubelet-finalize phase. Run this command after "kubeadm init" or "kubeadm join".
 
 It does not set up a cluster. It waits for the kubelet's first certificate and for the API server,
 and exits 0 once it has seen the node working. It also accepts the flags of "run".`,
@@ -33,7 +34,8 @@ and exits 0 once it has seen the node working. It also accepts the flags of "run
 	}
 	flags := &repairFlags{kubeadmPhases: kubeadmInitPhases}
 	flags.policy.Occasion = plan.AfterInit
-	// The preflight phase holds a run that skips all others to the same exit codes.
+	// The hidden preflight phase makes sure that the exit codes keep their meaning even if all other phases are
+	// skipped.
 	bindPhases(a, cmd, flags, unlisted(phases.Preflight()), phases.KubeletFinalize(), unlisted(phases.ControlPlane()))
 	flags.timeout = initTimeout
 	visit(cmd, func(each *cobra.Command) {

@@ -18,7 +18,7 @@ func inputName(path string) string {
 	return path
 }
 
-// readInput reads the whole of a file named on the command line, or of standard input.
+// readInput reads all of a file that is named on the command line, or all of standard input.
 func (a *app) readInput(ctx context.Context, root hostfs.Root, path string) (data []byte, err error) {
 	if path == standardInput {
 		data, err = awaitRead(ctx, inputName(standardInput), func() ([]byte, error) { return hostfs.ReadLimited(a.stdin) })
@@ -31,7 +31,8 @@ func (a *app) readInput(ctx context.Context, root hostfs.Root, path string) (dat
 	return hostfs.Text(data), nil
 }
 
-// readPipeOrFile reads what this process finds at path, which may be a pipe. Call it through awaitRead.
+// readPipeOrFile reads path, which may be a pipe, without applying --rootfs. It can block, so call it through
+// awaitRead.
 func readPipeOrFile(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -20,21 +20,21 @@ func newInstallCommand(a *app) *cobra.Command {
 	var renewControlPlane bool
 	cmd := &cobra.Command{
 		Use:   "install",
-		Short: "Have this node renew its certificates by itself, by a timer and before each start of the kubelet",
-		Long: `Have this node renew its certificates by itself, by a timer and before each start of the kubelet.
+		Short: "Set up automatic renewal on this node, with a timer and a kubelet pre-start hook",
+		Long: `Set up automatic renewal on this node, with a timer and a hook that runs before each start of the kubelet.
 
-It restarts nothing, is safe to repeat, and leaves a package's files and your own edits alone.
-Run it on every node. Control-plane nodes then renew in turns.`,
+The command restarts nothing, and is safe to repeat. It does not change files that a package has
+installed or that you have edited. Run it on every node. Control-plane nodes then renew one at a time.`,
 		Example: `  kubeadm-finalize install
 
   # See what it would write
   kubeadm-finalize install --dry-run`,
 	}
-	cmd.Flags().BoolVar(&renewControlPlane, controlPlaneFlag, true, "Also renew the control plane, whenever this node has one; a repeated install keeps your choice")
+	cmd.Flags().BoolVar(&renewControlPlane, controlPlaneFlag, true, "Also renew the control plane's certificates, if this node runs a control plane; a later install keeps your choice")
 	bindInstallation(a, cmd, func(ctx context.Context, options install.Options, result *api.InstallResult) error {
 		program, err := os.ReadFile("/proc/self/exe")
 		if err != nil {
-			return remedy.With(fmt.Errorf("this program cannot read itself: %w", err), "mount /proc, then run this again")
+			return remedy.With(fmt.Errorf("cannot read this program's own executable: %w", err), "mount /proc, then run this again")
 		}
 		var choice *bool
 		if cmd.Flags().Changed(controlPlaneFlag) {
@@ -43,11 +43,12 @@ Run it on every node. Control-plane nodes then renew in turns.`,
 		if err := install.Install(ctx, options, program, choice); err != nil || options.DryRun {
 			return err
 		}
-		// The control plane is left out, since it is unprotected only where somebody has chosen that.
+		// The control plane is not checked here, because after an install it is unprotected only if the operator has
+		// chosen that.
 		protection := a.protection(options.Root).Check(ctx)
 		result.Protection = &protection
 		if !protection.Protected {
-			return remedy.With(fmt.Errorf("%w: protected: %s", install.ErrPartial, protection), cmp.Or(protection.Remedy, "correct that, then run this again"))
+			return remedy.With(fmt.Errorf("%w: protected: %s", install.ErrPartial, protection), cmp.Or(protection.Remedy, "correct the problem above, then run this again"))
 		}
 		options.Say("Protected: " + protection.String())
 		return nil
@@ -58,21 +59,21 @@ Run it on every node. Control-plane nodes then renew in turns.`,
 func newUninstallCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall",
-		Short: `Stop the timer, and remove what "install" has written; certificates and backups stay`,
+		Short: `Stop the timer, and remove what "install" has written; certificates and backups are kept`,
 		Example: `  kubeadm-finalize uninstall --dry-run
   kubeadm-finalize uninstall`,
 	}
 	bindInstallation(a, cmd, func(ctx context.Context, options install.Options, _ *api.InstallResult) error {
 		err := install.Uninstall(ctx, options)
 		if err == nil && options.Root.Exists(ledger.Dir) {
-			options.Say(fmt.Sprintf("The backups that are listed in %q stay. They hold private keys, and kubeadm reset removes them", ledger.Dir+"/backups"))
+			options.Say(fmt.Sprintf("The backups that are listed in %q are kept. They contain private keys, and kubeadm reset removes them", ledger.Dir+"/backups"))
 		}
 		return err
 	})
 	return cmd
 }
 
-// bindInstallation gives the two commands what they share.
+// bindInstallation gives "install" and "uninstall" their shared flags, timeout and output.
 func bindInstallation(a *app, cmd *cobra.Command, work func(context.Context, install.Options, *api.InstallResult) error) {
 	var options install.Options
 	var output format
@@ -94,7 +95,7 @@ func bindInstallation(a *app, cmd *cobra.Command, work func(context.Context, ins
 		}
 		if output.name == formatJSON {
 			result.Error = api.NewFailure(err)
-			_ = report.JSON(a.stdout, result) // the exit code must tell what became of the node, not of the pipe
+			_ = report.JSON(a.stdout, result) // the exit code reports the state of the node, not a failed write
 		}
 		return err
 	}

@@ -21,7 +21,8 @@ const configFlag = "config"
 // kubeadmFile is the value of --config. Unlike the node's own files, it may be a pipe.
 type kubeadmFile struct {
 	path string
-	// A pipe can be read only once, so what came of that is kept. waited is the part of --timeout that it took.
+	// A pipe can be read only once, so the result of that read is kept here. waited is how much of --timeout the read
+	// took.
 	piped  bool
 	data   []byte
 	err    error
@@ -48,8 +49,8 @@ func (f *kubeadmFile) read(root hostfs.Root) (kubeadmconfig.Config, error) {
 	return config, remedy.With(hostfs.PathError("read", inputName(f.path), err), "correct the command that writes to the pipe, or leave out --config")
 }
 
-// readPipedConfig reads cmd's --config if that is a pipe. It keeps an error for the command to report,
-// in the output format that was asked for.
+// readPipedConfig reads cmd's --config if it is a pipe. An error is stored, so that the command can report it later in
+// the requested output format.
 func (a *app) readPipedConfig(cmd *cobra.Command) {
 	flag := cmd.Flag(configFlag)
 	if flag == nil {
@@ -79,13 +80,13 @@ func (a *app) readPipedConfig(cmd *cobra.Command) {
 	}
 }
 
-// pipeReader returns nil unless path is a named pipe or one of this process's file descriptors.
-// A descriptor is the process's own, so --rootfs does not apply to it.
+// pipeReader returns a function that reads path, if path is a named pipe or one of this process's file descriptors.
+// Otherwise it returns nil. --rootfs does not apply to a descriptor, which belongs to the process.
 func (a *app) pipeReader(cmd *cobra.Command, path string) func() ([]byte, error) {
 	if slices.Contains([]string{standardInput, "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}, path) {
 		if other := otherReaderOfStandardInput(cmd); other != "" {
 			return func() ([]byte, error) {
-				return nil, remedy.With(fmt.Errorf("both --config and --%s ask for it", other), "give one of them a file")
+				return nil, remedy.With(fmt.Errorf("both --config and --%s are set to read it", other), "give one of the two flags a file name")
 			}
 		}
 		return func() ([]byte, error) { return hostfs.ReadLimited(a.stdin) }

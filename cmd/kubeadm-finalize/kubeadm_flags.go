@@ -8,7 +8,7 @@ import (
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 )
 
-// The phases that kubeadm's commands of the same name have, apart from kubelet-finalize.
+// These are the phases of "kubeadm init" and "kubeadm upgrade", apart from kubelet-finalize.
 var (
 	kubeadmInitPhases = []string{
 		"preflight", "certs", "kubeconfig", "etcd", "control-plane", "kubelet-start", "wait-control-plane", "upload-config",

@@ -1,4 +1,5 @@
-// Command kubeadm-finalize keeps a kubelet's client certificate working, and repairs it when it is not.
+// Command kubeadm-finalize repairs and renews the certificates of a kubeadm cluster: the kubelet's, the control plane's
+// and the CAs.
 package main
 
 import (
@@ -19,17 +20,17 @@ import (
 // The exit codes. Scripts rely on them.
 const (
 	exitOK          = 0
-	exitFailed      = 1 // and the kubelet's files are as they were
+	exitFailed      = 1 // the kubelet's files are unchanged
 	exitNeedsAction = 2
-	exitUnproven    = 3 // or, from "status", not checked
+	exitUnproven    = 3 // changed but not proven; from "status", not checked
 )
 
-// exitCode ends a command that has printed all it has to say.
+// exitCode is the error of a command that has already printed its result, and only needs to set the exit code.
 type exitCode int
 
 func (exitCode) Error() string { return "see the output above" }
 
-// process is what the commands know of the outside world.
+// process holds the arguments, streams and clock that the commands use, so that tests can replace them.
 type process struct {
 	args           []string // with the program's name
 	stdin          io.Reader
@@ -38,7 +39,7 @@ type process struct {
 }
 
 func main() {
-	// A closed pipe must not kill a repair half-way; writes to it just fail.
+	// A closed pipe must not kill a repair halfway. With SIGPIPE ignored, writes to the pipe just fail.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	code := execute(ctx, process{os.Args, os.Stdin, os.Stdout, os.Stderr, time.Now})
@@ -49,7 +50,7 @@ func main() {
 func execute(ctx context.Context, p process) int {
 	p, err := withUnitSettings(ctx, p)
 	root, args := newRootCommand(p), p.args[1:]
-	cmd, _, _ := root.Find(args) // an unknown command gives the root, and is reported when that runs
+	cmd, _, _ := root.Find(args) // for an unknown command Find returns the root, which reports the error when it runs
 	if err == nil {
 		err = refuseMisplacedSecret(cmd, args)
 	}
@@ -62,7 +63,8 @@ func execute(ctx context.Context, p process) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	// To a monitoring system, exit code 1 would mean a problem on the node and not in the command line.
+	// A monitoring system would read exit code 1 as a problem on the node, so the error is reported in that system's
+	// protocol.
 	if output := requestedStatusFormat(cmd, args); output.isProbe() {
 		return int(answerProbe(p.stdout, output, metrics.NewReading(nil, err, p.now())))
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra/doc"
 )
 
-// Under this tag the program only writes its man pages, which keeps the generator out of the release:
+// With the build tag "man", the program only writes its man pages. The tag keeps the generator out of the release:
 //
 //	go run -tags man ./cmd/kubeadm-finalize DIR
 func init() {

@@ -13,8 +13,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// opaqueFlags take a secret, or a name that an identity provider may have made up at random.
-// Their values appear only in errors, where api.Line hides a secret.
+// opaqueFlags take a secret, or a name that an identity provider may have generated at random, so their values are not
+// checked. The values appear only in errors, where api.Line hides any secret.
 var opaqueFlags = []string{"token", "password", "as", "as-uid", "as-group", "as-user-extra", "user", "username", "context", "cluster"}
 
 // hostNameFlags take a name that may have the shape of a bootstrap token, such as node01.datacenterberlin.
@@ -22,14 +22,15 @@ var hostNameFlags = []string{"node-name", "common-name", "tls-server-name"}
 
 // refuseMisplacedSecret fails if the command line has a key or a token where none belongs.
 //
-// It comes before the flags are parsed, because hiding the secret in the output afterwards is not enough. By then it
-// may have been put in lower case, cleaned as a path, looked up in the DNS, or made the subject of a certificate.
+// The check runs before the flags are parsed, because hiding the secret in the output later is not enough. By then the
+// secret may have been put in lower case, cleaned as a path, looked up in the DNS, or used as the subject of a
+// certificate.
 func refuseMisplacedSecret(cmd *cobra.Command, args []string) error {
 	for i := range args {
 		flag, value := flagAndValue(args, i)
 		if secretFlag := gluedTo(args[i]); secretFlag != "" && !slices.Contains(opaqueFlags, flag) {
-			return remedy.With(fmt.Errorf("argument %d looks like a key or a token that is glued to --%s, so it is neither used nor shown", i+1, secretFlag),
-				"check the flag's spelling, and put = between the flag and its value\nsee:  "+cmd.CommandPath()+" --help")
+			return remedy.With(fmt.Errorf("argument %d looks like a key or a token that is joined to --%s, so it is not used and not shown", i+1, secretFlag),
+				"check the flag's spelling, and put = between the flag and its value\nto see the usage:  "+cmd.CommandPath()+" --help")
 		}
 		if !isMisplacedSecret(flag, value) {
 			continue
@@ -38,15 +39,16 @@ func refuseMisplacedSecret(cmd *cobra.Command, args []string) error {
 		if known := cmd.Flag(flag); known != nil && known.NoOptDefVal == "" {
 			where = "the value of --" + known.Name
 		}
-		return remedy.With(fmt.Errorf("%s looks like a key or a token, so it is neither used nor shown", where),
+		return remedy.With(fmt.Errorf("%s looks like a key or a token, so it is not used and not shown", where),
 			"give the name of a file, not its content; for a bootstrap token, use --token-file - and paste it\n"+
-				"see:  "+cmd.CommandPath()+" --help")
+				"to see the usage:  "+cmd.CommandPath()+" --help")
 	}
 	return nil
 }
 
-// gluedTo returns the flag with a secret value that arg begins with, if arg is a mistyped form of that flag.
-// The parser would quote the whole argument, and a password has no shape by which it could be hidden then.
+// gluedTo returns the name of a flag that takes a secret, if arg is a mistyped form of that flag, such as --tokenVALUE.
+// Otherwise it returns "". The flag parser's error would quote the whole argument, and a password has no recognizable
+// shape by which api.Line could hide it.
 func gluedTo(arg string) string {
 	name, _, _ := strings.Cut(strings.ReplaceAll(arg, "_", "-"), "=")
 	for _, flag := range []string{"token", "password", "certificate-key"} {
@@ -58,7 +60,7 @@ func gluedTo(arg string) string {
 	return ""
 }
 
-// flagAndValue returns what args[i] says, and the long flag that it seems to be the value of, if any.
+// flagAndValue returns the value in args[i], and the long flag that the value seems to belong to, if any.
 func flagAndValue(args []string, i int) (flag, value string) {
 	longName := func(arg string) string {
 		if name, ok := strings.CutPrefix(arg, "--"); ok {
@@ -89,8 +91,8 @@ func isMisplacedSecret(flag, value string) bool {
 	return strings.Contains(value, ".") && !slices.Contains(hostNameFlags, flag) && tokenutil.IsValidBootstrapToken(strings.TrimSpace(value))
 }
 
-// isCertificateKey recognises the value of kubeadm's --certificate-key, which decrypts the cluster's CA keys.
-// It counts only as a whole value, since a container's ID in a path looks the same.
+// isCertificateKey recognizes the value of kubeadm's --certificate-key, which decrypts the cluster's CA keys. Only a
+// whole value counts, because a container ID in a path looks the same.
 func isCertificateKey(value string) bool {
 	const size = 32
 	key, err := hex.DecodeString(value)

@@ -30,18 +30,18 @@ type nodeFlags struct {
 func (n *nodeFlags) add(flags *pflag.FlagSet) {
 	s := &n.settings
 	flags.BoolVar(&s.Offline, "offline", false, "Make no network call")
-	flags.DurationVar(&n.timeout, "timeout", repair.DefaultTimeout, "The longest that the whole command may take")
-	flags.StringVar(&s.NodeName, "node-name", "", "The node's name, where it cannot be determined or has changed")
-	flags.Var((*days)(&s.RenewBefore), "renew-before", "With rotation off, renew this long before expiry, such as 30d or 720h (default: at 70% of the lifetime)")
+	flags.DurationVar(&n.timeout, "timeout", repair.DefaultTimeout, "The maximum time for the whole command")
+	flags.StringVar(&s.NodeName, "node-name", "", "The node's name, if it cannot be determined or has changed")
+	flags.Var((*days)(&s.RenewBefore), "renew-before", "Renew this long before expiry, such as 30d or 720h; not for a kubelet that rotates its own certificate (default: at 70% of the lifetime)")
 	flags.Var(&n.kubeadmConfig, configFlag, "Path to a kubeadm configuration file, which may be a pipe")
 	flags.StringVar(&s.Node.PKIDir, "cert-dir", "", `The directory of the cluster's CA (default "/etc/kubernetes/pki")`)
-	flags.StringVar(&s.Node.APIServer, "api-server", "", "The API server's URL, if kubelet.conf is lost, or names a local proxy that is down with the kubelet")
-	flags.StringVar(&s.Launch.KubeletConfig, "kubelet-config", "", "The kubelet's --config, where it cannot be determined")
-	flags.StringVar(&s.Launch.KubeletCertDir, "kubelet-cert-dir", "", "The kubelet's --cert-dir, where it cannot be determined")
-	flags.StringVar(&s.Launch.Kubeconfig, "kubelet-kubeconfig", "", "The kubelet's --kubeconfig, where it cannot be determined")
+	flags.StringVar(&s.Node.APIServer, "api-server", "", "The API server's URL; use this if kubelet.conf is lost, or names a local proxy that is down because the kubelet is down")
+	flags.StringVar(&s.Launch.KubeletConfig, "kubelet-config", "", "The kubelet's --config, if it cannot be determined")
+	flags.StringVar(&s.Launch.KubeletCertDir, "kubelet-cert-dir", "", "The kubelet's --cert-dir, if it cannot be determined")
+	flags.StringVar(&s.Launch.Kubeconfig, "kubelet-kubeconfig", "", "The kubelet's --kubeconfig, if it cannot be determined")
 }
 
-// surveyor checks the flags, and fills in what kubeadm's configuration adds to them.
+// surveyor validates the flags and returns the node's surveyor, with the settings from kubeadm's --config file added.
 func (n *nodeFlags) surveyor(a *app) (survey.Surveyor, error) {
 	s := n.settings
 	s.Offline = s.Offline || n.neverOnline
@@ -76,7 +76,7 @@ func (n *nodeFlags) surveyor(a *app) (survey.Surveyor, error) {
 	return s, err
 }
 
-// withNode makes the RunE of a command that works with the node's surveyor, within --timeout.
+// withNode returns a RunE function that calls run with the node's surveyor, within --timeout.
 func (n *nodeFlags) withNode(a *app, run func(context.Context, survey.Surveyor) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
 		surveyor, err := n.surveyor(a)
@@ -89,9 +89,9 @@ func (n *nodeFlags) withNode(a *app, run func(context.Context, survey.Surveyor) 
 	}
 }
 
-// bound applies --timeout.
+// bound returns a context that ends after --timeout, less the time already spent waiting for a piped --config.
 func (n *nodeFlags) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, n.timeout-n.kubeadmConfig.waited, remedy.With(fmt.Errorf("the --timeout of %s has passed", n.timeout), "run this again, with a longer --timeout if need be"))
+	return context.WithTimeoutCause(ctx, n.timeout-n.kubeadmConfig.waited, remedy.With(fmt.Errorf("the --timeout of %s has passed", n.timeout), "run this again, with a longer --timeout if necessary"))
 }
 
 func (a *app) root() (hostfs.Root, error) {

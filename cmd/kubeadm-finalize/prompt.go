@@ -15,16 +15,17 @@ import (
 )
 
 const (
-	// A paste counts as over once nothing has arrived for pastePause, or after maxPastePauses of them.
+	// A paste is over once nothing has arrived for pastePause, or at the latest after maxPastePauses such waits.
 	pastePause     = 100 * time.Millisecond
 	maxPastePauses = 20
 )
 
-// promptSecretly shows a prompt, and calls read while the terminal's echo is off. It restores the terminal however that ends.
+// promptSecretly shows a prompt, and calls read while the terminal's echo is off. It always restores the terminal.
 //
-// term.ReadPassword would not do: it cannot be cancelled, and it turns the echo on between the lines of one paste.
+// term.ReadPassword is not used, because it cannot be canceled, and it turns the echo on between the lines of one
+// paste.
 func promptSecretly(ctx context.Context, terminal *os.File, out io.Writer, prompt string, read func() ([]byte, error)) ([]byte, error) {
-	// The other signals end ctx already. This one would kill the program with the echo off.
+	// The other signals already cancel ctx. SIGQUIT would kill the program and leave the echo off.
 	ctx, stop := signal.NotifyContext(ctx, unix.SIGQUIT)
 	defer stop()
 
@@ -56,8 +57,8 @@ func disableEcho(fd int) error {
 	return unix.IoctlSetTermios(fd, unix.TCSETS, mode)
 }
 
-// discardRestOfPaste keeps the lines that were not read from the shell, which would show them, run them, and
-// save them in its history. They may be a key that was pasted by mistake, or a join command's --certificate-key.
+// discardRestOfPaste discards pasted lines that were not read. Otherwise the shell would show them, run them, and save
+// them in its history. They may hold a key that was pasted by mistake, or a join command's --certificate-key.
 func discardRestOfPaste(fd int) {
 	for range maxPastePauses {
 		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(pastePause.Milliseconds()))

@@ -25,20 +25,20 @@ import (
 const (
 	// The kubelet waits for the pre-start hook, and systemd gives up on both after 90 seconds.
 	beforeStartTimeout = 20 * time.Second
-	// This suits a run that waits for a control plane to start and elect its leaders.
+	// A run that renews the control plane must wait for it to start and to elect its leaders.
 	controlPlaneTimeout = 5 * time.Minute
 )
 
 const controlPlaneFlag = "renew-control-plane"
 
-// repairFlags are those of every command that runs the phases.
+// repairFlags are the flags of every command that runs the phases.
 type repairFlags struct {
 	changeFlags
 	flags           *pflag.FlagSet
 	tokenFile       string
 	certificateFile string
 	caFile          string
-	// kubeadmPhases are those of kubeadm's command of the same name, which --skip-phases may list too.
+	// kubeadmPhases are the phases of kubeadm's command of the same name. --skip-phases accepts them too.
 	kubeadmPhases []string
 
 	renewNow, renewControlPlane, unattended, beforeStart bool
@@ -47,23 +47,25 @@ type repairFlags struct {
 func (r *repairFlags) add(flags *pflag.FlagSet) {
 	r.changeFlags.add(flags)
 	r.flags = flags
-	flags.StringVar(&r.policy.Token, "token", "", "A bootstrap token to get a new certificate with; other users can see it in the process list")
+	flags.StringVar(&r.policy.Token, "token", "", "A bootstrap token with which to get a new certificate; other users can see it in the process list")
 	flags.StringVar(&r.tokenFile, "token-file", "", `A file that holds the bootstrap token or a "kubeadm join" command, or "-" for standard input; a terminal prompts for it (default: `+standingTokenFile+`, if that exists)`)
 	flags.StringVar(&r.certificateFile, "certificate", "", `A signed certificate to install, or "-" for standard input; see "certs request"`)
-	flags.StringVar(&r.settings.Node.NewServer, "set-server", "", "The cluster's new address, to be put in kubelet.conf once it has accepted this node")
-	flags.StringVar(&r.caFile, "set-ca", "", "A file with the cluster's new CA, to be put in kubelet.conf and ca.crt once it has verified the server")
-	flags.BoolVar(&r.renewControlPlane, controlPlaneFlag, false, "Add the control-plane phase: renew its expired or due certificates, and restart the static pods that hold old ones")
+	flags.StringVar(&r.settings.Node.NewServer, "set-server", "", "The cluster's new address; it is written to kubelet.conf after the API server there has accepted this node")
+	flags.StringVar(&r.caFile, "set-ca", "", "A file with the cluster's new CA; it is written to kubelet.conf and ca.crt after the API server's certificate has been verified against it")
+	flags.BoolVar(&r.renewControlPlane, controlPlaneFlag, false, "Also run the control-plane phase: renew control-plane certificates that are expired or due for renewal, and restart the static pods that use the old ones")
 	flags.BoolVar(&r.unattended, "unattended", false, "For timers: never start a stopped kubelet or bring back a deleted Node, and do nothing while "+install.OptOutFile+" exists")
-	flags.BoolVar(&r.beforeStart, "before-start", false, "For the kubelet's ExecStartPre: as --unattended, and never wait for the lock, restart or prove")
+	flags.BoolVar(&r.beforeStart, "before-start", false, "For the kubelet's ExecStartPre: like --unattended, but never wait for the lock, restart the kubelet, or check that it works")
 }
 
-// resolve fills in what follows from the flags and from the node's installation, and returns the phases to run.
+// resolve derives the policy and the timeout from the flags and from what "install" has set up. It returns the
+// selection of phases to run.
 func (r *repairFlags) resolve(a *app, selection kubeadm.RunnerOptions) kubeadm.RunnerOptions {
-	// An error about the root is reported by the run, in the output format that was asked for.
+	// The run itself reports a bad --rootfs, in the requested output format.
 	if root, err := a.root(); err == nil && (r.unattended || r.beforeStart) && !r.flags.Changed(controlPlaneFlag) && selection.FilterPhases == nil {
 		r.renewControlPlane = root.Exists(install.RenewalFile)
 	}
-	// The control plane's phase runs only when it is asked for: by name, or by its flag beside any selection.
+	// The control-plane phase runs only on request: when it is selected by name, or when its flag adds it to any
+	// selection.
 	controlPlane := phases.ControlPlane().Name
 	switch {
 	case r.renewControlPlane && selection.FilterPhases != nil:
@@ -91,14 +93,15 @@ func (r *repairFlags) resolve(a *app, selection kubeadm.RunnerOptions) kubeadm.R
 	return selection
 }
 
-// repair runs the selected ones of the phases.
+// repair runs the phases of list that are selected.
 func (r *repairFlags) repair(ctx context.Context, a *app, list []kubeadm.Phase, selection kubeadm.RunnerOptions) error {
 	selection = r.resolve(a, selection)
 	unbounded := ctx
 	return r.do(ctx, a, func(ctx context.Context, options repair.Options) (repair.Outcome, error) {
 		root := options.Surveyor.Root
 		options.Phases, options.Selection, options.Policy.Protection = list, selection, a.protection(root).CheckRenewal
-		// A line that systemd has skipped may be the one that told this run to leave the node alone.
+		// An unattended run refuses a damaged settings file. A line that systemd has skipped may be the one that tells
+		// this run to leave the node alone.
 		if options.Policy.Unattended() && !root.Exists(install.OptOutFile) {
 			if err := install.CheckSettings(root); err != nil {
 				return repair.Outcome{}, err
@@ -132,13 +135,14 @@ func (r *repairFlags) certificate(ctx context.Context, a *app, root hostfs.Root)
 		return nil, err
 	}
 	if _, err := certutil.ParseCertsPEM(data); err != nil {
-		return nil, remedy.With(fmt.Errorf("%s holds no whole PEM certificate", inputName(r.certificateFile)),
+		return nil, remedy.With(fmt.Errorf("%s does not contain a complete PEM certificate", inputName(r.certificateFile)),
 			`give the file that "certs sign" or your CA wrote, in PEM or DER`)
 	}
 	return data, nil
 }
 
-// newCA keeps only the certificates of the file, so that a key that is in there too goes nowhere.
+// newCA reads the --set-ca file. It keeps only the certificates, so that a key in the same file is never copied
+// anywhere.
 func (r *repairFlags) newCA(ctx context.Context, a *app, root hostfs.Root) ([]byte, error) {
 	if r.caFile == "" {
 		return nil, nil
@@ -149,13 +153,13 @@ func (r *repairFlags) newCA(ctx context.Context, a *app, root hostfs.Root) ([]by
 	}
 	cas, err := certutil.ParseCertsPEM(data)
 	if err != nil || slices.ContainsFunc(cas, func(ca *x509.Certificate) bool { return !ca.IsCA }) {
-		return nil, remedy.With(fmt.Errorf("%s does not hold CA certificates alone", inputName(r.caFile)),
+		return nil, remedy.With(fmt.Errorf("%s must contain one or more CA certificates, and no other certificate", inputName(r.caFile)),
 			"give --set-ca a copy of /etc/kubernetes/pki/ca.crt from a control-plane node")
 	}
 	return pki.EncodeChain(cas), nil
 }
 
-// readCertificates returns what a file from a CA holds as clean PEM.
+// readCertificates reads a file that came from a CA, and returns its content as clean PEM.
 func (a *app) readCertificates(ctx context.Context, root hostfs.Root, path string) ([]byte, error) {
 	data, err := a.readInput(ctx, root, path)
 	if err != nil {

@@ -19,14 +19,18 @@ func newRollbackCommand(a *app) *cobra.Command {
 	number := repair.NewestBackup
 	cmd := &cobra.Command{
 		Use:   "rollback [NUMBER]",
-		Short: "Restore a backup, if the kubelet would start and authenticate from it now",
+		Short: "Restore the files from a backup, if the kubelet can still start and authenticate with them",
+		Long: `Restore the files from a backup, if the kubelet can still start and authenticate with them.
+
+A run backs up the files that it changes. Without a number, this command restores the newest backup.
+It then restarts the services that read the restored files.`,
 		Example: `  # Restore the newest backup
   kubeadm-finalize rollback
 
   # List the backups with their numbers, then restore one of them
   kubeadm-finalize rollback --list
   kubeadm-finalize rollback 3`,
-		// It does not repeat a bad argument, which may be a misplaced token.
+		// The error does not quote a bad argument, which may be a misplaced token.
 		Args: func(cmd *cobra.Command, args []string) (err error) {
 			if len(args) == 0 {
 				return nil

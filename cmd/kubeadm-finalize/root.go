@@ -19,7 +19,7 @@ type app struct {
 	rootfs    string
 	verbosity int
 	tracing   sync.Mutex
-	// The flags of the two commands that the units run.
+	// These are the flags of the two commands that the systemd units run.
 	runFlags    repairFlags
 	statusFlags statusFlags
 }
@@ -29,23 +29,26 @@ func newRootCommand(p process) *cobra.Command { return (&app{process: p}).newRoo
 func (a *app) newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubeadm-finalize",
-		Short: "Keep the kubelet's client certificate working, and repair it when it is not",
-		Long: `Keep the kubelet's client certificate working, and repair it when it is not.
+		Short: "Repair and renew the certificates of a kubeadm cluster: the kubelet's, the control plane's and the CAs",
+		Long: `Repair the kubelet's client certificate, and keep it working. kubeadm-finalize also renews the
+control plane's certificates, lets workers rejoin after their certificate expired while they were off,
+and extends or replaces the cluster's CAs.
 
-Use it as a hook after "kubeadm init" or "kubeadm join", as a step in an upgrade, or by hand.
+Run it yourself, after "kubeadm init", "kubeadm join" or "kubeadm upgrade", or from the timer
+that "install" sets up.
 
 Exit codes:
   0  the node was seen working; with --offline or --rootfs, its files are in order
-  1  failed or refused, or the node does not work; the kubelet's files are as they were
+  1  the command failed or refused, or the node does not work; the kubelet's files are unchanged
   2  "status" found something that needs action
-  3  changed, but not proven; from "status", not checked`,
+  3  something was changed, but is not proven to work; from "status", something could not be checked`,
 		Example: `  # After "kubeadm init" or "kubeadm join"
   kubeadm-finalize init phase kubelet-finalize all
 
   # After "kubeadm upgrade" and the kubelet's own upgrade
   kubeadm-finalize upgrade node
 
-  # By hand: see what is wrong with this node, then run all phases, or only some
+  # See what is wrong with this node, then run all phases, or only some
   kubeadm-finalize status
   kubeadm-finalize run
   kubeadm-finalize run --skip-phases=kubelet-finalize/rebootstrap`,
@@ -59,7 +62,7 @@ Exit codes:
 	root.SetErr(a.stderr)
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	root.SetFlagErrorFunc(usageError)
-	root.PersistentFlags().StringVar(&a.rootfs, "rootfs", "", "Treat this directory as the node's root; no path or link leaves it")
+	root.PersistentFlags().StringVar(&a.rootfs, "rootfs", "", "Treat this directory as the node's root; every path and link is resolved inside it")
 	a.addVerbosityFlags(root)
 
 	asPlugin := filepath.Base(a.args[0]) == pluginFile
@@ -79,7 +82,7 @@ Exit codes:
 	return root
 }
 
-// beforeCommand runs once the flags are parsed. A command with a PersistentPreRun of its own must call it.
+// beforeCommand runs after the flags are parsed. A command that sets its own PersistentPreRun must call it.
 func (a *app) beforeCommand(cmd *cobra.Command) {
 	a.traceRequests(cmd)
 	a.readPipedConfig(cmd)
@@ -93,8 +96,12 @@ func visit(cmd *cobra.Command, do func(*cobra.Command)) {
 	}
 }
 
-// addMissingExample serves groups and the commands that kubeadm's runner makes for the phases.
+// addMissingExample gives an example to a command that has none, such as the commands that kubeadm's runner creates for
+// the phases. A group gets the example of its first subcommand.
 func addMissingExample(cmd *cobra.Command) {
+	if cmd.Name() == "phase" { // its first subcommand is preflight, which is rarely run by itself
+		cmd.Example = "  " + cmd.CommandPath() + " kubelet-finalize all"
+	}
 	leaf := cmd
 	for leaf.Example == "" && leaf.HasSubCommands() {
 		leaf = leaf.Commands()[0]
@@ -103,10 +110,10 @@ func addMissingExample(cmd *cobra.Command) {
 }
 
 func usageError(cmd *cobra.Command, err error) error {
-	return remedy.With(err, fmt.Sprintf("see:  %s --help", cmd.CommandPath()))
+	return remedy.With(err, fmt.Sprintf("to see the usage:  %s --help", cmd.CommandPath()))
 }
 
-// noArgs does not repeat the argument, which may be a misplaced token.
+// noArgs refuses any argument. The error does not quote the argument, which may be a misplaced token.
 func noArgs(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		return usageError(cmd, fmt.Errorf("%q takes no arguments", cmd.CommandPath()))
@@ -114,7 +121,7 @@ func noArgs(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// newGroupCommand returns a command that only holds others, and fails without one, as kubeadm's do.
+// newGroupCommand returns a command that only holds subcommands. Like kubeadm's groups, it fails if none is given.
 func newGroupCommand(use, short string, commands ...*cobra.Command) *cobra.Command {
 	group := &cobra.Command{Use: use, Short: short, RunE: requireSubcommand}
 	group.AddCommand(commands...)

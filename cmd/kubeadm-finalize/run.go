@@ -14,13 +14,17 @@ import (
 func newRunCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
-		Short: "Repair the kubelet's credential and prove it; a healthy node is not touched",
+		Short: "Repair the kubelet's client certificate and check that it works; a healthy node is not changed",
+		Long: `Repair the kubelet's client certificate and check that it works. A healthy node is not changed.
+
+The command gets a new certificate if the node needs one, backs up the files that it changes, and
+restarts the kubelet if necessary. To see what is wrong first, use "status" or --dry-run.`,
 		Example: `  kubeadm-finalize run
 
   # See what it would do
   kubeadm-finalize run --dry-run
 
-  # An expired worker, with a token from "kubeadm token create --ttl 10m"
+  # A worker whose certificate has expired, with a token from "kubeadm token create --ttl 10m"
   kubeadm-finalize run --token-file -
 
   # A control-plane node; without this flag the control-plane phase is skipped
@@ -57,7 +61,8 @@ func bindPhases(a *app, cmd *cobra.Command, flags *repairFlags, list ...kubeadm.
 	flags.add(cmd.Flags())
 	inherited := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError)
 	inherited.AddFlagSet(cmd.Flags())
-	// This runner only makes the commands and their help. Running a phase directly would commit nothing.
+	// This runner only creates the commands and their help. It never runs a phase, because a phase only adds to a plan
+	// and writes nothing.
 	runner := &kubeadm.Runner{Phases: list}
 	runner.BindToCommand(cmd)
 
@@ -76,7 +81,8 @@ func bindPhases(a *app, cmd *cobra.Command, flags *repairFlags, list ...kubeadm.
 			selection := runner.Options
 			flags.flags = each.Flags()
 			selection.SkipPhases = withoutKubeadmPhases(selection.SkipPhases, flags.kubeadmPhases, list)
-			// As in "run phase kubelet-finalize all", whose name for the runner is "kubelet-finalize".
+			// Translate the command line to the runner's name for the phase: "run phase kubelet-finalize all" selects
+			// "kubelet-finalize".
 			if path, isPhase := strings.CutPrefix(each.CommandPath(), cmd.CommandPath()+" phase "); isPhase {
 				selection.FilterPhases = []string{strings.ReplaceAll(strings.TrimSuffix(path, " all"), " ", "/")}
 				flags.policy.NamedPhase = selection.FilterPhases[0]
@@ -86,7 +92,8 @@ func bindPhases(a *app, cmd *cobra.Command, flags *repairFlags, list ...kubeadm.
 	})
 }
 
-// unlisted is for a command in which kubeadm has another phase of that name. Its flag still adds it.
+// unlisted hides a phase from help, for a command in which kubeadm has a different phase of the same name. The phase
+// still runs when it is selected.
 func unlisted(phase kubeadm.Phase) kubeadm.Phase {
 	phase.Hidden = true
 	return phase

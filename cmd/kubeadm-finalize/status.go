@@ -41,11 +41,11 @@ func newStatusCommand(a *app) *cobra.Command {
 	f := &a.statusFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show the kubelet's credential and what is wrong with it; changes nothing",
-		Long: `Show the kubelet's credential and what is wrong with it; changes nothing.
+		Short: "Show the kubelet's client certificate and what is wrong with this node; changes nothing",
+		Long: `Show the kubelet's client certificate and what is wrong with this node. Changes nothing.
 
 Exits 0 only if the node was seen working, 2 if something needs action, and 3 if something could not be
-checked. With -o nagios or -o node-problem-detector it prints one line, and exits as that system expects.`,
+checked. With -o nagios or -o node-problem-detector, it prints one line and uses that system's exit codes.`,
 		Example: `  kubeadm-finalize status
 
   # For a script, without asking the API server
@@ -58,7 +58,7 @@ checked. With -o nagios or -o node-problem-detector it prints one line, and exit
 	}
 	f.add(cmd.Flags())
 	f.output.addFlag(cmd.Flags(), statusFormats...)
-	cmd.Flags().StringVar(&f.metricsFile, metricsFileFlag, "", "Also replace this file, atomically, with the metrics of -o prometheus")
+	cmd.Flags().StringVar(&f.metricsFile, metricsFileFlag, "", "Also write the metrics of -o prometheus to this file, replacing it atomically")
 	return cmd
 }
 
@@ -80,7 +80,7 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 	status := report.NewStatus(facts, observeErr)
 	status.Protection = reading.Protection
 	if _, isFinding := errors.AsType[*diagnosis.FindingError](observeErr); isFinding {
-		observeErr = nil // the status has it, and it needs action like any other
+		observeErr = nil // the status already reports this error as a finding
 	}
 	var printErr error
 	switch {
@@ -105,7 +105,8 @@ func (f *statusFlags) run(ctx context.Context, a *app) error {
 	return exitCode(exitNeedsAction)
 }
 
-// checkProtection returns nil for a kubelet that another system manages. The facts are nil if the node could not be read.
+// checkProtection reports whether the node renews its certificates by itself. It returns nil for a kubelet that another
+// system manages, and when no output would show the result. facts is nil if the node could not be read.
 func (f *statusFlags) checkProtection(ctx context.Context, a *app, facts *diagnosis.Facts) *api.Protection {
 	root, err := a.root()
 	if err != nil || facts != nil && facts.Node == nil && facts.EtcdHost == nil || f.output.isProbe() && f.metricsFile == "" {
@@ -154,20 +155,21 @@ func answerProbe(out io.Writer, output format, reading metrics.Reading) exitCode
 	return exitCode(probe.Exit)
 }
 
-// requestedStatusFormat finds the -o of "status" on a command line that cobra gave up on at cmd, perhaps before it got that far.
+// requestedStatusFormat finds the -o value of "status" on a command line that has failed. cobra may have stopped at
+// cmd, before it parsed -o.
 func requestedStatusFormat(cmd *cobra.Command, args []string) format {
-	// A mistake in front of the word "status" ends the search at the root.
+	// If the mistake comes before the word "status", cmd is the root command, so the root is accepted too.
 	if cmd.HasParent() && cmd.CommandPath() != cmd.Root().Name()+" status" {
 		return format{}
 	}
-	// No other flag is known here, so that one which lacks its value cannot swallow the -o.
+	// No other flag is defined here, so that a flag whose value is missing cannot take -o as its value.
 	var output format
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	flags.BoolP("help", "h", false, "")
 	output.addFlag(flags, statusFormats...)
 	endsParsing := func(arg string) bool { return strings.HasPrefix(arg, "---") || strings.HasPrefix(arg, "--=") }
-	// The errors are of no interest: the last valid format counts.
+	// Errors are ignored, and the last valid format wins.
 	_ = flags.ParseAll(slices.DeleteFunc(slices.Clone(args), endsParsing), func(flag *pflag.Flag, value string) error {
 		_ = flag.Value.Set(value)
 		return nil

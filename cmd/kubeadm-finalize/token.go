@@ -26,8 +26,11 @@ const tokenPrompt = `Paste the bootstrap token or the "kubeadm join" command (it
 
 const standingTokenFile = ledger.TokenFile
 
-// token returns the bootstrap token to use, or "". A file that nobody has named for this very run
-// is usually not there, and whatever is wrong with it must not stop a repair that needs no token.
+// token returns the bootstrap token to use, or "" if there is none.
+//
+// The token is optional if the operator has not named it for this run: that is, if it comes from the default file, or
+// from a file in an unattended run's settings. Such a file usually does not exist, and a problem with it must not stop
+// a repair that needs no token.
 func (r *repairFlags) token(ctx context.Context, a *app, options repair.Options) (string, error) {
 	file := r.tokenSource()
 	optional := !r.flags.Changed("token") && (r.tokenFile == "" || options.Policy.Unattended() && r.tokenFile != standardInput)
@@ -39,7 +42,7 @@ func (r *repairFlags) token(ctx context.Context, a *app, options repair.Options)
 		return token, err
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
-		options.Say("preflight", "WARNING: going on without a token: "+err.Error())
+		options.Say("preflight", "WARNING: continuing without a token: "+err.Error())
 	}
 	return "", nil
 }
@@ -68,7 +71,7 @@ func (r *repairFlags) readToken(ctx context.Context, a *app, root hostfs.Root, f
 	case file == "":
 		origin = "--token"
 	case r.policy.Token != "":
-		return "", remedy.With(errors.New("both --token and --token-file are given"), "give only one")
+		return "", remedy.With(errors.New("give only one of the two flags"), "give only one")
 	case file == standardInput:
 		text, err = a.askForToken(ctx)
 	default:
@@ -85,11 +88,11 @@ func (r *repairFlags) readToken(ctx context.Context, a *app, root hostfs.Root, f
 		return token, nil
 	}
 	return "", remedy.With(
-		fmt.Errorf(`%s does not hold one bootstrap token (6 letters or digits, a dot, and 16 more) or one "kubeadm join" command with a token`, origin),
+		fmt.Errorf(`%s must contain exactly one bootstrap token (6 letters or digits, a dot, and 16 more) or one "kubeadm join" command with a token`, origin),
 		"on a control-plane node:  kubeadm token create --ttl 10m")
 }
 
-// askForToken reads standard input no further than it must, since a terminal or a pipe may stay open.
+// askForToken reads standard input only until it has the token, because a terminal or a pipe may stay open.
 func (a *app) askForToken(ctx context.Context) ([]byte, error) {
 	if file, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		return promptSecretly(ctx, file, a.stderr, tokenPrompt, func() ([]byte, error) { return readTokenLines(file, true) })
@@ -97,8 +100,8 @@ func (a *app) askForToken(ctx context.Context) ([]byte, error) {
 	return awaitRead(ctx, inputName(standardInput), func() ([]byte, error) { return readTokenLines(a.stdin, false) })
 }
 
-// readTokenLines reads until it has a token, or no further line could give one. Blank lines and comments
-// may come first, except from a person, who would wait in vain for an answer.
+// readTokenLines reads until it has a token, or until no further line could contain one. It skips leading blank lines
+// and comments, except on a terminal, where a person who presses Enter expects an answer.
 func readTokenLines(stream io.Reader, interactive bool) ([]byte, error) {
 	stream = io.LimitReader(stream, hostfs.MaxFileSize)
 	var data []byte
@@ -122,7 +125,8 @@ func readTokenLines(stream io.Reader, interactive bool) ([]byte, error) {
 	}
 }
 
-// pastedToken collects a token as people carry it: bare or in quotes, or within kubeadm's join command.
+// pastedToken collects a token in the forms in which people paste it: bare, in quotes, or within kubeadm's join
+// command.
 type pastedToken struct {
 	words     []string
 	continued bool // the last line ended with a backslash
@@ -160,7 +164,7 @@ func (p *pastedToken) token() string {
 	return token
 }
 
-// awaitsToken reports whether the text is the start of a join command whose token is on a line to come.
+// awaitsToken reports whether the text is the start of a join command whose token is on a later line.
 func (p *pastedToken) awaitsToken() bool {
 	return p.continued && p.isJoin() && p.bootstrapFlag() == ""
 }
@@ -169,7 +173,8 @@ func (p *pastedToken) bootstrapFlag() string {
 	return cmp.Or(p.joinFlag("--tls-bootstrap-token"), p.joinFlag("--token"))
 }
 
-// isJoin allows for a shell's prompt, and for sudo with its options, in front of the command.
+// isJoin reports whether the text is a "kubeadm join" command. A shell prompt, or sudo with its options, may come
+// first.
 func (p *pastedToken) isJoin() bool {
 	at := slices.Index(p.words, "join")
 	return at > 0 && path.Base(p.words[at-1]) == "kubeadm" && (at == 1 || p.words[0] == "sudo" || p.words[0] == "$")

@@ -25,15 +25,17 @@ import (
 const (
 	// shortestUsefulTimeout leaves a run the time to get a certificate and write it.
 	shortestUsefulTimeout = 5 * time.Second
-	// unitLookupTimeout fits into what the pre-start hook's unit allows beyond beforeStartTimeout.
+	// unitLookupTimeout fits into the time that the pre-start hook's unit allows beyond beforeStartTimeout.
 	unitLookupTimeout = 3 * time.Second
 )
 
-// withUnitSettings returns the process as it is, unless systemd has started it from one of our units.
-// Then it returns the process with the arguments that the unit's settings are meant to give, or an
-// error that says where the bad setting is.
+// withUnitSettings applies the settings of our systemd units to the command line.
+//
+// If systemd has started this process from one of those units, it returns the process with the arguments that the
+// unit's settings are meant to give, or an error that says where the bad setting is. Otherwise it returns the process
+// unchanged.
 func withUnitSettings(ctx context.Context, p process) (process, error) {
-	// A unit passes no --rootfs. In front of the command, that flag says whose units to read.
+	// A unit never passes --rootfs. When that flag comes before the command, it selects the root whose units are read.
 	program, passed, rootfs := p.args[:1], p.args[1:], ""
 	if len(passed) > 2 && passed[0] == "--rootfs" {
 		program, passed, rootfs = p.args[:3], p.args[3:], passed[1]
@@ -53,7 +55,7 @@ func withUnitSettings(ctx context.Context, p process) (process, error) {
 		return p, nil // the command reports it
 	}
 	if _, err := a.parse(passed); err == nil && !root.Exists(install.SettingsFile) {
-		return p, nil // the usual case, which needs no question to systemd
+		return p, nil // the usual case, in which systemd does not need to be asked
 	}
 	ctx, cancel := context.WithTimeout(ctx, unitLookupTimeout)
 	defer cancel()
@@ -72,8 +74,9 @@ func withUnitSettings(ctx context.Context, p process) (process, error) {
 	return p, err
 }
 
-// prepareMetrics returns the arguments for the timer's "status". If its settings do not work, it leaves them
-// out, because the metrics have to report them. The file would otherwise go on saying that the node is protected.
+// prepareMetrics returns the arguments for the timer's "status". If the settings do not work, it drops the arguments
+// that come from them, so that "status" still runs and reports the problem. Otherwise the old metrics file would keep
+// saying that the node is protected.
 func prepareMetrics(root hostfs.Root, command install.Command, works bool) ([]string, error) {
 	args := command.Args
 	value := slices.Index(args, "--"+metricsFileFlag) + 1
@@ -86,7 +89,8 @@ func prepareMetrics(root hostfs.Root, command install.Command, works bool) ([]st
 	if slices.Contains(command.Passed, args[value]) {
 		return args, nil
 	}
-	// The unit has created the directory of the file that systemd knows of, which is another one.
+	// The unit has created the directory only for the file that systemd passed. The settings name a different file, so
+	// create its directory here.
 	dir := path.Dir(args[value])
 	host, err := root.HostPath(dir)
 	if err == nil {
@@ -101,7 +105,7 @@ type parsedCommand struct {
 	cmd *cobra.Command
 }
 
-// parse makes every check that the program makes before it runs a command.
+// parse parses and validates a command line as the program does before it runs a command, but runs nothing.
 func (a *app) parse(args []string) (parsedCommand, error) {
 	// A unit's standard input is empty.
 	other := &app{process: process{slices.Concat(a.args[:1], args), strings.NewReader(""), io.Discard, io.Discard, a.now}}
@@ -117,7 +121,7 @@ func (a *app) parse(args []string) (parsedCommand, error) {
 		err = cmd.ValidateArgs(cmd.Flags().Args())
 	}
 	if err == nil && cmd.Flags().Changed("help") {
-		err = errors.New("with --help the command does nothing else")
+		err = errors.New("with --help, the command only prints its help")
 	}
 	return parsedCommand{other, cmd}, err
 }
@@ -149,7 +153,8 @@ func (a *app) inspect(ctx context.Context, command install.Command) (renewsContr
 	return parsed.inspectRun(ctx, command.Role)
 }
 
-// inspectRun reads the run's inputs as the run would, and looks for flags that keep it from renewing a certificate.
+// inspectRun reads a unit's inputs as "run" would, and returns an error if a flag would keep the run from renewing a
+// certificate.
 func (p parsedCommand) inspectRun(ctx context.Context, role install.Role) (renewsControlPlane bool, err error) {
 	r := &p.runFlags
 	skipped, err := p.cmd.Flags().GetStringSlice("skip-phases")
@@ -164,7 +169,8 @@ func (p parsedCommand) inspectRun(ctx context.Context, role install.Role) (renew
 	if err := r.readInputs(ctx, p.app, &options); err != nil {
 		return false, err
 	}
-	// A run goes on without a token whose file is damaged, but the node could then not come back with it.
+	// A run continues if its token file is damaged, but the node could not recover with that token, so the damage is
+	// reported here.
 	if _, err := r.readToken(ctx, p.app, options.Surveyor.Root, r.tokenSource()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}

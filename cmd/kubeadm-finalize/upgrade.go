@@ -14,11 +14,15 @@ import (
 const renewalFlag = "certificate-renewal"
 
 func newUpgradeCommand(a *app) *cobra.Command {
-	// "apply" is no alias of "node", because its phases could not find out by which name it was called.
+	// "apply" is a separate command and not an alias of "node", because a phase subcommand cannot tell by which alias
+	// its parent was called.
 	apply := newUpgradeSubcommand(a, "apply", func(config kubeadmconfig.Config) kubeadmconfig.Upgrade { return config.UpgradeApply })
-	apply.Short = `The same as "upgrade node", spelt as for kubeadm`
+	apply.Short = `The same as "upgrade node", for scripts that follow "kubeadm upgrade apply"`
 	node := newUpgradeSubcommand(a, "node", func(config kubeadmconfig.Config) kubeadmconfig.Upgrade { return config.UpgradeNode })
-	return newGroupCommand("upgrade", `Do for the kubelet what "kubeadm upgrade" leaves out`, node, apply)
+	group := newGroupCommand("upgrade", `Renew the kubelet's client certificate, which "kubeadm upgrade" does not do`, node, apply)
+	group.Example = `  # On each node, after "kubeadm upgrade" and the kubelet's own upgrade
+  kubeadm-finalize upgrade node`
+	return group
 }
 
 // upgradeSection picks the part of kubeadm's configuration that one command follows.
@@ -27,21 +31,21 @@ type upgradeSection func(kubeadmconfig.Config) kubeadmconfig.Upgrade
 func newUpgradeSubcommand(a *app, name string, section upgradeSection) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   name,
-		Short: `Repair and renew the kubelet's credential, after "kubeadm upgrade" and the kubelet's own upgrade`,
-		Long: `Repair and renew the kubelet's credential, after "kubeadm upgrade" and the kubelet's own upgrade.
+		Short: `Repair and renew the kubelet's client certificate, after "kubeadm upgrade" and the kubelet's own upgrade`,
+		Long: `Repair and renew the kubelet's client certificate, after "kubeadm upgrade" and the kubelet's own upgrade.
 
-kubeadm renews every kubeconfig but the kubelet's. This does what "run" does, renews the kubelet's
-certificate now, and warns if the upgrade has changed the rotation setting. The other flags of
-"kubeadm upgrade" are accepted, and have no effect.`,
+kubeadm renews every kubeconfig except the kubelet's. This command does what "run" does, and also renews
+the kubelet's certificate now. It warns if the upgrade has changed the kubelet's rotation setting.
+The other flags of "kubeadm upgrade" are accepted, and have no effect.`,
 		Example: `  kubeadm-finalize upgrade node
 
-  # The same, spelt as for kubeadm; the version and -y make no difference
+  # The same, written as for kubeadm; the version and -y make no difference
   kubeadm-finalize upgrade apply v1.34.3 -y`,
 	}
 	flags := &repairFlags{kubeadmPhases: kubeadmUpgradePhases}
 	flags.policy.Occasion = plan.AfterUpgrade
-	// Before bindPhases, which hands the flags on to the phases.
-	cmd.Flags().BoolVar(&flags.renewNow, renewalFlag, true, "Renew the kubelet's certificate now, even if it is not due")
+	// These flags must be added before bindPhases, which copies the flags to the phases.
+	cmd.Flags().BoolVar(&flags.renewNow, renewalFlag, true, "Renew the kubelet's certificate now, even if it is not due for renewal")
 	addKubeadmUpgradeFlags(cmd.Flags())
 	bindPhases(a, cmd, flags, phases.Preflight(), phases.KubeletFinalize(), unlisted(phases.ControlPlane()))
 	cmd.Args = versionOrNoArgs
@@ -52,7 +56,8 @@ certificate now, and warns if the upgrade has changed the rotation setting. The 
 	return cmd
 }
 
-// versionOrNoArgs takes the argument of "kubeadm upgrade apply". It repeats no other, which may be a misplaced token.
+// versionOrNoArgs accepts the version argument of "kubeadm upgrade apply". The error does not quote a bad argument,
+// which may be a misplaced token.
 func versionOrNoArgs(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 || cmd.Name() != "apply" {
 		return noArgs(cmd, args)
@@ -63,8 +68,8 @@ func versionOrNoArgs(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// followUpgradeConfiguration applies kubeadm's file, where no flag says otherwise. A file that cannot
-// be read is left for the run to report, in the output format that was asked for.
+// followUpgradeConfiguration applies the settings in kubeadm's --config file that no flag overrides. If the file cannot
+// be read, the run reports that later, in the requested output format.
 func followUpgradeConfiguration(a *app, called *cobra.Command, flags *repairFlags, section upgradeSection) {
 	root, err := a.root()
 	if err != nil || flags.kubeadmConfig.path == "" {

@@ -15,11 +15,11 @@ const (
 	requestTopic = "request"
 )
 
-// addVerbosityFlags takes kubeadm's logging flags. They are not passed to klog, because at high
-// levels client-go logs requests whole, with their keys and tokens.
+// addVerbosityFlags accepts kubeadm's logging flags. They are not passed to klog, because at high levels client-go logs
+// complete requests, including keys and tokens.
 func (a *app) addVerbosityFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.IntVarP(&a.verbosity, "v", "v", 0, "From level 1, list on stderr each file that is read and each request to the API server")
+	flags.IntVarP(&a.verbosity, "v", "v", 0, "At level 1 or higher, list on stderr each file that is read and each request to the API server")
 	flags.String("vmodule", "", "Accepted for compatibility with kubeadm")
 	flags.Lookup("vmodule").Hidden = true
 	klog.SetLogger(logr.Discard())

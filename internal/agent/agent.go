@@ -1,5 +1,5 @@
-// Package agent watches one node from a DaemonSet. It publishes what it finds under the node's own
-// identity, serves it as metrics and, when asked to, repairs the node in turn with the other agents.
+// Package agent watches one node from a DaemonSet. It publishes its findings with the node's own identity, and serves
+// them as metrics. If repairs are enabled, it also repairs the node, taking turns with the other agents.
 package agent
 
 import (
@@ -19,9 +19,9 @@ import (
 const (
 	// stepTimeout bounds a check, and each exchange with the API server.
 	stepTimeout = time.Minute
-	// firstRetry is the wait after something was left undone. It doubles, up to the interval.
+	// firstRetry is the first wait after a failed attempt. The wait doubles each time, up to the interval.
 	firstRetry = 5 * time.Second
-	// jitter keeps the agents of a cluster from asking in step.
+	// jitter keeps the agents of a cluster from calling the API server at the same moment.
 	jitter = 0.2
 )
 
@@ -29,7 +29,7 @@ const (
 type Host interface {
 	// Check examines the node and changes nothing.
 	Check(ctx context.Context) Check
-	// Assess says what Repair would come to, and changes nothing.
+	// Assess predicts what Repair would do, and changes nothing.
 	Assess(ctx context.Context) repair.Assessment
 	// Repair runs an unattended repair, and reports whether it changed anything.
 	Repair(ctx context.Context) (changed bool, err error)
@@ -40,9 +40,9 @@ type Host interface {
 // Check is the outcome of examining a node.
 type Check struct {
 	metrics.Reading
-	// ServerTime is when it was made, by the API server's clock.
+	// ServerTime is the time of the check, by the API server's clock.
 	ServerTime time.Time
-	// Trust is what the Node should say about its CAs and does not, or nil.
+	// Trust is the report of CAs to write to the Node. It is nil if the Node needs no update.
 	Trust *api.TrustReport
 	// AsNode calls use with a client that has the node's identity. It fails if no credential of the node works.
 	AsNode func(use func(kubernetes.Interface) error) error
@@ -52,16 +52,16 @@ type Check struct {
 type Agent struct {
 	Host     Host
 	Interval time.Duration
-	Turns    *turns.Turns // nil if it only reports
+	Turns    *turns.Turns // nil if the agent only reports
 	Log      api.Progress
 
 	latest atomic.Pointer[metrics.Reading]
 	said   map[string]string
-	// urgentSince is when an urgent repair first went without a turn, or zero.
+	// urgentSince is when an urgent repair first failed to acquire a Lease, or zero.
 	urgentSince time.Time
 }
 
-// Run works until ctx ends. No failure stops it: it is logged, and tried again.
+// Run checks the host until ctx ends. A failure never stops it: the failure is logged, and the step is tried again.
 func (a *Agent) Run(ctx context.Context) {
 	var pause time.Duration
 	retry := a.newRetry()
@@ -75,12 +75,12 @@ func (a *Agent) Run(ctx context.Context) {
 	})
 }
 
-// round checks the node, repairs it if that is due, and returns when to check it next.
+// round checks the node, repairs it if needed, and returns the time of the next check.
 func (a *Agent) round(ctx context.Context) (next time.Time, published bool) {
 	check, published := a.checkAndPublish(ctx)
 	next = time.Now().Add(wait.Jitter(a.Interval, jitter))
 	if a.Turns != nil {
-		a.logFailure("keys", a.Host.SecureKeys(ctx)) // this restarts nothing, so it needs no turn
+		a.logFailure("keys", a.Host.SecureKeys(ctx)) // this restarts nothing, so it needs no Lease
 	}
 	if a.Turns == nil || api.VerdictOf(check.Findings) != api.VerdictNeedsAction {
 		a.urgentSince = time.Time{}
@@ -110,8 +110,9 @@ func (a *Agent) checkAndPublish(ctx context.Context) (check Check, published boo
 	return check, err == nil
 }
 
+// newRetry returns a new exponential back-off, from firstRetry up to the interval.
 func (a *Agent) newRetry() wait.DelayFunc {
-	const doublings = 32 // more than any interval takes
+	const doublings = 32 // enough to reach any interval
 	return wait.Backoff{Duration: min(firstRetry, a.Interval), Factor: 2, Jitter: jitter, Steps: doublings, Cap: a.Interval}.DelayFunc()
 }
 

@@ -27,17 +27,18 @@ const (
 	maxDirSize       = 10_000
 )
 
-// Confinement keeps the pod of an agent that only reports from running where it could read a key to the whole cluster.
+// Confinement stops the pod of a reporting agent from running on a node where it could read a key that controls the
+// whole cluster.
 //
-// The mounts cannot do that. The pod needs all of /etc/kubernetes, since a mount of kubelet.conf alone would
-// not follow that file's replacement. And one DaemonSet cannot cover files that only some nodes have.
+// The pod's mounts cannot prevent that. The pod needs all of /etc/kubernetes, because a mount of kubelet.conf alone
+// would keep showing the old file after a replacement. And one DaemonSet cannot mask files that only some nodes have.
 type Confinement struct {
 	Root hostfs.Root
 	// PKIDir is the cluster's certificate directory, if the operator has named one.
 	PKIDir string
 }
 
-// Check returns an error if such a key is in view, or if that cannot be determined.
+// Check returns an error if the pod can read such a key, or if that cannot be determined.
 func (c Confinement) Check() error {
 	path, err := c.findKey()
 	switch {
@@ -70,7 +71,8 @@ func (c Confinement) findKey() (string, error) {
 	return c.findKeyInBackups()
 }
 
-// findKeyBelow follows no link to a directory. Whatever the pod can see of such a directory has a path of its own.
+// findKeyBelow searches dir recursively. It does not follow links to directories, because any such directory that the
+// pod can see also has a direct path.
 func (c Confinement) findKeyBelow(dir string) (string, error) {
 	entries, err := c.Root.ReadDir(dir, maxDirSize)
 	if err != nil && !outOfReach(err) {
@@ -120,7 +122,8 @@ func outOfReach(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 }
 
-// opensCluster goes by the content where that shows whose key it is, and otherwise by the name, which a copy such as ca.key.old keeps.
+// opensCluster reports whether a file gives control of the cluster. It decides by the content if that shows whose key
+// it is. Otherwise it decides by the name, which a copy such as ca.key.old still contains.
 func opensCluster(path string, data []byte) bool {
 	name, found := filepath.Base(path), secrets.In(data)
 	named := slices.ContainsFunc([]string{

@@ -22,9 +22,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
 )
 
-var errNoIdentity = errors.New("cannot report to the cluster: the API server has accepted no certificate of this node")
+var errNoIdentity = errors.New("cannot report to the cluster: the API server has not accepted any certificate of this node")
 
-// LocalHost is the Host that "status" and "run --unattended" work on.
+// LocalHost is the Host for this machine. It does what "status" and "run --unattended" do.
 type LocalHost struct {
 	Surveyor survey.Surveyor
 	Timeout  time.Duration // for one repair
@@ -32,7 +32,8 @@ type LocalHost struct {
 
 	facts *diagnosis.Facts // of the last check, or nil
 
-	// The last identity that worked. With it the agent can still say that the node has become unreadable.
+	// These fields hold the last identity that worked, so that the agent can still report when the node's files become
+	// unreadable.
 	name     string
 	endpoint kube.Endpoint
 	identity kube.Identity
@@ -102,7 +103,8 @@ func (h *LocalHost) options() repair.Options {
 	}
 }
 
-// harmless reports whether a run has failed before it touched the node, for a known reason that is no danger to others.
+// harmless reports whether a run failed before it changed the node, for a known reason that does not endanger other
+// nodes.
 func harmless(outcome repair.Outcome, err error) bool {
 	if err == nil || outcome.Changed() || outcome.RolledBack || errors.Is(err, repair.ErrUnproven) {
 		return false

@@ -6,7 +6,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
-// An agent runs for months, so it logs changes and not states.
+// An agent runs for months, so it logs a state only when that state changes.
 
 func (a *Agent) isNews(topic, state string) bool {
 	if a.said == nil {

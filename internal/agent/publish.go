@@ -12,8 +12,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
-// publish compares the check with what stands on the Node, and not with what this process last wrote.
-// So a restarted agent writes nothing, and a Node that was registered anew gets its report back.
+// publish writes the check's result to the Node. It compares the result with the report on the Node, and not with what
+// this process last wrote. So a restarted agent writes nothing, and a Node that was registered again gets its report
+// back.
 func (a *Agent) publish(ctx context.Context, clientset kubernetes.Interface, check Check) error {
 	nodes := clientset.CoreV1().Nodes()
 	node, err := nodes.Get(ctx, check.Node, metav1.GetOptions{})

@@ -15,21 +15,24 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 )
 
-// errPostponed marks a repair that changed nothing, for a known reason that is no danger to other nodes.
+// errPostponed marks a repair that changed nothing, for a known reason that does not endanger other nodes.
 var errPostponed = errors.New("the repair is postponed")
 
-// urgentPatience leaves the turns their effect on nodes that fall due together, and an operator time to look at a halt.
+// urgentPatience is how long an urgent repair waits for a Lease before it starts without one. The wait lets nodes that
+// need a repair at the same time still take turns, and gives an operator time to look at a failure that has stopped all
+// repairs.
 const urgentPatience = time.Hour
 
-// repairInTurn runs a repair if one is due, and returns the Event that tells of it, if it deserves one.
-// It waits for a turn until the next check is due.
+// repairInTurn runs a repair if the node needs one. It waits for a Lease until nextCheck at most. It returns the Event
+// to record, which is nil unless the repair changed something or failed.
 func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Time) (outcome *kube.Event, ran bool) {
-	// A Lease with an empty holder is free, so a turn taken without a name would keep no other node waiting.
+	// A Lease with an empty holder counts as free, so a Lease acquired without a node name would not make other nodes
+	// wait.
 	if check.Node == "" {
-		a.logFailure("repair", errors.New("cannot take a turn: the node's name cannot be determined"))
+		a.logFailure("repair", errors.New("cannot acquire a repair Lease: the node's name cannot be determined"))
 		return nil, false
 	}
-	// A node that cannot be repaired takes no turn, so it neither delays nor halts the others.
+	// A node that cannot be repaired acquires no Lease, so it does not delay or stop the other nodes.
 	assessment := a.Host.Assess(ctx)
 	if assessment.Readiness == repair.Refused {
 		a.logFailure("repair", fmt.Errorf("cannot repair this node: %w", assessment.Err))
@@ -45,7 +48,7 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 	case turn != nil:
 		a.Log.Say("repair", "Starting, with the Lease "+turn.Name)
 	case assessment.Urgent && a.waitedLongEnough(check) && ctx.Err() == nil:
-		a.Log.Say("repair", "Starting without a turn, because the certificate could expire")
+		a.Log.Say("repair", "Starting without a turn, because the certificate could expire during a longer wait")
 	default:
 		return nil, false
 	}
@@ -54,11 +57,11 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 	changed, err := a.Host.Repair(ctx)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return nil, false // the turn is left for the pod that replaces this one, or to expire
+		return nil, false // the replacement pod takes over the Lease, or the Lease expires
 	case errors.Is(err, errPostponed):
 		a.Log.Say("repair", "Ended: "+err.Error())
 	case err != nil:
-		a.Log.Say("repair", "Ended in failure, which halts all repairs: "+err.Error())
+		a.Log.Say("repair", "Ended in failure, which stops repairs on all nodes: "+err.Error())
 		a.halt(ctx, check.Node, err)
 		outcome = &kube.Event{Type: corev1.EventTypeWarning, Reason: "CredentialRepairFailed", Message: err.Error()}
 	case changed:
@@ -75,8 +78,9 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 	return outcome, true
 }
 
-// waitedLongEnough reports whether an urgent repair has gone without a turn for urgentPatience, or
-// for half the time that the kubelet's certificate has left. Neither a halt nor a queue may cost a node.
+// waitedLongEnough reports whether an urgent repair has waited for a Lease for urgentPatience, or for half of the time
+// that the kubelet's certificate has left. A certificate must not expire because repairs are stopped or other nodes are
+// ahead in the queue.
 func (a *Agent) waitedLongEnough(check Check) bool {
 	if a.urgentSince.IsZero() {
 		a.urgentSince = check.Time
@@ -88,9 +92,10 @@ func (a *Agent) waitedLongEnough(check Check) bool {
 	return time.Since(a.urgentSince) >= patience
 }
 
-// awaitTurn returns nil if it has got no turn by the given time.
+// awaitTurn acquires a repair Lease. It returns nil if it has none by the given time.
 func (a *Agent) awaitTurn(ctx context.Context, node string, until time.Time) (turn *coordinationv1.Lease) {
-	// The deadline ends only the pauses. A request that it cut short might take a turn without our knowing.
+	// The deadline applies only to the pauses. A request that was canceled halfway might acquire a Lease without the
+	// agent knowing.
 	waiting, stop := context.WithDeadline(ctx, until)
 	defer stop()
 	repeat(waiting, a.newRetry(), func() bool {
@@ -104,7 +109,8 @@ func (a *Agent) awaitTurn(ctx context.Context, node string, until time.Time) (tu
 	return turn
 }
 
-// halt does not return, and so does not let the turn go, until the halt is on record.
+// halt records a failure that stops all agents from repairing. It retries until that succeeds, so the caller keeps its
+// Lease until the other agents can see the failure.
 func (a *Agent) halt(ctx context.Context, node string, failure error) {
 	repeat(ctx, a.newRetry(), func() bool {
 		bounded, cancel := context.WithTimeout(ctx, turns.LeaseTimeout)
@@ -118,8 +124,8 @@ func (a *Agent) halt(ctx context.Context, node string, failure error) {
 	})
 }
 
-// announce records the outcome of a repair. The check must be from after the repair, since the
-// credential that an earlier one found may be the very one that had stopped working.
+// announce records the outcome of a repair as an Event. The check must be from after the repair, because an earlier
+// check may hold the credential that had stopped working.
 func (a *Agent) announce(ctx context.Context, check Check, outcome kube.Event) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()

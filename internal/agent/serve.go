@@ -25,7 +25,7 @@ func (a *Agent) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
-		// A compressor would take more memory than the dozen lines that it shortens.
+		// Compression would use more memory than it is worth for a dozen lines.
 		promhttp.HandlerFor(a.latest.Load(), promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(w, r)
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -9,7 +9,7 @@ import (
 // State sums up one node.
 type State string
 
-// The states, worst first. Only an agent's fresh report, with every check made, makes a node healthy.
+// The states, worst first. A node is healthy only if its agent has recently reported, and has made every check.
 const (
 	StateError   State = "error"
 	StateWarning State = "warning"
@@ -37,19 +37,19 @@ type Summary struct {
 	CSRs    int `json:"csrs"`
 }
 
-// ClusterNode is one node. What is not known is left out.
+// ClusterNode is one node. Unknown values are left out.
 type ClusterNode struct {
 	Name     string `json:"name"`
 	State    State  `json:"state"`
 	Rotation *bool  `json:"rotation,omitempty"`
-	// Expires is the end of the certificate in use; without a report, of the last one that a CSR shows.
+	// Expires is when the certificate in use expires. Without an agent's report, it comes from the node's latest CSR.
 	Expires          time.Time `json:"expires,omitzero"`
 	NextStartExpires time.Time `json:"nextStartExpires,omitzero"`
 	Reported         time.Time `json:"reported,omitzero"`
-	// Silent says that the kubelet does not report, as on a node that is off.
+	// Silent is true if the kubelet is not reporting to the API server, for example because the node is off.
 	Silent bool `json:"silent,omitempty"`
-	// ReturnsUntil is how long its recovery token lets it come back by itself. Without one that outlasts its
-	// certificates it has SwitchOnBefore instead.
+	// ReturnsUntil is the time until which the node's recovery token lets it rejoin by itself. If the node has no token
+	// that outlasts its certificates, SwitchOnBefore is set instead.
 	ReturnsUntil   time.Time `json:"returnsUntil,omitzero"`
 	SwitchOnBefore time.Time `json:"switchOnBefore,omitzero"`
 	Findings       []Finding `json:"findings"`
@@ -64,8 +64,8 @@ type ClusterRepair struct {
 
 	DryRun   bool           `json:"dryRun"`
 	Changed  bool           `json:"changed"`
-	Verified bool           `json:"verified"` // the authorizer allows all that the bindings are for
-	Changes  []ObjectChange `json:"changes"`  // made, or with DryRun, due
+	Verified bool           `json:"verified"` // the authorizer allows everything that the bindings should grant
+	Changes  []ObjectChange `json:"changes"`  // the changes made, or with DryRun, planned
 	// RequeuedCSRs counts the Pending CSRs that the controller manager was prompted to look at again.
 	RequeuedCSRs int      `json:"requeuedCSRs"`
 	Error        *Failure `json:"error,omitempty"`

@@ -17,7 +17,7 @@ type Severity string
 // The severities. Anything above Info needs action.
 const (
 	Error   Severity = "error"   // the node is out of the cluster, or will be after a restart
-	Warning Severity = "warning" // it will come to that if nothing is done
+	Warning Severity = "warning" // the node will drop out if nothing is done
 	Info    Severity = "info"
 )
 
@@ -51,11 +51,11 @@ type Verdict string
 // The verdicts.
 const (
 	VerdictHealthy     Verdict = "healthy"
-	VerdictNotChecked  Verdict = "not checked" // nothing was found, but not everything could be looked at
+	VerdictNotChecked  Verdict = "not checked" // no problem was found, but not everything could be checked
 	VerdictNeedsAction Verdict = "needs action"
 )
 
-// VerdictOf returns what the findings about a node come to.
+// VerdictOf returns the overall result of the findings about a node.
 func VerdictOf(findings []Finding) Verdict {
 	switch {
 	case slices.ContainsFunc(findings, Finding.NeedsAction):
@@ -76,7 +76,7 @@ func Cause(findings []Finding) *Finding {
 	return nil
 }
 
-// LeavesUnchecked reports whether the finding says that something was not looked at.
+// LeavesUnchecked reports whether the finding says that something was not checked.
 func (f Finding) LeavesUnchecked() bool {
 	return f.Code == NotChecked.Code || f.Code == ManagedElsewhere.Code || f.Code == ServerUnreachable.Code
 }
@@ -86,12 +86,12 @@ func (k Kind) Finding(message string) Finding {
 	return Finding{Code: k.Code, Severity: k.Severity, Message: message, Remedy: k.Remedy}
 }
 
-// SortFindings puts the worst first, and keeps the order of equals.
+// SortFindings puts the most severe findings first, and keeps the order within a severity.
 func SortFindings(findings []Finding) {
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(rank(b), rank(a)) })
 }
 
-// rank counts a severity that it does not know, from a newer agent, as a warning.
+// rank orders severities. An unknown severity, which a newer agent may send, counts as a warning.
 func rank(f Finding) int {
 	switch f.Severity {
 	case Error:

@@ -18,12 +18,12 @@ const (
 
 	// ConditionType is true on a Node whose kubelet credential needs action.
 	ConditionType corev1.NodeConditionType = "KubeletCredentialProblem"
-	// ReportAnnotation holds the details. An incompatible format would get another key.
+	// ReportAnnotation holds the NodeReport as JSON. An incompatible format must use a different key.
 	ReportAnnotation = Domain + "/report"
 
 	// Heartbeat is how often an agent publishes a report that has not changed.
 	Heartbeat = 30 * time.Minute
-	// StaleAfter allows for one lost heartbeat.
+	// StaleAfter is the age at which a report is stale. It allows for one lost heartbeat.
 	StaleAfter = 2*Heartbeat + 15*time.Minute
 
 	// Every watcher of Nodes receives the report, so it is kept small.
@@ -39,8 +39,8 @@ type NodeReport struct {
 	NextStartExpires time.Time         `json:"nextStartExpires,omitzero"`
 	Findings         []ReportedFinding `json:"findings"` // Worst first
 
-	// LeaseNamespace is where the agent takes turns and records a halt. It is empty if the agent
-	// only reports, and nil if the agent is older than this field.
+	// LeaseNamespace is the namespace of the Leases with which agents take turns and stop repairs. It is empty if the
+	// agent only reports, and nil if the agent's version does not have this field.
 	LeaseNamespace *string `json:"leaseNamespace,omitempty"`
 }
 
@@ -51,14 +51,14 @@ type ReportedFinding struct {
 	Message  string   `json:"message"`
 }
 
-// Published is a report as it stands on a Node.
+// Published is a report that has been read from a Node.
 type Published struct {
 	NodeReport
 	Heartbeat  time.Time
 	transition time.Time
 }
 
-// Equivalent reports whether two reports differ at most in wording, which moves with the clock ("in 3 days").
+// Equivalent reports whether two reports are the same apart from their messages, which change with time ("in 3 days").
 func (r NodeReport) Equivalent(other NodeReport) bool {
 	return ptr.Equal(r.Rotation, other.Rotation) && ptr.Equal(r.LeaseNamespace, other.LeaseNamespace) &&
 		r.Expires.Equal(other.Expires) && r.NextStartExpires.Equal(other.NextStartExpires) &&
@@ -118,7 +118,7 @@ func PublishedOn(node *corev1.Node) (*Published, error) {
 	if err := json.Unmarshal([]byte(details), &read); err != nil {
 		return nil, fmt.Errorf("the annotation %s is not a report: %w", ReportAnnotation, err)
 	}
-	// Only True is compared, because a report that was not checked may stand beside False as well as Unknown.
+	// Only True is compared, because the condition of a node that was not checked may be either False or Unknown.
 	if read.Findings == nil || (read.Worst() != nil) != (condition.Status == corev1.ConditionTrue) {
 		return nil, errors.New("the annotation " + ReportAnnotation + " does not match the condition " + string(ConditionType))
 	}

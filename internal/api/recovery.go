@@ -7,11 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// RecoveringGroup is the only group in which a recovery token may act as its node. It can ask for
-// that node's client certificate, and for nothing else.
+// RecoveringGroup is the only group in which a recovery token may impersonate its node. The group can request that
+// node's client certificate, and nothing else.
 const RecoveringGroup = "kubeadm-finalize:recovering"
 
-// TokenLost is what a worker holds when the token that it had taken is no longer on its disk.
+// TokenLost is the value of Enrolment.Held when a worker's token is no longer on its disk.
 const TokenLost = "none"
 
 const (
@@ -26,8 +26,8 @@ func EnrolmentAnnotations() []string {
 	return []string{offeredAnnotation, heldAnnotation, untilAnnotation, failedAnnotation}
 }
 
-// Enrolment is what the cluster and a worker tell each other about its recovery token, in the
-// annotations of its Node. The node can write all of it, so none of it may grant anything.
+// Enrolment is what the cluster and a worker tell each other about the worker's recovery token, in the annotations of
+// its Node. The node can write every field, so no field may grant a permission.
 type Enrolment struct {
 	// Offered is the ID of the node's newest token. The cluster writes it.
 	Offered string
@@ -44,7 +44,7 @@ func EnrolmentIn(annotations map[string]string) Enrolment {
 	return Enrolment{annotations[offeredAnnotation], annotations[heldAnnotation], annotations[untilAnnotation], annotations[failedAnnotation]}
 }
 
-// ReturnsUntil is how long the node says that it can come back by itself, or zero.
+// ReturnsUntil returns the time until which the node says that it can rejoin by itself, or zero.
 func (e Enrolment) ReturnsUntil() time.Time {
 	until, err := time.Parse(time.RFC3339, e.Until)
 	if err != nil || e.Held == "" || e.Held == TokenLost || until.UTC().Year() > 9999 {
@@ -53,8 +53,8 @@ func (e Enrolment) ReturnsUntil() time.Time {
 	return until.UTC()
 }
 
-// PatchTo returns a merge patch that writes only what differs, so that neither side undoes what the
-// other has just written. It fails on another Node of the same name.
+// PatchTo returns a merge patch that writes only the fields that differ, so that the cluster and the worker do not
+// overwrite each other's fields. The patch includes the UID, so it fails on a different Node of the same name.
 func (e Enrolment) PatchTo(next Enrolment, node types.UID) ([]byte, error) {
 	var patch struct {
 		Metadata struct {
@@ -85,16 +85,17 @@ type ClusterRecovery struct {
 
 	DryRun  bool             `json:"dryRun"`
 	Changed bool             `json:"changed"`
-	Changes []RecoveryChange `json:"changes"` // made, or with DryRun, due
-	// Workers counts the selected ones, and Holding those of them that have taken a token.
+	Changes []RecoveryChange `json:"changes"` // the changes made, or with DryRun, planned
+	// Workers counts the selected workers, and Holding counts the selected workers that hold a token.
 	Workers int `json:"workers"`
 	Holding int `json:"holding"`
-	// Notes are what an administrator should know besides.
+	// Notes are further information for the administrator.
 	Notes []string `json:"notes"`
 	Error *Failure `json:"error,omitempty"`
 }
 
-// RecoveryChange is about one object, or about all those of one token. Then its kind is RecoveryToken, and its name the token's public ID.
+// RecoveryChange is a change to one object, or to all objects of one token. For a token, Kind is RecoveryToken and Name
+// is the token's public ID.
 type RecoveryChange struct {
 	ObjectChange
 	Node   string `json:"node,omitempty"`

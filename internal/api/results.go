@@ -25,7 +25,7 @@ type Failure struct {
 	Remedy  string `json:"remedy,omitempty"`
 }
 
-// NewFailure returns err as JSON shows it. It keeps nil.
+// NewFailure converts err for JSON output. It returns nil if err is nil.
 func NewFailure(err error) *Failure {
 	if err == nil {
 		return nil
@@ -46,12 +46,12 @@ type NodeStatus struct {
 	NextStart  *Certificate       `json:"nextStart,omitempty"` // absent if the kubelet would exit or bootstrap
 	Others     []OtherCertificate `json:"otherCertificates,omitempty"`
 	Protection *Protection        `json:"protection,omitempty"`
-	// RecoveryToken is absent unless the node has one of its own.
+	// RecoveryToken is absent unless the node holds a token that was issued for it.
 	RecoveryToken *RecoveryToken `json:"recoveryToken,omitempty"`
 	Findings      []Finding      `json:"findings"`
 }
 
-// Protection says whether a node renews its certificates by itself. It has no bearing on the verdict.
+// Protection says whether a node renews its certificates by itself. It does not affect the verdict.
 type Protection struct {
 	Protected bool     `json:"protected"`
 	Lacking   []string `json:"lacking"`
@@ -66,7 +66,7 @@ func (p Protection) String() string {
 	return "no: " + strings.Join(p.Lacking, "; ")
 }
 
-// OtherCertificate is any certificate on the node but the kubelet's client certificate.
+// OtherCertificate is any certificate on the node except the kubelet's client certificate.
 type OtherCertificate struct {
 	Name      string    `json:"name"`
 	Path      string    `json:"path"`
@@ -141,7 +141,7 @@ type InstallResult struct {
 	Error      *Failure    `json:"error,omitempty"`
 }
 
-// BackupList is the output of "rollback --list". It holds no file content, which includes keys.
+// BackupList is the output of "rollback --list". It leaves out the files' content, which includes keys.
 type BackupList struct {
 	Header
 	Backups []Backup `json:"backups"`

@@ -24,7 +24,7 @@ func Line(text string) string {
 	return safe.String()
 }
 
-// Clip makes text one safe line of limited length.
+// Clip is Line with a limit on the length.
 func Clip(text string) string {
 	const ellipsis = "..."
 	if text = Line(text); len(text) <= maxTextLength {
@@ -33,7 +33,7 @@ func Clip(text string) string {
 	return strings.ToValidUTF8(text[:maxTextLength-len(ellipsis)], "") + ellipsis
 }
 
-// SomeOf gives the first few names and counts the rest.
+// SomeOf lists the first few names and counts the rest.
 func SomeOf(names []string, noun string) string {
 	const named = 3
 	if len(names) <= named {
@@ -42,7 +42,7 @@ func SomeOf(names []string, noun string) string {
 	return fmt.Sprintf("%s and %s", strings.Join(names[:named], ", "), Plural(len(names)-named, "more "+noun))
 }
 
-// Plural counts a noun.
+// Plural returns a count with its noun, such as "1 node" or "2 nodes".
 func Plural(count int, noun string) string {
 	if count != 1 {
 		noun += "s"
@@ -50,7 +50,7 @@ func Plural(count int, noun string) string {
 	return fmt.Sprintf("%d %s", count, noun)
 }
 
-// Relative formats a time as kubectl does ages.
+// Relative formats a time as kubectl formats an age, such as "in 3d" or "5m ago".
 func Relative(t, now time.Time) string {
 	if t.After(now) {
 		return "in " + duration.HumanDuration(t.Sub(now))
@@ -58,7 +58,8 @@ func Relative(t, now time.Time) string {
 	return duration.HumanDuration(now.Sub(t)) + " ago"
 }
 
-// Progress prints lines in kubeadm's manner, which scripts look for. Progress that cannot be written must not stop a repair.
+// Progress prints lines in kubeadm's format, "[phase] text", which scripts look for. Write errors are ignored, because
+// they must not stop a repair.
 type Progress struct{ Out io.Writer }
 
 // Say prints one line.

@@ -9,23 +9,25 @@ import (
 
 const (
 	hidden = "[hidden]"
-	// hiddenPassword is that of url.URL.Redacted. It keeps a URL valid.
+	// hiddenPassword is the placeholder that url.URL.Redacted uses. It keeps a URL valid.
 	hiddenPassword = "xxxxx"
-	// No key or token is shorter than a bootstrap token. Most text is, and then no pattern has to be compiled.
+	// No key or token is shorter than a bootstrap token. Most text is shorter, and then no pattern has to be compiled.
 	shortestSecret = len("abcdef.0123456789abcdef")
 )
 
 // The patterns also match text in which %q has turned each line end into a backslash and a letter.
 var (
-	// A token that stands alone, or is glued to a flag or to the word "token". A host name may hold the same shape among other labels.
+	// This matches a token that stands alone, or is joined to a flag or to the word "token". It does not match the same
+	// shape within a longer host name.
 	bootstrapToken = lazyPattern(`((?:(?:^|[^\w.-]|\\[nrt])(?:-[\w-]*)?|(?i:token)[\w.-]*?)[a-z0-9]{6}\.)([a-z0-9]{16})(\.?(?:$|[^\w.-]|--))`)
-	// A word that may be an address with a password, and the word before it if that announces a name.
+	// This matches a word that may be an address with a password. It includes a preceding "user", "group" or "context",
+	// which shows that the word is a name.
 	userInformation = lazyPattern(`(?i)(?:\b(?:user|group|context) )?\S*:\S*@\S*`)
 	// A PEM key that has lost its last line is hidden to the end of the text.
 	pemKey = lazyPattern(`(?is)-*BEGIN [A-Z0-9 ]*PRIVATE KEY-.*?(?:END [A-Z0-9 ]*PRIVATE KEY-*|$)`)
-	// A service account's token, or an OIDC one.
+	// This matches a JSON Web Token, such as a service account token or an OIDC token.
 	webToken = lazyPattern(`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`)
-	// Lines of at least 256 bits, and then a shorter last line.
+	// This matches base64 lines of at least 256 bits each, and an optional shorter last line.
 	base64Lines = lazyPattern(`(?:\\[nr])?[A-Za-z0-9+/]{43,}(?:(?:\s|\\[nr])+[A-Za-z0-9+/]{43,})*` +
 		`(?:={1,2}|(?:[\r\n]|\\[nr])+[A-Za-z0-9+/]+=*| [A-Za-z0-9+/]+=+)?`)
 )
@@ -34,8 +36,8 @@ func lazyPattern(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// HoldsSecret reports whether text holds a key or a token beyond reasonable doubt. It is stricter than
-// what Line hides: "node01.datacenterberlin" has the shape of a bootstrap token, but is likely a name.
+// HoldsSecret reports whether text almost certainly holds a key or a token. It matches less than Line hides:
+// "node01.datacenterberlin" has the shape of a bootstrap token, but is probably a name.
 func HoldsSecret(text string) bool {
 	if len(text) < shortestSecret {
 		return false
@@ -48,7 +50,8 @@ func HoldsSecret(text string) bool {
 	return hideKeys(text) != text
 }
 
-// hideSecrets keeps the first part of a bootstrap token, which is public and tells which token it is.
+// hideSecrets hides keys, tokens and passwords. It keeps the ID of a bootstrap token, which is public and identifies
+// the token.
 func hideSecrets(text string) string {
 	if text = HidePasswords(text); len(text) < shortestSecret {
 		return text
@@ -91,7 +94,7 @@ func hideKeys(text string) string {
 	})
 }
 
-// isEncoded tells base64 from a long path or a hexadecimal ID, which use the same characters.
+// isEncoded distinguishes base64 from a long path or a hexadecimal ID, which use the same characters.
 // In base64, about two characters in five are upper case, as many are lower case, and one in 64 is a slash.
 func isEncoded(text string) bool {
 	var upper, lower int

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// AnnouncementKey is in kube-public/cluster-info, where the bootstrap signer leaves it alone.
+	// AnnouncementKey is the key of the Announcement in kube-public/cluster-info. The bootstrap signer does not touch
+	// it.
 	AnnouncementKey = "kubeadm-finalize-ca"
 	// TrustAnnotation holds a Node's TrustReport.
 	TrustAnnotation = Domain + "/trust"
@@ -20,18 +21,18 @@ const (
 	maxAnnounced = 64
 )
 
-// Stage is how far a rotation has come on one control-plane node.
+// Stage is how far a CA rotation has progressed on one control-plane node.
 type Stage int
 
 // The stages, in order.
 const (
 	StageNone    Stage = iota
 	StagePrepare       // the controller manager can sign under a bundle
-	StageTrust         // both CAs are trusted, and the old one signs
-	StageSwitch        // the new one signs
+	StageTrust         // both CAs are trusted, and the old CA signs
+	StageSwitch        // the new CA signs
 	StageReissue       // workers replace their certificates
-	StageRetire        // the control plane no longer trusts the old one
-	StageFinish        // nor do workers, and its key is deleted
+	StageRetire        // the control plane no longer trusts the old CA
+	StageFinish        // workers no longer trust the old CA, and its key is deleted
 )
 
 var stageNames = []string{"none", "prepare", "trust", "switch", "reissue", "retire", "finish"}
@@ -51,12 +52,13 @@ func (s *Stage) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Position is where a control-plane node stands in a rotation.
+// Position is a control-plane node's progress in a rotation.
 type Position struct {
-	// Rotation is the key hash of its first new CA.
+	// Rotation identifies the rotation by the key hash of its first new CA.
 	Rotation string `json:"rotation"`
 	Stage    Stage  `json:"stage"`
-	// Done says that the stage is proven. Until then the node may be anywhere between it and the one that it came from.
+	// Done is true once the stage is proven. Until then, the node may be anywhere between the previous stage and this
+	// one.
 	Done bool `json:"done"`
 }
 
@@ -65,40 +67,45 @@ func (p Position) UnderWay() bool {
 	return p.Rotation != "" && (!p.Done || p.Stage != StageNone && p.Stage != StageFinish)
 }
 
-// Announcement tells workers of a change to the cluster's CA. Whoever can edit cluster-info can write
-// it, so nothing in it adds trust without a signature: see pki.Follow.
+// Announcement is the list of CAs in cluster-info, which tells workers about a change of the cluster's CA. Anyone who
+// can edit cluster-info can write it, so a worker trusts nothing new in it without a signature: see pki.Follow.
 type Announcement struct {
-	// CAs are those to trust. The first signs.
+	// CAs are the CAs to trust. The first is the CA that signs.
 	CAs pki.Bundle `json:"cas"`
-	// Endorsements are those of every rotation so far.
+	// Endorsements are the cross-signed certificates of every rotation so far: each has a new CA's key, signed by the
+	// old CA.
 	Endorsements pki.Bundle `json:"endorsements,omitempty"`
 	// Retired are the key hashes of CAs to drop.
 	Retired []string `json:"retired,omitempty"`
-	// Abandoned are the keys of rotations that went back. An endorsement of such a key is public and cannot be
-	// revoked, so workers record these and never adopt one again.
+	// Abandoned are the new keys of rotations that were taken back. The cross-signed certificate for such a key is
+	// public and cannot be revoked, so workers record these keys and never trust them again.
 	Abandoned []Abandonment `json:"abandoned,omitempty"`
-	// Reissue asks each worker whose certificate is from another of the CAs to get one from the first.
+	// Reissue asks each worker to get a certificate from the first CA, if its current certificate is from another
+	// listed CA.
 	Reissue bool  `json:"reissue,omitempty"`
 	Stage   Stage `json:"stage,omitempty"`
 	// Serial goes up when the workers must report again, although nothing else has changed.
 	Serial int `json:"serial,omitempty"`
-	// Since is when every namespace was seen to have the newest CA certificate. A pod that is older may not know it.
+	// Since is when every namespace was seen to have the newest CA certificate. A pod that started earlier may not
+	// trust that certificate.
 	Since time.Time `json:"since,omitzero"`
 }
 
-// Abandonment is a key that will never be a CA, with the signature of the CA that stayed: see pki.Abandons.
+// Abandonment names a key that must never be trusted as a CA. It is signed by the CA that stayed in use: see
+// pki.Abandons.
 type Abandonment struct {
 	KeyHash   string `json:"keyHash"`
 	Signature []byte `json:"signature"`
 }
 
-// Abandons reports whether the announcement lists the key as abandoned. It checks no signature, and may be nil.
+// Abandons reports whether the announcement lists the key as abandoned. It checks no signature. The receiver may be
+// nil.
 func (a *Announcement) Abandons(keyHash string) bool {
 	return a != nil && slices.ContainsFunc(a.Abandoned, func(entry Abandonment) bool { return entry.KeyHash == keyHash })
 }
 
-// AbandonedFor returns the abandoned keys that a node with the held CAs must believe: those that a CA which it
-// trusts has signed for.
+// AbandonedFor returns the abandoned keys that a node with the held CAs must accept as abandoned. An entry counts only
+// if it is signed by a CA that the node trusts.
 func (a *Announcement) AbandonedFor(held pki.Bundle) (keys []string) {
 	trusted := pki.Follow(held, a.CAs, a.Endorsements)
 	for _, entry := range a.Abandoned {
@@ -110,8 +117,8 @@ func (a *Announcement) AbandonedFor(held pki.Bundle) (keys []string) {
 	return keys
 }
 
-// Without returns the announcement as a node with the held CAs must read it, once these keys are abandoned.
-// The keys count as retired, and no endorsement of them or by them counts at all.
+// Without returns the announcement as a node with the held CAs must read it, given that these keys are abandoned. The
+// keys count as retired, and every certificate that cross-signs them or that they have cross-signed is dropped.
 func (a Announcement) Without(abandoned []string, held pki.Bundle) *Announcement {
 	a.Retired = slices.Concat(a.Retired, abandoned)
 	a.Reissue = a.Reissue && !slices.Contains(abandoned, pki.KeyHash(a.CAs[0]))
@@ -124,7 +131,7 @@ func (a Announcement) Without(abandoned []string, held pki.Bundle) *Announcement
 	return &a
 }
 
-// AnnouncementIn reads the data of cluster-info. It returns nil if there is none.
+// AnnouncementIn reads the announcement from the data of cluster-info. It returns nil if there is none.
 func AnnouncementIn(data map[string]string) (*Announcement, error) {
 	text, found := data[AnnouncementKey]
 	if !found {
@@ -141,13 +148,13 @@ func AnnouncementIn(data map[string]string) (*Announcement, error) {
 	return &read, nil
 }
 
-// HeldCA names a CA certificate without carrying it.
+// HeldCA identifies a CA certificate without including it.
 type HeldCA struct {
 	KeyHash string    `json:"keyHash"`
 	Expires time.Time `json:"expires"`
 }
 
-// Held names each certificate.
+// Held returns a HeldCA for each certificate.
 func Held(cas pki.Bundle) (held []HeldCA) {
 	for _, ca := range cas {
 		held = append(held, HeldCA{pki.KeyHash(ca), ca.NotAfter.UTC()})
@@ -157,11 +164,11 @@ func Held(cas pki.Bundle) (held []HeldCA) {
 
 // TrustReport is what a node says about the CAs that its running programs hold.
 type TrustReport struct {
-	// CAs are the cluster's, and on a control-plane node also those of etcd and the front proxy.
+	// CAs are the cluster's CAs, and on a control-plane node also the CAs of etcd and the front proxy.
 	CAs []HeldCA `json:"cas"`
 	// Issuer is the key hash of the CA that has signed the kubelet's certificate.
 	Issuer string `json:"issuer,omitempty"`
-	// Serial is that of the announcement that a worker had read.
+	// Serial is the serial number of the last announcement that the worker has read.
 	Serial   int      `json:"serial,omitempty"`
 	Position Position `json:"position,omitzero"`
 }
@@ -190,21 +197,23 @@ func (r *TrustReport) Equal(other *TrustReport) bool {
 type CAStatus struct {
 	Header
 	NodeName string `json:"nodeName"`
-	// Stage is this node's. Unfinished says that it is not proven yet.
+	// Stage is this node's stage. Unfinished is true if that stage is not proven yet.
 	Stage      Stage       `json:"stage"`
 	Unfinished bool        `json:"unfinished,omitempty"`
 	CAs        []CA        `json:"cas"`
 	Nodes      []NodeTrust `json:"nodes"`
-	// OldPods, as NAMESPACE/NAME, have run since before the newest CA certificate reached them.
+	// OldPods are the pods, as NAMESPACE/NAME, that started before the newest CA certificate reached them.
 	OldPods []string `json:"oldPods"`
-	// OldCopies are kubeconfigs in this node's home directories that lack it.
+	// OldCopies are the kubeconfigs in this node's home directories that lack the newest CA certificate.
 	OldCopies []string `json:"oldCopies"`
-	// Waiting is what keeps a rotation from its next stage. ToConfirm is what that stage needs --confirm for.
+	// Waiting lists what blocks the next stage. ToConfirm lists what the operator must confirm for that stage with
+	// --confirm.
 	Waiting   []string `json:"waiting"`
 	ToConfirm []string `json:"toConfirm"`
 	// Next is what to do, or "" if there is nothing.
 	Next string `json:"next,omitempty"`
-	// Error is why the cluster could not be asked. Only what this node's files show is then filled in.
+	// Error is why the cluster's state could not be read. If it is set, the other fields show only what is in this
+	// node's files.
 	Error *Failure `json:"error,omitempty"`
 }
 
@@ -215,7 +224,7 @@ type CA struct {
 	Expires     time.Time `json:"expires"`
 	Fingerprint string    `json:"fingerprint"` // SHA-256 of the certificate
 	KeyHash     string    `json:"keyHash"`
-	// Signs says that this node has its key in use.
+	// Signs is true if this node signs with this CA's key.
 	Signs bool `json:"signs"`
 }
 
@@ -225,7 +234,7 @@ type NodeTrust struct {
 	ControlPlane bool   `json:"controlPlane"`
 	Ready        bool   `json:"ready"`
 	Stage        Stage  `json:"stage,omitempty"`
-	// Behind says what it lacks, or is "".
+	// Behind says what the node still lacks. It is empty if the node is up to date.
 	Behind string `json:"behind,omitempty"`
 	// ReturnsUntil is when its recovery token expires.
 	ReturnsUntil time.Time `json:"returnsUntil,omitzero"`

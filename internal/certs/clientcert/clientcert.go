@@ -1,4 +1,5 @@
-// Package clientcert keeps a client certificate from one of kubeadm's CAs in a file, and reuses it until it is due.
+// Package clientcert keeps a client certificate from one of kubeadm's CAs in a file, and reuses it until it is due for
+// renewal.
 package clientcert
 
 import (
@@ -18,16 +19,16 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// With a longer margin, a new certificate would be due as soon as it is issued.
+// With a longer margin than maxRenewBefore, a new certificate would be due for renewal as soon as it is issued.
 const maxRenewBefore = pki.MaxLifetime - 24*time.Hour
 
 // Order says which certificate to keep where.
 type Order struct {
 	Root hostfs.Root
-	Path string // of the certificate and its key, together
+	Path string // the file that holds both the certificate and its key
 	Now  func() time.Time
 
-	PKIDir, CA  string // the CA goes by kubeadm's name, such as "etcd-ca"
+	PKIDir, CA  string // CA is kubeadm's name for the CA, such as "etcd-ca"
 	Subject     pkix.Name
 	RenewBefore time.Duration // zero for 70% of the lifetime
 }
@@ -35,11 +36,12 @@ type Order struct {
 // Result is what the file holds afterwards.
 type Result struct {
 	Pair    *pki.Pair
-	Issued  string // why a new one was issued; empty if none was
+	Issued  string // why a new certificate was issued; empty if the old one was kept
 	Warning string
 }
 
-// Ensure leaves a pair in the file. Any number of calls may run at once, in any number of processes.
+// Ensure makes sure that the file holds a usable certificate and its key. Any number of calls may run at once, in any
+// number of processes.
 func Ensure(ctx context.Context, order Order) (Result, error) {
 	if err := order.check(); err != nil {
 		return Result{}, err
@@ -48,7 +50,8 @@ func Ensure(ctx context.Context, order Order) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	// Reuse needs neither the lock nor a writable directory. If the read fails, the update says why.
+	// Reusing the certificate needs no lock and no writable directory. If this read fails, the update below reports
+	// why.
 	present, _ := order.Root.ReadFile(order.Path)
 	result, err := order.reuseOrReplace(present, pki.CA{Pair: ca, Now: order.Now()})
 	if err != nil || result.Issued == "" {
@@ -75,12 +78,12 @@ func Ensure(ctx context.Context, order Order) (Result, error) {
 func (o Order) check() error {
 	switch name := o.Subject.CommonName; {
 	case strings.TrimSpace(name) == "" || slices.Contains(o.Subject.Organization, ""):
-		return remedy.With(errors.New("the common name or an organization is empty"), "give --common-name, and any --organization, a value")
+		return remedy.With(errors.New("the common name or an organization is empty"), "give a value to --common-name and to each --organization")
 	case strings.HasPrefix(name, constants.NodesUserPrefix):
-		return remedy.With(fmt.Errorf("%q is a kubelet's name", name), "on that node:  kubeadm-finalize run")
+		return remedy.With(fmt.Errorf("the common name %q is reserved for a kubelet", name), "to renew a kubelet's certificate, on its node:  kubeadm-finalize run")
 	case o.RenewBefore > maxRenewBefore:
-		return remedy.With(errors.New("with this --renew-before, a new certificate would be due at once"),
-			fmt.Sprintf("give at most %dd", maxRenewBefore/(24*time.Hour)))
+		return remedy.With(errors.New("with this --renew-before, a new certificate would immediately be due for renewal"),
+			fmt.Sprintf("give --renew-before at most %dd", maxRenewBefore/(24*time.Hour)))
 	}
 	return nil
 }

@@ -13,14 +13,14 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// reuseOrReplace returns the pair to reuse, or else the reason to issue one.
+// reuseOrReplace returns the certificate and key to reuse, or else the reason to issue new ones.
 func (o Order) reuseOrReplace(present []byte, ca pki.CA) (Result, error) {
 	if len(bytes.TrimSpace(present)) == 0 {
-		return Result{Issued: "there was none"}, ca.CheckClock()
+		return Result{Issued: "the file was missing or empty"}, ca.CheckClock()
 	}
 	pair, err := o.recognize(present)
 	if err != nil {
-		return Result{}, remedy.With(fmt.Errorf("%s is left as it is, because %w", o.Path, err), "give --out another file")
+		return Result{}, remedy.With(fmt.Errorf("refusing to overwrite %s, because %w", o.Path, err), "give --out another file")
 	}
 	if reason := o.reasonToReplace(pair, ca); reason != "" || ca.Pair.ExpiredAt(ca.Now) {
 		return Result{Issued: reason}, ca.CheckClock()
@@ -36,7 +36,7 @@ func (o Order) recognize(content []byte) (*pki.Pair, error) {
 	}
 	switch leaf := pair.Leaf(); {
 	case leaf.IsCA || !slices.Equal(leaf.ExtKeyUsage, []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}):
-		return nil, errors.New("its certificate is not only a client's")
+		return nil, errors.New("its certificate is not a client-only certificate")
 	case leaf.Subject.CommonName != o.Subject.CommonName:
 		return nil, fmt.Errorf("its certificate is for %q", leaf.Subject.CommonName)
 	case bytes.Count(content, []byte("-----BEGIN ")) != len(pair.Chain)+1:
@@ -45,19 +45,20 @@ func (o Order) recognize(content []byte) (*pki.Pair, error) {
 	return pair, nil
 }
 
-// reasonToReplace never gives a reason that would hold for the replacement too.
+// reasonToReplace returns why the certificate must be replaced, or "". It never gives a reason that would also apply to
+// the replacement, because then every call would issue a new certificate.
 func (o Order) reasonToReplace(pair *pki.Pair, ca pki.CA) string {
 	switch leaf := pair.Leaf(); {
 	case leaf.CheckSignatureFrom(ca.Pair.Leaf()) != nil || !bytes.Equal(leaf.RawIssuer, ca.Pair.Leaf().RawSubject):
-		return "the last one was from another CA"
+		return "the previous certificate was from another CA"
 	case !sets.New(leaf.Subject.Organization...).Equal(sets.New(o.Subject.Organization...)):
-		return "the last one had other organizations"
-	case clockBehind(ca) && !pair.ExpiredAt(ca.Now): // it is the clock that is wrong, not the certificate
+		return "the previous certificate had different organizations"
+	case clockBehind(ca) && !pair.ExpiredAt(ca.Now): // the clock is wrong, not the certificate
 		return ""
 	case ca.Now.Before(pair.NotBefore()):
-		return "the last one was not valid before " + pki.Moment(pair.NotBefore()) + ", so a clock is or was wrong"
+		return "the previous certificate was not valid before " + pki.Moment(pair.NotBefore()) + ", so a clock is or was wrong"
 	case ca.Now.After(pair.Life().DueAt(pki.Margin{Before: o.RenewBefore})) && !endsWithCA(pair, ca):
-		return "the last one was due"
+		return "the previous certificate was due for renewal"
 	}
 	return ""
 }
@@ -71,9 +72,9 @@ func endsWithCA(pair *pki.Pair, ca pki.CA) bool {
 func warning(pair *pki.Pair, ca pki.CA) string {
 	switch {
 	case clockBehind(ca):
-		return fmt.Sprintf("this machine's clock says %s, which is before the CA was made; correct it", pki.Moment(ca.Now))
+		return fmt.Sprintf("this machine's clock says %s, which is before the CA was created; correct the clock", pki.Moment(ca.Now))
 	case endsWithCA(pair, ca):
-		return fmt.Sprintf("the CA expires on %s, and no certificate from it can last longer; see kubeadm-finalize ca extend --help", pki.Moment(ca.Pair.NotAfter()))
+		return fmt.Sprintf("the CA expires on %s, and no certificate that it signs can be valid for longer; see kubeadm-finalize ca extend --help", pki.Moment(ca.Pair.NotAfter()))
 	}
 	return ""
 }

@@ -11,9 +11,12 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// checkOwner refuses to give a key to a user who may have put the file there in order to get it, since a
-// replacement keeps the owner. Another user keeps a file that holds a pair from this CA, which shows that they
-// were given one before. They also keep a pair from an earlier CA, unless any user could have created the file.
+// checkOwner refuses to write a key into a file that another user may have created in order to get that key. A
+// replacement keeps the file's owner.
+//
+// A file of another user is accepted in two cases. Either it holds a certificate from this CA, which shows that the
+// user was given one before. Or it holds a certificate from an earlier CA, and is not in a place where any user could
+// have created it.
 func (o Order) checkOwner(present hostfs.Entry, ca *pki.Pair) error {
 	if present.Owner == nil || present.Owner.UID == os.Geteuid() {
 		return nil
@@ -30,11 +33,11 @@ func (o Order) checkOwner(present hostfs.Entry, ca *pki.Pair) error {
 			return err
 		}
 	}
-	return remedy.With(fmt.Errorf("%s belongs to user %d, who would get the new key, and holds no certificate from this CA", o.Path, present.Owner.UID),
+	return remedy.With(fmt.Errorf("%s holds no certificate from this CA, and belongs to user %d, who would get the new key", o.Path, present.Owner.UID),
 		"give --out a path that does not exist yet; if that user needs the key, run chown on the file afterwards")
 }
 
-// belowSharedDirectory reports whether every user may write to a directory on the way to the file, as to /tmp.
+// belowSharedDirectory reports whether any parent directory of the file is writable by every user, as /tmp is.
 func (o Order) belowSharedDirectory() (bool, error) {
 	resolved, err := o.Root.Resolve(o.Path)
 	if err != nil {

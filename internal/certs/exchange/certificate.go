@@ -34,13 +34,13 @@ func TidyCertificate(data []byte) []byte {
 var signedData = []byte{0x06, 0x09, 0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 0x01, 0x07, 0x02}
 
 // RefusePKCS7 returns an error that says how to convert data if it is a PKCS#7 bundle, and otherwise nil.
-// The error calls the input name, and its command reads from file.
+// The error refers to the input as name, and the suggested command reads from file.
 func RefusePKCS7(data []byte, name, file string) error {
 	var inform string
 	switch {
 	case isPKCS7(data):
 		inform = " -inform DER"
-	// The label says nothing: Windows calls such a block CERTIFICATE.
+	// The PEM label cannot be trusted, because Windows labels a PKCS#7 block CERTIFICATE.
 	case !slices.ContainsFunc(pki.Blocks(data), func(block *pem.Block) bool { return isPKCS7(block.Bytes) }):
 		return nil
 	}

@@ -1,5 +1,5 @@
-// Package exchange gets a kubelet a certificate by way of two files that a person carries: a request
-// from the node, and the certificate back. The key never leaves the node.
+// Package exchange gets a certificate for a kubelet through two files that a person carries: the node's request, and
+// the signed certificate. The key never leaves the node.
 package exchange
 
 import (
@@ -40,7 +40,8 @@ func pendingRequest(ctx context.Context, stored ledger.Ledger, facts *diagnosis.
 	if err != nil {
 		return request, err
 	}
-	// A key is not used again if it came with a cloned disk, or if a killed run has installed it and left it in the slot.
+	// Do not reuse a pending key that came with a cloned disk, or that a killed run has already installed without
+	// clearing it.
 	installed := slices.ContainsFunc(facts.Node.Credentials(), func(found *ondisk.Credential) bool { return bytes.Equal(found.Pair.KeyPEM(), pending.Key) })
 	if request, err = pki.NewRequest(pki.NodeSubject(facts.Name), pending.Key); err == nil && pending.NodeName == facts.Name && !installed {
 		return request, nil

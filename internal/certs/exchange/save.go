@@ -16,8 +16,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Save writes a request or a certificate to a file. It replaces only an earlier one of the same
-// kind for the same node, so that a slip of the hand cannot cost a key or a CA.
+// Save writes a request or a certificate to a file. It overwrites only an earlier file of the same kind for the same
+// node, so that a mistyped path cannot destroy a key or a CA.
 func Save(ctx context.Context, root hostfs.Root, path string, content []byte) error {
 	return change.Update(ctx, root, path, 0o644, func(present hostfs.Entry) ([]byte, error) {
 		if len(bytes.TrimSpace(present.Data)) > 0 && describe(present.Data) != describe(content) {
@@ -27,7 +27,7 @@ func Save(ctx context.Context, root hostfs.Root, path string, content []byte) er
 	})
 }
 
-// describe says what a file of the exchange is, and returns "" for any other.
+// describe names the request or client certificate in content. It returns "" for any other content.
 func describe(content []byte) string {
 	blocks := pki.Blocks(content)
 	if len(blocks) == 0 || slices.ContainsFunc(blocks, func(block *pem.Block) bool { return block.Type != blocks[0].Type }) {

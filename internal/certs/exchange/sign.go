@@ -26,7 +26,7 @@ var subjectAltName = asn1.ObjectIdentifier{2, 5, 29, 17}
 // Approved is a request that asks for one node's client certificate and nothing else.
 type Approved struct{ request *x509.CertificateRequest }
 
-// Approve reads a CSR, in PEM or DER, and checks that it is the named node's.
+// Approve reads a CSR, in PEM or DER, and checks that it requests the named node's client certificate.
 func Approve(data []byte, nodeName string) (Approved, error) {
 	request, err := parseRequest(data)
 	if err != nil {
@@ -34,7 +34,7 @@ func Approve(data []byte, nodeName string) (Approved, error) {
 	}
 	got, want := request.Subject, pki.NodeSubject(nodeName)
 	if got.CommonName != want.CommonName || !slices.Equal(got.Organization, want.Organization) {
-		return Approved{}, remedy.With(fmt.Errorf("it asks to be %q in %q, not %q in %q", got.CommonName, got.Organization, want.CommonName, want.Organization),
+		return Approved{}, remedy.With(fmt.Errorf("it requests the name %q in the groups %q, instead of %q in %q", got.CommonName, got.Organization, want.CommonName, want.Organization),
 			"check --node-name, and that the request came from that node")
 	}
 	if err := checkRequest(request); err != nil {
@@ -53,20 +53,20 @@ func parseRequest(data []byte) (*x509.CertificateRequest, error) {
 	}
 	switch {
 	case len(found) > 1:
-		return nil, fmt.Errorf("it holds %d requests, and only one is signed at a time", len(found))
+		return nil, fmt.Errorf("it holds %d requests, and only one can be signed at a time", len(found))
 	case len(found) == 1:
 		data = found[0]
 	}
 	request, err := x509.ParseCertificateRequest(data)
 	if err != nil {
-		return nil, errors.New("it holds no whole certificate request")
+		return nil, errors.New("it does not contain a complete certificate request")
 	}
 	return request, nil
 }
 
 func checkRequest(request *x509.CertificateRequest) error {
 	if request.CheckSignature() != nil {
-		return errors.New("its signature does not match, so it was damaged or altered")
+		return errors.New("its signature is not valid, so it was damaged or altered")
 	}
 	if slices.ContainsFunc(request.Extensions, func(e pkix.Extension) bool { return e.Id.Equal(subjectAltName) }) {
 		return errors.New("it asks for alternative names, which a kubelet's client certificate must not have")

@@ -41,7 +41,7 @@ func (n Node) kubeletRows() []Row {
 			found.Chain, found.Err = n.chainOf(kubeconfig)
 			rows = append(rows, n.kubeletRow(found))
 		}
-		// With rotation off there need be no store.
+		// With rotation off, kubelet-client-current.pem does not have to exist.
 		stored := filepath.Join(n.Kubelet.CertDir, storeRow+".pem")
 		if row := n.kubeletRow(pki.Examine(n.Root, storeRow, stored, stored)); n.Kubelet.Rotation || !row.Missing {
 			rows = append(rows, row)
@@ -50,7 +50,7 @@ func (n Node) kubeletRows() []Row {
 	return append(rows, n.kubeletRow(ondisk.ReadServing(n.Root, n.Kubelet).Examined))
 }
 
-// kubeletCAs returns the kubeconfig's copy, and the clientCAFile unless ca.crt has that row already.
+// kubeletCAs returns the CAs that the kubeconfig embeds, and the clientCAFile unless it already has a row as ca.crt.
 func (n Node) kubeletCAs(inventory controlplane.Inventory) (bundles []pki.Examined) {
 	if path := n.Kubelet.Kubeconfig; path != "" {
 		kubeconfig := ondisk.ReadKubeconfig(n.Root, path)
@@ -79,9 +79,9 @@ func (n Node) kubeletRow(found pki.Examined) Row {
 	return n.row(found, n.signerOf(found.Chain))
 }
 
-// signerOf goes by signatures, since the kubelet's certificates need not be from kubeadm's CA.
+// signerOf finds the signer by checking signatures, because the kubelet's certificates may not be from kubeadm's CA.
 func (n Node) signerOf(chain []*x509.Certificate) signer {
-	cas := pki.Examine(n.Root, pki.ClusterCA, n.clusterCA()+".crt", "").Chain // its own row tells of any fault
+	cas := pki.Examine(n.Root, pki.ClusterCA, n.clusterCA()+".crt", "").Chain // the CA's own row reports any error
 	if pki.IssuerOf(chain, cas) != nil {
 		return signer{pki.ClusterCA, n.keyElsewhere(n.clusterCA())}
 	}

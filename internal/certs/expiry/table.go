@@ -1,4 +1,5 @@
-// Package expiry lists when a node's certificates end: those that kubeadm lists, then the kubelet's.
+// Package expiry lists when a node's certificates expire: first the certificates that kubeadm lists, then the
+// kubelet's.
 package expiry
 
 import (
@@ -22,7 +23,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// Table is kubeadm's CertificateExpirationInfo, with rows that can tell of an unreadable file.
+// Table is kubeadm's CertificateExpirationInfo, with rows that can also report an unreadable file.
 type Table struct {
 	metav1.TypeMeta
 	Certificates           []Row `json:"certificates"`
@@ -48,7 +49,7 @@ type Node struct {
 	Kubelet launch.Settings // the zero value gives no rows for the kubelet
 }
 
-// Read makes the table. A file that cannot be read costs only its own row.
+// Read builds the table. A file that cannot be read affects only its own row.
 func Read(n Node) (Table, error) {
 	inventory, err := controlplane.Read(n.Root, n.PKIDir)
 	if err != nil {
@@ -80,7 +81,8 @@ func Read(n Node) (Table, error) {
 	return table, nil
 }
 
-// otherCARows has the CAs that kubeadm does not show: the rest of each bundle, and any copy that differs from all of those.
+// otherCARows returns the CAs that kubeadm does not show: the later certificates of each bundle, and any copy of a CA
+// that is in none of the CA files.
 func (n Node) otherCARows(inventory controlplane.Inventory) (rows []Row) {
 	var shown []*x509.Certificate
 	var bundles []pki.Examined
@@ -122,13 +124,13 @@ func (t Table) messages(of func(Row) string) (messages []string) {
 	return messages
 }
 
-// layout tells from the node's own files which certificates it is not meant to have.
+// layout uses the node's own files to decide which certificates the node is not expected to have.
 func (n Node) layout(inventory controlplane.Inventory) (worker, externalEtcd bool) {
 	runs := func(component string) bool {
 		dir := cmp.Or(n.Kubelet.StaticPodPath, constants.GetStaticPodDirectory())
 		return n.Root.Exists(constants.GetStaticPodFilepath(component, dir))
 	}
-	// People copy admin.conf to workers, so a kubeconfig shows nothing.
+	// People copy admin.conf to workers, so a kubeconfig is no evidence of a control plane.
 	serves := slices.ContainsFunc(inventory.Leaves, func(leaf controlplane.Certificate) bool {
 		return filepath.Ext(leaf.Path) == ".crt" && !leaf.Missing()
 	})
@@ -145,7 +147,7 @@ func (n Node) keyElsewhere(base string) bool {
 	return errors.Is(err, fs.ErrNotExist) && n.Root.Exists(base+".crt")
 }
 
-// signerOfLeaf names the CA that has really signed a leaf. kubeadm names the one that should have.
+// signerOfLeaf returns the CA that really signed a certificate. kubeadm shows the CA that should have signed it.
 func (n Node) signerOfLeaf(leaf controlplane.Certificate, inventory controlplane.Inventory) signer {
 	if leaf.TrustFile == "" || leaf.Issuer != nil {
 		return signer{leaf.CAName, n.keyElsewhere(leaf.CABase)}

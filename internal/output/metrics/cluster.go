@@ -8,8 +8,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
-// Cluster writes the view of a whole cluster in the text exposition format, since a node that is off exports nothing itself.
-// What is not known is left out.
+// Cluster writes the status of a whole cluster in the text exposition format. This covers nodes that are off, which
+// export nothing themselves. Unknown values are left out.
 func Cluster(out io.Writer, status api.ClusterStatus) error {
 	g := newGauges("cluster_")
 	g.timestamp("last_check", "When the cluster was read.", status.Time, nil)
@@ -21,8 +21,8 @@ func Cluster(out io.Writer, status api.ClusterStatus) error {
 		g.set("node_state", "1 for the state that the node is in.", 1, prometheus.Labels{nodeLabel: api.Line(node.Name), "state": string(node.State)})
 		g.flag("node_silent", "Whether the kubelet has stopped reporting, as on a node that is off.", &node.Silent, labels)
 		g.timestamp("node_certificate_expiration", "When the kubelet's client certificate expires.", node.Expires, labels)
-		g.timestamp("node_returns_until", "Until when the node's recovery token lets it come back by itself.", node.ReturnsUntil, labels)
-		g.timestamp("node_deadline", "When a node that is off must be switched on, with or without a recovery token.", node.Deadline(), labels)
+		g.timestamp("node_returns_until", "The time until which the node's recovery token lets it rejoin by itself.", node.ReturnsUntil, labels)
+		g.timestamp("node_deadline", "The time by which a node that is off must be switched on, with or without a recovery token.", node.Deadline(), labels)
 		g.timestamp("node_last_report", "When the node's agent last reported.", node.Reported, labels)
 	}
 	return writeText(out, g)

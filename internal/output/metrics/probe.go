@@ -20,7 +20,7 @@ const (
 	nagiosOK, nagiosWarning, nagiosCritical, nagiosUnknown = 0, 1, 2, 3
 	detectorOK, detectorProblem, detectorUnknown           = 0, 1, 2
 
-	// detectorLimit is node-problem-detector's default max_output_length. We count the newline.
+	// detectorLimit is node-problem-detector's default max_output_length. The newline counts toward it.
 	detectorLimit = 80
 )
 
@@ -35,7 +35,7 @@ func (r Reading) Nagios() Probe {
 	case r.Findings[0].Severity == api.Error:
 		state, exit = "CRITICAL", nagiosCritical
 	}
-	// A bar would start the performance data.
+	// Nagios reads a "|" as the start of the performance data.
 	line := fmt.Sprintf("KUBELET CERTIFICATE %s - %s", state, strings.ReplaceAll(r.headline(), "|", "/"))
 	separator := " |"
 	perform := func(name string, life *Validity) {
@@ -69,7 +69,7 @@ func (r Reading) headline() string {
 	case cause != nil:
 		return api.Line(fmt.Sprintf("%s: %s", cause.Code, cause.Message))
 	case r.NextStart != nil:
-		return "the kubelet's certificate lasts until " + pki.Moment(r.NextStart.NotAfter)
+		return "the kubelet's certificate is valid until " + pki.Moment(r.NextStart.NotAfter)
 	}
 	return "the kubelet's certificate needs no action"
 }

@@ -33,7 +33,8 @@ func newGauges(prefix string) gauges {
 	return gauges{prometheus.NewRegistry(), "kubeadm_finalize_" + prefix, map[string]*prometheus.GaugeVec{}}
 }
 
-// set exports one series. Setting a series again replaces it, since a repeated series would void the whole scrape.
+// set exports one series. Setting a series again replaces it, because a duplicate series would make the whole scrape
+// invalid.
 func (g gauges) set(name, help string, value float64, labels prometheus.Labels) {
 	if g.byName[name] == nil {
 		g.byName[name] = prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: g.prefix + name, Help: help}, slices.Sorted(maps.Keys(labels)))
@@ -42,14 +43,14 @@ func (g gauges) set(name, help string, value float64, labels prometheus.Labels) 
 	g.byName[name].With(labels).Set(value)
 }
 
-// timestamp leaves out a time that is not known.
+// timestamp exports a time, unless it is unknown.
 func (g gauges) timestamp(name, help string, t time.Time, labels prometheus.Labels) {
 	if !t.IsZero() {
 		g.set(name+"_timestamp_seconds", help, float64(t.Unix()), labels)
 	}
 }
 
-// flag leaves out a value that is not known, and never shows it as 0.
+// flag exports a Boolean. An unknown value is left out, and is never shown as 0.
 func (g gauges) flag(name, help string, value *bool, labels prometheus.Labels) {
 	if value != nil {
 		g.set(name, help, map[bool]float64{true: 1}[*value], labels)
@@ -64,14 +65,15 @@ func (r Reading) Gather() ([]*dto.MetricFamily, error) {
 	for credential, life := range map[string]*Validity{"in_use": r.InUse, "next_start": r.NextStart} {
 		if labels := (prometheus.Labels{nodeLabel: name, "credential": credential}); life != nil {
 			g.timestamp("certificate_expiration", "When the kubelet's client certificate expires.", life.NotAfter, labels)
-			g.timestamp("certificate_not_before", "When the kubelet's client certificate began.", life.NotBefore, labels)
+			g.timestamp("certificate_not_before", "When the kubelet's client certificate became valid.", life.NotBefore, labels)
 		}
 	}
-	// These have names of their own, since alerts on the two above take every series for the kubelet's.
+	// Other certificates get separate metric names, because alerts on the two metrics above assume that every series is
+	// the kubelet's.
 	for certificate, life := range r.Others {
 		labels := prometheus.Labels{nodeLabel: name, "certificate": certificate}
 		g.timestamp("other_certificate_expiration", "When another certificate on the node expires.", life.NotAfter, labels)
-		g.timestamp("other_certificate_not_before", "When another certificate on the node began.", life.NotBefore, labels)
+		g.timestamp("other_certificate_not_before", "When another certificate on the node became valid.", life.NotBefore, labels)
 	}
 	var seen []api.Code
 	for _, found := range r.Findings {
@@ -108,8 +110,8 @@ func writeText(out io.Writer, gatherer prometheus.Gatherer) error {
 	return nil
 }
 
-// WriteTextfile replaces a file for node_exporter's textfile collector, which never sees it half written.
-// prometheus.WriteToTextfile would not sync the file before renaming it, or keep the mode of the old one.
+// WriteTextfile atomically replaces a file for node_exporter's textfile collector. prometheus.WriteToTextfile is not
+// used, because it does not sync the file before renaming it, or keep the old file's mode.
 func (r Reading) WriteTextfile(root hostfs.Root, path string) error {
 	var text bytes.Buffer
 	if err := r.Prometheus(&text); err != nil {
@@ -121,16 +123,16 @@ func (r Reading) WriteTextfile(root hostfs.Root, path string) error {
 	}
 	if err != nil {
 		return remedy.With(fmt.Errorf("cannot write the metrics: %w", hostfs.PathError("replace", path, err)),
-			"give --metrics-file a name that ends in .prom, in the directory that is node_exporter's --collector.textfile.directory")
+			"give --metrics-file a name that ends in .prom, in node_exporter's --collector.textfile.directory")
 	}
 	return nil
 }
 
 func replace(path string, content []byte) error {
-	// Such as /dev/null or /dev/stdout, which a rename by root would destroy.
+	// The path may be /dev/null or /dev/stdout, which a rename by root would destroy.
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return hostfs.ErrNotRegular
 	}
-	// node_exporter runs as another user, whatever our umask is.
+	// node_exporter runs as another user, so the file must be readable regardless of the umask.
 	return renameio.WriteFile(path, content, 0o644, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
 }

@@ -29,7 +29,7 @@ type Reading struct {
 	unobservable bool
 }
 
-// Validity is the life of a certificate.
+// Validity is the validity period of a certificate.
 type Validity struct{ NotBefore, NotAfter time.Time }
 
 // NewReading sums up a survey, which gave either facts or an error.
@@ -64,7 +64,8 @@ func NewReading(facts *diagnosis.Facts, err error, now time.Time) Reading {
 	if presented := facts.NextStart().Credential; presented != nil {
 		reading.NextStart = validity(presented.Pair)
 	}
-	// The kubelet presents the store's certificate, but exits if its kubeconfig's has ended, unless it can bootstrap.
+	// The kubelet presents kubelet-client-current.pem, but it exits at startup if the certificate in its kubeconfig has
+	// expired and it cannot bootstrap. So the next start depends on whichever of the two expires first.
 	own := facts.Node.Kubeconfig.Credential.Pair
 	if own == nil || startsOK && own.ExpiredAt(facts.Now) {
 		return reading

@@ -21,11 +21,11 @@ func CAStatus(out io.Writer, status api.CAStatus, now time.Time) error {
 	if status.Stage != api.StageNone || status.Unfinished {
 		fmt.Fprintf(columns, "\nRotation: this node is at stage %d of %d, %q", status.Stage, api.StageFinish, status.Stage)
 		if status.Unfinished {
-			fmt.Fprint(columns, ", and has not finished it")
+			fmt.Fprint(columns, ", and has not finished that stage")
 		}
 		fmt.Fprintln(columns)
 		if status.Stage == api.StageRetire {
-			fmt.Fprintf(columns, "The stage %q deletes the old keys, and cannot be taken back.\n", api.StageFinish)
+			fmt.Fprintf(columns, "The stage %q deletes the old keys, and cannot be undone.\n", api.StageFinish)
 		}
 	}
 	upToDate := 0
@@ -41,7 +41,7 @@ func CAStatus(out io.Writer, status api.CAStatus, now time.Time) error {
 			upToDate++
 			continue
 		case !node.Ready && node.ReturnsUntil.After(now):
-			behind += "; its recovery token lasts until " + node.ReturnsUntil.Format(time.DateOnly)
+			behind += "; its recovery token is valid until " + node.ReturnsUntil.Format(time.DateOnly)
 		case !node.Ready:
 			behind += "; it has no recovery token"
 		}
@@ -58,10 +58,10 @@ func CAStatus(out io.Writer, status api.CAStatus, now time.Time) error {
 			fmt.Fprintf(columns, "  %s\n", api.Line(line))
 		}
 	}
-	list("Pods that may know only the previous CA certificate", status.OldPods)
-	list("Kubeconfigs on this node that have only the previous CA certificate", status.OldCopies)
-	list("The next stage waits, because", status.Waiting)
-	list("With --confirm you state that", status.ToConfirm)
+	list("These pods may trust only the previous CA certificate", status.OldPods)
+	list("These kubeconfigs on this node trust only the previous CA certificate", status.OldCopies)
+	list("The next stage is blocked, because", status.Waiting)
+	list("With --confirm, you confirm that", status.ToConfirm)
 	switch {
 	case status.Next != "":
 		list("Next", strings.Split(status.Next, "\n"))

@@ -13,7 +13,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
-// ClusterStatus prints the status for people. The explanations come last, where a long table leaves them on the screen.
+// ClusterStatus prints the status for people. The explanations come last, so that they stay on the screen after a long
+// table.
 func ClusterStatus(out io.Writer, s api.ClusterStatus) error {
 	buffered := bufio.NewWriter(out) // the table writes cell by cell
 	table := tabwriter.NewWriter(buffered, 0, 0, 3, ' ', 0)
@@ -89,7 +90,8 @@ func findingsCell(n api.ClusterNode) string {
 	return strings.Join(slices.Compact(codes), ",")
 }
 
-// nodeFindings explains each kind once, by its worst node, unless a finding about the cluster already has.
+// nodeFindings returns one finding for each code, taken from the worst node that has it. It skips a code that a
+// cluster-wide finding already explains.
 func nodeFindings(s api.ClusterStatus) []api.Finding {
 	var examples []api.Finding
 	nodes := map[api.Code][]string{}
@@ -127,8 +129,8 @@ func ClusterRepair(say func(phase, text string), r api.ClusterRepair) {
 	switch {
 	case r.Error != nil || !r.Verified:
 	case len(r.Changes)+r.RequeuedCSRs == 0:
-		say(phase, "Nothing to do: the API server already allows what kubeadm's bindings are for")
+		say(phase, "Nothing to do: the API server already allows what kubeadm's bindings should grant")
 	default:
-		say(phase, "Verified: the API server allows what kubeadm's bindings are for")
+		say(phase, "Verified: the API server allows what kubeadm's bindings should grant")
 	}
 }

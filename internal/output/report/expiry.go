@@ -14,9 +14,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/expiry"
 )
 
-// Expiry prints the two tables of "kubeadm certs check-expiration", and then what their dates do not show.
+// Expiry prints the two tables of "kubeadm certs check-expiration", and then the problems that the dates do not show.
 func Expiry(out io.Writer, table expiry.Table) error {
-	const signerColumn = 3 // which the table of CAs lacks
+	const signerColumn = 3 // the table of CAs does not have this column
 	columns := tabwriter.NewWriter(out, 10, 4, 3, ' ', 0)
 	fmt.Fprintln(columns, "CERTIFICATE\tEXPIRES\tRESIDUAL TIME\tCERTIFICATE AUTHORITY\tEXTERNALLY MANAGED")
 	for _, row := range table.Certificates {

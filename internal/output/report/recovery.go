@@ -7,10 +7,11 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
-// RecoveryPhase heads the lines of the "cluster recovery" commands.
+// RecoveryPhase is the prefix of the lines that the "cluster recovery" commands print.
 const RecoveryPhase = "cluster-recovery"
 
-// ClusterRecovery says what was done, or would be. The notes come last, where a long list leaves them on the screen.
+// ClusterRecovery prints what was done, or would be. The notes come last, so that they stay on the screen after a long
+// list.
 func ClusterRecovery(say func(phase, text string), r api.ClusterRecovery) {
 	for _, change := range r.Changes {
 		line := done(change.Action, strings.TrimSpace(change.Kind+" "+change.Name), r.DryRun)
@@ -33,7 +34,7 @@ func ClusterRecovery(say func(phase, text string), r api.ClusterRecovery) {
 	}
 }
 
-// done takes a verb that ends in "e".
+// done returns a line such as "Created X", or "Would create X" in a dry run. The verb must end in "e".
 func done(verb, object string, dryRun bool) string {
 	if dryRun {
 		return "Would " + verb + " " + object

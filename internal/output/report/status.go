@@ -70,7 +70,7 @@ func newCertificate(facts *diagnosis.Facts, found *ondisk.Credential) *api.Certi
 	return &api.Certificate{
 		Path:      found.Path,
 		Subject:   pair.Leaf().Subject.CommonName,
-		Standing: string(facts.Usability(pair)),
+		Standing:  string(facts.Usability(pair)),
 		NotBefore: pair.NotBefore(),
 		NotAfter:  pair.NotAfter(),
 		RenewFrom: from.UTC().Truncate(time.Second),
@@ -122,7 +122,7 @@ func (s Status) rows(row func(name, value string)) {
 	case facts.Kubelet.Process == nil:
 		row("In use", "none, no kubelet is running")
 	default:
-		row("In use", "unknown, it is no longer on disk")
+		row("In use", "unknown, the certificate that the kubelet loaded is no longer on disk")
 	}
 
 	start := facts.NextStart()

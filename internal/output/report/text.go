@@ -32,7 +32,7 @@ func Error(out io.Writer, err error, notes ...string) {
 	writeRemedy(out, "", remedy.Of(err))
 }
 
-// Findings prints each finding. A remedy that several share in a row is printed once.
+// Findings prints each finding. If consecutive findings have the same next step, it is printed once.
 func Findings(out io.Writer, findings []api.Finding) {
 	for i, finding := range findings {
 		fmt.Fprintf(out, "%s %s: %s\n", finding.Severity, finding.Code, api.Line(finding.Message))
