@@ -21,18 +21,19 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// An upgrade renews the control plane, so there is no call to warn as early as it is due.
+// controlPlaneWarning is how long before expiry "status" warns. That is later than the certificates become due for
+// renewal, because an upgrade usually renews them in time.
 const controlPlaneWarning = 30 * 24 * time.Hour
 
-// ControlPlane is what a node that runs the API server has besides its kubelet.
+// ControlPlane holds the facts about the certificates and static pods of a control-plane node.
 type ControlPlane struct {
 	controlplane.Inventory
-	// PeriodErr is why the cluster could not be asked for its Period.
+	// PeriodErr is the error from reading certificateValidityPeriod from the cluster.
 	PeriodErr    error
-	SignsNothing bool
-	Rotating     bool // one of its CAs is being rotated
+	SignsNothing bool // the controller manager has no CA key to sign CSRs with
+	Rotating     bool // one of the control plane's CAs is being rotated
 	Pods         []controlplane.Pod
-	Processes    map[string]*proc.Process // of the pods that run, by their names
+	Processes    map[string]*proc.Process // the processes of the running pods, by pod name
 	StagedCAs    []controlplane.StagedCA
 	// ChangedInputs is filled in only by a thorough survey.
 	ChangedInputs []ChangedInputs
@@ -40,26 +41,28 @@ type ControlPlane struct {
 	Outdated      []OutdatedComponent
 	Reloading     []ReloadingComponent
 	Copies        []controlplane.StaleCopy
-	// APIServerStart is zero unless one runs. Loopback is the certificate that it made then, if that may be due.
+	// APIServerStart is when the API server started, or zero if it is not running. Loopback is the certificate that it
+	// created for itself then. Loopback is read only if it may be due for renewal.
 	APIServerStart time.Time
 	Loopback       *x509.Certificate
-	// Unchecked is why any of that may be incomplete.
+	// Unchecked is the reason why these facts may be incomplete, or nil.
 	Unchecked error
 }
 
-// OutdatedComponent runs with an older certificate than the one on disk.
+// OutdatedComponent is a component that still runs with an older certificate than the one on disk.
 type OutdatedComponent struct {
 	controlplane.Component
-	Leaderless bool // and no replica holds the Lease
+	Leaderless bool // no replica holds the leader election Lease
 }
 
-// ReloadingComponent is etcd or the API server, if it is older than a certificate that it serves.
+// ReloadingComponent is etcd or the API server, if its certificate was written after it started. Both reload
+// certificates without a restart.
 type ReloadingComponent struct {
 	controlplane.Component
-	Err error // of Pod.CheckServed, if that was asked
+	Err error // the result of Pod.CheckServed, if that was called
 }
 
-// BrokenLeaves names the control plane's certificates that cannot work, the expired ones among them.
+// BrokenLeaves names the control-plane certificates that are expired or otherwise unusable.
 func (f *Facts) BrokenLeaves() (names []string) {
 	for _, leaf := range f.ControlPlane.Leaves {
 		if f.Broken(leaf) {
@@ -69,15 +72,15 @@ func (f *Facts) BrokenLeaves() (names []string) {
 	return names
 }
 
-// Broken reports whether a leaf of the control plane cannot work.
+// Broken reports whether a control-plane certificate is expired or otherwise unusable.
 func (f *Facts) Broken(leaf controlplane.Certificate) bool { return f.leafFlaw(leaf) != pki.NoFlaw }
 
-// NeedsRenewal reports whether the control-plane phase would try to replace a leaf.
+// NeedsRenewal reports whether the control-plane phase would try to replace the certificate.
 func (f *Facts) NeedsRenewal(leaf controlplane.Certificate) bool {
 	return leaf.Due(f.ServerNow(), f.RenewBefore) || f.Broken(leaf) || leaf.BetterCAs != nil
 }
 
-// LoopbackDue reports whether the API server should be restarted, so that it makes a new certificate for itself.
+// LoopbackDue reports whether the API server should be restarted, so that it creates a new loopback certificate.
 func (f *Facts) LoopbackDue() bool {
 	cert := f.ControlPlane.Loopback
 	if cert == nil {
@@ -86,19 +89,22 @@ func (f *Facts) LoopbackDue() bool {
 	return f.Now.After(pki.LifeOf(cert).DueAt(pki.Margin{Before: f.RenewBefore, NextSpan: cert.NotAfter.Sub(f.ControlPlane.APIServerStart)}))
 }
 
+// leafFlaw returns what is wrong with a control-plane certificate, allowing for two cases in which another issuer is
+// acceptable.
 func (f *Facts) leafFlaw(leaf controlplane.Certificate) pki.Flaw {
 	flaw := leaf.Judge(f.ServerNow())
-	// The API server may serve with a certificate from another CA, if that is the one that its clients trust.
+	// The API server's serving certificate may come from another CA, as long as its clients trust that CA.
 	if flaw == pki.WrongIssuer && leaf.Name == constants.APIServerCertAndKeyBaseName && pki.IssuerOf(leaf.Chain, f.Node.Roots) != nil {
 		return pki.NoFlaw
 	}
 	if staged := f.StagedCA(leaf); flaw == pki.WrongIssuer && staged != nil && staged.NotLoaded {
-		return pki.NoFlaw // it is the CA file that is out of step, and checkControlPlane says so
+		return pki.NoFlaw // the CA file is at fault, and checkControlPlane reports that
 	}
 	return flaw
 }
 
-// StagedCA returns the leaf's CA if that file has got another key under a running pod, or nil.
+// StagedCA returns the certificate's CA if the CA file was replaced with a different key while a pod was running, or
+// nil.
 func (f *Facts) StagedCA(leaf controlplane.Certificate) (found *controlplane.StagedCA) {
 	for _, staged := range f.ControlPlane.StagedCAs {
 		if staged.Path == leaf.TrustFile && (found == nil || staged.NotLoaded && !found.NotLoaded) {
@@ -108,12 +114,12 @@ func (f *Facts) StagedCA(leaf controlplane.Certificate) (found *controlplane.Sta
 	return found
 }
 
-// StagedCAFinding says why no certificate is signed with a staged CA.
+// StagedCAFinding explains why no certificate is signed with a CA that was replaced while a pod was running.
 func StagedCAFinding(staged *controlplane.StagedCA) api.Finding {
 	name := remedy.Quote(strings.TrimSuffix(staged.Path, ".crt")) + ".{crt,key}"
-	finding := api.ControlPlaneUnusable.Finding(fmt.Sprintf("%s holds another CA than when %s started, and this node's certificates are from the previous CA", staged.Path, staged.Pod))
+	finding := api.ControlPlaneUnusable.Finding(fmt.Sprintf("%s was replaced with a different CA after %s started, but this node's certificates are from the previous CA", staged.Path, staged.Pod))
 	if staged.NotLoaded {
-		finding.Message += "; they work only until that pod restarts, and certificates from the new CA would not work before then"
+		finding.Message += "; they will stop working when that pod restarts, and certificates from the new CA would not work until it restarts"
 		finding.Remedy = "put the previous CA back in " + name + "\nthen, to change the CA without an outage:  kubeadm-finalize ca rotate start --help"
 	} else {
 		finding.Remedy = "put the previous CA back in " + name + "\nor sign the certificates with the new CA:  " + finding.Remedy
@@ -121,18 +127,20 @@ func StagedCAFinding(staged *controlplane.StagedCA) api.Finding {
 	return finding
 }
 
-// RecreateStep is the next step for a leaf that cannot be renewed, because its names are lost.
+// RecreateStep returns the next step for a certificate that cannot be renewed, because its subject and SANs can no
+// longer be read.
 func RecreateStep(leaf controlplane.Certificate) string {
 	phase, files := "certs "+leaf.Name, remedy.Quote(strings.TrimSuffix(leaf.Path, ".crt"))+".{crt,key}"
 	if name, isKubeconfig := strings.CutSuffix(leaf.Name, ".conf"); isKubeconfig {
 		phase, files = "kubeconfig "+name, remedy.Quote(leaf.Path)
 	}
-	return fmt.Sprintf("remove what is left of it:  rm -f %s\nwith this node's kubeadm configuration:  kubeadm init phase %s --config FILE\nthen:  %s\n"+
-		"and to end the kubelet's back-off for that pod:  systemctl restart kubelet",
+	return fmt.Sprintf("remove the remaining files:  rm -f %s\ncreate them again with this node's kubeadm configuration:  kubeadm init phase %s --config FILE\nthen:  %s\n"+
+		"then, so that the kubelet starts the crashed pod without delay:  systemctl restart kubelet",
 		files, phase, api.ControlPlaneUnusable.Remedy)
 }
 
-// RenewalStep is the next step for a leaf that must be renewed. "status" and a run that cannot renew the leaf both give it.
+// RenewalStep returns the next step for a certificate that must be renewed. Both "status" and a run that cannot renew
+// the certificate print it.
 func (f *Facts) RenewalStep(leaf controlplane.Certificate) string {
 	switch {
 	case leaf.CAKeyMissing && f.EtcdHost != nil:
@@ -140,21 +148,21 @@ func (f *Facts) RenewalStep(leaf controlplane.Certificate) string {
 		return "copy " + key + " here from the etcd host that has it\nthen:  " + api.ControlPlaneUnusable.Remedy +
 			"\nif the key is not meant to stay on this host:  rm " + key
 	case leaf.CAKeyMissing:
-		return "have the CA that signed it renew it, since " + api.Line(leaf.CABase) + ".key is not on this node\nthen:  " + api.ControlPlaneUnusable.Remedy
+		return "renew the certificate with the CA that signed it, because " + api.Line(leaf.CABase) + ".key is not on this node\nthen:  " + api.ControlPlaneUnusable.Remedy
 	case f.EtcdHost != nil:
 		return "on each etcd host:  " + api.ControlPlaneUnusable.Remedy
 	}
 	return api.RenewControlPlane
 }
 
-// Expiring reports whether a leaf is so near its end that "status" warns of it.
+// Expiring reports whether the certificate expires soon enough for "status" to warn about it.
 func (f *Facts) Expiring(leaf controlplane.Certificate) bool {
 	return leaf.Due(f.ServerNow(), 0) && leaf.Expired(f.ServerNow().Add(controlPlaneWarning))
 }
 
-// listAddress is the step that gives apiserver.crt another name.
+// listAddress returns the next step that adds an address to apiserver.crt.
 func listAddress(pkiDir string) string {
-	return "add it to apiServer.certSANs in kubeadm's configuration\n" +
+	return "add the address to apiServer.certSANs in kubeadm's configuration\n" +
 		"rm -f " + remedy.Quote(filepath.Join(pkiDir, constants.APIServerCertAndKeyBaseName)) + ".{crt,key}\n" +
 		"kubeadm init phase certs apiserver --config FILE"
 }
@@ -163,7 +171,8 @@ const restoreFile = "restore that file from a backup or another control-plane no
 
 func (f *Facts) checkControlPlane(list *findings) {
 	var expired, expiring []string
-	// A leaf that no run can renew decides the next step, because a run would fail over it.
+	// If a run cannot renew one of the certificates, that certificate decides the next step, because a run would fail
+	// on it.
 	var expiredStep, expiringStep string
 	choose := func(step *string, leaf controlplane.Certificate) {
 		if *step == "" || *step == api.RenewControlPlane {
@@ -189,12 +198,12 @@ func (f *Facts) checkControlPlane(list *findings) {
 			expiring = append(expiring, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.NotAfter())))
 		}
 		if address := leaf.UnlistedServer; address != "" {
-			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s names the address %s, which apiserver.crt does not list", leaf.Path, address),
-				"if that address is wrong, correct it there; otherwise "+listAddress(f.Node.PKIDir)+"\nthen:  "+api.ControlPlaneUnusable.Remedy)
+			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s uses the server address %s, which is not listed in apiserver.crt", leaf.Path, address),
+				"if that address is wrong, correct it in that file; otherwise "+listAddress(f.Node.PKIDir)+"\nthen:  "+api.ControlPlaneUnusable.Remedy)
 		}
 		switch good := f.ControlPlane.CA(pki.ClusterCA).Path; {
 		case leaf.Distrusts:
-			list.advise(api.CACopyStale, fmt.Sprintf("the CA that %s embeds has not signed the API server's certificate, and %s has", leaf.Path, good), api.ControlPlaneUnusable.Remedy)
+			list.advise(api.CACopyStale, fmt.Sprintf("the API server's certificate is not signed by the CA embedded in %s, but by the CA in %s", leaf.Path, good), api.ControlPlaneUnusable.Remedy)
 		case leaf.BetterCAs != nil:
 			list.put(f.staleCopy(leaf.Path, leaf.CACopy, good, api.ControlPlaneUnusable.Remedy))
 		}
@@ -209,18 +218,18 @@ func (f *Facts) checkControlPlane(list *findings) {
 	}
 	f.checkDependencies(list)
 	if expired != nil {
-		list.advise(api.ControlPlaneExpired, "these certificates of the control plane have expired: "+strings.Join(expired, ", "), expiredStep)
+		list.advise(api.ControlPlaneExpired, "these control-plane certificates have expired: "+strings.Join(expired, ", "), expiredStep)
 	}
 	if expiring != nil {
-		list.advise(api.ControlPlaneExpiring, "these certificates of the control plane expire within 30 days: "+strings.Join(expiring, ", "), expiringStep)
+		list.advise(api.ControlPlaneExpiring, "these control-plane certificates expire within 30 days: "+strings.Join(expiring, ", "), expiringStep)
 	}
 	for _, stale := range f.ControlPlane.Copies {
-		list.add(api.AdminCopyStale, fmt.Sprintf("%s holds an earlier certificate of %s, which %s", stale.Path, stale.Original, f.describeEnd(stale.Expires)))
+		list.add(api.AdminCopyStale, fmt.Sprintf("%s is an old copy of %s, and its certificate %s", stale.Path, stale.Original, f.describeEnd(stale.Expires)))
 	}
 	for _, component := range f.ControlPlane.Outdated {
-		finding := api.ControlPlaneOutdated.Finding(fmt.Sprintf("%s has run since before %s was written, and still holds the old certificate", component.Name, component.Kubeconfig))
+		finding := api.ControlPlaneOutdated.Finding(fmt.Sprintf("%s started before %s was written, and still uses the old certificate", component.Name, component.Kubeconfig))
 		if component.Leaderless {
-			finding.Severity, finding.Message = api.Error, finding.Message+"; it has no leader"
+			finding.Severity, finding.Message = api.Error, finding.Message+"; none of its replicas is the leader"
 		}
 		list.put(finding)
 	}
@@ -229,25 +238,27 @@ func (f *Facts) checkControlPlane(list *findings) {
 		switch unloaded, isUnloaded := errors.AsType[*controlplane.UnloadedError](component.Err); {
 		case component.Err == nil:
 		case !isUnloaded || !unloaded.Overdue(f.Now):
-			list.advise(api.NotChecked, fmt.Sprintf("%s has not been seen to load its certificates: %v", component.Name, component.Err), "run this again in two minutes")
+			list.advise(api.NotChecked, fmt.Sprintf("could not confirm that %s has loaded its certificates: %v", component.Name, component.Err), "to check again, run this in two minutes")
 		case component.Name == constants.Etcd:
-			list.advise(api.ControlPlaneOutdated, "etcd has not loaded its certificate: "+unloaded.Error(), "restart its pod, while all other members are healthy")
+			list.advise(api.ControlPlaneOutdated, "etcd has not loaded its certificate: "+unloaded.Error(), "check that all other etcd members are healthy, then restart this etcd pod")
 		default:
 			list.add(api.ControlPlaneOutdated, component.Name+" has not loaded its certificate: "+unloaded.Error())
 		}
 	}
 
-	// A worker cannot see the controller manager's flags, only their effect.
+	// A worker cannot read the controller manager's flags. It sees a missing signer only as a CSR that is approved and
+	// never signed.
 	stuck := slices.IndexFunc(f.Server.Unsigned, func(csr kube.CSR) bool { return csr.State == kube.CSRApproved })
 	switch {
 	case f.ControlPlane.SignsNothing:
 		list.add(api.NoSigner, "the cluster has an external CA, so the kubelet's built-in rotation has no signer")
 	case stuck >= 0:
-		list.add(api.NoSigner, fmt.Sprintf("built-in rotation has no signer: CSR %s is approved, and nothing has signed it", f.Server.Unsigned[stuck].Name))
+		list.add(api.NoSigner, fmt.Sprintf("built-in rotation has no signer: CSR %s is approved, but has not been signed", f.Server.Unsigned[stuck].Name))
 	}
 }
 
-// checkDependencies finds the files over which a static pod would fail at its next start, if no leaf's flaw shows them.
+// checkDependencies reports missing or damaged files that would make a static pod fail at its next start, and that the
+// certificate checks do not cover.
 func (f *Facts) checkDependencies(list *findings) {
 	leaves := f.ControlPlane.Leaves
 	for _, file := range f.ControlPlane.Dependencies {

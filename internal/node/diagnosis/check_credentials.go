@@ -10,6 +10,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
+// kindOf maps each problem with a client certificate to the finding that reports it.
 var kindOf = map[Usability]api.Kind{
 	Doubtful:      api.UnknownIssuer,
 	Disputed:      api.ClockSkew,
@@ -52,26 +53,26 @@ func (f *Facts) checkCredentials(list *findings) {
 
 	if !f.Kubelet.Rotation {
 		if f.StoreDead() && kubeconfig.Form != ondisk.Pointer {
-			list.add(api.StoreLeftover, "rotation is off, and "+f.Describe(&store.Current))
+			list.add(api.StoreLeftover, "kubelet certificate rotation is off, and "+f.Describe(&store.Current))
 		}
 		return
 	}
 	if kubeconfig.Form == ondisk.Embedded || kubeconfig.Form == ondisk.Files {
-		list.add(api.KubeconfigNotRotating, fmt.Sprintf("rotation is on, but %s does not point at %s", kubeconfig.Path, store.Current.Path))
+		list.add(api.KubeconfigNotRotating, fmt.Sprintf("kubelet certificate rotation is on, but %s does not point at %s", kubeconfig.Path, store.Current.Path))
 	}
 	if obstacle := store.Obstacle(); obstacle != nil {
 		list.add(api.StoreNotSymlink, obstacle.Path+" is not a symbolic link")
 	}
 }
 
-// NoSource is the finding for a node that needs a certificate and has no way to get one.
+// NoSource returns the finding for a node that needs a certificate and has no way to get one.
 func (f *Facts) NoSource() api.Finding {
 	message := "this node cannot get a new certificate by itself"
 	switch ca := f.Node.CA; {
 	case ca != nil && ca.ExpiredAt(f.ServerNow()):
 		message += fmt.Sprintf("; the CA in %s has expired", f.Node.PKIDir)
 	case ca != nil:
-		message += fmt.Sprintf("; the CA key in %s is not the cluster's", f.Node.PKIDir)
+		message += fmt.Sprintf("; the CA key in %s does not belong to the cluster's CA", f.Node.PKIDir)
 	case f.Node.CAKeyDamaged():
 		message += "; " + f.Node.CAErr.Error()
 	}
@@ -84,7 +85,7 @@ func (f *Facts) NoSource() api.Finding {
 	finding := api.NoCertificateSource.Finding(message)
 	finding.Remedy = f.completeStep(finding.Remedy)
 	if repairStep := remedy.Of(f.Node.CAErr); repairStep != "" && f.Node.CAKeyDamaged() {
-		finding.Remedy = repairStep + "\nor else, " + finding.Remedy
+		finding.Remedy = repairStep + "\nalternatively, " + finding.Remedy
 	}
 	return finding
 }
@@ -95,16 +96,16 @@ func (f *Facts) checkRenewal(list *findings) {
 		return
 	}
 	if f.Server.CanRenew == kube.No && (f.Kubelet.Rotation || f.LocalCA() == nil) {
-		list.add(api.CannotRenew, "the cluster does not approve this node's CSRs by itself")
+		list.add(api.CannotRenew, "the cluster does not approve this node's CSRs automatically")
 	}
 	if !f.Kubelet.Rotation && f.RenewBefore >= best.Pair.Lifetime() {
-		list.add(api.RenewBeforeTooLong, fmt.Sprintf("--renew-before is %s, but the certificate's whole life is %s", span(f.RenewBefore), span(best.Pair.Lifetime())))
+		list.add(api.RenewBeforeTooLong, fmt.Sprintf("--renew-before is %s, but the certificate's whole lifetime is only %s", span(f.RenewBefore), span(best.Pair.Lifetime())))
 	}
 	if f.Reverted() && f.Ledger.Replaced.RolledBack {
 		list.advise(api.ChangeReverted, fmt.Sprintf("\"kubeadm-finalize rollback\" has undone the last change to %s", f.Node.Kubeconfig.Path),
-			"when you want that change after all:  kubeadm-finalize run")
+			"to make that change again:  kubeadm-finalize run")
 	} else if f.Reverted() {
-		list.add(api.ChangeReverted, fmt.Sprintf("the last change to %s has been undone", f.Node.Kubeconfig.Path))
+		list.add(api.ChangeReverted, fmt.Sprintf("the last change to %s has been reverted by another tool or by a person", f.Node.Kubeconfig.Path))
 	}
 
 	used := f.NextStart().Credential
@@ -117,9 +118,9 @@ func (f *Facts) checkRenewal(list *findings) {
 	if f.Kubelet.Rotation {
 		list.add(api.RotationOverdue, f.DescribeOverdue(used))
 	} else {
-		list.add(api.RenewalDue, "rotation is off, and "+f.Describe(used))
+		list.add(api.RenewalDue, "kubelet certificate rotation is off, and "+f.Describe(used))
 	}
 	if hold := f.Hold(best.Pair); hold != "" && f.Due(best.Pair) {
-		list.add(api.RenewalHeld, "the certificate is not renewed now: "+hold)
+		list.add(api.RenewalHeld, "renewal of the certificate is postponed: "+hold)
 	}
 }

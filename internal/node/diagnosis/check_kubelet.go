@@ -30,14 +30,14 @@ func (f *Facts) checkLaunch(list *findings) {
 func (f *Facts) checkProcess(list *findings) {
 	if taken := f.NameTaken(); taken != nil {
 		list.put(*taken)
-		return // the Lease says nothing about this kubelet, and starting it would do harm
+		return // the Lease is the other machine's, and starting this kubelet would do harm
 	}
 	f.checkUnit(list)
 	if reason := f.Server.Node.NotReady; reason != "" && f.Alive() {
 		list.add(api.NodeNotReady, fmt.Sprintf("Node %q is NotReady: %s", f.Name, reason))
 	}
 	if f.StoreErr != nil {
-		list.advise(api.StoreNotWritable, "the kubelet could not store its next certificate: "+f.StoreErr.Error(), remedy.Of(f.StoreErr))
+		list.advise(api.StoreNotWritable, "the kubelet would not be able to save its next certificate: "+f.StoreErr.Error(), remedy.Of(f.StoreErr))
 	}
 	// A kubelet that has only just started may be about to register.
 	if f.NodeMissing() && (f.Silent() || f.Alive()) {
@@ -45,13 +45,13 @@ func (f *Facts) checkProcess(list *findings) {
 		return
 	}
 	if f.Fault() != nil {
-		return // that says why the kubelet is in trouble, and a restart would add to it
+		return // another finding explains the problem, and a restart would make it worse
 	}
 	if path := f.ChangedSinceStart(); path != "" {
 		list.add(api.KubeletOutdated, path+" has changed since the kubelet started")
 	}
 	if f.Served.Outdated {
-		list.advise(api.KubeletOutdated, "the kubelet still serves with an older certificate than the one in "+f.Node.Serving.Path, "systemctl restart kubelet")
+		list.advise(api.KubeletOutdated, "the kubelet still serves an older certificate than the one in "+f.Node.Serving.Path, "systemctl restart kubelet")
 	}
 	if f.Silent() && !f.Exits() {
 		finding := api.KubeletSilent.Finding("the API server accepts the credential on disk, but the kubelet is not reporting to it")
@@ -62,29 +62,29 @@ func (f *Facts) checkProcess(list *findings) {
 	}
 }
 
-// checkUnit reports a kubelet that is down, and what earlier runs have left pending.
+// checkUnit reports a kubelet that is down, and any work that earlier runs left pending.
 func (f *Facts) checkUnit(list *findings) {
 	if f.Exits() {
 		list.put(f.exitFinding())
 	}
 	if f.Stopped() {
-		list.add(api.KubeletStopped, "the kubelet's unit is "+string(f.Unit.State))
+		list.add(api.KubeletStopped, "the kubelet's systemd unit is "+string(f.Unit.State))
 	}
 	if f.CheckPending() && (f.RestartPending() || !f.Alive()) {
-		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet", pki.Moment(f.Ledger.Pending.Since)))
+		list.add(api.ProofOwed, fmt.Sprintf("the change made on %s is not proven to work yet", pki.Moment(f.Ledger.Pending.Since)))
 	}
 	for _, service := range slices.Sorted(maps.Keys(f.Ledger.PendingForPods)) {
-		list.add(api.ProofOwed, fmt.Sprintf("the change of %s is not proven yet for %s", pki.Moment(f.Ledger.PendingFor(service).Since), service))
+		list.add(api.ProofOwed, fmt.Sprintf("the change made on %s is not proven to work yet for %s", pki.Moment(f.Ledger.PendingFor(service).Since), service))
 	}
 	for _, subject := range slices.Sorted(maps.Values(f.Ledger.Unpublished)) {
-		list.add(api.ProofOwed, "the cluster has not been told of the "+subject+" yet")
+		list.add(api.ProofOwed, "the cluster has not been told about the "+subject+" yet")
 	}
 }
 
 func (f *Facts) exitFinding() api.Finding {
 	message := "the kubelet keeps exiting"
 	if f.Stopped() {
-		message = "the kubelet has exited, and systemd has given up on it"
+		message = "the kubelet has exited, and systemd has stopped restarting it"
 	}
 	switch {
 	case f.ExitReasonErr != nil:

@@ -15,8 +15,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// OtherCertificates lists every certificate on the node but the kubelet's client certificate. Each
-// member of a bundle has its own entry, and so has each CA that a kubeconfig embeds.
+// OtherCertificates lists every certificate on the node except the kubelet's client certificate. Each certificate in a
+// bundle has its own entry, and so does each CA embedded in a kubeconfig.
 func (f *Facts) OtherCertificates() []pki.Examined {
 	var all []pki.Examined
 	if f.Node != nil {
@@ -26,7 +26,7 @@ func (f *Facts) OtherCertificates() []pki.Examined {
 	}
 	for _, leaf := range f.ControlPlane.Leaves {
 		if f.leafFlaw(leaf) == pki.NoFlaw && leaf.Issuer == nil {
-			leaf.TrustFile = "" // its peers trust another CA
+			leaf.TrustFile = "" // leafFlaw has accepted another issuer, so do not check against this file
 		}
 		all = append(append(all, leaf.Examined), pki.Copy(leaf.Name, leaf.Path, leaf.CACopy).Members()...)
 	}
@@ -36,38 +36,40 @@ func (f *Facts) OtherCertificates() []pki.Examined {
 	return slices.DeleteFunc(all, func(found pki.Examined) bool { return found.Missing() || found.Cert() == nil && found.Err == nil })
 }
 
-// OtherStartFault returns why the kubelet would exit over its flags, swap, or a certificate file that is not its client
-// credential, with the next step, or nil. A copy of a node's disk need not hold those files.
+// OtherStartFault returns an error with a next step if the kubelet would exit for a reason other than its client
+// credential: its flags, swap, its client CA or its serving certificate.
 func (f *Facts) OtherStartFault() error {
 	serving, clientCA := f.Node.Serving, f.Node.ClientCA
 	switch {
 	case f.Kubelet.Refusal != nil:
 		return f.Kubelet.Refusal
-	case !f.HasKubelet():
+	case !f.HasKubelet(): // a copy of a node's disk may not include these files
 	case f.Node.ClientCALost():
 		next := "do not restart the kubelet; first restore " + api.Line(clientCA.Path) + " from a backup or another node"
 		if f.Node.ClientCAIsACopy() {
 			next = ""
 		}
-		return remedy.With(fmt.Errorf("its authentication.x509.clientCAFile, %s, is unusable: %w", clientCA.Path, clientCA.Err), next)
+		return remedy.With(fmt.Errorf("the kubelet's authentication.x509.clientCAFile, %s, is unusable: %w", clientCA.Path, clientCA.Err), next)
 	case serving.Fatal != nil:
 		return remedy.With(serving.Fatal, "do not restart the kubelet; first "+f.renewServing())
 	}
 	return nil
 }
 
+// renewServing returns the next step for replacing the kubelet's serving certificate, which depends on where it came
+// from.
 func (f *Facts) renewServing() string {
 	switch f.Node.Serving.Source {
 	case ondisk.Configured:
-		return "replace the files that the kubelet's tlsCertFile and tlsPrivateKeyFile name"
+		return "replace the files named by the kubelet's tlsCertFile and tlsPrivateKeyFile settings"
 	case ondisk.Requested:
 		if f.Node.Serving.Fatal != nil {
-			return "have it ask for a new one:  rm " + remedy.Quote(f.Node.Serving.Path)
+			return "remove the serving certificate, so that the kubelet requests a new one:  rm " + remedy.Quote(f.Node.Serving.Path)
 		}
 		return "check and approve the kubelet's serving CSR, or install an approver such as postfinance's kubelet-csr-approver:  kubectl get csr"
 	}
 	if cert := f.Node.Serving.Cert(); cert != nil && !pki.MadeByKubelet(cert) {
-		return "have its issuer renew " + api.Line(f.Node.Serving.Path)
+		return "ask the issuer of the certificate to renew " + api.Line(f.Node.Serving.Path)
 	}
 	return api.ServingCertificateUnusable.Remedy
 }
@@ -75,19 +77,20 @@ func (f *Facts) renewServing() string {
 func (f *Facts) checkOthers(list *findings) {
 	now, serving := f.ServerNow(), f.Node.Serving
 	if cert := serving.Cert(); cert != nil && serving.Fatal == nil {
-		// A kubelet that requests its certificate renews it by nine tenths of its life.
+		// A kubelet that requests its serving certificate renews it before 90% of the lifetime has passed.
 		selfSigned := serving.Source == ondisk.SelfSigned && pki.MadeByKubelet(cert)
 		expiring := pki.LifeOf(cert).Urgent(now.Add(-rotationGrace)) && !selfSigned
 		if flaw := serving.Judge(now); flaw != pki.NoFlaw || expiring {
 			finding := api.ServingCertificateUnusable.Finding("the kubelet's serving certificate " + f.describeFlaw(serving.Examined, flaw))
-			if finding.Remedy = f.renewServing(); selfSigned {
+			finding.Remedy = f.renewServing()
+			if selfSigned {
 				finding.Severity = api.Info
 			}
 			list.put(finding)
 		}
 	}
 	if process := f.Kubelet.Process; serving.Source == ondisk.Requested && serving.Missing() && process != nil && f.Now.Sub(process.StartedAt) > rotationGrace {
-		list.advise(api.ServingCertificateUnusable, "serverTLSBootstrap is on, and the kubelet has no serving certificate, so kubectl logs and exec fail", f.renewServing())
+		list.advise(api.ServingCertificateUnusable, "serverTLSBootstrap is on, but the kubelet has no serving certificate, so kubectl logs and exec fail", f.renewServing())
 	}
 	if f.Node.StaleCAs != nil {
 		list.put(f.staleCopy(f.Node.Kubeconfig.Path, f.Node.StaleCAs, f.Node.GoodCAFile, api.CACopyStale.Remedy))
@@ -95,11 +98,11 @@ func (f *Facts) checkOthers(list *findings) {
 
 	f.checkClientCA(list)
 	for _, path := range f.ExposedKeys {
-		list.advise(api.KeyExposed, "every user of this node may read the private key in "+path,
-			"make sure that the program which reads it runs as its owner or group, then:  chmod o-rwx "+remedy.Quote(path))
+		list.advise(api.KeyExposed, "every user of this node can read the private key in "+path,
+			"make sure that the program that needs the key runs as the file's owner or group, then:  chmod o-rwx "+remedy.Quote(path))
 	}
 
-	// A stale copy has its finding already.
+	// Skip outdated copies of the CA, which have already been reported.
 	var bundles []pki.Examined
 	if f.Node.BetterClientCA() == nil {
 		bundles = append(bundles, f.Node.ClientCA)
@@ -118,7 +121,7 @@ func (f *Facts) checkOthers(list *findings) {
 	}
 }
 
-// checkClientCA judges a worker's ca.crt, against which the kubelet checks the API server's requests.
+// checkClientCA checks a worker's ca.crt, which the kubelet uses to authenticate requests from the API server.
 func (f *Facts) checkClientCA(list *findings) {
 	files, best := f.Node, f.Best()
 	if !files.ClientCAIsACopy() || files.ClientCA.Cert() == nil {
@@ -127,27 +130,29 @@ func (f *Facts) checkClientCA(list *findings) {
 	if files.BetterClientCA() != nil {
 		list.put(f.staleCopy(files.ClientCA.Path, files.ClientCA.Chain, files.Kubeconfig.Path, api.CACopyStale.Remedy))
 	}
-	// It is the file that is wrong only if the API server has borne out both the kubeconfig's CA and the node's issuer.
+	// Blame the file only if the API server has confirmed both the kubeconfig's CA and the issuer of the node's
+	// certificate.
 	accepted := best != nil && f.Server.Accepts[best.Pair.Fingerprint()] == kube.Yes
 	if accepted && !files.Moved && pki.IssuerOf(best.Pair.Chain, files.Roots) != nil && pki.IssuerOf(best.Pair.Chain, files.ClientCA.Chain) == nil {
-		list.add(api.ClientCAWrong, files.ClientCA.Path+" is not the cluster's CA, so the kubelet is likely to refuse the API server")
+		list.add(api.ClientCAWrong, files.ClientCA.Path+" is not the cluster's CA, so the kubelet is likely to reject requests from the API server")
 	}
 }
 
-// dependsOn reports whether the CA has signed the kubelet's certificate, or one of the control plane.
+// dependsOn reports whether the CA signed the kubelet's certificate or a control-plane certificate.
 func (f *Facts) dependsOn(ca *x509.Certificate, bundle pki.Examined) bool {
 	best := f.Best()
 	return best != nil && ca.Equal(pki.IssuerOf(best.Pair.Chain, bundle.Chain)) ||
 		slices.ContainsFunc(f.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool { return ca.Equal(leaf.Issuer) })
 }
 
-// checkBundle judges the CA that lasts longest, and any other from which a certificate of this node
-// is. An old one that is merely left in the bundle harms nothing here, and is only info.
+// checkBundle checks the dates of the CAs in a bundle. A problem matters for the CA that expires last, and for any CA
+// that signed a certificate on this node. An old CA that is only left over does no harm here, so its finding has the
+// severity info.
 func (f *Facts) checkBundle(list *findings, bundle pki.Examined) {
 	now := f.ServerNow()
 	for _, member := range bundle.Members() {
 		ca := member.Cert()
-		if ca == nil || ca.Equal(pki.LastToExpire(f.Node.Roots)) { // checkServer has judged that one
+		if ca == nil || ca.Equal(pki.LastToExpire(f.Node.Roots)) { // checkServer reports on this CA
 			continue
 		}
 		kind, message := api.CAExpiring, fmt.Sprintf("the CA %q in %s %s", ca.Subject.CommonName, bundle.Path, f.describeEnd(ca.NotAfter))
@@ -161,7 +166,7 @@ func (f *Facts) checkBundle(list *findings, bundle pki.Examined) {
 		}
 		finding := kind.Finding(message)
 		if _, stale := pki.Refresh(member.Chain, f.Node.Roots); !f.dependsOn(ca, bundle) && ca != pki.LastToExpire(bundle.Chain) {
-			finding.Severity, finding.Remedy = api.Info, "no certificate on this node depends on it; take it out of the bundle once no other does"
+			finding.Severity, finding.Remedy = api.Info, "remove this CA from the bundle once no other node needs it; no certificate on this node depends on it"
 		} else if stale {
 			finding.Remedy = "the CA has been extended, so copy ca.crt from a control-plane node to " + api.Line(bundle.Path)
 		}
@@ -169,16 +174,19 @@ func (f *Facts) checkBundle(list *findings, bundle pki.Examined) {
 	}
 }
 
+// staleCopy returns the finding for an outdated copy of the CA. It is only a warning until the copy expires.
 func (f *Facts) staleCopy(path string, embedded []*x509.Certificate, goodFile, next string) api.Finding {
 	end := pki.LastToExpire(embedded).NotAfter
-	finding := api.CACopyStale.Finding(fmt.Sprintf("the copy of the CA in %s %s, and %s has a later one", path, f.describeEnd(end), goodFile))
-	if finding.Remedy = next; f.ServerNow().Before(end) {
+	finding := api.CACopyStale.Finding(fmt.Sprintf("the copy of the CA in %s %s, and %s has a version that expires later", path, f.describeEnd(end), goodFile))
+	finding.Remedy = next
+	if f.ServerNow().Before(end) {
 		finding.Severity = api.Warning
 	}
 	return finding
 }
 
-// describeFlaw names the file first. Without a flaw it says when the certificate expires.
+// describeFlaw says what is wrong with a certificate, starting with the file's name. If nothing is wrong, it says when
+// the certificate expires.
 func (f *Facts) describeFlaw(found pki.Examined, flaw pki.Flaw) string {
 	if text := found.Explain(flaw); text != "" {
 		return text

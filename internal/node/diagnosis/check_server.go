@@ -31,12 +31,12 @@ func (f *Facts) Blocker() *api.Finding {
 	case f.Server.State == kube.WrongClock || f.first(Disputed) != nil && !f.anyInDate():
 		return new(api.ClockWrong.Finding(f.describeSkew()))
 	case len(roots) > 0 && !slices.ContainsFunc(roots, func(root *x509.Certificate) bool { return !beforeStart(root) }):
-		return new(api.ClockWrong.Finding(fmt.Sprintf("the clock says %s, which is before the cluster's CA was made", pki.Moment(now))))
+		return new(api.ClockWrong.Finding(fmt.Sprintf("the clock says %s, which is before the cluster's CA was created", pki.Moment(now))))
 	case len(roots) > 0 && now.After(f.caEnd()):
-		finding := api.CAExpired.Finding(fmt.Sprintf("the cluster's CA %s, going by %s", f.describeEnd(f.caEnd()), f.Node.Kubeconfig.Path))
+		finding := api.CAExpired.Finding(fmt.Sprintf("the cluster's CA %s, according to %s", f.describeEnd(f.caEnd()), f.Node.Kubeconfig.Path))
 		if !f.Node.ControlPlane {
-			finding.Remedy = "see whether it has expired there too, on a control-plane node:  kubeadm-finalize ca status\n" +
-				"if not, with a copy of that node's ca.crt:  kubeadm-finalize run --set-ca FILE"
+			finding.Remedy = "check on a control-plane node whether the CA has expired there too:  kubeadm-finalize ca status\n" +
+				"if it has not, copy that node's ca.crt to this node and run:  kubeadm-finalize run --set-ca FILE"
 		}
 		return &finding
 	case f.Server.State == kube.Untrusted:
@@ -50,17 +50,18 @@ func (f *Facts) Blocker() *api.Finding {
 func (f *Facts) untrusted() api.Finding {
 	finding := api.ServerUntrusted.Finding(fmt.Sprintf("the API server at %s cannot be trusted: %v", f.Node.Endpoint.Route(), f.Server.Err))
 	if next := f.aroundTheProxy(); next != "" && !f.Server.OnlyNameMissing {
-		finding.Remedy = next + "\n" + finding.Remedy // a proxy that inspects TLS presents a certificate of its own
+		finding.Remedy = next + "\n" + finding.Remedy // a proxy that inspects TLS presents its own certificate
 	}
 	if f.Server.OnlyNameMissing {
 		finding.Message = fmt.Sprintf("the API server's own certificate, apiserver.crt, does not list the address %s: %v", f.Node.Endpoint.Address(), f.Server.Err)
 		finding.Remedy = "on each control-plane node, " + listAddress(f.Node.PKIDir) + "\n" +
-			"or name an address that it lists:  kubeadm-finalize run --set-server https://HOST:6443"
+			"or use an address that apiserver.crt lists:  kubeadm-finalize run --set-server https://HOST:6443"
 	}
 	return finding
 }
 
-// unreachable names the likeliest cause that the node itself shows.
+// unreachable returns the finding for an API server that cannot be reached. Its next step addresses the most likely
+// cause that is visible on this node.
 func (f *Facts) unreachable() api.Finding {
 	endpoint := f.Node.Endpoint
 	finding := api.ServerUnreachable.Finding(fmt.Sprintf("the API server at %s cannot be reached: %v", endpoint.Route(), f.Server.Err))
@@ -73,49 +74,54 @@ func (f *Facts) unreachable() api.Finding {
 	case f.aroundTheProxy() != "":
 		finding.Remedy = f.aroundTheProxy()
 	case f.behindLocalProxy():
-		finding.Remedy = "a proxy on this node that runs as a static pod needs the kubelet, so go around it; kubelet.conf keeps its address\n" +
+		finding.Remedy = "if the proxy on this node is a static pod, it cannot run without the kubelet, so connect to an API server directly; the address in kubelet.conf will not change\n" +
 			"add to the same command: " + serverFlag
 	}
 	return finding
 }
 
-// aroundTheProxy is the next step if the kubelet's environment sends it through a proxy, and otherwise "".
+// aroundTheProxy returns the next step if the kubelet's environment variables set a proxy for the API server, and
+// otherwise "".
 func (f *Facts) aroundTheProxy() string {
 	endpoint := f.Node.Endpoint
 	if proxy, err := endpoint.Proxy(); err != nil || proxy == nil || endpoint.ProxyURL != "" {
 		return ""
 	}
-	return "add " + api.Line(endpoint.Host()) + " to NO_PROXY in the kubelet's unit, or repair the proxy; systemctl cat kubelet shows where it is set\n" +
+	return "add " + api.Line(endpoint.Host()) + " to NO_PROXY in the kubelet's unit, or repair the proxy; systemctl cat kubelet shows where the proxy is set\n" +
 		"then:  systemctl daemon-reload; systemctl restart kubelet"
 }
 
-// behindLocalProxy reports whether a worker's way to the cluster is down because its kubelet is.
+// behindLocalProxy reports whether a worker reaches the API server through a proxy on localhost that is probably down
+// because the kubelet is down.
 func (f *Facts) behindLocalProxy() bool {
 	host := f.Node.Endpoint.Host()
 	local := host == "localhost" || net.ParseIP(host).IsLoopback()
 	return local && f.Server.State == kube.Unreachable && !f.Node.ControlPlane && f.HasKubelet() && !f.Up()
 }
 
+// anyInDate reports whether the node has a credential that may work and has not expired by either clock.
 func (f *Facts) anyInDate() bool {
 	best := f.Best()
 	return best != nil && f.Usability(best.Pair) != Disputed
 }
 
-// ServerFinding explains why the API server cannot be asked. It is nil if it can, or was not tried.
+// ServerFinding explains why the API server cannot be queried. It returns nil if the server answers, or was not
+// contacted.
 func (f *Facts) ServerFinding() *api.Finding {
 	address := f.Node.Endpoint.Address()
 	switch f.Server.State {
 	case kube.Unreachable:
 		return new(f.unreachable())
 	case kube.Expired:
-		return new(api.ServerCertificateExpired.Finding(fmt.Sprintf("the certificate of the API server at %s is out of date: %v", address, f.Server.Err)))
+		return new(api.ServerCertificateExpired.Finding(fmt.Sprintf("the certificate of the API server at %s has expired or is not valid yet: %v", address, f.Server.Err)))
 	}
 	return nil
 }
 
 func (f *Facts) checkServer(list *findings) {
 	blocker := f.Blocker()
-	// A chain that ends in an expired CA is out of date whatever the server's own certificate says.
+	// If the CA has expired, verification fails whatever the dates of the server's own certificate are. Report only
+	// the CA.
 	byOurCA := f.Server.State == kube.Expired && blocker != nil && blocker.Code == api.CAExpired.Code
 	if finding := f.ServerFinding(); finding != nil && !byOurCA {
 		list.put(*finding)
@@ -128,7 +134,7 @@ func (f *Facts) checkServer(list *findings) {
 		return
 	}
 	if err := f.Server.HeartbeatErr; err != nil && f.HasKubelet() && f.Server.Reachable() {
-		list.add(api.ServerRefuses, fmt.Sprintf("the API server at %s does not show this node its Lease: %v", f.Node.Endpoint.Route(), err))
+		list.add(api.ServerRefuses, fmt.Sprintf("the API server at %s did not return this node's Lease: %v", f.Node.Endpoint.Route(), err))
 	}
 	if f.Server.Skew.Abs() > toleratedSkew {
 		list.add(api.ClockSkew, f.describeSkew())
@@ -144,5 +150,5 @@ func (f *Facts) describeSkew() string {
 	if f.Server.Skew < 0 {
 		direction = "ahead of"
 	}
-	return fmt.Sprintf("this node's clock is %s %s the API server's", span(f.Server.Skew), direction)
+	return fmt.Sprintf("this node's clock is %s %s the API server's clock", span(f.Server.Skew), direction)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// Describe says in one clause what matters most about a credential.
+// Describe returns one clause that says what is wrong with a credential, or when it expires.
 func (f *Facts) Describe(found *ondisk.Credential) string {
 	if found.Pair == nil {
 		return found.Err.Error()
@@ -18,7 +18,7 @@ func (f *Facts) Describe(found *ondisk.Credential) string {
 	return fmt.Sprintf("the certificate in %s %s", found.Path, f.DescribeUsability(found.Pair))
 }
 
-// DescribeRotation says whether rotation is on, and what decided that.
+// DescribeRotation says whether the kubelet's certificate rotation is on, and which setting decided that.
 func (f *Facts) DescribeRotation() string {
 	if f.Kubelet.Rotation {
 		return fmt.Sprintf("on (%s)", f.Kubelet.RotationSource)
@@ -26,7 +26,7 @@ func (f *Facts) DescribeRotation() string {
 	return fmt.Sprintf("off (%s)", f.Kubelet.RotationSource)
 }
 
-// DescribeLack says what became of the kubelet's credential, on a node that has no usable one.
+// DescribeLack says what is wrong with the kubelet's credential on a node that has no usable credential.
 func (f *Facts) DescribeLack() string {
 	switch kubeconfig, store := &f.Node.Kubeconfig, &f.Node.Store; {
 	case f.Kubelet.Rotation && store.CurrentFile.Exists():
@@ -43,30 +43,30 @@ func (f *Facts) DescribeUsability(pair *pki.Pair) string {
 	switch f.Usability(pair) {
 	case WrongIdentity:
 		if strings.EqualFold(pair.NodeName(), f.Name) {
-			return fmt.Sprintf("is for %s, but the kubelet writes its name in lower case, as %q", pair, f.Name)
+			return fmt.Sprintf("is for %s, but the kubelet uses the lower-case name %q", pair, f.Name)
 		}
 		return fmt.Sprintf("is for %s, not for node %q", pair, f.Name)
 	case Disputed:
-		return "is in date, but has expired by this node's clock"
+		return "is valid by the API server's clock, but has expired by this node's clock"
 	case Early, Future:
 		return fmt.Sprintf("is not valid for another %s (from %s)", span(pair.NotBefore().Sub(f.ServerNow())), pki.Moment(pair.NotBefore()))
 	case Rejected:
 		return fmt.Sprintf("is rejected by the API server (issuer %q)", pair.Leaf().Issuer.CommonName)
 	case Doubtful:
-		return fmt.Sprintf("is not from the cluster's CA (issuer %q)", pair.Leaf().Issuer.CommonName)
+		return fmt.Sprintf("is not signed by the cluster's CA (issuer %q)", pair.Leaf().Issuer.CommonName)
 	}
 	return f.describeEnd(pair.NotAfter())
 }
 
 // DescribeOverdue says that the kubelet has failed to rotate a credential, and why, as far as is known.
 func (f *Facts) DescribeOverdue(found *ondisk.Credential) string {
-	message := "rotation is overdue: " + f.Describe(found)
+	message := "the kubelet's certificate rotation is overdue: " + f.Describe(found)
 	own := &f.Node.Kubeconfig.Credential
 	switch unsigned := f.Server.Unsigned; {
 	case f.Node.Store.Obstacle() != nil:
 		return message + "; the kubelet cannot store a new certificate"
 	case own.Pair != nil && !f.Usability(own.Pair).MayWork():
-		return message + "; the kubelet renews with its kubeconfig, and " + f.Describe(own)
+		return message + "; the kubelet uses its kubeconfig to request a new certificate, but " + f.Describe(own)
 	case f.ControlPlane.SignsNothing:
 		return message + "; the cluster has no signer"
 	case f.Server.CanRenew == kube.No:
@@ -87,7 +87,7 @@ func (f *Facts) describeEnd(end time.Time) string {
 	return fmt.Sprintf("expires in %s (%s)", span(left), pki.Moment(end))
 }
 
-// span formats the length of a duration in the largest unit that gives at least two.
+// span formats the absolute value of a duration in the largest unit that gives a number of at least two.
 func span(d time.Duration) string {
 	d = d.Abs()
 	for _, unit := range []struct {

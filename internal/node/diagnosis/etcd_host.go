@@ -10,10 +10,11 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// EtcdHost is a machine that runs one member of an external etcd, as kubeadm's guide sets it up.
+// EtcdHost is a machine that runs one member of an external etcd cluster, set up as in kubeadm's guide.
 type EtcdHost struct {
 	PKIDir string
-	// Asked says that etcd's ports were tried. ServeErr is then why they do not present the certificates on disk.
+	// Asked means that the survey tried to connect to etcd. ServeErr is then set unless etcd presented the
+	// certificates that are on disk.
 	Asked    bool
 	ServeErr error
 }
@@ -31,21 +32,21 @@ func (f *Facts) HasControlPlane() bool {
 	return f.EtcdHost != nil || f.Node != nil && f.Node.ControlPlane
 }
 
-// EtcdCA returns etcd/ca.crt, which is the only CA that an etcd host's facts have.
+// EtcdCA returns etcd/ca.crt, which is the only CA in the facts of an etcd host.
 func (f *Facts) EtcdCA() pki.Examined { return f.ControlPlane.CAs[0].Examined }
 
-// etcdWorks reports whether etcd was seen to serve with certificates that work, under a kubelet that would start it again.
+// etcdWorks reports whether etcd was seen serving usable certificates, and a kubelet is running that would restart it.
 func (f *Facts) etcdWorks() bool {
 	return f.EtcdHost.Asked && f.EtcdHost.ServeErr == nil && f.Kubelet.Process != nil && !f.Exits() && f.BrokenLeaves() == nil && f.etcdBlocker() == nil
 }
 
-// etcdBlocker returns the finding for a CA that cannot sign now, or nil.
+// etcdBlocker returns a finding if etcd's CA is expired or not valid yet, and otherwise nil.
 func (f *Facts) etcdBlocker() *api.Finding {
 	ca := pki.LastToExpire(f.EtcdCA().Chain)
 	switch {
 	case ca == nil:
 	case f.Now.Add(worthWaiting).Before(ca.NotBefore):
-		return new(api.ClockWrong.Finding(fmt.Sprintf("the clock says %s, which is before etcd's CA was made", pki.Moment(f.Now))))
+		return new(api.ClockWrong.Finding(fmt.Sprintf("the clock says %s, which is before etcd's CA was created", pki.Moment(f.Now))))
 	case f.Now.After(ca.NotAfter):
 		return new(f.etcdCAFinding(api.CAExpired))
 	}
@@ -55,12 +56,13 @@ func (f *Facts) etcdBlocker() *api.Finding {
 func (f *Facts) etcdCAFinding(kind api.Kind) api.Finding {
 	ca := f.EtcdCA()
 	finding := kind.Finding(fmt.Sprintf("etcd's CA in %s %s", ca.Path, f.describeEnd(pki.LastToExpire(ca.Chain).NotAfter)))
-	finding.Remedy = "sign that CA again with its present key and subject, and copy it to every etcd host and control-plane node\n" +
+	finding.Remedy = "sign that CA again with its current key and subject, and copy it to every etcd host and control-plane node\n" +
 		"restart the etcd members one at a time, and then the API servers\nthen:  " + api.ControlPlaneUnusable.Remedy
 	return finding
 }
 
-// EtcdUnprotected returns why a timer would not keep an etcd host's certificates valid, or has not. It is nil on any other machine.
+// EtcdUnprotected returns an error if the timer cannot keep an etcd host's certificates valid, or has failed to. It
+// returns nil on any other machine.
 func (f *Facts) EtcdUnprotected() error {
 	if f.EtcdHost == nil {
 		return nil
@@ -71,7 +73,7 @@ func (f *Facts) EtcdUnprotected() error {
 		}
 	}
 	if f.BrokenLeaves() != nil {
-		return remedy.With(errors.New("etcd's certificates cannot work, and have not been renewed"), api.ControlPlaneUnusable.Remedy)
+		return remedy.With(errors.New("etcd's certificates are unusable, and have not been renewed"), api.ControlPlaneUnusable.Remedy)
 	}
 	return nil
 }
@@ -88,7 +90,7 @@ func (f *Facts) checkEtcdHost(list *findings) {
 		list.put(f.etcdCAFinding(api.CAExpiring))
 	}
 	if blocker != nil && blocker.Code == api.ClockWrong.Code {
-		return // no date can be judged
+		return // expiry cannot be checked with a wrong clock
 	}
 	f.checkControlPlane(list)
 	f.checkEtcdServes(list)
@@ -97,23 +99,24 @@ func (f *Facts) checkEtcdHost(list *findings) {
 	if refusal := f.Kubelet.Refusal; refusal != nil {
 		list.advise(api.NextStartFails, "the kubelet would exit at its next start: "+refusal.Error(), remedy.Of(refusal))
 	}
-	if f.checkUnit(list); f.HasKubelet() && f.Kubelet.Process == nil && !f.Exits() && !f.Stopped() {
-		list.advise(api.NotChecked, "the kubelet is starting, and has not been seen to work yet", "run this again in 20 seconds")
+	f.checkUnit(list)
+	if f.HasKubelet() && f.Kubelet.Process == nil && !f.Exits() && !f.Stopped() {
+		list.advise(api.NotChecked, "the kubelet is starting, and has not been seen to work yet", "to check again, run this in 20 seconds")
 	}
 }
 
 func (f *Facts) checkEtcdServes(list *findings) {
-	const unchecked = "whether etcd serves with its certificates was not checked"
+	const unchecked = "the certificates that etcd serves were not checked"
 	host := f.EtcdHost
 	switch _, unloaded := errors.AsType[*controlplane.UnloadedError](host.ServeErr); {
 	case f.Offline:
-		list.advise(api.NotChecked, unchecked, "without --offline:  kubeadm-finalize status")
+		list.advise(api.NotChecked, unchecked, "to check them, run without --offline:  kubeadm-finalize status")
 	case !f.HasKubelet():
-		list.advise(api.NotChecked, unchecked+", because nothing runs under this root", "run this on the host itself, once it is up")
+		list.advise(api.NotChecked, unchecked+", because nothing runs under this root directory", "to check them, run this on the host itself once it has booted")
 	case !host.Asked:
-		list.advise(api.NotChecked, unchecked+", because no static pod serves with kubeadm's etcd/server.crt", "check it yourself:  etcdctl endpoint health")
+		list.advise(api.NotChecked, unchecked+", because no static pod uses kubeadm's etcd/server.crt", "to check etcd yourself:  etcdctl endpoint health")
 	case unloaded:
-		list.advise(api.ControlPlaneOutdated, "etcd has not loaded its certificate: "+host.ServeErr.Error(), "restart its pod, while all other members are healthy")
+		list.advise(api.ControlPlaneOutdated, "etcd has not loaded its certificate: "+host.ServeErr.Error(), "check that all other etcd members are healthy, then restart this etcd pod")
 	case host.ServeErr != nil && f.Stopped():
 		list.advise(api.EtcdNotServing, "etcd is not serving: "+host.ServeErr.Error(), api.KubeletStopped.Remedy)
 	case host.ServeErr != nil:

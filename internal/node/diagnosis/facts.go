@@ -1,4 +1,9 @@
-// Package diagnosis turns what was observed on a node into judgements and findings. It does no I/O.
+// Package diagnosis interprets what package survey has observed on a node. It answers questions such as "would the
+// kubelet start?", and produces the findings that "status" prints. It does no I/O.
+//
+// The kubelet's client certificate can be in two places: in its kubeconfig (kubelet.conf), and in its certificate
+// directory, where kubelet-client-current.pem links to the newest certificate. The code calls that directory the
+// store, as client-go does.
 package diagnosis
 
 import (
@@ -13,58 +18,60 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 )
 
-// Facts is all that is known about a node at one moment. Only package survey writes to it, and only until it returns it.
+// Facts is everything that is known about a node at one moment. Only package survey writes to it, and never after
+// returning it.
 type Facts struct {
 	Now         time.Time     // by the node's clock
-	Offline     bool          // the API server was not to be asked
+	Offline     bool          // the API server must not be contacted
 	RenewBefore time.Duration // zero for the default of 70% of the lifetime
 
 	Machine
 	KubeletState
 	History
 
-	// Node holds the kubelet's credential and the files that go with it. It is nil if ManagedBy is set.
+	// Node holds the kubelet's credential and the related files. It is nil if ManagedBy is set.
 	Node   *ondisk.Snapshot
 	Server Server
-	// Bypassed is the trouble with the kubelet's own server, if Server was reached by a detour.
+	// Bypassed is the problem with the address in kubelet.conf, if Server was reached at another address.
 	Bypassed     *api.Finding
 	Trust        Trust
 	ControlPlane ControlPlane // empty on a worker
-	Upgrade      Upgrade      // empty unless it was asked for
+	Upgrade      Upgrade      // filled in only after "kubeadm upgrade"
 }
 
-// Machine is which node this is, and of what kind.
+// Machine identifies the node, and says what kind of machine it is.
 type Machine struct {
 	Name      string
 	NameGiven bool // the operator has confirmed Name
 	Boot      proc.Boot
-	// ManagedBy names whatever else owns the kubelet's credential.
+	// ManagedBy says why this tool does not manage the kubelet's credential. It is "" on an ordinary kubeadm node.
 	ManagedBy string
 	// EtcdHost is set for a host of an external etcd. Its kubelet is standalone, so ManagedBy is set too,
 	// and ControlPlane holds etcd's certificates.
 	EtcdHost *EtcdHost
-	// ExposedKeys are the files with a private key that every user may read. Only a thorough survey looks for them.
+	// ExposedKeys lists the private key files that every user can read. Only a thorough survey fills it in.
 	ExposedKeys []string
 }
 
-// KubeletState is how the kubelet is set up, and how its process is doing.
+// KubeletState is the kubelet's configuration, and the state of its process.
 type KubeletState struct {
 	Kubelet launch.Kubelet
 	Unit    *systemd.Status // nil without a service manager
-	// LastStartUp is when a kubelet, this one or an earlier, last got through its start-up. It may be zero.
+	// LastStartUp is when a kubelet last finished starting. That may have been an earlier process. It is zero if
+	// unknown.
 	LastStartUp time.Time
-	// ChangedInputs are the files that the running kubelet has not loaded, and that a restart would load:
-	// its unit, flags, configuration and binary. Its credentials are not among them; see Unloaded.
+	// ChangedInputs lists the files that have changed since the kubelet started, and that a restart would load: its
+	// unit, flags, configuration and binary. For its credentials, see ChangedSinceStart.
 	ChangedInputs []string
-	// ExitReason is the line of its log that says why the kubelet has exited, and ExitReasonErr why
-	// that could not be read. Both are empty unless Exits.
+	// ExitReason is the line of the kubelet's log that says why it exited. ExitReasonErr is the error from reading the
+	// log. Both are empty unless Exits returns true.
 	ExitReason    string
 	ExitReasonErr error
-	// StoreErr is why the kubelet could not store its next certificate, or nil.
+	// StoreErr is the reason why the kubelet would not be able to save its next certificate, or nil.
 	StoreErr error
-	// TokenDead says that the kubeconfig's whole credential is a token that will never work again.
+	// TokenDead means that the kubeconfig's only credential is a token that will never work again.
 	TokenDead bool
-	// StaysSilent says that the kubelet was given time to retry its Lease, and did not.
+	// StaysSilent means that the kubelet was given time to retry, and still did not renew its Lease.
 	StaysSilent bool
 	Served      Served
 }
@@ -75,33 +82,35 @@ type History struct {
 	Ledger       ledger.State
 }
 
-// Server is what the API server has said.
+// Server holds the API server's answers.
 type Server struct {
 	kube.Contact
 	Accepts          map[string]kube.Answer // by certificate fingerprint
 	AcceptsBootstrap kube.Answer
-	RecoveryRefusal  error // why the recovery token cannot work, if the server has said so
+	RecoveryRefusal  error // why the API server rejected the recovery token, if it did
 	CanRenew         kube.Answer
 	Presence                    // of this node
-	HeartbeatErr     error      // why there is no heartbeat, if it was asked for
-	Former           Presence   // of the node that the certificates are for, if that is another
+	HeartbeatErr     error      // the error from reading the node's Lease
+	Former           Presence   // of the node named in the certificates, if that is a different node
 	Unsigned         []kube.CSR // listed only when rotation is overdue
 }
 
-// Presence is what the cluster has seen of a node.
+// Presence is a node's Lease and Node object, as read from the API server.
 type Presence struct {
 	Heartbeat *kube.Heartbeat // nil if it could not be read
 	Node      kube.NodeRecord
 }
 
-// Served is what the kubelet's port has shown. It is asked only if ServingReplaced.
+// Served is the result of a TLS handshake with the kubelet. The handshake is made only if ServingReplaced returns
+// true.
 type Served struct {
-	Outdated bool // it is not the certificate on disk
+	Outdated bool // the kubelet presented a certificate other than the one on disk
 	Err      error
 }
 
 // Reachable reports whether the API server answers.
 func (s Server) Reachable() bool { return s.State == kube.Reachable }
 
-// ServerNow is the reference time: the API server's if it has told us, else the node's.
+// ServerNow returns the time by the API server's clock if that is known, and otherwise by the node's clock.
+// Certificate dates are compared with this time.
 func (f *Facts) ServerNow() time.Time { return f.Now.Add(f.Server.Skew) }

@@ -12,7 +12,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// FindingError ends a survey that has found a fault which leaves nothing else to judge.
+// FindingError ends a survey early, because of a fault that leaves nothing else to check.
 type FindingError struct {
 	Node    string
 	Finding api.Finding
@@ -20,10 +20,10 @@ type FindingError struct {
 
 func (e *FindingError) Error() string { return e.Finding.Message }
 
-// Unwrap gives the error its next step.
+// Unwrap returns an error that carries the finding's next step.
 func (e *FindingError) Unwrap() error { return e.Finding.Err() }
 
-// Unobservable is the finding for a node about which no facts could be had.
+// Unobservable returns the finding for a node whose facts could not be gathered.
 func Unobservable(err error) api.Finding {
 	if found, ok := errors.AsType[*FindingError](err); ok {
 		return found.Finding
@@ -40,7 +40,8 @@ type findings []api.Finding
 
 func (list *findings) add(kind api.Kind, message string) { list.put(kind.Finding(message)) }
 
-// advise adds a finding whose next step is more exact than its kind's.
+// advise adds a finding with a more specific next step than the default for its kind. If next is "", the default is
+// used.
 func (list *findings) advise(kind api.Kind, message, next string) {
 	finding := kind.Finding(message)
 	finding.Remedy = cmp.Or(next, finding.Remedy)
@@ -68,17 +69,17 @@ func (f *Facts) Findings() []api.Finding {
 		return slices.IndexFunc(api.Catalog, func(kind api.Kind) bool { return kind.Code == finding.Code })
 	}
 	slices.SortStableFunc(list, func(a, b api.Finding) int { return rank(a) - rank(b) })
-	api.SortFindings(list) // some kinds have findings of a lower severity too
+	api.SortFindings(list) // a finding may have a lower severity than its kind
 	return list
 }
 
 func (f *Facts) managedElsewhere() api.Finding {
-	finding := api.ManagedElsewhere.Finding("the kubelet's credential is not for kubeadm-finalize to manage: " + f.ManagedBy)
+	finding := api.ManagedElsewhere.Finding("kubeadm-finalize does not manage this kubelet's credential: " + f.ManagedBy)
 	finding.Remedy = cmp.Or(launch.RenewalUnder(f.ManagedBy), finding.Remedy)
 	return finding
 }
 
-// NotAMember is the error of a command that needs the kubelet's credential, on a machine whose Node is nil.
+// NotAMember returns the error for a command that needs the kubelet's credential when Facts.Node is nil.
 func (f *Facts) NotAMember() error {
 	if f.EtcdHost != nil {
 		return remedy.With(errors.New("this is an external etcd host, and not a node of a cluster"), "to renew etcd's certificates:  "+api.ControlPlaneUnusable.Remedy)
@@ -90,7 +91,7 @@ func (f *Facts) checkNode(list *findings) {
 	f.checkLaunch(list)
 	f.checkServer(list)
 	switch blocker := f.Blocker(); {
-	case blocker != nil && blocker.Code == api.ClockWrong.Code: // no date can be judged
+	case blocker != nil && blocker.Code == api.ClockWrong.Code: // expiry cannot be checked with a wrong clock
 	case f.Joining():
 		list.add(api.Joining, "the kubelet is waiting for its first certificate")
 	default:
@@ -106,17 +107,18 @@ func (f *Facts) checkNode(list *findings) {
 	}
 }
 
-// checkCoverage says what a node that seems healthy has not been seen to do.
+// checkCoverage reports what could not be checked, so that a node is never called healthy without having been seen to
+// work.
 func (f *Facts) checkCoverage(list *findings) {
 	switch {
 	case f.Offline:
-		list.advise(api.NotChecked, "whether the API server accepts the certificate, and whether the kubelet reports to it, was not checked", "without --offline:  kubeadm-finalize status")
+		list.advise(api.NotChecked, "this run did not check whether the API server accepts the certificate, or whether the kubelet reports to the API server", "to check both, run without --offline:  kubeadm-finalize status")
 	case !f.HasKubelet():
-		list.advise(api.NotChecked, "no kubelet runs under this root, so none was seen to work", "run this on the node itself, once it is up")
+		list.advise(api.NotChecked, "no kubelet runs under this root directory, so the kubelet was not checked", "to check the kubelet, run this on the node itself once it has booted")
 	case f.YetToReport():
-		list.advise(api.NotChecked, "the kubelet has only just started, and has not been seen to work yet", "run this again in 20 seconds")
-	case !f.Works() && api.Cause(*list) == nil: // whatever nobody has thought of
-		list.advise(api.NotChecked, "the kubelet was not seen to report to the API server", "see why:  systemctl status kubelet; journalctl -u kubelet")
+		list.advise(api.NotChecked, "the kubelet has only just started, and has not been seen to work yet", "to check again, run this in 20 seconds")
+	case !f.Works() && api.Cause(*list) == nil: // the node does not work, and no other check explains why
+		list.advise(api.NotChecked, "the kubelet was not seen to report to the API server", "to see why:  systemctl status kubelet; journalctl -u kubelet")
 	}
 	f.checkUnread(list)
 }
@@ -135,15 +137,15 @@ func (f *Facts) checkUnread(list *findings) {
 		}
 	}
 	if f.Boot.ID == "" && f.Server.Node.BootID != "" && f.HasKubelet() {
-		list.advise(api.NotChecked, "whether another machine runs under this name was not checked, since this one's boot ID cannot be read from here", "kubeadm-finalize status")
+		list.advise(api.NotChecked, "could not check whether another machine uses this node name, because this machine's boot ID cannot be read from here", "to check that, run this on the node itself:  kubeadm-finalize status")
 	}
 	if err := f.Kubelet.Unchecked; err != nil {
-		list.advise(api.NotChecked, "whether the kubelet would accept its flags at its next start was not checked: "+err.Error(), remedy.Of(err))
+		list.advise(api.NotChecked, "could not check whether the kubelet would accept its flags at its next start: "+err.Error(), remedy.Of(err))
 	}
 	if err := f.ControlPlane.Unchecked; err != nil {
-		list.advise(api.NotChecked, "which certificates the static pods need and have loaded was not checked: "+err.Error(), "run this as root on the node itself")
+		list.advise(api.NotChecked, "could not check which certificates the static pods need and have loaded: "+err.Error(), "run this as root on the node itself")
 	}
 	if err := f.Served.Err; err != nil {
-		list.advise(api.NotChecked, fmt.Sprintf("whether the kubelet has loaded %s was not checked: %v", f.Node.Serving.Path, err), "run this on the node itself")
+		list.advise(api.NotChecked, fmt.Sprintf("could not check whether the kubelet has loaded %s: %v", f.Node.Serving.Path, err), "run this on the node itself")
 	}
 }

@@ -11,29 +11,29 @@ const (
 	serverFlag = " --api-server https://HOST:6443"
 )
 
-// CredentialStep returns the next step for a kubelet whose credential a plain run cannot repair, and
-// otherwise "". The findings about the credential and the errors of a run that refuses both take it from here.
+// CredentialStep returns the next step if a plain "run" cannot repair the kubelet's credential, and otherwise "".
+// Findings and the errors of a refused run both use it, so that they give the same advice.
 func (f *Facts) CredentialStep() string {
 	switch away := f.ServerFinding(); {
 	case f.lacksSource():
 		return f.NoSource().Remedy
 	case f.ValidSoon() != nil:
-		return "check the clocks; once the certificate is valid, or with a --timeout that lasts until then:  " + plainRun
+		return "check the clocks, then wait until the certificate is valid (or add a --timeout that lasts until then) and run:  " + plainRun
 	case f.renamed() || f.Node.Kubeconfig.Err != nil && (f.Node.Endpoint.Server == "" || len(f.Node.Roots) == 0):
 		return f.completeStep(plainRun)
-	case away != nil && f.Best() == nil && f.LocalCA() == nil: // every source that is left needs the API server
+	case away != nil && f.Best() == nil && f.LocalCA() == nil: // every remaining source of a certificate needs the API server
 		return away.Remedy
 	}
 	return ""
 }
 
-// lacksSource reports whether the node needs a new certificate, and has no way of its own to get one.
+// lacksSource reports whether the node needs a new certificate, and cannot get one without an administrator.
 func (f *Facts) lacksSource() bool {
 	return f.Best() == nil && f.ValidSoon() == nil && f.LocalCA() == nil && !f.CanBootstrap() && !f.CanRecover()
 }
 
-// completeStep takes a step that ends in a command which repairs the credential. It adds the flags
-// that the command needs on this node, and puts any cheaper or safer way in front.
+// completeStep adapts a next step to this node. next must end in a command that repairs the credential. completeStep
+// appends the flags that the command needs here, and puts any simpler or safer alternative first.
 func (f *Facts) completeStep(next string) string {
 	if f.behindLocalProxy() || f.Node.Endpoint.Server == "" {
 		next += serverFlag
@@ -50,7 +50,7 @@ func (f *Facts) completeStep(next string) string {
 	}
 	// A damaged kubeconfig may still hold a good credential.
 	if kubeconfig.Err != nil && len(kubeconfig.File.Data) > 0 {
-		next = fmt.Sprintf("correct or restore %s; or else\n%s", api.Line(kubeconfig.Path), next)
+		next = fmt.Sprintf("correct or restore %s; if you cannot:\n%s", api.Line(kubeconfig.Path), next)
 	}
 	return next
 }

@@ -9,25 +9,29 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 )
 
-// StartUpBy is how long a kubelet must last if it gives no sign of the end of its start-up.
+// StartUpBy is how long a kubelet must keep running to count as started, if there is no other sign that it has
+// finished starting.
 const StartUpBy = 15 * time.Second
 
 const (
-	// A kubelet reads no file this soon after it starts, and start times are no more exact.
+	// A kubelet reads no files within startSlack of its start. Process start times are also no more precise than this.
 	startSlack = 100 * time.Millisecond
-	// A kubelet that is known not to have got through its start-up is given this long, as on a cold or busy disk.
+	// slowStartUpBy is how long a kubelet may take to finish starting, for example on a slow or busy disk.
 	slowStartUpBy = 3 * time.Minute
-	// A file time this soon after a start may be the previous process's, since neither is exact.
+	// A file written within clockSlack of a process's start may come from the previous process, because neither
+	// timestamp is exact.
 	clockSlack = 30 * time.Millisecond
-	// A proof that nobody has come back for within this time says nothing about our change any more.
+	// A check that has been pending for longer than proofLapse no longer says anything about the change that caused
+	// it.
 	proofLapse = 24 * time.Hour
-	// A kubelet that has not reported this long after its start is not about to.
+	// A kubelet that has not renewed its Lease within firstReportBy of its start counts as not reporting.
 	firstReportBy = 20 * time.Second
-	// A kubelet that has waited this long for its first certificate is stuck, not joining.
+	// A kubelet that has waited longer than joinBy for its first certificate counts as stuck, and no longer as
+	// joining.
 	joinBy = 5 * time.Minute
 )
 
-// HasKubelet reports whether a kubelet runs here or could be started, unlike on a mounted disk.
+// HasKubelet reports whether a kubelet is running here or could be started. It is false for a mounted disk.
 func (f *Facts) HasKubelet() bool { return f.Unit != nil || f.Kubelet.Process != nil }
 
 // Stopped reports whether the kubelet is down and systemd will not start it by itself.
@@ -35,12 +39,13 @@ func (f *Facts) Stopped() bool {
 	return f.Unit != nil && (f.Unit.State == systemd.Stopped || f.Unit.State == systemd.Failed)
 }
 
-// StartedUp reports whether a kubelet that has run since startedAt has got through its start-up.
+// StartedUp reports whether a kubelet that was started at startedAt has finished starting.
 func StartedUp(startedAt, lastStartUp, now time.Time) bool {
 	return seenToStartUp(startedAt, lastStartUp, now) || now.Sub(startedAt) > StartUpBy
 }
 
-// MayBeStarting reports whether a kubelet that has run since startedAt may just be slow. Slow is not failed.
+// MayBeStarting reports whether a kubelet that was started at startedAt may still be starting. A slow start must not
+// count as a failure.
 func MayBeStarting(startedAt, lastStartUp, now time.Time) bool {
 	return !seenToStartUp(startedAt, lastStartUp, now) && now.Sub(startedAt) < slowStartUpBy
 }
@@ -49,28 +54,29 @@ func seenToStartUp(startedAt, lastStartUp, now time.Time) bool {
 	return lastStartUp.After(startedAt.Add(clockSlack)) && !lastStartUp.After(now)
 }
 
-// Up reports whether a kubelet runs and has got through its start-up. It then runs its static pods,
-// whatever its credential.
+// Up reports whether a kubelet is running and has finished starting. Such a kubelet runs its static pods even if its
+// credential does not work.
 func (f *Facts) Up() bool {
 	process := f.Kubelet.Process
 	return process != nil && StartedUp(process.StartedAt, f.LastStartUp, f.Now)
 }
 
-// Alive reports whether the running process is up, and is known to have reported to the API server.
+// Alive reports whether the running kubelet has finished starting, and has recently renewed its Lease.
 func (f *Facts) Alive() bool {
 	heartbeat := f.Server.Heartbeat
 	return f.Up() && !f.startUpUnfinished() && heartbeat != nil && heartbeat.Fresh(f.Now) && heartbeat.At.After(f.Kubelet.Process.StartedAt)
 }
 
-// startUpUnfinished reports whether the running kubelet has yet to give the sign that ended an earlier start-up.
-// A slow kubelet takes its Lease long after its start, and may still exit after that.
+// startUpUnfinished reports whether an earlier kubelet on this node signaled the end of its startup (see
+// survey.LastStartUp), and the running kubelet has not done so yet. A slow kubelet may acquire its Lease long after it
+// was started, and still exit afterwards.
 func (f *Facts) startUpUnfinished() bool {
 	signIsExpected := !f.LastStartUp.IsZero() && !f.LastStartUp.After(f.Now)
 	return signIsExpected && MayBeStarting(f.Kubelet.Process.StartedAt, f.LastStartUp, f.Now)
 }
 
-// NodeMissing reports whether the cluster has no Node for this machine's kubelet, which would
-// register one when it next starts with a credential that works.
+// NodeMissing reports whether the cluster has no Node for this machine. The kubelet would register the Node at its
+// next start with a working credential.
 func (f *Facts) NodeMissing() bool { return f.HasKubelet() && f.Server.Node.Exists == kube.No }
 
 // Silent reports whether the kubelet should be reporting to the API server, and is not.
@@ -84,30 +90,33 @@ func (f *Facts) Silent() bool {
 	return f.Unit != nil && f.Unit.State == systemd.Restarting
 }
 
-// YetToReport reports whether a kubelet with sound files has started too recently to be called silent, and has not been seen to work.
+// YetToReport reports whether a kubelet with usable files has not been seen to work yet, but started too recently to
+// count as Silent.
 func (f *Facts) YetToReport() bool {
 	return f.Server.Heartbeat != nil && f.Kubelet.Process != nil && !f.Alive() && !f.Silent() && f.Fault() == nil
 }
 
-// MayRetry reports whether a silent kubelet has nothing else wrong with it, as just after an outage of the API server.
+// MayRetry reports whether the kubelet is not reporting although nothing else is wrong. That is normal just after an
+// API server outage, until the kubelet retries.
 func (f *Facts) MayRetry() bool { return f.Silent() && !f.NodeMissing() && f.NoReasonToRestart() }
 
-// Starting reports whether systemd is starting a kubelet whose files are sound, or has just done so after an exit.
-// One look cannot tell that from a kubelet that keeps exiting.
+// Starting reports whether systemd is starting a kubelet whose files are usable, or has just restarted it after an
+// exit. A single observation cannot distinguish this from a crash loop.
 func (f *Facts) Starting() bool {
 	if f.Unit == nil || f.Up() || f.Fault() != nil {
 		return false
 	}
-	// For a moment before the kubelet runs and after it has exited, systemd calls the unit running.
+	// systemd reports the unit as running for a moment before the kubelet starts, and for a moment after it exits.
 	return f.Unit.State == systemd.Restarting || f.Unit.State == systemd.Running && (f.Unit.Restarts > 0 || f.Kubelet.Process == nil)
 }
 
-// Exits reports whether the kubelet has exited although its files are sound.
+// Exits reports whether the kubelet has exited although its files are usable.
 func (f *Facts) Exits() bool {
 	return f.Unit != nil && (f.Unit.Exited || f.Unit.State == systemd.Failed) && f.Fault() == nil
 }
 
-// Works reports whether this machine's kubelet was seen to be a working member of its cluster, or an etcd host's etcd to serve.
+// Works reports whether the kubelet was seen to be a working member of its cluster. On an etcd host, it reports
+// whether etcd was seen serving.
 func (f *Facts) Works() bool {
 	if f.EtcdHost != nil {
 		return f.etcdWorks()
@@ -118,20 +127,23 @@ func (f *Facts) Works() bool {
 // StoppedOnPurpose reports whether somebody has stopped the kubelet, or never started it.
 func (f *Facts) StoppedOnPurpose() bool { return f.Unit != nil && f.Unit.State == systemd.Stopped }
 
-// FirstBootstrap reports whether the kubelet has never had a certificate, and gets its first by itself, as under "kubeadm join".
+// FirstBootstrap reports whether the kubelet has never had a certificate, and will request its first one by itself, as
+// during "kubeadm join".
 func (f *Facts) FirstBootstrap() bool {
 	kubeconfig := &f.Node.Kubeconfig
 	return (!kubeconfig.File.Exists() || kubeconfig.WrittenByKubelet()) && !f.Node.Store.CurrentFile.Exists() &&
 		len(f.Node.Credentials()) == 0 && f.NextStart().Bootstraps() && f.CanBootstrap()
 }
 
-// NoReasonToRestart reports whether the kubelet runs under systemd, with sound files that it has loaded and that are to stay.
+// NoReasonToRestart reports whether the kubelet is running under systemd, has loaded its current files, and those
+// files are usable and need no change.
 func (f *Facts) NoReasonToRestart() bool {
 	return f.Unit != nil && f.Kubelet.Process != nil && f.Fault() == nil && f.ChangedSinceStart() == "" && !f.CheckPending() && !f.Node.Moved
 }
 
-// ChangedSinceStart returns a file that someone else changed after the running kubelet read it, or "". It also
-// returns a kubeconfig that we changed without a restart, once that restart is due.
+// ChangedSinceStart returns the path of a credential file that someone other than the kubelet changed after the
+// running kubelet read it, or "". If this tool changed the kubeconfig and postponed the restart, the kubeconfig counts
+// only once that restart is due.
 func (f *Facts) ChangedSinceStart() string {
 	if f.Node == nil {
 		return ""
@@ -150,34 +162,37 @@ func (f *Facts) ChangedSinceStart() string {
 	return ""
 }
 
-// ServingReplaced reports whether someone has written the serving certificate since the kubelet read or made it.
+// ServingReplaced reports whether someone has written the serving certificate since the kubelet read or created it.
 func (f *Facts) ServingReplaced() bool {
 	serving := f.Node.Serving
 	return serving.Source != ondisk.Requested && f.Up() && f.sinceStart(serving.WrittenAt) && serving.WrittenAt.After(f.LastStartUp)
 }
 
-// sinceStart ignores times in the future, which no restart could ever catch up with.
+// sinceStart reports whether a file was written after the running kubelet read it. It ignores times in the future,
+// because such a file would still look new after every restart.
 func (f *Facts) sinceStart(written time.Time) bool {
 	process := f.Kubelet.Process
 	return process != nil && written.After(InputsReadAt(process)) && !written.After(f.Now)
 }
 
-// RestartPending reports whether an earlier run changed files and did not get to restart the kubelet.
+// RestartPending reports whether an earlier run changed files and ended before it restarted the kubelet.
 func (f *Facts) RestartPending() bool {
 	pending, process := f.Ledger.Pending, f.Kubelet.Process
 	return f.CheckPending() && !pending.Restarted && (process == nil || process.StartedAt.Before(f.pendingSince()))
 }
 
-// ProofOwed reports whether an earlier run changed files and did not get to see the kubelet work.
-// An old debt to a kubelet that has been started since is ignored unless it can be paid at once:
-// whatever keeps that kubelet from working now is not likely to be our change.
+// CheckPending reports whether an earlier run changed files and ended before it saw the kubelet work.
+//
+// If the kubelet has been restarted since then and the check is older than proofLapse, the check is dropped, unless it
+// would pass immediately. Whatever keeps that kubelet from working now is unlikely to be the old change.
 func (f *Facts) CheckPending() bool {
 	pending, process := f.Ledger.Pending, f.Kubelet.Process
 	if pending.IsZero() || !f.HasKubelet() {
 		return false
 	}
 	since := f.pendingSince()
-	// The unit's time is as systemd wrote it down, so it goes with the debt's as that was written down.
+	// The process's start time follows later adjustments of the clock, and so does since. systemd's timestamp does
+	// not, so it is compared with the unadjusted pending.Since.
 	startedSince := pending.Restarted || process != nil && process.StartedAt.After(since) || f.Unit != nil && f.Unit.StartedAt.After(pending.Since)
 	return !startedSince || f.Now.Sub(since).Abs() < proofLapse || f.Alive()
 }
@@ -189,6 +204,7 @@ func (f *Facts) InUse() *ondisk.Credential {
 	own, stored := &f.Node.Kubeconfig.Credential, &f.Node.Store.Current
 	unloaded := f.ChangedSinceStart()
 	switch {
+	// No kubelet is running, or it may still be using a certificate that is no longer on disk.
 	case f.Kubelet.Process == nil || f.RestartPending() || unloaded == stored.Path:
 	case f.Kubelet.Rotation && stored.Pair != nil:
 		return stored
@@ -204,8 +220,8 @@ func (f *Facts) Joining() bool {
 		f.NextStart().Bootstraps() && f.CanBootstrap()
 }
 
-// AwaitsFirstRotation reports whether a kubelet that has just started from an embedded certificate,
-// as under "kubeadm init", has yet to receive the one it asks for at once.
+// AwaitsFirstRotation reports whether a kubelet has just started with an embedded certificate, as during "kubeadm
+// init", and is still waiting for the replacement that it requests immediately.
 func (f *Facts) AwaitsFirstRotation() bool {
 	own, store := &f.Node.Kubeconfig, &f.Node.Store
 	if !f.Kubelet.Rotation || f.ControlPlane.SignsNothing || !f.justStarted() || own.Form != ondisk.Embedded || !f.Usability(own.Credential.Pair).MayWork() {
@@ -219,7 +235,7 @@ func (f *Facts) justStarted() bool {
 	return f.Kubelet.Process != nil && f.Now.Sub(f.Kubelet.Process.StartedAt) < joinBy
 }
 
-// Reverted reports whether someone else has undone our last edit of the kubeconfig, to something that works.
+// Reverted reports whether someone else has reverted this tool's last edit of the kubeconfig, and the result works.
 func (f *Facts) Reverted() bool {
 	replaced, own := f.Ledger.Replaced, &f.Node.Kubeconfig
 	_, undoneByUs := f.Ledger.Undone[own.File.Path]

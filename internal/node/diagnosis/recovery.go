@@ -7,8 +7,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 )
 
-// RecoveryToken returns the token on disk if it is this node's, and otherwise the zero value.
-// A copy of another node's disk must not use that node's token.
+// RecoveryToken returns the token on disk if it belongs to this node, and otherwise the zero value. A machine that was
+// cloned from another node must not use that node's token.
 func (f *Facts) RecoveryToken() ondisk.RecoveryToken {
 	if stored := f.Node.Recovery.Stored; stored.Node == f.Name {
 		return stored
@@ -19,7 +19,8 @@ func (f *Facts) RecoveryToken() ondisk.RecoveryToken {
 // CanRecover reports whether the node has a recovery token that is not known to be bad.
 func (f *Facts) CanRecover() bool { return f.RecoveryToken().Token != "" && f.RecoveryFault() == nil }
 
-// RecoveryFault returns why the recovery token on disk cannot work. It is nil if there is none.
+// RecoveryFault returns why the recovery token on disk cannot work. It returns nil if there is no token, or no known
+// problem.
 func (f *Facts) RecoveryFault() error {
 	file := &f.Node.Recovery
 	switch stored := file.Stored; {
@@ -27,7 +28,7 @@ func (f *Facts) RecoveryFault() error {
 		return fmt.Errorf("the recovery token cannot be read: %w", file.Err)
 	case stored.Token == "":
 	case stored.Node != f.Name:
-		return fmt.Errorf("the recovery token in %s is that of node %q", file.File.Path, stored.Node)
+		return fmt.Errorf("the recovery token in %s belongs to node %q", file.File.Path, stored.Node)
 	case f.ServerNow().After(stored.Expires):
 		return fmt.Errorf("the recovery token %s %s", stored.ID(), f.describeEnd(stored.Expires))
 	case f.Server.RecoveryRefusal != nil:
@@ -46,7 +47,7 @@ func (f *Facts) checkRecovery(list *findings) {
 		finding.Remedy = f.NoSource().Remedy
 	} else {
 		finding.Severity = api.Info
-		finding.Remedy = "if recovery is enabled, the timers replace it; to do that now:  kubeadm-finalize cluster recovery sync\nthen on this node:  kubeadm-finalize run"
+		finding.Remedy = "if recovery is enabled, the timers will replace the token; to replace it now:  kubeadm-finalize cluster recovery sync\nthen on this node:  kubeadm-finalize run"
 	}
 	list.put(finding)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// FormerPair returns the kubelet's pair for another node, if none of its pairs is this node's.
-// A name that differs only in case is this node's, because the kubelet turns its name to lower case.
+// FormerPair returns the kubelet's certificate and key if they name another node, and no certificate names this node.
+// Names are compared without case, because the kubelet converts its name to lower case.
 func (f *Facts) FormerPair() (former *pki.Pair) {
 	for _, pair := range []*pki.Pair{f.Node.Kubeconfig.Credential.Pair, f.Node.Store.Current.Pair} {
 		switch {
@@ -25,25 +25,27 @@ func (f *Facts) FormerPair() (former *pki.Pair) {
 	return former
 }
 
-// renamed reports whether a new certificate would make this a new Node, and the operator has not said so.
+// renamed reports whether a new certificate would register this machine as a new Node, and the operator has not
+// confirmed that with --node-name.
 func (f *Facts) renamed() bool { return f.FormerPair() != nil && !f.NameGiven && f.Best() == nil }
 
-// UnconfirmedRename returns an error if a new certificate would make this a new Node, and the operator has not said so.
+// UnconfirmedRename returns an error with a next step if renamed is true.
 func (f *Facts) UnconfirmedRename() error {
 	if !f.renamed() {
 		return nil
 	}
 	former := f.FormerPair().NodeName()
-	err := fmt.Errorf("the kubelet calls itself %q, but its certificate is for node %q, and a new name is a new Node", f.Name, former)
+	err := fmt.Errorf("the kubelet's node name is %q, but its certificate is for node %q; a certificate for the new name would register a new Node", f.Name, former)
 	if f.runsElsewhere(f.Server.Former, false) {
-		err = fmt.Errorf("%w; %q is alive on another machine", err, former)
+		err = fmt.Errorf("%w; %q is running on another machine", err, former)
 	}
 	return remedy.With(err, f.renameStep("add to the same command:  --node-name "+f.Name))
 }
 
-// renameStep offers the old name first, unless another machine is known to run under it. confirm is the step that makes a new Node.
+// renameStep returns the next step for a renamed machine. It first suggests restoring the old name, unless another
+// machine is known to use that name. confirm is the step that registers a new Node.
 func (f *Facts) renameStep(confirm string) string {
-	become := "to become a new Node, unless another machine runs as " + f.Name
+	become := "to register as a new Node, provided that no other machine uses the name " + f.Name
 	if f.Node.ControlPlane {
 		become += " (the new Node will lack the control plane's role label and taint, and the old Node will stay NotReady)"
 	}
@@ -54,22 +56,25 @@ func (f *Facts) renameStep(confirm string) string {
 	former := remedy.Quote(strings.ToLower(f.FormerPair().NodeName()))
 	restore := fmt.Sprintf("restore the host name:  hostnamectl set-hostname %s\nor add --hostname-override=%[1]s to KUBELET_EXTRA_ARGS", former)
 	if f.Kubelet.NodeNameOverridden {
-		restore = "restore the kubelet's flag, which wins over the host name:  --hostname-override=" + former
+		restore = "restore the kubelet's flag, which overrides the host name:  --hostname-override=" + former
 	}
-	return "to stay the old Node, unless another machine runs as it, " + restore + "\nthen:  systemctl restart kubelet\n" + become
+	return "to keep the old Node, provided that no other machine uses its name, " + restore + "\nthen:  systemctl restart kubelet\n" + become
 }
 
-// NameTaken returns the finding for a Node that another machine's kubelet keeps alive, or nil.
+// NameTaken returns a finding if another machine's kubelet is running under this node's name, and otherwise nil.
 func (f *Facts) NameTaken() *api.Finding {
 	if !f.runsElsewhere(f.Server.Presence, !f.Stopped() && f.Best() != nil) {
 		return nil
 	}
-	return new(api.NodeNameTaken.Finding(fmt.Sprintf("another machine runs as Node %q: its boot ID is %s, and this one's is %s", f.Name, f.Server.Node.BootID, f.Boot.ID)))
+	return new(api.NodeNameTaken.Finding(fmt.Sprintf("another machine runs as Node %q: its boot ID is %s, and this machine's is %s", f.Name, f.Server.Node.BootID, f.Boot.ID)))
 }
 
-// runsElsewhere reports whether a Node's status is another machine's, and that machine has been heard
-// from since this one was switched on. Without the second part, it could be this machine before a reboot.
-// If our own kubelet may be renewing the Lease, only the status shows who has been heard from.
+// runsElsewhere reports whether another machine is running as the Node. The Node's status must show a different boot
+// ID, and that machine must have reported after this machine booted. Without the second condition, the status could be
+// from this machine before a reboot.
+//
+// oursMayRenew means that the local kubelet may be the one renewing the Lease. In that case only the time of the
+// Node's status shows that the other machine is active.
 func (f *Facts) runsElsewhere(seen Presence, oursMayRenew bool) bool {
 	if f.Boot.ID == "" || f.Boot.At.IsZero() || seen.Node.BootID == "" || seen.Node.BootID == f.Boot.ID || seen.Heartbeat == nil || !seen.Heartbeat.Fresh(f.Now) {
 		return false

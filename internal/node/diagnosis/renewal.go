@@ -10,21 +10,23 @@ import (
 )
 
 const (
-	// The kubelet rotates at a random point between these shares of the lifetime.
+	// The kubelet rotates its certificate at a random point between these fractions of the lifetime.
 	rotationFrom, rotationBy = 0.7, 0.9
 	// A rotation that began at the last moment is given this long to finish.
 	rotationGrace = time.Minute
 
+	// A certificate that this tool obtained is not renewed again within coolDown.
 	coolDown = time.Hour
-	// A signer whose certificates were too short is asked again after this long.
+	// If the signer issued a certificate that was too short-lived to be useful, it is asked again only after
+	// signerMemory.
 	signerMemory = 24 * time.Hour
 )
 
-// RenewalWindow returns when the pair should be replaced: by the kubelet at some point in the
-// window if rotation is on, else by us once it opens.
+// RenewalWindow returns the period in which the certificate should be replaced. With rotation on, the kubelet replaces
+// it at some point in that period. With rotation off, this tool replaces it as soon as the period begins.
 func (f *Facts) RenewalWindow(pair *pki.Pair) (from, by time.Time) {
 	if f.Kubelet.Rotation {
-		// The kubelet's own rule, which takes the dates as they are.
+		// This is the kubelet's own rule, which uses the certificate's dates without any adjustment.
 		dates := pki.Life{Start: pair.NotBefore(), End: pair.NotAfter()}
 		return dates.At(rotationFrom), dates.At(rotationBy)
 	}
@@ -36,7 +38,8 @@ func (f *Facts) RenewalWindow(pair *pki.Pair) (from, by time.Time) {
 	return life.DueAt(margin), life.End
 }
 
-// life is shorter than the dates for a kubelet.conf that kubeadm has made, which starts when the CA does.
+// life returns the certificate's effective lifetime. kubeadm backdates the certificate in kubelet.conf to the start of
+// the CA, so its dates alone would overstate the lifetime.
 func (f *Facts) life(pair *pki.Pair) pki.Life {
 	if f.startsWithCA(pair) {
 		return pair.Life().Within(f.ControlPlane.Period)
@@ -48,19 +51,21 @@ func (f *Facts) startsWithCA(pair *pki.Pair) bool {
 	return slices.ContainsFunc(f.Node.Roots, func(ca *x509.Certificate) bool { return ca.NotBefore.Equal(pair.Leaf().NotBefore) })
 }
 
-// Due reports whether it is for us to replace the pair: with rotation on, only once the kubelet has failed to.
+// Due reports whether this tool should renew the certificate now. With rotation on, that is only after the kubelet has
+// failed to rotate it in time.
 func (f *Facts) Due(pair *pki.Pair) bool {
 	from, by := f.RenewalWindow(pair)
 	if f.Kubelet.Rotation {
 		from = by.Add(min(rotationGrace, pair.NotAfter().Sub(by)/2))
 		if f.startsWithCA(pair) && f.ServerNow().Before(f.life(pair).DueAt(pki.Margin{})) {
-			return false // the kubelet takes it for old, and will replace it soon, but nothing is late
+			return false // only backdating makes it look old, and the kubelet will replace it soon
 		}
 	}
 	return f.ServerNow().After(from)
 }
 
-// Urgent reports whether waiting could let the kubelet's certificate expire, or it has none that works.
+// Urgent reports whether the kubelet's certificate is in the last 10% of its lifetime, or the kubelet has no
+// certificate that works.
 func (f *Facts) Urgent() bool {
 	now, own, presented := f.ServerNow(), f.Node.Kubeconfig.Credential.Pair, f.Best()
 	if start := f.NextStart().Credential; start != nil {
@@ -70,19 +75,19 @@ func (f *Facts) Urgent() bool {
 		f.Usability(own).MayWork() && own.Life().Urgent(now)
 }
 
-// Hold returns why the pair should not be renewed now even if it is due, or "".
+// Hold returns the reason not to renew the certificate now even if it is due for renewal, or "".
 func (f *Facts) Hold(pair *pki.Pair) string {
 	issued := f.Ledger.Issued
 	age := f.ServerNow().Sub(issued.At)
 	switch {
 	case f.endsWithCA(pair):
-		return "it expires with the cluster's CA, so a new one would last no longer"
-	case age < -time.Minute: // recorded under a clock that has since been corrected
+		return "it expires with the cluster's CA, so a new certificate would not expire any later"
+	case age < -time.Minute: // the time of issue is in the future, so the clock has been corrected since
 		return ""
 	case f.issuedByUs(pair) && age < min(coolDown, issued.Span()/2):
 		return fmt.Sprintf("it was issued only %s ago", span(age))
 	case !f.issuedByUs(pair) && age < signerMemory && !f.ServerNow().Add(issued.Span()).After(pair.NotAfter()):
-		return fmt.Sprintf("the last one issued was good for only %s, so a new one would last no longer", span(issued.Span()))
+		return fmt.Sprintf("the last certificate that was issued was valid for only %s, so a new certificate would not expire any later", span(issued.Span()))
 	}
 	return ""
 }
@@ -91,7 +96,7 @@ func (f *Facts) issuedByUs(pair *pki.Pair) bool {
 	return f.Ledger.Issued.Fingerprint == pair.Fingerprint()
 }
 
-// caEnd returns when the last of the cluster's CAs ends, or zero if none is known.
+// caEnd returns when the last of the cluster's CAs expires, or zero if no CA is known.
 func (f *Facts) caEnd() time.Time {
 	if ca := pki.LastToExpire(f.Node.Roots); ca != nil {
 		return ca.NotAfter
@@ -104,7 +109,8 @@ func (f *Facts) endsWithCA(pair *pki.Pair) bool {
 	return !end.IsZero() && !pair.NotAfter().Before(end)
 }
 
-// LocalCA returns the CA on this node if its key is there, it is in date, and it is the cluster's.
+// LocalCA returns the CA on this node if it has its key, has not expired, and belongs to the cluster. Otherwise it
+// returns nil.
 func (f *Facts) LocalCA() *pki.Pair {
 	ca := f.Node.CA
 	if ca == nil || ca.ExpiredAt(f.ServerNow()) {
@@ -118,8 +124,8 @@ func (f *Facts) LocalCA() *pki.Pair {
 	return nil
 }
 
-// NextLifetime is how long a certificate signed here should last: as long as the one it replaces.
-// Zero means that there is none to go by.
+// NextLifetime returns the lifetime for a certificate that is signed on this node, which is the lifetime of the
+// certificate that it replaces. It returns zero if there is no such certificate.
 func (f *Facts) NextLifetime() time.Duration {
 	replaced := f.Node.Credentials()
 	if start := f.NextStart().Credential; start != nil {
@@ -129,7 +135,7 @@ func (f *Facts) NextLifetime() time.Duration {
 		switch {
 		case old.Pair.NodeName() != f.Name:
 		case f.issuedByUs(old.Pair) && f.Ledger.Issued.Span() < pki.ShortLifetime:
-			return f.Ledger.Issued.Span() // or it would grow by its backdating at each renewal
+			return f.Ledger.Issued.Span() // otherwise backdating would add to the lifetime at each renewal
 		default:
 			return old.Pair.Lifetime()
 		}

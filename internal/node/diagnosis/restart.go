@@ -15,10 +15,12 @@ import (
 
 // This file decides when a working process may be restarted: see "A restart is the dangerous step" in docs/architecture.md.
 
-// InputsReadAt returns the time after which a change of a file has come too late for the process to load it.
+// InputsReadAt returns when the process is assumed to have read its files. It has not loaded a file that changed
+// later.
 func InputsReadAt(process *proc.Process) time.Time { return process.StartedAt.Add(startSlack) }
 
-// ChangedInputs are the files that a restart of Reader would load, and that it has never run with.
+// ChangedInputs lists the files that have changed since the process named Reader started. A restart would load them
+// for the first time.
 type ChangedInputs struct {
 	Reader string
 	Files  []string
@@ -32,11 +34,11 @@ func (c ChangedInputs) String() string {
 	return fmt.Sprintf("%s %s changed since %s started", strings.Join(c.Files, ", "), verb, c.Reader)
 }
 
-// KubeletChanges returns the facts' ChangedInputs, for a message.
+// KubeletChanges returns Facts.ChangedInputs in a form that can be printed.
 func (f *Facts) KubeletChanges() ChangedInputs { return ChangedInputs{"the kubelet", f.ChangedInputs} }
 
-// RestartDeadline returns when the running kubelet must be restarted, whatever else that loads: when a
-// certificate or the CA that it holds has a tenth of its life left.
+// RestartDeadline returns when the running kubelet must be restarted, even if the restart also loads somebody else's
+// changes. That is when a certificate or CA that it has loaded enters the last 10% of its lifetime.
 func (f *Facts) RestartDeadline() time.Time {
 	if f.Urgent() {
 		return f.ServerNow()
@@ -59,9 +61,9 @@ func (f *Facts) RestartDeadline() time.Time {
 	return pki.Earliest(deadlines...)
 }
 
-// CanPostponeRestart reports whether the kubeconfig can be pointed at the store without a restart. The
-// running kubelet presents the store's certificate already. It needs the embedded one only to ask for
-// the next, and that works for as long as the embedded one is valid.
+// CanPostponeRestart reports whether the kubeconfig can be pointed at kubelet-client-current.pem without restarting
+// the kubelet. The running kubelet already presents that certificate. It uses the embedded certificate only to request
+// the next one, which works until the embedded certificate expires.
 func (f *Facts) CanPostponeRestart() bool {
 	own := &f.Node.Kubeconfig
 	reconnects := f.Node.Moved || f.Node.StaleCAs != nil || f.WantedCAs() != nil
@@ -71,13 +73,15 @@ func (f *Facts) CanPostponeRestart() bool {
 	return f.Usability(own.Credential.Pair) == Usable && f.ServerNow().Before(f.Postponement(nil).Due)
 }
 
-// Postponement is the record of a restart that CanPostponeRestart has allowed, given the new kubeconfig.
+// Postponement returns the ledger's record of a restart that CanPostponeRestart allows to wait. kubeconfig is the
+// content of the new file.
 func (f *Facts) Postponement(kubeconfig []byte) ledger.Postponed {
 	life := f.life(f.Node.Kubeconfig.Credential.Pair)
 	return ledger.Postponed{Kubeconfig: sum(kubeconfig), Due: life.DueAt(pki.Margin{}).UTC(), Deadline: life.UrgentAt().UTC()}
 }
 
-// RestartPostponed reports whether the running kubelet is older than a kubeconfig that we wrote without restarting it.
+// RestartPostponed reports whether this tool wrote the current kubeconfig after the kubelet started, and postponed the
+// restart.
 func (f *Facts) RestartPostponed() bool {
 	file := f.Node.Kubeconfig.File
 	return f.sinceStart(file.ModTime) && f.Ledger.Replaced.Postponed.Kubeconfig == sum(file.Data)
@@ -85,13 +89,13 @@ func (f *Facts) RestartPostponed() bool {
 
 func sum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-// checkChangedInputs names what keeps unattended runs from restarting a process.
+// checkChangedInputs reports the changed files that keep unattended runs from restarting a process.
 func (f *Facts) checkChangedInputs(list *findings) {
-	const waits = ", so an unattended run restarts it only if a certificate is about to expire"
+	const waits = ", so an unattended run restarts that process only if a certificate is about to expire"
 	if f.ChangedInputs != nil && f.Up() {
 		list.add(api.SettingsChanged, f.KubeletChanges().String()+waits)
 	}
 	for _, changed := range f.ControlPlane.ChangedInputs {
-		list.advise(api.SettingsChanged, changed.String()+waits, "check the change, then restart that pod at a time when you can watch it")
+		list.advise(api.SettingsChanged, changed.String()+waits, "review the change, then restart that pod at a time when you can watch it")
 	}
 }

@@ -13,14 +13,19 @@ import (
 
 // Start is what the kubelet would do if it started now.
 type Start struct {
-	Credential *ondisk.Credential // what it would present; nil if it exits or bootstraps
+	Credential *ondisk.Credential // the credential that it would present; nil if it would exit or bootstrap
 	Exit       error              // why it would exit
 }
 
 // Bootstraps reports whether the kubelet would ask for a certificate with its bootstrap kubeconfig.
 func (s Start) Bootstraps() bool { return s.Credential == nil && s.Exit == nil }
 
-// NextStart follows the kubelet's start-up, which checks nothing but expiry by its own clock.
+// NextStart predicts which credential the kubelet would use if it started now, by repeating the kubelet's own startup
+// logic. The kubelet checks only whether a certificate can be loaded and whether it has expired by the node's clock,
+// so it may choose a certificate that the API server rejects. StartFault checks for that.
+//
+// The kubelet first loads its kubeconfig, and falls back to the bootstrap kubeconfig if there is one. With rotation
+// on, it then looks in its certificate directory, and prefers an unexpired certificate from there.
 func (f *Facts) NextStart() Start {
 	own := &f.Node.Kubeconfig.Credential
 	fault := f.Node.Kubeconfig.Err
@@ -30,10 +35,13 @@ func (f *Facts) NextStart() Start {
 	bootstraps := false
 	switch {
 	case f.Kubelet.BootstrapKubeconfig == "":
+		// Without --bootstrap-kubeconfig there is no fallback. The kubeconfig must load, but its expiry is not
+		// checked.
 		if fault != nil {
 			return Start{Exit: fault}
 		}
 	case fault != nil || own.Pair.ExpiredAt(f.Now):
+		// The kubeconfig is unusable or expired, so the kubelet needs its bootstrap kubeconfig.
 		if fault == nil {
 			fault = fmt.Errorf("the certificate in %s has expired", own.Path)
 		}
@@ -46,18 +54,22 @@ func (f *Facts) NextStart() Start {
 	stored := f.storeSource(bootstraps)
 	switch {
 	case stored != nil && stored.Pair == nil:
+		// The kubelet exits on a damaged file in its certificate directory. It does not try the next file.
 		return Start{Exit: stored.Err}
 	case stored != nil && !stored.Pair.ExpiredAt(f.Now):
+		// An unexpired certificate in the directory overrides the kubeconfig, whoever signed it.
 		return Start{Credential: stored}
 	case bootstraps:
 		return Start{}
 	case stored != nil && f.Node.Kubeconfig.Form != ondisk.Embedded:
+		// The certificate has expired, but the kubeconfig embeds no other certificate to fall back on.
 		return Start{Credential: stored}
 	}
 	return Start{Credential: own}
 }
 
-// storeSource returns the first place that the kubelet's store finds anything in, good or bad.
+// storeSource returns the first certificate file that the kubelet's rotation would find, whether or not it is usable.
+// It returns nil if there is no such file, or if rotation is off.
 func (f *Facts) storeSource(bootstraps bool) *ondisk.Credential {
 	if !f.Kubelet.Rotation {
 		return nil
@@ -82,7 +94,7 @@ func (f *Facts) CanBootstrap() bool {
 		(bootstrap.Token != "" || pair != nil && !pair.ExpiredAt(f.ServerNow()))
 }
 
-// StartFault returns why the kubelet would not get into the cluster after its next start, or nil.
+// StartFault returns why the kubelet would not be able to connect to the cluster after its next start, or nil.
 func (f *Facts) StartFault() error {
 	start, other := f.NextStart(), f.OtherStartFault()
 	switch {
@@ -100,11 +112,11 @@ func (f *Facts) StartFault() error {
 	return nil
 }
 
-// Fault is stricter than StartFault: the kubelet must have a certificate, and be able to renew it
-// with the one in its kubeconfig.
+// Fault returns what is wrong with the kubelet's files, or nil. It is stricter than StartFault: the certificate in the
+// kubeconfig must work too, because the kubelet uses it to request renewals.
 func (f *Facts) Fault() error {
 	if f.Node == nil {
-		return nil // the kubelet has no credential that is ours to judge
+		return nil // this tool does not manage the kubelet's credential
 	}
 	if err := f.StartFault(); err != nil {
 		return err
@@ -118,12 +130,13 @@ func (f *Facts) Fault() error {
 	return nil
 }
 
-// WouldBeWorseThan returns why the files of a backup, whose facts are f, must not take the place of the present ones, or nil.
+// WouldBeWorseThan returns an error if a backup must not replace the current files. f describes the node with the
+// backup restored, and present describes the node as it is.
 func (f *Facts) WouldBeWorseThan(present *Facts) error {
 	if err := f.Fault(); err != nil {
 		return err
 	}
-	// Fault lets a credential pass that may be working. To go back to one, more than that is needed.
+	// Fault accepts a credential that only may work. A credential that is restored must be known to be usable.
 	var credentials []*ondisk.Credential
 	if f.Node != nil {
 		credentials = append(credentials, &f.Node.Kubeconfig.Credential, f.NextStart().Credential)
@@ -135,7 +148,7 @@ func (f *Facts) WouldBeWorseThan(present *Facts) error {
 	}
 	stillBroken := present.BrokenLeaves()
 	if expired := slices.DeleteFunc(f.BrokenLeaves(), func(name string) bool { return slices.Contains(stillBroken, name) }); len(expired) > 0 {
-		return fmt.Errorf("the control plane's certificates in it have expired or cannot work: %s", strings.Join(expired, ", "))
+		return fmt.Errorf("these control-plane certificates in the backup are expired or unusable: %s", strings.Join(expired, ", "))
 	}
 	return nil
 }

@@ -13,27 +13,31 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// Trust is what the cluster has told a worker about its CA.
+// Trust is what a worker has read about the cluster's CAs in the cluster-info ConfigMap.
 type Trust struct {
-	// Announced is nil unless a CA has been extended or rotated. Err is why it could not be read.
+	// Announced is the list of CAs in cluster-info. It is nil unless a CA has been extended or rotated. Err is the
+	// error from reading it.
 	Announced *api.Announcement
 	Err       error
-	// RetiredUnneeded says that the API server has been verified without the CAs that are announced as retired.
+	// RetiredUnneeded means that the API server's certificate was verified without the CAs that cluster-info lists as
+	// retired.
 	RetiredUnneeded bool
-	// Abandoned are the CA keys that this node has recorded as abandoned, and NewlyAbandoned those that it has yet to record.
-	// Announced has no endorsement of any of them.
+	// Abandoned holds the CA keys that this node has recorded as abandoned, and NewlyAbandoned the keys that it has
+	// not recorded yet. The cross-signed certificates for all of these keys have been removed from Announced.
 	Abandoned      ondisk.AbandonedCAs
 	NewlyAbandoned []string
 }
 
-// FollowsCluster reports whether the node takes its CAs from cluster-info. One that holds a CA's key never does.
+// FollowsCluster reports whether the node takes its CAs from cluster-info. A node that has the CA key never does.
 func (f *Facts) FollowsCluster() bool {
 	return !f.Node.ControlPlane && f.Node.CA == nil && !f.Node.Moved && len(f.Node.Roots) > 0
 }
 
-// WithoutRetired returns the CAs that the kubeconfig would keep, or nil if it has none to drop or the
-// kubelet's certificate needs one of them. A CA is never dropped in the same step in which its successor
-// is adopted: the stored state knows its cluster by the CAs that stay.
+// WithoutRetired returns the kubeconfig's CAs without the retired ones. It returns nil if none is retired, or if the
+// kubelet's certificate still needs a retired CA.
+//
+// A CA is never dropped in the same step that adds its successor, because the ledger recognizes its cluster by the CAs
+// that remain.
 func (f *Facts) WithoutRetired() pki.Bundle {
 	best, announced := f.Best(), f.Trust.Announced
 	if announced == nil || best == nil {
@@ -47,11 +51,11 @@ func (f *Facts) WithoutRetired() pki.Bundle {
 }
 
 func (f *Facts) kubeconfigCAs() pki.Bundle {
-	held, _ := certutil.ParseCertsPEM(f.Node.Kubeconfig.Endpoint.CA) // a lost one is rebuilt with Roots
+	held, _ := certutil.ParseCertsPEM(f.Node.Kubeconfig.Endpoint.CA) // a lost kubeconfig is rebuilt from Roots
 	return held
 }
 
-// follow returns what a list of CAs should become, or nil if it is right.
+// follow returns what a list of CAs should become according to cluster-info, or nil if it needs no change.
 func (f *Facts) follow(held pki.Bundle) pki.Bundle {
 	announced := f.Trust.Announced
 	if announced == nil || !f.Server.Reachable() {
@@ -67,10 +71,11 @@ func (f *Facts) follow(held pki.Bundle) pki.Bundle {
 	return wanted
 }
 
-// WantedCAs returns what the kubeconfig should trust after an announcement, or nil if it does.
+// WantedCAs returns the CAs that the kubeconfig should trust according to cluster-info, or nil if it needs no change.
 func (f *Facts) WantedCAs() pki.Bundle { return f.follow(f.kubeconfigCAs()) }
 
-// WantedClientCAs is WantedCAs for a clientCAFile that is the node's ca.crt.
+// WantedClientCAs is like WantedCAs, but for the kubelet's clientCAFile. It returns nil unless that file is the node's
+// ca.crt.
 func (f *Facts) WantedClientCAs() pki.Bundle {
 	if f.Node.ClientCA.Path != f.Node.CAFile() {
 		return nil
@@ -78,8 +83,8 @@ func (f *Facts) WantedClientCAs() pki.Bundle {
 	return f.follow(f.Node.ClientCA.Chain)
 }
 
-// WantedIssuer returns the CA from which the kubelet should get a new certificate, or nil. One that
-// is from none of the cluster's CAs has a signer of its own, and stays.
+// WantedIssuer returns the CA from which the kubelet should get a new certificate, or nil. A certificate that none of
+// the cluster's CAs has signed comes from a separate signer, and is left alone.
 func (f *Facts) WantedIssuer() *x509.Certificate {
 	best, announced := f.Best(), f.Trust.Announced
 	if announced == nil || !announced.Reissue || best == nil {
@@ -93,7 +98,8 @@ func (f *Facts) WantedIssuer() *x509.Certificate {
 	return wanted
 }
 
-// TrustReport returns what a worker's Node should say and does not, or nil. It reports only what the running kubelet has loaded.
+// TrustReport returns the report of trusted CAs to write to a worker's Node. It returns nil if the Node is up to date,
+// or if the running kubelet may not have loaded the files on disk.
 func (f *Facts) TrustReport() *api.TrustReport {
 	if f.Node == nil || f.Trust.Announced == nil || f.Trust.NewlyAbandoned != nil || f.Server.Node.Exists != kube.Yes || f.InUse() == nil ||
 		!f.Up() || f.ChangedSinceStart() != "" || f.CheckPending() || f.NameTaken() != nil {
@@ -104,7 +110,8 @@ func (f *Facts) TrustReport() *api.TrustReport {
 	if issuer := pki.IssuerOf(f.InUse().Pair.Chain, held); issuer != nil {
 		report.Issuer = pki.KeyHash(issuer)
 	}
-	// The kubelet checks the API server's requests against its clientCAFile, so a CA counts only if it is there too.
+	// The kubelet authenticates the API server's requests with its clientCAFile, so a CA counts as trusted only if
+	// that file has it too.
 	if slices.ContainsFunc(held, forClients.HasKeyOf) {
 		held = slices.DeleteFunc(held, func(ca *x509.Certificate) bool { return !slices.ContainsFunc(forClients, ca.Equal) })
 	}
@@ -119,7 +126,7 @@ func (f *Facts) checkTrust(list *findings) {
 		list.add(api.CARotationUnderWay, "a CA is being rotated")
 	}
 	if f.Trust.Err != nil {
-		list.advise(api.NotChecked, "whether the cluster has a new CA was not checked: "+f.Trust.Err.Error(), "on a control-plane node:  kubeadm-finalize ca status")
+		list.advise(api.NotChecked, "could not check whether the cluster has a new CA: "+f.Trust.Err.Error(), "to see the cluster's CAs, on a control-plane node:  kubeadm-finalize ca status")
 	}
 	announced := f.Trust.Announced
 	if announced == nil {
@@ -127,20 +134,20 @@ func (f *Facts) checkTrust(list *findings) {
 	}
 	switch {
 	case f.Node.Assumed:
-		finding := api.CAChangePending.Finding(f.Node.Kubeconfig.Path + " lacks the cluster's present CA, and cannot verify the API server without it")
+		finding := api.CAChangePending.Finding(f.Node.Kubeconfig.Path + " does not contain the cluster's current CA, and cannot verify the API server without it")
 		finding.Severity = api.Error
 		list.put(finding)
 	case f.WantedCAs() != nil || f.WantedClientCAs() != nil:
-		list.add(api.CAChangePending, "the cluster's CAs have changed, and this node is yet to follow")
+		list.add(api.CAChangePending, "the cluster's CAs have changed, and this node has not been updated yet")
 	case f.WantedIssuer() != nil:
 		list.add(api.CAChangePending, "the kubelet's certificate is from a CA that is being replaced")
 	case f.Trust.NewlyAbandoned != nil:
-		list.add(api.CAChangePending, "the cluster has abandoned a new CA key, and this node is yet to record that")
+		list.add(api.CAChangePending, "the cluster has abandoned a new CA key, and this node has not recorded that yet")
 	}
 	trusted := pki.Follow(f.Node.Roots, announced.CAs, announced.Endorsements)
 	for _, ca := range announced.CAs {
 		if !trusted.HasKeyOf(ca) {
-			list.add(api.CANotEndorsed, fmt.Sprintf("cluster-info offers the CA %q, which no key that this node trusts has endorsed, so it is ignored", api.Clip(ca.Subject.CommonName)))
+			list.add(api.CANotEndorsed, fmt.Sprintf("cluster-info lists the CA %q, but this node ignores it, because no CA that this node trusts has cross-signed it", api.Clip(ca.Subject.CommonName)))
 		}
 	}
 }

@@ -2,15 +2,16 @@ package diagnosis
 
 import "github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 
-// Upgrade is what "kubeadm upgrade" does to the rotation setting. It only ever turns rotation on.
+// Upgrade describes how "kubeadm upgrade" affects the kubelet's rotation setting. An upgrade can turn rotation on, but
+// never off.
 type Upgrade struct {
-	// OffIn is kubeadm's copy of the previous config.yaml, if the last upgrade has turned rotation on.
+	// OffIn is the path of kubeadm's backup of the previous config.yaml, if the last upgrade turned rotation on.
 	OffIn string
-	// WillTurnOn says that rotation is off only because of a config.yaml that the next upgrade regenerates.
+	// WillTurnOn means that rotation is off only because of config.yaml, which the next upgrade regenerates.
 	WillTurnOn bool
 }
 
-// RotationChange says that the last upgrade has turned rotation on, or is "" if it has not.
+// RotationChange returns a message if the last upgrade turned rotation on, and otherwise "".
 func (f *Facts) RotationChange() string {
 	if f.Upgrade.OffIn == "" {
 		return ""
@@ -18,7 +19,7 @@ func (f *Facts) RotationChange() string {
 	return "rotation was off before kubeadm regenerated config.yaml, and is now on; the old file is " + f.Upgrade.OffIn
 }
 
-// ComingRotationChange says that the next upgrade will turn rotation on, or is "" if it will not.
+// ComingRotationChange returns a message if the next upgrade will turn rotation on, and otherwise "".
 func (f *Facts) ComingRotationChange() string {
 	if !f.Upgrade.WillTurnOn {
 		return ""

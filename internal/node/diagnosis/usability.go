@@ -9,15 +9,15 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// Usability is what a credential is worth to this node now.
+// Usability says whether this node can use a credential now, and if not, why not.
 type Usability string
 
-// The standings. They appear in JSON.
+// The values of Usability. They appear in JSON output, so they must not change.
 const (
 	Usable        Usability = "usable"
-	Doubtful      Usability = "unknown-issuer" // and the API server could not be asked
-	Disputed      Usability = "disputed"       // expired by the node's clock alone
-	Early         Usability = "valid-soon"     // worth waiting for
+	Doubtful      Usability = "unknown-issuer" // not signed by the cluster's CA, and the API server could not be asked
+	Disputed      Usability = "disputed"       // expired by the node's clock, but not by the API server's
+	Early         Usability = "valid-soon"     // becomes valid soon enough to wait for
 	Future        Usability = "not-yet-valid"
 	Expired       Usability = "expired"
 	Rejected      Usability = "rejected"
@@ -25,13 +25,13 @@ const (
 	Unreadable    Usability = "unreadable"
 )
 
-// worthWaiting is how soon a certificate must start to be waited for rather than replaced.
+// A certificate that becomes valid within worthWaiting is waited for instead of being replaced.
 const worthWaiting = time.Hour
 
-// MayWork reports whether the credential may be working, and so must not be retired.
+// MayWork reports whether the credential may be working, and so must not be removed.
 func (s Usability) MayWork() bool { return s == Usable || s == Doubtful || s == Disputed }
 
-// Usability returns the usability of a pair, which may be nil.
+// Usability classifies a certificate and key. A nil pair is Unreadable.
 func (f *Facts) Usability(pair *pki.Pair) Usability {
 	if pair == nil {
 		return Unreadable
@@ -45,7 +45,7 @@ func (f *Facts) Usability(pair *pki.Pair) Usability {
 		return Expired
 	case pair.ExpiredAt(f.Now):
 		return Disputed
-	case answer == kube.Yes: // the kubelet itself never looks at the start
+	case answer == kube.Yes: // the kubelet itself never checks NotBefore
 		return Usable
 	case startsIn > worthWaiting:
 		return Future
@@ -61,6 +61,8 @@ func (f *Facts) Usability(pair *pki.Pair) Usability {
 
 // Best returns the credential on disk that the kubelet should use, or nil if a new one is needed.
 func (f *Facts) Best() *ondisk.Credential {
+	// own is the credential that the kubelet prefers: the one in its certificate directory if rotation is on, and
+	// otherwise the one in its kubeconfig.
 	own, other := &f.Node.Kubeconfig.Credential, &f.Node.Store.Current
 	if f.Kubelet.Rotation {
 		own, other = other, own
@@ -83,7 +85,7 @@ func (f *Facts) Best() *ondisk.Credential {
 	return nil
 }
 
-// ValidSoon returns a credential that will be valid soon, on a node that has no other.
+// ValidSoon returns a credential that will soon be valid, if the node has no credential that may work now.
 func (f *Facts) ValidSoon() *ondisk.Credential {
 	if f.Best() != nil {
 		return nil
@@ -100,7 +102,7 @@ func (f *Facts) first(usability Usability) *ondisk.Credential {
 	return nil
 }
 
-// StoreDead reports whether the store offers the kubelet something that cannot work.
+// StoreDead reports whether the kubelet would find an unusable certificate in its certificate directory.
 func (f *Facts) StoreDead() bool {
 	store := &f.Node.Store
 	if store.CurrentFile.Exists() {
@@ -111,7 +113,8 @@ func (f *Facts) StoreDead() bool {
 	})
 }
 
-// StoreIsLessTrusted reports whether pointing at the store would trade a sound credential for a doubtful one.
+// StoreIsLessTrusted reports whether pointing the kubeconfig at kubelet-client-current.pem would replace a usable
+// credential with one from an unknown issuer.
 func (f *Facts) StoreIsLessTrusted() bool {
 	own, stored := f.Node.Kubeconfig.Credential.Pair, f.Node.Store.Current.Pair
 	return f.Usability(stored) == Doubtful && f.Usability(own) == Usable && f.Node.Kubeconfig.Err == nil

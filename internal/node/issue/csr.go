@@ -17,21 +17,23 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// ErrDenied means that someone has refused the request. No other source may overrule them.
+// ErrDenied means that someone has denied the CSR. No other source may be tried, because that would overrule the
+// decision.
 var ErrDenied = errors.New("denied")
 
-// CSR asks the cluster's signer, and waits until ctx ends.
+// CSR is a Source that submits a CertificateSigningRequest, and waits for the certificate until ctx ends.
 type CSR struct {
 	Endpoint kube.Endpoint
 	Identity kube.Identity
 	Now      func() time.Time
-	// Requester tells one identity's request from another's, since approval depends on who asks.
+	// Requester gives each identity its own CSR name, because approval depends on who submits the request.
 	Requester string
 	// Say prints a line of progress.
 	Say func(string)
 }
 
-// Issue implements Source. The CSR is named after the key, so a retry finds it and makes no other.
+// Issue implements Source. The CSR's name is derived from the key, so a retry finds the existing CSR and does not
+// create another.
 func (c CSR) Issue(ctx context.Context, request pki.Request) ([]byte, error) {
 	publicKey, err := x509.MarshalPKIXPublicKey(request.Key.Public())
 	if err != nil {
@@ -57,7 +59,7 @@ func (c CSR) Issue(ctx context.Context, request pki.Request) ([]byte, error) {
 	}
 
 	latest := kube.CSR{Name: name, State: kube.CSRPending}
-	var readErr error // of the latest try
+	var readErr error // the error of the latest attempt to read the CSR
 	progress := poll.Progress(c.Say)
 	err = poll.Until(ctx, func() (bool, error) {
 		found, err := client.CSR(ctx, name)
@@ -76,15 +78,15 @@ func (c CSR) Issue(ctx context.Context, request pki.Request) ([]byte, error) {
 		return nil, err
 	}
 	if readErr != nil {
-		return nil, remedy.With(fmt.Errorf("CSR %s is made, but the API server at %s does not say what became of it: %w", name, c.Endpoint.Route(), readErr),
+		return nil, remedy.With(fmt.Errorf("CSR %s was created, but its status cannot be read from the API server at %s: %w", name, c.Endpoint.Route(), readErr),
 			"check the API server, then run this again; it will find the same CSR")
 	}
 	return latest.Certificate, unsigned(latest)
 }
 
-// unsigned explains a request that has no certificate.
+// unsigned explains why a CSR has no certificate. It returns nil if the certificate was issued.
 func unsigned(csr kube.CSR) error {
-	askAgain := "to ask again, with an admin kubeconfig:  kubectl delete csr " + remedy.Quote(csr.Name)
+	askAgain := "to allow a new request, with an admin kubeconfig:  kubectl delete csr " + remedy.Quote(csr.Name)
 	switch csr.State {
 	case kube.CSRIssued:
 		return nil
@@ -93,7 +95,7 @@ func unsigned(csr kube.CSR) error {
 	case kube.CSRFailed:
 		return remedy.With(fmt.Errorf("CSR %s failed: %q", csr.Name, csr.Reason), askAgain)
 	case kube.CSRApproved:
-		return remedy.With(fmt.Errorf("CSR %s is approved, but nothing has signed it", csr.Name),
+		return remedy.With(fmt.Errorf("CSR %s is approved, but has not been signed", csr.Name),
 			"check that kube-controller-manager runs and has the CA key, then run this again\n"+
 				"with an external CA:  kubeadm-finalize certs request --help")
 	default:

@@ -1,5 +1,5 @@
-// Package issue gets a certificate that a change needs. However often it is interrupted, it makes
-// one key and asks for one certificate.
+// Package issue obtains the certificate that a change needs. However often a run is interrupted and repeated, it
+// generates only one key and requests only one certificate.
 package issue
 
 import (
@@ -16,30 +16,31 @@ import (
 )
 
 const (
-	// A certificate that was no good is not replaced by another from the same sources for this long.
+	// After a new certificate has failed its checks, the same sources are not asked for another until retryAfter has
+	// passed.
 	retryAfter = time.Hour
-	// A CSR is signed in well under a second, if it is going to be without a person's help.
+	// A CSR that needs no manual approval is signed in well under a second.
 	shortPatience = 10 * time.Second
-	// In practice it is --timeout that bounds the wait for the last source.
+	// In practice, --timeout limits the wait for the last source.
 	longPatience = 24 * time.Hour
 )
 
 var (
-	// ErrNoGain means that a new certificate is good, but not worth installing.
-	ErrNoGain = errors.New("the new certificate would not last longer than the present one")
-	// ErrEarly marks the refusal of a certificate that will soon be valid, and so is worth keeping.
-	ErrEarly = errors.New("it is kept")
+	// ErrNoGain means that a new certificate is valid, but not worth installing.
+	ErrNoGain = errors.New("the new certificate would not expire later than the current certificate")
+	// ErrEarly means that a certificate was refused only because it is not valid yet. It is kept for a later run.
+	ErrEarly = errors.New("it is saved for a later run")
 )
 
 // Source issues certificates.
 type Source interface {
-	// Issue returns the certificate and any intermediates, as PEM. After ErrDenied no other source
-	// may be asked. Any other error means that this one is unavailable, and the next may be tried.
+	// Issue returns the certificate and any intermediates, as PEM. After ErrDenied, no other source may be tried. Any
+	// other error means that this source is unavailable, and the caller may try the next.
 	Issue(ctx context.Context, request pki.Request) ([]byte, error)
 }
 
-// Origin is the kind of a source. The values read like text, but are never shown and must never
-// change: pending keys store them, and the names of CSRs that may still be waiting are made from them.
+// Origin identifies the kind of a source. The values look like messages, but are never shown and must never change:
+// they are stored with pending keys, and the names of CSRs that may still be waiting are derived from them.
 type Origin string
 
 // The origins.
@@ -57,7 +58,7 @@ type Offer struct {
 	Origin Origin
 	// Description completes "a certificate from".
 	Description string
-	// Doubtful says that the source is not worth a long wait.
+	// Doubtful means that the source is unlikely to issue a certificate, so it gets only a short wait.
 	Doubtful bool
 }
 
@@ -69,17 +70,18 @@ type Need struct {
 	// Offers are tried in order. There is at least one.
 	Offers []Offer
 
-	// Slot keeps the key and the certificate until they are installed. They are reused only for the same NodeName.
+	// Slot is where the ledger keeps the key and certificate until they are installed. A later run reuses them only if
+	// NodeName is the same.
 	Slot     ledger.Slot
 	NodeName string
 
-	// Now is the clock of whoever will check the certificate.
+	// Now returns the time by the clock of the server that will verify the certificate.
 	Now func() time.Time
-	// Validate checks a certificate before anything is given up for it. It may return ErrNoGain or ErrEarly.
+	// Validate checks a new certificate before it replaces anything. It may return ErrNoGain or ErrEarly.
 	Validate func(ctx context.Context, pair *pki.Pair, description string) error
 }
 
-// Result is what has come of a Need. The zero value stands for a change that had none.
+// Result is the outcome of a Need. The zero value means that the change needed no certificate.
 type Result struct {
 	// Pair may be installed only if Err is nil.
 	Pair     *pki.Pair
@@ -88,16 +90,16 @@ type Result struct {
 	Err      error
 }
 
-// Obtain returns a new certificate that has passed every check. Its key, and then the certificate,
-// are stored as soon as they exist. The caller holds the lock, and clears the slot after installing them.
+// Obtain gets a new certificate and validates it. It stores the key, and then the certificate, as soon as each exists,
+// so that an interrupted run loses neither. The caller must hold the lock, and clear the slot after installing them.
 func (n *Need) Obtain(ctx context.Context, stored ledger.Ledger, say func(string)) Result {
 	pending, err := stored.PendingKey(n.Slot)
 	if err != nil {
 		return Result{Err: err}
 	}
 	if pending.NodeName == n.NodeName && pending.Certificate != nil {
-		if kept := n.validate(ctx, pending, "the certificate that an earlier run got"); !n.worthReplacing(kept) {
-			say("Using the certificate that an earlier run got")
+		if kept := n.validate(ctx, pending, "the certificate from an earlier run"); !n.worthReplacing(kept) {
+			say("Using the certificate from an earlier run")
 			return kept
 		}
 		pending = ledger.PendingKey{}
@@ -119,7 +121,7 @@ func (n *Need) Obtain(ctx context.Context, stored ledger.Ledger, say func(string
 	return n.validate(ctx, pending, "the certificate from "+from.Description)
 }
 
-// worthReplacing reports whether a certificate left by an earlier run should give way to a new one.
+// worthReplacing reports whether to discard the certificate that an earlier run obtained, and request a new one.
 func (n *Need) worthReplacing(kept Result) bool {
 	if kept.Pair == nil {
 		return true
@@ -133,7 +135,7 @@ func (n *Need) worthReplacing(kept Result) bool {
 	return stale || age.Abs() > retryAfter || newToken
 }
 
-// request makes and stores a key, unless one is pending for this node.
+// request generates and stores a key, unless an earlier run has already stored one for this node.
 func (n *Need) request(stored ledger.Ledger, pending *ledger.PendingKey) (pki.Request, error) {
 	if request, err := pki.NewRequest(n.Subject, pending.Key); err == nil && pending.NodeName == n.NodeName {
 		return request, nil
@@ -146,7 +148,8 @@ func (n *Need) request(stored ledger.Ledger, pending *ledger.PendingKey) (pki.Re
 	return request, ledger.WriteFailed(stored.SavePendingKey(n.Slot, *pending))
 }
 
-// ask tries the sources in turn. Only the last is given most of the run's time.
+// ask tries the sources in order. Each gets a short wait, except the last, which may use most of the run's remaining
+// time.
 func (n *Need) ask(ctx context.Context, request pki.Request, say func(string)) ([]byte, Offer, error) {
 	for i := 0; ; i++ {
 		offer, last := n.Offers[i], i == len(n.Offers)-1
@@ -164,7 +167,7 @@ func (n *Need) ask(ctx context.Context, request pki.Request, say func(string)) (
 		case err == nil || last || errors.Is(err, ErrDenied):
 			return certificate, offer, err
 		}
-		say("That failed: " + err.Error())
+		say("Could not get a certificate that way: " + err.Error())
 	}
 }
 

@@ -1,5 +1,5 @@
-// Package kubelet holds what the engine does not know about the kubelet: the change of its client
-// certificate, where a new one comes from, and how the kubelet is restarted and proven.
+// Package kubelet implements the engine's interfaces for the kubelet: how its client certificate is changed, where a
+// new certificate comes from, and how the kubelet is restarted and proven.
 package kubelet
 
 import (
@@ -22,36 +22,38 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Phase is the name of the phase that makes the Change, and heads its lines of progress.
+// Phase is the name of the phase that plans the Change, and the label of its progress lines.
 const Phase = "kubelet-finalize"
 
-// errNoFirstCertificate keeps a phase that has no work on this node from passing for a finished init or join.
+// errNoFirstCertificate keeps a run with nothing to edit from reporting success before "kubeadm init" or "kubeadm
+// join" has finished.
 var errNoFirstCertificate = remedy.With(errors.New("the kubelet has no certificate yet"),
-	"look for its Pending request:  kubectl get csr\nor for why it makes none:      journalctl -u kubelet")
+	"to look for its Pending CSR:  kubectl get csr\nif there is none, read the kubelet's log:  journalctl -u kubelet")
 
 // Change is the state that the kubelet's client credential should reach. The sub-phases fill it in together.
 type Change struct {
-	// Use is the credential on disk that the kubelet gets, unless a new one is issued.
+	// Use is the existing credential that the kubelet should use, unless a new certificate is issued.
 	Use *ondisk.Credential
-	// Issue says why a new certificate is wanted. It is installed in the form that rotation calls for.
+	// Issue is the reason to get a new certificate, or "". The rotation setting decides where that certificate is
+	// installed.
 	Issue string
 
-	FillStore   bool        // make the store's link lead to Use
-	RetireStore bool        // remove whatever in the store cannot work
-	Form        ondisk.Form // what to make of the kubeconfig; empty to leave it
-	// Reconnect gives the kubeconfig the server and CA through which the facts were taken.
+	FillStore   bool        // point kubelet-client-current.pem at Use
+	RetireStore bool        // remove unusable files from the certificate directory
+	Form        ondisk.Form // how the kubeconfig should hold its credential; empty for no change
+	// Reconnect writes the server address and CA that the survey used into the kubeconfig.
 	Reconnect bool
-	// FollowCluster gives the kubeconfig and ca.crt the CAs that the cluster has announced. It needs Reconnect.
+	// FollowCluster writes the CAs listed in cluster-info into the kubeconfig and ca.crt. It requires Reconnect.
 	FollowCluster bool
-	// Complete says that the phases have settled which credential the kubelet must run with, so a
-	// kubelet that runs with another is restarted even if no file needs an edit.
+	// Complete means that the phases have decided which credential the kubelet must run with. A kubelet that runs with
+	// a different credential is then restarted, even if no file needs an edit.
 	Complete bool
 
 	plan  *plan.Plan
 	given *pki.Pair // the operator's certificate, once it has been checked
 }
 
-// ChangeIn returns the plan's change of the kubelet's client credential, and adds it if there is none yet.
+// ChangeIn returns the plan's change to the kubelet's client credential, and adds one if the plan has none yet.
 func ChangeIn(p *plan.Plan) *Change {
 	for _, planned := range p.Changes {
 		if c, ok := planned.(*Change); ok {
@@ -75,12 +77,13 @@ func (c *Change) Urgent() bool { return c.plan.Facts.Urgent() }
 func (c *Change) Hold() string {
 	switch facts := c.plan.Facts; {
 	case facts.NodeMissing():
-		// New files alone could bring it back, since systemd keeps starting a kubelet that exits.
-		return fmt.Sprintf("the cluster has no Node %q, and only a run by hand brings one back", facts.Name)
+		// Writing the files could be enough to register the Node again, because systemd keeps restarting a kubelet
+		// that exits.
+		return fmt.Sprintf("the cluster has no Node %q, and only a manual run registers it again", facts.Name)
 	case facts.Node.Kubeconfig.Form == ondisk.Foreign && !facts.TokenDead:
-		return "the token in " + facts.Node.Kubeconfig.Path + " may work again, and only a run by hand replaces it"
+		return "the token in " + facts.Node.Kubeconfig.Path + " may work again, and only a manual run replaces it"
 	case facts.Reverted() && !c.Urgent():
-		return "someone has undone the last change to " + facts.Node.Kubeconfig.Path
+		return "someone has reverted the last change to " + facts.Node.Kubeconfig.Path
 	}
 	return ""
 }
@@ -92,19 +95,21 @@ func (c *Change) Edits(result issue.Result) ([]change.Edit, error) {
 	case c.Issue == "" && c.plan.Policy.Occasion == plan.AfterInit && len(facts.Node.Credentials()) == 0:
 		return nil, errNoFirstCertificate
 	case c.moves() && !c.provenElsewhere(result):
+		// The kubeconfig is never switched to a server that has not accepted this node.
 		return nil, cmp.Or(result.Err, c.unprovenMove())
 	case c.given != nil:
 		return c.edits(c.given)
 	case result.Err == nil:
 		return c.edits(result.Pair)
 	case c.plan.Policy.Certificate != nil || errors.Is(result.Err, issue.ErrDenied):
+		// Do not fall back on other files if the operator's certificate is unusable, or if someone denied the CSR.
 		return nil, result.Err
 	case errors.Is(result.Err, issue.ErrNoGain):
 		return c.edits(nil)
 	}
 
-	// Without the new certificate, the rest is done only if it repairs a fault. With the server away,
-	// a kubelet that has a bootstrap kubeconfig can be left to keep trying.
+	// No new certificate was obtained, so make the other edits only if they repair a fault. If the API server is
+	// unreachable, removing unusable files lets a kubelet with a bootstrap kubeconfig keep trying by itself.
 	helps := c.Use != nil || !facts.Server.Reachable() && c.RetireStore
 	if !helps || facts.Fault() == nil {
 		return nil, result.Err
@@ -124,8 +129,8 @@ func (c *Change) Affects() []plan.Service {
 	return []plan.Service{c.plan.Service(ledger.Kubelet)}
 }
 
-// Record implements plan.Change. It stores what later runs need in order not to loop: which edit of
-// the kubeconfig is ours, and which certificate was issued, even if that was too short to install.
+// Record implements plan.Change. It stores what later runs need to avoid repeating the same work: which edit this tool
+// made to the kubeconfig, and which certificate was issued, even if it was too short-lived to install.
 func (c *Change) Record(ctx context.Context, writer *ledger.Writer, result issue.Result, edits []change.Edit) error {
 	facts := c.plan.Facts
 	if c.given != nil {
@@ -137,7 +142,7 @@ func (c *Change) Record(ctx context.Context, writer *ledger.Writer, result issue
 	if NewService(c.plan).postpones(edits) {
 		written := edits[slices.IndexFunc(edits, func(edit change.Edit) bool { return edit.Path == facts.Node.Kubeconfig.File.Path })]
 		postponed = facts.Postponement(written.After.Data)
-		c.plan.Say("The kubelet needs no restart yet. If it is still running on " + pki.Moment(postponed.Due) + ", the next run restarts it")
+		c.plan.Say("The kubelet does not need a restart yet. If it has not been restarted by " + pki.Moment(postponed.Due) + ", the first run after that time will restart it")
 	}
 
 	err := writer.Update(func(state *ledger.State) {
@@ -160,14 +165,15 @@ func (c *Change) Record(ctx context.Context, writer *ledger.Writer, result issue
 	return err
 }
 
-// announceRecovery lets an administrator see that a token was used. The kubelet's start waits for it, so it is given little time.
+// announceRecovery records an Event, so that an administrator can see that the recovery token was used. The timeout is
+// short, because the kubelet's start waits for it.
 func (c *Change) announceRecovery(ctx context.Context, pair *pki.Pair) error {
 	facts := c.plan.Facts
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	event := kube.Event{
 		Type: corev1.EventTypeNormal, Reason: "CredentialRecovered",
-		Message: "the kubelet has got a new certificate with the recovery token " + facts.RecoveryToken().ID(),
+		Message: "the kubelet obtained a new certificate with the recovery token " + facts.RecoveryToken().ID(),
 	}
 	return kube.Use(facts.Node.Endpoint, kube.Identity{Pair: pair}, c.plan.Surveyor.Now, func(client *kube.Client) error {
 		return event.Record(ctx, client.API(), facts.Name, facts.ServerNow())

@@ -12,9 +12,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// edits returns the file changes that reach the wanted state, with fresh as the credential if it
-// is not nil. Whatever is added comes before whatever is removed, and the store before the
-// kubeconfig that names it, so that the node is no worse off if they stop at any point.
+// edits returns the file edits that reach the desired state. If fresh is not nil, it becomes the credential. Additions
+// come before removals, and the certificate directory comes before the kubeconfig that points at it, so that an
+// interruption at any point leaves the node no worse off.
 func (c *Change) edits(fresh *pki.Pair) ([]change.Edit, error) {
 	facts := c.plan.Facts
 	use, fillStore, form := c.Use, c.FillStore, c.Form
@@ -46,14 +46,14 @@ func (c *Change) edits(fresh *pki.Pair) ([]change.Edit, error) {
 	if c.RetireStore {
 		list.retireLeftovers(use)
 		if !fillStore {
-			// Last, because without it the kubelet falls back on the leftovers.
+			// Remove the link last, because without it the kubelet falls back on the leftover files.
 			list.remove(facts.Node.Store.CurrentFile)
 		}
 	}
 	return list.edits, nil
 }
 
-// noEndpoint is the error for a node whose kubeconfig is lost, with nothing to rebuild it from.
+// noEndpoint returns the error for a node whose kubeconfig is lost and cannot be rebuilt from other files.
 func noEndpoint(facts *diagnosis.Facts) error {
 	snapshot := facts.Node
 	return remedy.With(fmt.Errorf("%w, and no other file names the API server and its CA", snapshot.Kubeconfig.Err),
@@ -64,11 +64,11 @@ type editList struct {
 	facts      *diagnosis.Facts
 	kubeconfig *ondisk.Kubeconfig // with any new server and CA
 	edits      []change.Edit
-	// reconnects says that the kubeconfig gets another server or CA, whatever becomes of its credential.
+	// reconnects means that the kubeconfig gets a different server or CA, whether or not its credential changes.
 	reconnects bool
 }
 
-// set adds an edit, unless the file has one already or would stay as it is.
+// set adds an edit, unless the file already has an edit or would not change.
 func (l *editList) set(file ondisk.File, after hostfs.Entry) {
 	if !plan.Touches(l.edits, file.Path) && !file.SameContent(after) {
 		l.edits = append(l.edits, change.Edit{Path: file.Path, Before: file.Entry, After: after})

@@ -15,7 +15,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Need implements plan.Change. A certificate that the operator has brought needs only to be checked.
+// Need implements plan.Change. If the operator has supplied a certificate, Need only checks it.
 func (c *Change) Need(ctx context.Context) (*issue.Need, error) {
 	switch {
 	case c.Issue == "":
@@ -39,7 +39,7 @@ func (c *Change) Need(ctx context.Context) (*issue.Need, error) {
 	}, nil
 }
 
-// offers lists the ways to a new certificate in the order to try them, or explains why there is none.
+// offers lists the sources of a new certificate in the order to try them, or explains why there is no source.
 func (c *Change) offers(ctx context.Context) ([]issue.Offer, error) {
 	tokenAnswer := kube.Unknown
 	if token := c.plan.Policy.Token; token != "" {
@@ -47,7 +47,7 @@ func (c *Change) offers(ctx context.Context) ([]issue.Offer, error) {
 	}
 	facts := c.plan.Facts
 	viaCSR := func(requester string, endpoint kube.Endpoint, identity kube.Identity) issue.Source {
-		// A token's first part is its public name.
+		// The first six characters of a bootstrap token are its ID, which is not secret.
 		requester += identity.Token[:min(len(identity.Token), 6)]
 		return issue.CSR{Endpoint: endpoint, Identity: identity, Now: c.plan.Surveyor.Now, Requester: requester, Say: c.plan.Say}
 	}
@@ -79,7 +79,7 @@ func (c *Change) offers(ctx context.Context) ([]issue.Offer, error) {
 			Source: viaCSR(string(issue.RecoveryToken), facts.Node.Endpoint, token.Identity()),
 		})
 	}
-	// A joining kubelet has asked with that file already.
+	// A joining kubelet has already submitted a CSR with the bootstrap kubeconfig.
 	if bootstrap := &facts.Node.Bootstrap; facts.CanBootstrap() && !facts.Joining() &&
 		(facts.Server.Reachable() || facts.Server.AcceptsBootstrap == kube.Yes) {
 		offers = append(offers, issue.Offer{
@@ -103,7 +103,7 @@ func (c *Change) noSource(tokenAnswer kube.Answer) error {
 	needsServer := c.plan.Policy.Token != "" || facts.Best() != nil || facts.CanBootstrap() || facts.CanRecover()
 	switch away := facts.ServerFinding(); {
 	case facts.Joining():
-		return remedy.With(errors.New("the kubelet is still waiting for its first certificate"), "look for its Pending request:  kubectl get csr")
+		return remedy.With(errors.New("the kubelet is still waiting for its first certificate"), "to look for its Pending CSR:  kubectl get csr")
 	case facts.Node.Endpoint.Server == "":
 		return noEndpoint(facts)
 	case tokenAnswer == kube.No:
@@ -114,16 +114,16 @@ func (c *Change) noSource(tokenAnswer kube.Answer) error {
 	case needsServer && away != nil:
 		lack = *away
 	case needsServer && c.plan.Surveyor.Offline:
-		lack.Message, lack.Remedy = "a new one cannot be had offline without the CA key", "run this again without --offline"
+		lack.Message, lack.Remedy = "with --offline, getting a new certificate requires the CA key", "run this again without --offline"
 	}
 	return fmt.Errorf("%s, and %w", c.Issue, lack.Err())
 }
 
-// validateIssued checks a new certificate before anything is given up for it.
+// validateIssued checks a new certificate before it replaces anything.
 func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description string) error {
 	facts := c.plan.Surveyor.Ask(ctx, c.plan.Facts, pair)
 	c.plan.Facts = facts
-	// Only now can a node that had no certificate see who runs under its name.
+	// A node that had no working certificate could not check until now whether another machine uses its name.
 	if taken := facts.NameTaken(); taken != nil && facts.Best() == nil {
 		return taken.Err()
 	}
@@ -139,21 +139,22 @@ func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description
 	switch facts.Usability(pair) {
 	case diagnosis.Usable:
 	case diagnosis.Early:
-		return remedy.With(fmt.Errorf("%w; %w", refusal, issue.ErrEarly), "run this again then, or with a longer --timeout")
+		return remedy.With(fmt.Errorf("%w; %w", refusal, issue.ErrEarly), "run this again once the certificate is valid, or now with a longer --timeout")
 	case diagnosis.Future, diagnosis.Expired, diagnosis.Disputed:
 		return remedy.With(refusal, "check the clocks of this node, the API server and the signer")
 	default:
-		return remedy.With(refusal, "have it signed for this node, by a CA that the API server trusts for clients")
+		return remedy.With(refusal, "get a certificate signed for this node, by a CA that the API server trusts for clients")
 	}
 	switch wanted := facts.WantedIssuer(); {
 	case wanted == nil:
 	case pki.IssuerOf(pair.Chain, pki.Bundle{wanted}) != nil:
 		return nil
-	case !facts.Due(facts.Best().Pair): // or each run would restart the kubelet until the signer has switched
-		return fmt.Errorf("%w, since it is from the CA that is being replaced", issue.ErrNoGain)
+	case !facts.Due(facts.Best().Pair): // otherwise every run would restart the kubelet until the signer uses the new CA
+		return fmt.Errorf("%w, because it is signed by the CA that is being replaced", issue.ErrNoGain)
 	}
 	if best := facts.Best(); best != nil && facts.Usability(best.Pair) == diagnosis.Usable && !pair.NotAfter().After(best.Pair.NotAfter()) {
-		// Somebody who asks for a renewal after a change of CAs wants the new issuer, however long it lasts.
+		// An operator who requests a renewal after a CA change wants the new issuer, even if the certificate expires
+		// sooner.
 		if c.plan.Policy.Renewal == plan.Requested && !pki.SameIssuer(pair.Leaf(), best.Pair.Leaf()) {
 			return nil
 		}
@@ -162,7 +163,8 @@ func (c *Change) validateIssued(ctx context.Context, pair *pki.Pair, description
 	return nil
 }
 
-// takeGiven finds the key of the operator's certificate, and checks the pair unless it is installed already.
+// takeGiven finds the key that matches the operator's certificate, and validates the certificate unless it is already
+// installed.
 func (c *Change) takeGiven(ctx context.Context) error {
 	facts, certificate := c.plan.Facts, c.plan.Policy.Certificate
 	requested, err := ledger.Ledger{Root: c.plan.Surveyor.Root}.PendingKey(ledger.Exchange)
@@ -185,10 +187,10 @@ func (c *Change) takeGiven(ctx context.Context) error {
 		case err == nil:
 			c.given = pair
 		case errors.Is(err, issue.ErrNoGain):
-			err = remedy.With(err, "keep the present one, or have the request signed for longer")
+			err = remedy.With(err, "keep the current certificate, or have the request signed with a longer lifetime")
 		}
 		return err
 	}
-	return remedy.With(errors.New("the given certificate does not belong to any key on this node"),
-		"have this node's own request signed:  kubeadm-finalize certs request")
+	return remedy.With(errors.New("the given certificate does not match any private key on this node"),
+		"create a request on this node, and have that request signed:  kubeadm-finalize certs request")
 }

@@ -20,8 +20,8 @@ import (
 // moves reports whether the operator has named a new server or CA.
 func (c *Change) moves() bool { return c.Reconnect && c.plan.Facts.Node.Moved }
 
-// provenElsewhere reports whether the new server, verified by the new CA, has accepted the credential
-// that the kubelet will have. A certificate that is yet to be issued has to pass the same test.
+// provenElsewhere reports whether the new server, verified with the new CA, has accepted the credential that the
+// kubelet will use. A placeholder passes, because the real certificate is checked here again once it is issued.
 func (c *Change) provenElsewhere(result issue.Result) bool {
 	facts := c.plan.Facts
 	pair := cmp.Or(c.given, result.Pair)
@@ -42,12 +42,12 @@ func (c *Change) unprovenMove() error {
 		return remedy.With(errors.New(away.Message), "check the address; kubelet.conf is changed only once the new server has accepted this node")
 	}
 	return remedy.With(fmt.Errorf("the API server at %s has not accepted this node", facts.Node.Endpoint.Address()),
-		"run this without --offline, and add --token-file if the cluster needs a new certificate")
+		"run this without --offline, and add --token-file if this node needs a new certificate for that cluster")
 }
 
-// reconnect tells the kubeconfig what it must name from now on, and returns whether that differs.
-// With a new CA, ca.crt follows, since the kubelet checks the API server's requests against that.
-// A worker's that is lost or stale is restored from the kubeconfig.
+// reconnect sets the kubeconfig's new server and CA, and reports whether either has changed. A new CA is also written
+// to ca.crt, which the kubelet uses to authenticate the API server's requests. If a worker's ca.crt is missing or
+// outdated, it is restored from the kubeconfig.
 func (c *Change) reconnect(list *editList) (bool, error) {
 	files, options := c.plan.Facts.Node, c.plan.Surveyor.Node
 	kubeconfig := &files.Kubeconfig
@@ -61,7 +61,8 @@ func (c *Change) reconnect(list *editList) (bool, error) {
 	list.kubeconfig = kubeconfig.Reconnected(options.NewServer, ca)
 	differs := options.NewServer != "" && options.NewServer != kubeconfig.Endpoint.Server || ca != nil && !bytes.Equal(ca, kubeconfig.Endpoint.CA)
 	if options.NewCA == nil {
-		if ca = clientCA; ca == nil {
+		ca = clientCA
+		if ca == nil {
 			ca = pki.EncodeChain(files.BetterClientCA())
 		}
 		if ca == nil {
@@ -75,7 +76,7 @@ func (c *Change) reconnect(list *editList) (bool, error) {
 	}
 	path := edit.Path
 	if files.ControlPlane || files.CA != nil || filepath.Base(path) != constants.CACertName {
-		return false, remedy.With(ondisk.NotOurs(path, path, "it is the CA of a control plane, or another file"),
+		return false, remedy.With(ondisk.NotOurs(path, path, "it is a control plane's CA, or it is not a worker's ca.crt"),
 			"put the cluster's CA in that file yourself, then run this again")
 	}
 	list.edits = append(list.edits, edit)

@@ -22,17 +22,19 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Once the files have changed, the restart is queued even if we are told to stop.
+// restartGrace is how long a restart may continue after the run is canceled. The files have already changed by then,
+// so the restart should still reach systemd.
 const restartGrace = 3 * time.Second
 
 var errStopped = remedy.With(errors.New("the kubelet is stopped, and an unattended run does not start it"), "systemctl start kubelet")
 
-// Service is the kubelet, for the length of one plan.
+// Service implements plan.Service for the kubelet. Each plan has its own.
 type Service struct {
 	plan *plan.Plan
-	// restarted says that this run has restarted it. If systemd then gives up on it, that is our doing.
+	// restarted means that this run has restarted the kubelet. If the unit then fails, this run caused that, and not
+	// an administrator.
 	restarted bool
-	// upBy is when the wait for it to be up ends, once anyone has begun that wait.
+	// upBy is the deadline that calls to AwaitUp share. It is zero until the first call.
 	upBy time.Time
 }
 
@@ -52,7 +54,7 @@ func (s *Service) Reads(path string) bool {
 		s.isOtherFile(path)
 }
 
-// isOtherFile reports whether the kubelet needs the file besides its client credential.
+// isOtherFile reports whether path is the kubelet's serving certificate, serving key or CA file.
 func (s *Service) isOtherFile(path string) bool {
 	files := s.plan.Facts.Node
 	return slices.ContainsFunc([]string{files.Serving.Path, files.Serving.KeyPath, files.ClientCA.Path, files.CAFile()}, func(named string) bool {
@@ -60,11 +62,14 @@ func (s *Service) isOtherFile(path string) bool {
 	})
 }
 
-// Action implements plan.Service.
+// Action implements plan.Service. The kubelet is restarted if this run edits a file that it has loaded. Depending on
+// scope, it is also restarted or proven for an earlier run, or because somebody else has changed its files.
+//
+// In the switch below, the first matching case decides. A case without a return statement means a restart.
 func (s *Service) Action(_ context.Context, edits []change.Edit, scope plan.Scope) (plan.Action, error) {
 	facts, policy := s.plan.Facts, s.plan.Policy
-	// A new kubelet forgets how long it meant to wait before it starts a crashed static pod again. That
-	// saves a few minutes, and so is not worth a restart that may fail.
+	// Restarting the kubelet resets its back-off for crashed static pods, so a repaired control plane starts sooner.
+	// That saves only a few minutes, so it is skipped if the restart may fail.
 	repairsBroken := slices.ContainsFunc(facts.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool {
 		return facts.Broken(leaf) && plan.Touches(edits, leaf.File)
 	}) && facts.Kubelet.Refusal == nil && (facts.ChangedInputs == nil || !policy.Unattended())
@@ -74,25 +79,32 @@ func (s *Service) Action(_ context.Context, edits []change.Edit, scope plan.Scop
 
 	switch {
 	case !facts.HasKubelet() && !s.plan.Surveyor.Root.IsHost():
-		return plan.Nothing, nil // a mounted disk
+		return plan.Nothing, nil // a mounted disk has no kubelet to restart
 	case edited && policy.Trigger == plan.KubeletStart && facts.Kubelet.Process == nil:
+		// The pre-start hook is running, so the kubelet is about to read the new files anyway.
 		return plan.NextStart, nil
 	case edited:
+	// Restart, to load this run's edits.
 	case policy.Unattended() && facts.NodeMissing():
+		// A restart would register a Node again that an administrator has deleted.
 		return plan.Nothing, nil
 	case isPending && (facts.RestartPending() || facts.Stopped()):
+	// Restart, because an earlier run did not get that far, or the kubelet has stopped since then.
 	case (isPending || scope == plan.Files) && facts.ChangedSinceStart() != "":
+	// Restart, because the kubelet has not loaded the credential that is now on disk.
 	case isPending:
-		return plan.Proof, nil // one that we have restarted is not restarted again for staying silent
+		return plan.Proof, nil // it was already restarted, and is not restarted again just because it does not report
 	case scope == plan.Files && facts.Unit != nil && (facts.Silent() && !facts.Exits() || facts.NodeMissing() && facts.Alive()):
+	// Restart, because the kubelet is not reporting, or has to register its Node again.
 	default:
 		return plan.Nothing, nil
 	}
 	return plan.Restart, s.obstacle(facts, repairsBroken)
 }
 
-// postpones reports whether an unattended run makes the edits without a restart. It may if they only point
-// the kubeconfig at the store. Most nodes are restarted by somebody else before that restart is due.
+// postpones reports whether an unattended run makes the edits without a restart. That is allowed if they only point
+// the kubeconfig at kubelet-client-current.pem. Most nodes are restarted for some other reason before the restart
+// becomes due.
 func (s *Service) postpones(edits []change.Edit) bool {
 	facts := s.plan.Facts
 	read := slices.DeleteFunc(slices.Clone(edits), func(edit change.Edit) bool { return !s.Reads(edit.Path) })
@@ -109,15 +121,19 @@ func changesCredential(facts *diagnosis.Facts, edits []change.Edit) bool {
 	return plan.Touches(edits, files.Kubeconfig.File.Path) || readsStore && plan.Touches(edits, files.Store.CurrentFile.Path)
 }
 
-// obstacle returns why the kubelet must not be restarted, going by the facts of now. revived says
-// that this run renews unusable certificates of the node's own control plane.
+// obstacle returns the reason why the kubelet must not be restarted, or nil. The rule is to restart only a kubelet
+// that will come back, or that has nothing to lose.
+//
+// now holds the latest facts, and the plan's facts describe the node before the edits. repairsBroken means that this
+// run renews unusable certificates of the node's own control plane.
 func (s *Service) obstacle(now *diagnosis.Facts, repairsBroken bool) error {
 	if now.Unit == nil {
-		return remedy.With(systemd.ErrNoManager, "restart the kubelet yourself, then run this again to prove it")
+		return remedy.With(systemd.ErrNoManager, "restart the kubelet yourself, then run this again to check that it works")
 	}
 	if taken := now.NameTaken(); taken != nil {
 		return fmt.Errorf("the kubelet %w, because %w", plan.ErrUnsafe, taken.Err())
 	}
+	// An unattended run never overrides an administrator who has stopped the kubelet or deleted the Node.
 	if s.plan.Policy.Unattended() {
 		switch {
 		case now.Stopped() && !s.gaveUpAfterUs(now):
@@ -126,57 +142,63 @@ func (s *Service) obstacle(now *diagnosis.Facts, repairsBroken bool) error {
 			return remedy.With(fmt.Errorf("the kubelet %w, because it would register Node %q, which has been deleted", plan.ErrUnsafe, now.Name),
 				"to bring the Node back:  kubeadm-finalize run")
 		case now.Server.Heartbeat != nil && now.Server.Node.Exists == kube.Unknown:
-			return remedy.With(fmt.Errorf("the kubelet %w, because whether its Node exists cannot be determined", plan.ErrUnsafe), "run this again")
+			return remedy.With(fmt.Errorf("the kubelet %w, because this run could not check whether its Node exists", plan.ErrUnsafe), "run this again")
 		}
 	}
 
-	// A running kubelet may be working through another address than the one on disk, or through a
-	// connection that could not be made again. Only one that is known to be cut off has nothing to lose.
+	// A running kubelet may be using a different address than the one on disk, or a connection that could not be
+	// opened again. It has nothing to lose only if its credential is known to be unusable (cutOff).
 	before := s.plan.Facts
 	inUse := before.InUse()
 	cutOff := inUse != nil && !before.Usability(inUse.Pair).MayWork()
-	// Even a kubelet that is cut off keeps its pods running.
+	// Even a kubelet that is cut off keeps its pods running, so never restart a kubelet that would not start again.
 	if refusal := now.Kubelet.Refusal; refusal != nil && now.Up() {
 		return fmt.Errorf("the kubelet %w, because it would not start again: %w", plan.ErrUnsafe, refusal)
 	}
 	if !now.Up() || cutOff {
 		return nil
 	}
+	// The restart would also load somebody else's change, so an unattended run postpones it until the deadline.
 	if deadline := s.Deadline(); s.plan.Policy.Unattended() && now.ChangedInputs != nil && !now.Silent() && !s.restarted && now.ServerNow().Before(deadline) {
 		return plan.Staged(now.KubeletChanges(), deadline)
 	}
 	if repairsBroken {
+		// The API server is expected to be down, and the restart helps to bring it back.
 		return nil
 	}
 	for _, trouble := range []*api.Finding{now.ServerFinding(), now.Blocker()} {
 		if trouble != nil {
-			return fmt.Errorf("the kubelet may be working, and %w while %w", plan.ErrUnsafe, trouble.Err())
+			return fmt.Errorf("the kubelet %w, because it may still be working and might not reconnect: %w", plan.ErrUnsafe, trouble.Err())
 		}
 	}
 	return nil
 }
 
+// gaveUpAfterUs reports whether the unit has failed after this run restarted it, as opposed to being stopped by an
+// administrator.
 func (s *Service) gaveUpAfterUs(now *diagnosis.Facts) bool {
 	return s.restarted && now.Unit.State == systemd.Failed
 }
 
 // Check implements plan.Service.
 func (s *Service) Check(after *diagnosis.Facts) error {
-	// Swap or a bad flag must not let the certificate expire, so an urgent change is made. Only the restart is refused.
+	// Swap or a bad flag must not let the certificate expire. An urgent change is therefore written, and only the
+	// restart is refused.
 	if s.plan.Facts.Urgent() {
 		filesAlone := *after
 		filesAlone.Kubelet.Refusal = nil
 		after = &filesAlone
 	}
 	if fault := after.StartFault(); fault != nil {
-		return remedy.With(fmt.Errorf("this change alone would not give a working kubelet: %w", fault), cmp.Or(remedy.Of(fault), "run all phases:  kubeadm-finalize run"))
+		return remedy.With(fmt.Errorf("this change alone would not make the kubelet work: %w", fault), cmp.Or(remedy.Of(fault), "run all phases:  kubeadm-finalize run"))
 	}
 	return nil
 }
 
-// Restart implements plan.Service. It never stops the kubelet, since a stop would outlive a run that is killed.
+// Restart implements plan.Service. It never stops and starts the kubelet in two steps, because the kubelet would stay
+// stopped if the run were killed in between.
 func (s *Service) Restart(parent context.Context) error {
-	// A kubelet of a new version may restart the static pods, and the API server with them, at any moment of the run.
+	// An upgraded kubelet may restart the static pods, including the API server, at any moment of the run.
 	if s.plan.Policy.Occasion == plan.AfterUpgrade && s.plan.Facts.Node.ControlPlane && s.plan.Surveyor.Unreachable == nil {
 		_ = waitWhile(parent, s.plan, serverWait, "Waiting for the API server", observed(s.plan, serverIsComing)) // the checks below decide
 	}
@@ -202,7 +224,7 @@ func (s *Service) Restart(parent context.Context) error {
 		restart = unit.TryRestart
 	}
 	if now.ChangedInputs != nil {
-		s.plan.Say(fmt.Sprintf("WARNING: %s. The restart loads that change too", now.KubeletChanges()))
+		s.plan.Say(fmt.Sprintf("WARNING: %s. The restart will also load that change", now.KubeletChanges()))
 	}
 	s.plan.Say("Restarting the kubelet")
 	s.restarted, s.upBy = true, time.Time{}
@@ -211,20 +233,20 @@ func (s *Service) Restart(parent context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	// A job that found the unit stopped has done nothing, and succeeded.
+	// TryRestart succeeds without doing anything if the unit is stopped, so check for that.
 	if status, err := unit.Status(ctx); err == nil && status.State == systemd.Stopped && !status.Stopping && s.plan.Policy.Unattended() {
 		return errStopped
 	}
 	return nil
 }
 
-// lookAgain returns the facts for the last check before a restart. A person's restart of a kubelet
-// that was down needs none, and that node should be back as soon as it can be.
+// lookAgain returns fresh facts for the last check before a restart. It skips the survey if a manual run starts a
+// kubelet that was down: there is nothing to lose, and the node should be back as soon as possible.
 func (s *Service) lookAgain(ctx context.Context) (*diagnosis.Facts, error) {
 	if before := s.plan.Facts; !s.plan.Policy.Unattended() && before.Kubelet.Process == nil && !s.restarted {
 		return before, nil
 	}
-	// It is the kubelet's own server that must answer, and no other way to the cluster.
+	// The address that the kubelet itself uses must answer. Another address of the API server does not count.
 	surveyor := *s.plan.Surveyor
 	if s.plan.Facts.Node.Detour {
 		surveyor.Node.APIServer = ""

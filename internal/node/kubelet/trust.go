@@ -12,8 +12,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// TrustEdits is for a change of a control plane's CA, which has to make the kubelet's edits together
-// with its own. The kubeconfig embeds cas, and the kubelet gets fresh. Either may be nil.
+// TrustEdits returns the edits to the kubelet's files that belong to a change of the control plane's CA. They embed
+// cas in the kubeconfig, and install fresh as the client certificate. Either may be nil.
 func TrustEdits(p *plan.Plan, cas pki.Bundle, fresh *pki.Pair) ([]change.Edit, error) {
 	list := editList{facts: p.Facts, kubeconfig: p.Facts.Node.Kubeconfig.Reconnected("", pki.EncodeChain(cas)), reconnects: cas != nil}
 	var form ondisk.Form
@@ -38,12 +38,12 @@ type abandonment struct {
 	plan *plan.Plan
 }
 
-// RecordAbandonedCAs adds that change to the plan if there is something new to record.
+// RecordAbandonedCAs adds an abandonment to the plan if there are new keys to record.
 func RecordAbandonedCAs(p *plan.Plan) {
 	c := abandonment{plan: p}
 	if p.Facts.Trust.NewlyAbandoned != nil && !slices.Contains(p.Changes, plan.Change(c)) {
 		p.Changes = append(p.Changes, c)
-		p.Notes = append(p.Notes, plan.Note{Phase: Phase, About: c, Text: "Recording that the cluster has abandoned a new CA key, so that this node never adopts it"})
+		p.Notes = append(p.Notes, plan.Note{Phase: Phase, About: c, Text: "Recording that the cluster has abandoned a new CA key, so that this node never trusts that key"})
 	}
 }
 
@@ -55,14 +55,16 @@ func (c abandonment) Edits(issue.Result) ([]change.Edit, error) {
 		return nil, err
 	}
 	edits := []change.Edit{{Path: trust.Abandoned.File.Path, Before: trust.Abandoned.File.Entry, After: after, NoBackup: true}}
-	// The edits of all changes are made together, and this one must not keep the kubelet's from being made.
+	// The edits of all changes are applied together. Fail here, so that a problem with this file does not block the
+	// kubelet's edits.
 	if _, err := change.Preview(c.plan.Surveyor.Root, edits); err != nil {
 		return nil, err
 	}
 	return edits, nil
 }
 
-// ReportTrust has the run note on a worker's Node which CAs its kubelet holds, if the cluster has asked and that changes.
+// ReportTrust adds a publication that records on a worker's Node which CAs its kubelet trusts. It applies only if
+// cluster-info lists CAs or a report is pending, and writes only if the report has changed.
 func ReportTrust(p *plan.Plan) {
 	const name = "trust"
 	pending := p.Pending(name) != ""

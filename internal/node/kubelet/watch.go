@@ -17,19 +17,21 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// watch follows the kubelet's process over several looks, in order to tell a slow start from an exit.
+// watch follows the kubelet's process over several checks, to distinguish a slow start from an exit.
 type watch struct {
 	*Service
 	unit *systemd.Unit // nil if no service manager runs the kubelet
 
-	pid int // of the latest process that was seen
-	// hasExited says that a kubelet has exited since the watch began, or was waiting for its next start then.
+	pid int // of the last process that was seen
+	// hasExited means that a kubelet has exited since the watch began, or that systemd was already waiting to restart
+	// it then.
 	hasExited bool
-	// starting says that at the latest look no kubelet had just exited, and that one may still be starting.
+	// starting means that the last check found no new exit, and that the kubelet may still be starting.
 	starting bool
 }
 
-// look returns when the running kubelet started, what it lacks to be up, and a verdict if waiting cannot help.
+// look checks the process once. lacking says why the kubelet has not finished starting, and verdict is set if waiting
+// longer cannot help.
 func (w *watch) look(ctx context.Context) (startedAt time.Time, lacking, verdict error) {
 	surveyor := w.plan.Surveyor
 	lastStartUp := survey.LastStartUp(surveyor.Root)
@@ -53,7 +55,7 @@ func (w *watch) look(ctx context.Context) (startedAt time.Time, lacking, verdict
 	return process.StartedAt, nil, nil
 }
 
-// find returns the running kubelet. If there is none, exited says that none is being started either.
+// find returns the running kubelet. If there is none, exited means that none is being started either.
 func (w *watch) find(ctx context.Context) (process *proc.Process, exited bool, err error) {
 	root := w.plan.Surveyor.Root
 	if w.unit == nil {
@@ -67,11 +69,11 @@ func (w *watch) find(ctx context.Context) (process *proc.Process, exited bool, e
 	case status.State == systemd.Stopped && !status.Stopping:
 		return nil, false, remedy.With(errors.New("the kubelet has been stopped"), "systemctl start kubelet, then run this again")
 	case status.State == systemd.Failed && w.restarted:
-		return nil, false, remedy.With(fmt.Errorf("the kubelet %w: systemd has given up on it", plan.ErrFailed), readLog)
+		return nil, false, remedy.With(fmt.Errorf("the kubelet %w: systemd has stopped restarting it", plan.ErrFailed), readLog)
 	case status.State != systemd.Running:
 		return nil, status.Exited || status.State == systemd.Failed, nil
 	}
-	// systemd's record is by the clock of that moment, and the kernel's follows a clock that has been set since.
+	// Prefer the kernel's start time, which follows later adjustments of the clock. systemd's timestamp does not.
 	process = &proc.Process{PID: status.PID, StartedAt: status.StartedAt}
 	if table, running := proc.Open(root); running {
 		process.StartedAt = cmp.Or(table.StartedAt(status.PID), status.StartedAt)
@@ -79,8 +81,8 @@ func (w *watch) find(ctx context.Context) (process *proc.Process, exited bool, e
 	return process, false, nil
 }
 
-// AwaitUp returns nil once a kubelet has got through its start-up, and so would start a static pod
-// again. That needs no API server. All calls between two restarts share one window.
+// AwaitUp waits until the kubelet has finished starting, and so would restart a static pod. It does not need the API
+// server. All calls between two restarts share one deadline.
 func (s *Service) AwaitUp(ctx context.Context) error {
 	unit, err := s.connect(ctx)
 	if err != nil {
@@ -93,12 +95,12 @@ func (s *Service) AwaitUp(ctx context.Context) error {
 	w := watch{Service: s, unit: unit}
 	return poll.Until(ctx, func() (bool, error) {
 		_, lacking, verdict := w.look(ctx)
-		// If an earlier kubelet on this node has marked the end of its start-up, this one will too.
+		// If an earlier kubelet on this node signaled the end of its startup, wait for this kubelet to do the same.
 		if lacking == nil && w.starting && !s.plan.Facts.LastStartUp.IsZero() {
 			lacking = errStartingUp
 		}
 		if lacking != nil && verdict == nil && !w.starting && time.Now().After(s.upBy) {
-			verdict = remedy.With(fmt.Errorf("the kubelet is not up: %w", lacking), readLog)
+			verdict = remedy.With(fmt.Errorf("the kubelet cannot start static pods: %w", lacking), readLog)
 		}
 		return lacking == nil && verdict == nil, verdict
 	})

@@ -7,31 +7,34 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 )
 
-// ErrQueued marks a refusal of Enter that only means that another node is at work. An unattended
-// run holds back for it, and does not fail.
-var ErrQueued = errors.New("has the turn")
+// ErrQueued means that Gate.Enter refused only because another node is making its change. An unattended run then
+// postpones its own change, and does not fail. The text follows the name of the other node.
+var ErrQueued = errors.New("is taking its turn")
 
-// Purpose is what a node enters a Gate for.
+// Purpose says why a node enters a Gate.
 type Purpose int
 
 // The purposes.
 const (
-	ToChange  Purpose = iota // it edits files or restarts a service, which needs the other nodes to be healthy
-	ToPublish                // it only tells the cluster of a change that is done
+	ToChange  Purpose = iota // to edit files or restart a service, which requires the other nodes to be healthy
+	ToPublish                // only to tell the cluster about a finished change
 )
 
-// Gate keeps the nodes of a cluster from making one kind of change at the same time. Only the
-// holder of the node's lock may use it.
+// Gate keeps the nodes of a cluster from making the same kind of change at the same time. The control plane implements
+// it with a Lease. The caller must hold the node's lock.
 type Gate interface {
-	// Enter returns once this node may go on. After an error, all that is Gated is left out of the run.
+	// Enter waits until this node may proceed. If it fails, the run skips every Gated change and restart.
 	Enter(context.Context, *ledger.Writer, Purpose) error
-	// Entered reports whether a run, this one or one that was killed, has entered and not left.
+	// Entered reports whether this node has entered and not yet left, in this run or in an earlier run that was
+	// killed.
 	Entered() bool
-	// Leave lets the next node in if nothing is owed any more, and otherwise tells them of the failure.
+	// Leave lets the next node enter if this node has no pending work. Otherwise it reports the failure to the other
+	// nodes.
 	Leave(ctx context.Context, writer *ledger.Writer, failure error) error
 }
 
-// Gated is a Change that is made, or a Service that is restarted, only after the plan's Gate is entered.
+// Gated marks a Change or a Service. The engine enters the plan's Gate before it makes such a change or restarts such
+// a service.
 type Gated interface {
 	IsGated()
 }

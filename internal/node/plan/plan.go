@@ -1,5 +1,5 @@
-// Package plan is what the phases and the engine share: the changes that a node needs, and the
-// services that read them. Nothing here knows a kind of credential, and nothing here writes.
+// Package plan defines what the phases hand to the engine (package repair): the changes that a node needs, and the
+// services that read the changed files. It is independent of any kind of credential, and writes nothing.
 package plan
 
 import (
@@ -14,42 +14,46 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 )
 
-// Plan is the run data of the phases. Each adds its own changes, and leaves the rest as it is.
+// Plan is the run data that kubeadm's runner passes to the phases. Each phase adds its own changes, and leaves those
+// of other phases alone.
 type Plan struct {
-	// Facts is never written to. A change that learns more from the API server puts a newer value here.
+	// Facts is what was observed on the node, and must not be modified. A change that learns more from the API server
+	// replaces it with a newer copy.
 	Facts  *diagnosis.Facts
 	Policy Policy
-	// Surveyor is for changes and services that must ask something later. Phases only read Facts.
+	// Surveyor lets changes and services observe the node again later in the run. Phases use only Facts.
 	Surveyor *survey.Surveyor
-	// State returns the stored state as this run has changed it so far. Facts has the one that it found.
+	// State returns the stored state, including this run's updates. Facts.Ledger holds the state as it was when the
+	// node was observed.
 	State func() ledger.State
-	// Say prints a line of progress at once, with the label of the phase whose work is being done.
-	// Phases use Note instead, since they may run more than once.
+	// Say prints a progress line immediately, labeled with the current phase. Phases use Note instead, because they
+	// may run more than once and would repeat the line.
 	Say func(text string)
 
-	// Services are all that run on this node, in the order in which they are restarted. The phases register them.
-	// The node works only if the first does, so that one is proven after every restart.
+	// Services lists the services on this node in restart order. The phases register them. The node works only if the
+	// first service (the kubelet) works, so the engine proves that service after every restart.
 	Services []Service
-	// Gate is nil on a node that has nothing Gated.
+	// Gate is nil if the node has no Gated change or service.
 	Gate Gate
 
 	Changes      []Change
 	Publications []Publication
 	Notes        []Note
-	// MustRepair lists the findings that the phases are there to repair. The run fails if one remains as an error.
+	// MustRepair lists the codes of the findings that the phases are meant to repair. The run fails if such a finding
+	// is still an error at the end.
 	MustRepair []api.Code
-	// MustWork says that the run fails unless the kubelet was seen working at its end.
+	// MustWork makes the run fail unless the kubelet was seen working at the end of the run.
 	MustWork bool
 }
 
-// Note is a line of progress, shown once the plan is final.
+// Note is a progress line that is printed only once the plan is final.
 type Note struct {
 	Phase, Text string
-	// About is the change that it describes, if any. It is not shown if that is held back.
+	// About is the change that the note describes, or nil. If that change is postponed, the note is not printed.
 	About Change
 }
 
-// Note adds a line of progress.
+// Note adds a progress line to the plan.
 func (p *Plan) Note(phase, text string) { p.Notes = append(p.Notes, Note{Phase: phase, Text: text}) }
 
 // Service returns the service of that name, or nil.
@@ -60,34 +64,34 @@ func (p *Plan) Service(name string) Service {
 	return nil
 }
 
-// Change brings one credential up to date, such as the kubelet's client certificate or one leaf of
-// the control plane. It may turn out to need no edit. One that fails or is held back does not keep
-// the others from being made.
+// Change brings one credential up to date, such as the kubelet's client certificate or one control-plane certificate.
+// It may turn out to need no edits. If one change fails or is postponed, the others are still made.
 type Change interface {
-	// Urgent reports whether holding the change back could let a certificate expire.
+	// Urgent reports whether postponing the change could let a certificate expire.
 	Urgent() bool
 
-	// Hold returns why an unattended run must leave the credential alone, or "". It is asked again once
-	// a new certificate is there, since the API server may only have answered to that.
+	// Hold returns the reason why an unattended run must postpone the change, or "". The engine calls it again after
+	// it has obtained a new certificate, because the API server may have rejected every request until then.
 	Hold() string
 
-	// Need returns the certificate that must be obtained first, or nil. It may ask the API server,
-	// but changes nothing. An error is passed on to Edits.
+	// Need returns the certificate that must be obtained before the edits can be made, or nil. It may query the API
+	// server, but changes nothing. The engine passes any error to Edits in Result.Err.
 	Need(context.Context) (*issue.Need, error)
 
-	// Edits returns the edits, in an order that leaves the node no worse off if they stop at any point.
-	// If the need was not met, it returns either what is worth doing all the same, or that error.
+	// Edits returns the file edits, ordered so that an interruption at any point leaves the node no worse off. If the
+	// certificate could not be obtained, Edits returns either the edits that are useful without it, or Result.Err.
 	Edits(issue.Result) ([]change.Edit, error)
 
-	// Affects lists the services that must match their files afterwards, even if this change has no edit.
+	// Affects lists the services that must be running with their current files afterwards, even if this change has no
+	// edits.
 	Affects() []Service
 
-	// Record notes what later runs should know once the edits are made. Its failure does not stop the run,
-	// so whatever must not be lost belongs in a Publication.
+	// Record stores what later runs should know, and is called after the edits are made. The run continues if Record
+	// fails, so anything that must not be lost belongs in a Publication.
 	Record(context.Context, *ledger.Writer, issue.Result, []change.Edit) error
 }
 
-// Plain can be embedded in a Change to give it the usual answer for every method but Edits.
+// Plain can be embedded in a Change to provide defaults for every method except Edits.
 type Plain struct{}
 
 // Urgent implements Change.
@@ -105,7 +109,7 @@ func (Plain) Need(context.Context) (*issue.Need, error) { return nil, nil }
 // Record implements Change.
 func (Plain) Record(context.Context, *ledger.Writer, issue.Result, []change.Edit) error { return nil }
 
-// Touches reports whether one of the edits is to path.
+// Touches reports whether any of the edits changes the file at path.
 func Touches(edits []change.Edit, path string) bool {
 	return slices.ContainsFunc(edits, func(edit change.Edit) bool { return edit.Path == path })
 }

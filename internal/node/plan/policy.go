@@ -6,29 +6,29 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 )
 
-// Trigger is what has started a run.
+// Trigger says who or what started a run.
 type Trigger int
 
 // The triggers.
 const (
-	// Person is a run that somebody has asked for. It is never held back.
+	// Person is a manual run. Its changes are never postponed.
 	Person Trigger = iota
-	// Timer is a run that nobody watches. It yields to whatever an administrator has done.
+	// Timer is an unattended run. It never overrides what an administrator has done, such as stopping the kubelet.
 	Timer
-	// KubeletStart is the pre-start hook. It yields as Timer does, and the kubelet is waiting for it:
-	// it never waits for the lock, restarts or proves.
+	// KubeletStart is the pre-start hook, which is unattended like Timer. The kubelet cannot start until the hook
+	// exits, so the hook never waits for the lock, restarts a service or waits for proof.
 	KubeletStart
 )
 
-// Occasion is the larger task that a run is a part of.
+// Occasion is the larger task that a run belongs to.
 type Occasion int
 
 // The occasions.
 const (
 	Routine      Occasion = iota
-	AfterInit             // or join: the kubelet may still be asking for its first certificate
-	AfterUpgrade          // the kubelet has just been restarted
-	// Outage is a repair of a cluster that is known to be down, so that no restart can cost it anything.
+	AfterInit             // after "kubeadm init" or "kubeadm join": the kubelet may still be requesting its first certificate
+	AfterUpgrade          // after "kubeadm upgrade": the kubelet has just been restarted
+	// Outage is the repair of a cluster that is known to be down, so a restart cannot make it less available.
 	Outage
 )
 
@@ -38,32 +38,35 @@ type Renewal int
 // The kinds of renewal.
 const (
 	WhenDue Renewal = iota
-	// Now renews it unless it was only just issued, so that an upgrade can be repeated.
+	// Now renews the certificate unless it was issued very recently, so that repeating an upgrade does not renew it
+	// twice.
 	Now
-	// Requested renews it in any case, and even takes one that expires sooner if it has another issuer.
+	// Requested always renews the certificate. It even accepts a new certificate that expires sooner, if the issuer is
+	// different.
 	Requested
 )
 
-// Policy is all that the engine knows of its caller. The zero value is a plain run by hand.
+// Policy is everything that the engine knows about its caller. The zero value is an ordinary manual run.
 type Policy struct {
 	Trigger  Trigger
 	Occasion Occasion
 	DryRun   bool
-	// Staged says that the run is one stage of a change to the whole cluster. Its backup is kept, but neither an undo nor "rollback" restores it.
+	// Staged means that the run is one stage of a cluster-wide change, such as a CA rotation. Other nodes may rely on
+	// the stage, so neither the run nor the "rollback" command restores its backup.
 	Staged bool
-	// NamedPhase is the full name of the phase that the caller has asked for by itself, if any.
+	// NamedPhase is the full name of the phase that the caller asked to run by itself, or "".
 	NamedPhase string
 
 	Renewal Renewal
-	// Token is a bootstrap token to get a certificate with.
+	// Token is a bootstrap token for requesting a certificate.
 	Token string
-	// Certificate is one to install, as PEM, with or without its key.
+	// Certificate is a PEM certificate to install, with or without its key.
 	Certificate []byte
 
-	// Protection says whether the node's units would renew its certificates. It is nil if the caller cannot tell,
-	// since that takes the command's own flags to parse the units' settings with.
+	// Protection reports whether the node's systemd units would renew its certificates. The caller provides it because
+	// parsing the units' settings requires the command's flag definitions. It is nil if the caller cannot tell.
 	Protection func(context.Context) api.Protection
 }
 
-// Unattended reports whether nobody has asked for this very run.
+// Unattended reports whether the run was started automatically, and not by a person.
 func (p Policy) Unattended() bool { return p.Trigger != Person }

@@ -8,19 +8,24 @@ import (
 )
 
 // Publication is something that the cluster must be told about this node's files. The engine publishes it after the
-// proof, under the lock. It is recorded as pending before the first edit, so that a later run can finish it after
-// a kill or an error. For that, a phase adds it to the plan whenever Plan.Pending names it.
+// services are proven, while it still holds the lock.
+//
+// The engine records it as pending before the first edit, so that a later run can finish it if this run fails or is
+// killed. For that to work, a phase must add the publication to the plan whenever Plan.Pending returns a subject for
+// it.
 type Publication struct {
-	// Name is its key in the ledger, so it must never change. A plan has one publication of each name.
+	// Name is the publication's key in the ledger, so it must never change. It is unique within a plan.
 	Name string
-	// Subject says what is published, in messages and to a later run. It follows the word "the".
+	// Subject describes what is published. Messages print it after the word "the", and the ledger stores it for later
+	// runs.
 	Subject string
-	// OnlyAfterChange leaves it out of a run that edits and restarts nothing.
+	// OnlyAfterChange skips the publication in a run that edits no file and restarts no service.
 	OnlyAfterChange bool
-	// NeedsTurn says that it is published only after the plan's Gate is entered.
+	// NeedsTurn makes the engine enter the plan's Gate before it publishes.
 	NeedsTurn bool
 
-	// Publish must be safe to repeat. It returns any edits that record its success on the node. Those get no backup.
+	// Publish must be safe to repeat. It may return edits that record its success on the node. Those edits are not
+	// backed up.
 	Publish func(context.Context) ([]change.Edit, error)
 }
 
@@ -29,5 +34,5 @@ func (p *Plan) Publish(publication Publication) {
 	p.Publications = append(slices.DeleteFunc(p.Publications, func(other Publication) bool { return other.Name == publication.Name }), publication)
 }
 
-// Pending returns the subject of the publication of that name if an earlier run has left it unfinished, or "".
+// Pending returns the subject of the named publication if an earlier run left it unfinished, and otherwise "".
 func (p *Plan) Pending(name string) string { return p.Facts.Ledger.Unpublished[name] }

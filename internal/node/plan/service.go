@@ -12,80 +12,87 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
+// The text of each of these errors follows the name of a service, as in "the kubelet does not work".
 var (
-	// ErrFailed means that a service does not work with its present files: systemd or a full window
-	// has said so. It is the only error that allows an undo. Any other is inconclusive.
+	// ErrFailed means that a service was seen to fail with its current files: systemd gave up on it, or it exited and
+	// did not recover in the time allowed. Only this error lets the engine restore the previous files. Every other
+	// error is inconclusive.
 	ErrFailed = errors.New("does not work")
-	// ErrUnsafe marks the refusal to restart a service that works now, and might not come back.
+	// ErrUnsafe means that a restart was refused, because the service works now and might not start again.
 	ErrUnsafe = errors.New("is not restarted")
-	// ErrStaged is the ErrUnsafe of an unattended run whose restart would also load somebody else's
-	// change. The run holds back for it, and does not fail.
+	// ErrStaged is an ErrUnsafe for unattended runs: the restart would also load a change that somebody else has made.
+	// The run postpones the restart, and does not fail.
 	ErrStaged = fmt.Errorf("%w by an unattended run", ErrUnsafe)
 )
 
-// Staged returns ErrStaged for a service whose inputs have changed. deadline is that of the service.
+// Staged returns ErrStaged for a service whose input files have changed since it started. deadline is the result of
+// Service.Deadline.
 func Staged(changed diagnosis.ChangedInputs, deadline time.Time) error {
 	err := fmt.Errorf("%s %w, because %s", changed.Reader, ErrStaged, changed)
 	if !deadline.IsZero() {
-		err = fmt.Errorf("%w; it is restarted anyway after %s, before its certificate expires", err, pki.Moment(deadline))
+		err = fmt.Errorf("%w; it will be restarted anyway after %s, so that its certificate does not expire", err, pki.Moment(deadline))
 	}
-	return remedy.With(err, "check that change, then run this by hand, without --unattended")
+	return remedy.With(err, "review that change, then run this yourself, without --unattended")
 }
 
 // Action is what must be done for a service.
 type Action int
 
-// The duties.
+// The actions.
 const (
 	Nothing Action = iota
-	// NextStart is for a service that is about to start, and will read its files then. Nothing is
-	// owed to it, but nothing is proven either.
+	// NextStart is for a service that is about to start, and will read the new files then. It needs no restart, and
+	// this run cannot prove it.
 	NextStart
+	// Proof checks that the service works, without restarting it.
 	Proof
-	// Restart includes the proof.
+	// Restart restarts the service, and then proves it.
 	Restart
 )
 
-// Scope is how far a run is responsible for a service. Each includes those before it.
+// Scope says which reasons to restart or check a service a run takes into account. Each scope includes the scopes
+// before it.
 type Scope int
 
 // The scopes.
 const (
-	OwnEdits    Scope = iota // for what this run changes
-	PendingWork              // and what earlier runs have left owing
-	Files                    // and what anyone else has changed
+	OwnEdits    Scope = iota // the edits of this run
+	PendingWork              // also the restarts and checks that earlier runs left pending
+	Files                    // also the files that anyone else has changed
 )
 
 // Service is a process that reads credentials: the kubelet, or one static pod.
 type Service interface {
-	// Name is the key of what the state owes it, so it must never change.
+	// Name is the key of the service's pending work in the ledger, so it must never change.
 	Name() string
-	// String names it in a sentence.
+	// String returns the name to use in a sentence, such as "the kubelet".
 	String() string
 
-	// Reads reports whether the file is one that it may read. An undo takes back only those.
+	// Reads reports whether the service may read the file. If the service fails, only such files are restored.
 	Reads(path string) bool
 
-	// Action returns what it needs once the edits are made. With Restart, obstacle is why that would
-	// be refused, as far as the facts show.
+	// Action returns what the service needs once the edits are made. If that is Restart, obstacle is the reason why
+	// the restart would be refused according to the current facts, or nil.
 	Action(ctx context.Context, edits []change.Edit, scope Scope) (action Action, obstacle error)
 
-	// Deadline returns when a restart can no longer wait, because a certificate that the running process
-	// holds is about to expire. It is by the API server's clock, and zero if that is not known.
+	// Deadline returns the time after which a restart can no longer be postponed, because a certificate that the
+	// running process has loaded is about to expire. The time is by the API server's clock, and is zero if unknown.
 	Deadline() time.Time
 
-	// Check returns why it could not start from the files as they would be after a change.
+	// Check returns an error if the service could not start with the files as they would be after a change.
 	Check(after *diagnosis.Facts) error
 
-	// Restart makes it read its files again. It looks for obstacles afresh, since time has passed.
+	// Restart makes the service load its files again. It repeats the safety checks of Action, because the node may
+	// have changed since then.
 	Restart(context.Context) error
 
-	// Prove returns nil once it is seen to work with its present files.
+	// Prove waits until the service is seen to work with its current files. It returns ErrFailed if the service has
+	// failed, and another error if the result is inconclusive.
 	Prove(context.Context) error
 }
 
-// Replica is a Service of which one replica in the cluster leads, while the others stand by.
+// Replica is a Service that uses leader election: one replica in the cluster leads, and the others stand by.
 type Replica interface {
-	// MayLead is false if this node's replica is known to stand by. Those that stand by are restarted first.
+	// MayLead returns false only if this node's replica is known to be a standby. The engine restarts standbys first.
 	MayLead(context.Context) bool
 }

@@ -10,25 +10,29 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
-// activate restarts the services and proves them, and clears the debt of each that is proven. If the
-// error is that one has failed on its files, it also returns that service.
+// activate restarts the services that need it, and then proves each service. A proven service is no longer pending in
+// the ledger. If a service fails with its current files (plan.ErrFailed), activate returns that service with the
+// error, so that the caller can restore its previous files. With any other error, failed is nil.
 //
-// All restarts come before the first proof, because a kubelet cannot be proven until its API server
-// is back. A restart that is refused is tried again if another service has been proven since: that
-// may have been the API server.
+// The work is done in rounds. Each round performs all restarts before the first proof, because the kubelet cannot be
+// proven until its API server is back. A refused restart is tried again in the next round, because a service that was
+// proven in the meantime may be the API server that it was waiting for. A round in which every restart is refused ends
+// the loop.
 func (r *run) activate(ctx context.Context, actions []action) (failed plan.Service, err error) {
 	facts := r.plan.Facts
 	switch {
 	case len(actions) == 0 && !facts.HasKubelet():
-		r.say("No kubelet runs under this root, so nothing is restarted or proven")
+		r.say("No kubelet runs under this root directory, so nothing is restarted or proven")
 		return nil, nil
 	case len(actions) == 0:
 		r.outcome.Verified = facts.Works()
 		return nil, nil
 	case r.Policy.Trigger == plan.KubeletStart:
+		// The kubelet starts only after the pre-start hook exits, so the hook cannot wait for proof.
 		return nil, ErrYetToStart
 	}
-	// Whatever was restarted, the node works only if its first service does.
+	// The node works only if its first service, the kubelet, works. Prove it even if only other services are
+	// restarted.
 	if first := r.plan.Services[0]; actions[0].service != first && facts.HasKubelet() {
 		actions = slices.Insert(slices.Clone(actions), 0, action{service: first, kind: plan.Proof})
 	}
@@ -55,6 +59,8 @@ func (r *run) activate(ctx context.Context, actions []action) (failed plan.Servi
 			if err := r.prove(ctx, d.service); errors.Is(err, plan.ErrFailed) {
 				return d.service, err
 			} else if err != nil {
+				// A refused restart is the likely reason why this proof is inconclusive, so report the refusal if
+				// there is one.
 				return nil, cmp.Or(refusal, err)
 			}
 		}
@@ -64,7 +70,7 @@ func (r *run) activate(ctx context.Context, actions []action) (failed plan.Servi
 	return nil, nil
 }
 
-// standbysFirst moves the restarts of replicas that may lead to the end, and keeps the order otherwise.
+// standbysFirst moves the restarts of replicas that may be the leader to the end. The other actions keep their order.
 func standbysFirst(ctx context.Context, actions []action) []action {
 	var first, last []action
 	for _, d := range actions {
@@ -77,6 +83,8 @@ func standbysFirst(ctx context.Context, actions []action) []action {
 	return append(first, last...)
 }
 
+// restart restarts the service if the action calls for that. It records the restart in the ledger, so that a later run
+// only has to prove the service. A restart that ends in plan.ErrFailed did take place, and is recorded too.
 func (r *run) restart(ctx context.Context, d action) error {
 	if d.kind != plan.Restart {
 		return nil
@@ -98,6 +106,8 @@ func (r *run) restart(ctx context.Context, d action) error {
 	return err
 }
 
+// prove waits until the service is seen to work. It then clears the service's pending work, and the count of how often
+// its files were restored.
 func (r *run) prove(ctx context.Context, service plan.Service) error {
 	r.tidy()
 	r.workFor(service)
@@ -114,7 +124,9 @@ func (r *run) prove(ctx context.Context, service plan.Service) error {
 	return nil
 }
 
-// workFor labels the lines about a service with the phase that has replaced its files, or else with one that looks after it.
+// workFor chooses the phase label for progress lines about a service. The last match wins, so it prefers the phase
+// that replaced the service's files, then (if nothing was edited) a phase that affects the service, then any phase
+// with edits.
 func (r *run) workFor(service plan.Service) {
 	r.workOn(r.steps, func(s step) bool { return len(s.edits) > 0 })
 	r.workOn(r.steps, func(s step) bool { return len(r.outcome.Edits) == 0 && slices.Contains(s.Affects(), service) })

@@ -9,27 +9,27 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
-// Readiness is what a run would come to.
+// Readiness is what a run would do if it started now.
 type Readiness int
 
 // The kinds of readiness.
 const (
 	Idle    Readiness = iota // nothing needs doing
 	Due                      // a run would change, prove or publish something
-	Held                     // something needs doing, but a run would hold it back or could not finish it
+	Held                     // there is work to do, but a run would postpone it or could not finish it
 	Refused                  // a run would fail, and change nothing
 )
 
-// Assessment is the answer of Assess.
+// Assessment is the result of Assess.
 type Assessment struct {
 	Readiness Readiness
-	// Urgent says that a change that is due must not wait for long, or a certificate could expire.
+	// Urgent means that a certificate could expire if the work that is due waits much longer.
 	Urgent bool
-	// Err is why it is Refused.
+	// Err is the reason if Readiness is Refused.
 	Err error
 }
 
-// Assess says what Run would come to. It changes nothing, and waits for nothing.
+// Assess predicts what Run would do. It changes nothing, and waits for nothing.
 func Assess(ctx context.Context, options Options) Assessment {
 	options.Policy.DryRun, options.Say = true, nil
 	r := newRun(options)
@@ -43,13 +43,14 @@ func Assess(ctx context.Context, options Options) Assessment {
 	if readiness := next.readiness(err); readiness != Due {
 		return Assessment{Readiness: readiness, Err: err}
 	}
-	// A certificate that is renewed on disk expires all the same in a process that is not restarted.
+	// A pending restart is urgent too: the process keeps using the old certificate, even though the file has been
+	// renewed.
 	urgent := slices.ContainsFunc(next.steps, func(s step) bool { return s.Urgent() }) ||
 		slices.ContainsFunc(next.actions, func(d action) bool { return d.inherited && d.kind == plan.Restart })
 	return Assessment{Readiness: Due, Urgent: urgent}
 }
 
-// readiness sums up a job and the error of preparing it.
+// readiness classifies a job, given the error that prepare returned with it.
 func (j job) readiness(err error) Readiness {
 	switch {
 	case err != nil:
@@ -62,7 +63,8 @@ func (j job) readiness(err error) Readiness {
 	return Due
 }
 
-// describe ends a run that does not carry its job out: there is none, it is refused, or this is a dry run.
+// describe prints the result of a run that does not carry out its job, because there is nothing to do, the job was
+// refused, or this is a dry run. It returns err unchanged.
 func (r *run) describe(next job, err error) error {
 	r.announce(next)
 	switch readiness := next.readiness(err); {
@@ -71,7 +73,7 @@ func (r *run) describe(next job, err error) error {
 	case next.idle():
 		facts := r.plan.Facts
 		r.outcome.Verified = facts.Works() && facts.Fault() == nil && facts.ChangedSinceStart() == ""
-		if readiness != Held && (next.empty() || len(r.plan.Changes) > 0) { // a plan that only publishes has no news of the node
+		if readiness != Held && (next.empty() || len(r.plan.Changes) > 0) { // a plan that only publishes says nothing about the node's health
 			r.sayIdle()
 		}
 		if !r.Policy.DryRun {
@@ -106,15 +108,15 @@ func (r *run) describe(next job, err error) error {
 		would("wait for proof that %s works", d.service)
 	}
 	for _, publication := range next.publications {
-		would("tell the cluster of the %s", publication.Subject)
+		would("tell the cluster about the %s", publication.Subject)
 	}
 	if next.failure != nil {
-		would("fail to do the rest: %v", next.failure)
+		would("fail to make the remaining changes: %v", next.failure)
 	}
 	return nil
 }
 
-// announce prints the notes that have gathered, apart from those about a change that is held back.
+// announce prints the plan's notes. It skips notes about postponed changes, and notes that were already printed.
 func (r *run) announce(next job) {
 	for _, note := range r.plan.Notes {
 		if !slices.Contains(next.held, note.About) && !r.said.Has(note.Text) {

@@ -18,8 +18,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 )
 
-// commit backs up, records what will be owed, edits, and records what was done, in that order.
-// Once it has begun, a signal does not stop it.
+// commit changes the node. It creates the backup, records the restarts and publications as pending, edits the files,
+// and lets each change record what it did. With this order, a later run can finish the job if this run is killed. Once
+// commit has begun, a signal does not stop it.
 func (r *run) commit(ctx context.Context, next job) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
@@ -27,7 +28,8 @@ func (r *run) commit(ctx context.Context, next job) error {
 	if err := survey.Unchanged(r.Surveyor.Root, r.plan.Facts.Node); err != nil {
 		return err
 	}
-	// The backup and the debts get one time, by which a later run finds the backup that a debt is for.
+	// The backup and the pending work get the same timestamp. A later run uses it to find the backup that belongs to a
+	// pending check.
 	edits, now := next.edits(), r.Surveyor.Now()
 	r.workOn(next.steps, func(s step) bool { return len(s.edits) > 0 })
 	var err error
@@ -53,6 +55,7 @@ func (r *run) commit(ctx context.Context, next job) error {
 	return nil
 }
 
+// backUpAndApply removes the temporary files of interrupted runs, backs up the files to be edited, and edits them.
 func (r *run) backUpAndApply(edits []change.Edit, next job, now time.Time) (err error) {
 	dirs := sets.New[string]()
 	if files := r.plan.Facts.Node; files != nil {
@@ -71,18 +74,19 @@ func (r *run) backUpAndApply(edits []change.Edit, next job, now time.Time) (err 
 		}
 	}
 	if err = r.apply(edits, next, now); err != nil && !errors.Is(err, ErrUnproven) {
-		r.bestEffort(r.writer.RemoveBackup(backup)) // or failures would crowd out the real ones
+		r.bestEffort(r.writer.RemoveBackup(backup)) // otherwise backups of failed attempts would push out the useful ones
 		return err
 	}
-	if r.outcome.Edits = edits; len(backup.Edits) > 0 {
+	r.outcome.Edits = edits
+	if len(backup.Edits) > 0 {
 		r.outcome.Backup = backup.Path()
-		r.say(fmt.Sprintf("The previous files are kept in %q", backup.Path()))
+		r.say(fmt.Sprintf("The previous files are backed up in %q", backup.Path()))
 	}
 	return err
 }
 
-// apply edits the files, after it has recorded the job's restarts and publications as pending. If it fails
-// without ErrUnproven, files and state are as they were.
+// apply records the job's restarts and publications as pending, and then edits the files. If it returns an error other
+// than ErrUnproven, the files and the ledger are unchanged.
 func (r *run) apply(edits []change.Edit, next job, now time.Time) error {
 	before, boot := r.writer.State(), proc.ReadBoot(r.Surveyor.Root)
 	err := r.writer.Update(func(state *ledger.State) {
@@ -93,7 +97,7 @@ func (r *run) apply(edits []change.Edit, next job, now time.Time) error {
 		}
 		for _, d := range next.actions {
 			switch name := d.service.Name(); {
-			case d.inherited:
+			case d.inherited: // already recorded; keep the original timestamp
 			case d.kind == plan.Restart:
 				state.AddPending(name, ledger.Pending{Since: now.UTC(), Deadline: d.service.Deadline().UTC()}, boot)
 			case d.kind == plan.Proof && state.PendingFor(name).IsZero(): // it reloads its files by itself
@@ -122,8 +126,8 @@ func (r *run) sayEdits(edits []change.Edit) {
 	}
 }
 
-// tidy does the bookkeeping that need not delay a restart. It comes before any debt is cleared, so
-// that a run that is killed in it leaves the next a reason to do it again.
+// tidy does the bookkeeping that can wait until after the restarts. It runs before any pending work is cleared, so
+// that if the run is killed here, the next run still has work to do and repeats the bookkeeping.
 func (r *run) tidy() {
 	if !r.tidied {
 		r.tidied = true

@@ -7,7 +7,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
-// gated reports whether the job does something that needs the plan's gate.
+// gated reports whether the job contains an edit or a restart for which the plan's Gate must be entered.
 func (j job) gated() bool {
 	return slices.ContainsFunc(j.steps, func(s step) bool { return isGated(s.Change) && len(s.edits) > 0 }) ||
 		slices.ContainsFunc(j.actions, func(d action) bool { return isGated(d.service) && d.kind == plan.Restart && d.obstacle == nil })
@@ -18,8 +18,8 @@ func isGated[T any](part T) bool {
 	return gated
 }
 
-// enter passes the gate, once in a run, if the job needs that. Then it plans again, since it may
-// have waited for minutes, or have to leave out what is gated.
+// enter enters the plan's Gate if the job requires it, at most once per run. It then prepares the job again, because
+// the wait may have taken minutes, and because a refusal means that the gated work must be left out.
 func (r *run) enter(ctx context.Context, next job) (job, error) {
 	if r.asked || r.plan.Gate == nil || !next.gated() || r.Policy.Trigger == plan.KubeletStart {
 		return next, nil
@@ -36,12 +36,14 @@ func (r *run) enter(ctx context.Context, next job) (job, error) {
 	return r.prepare(ctx, observeAtOnce)
 }
 
-// mustLeave reports whether this node keeps the others waiting. The pre-start hook has no time to see to that.
+// mustLeave reports whether this node has entered the Gate, and so blocks the other nodes. It is false for the
+// pre-start hook, which must not delay the kubelet.
 func (r *run) mustLeave() bool {
 	return r.plan.Gate != nil && r.plan.Gate.Entered() && r.Policy.Trigger != plan.KubeletStart
 }
 
-// leave ends every run that holds the lock, and passes its error on. If it fails, a later run tries again.
+// leave leaves the Gate at the end of every run that holds the lock, and returns failure unchanged. If leaving fails,
+// a later run tries again.
 func (r *run) leave(ctx context.Context, failure error) error {
 	if !r.mustLeave() {
 		return failure

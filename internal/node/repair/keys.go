@@ -9,8 +9,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
-// SecureKeys does only the last step of a run: it moves our copies of keys to where "kubeadm reset" removes them.
-// facts may be nil.
+// SecureKeys performs only the last step of a run: it moves this tool's copies of private keys to a directory that
+// "kubeadm reset" cleans. facts may be nil.
 func SecureKeys(ctx context.Context, options Options, facts *diagnosis.Facts) error {
 	r := newRun(options)
 	if r.Policy.DryRun || r.Policy.Trigger == plan.KubeletStart || r.optedOut() {
@@ -21,13 +21,14 @@ func SecureKeys(ctx context.Context, options Options, facts *diagnosis.Facts) er
 		moves = facts.Node.Recovery.Misplaced
 	}
 	if err := r.ledger.SecureKeys(ctx, r.say, moves...); err != nil {
-		return ledger.WriteFailed(fmt.Errorf("a copy of a key may survive kubeadm reset: %w", err))
+		return ledger.WriteFailed(fmt.Errorf("a copy of a private key may remain on this node after kubeadm reset: %w", err))
 	}
 	return nil
 }
 
-// secureKeys ends every run, also on a node that is healthy or has been reset. result is the run's error so far.
-// A failure here must not hide what became of a change, so only a run with nothing else to tell fails with it.
+// secureKeys is the last step of every run, even on a node that is healthy or has been reset. result is the run's
+// error so far. A failure here must not hide the result of a change, so it fails the run only if the run has no other
+// error and changed nothing.
 func (r *run) secureKeys(ctx context.Context, result error) error {
 	err := SecureKeys(ctx, r.Options, r.plan.Facts)
 	if result == nil && !r.outcome.Changed() {

@@ -20,20 +20,21 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// One undo may have been bad luck, so the next run tries again. After two in a row, unattended runs
-// try once a day: each try costs the node a restart, and half a minute out of the cluster.
+// If a change had to be undone once, that may have been bad luck, so the next run tries again. After two undos in a
+// row, unattended runs try only once a day, because each attempt restarts the service and takes the node out of the
+// cluster for half a minute.
 const (
 	undosBeforeBackOff = 2
 	backOff            = 24 * time.Hour
 )
 
-// step is one change, and how far it has come.
+// step is one change, together with its certificate and its edits as far as they are known.
 type step struct {
 	plan.Change
-	phase  string // the top-level phase that has planned it
+	phase  string // the top-level phase that planned the change
 	need   *issue.Need
 	result issue.Result
-	// forecast says that the need is yet to be met, so the edits hold a placeholder.
+	// forecast means that the certificate has not been obtained yet, so the edits contain a placeholder.
 	forecast bool
 	edits    []change.Edit
 }
@@ -43,21 +44,21 @@ type action struct {
 	service  plan.Service
 	kind     plan.Action
 	obstacle error
-	// inherited says that an earlier run has left the duty, and that this one gives no new cause for it.
+	// inherited means that an earlier run left the action pending, and that this run's edits do not require it.
 	inherited bool
-	// ofEdits says that this run's edits call for the duty.
+	// ofEdits means that this run's edits require the action.
 	ofEdits bool
 }
 
-// job is what a plan comes to.
+// job is the concrete work that follows from a plan: edits, restarts, proofs and publications.
 type job struct {
-	steps        []step // those that go ahead
-	held         []plan.Change
+	steps        []step        // the changes that will be made
+	held         []plan.Change // the changes that are postponed
 	actions      []action
 	publications []plan.Publication
-	// holdsRestart says that a restart which needs no edit is held back.
+	// holdsRestart means that a restart was postponed, and that none of this run's edits requires that restart.
 	holdsRestart bool
-	// failure is why a change cannot be made, although others can.
+	// failure is the error of the first change that cannot be made. The other changes still proceed.
 	failure error
 }
 
@@ -75,10 +76,10 @@ func (j job) awaitsCertificate() bool {
 // idle reports whether the job leaves the node's files and services alone.
 func (j job) idle() bool { return len(j.edits()) == 0 && len(j.actions) == 0 && !j.awaitsCertificate() }
 
-// empty reports whether the job has nothing to publish either.
+// empty reports whether the job is idle and also has nothing to publish.
 func (j job) empty() bool { return j.idle() && len(j.publications) == 0 }
 
-// observer takes the facts for a plan.
+// observer gathers the facts for a plan.
 type observer func(context.Context, *plan.Plan) (*diagnosis.Facts, error)
 
 func observeAtOnce(ctx context.Context, p *plan.Plan) (*diagnosis.Facts, error) {
@@ -101,11 +102,13 @@ func (r *run) prepare(ctx context.Context, observe observer) (job, error) {
 	return r.assemble(ctx, steps)
 }
 
-// newPlan has the phases make a plan from fresh facts. It refuses a node on which nothing can be judged.
+// newPlan observes the node and runs the phases to fill in a new plan. It fails if a finding rules out every repair,
+// such as a wrong clock or an expired CA.
 func (r *run) newPlan(ctx context.Context, observe observer) (err error) {
 	p := &plan.Plan{Policy: r.Policy, Surveyor: &r.Surveyor, State: r.state, Say: r.say}
 	r.plan, r.phaseOf = p, map[plan.Change]string{}
-	if p.Facts, err = observe(ctx, p); r.notJoined(p.Facts, err) {
+	p.Facts, err = observe(ctx, p)
+	if r.notJoined(p.Facts, err) {
 		p.Facts = nil
 		return errNotJoined
 	} else if err != nil {
@@ -121,27 +124,29 @@ func (r *run) newPlan(ctx context.Context, observe observer) (err error) {
 	return r.runPhases()
 }
 
-// runPhases needs a new runner each time, since a runner keeps its run data.
+// runPhases runs the selected phases. It creates a new runner each time, because a runner caches its run data.
 func (r *run) runPhases() error {
 	runner := &kubeadm.Runner{Phases: r.labelling(r.Phases, ""), Options: r.Selection}
 	runner.SetDataInitializer(func(*cobra.Command, []string) (kubeadm.RunData, error) { return r.plan, nil })
 	err := runner.Run(nil)
 	if err != nil && remedy.Of(err) == "" {
-		return remedy.With(err, "name a sub-phase in full, as in kubelet-finalize/rebootstrap; --help lists the phases")
+		return remedy.With(err, "give the full name of the sub-phase, such as kubelet-finalize/rebootstrap; --help lists the phases")
 	}
-	// The runner's "error execution phase" adds nothing to an error that says what to do.
+	// Remove the runner's "error execution phase" prefix, which adds nothing to an error that has a next step.
 	for inner := errors.Unwrap(err); remedy.Of(inner) != ""; inner = errors.Unwrap(inner) {
 		err = inner
 	}
 	return err
 }
 
-// labelling returns phases that also note which of them has added each change. A sub-phase counts as its parent.
+// labelling wraps the phases so that they record which phase added each change. A sub-phase is recorded under the name
+// of its top-level phase.
 func (r *run) labelling(phases []kubeadm.Phase, parent string) []kubeadm.Phase {
 	wrapped := slices.Clone(phases)
 	for i, phase := range phases {
 		label := cmp.Or(parent, phase.Name)
-		if wrapped[i].Phases = r.labelling(phase.Phases, label); phase.Run != nil {
+		wrapped[i].Phases = r.labelling(phase.Phases, label)
+		if phase.Run != nil {
 			wrapped[i].Run = func(data kubeadm.RunData) error {
 				known := len(r.plan.Changes)
 				err := phase.Run(data)
@@ -155,7 +160,7 @@ func (r *run) labelling(phases []kubeadm.Phase, parent string) []kubeadm.Phase {
 	return wrapped
 }
 
-// obtain gets the certificates that the job awaits, and returns the job with those in place.
+// obtain gets the certificates that the job needs, and assembles the job again with them in place of the placeholders.
 func (r *run) obtain(ctx context.Context, next job) (job, error) {
 	if !next.awaitsCertificate() {
 		return next, nil
@@ -178,23 +183,32 @@ func (r *run) obtain(ctx context.Context, next job) (job, error) {
 	return obtained, err
 }
 
-// assemble works out the edits of each step, and what they mean for the services. It fails if there
-// is something that should be done, and nothing that can be.
+// assemble turns the steps into a job, and changes nothing. It runs first with placeholder certificates, and again
+// once the real certificates have been obtained.
+//
+// It asks each step for its edits, and decides whether the step proceeds, is postponed or has failed. It then asks
+// each service which action those edits require, and previews the result.
+//
+// One failed step does not stop the others: its error is kept in job.failure. assemble returns an error only if the
+// preview fails, or if a step has failed and no other work remains.
 func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) {
 	scopes := map[plan.Service]plan.Scope{}
 	r.workOn(steps, func(step) bool { return true })
-	var unmet error // the first need that a step goes ahead without
+	var unmet error // the error of the first step that proceeds without the certificate that it asked for
 	for _, s := range steps {
-		if s.edits, err = s.Edits(s.result); r.refusal != nil && isGated(s.Change) {
+		s.edits, err = s.Edits(s.result)
+		if r.refusal != nil && isGated(s.Change) {
 			s.edits, err = nil, r.refusal
 		}
 		scope := plan.Files
 		switch hold := r.hold(ctx, s, err); {
 		case hold != "":
-			r.plan.Note(s.phase, "Holding back: "+hold)
+			// The step is postponed. For its services, the run only finishes the work that earlier runs left pending.
+			r.plan.Note(s.phase, "Postponed: "+hold)
 			next.held, scope = append(next.held, s.Change), plan.PendingWork
 		case err != nil:
-			// Its services could not be proven either, and waiting for that would only hide the cause.
+			// The step has failed. Its services could not be proven either, and waiting for them would only hide the
+			// cause.
 			next.failure, scope = cmp.Or(next.failure, err), plan.OwnEdits
 		default:
 			next.steps, unmet = append(next.steps, s), cmp.Or(unmet, s.result.Err)
@@ -205,8 +219,10 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 	}
 
 	for _, d := range r.actions(ctx, next.edits(), scopes, len(steps) > 0) {
+		// A restart that would load somebody else's change is dropped from the job, unless this run's edits require
+		// it.
 		if errors.Is(d.obstacle, plan.ErrStaged) && !d.ofEdits {
-			r.plan.Note(r.Label, "Holding back: "+d.obstacle.Error())
+			r.plan.Note(r.Label, "Postponed: "+d.obstacle.Error())
 			next.holdsRestart = true
 		} else {
 			next.actions = append(next.actions, d)
@@ -214,6 +230,7 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 	}
 	next.publications = r.publications(next)
 	if err := r.check(ctx, next); err != nil {
+		// A missing certificate or a failed step is the likely cause of a failed preview, so report that first.
 		return next, cmp.Or(unmet, next.failure, err)
 	}
 	if next.idle() && next.failure != nil {
@@ -221,14 +238,14 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 	}
 	switch {
 	case errors.Is(unmet, issue.ErrNoGain):
-		r.plan.Note(r.Label, "Keeping the present certificate: "+unmet.Error())
+		r.plan.Note(r.Label, "Keeping the current certificate: "+unmet.Error())
 	case unmet != nil:
-		r.plan.Note(r.Label, "Going on without a new certificate: "+unmet.Error())
+		r.plan.Note(r.Label, "Continuing without a new certificate: "+unmet.Error())
 	}
 	return next, nil
 }
 
-// hold returns why an unattended run leaves a step out, or "".
+// hold returns the reason why an unattended run postpones a step, or "". failure is the step's error, if any.
 func (r *run) hold(ctx context.Context, s step, failure error) string {
 	if !r.Policy.Unattended() || len(s.edits) == 0 && failure == nil {
 		return ""
@@ -241,41 +258,49 @@ func (r *run) hold(ctx context.Context, s step, failure error) string {
 	}
 	facts := r.plan.Facts
 	for _, service := range r.plan.Services {
-		// If the service could not start from its present files, they are repaired now, and only the restart waits.
+		// Postpone the edits together with their restart, unless the service could not start with its current files.
+		// In that case the files are repaired now, and only the restart is postponed.
 		if _, obstacle := service.Action(ctx, s.edits, plan.OwnEdits); errors.Is(obstacle, plan.ErrStaged) && service.Check(facts) == nil {
 			return obstacle.Error()
 		}
 	}
+	// What follows is the back-off after an undo, which must never let a certificate expire.
 	if s.Urgent() {
 		return ""
 	}
 	for _, edit := range s.edits {
 		switch undone := facts.Ledger.Undone[edit.Path]; {
 		case undone.Times > 0 && r.Policy.Trigger == plan.KubeletStart:
-			return fmt.Sprintf("the last change of %s was undone, and only a run that can prove it tries again", edit.Path)
+			return fmt.Sprintf("the last change to %s failed and was rolled back; the pre-start hook does not try it again, because it cannot check the result", edit.Path)
 		case undone.Times >= undosBeforeBackOff && facts.Now.Sub(undone.At).Abs() < backOff:
-			return fmt.Sprintf("the change of %s was undone %d times in a row, and is tried again after %s",
+			return fmt.Sprintf("the change to %s failed and was rolled back %d times in a row; it will be tried again after %s",
 				edit.Path, undone.Times, pki.Moment(undone.At.Add(backOff)))
 		}
 	}
 	return ""
 }
 
-// actions asks each service what it needs. scopes has those that a change affects. The debts to the
-// others are paid too if doesPendingWork is set, as it is for any run that may change something.
+// actions asks each service what it needs after the edits, and returns the actions in restart order.
+//
+// scopes holds the scope of each service that a change affects. Any other service is asked only about the edits, and
+// also about its pending work if doesPendingWork is set. That is the case for every run that may change something.
 func (r *run) actions(ctx context.Context, edits []change.Edit, scopes map[plan.Service]plan.Scope, doesPendingWork bool) (actions []action) {
 	for _, service := range r.plan.Services {
 		scope, affected := scopes[service]
 		if !affected && doesPendingWork {
 			scope = plan.PendingWork
 		}
+		// The pre-start hook cannot restart anything, and a node that was refused at the Gate must not restart gated
+		// services. Both leave pending work to a later run.
 		if r.Policy.Trigger == plan.KubeletStart || r.refusal != nil && isGated(service) {
 			scope = plan.OwnEdits
 		}
 		d := action{service: service}
-		if d.kind, d.obstacle = service.Action(ctx, edits, scope); d.kind == plan.Nothing {
+		d.kind, d.obstacle = service.Action(ctx, edits, scope)
+		if d.kind == plan.Nothing {
 			continue
 		}
+		// Ask twice more, with narrower questions, to learn why the action is needed.
 		ofEdits, _ := service.Action(ctx, edits, plan.OwnEdits)
 		ofPendingWork, _ := service.Action(ctx, nil, plan.PendingWork)
 		d.ofEdits = ofEdits != plan.Nothing
@@ -285,10 +310,12 @@ func (r *run) actions(ctx context.Context, edits []change.Edit, scopes map[plan.
 	return actions
 }
 
-// check refuses a job after which a service could not start, and one that is nothing but unsafe restarts.
+// check previews the job. It returns an error if a service could not start afterwards, or if the job consists only of
+// restarts that are unsafe.
 func (r *run) check(ctx context.Context, next job) error {
 	edits := next.edits()
 	if next.awaitsCertificate() {
+		// No service could start with a placeholder certificate, so check only that the edits can be applied.
 		_, err := change.Preview(r.Surveyor.Root, edits)
 		return err
 	}
@@ -313,6 +340,7 @@ func (r *run) check(ctx context.Context, next job) error {
 	return err
 }
 
+// readBy returns the edits to files that the service reads.
 func readBy(service plan.Service, edits []change.Edit) []change.Edit {
 	return slices.DeleteFunc(slices.Clone(edits), func(edit change.Edit) bool { return !service.Reads(edit.Path) })
 }

@@ -11,34 +11,38 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
-// publications returns those of the plan that go with a job. The pre-start hook has no time for any.
+// publications returns the plan's publications that apply to the job. The pre-start hook publishes nothing, because it
+// must not delay the kubelet.
 func (r *run) publications(next job) []plan.Publication {
 	return slices.DeleteFunc(slices.Clone(r.plan.Publications), func(p plan.Publication) bool {
 		return r.Policy.Trigger == plan.KubeletStart || p.OnlyAfterChange && next.idle() || p.NeedsTurn && r.refusal != nil
 	})
 }
 
-// publish tells the cluster of files that are in place and proven. Whatever it does not finish stays pending.
+// publish tells the cluster about files that are in place and proven. A publication that is not finished stays
+// pending.
 func (r *run) publish(ctx context.Context, publications []plan.Publication) error {
 	for _, publication := range publications {
 		if r.Surveyor.Offline {
-			r.say(fmt.Sprintf("Only a run without --offline tells the cluster of the %s", publication.Subject))
+			r.say(fmt.Sprintf("Not telling the cluster about the %s, because of --offline; run this again without that flag", publication.Subject))
 			continue
 		}
 		switch err := r.publishOne(ctx, publication); {
 		case errors.Is(err, plan.ErrQueued) && r.Policy.Unattended():
-			r.say(fmt.Sprintf("The next run tells the cluster of the %s, because %v", publication.Subject, err))
+			r.say(fmt.Sprintf("The next run will tell the cluster about the %s, because %v", publication.Subject, err))
 		case err != nil:
-			return fmt.Errorf("the cluster has not been told of the %s: %w", publication.Subject, err)
+			return fmt.Errorf("the cluster has not been told about the %s: %w", publication.Subject, err)
 		}
 	}
 	return nil
 }
 
 func (r *run) publishOne(ctx context.Context, publication plan.Publication) error {
-	// A job that has not needed the turn so far takes it only now, because its proof may have waited for the API server.
+	// If the job has not needed the Gate so far, enter it only now. The API server may have been down until the proof
+	// finished.
 	if publication.NeedsTurn && r.plan.Gate != nil && !r.asked {
-		if r.asked, r.refusal = true, r.plan.Gate.Enter(ctx, r.writer, plan.ToPublish); r.refusal != nil {
+		r.asked, r.refusal = true, r.plan.Gate.Enter(ctx, r.writer, plan.ToPublish)
+		if r.refusal != nil {
 			return r.refusal
 		}
 	}

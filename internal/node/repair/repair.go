@@ -1,5 +1,10 @@
-// Package repair is the engine: it carries the phases' plan through, by the rules for changing a
-// node in docs/architecture.md. It knows changes, services and publications, but no kind of them and no flag.
+// Package repair is the engine that carries out the plan of the phases, following "Rules for changing a node" in
+// docs/architecture.md. It works only with the types of package plan, and knows no particular credential, service or
+// flag.
+//
+// To prove a service means to wait until it is seen working with its current files. The ledger is the state that runs
+// keep on the node. It records restarts, checks and publications as pending until they are done, so that any later run
+// can finish them.
 package repair
 
 import (
@@ -24,36 +29,39 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// DefaultTimeout bounds a run whose context has no deadline.
+// DefaultTimeout limits a run whose context has no deadline.
 const DefaultTimeout = 2 * time.Minute
 
 const (
-	// maxAttempts bounds how often a run starts over because the kubelet changed a file under it.
+	// maxAttempts limits how often a run starts over because a file changed, usually by the kubelet, after the run had
+	// read it.
 	maxAttempts = 5
-	// maxFactsAge is too short for another run to have restarted and proven anything since the facts were taken.
+	// maxFactsAge is how long facts may be reused after taking the lock. No other run can restart and prove a service
+	// within this time.
 	maxFactsAge = 200 * time.Millisecond
 )
 
-// ErrUnproven marks the errors after which the node is changed, but not shown to work. After any
-// other error, the kubelet's files are as they were.
+// ErrUnproven marks an error after which the node has been changed, but has not been seen to work. After any other
+// error, the kubelet's files are unchanged.
 var ErrUnproven = errors.New("the change is made, but not proven")
 
-// ErrYetToStart is why a good repair by the pre-start hook is not proven.
-var ErrYetToStart = errors.New("the kubelet is yet to start")
+// ErrYetToStart explains why a successful repair by the pre-start hook is not proven.
+var ErrYetToStart = errors.New("the kubelet has not started yet")
 
 // Options say which node to repair, and how.
 type Options struct {
 	Surveyor survey.Surveyor
 	Policy   plan.Policy
 
-	// Phases are run by kubeadm's runner, as far as Selection says.
+	// Phases are run by kubeadm's runner. Selection says which of them to run or skip.
 	Phases    []kubeadm.Phase
 	Selection kubeadm.RunnerOptions
 
-	// Observe takes the first facts, and may wait for whatever the node is about to do by itself. If it is nil, nothing is waited for.
+	// Observe gathers the first facts. It may first wait for something that the node is about to do by itself. If it
+	// is nil, the facts are gathered immediately.
 	Observe func(context.Context, *plan.Plan) (*diagnosis.Facts, error)
 
-	// Label heads the lines of progress that belong to no change. It is "kubelet-finalize" if empty.
+	// Label is the prefix of progress lines that do not belong to a change. The default is "kubelet-finalize".
 	Label string
 	// Say prints a line of progress. It may be nil.
 	Say func(phase, text string)
@@ -62,38 +70,39 @@ type Options struct {
 // Outcome is what a run has done, or in a dry run would do.
 type Outcome struct {
 	NodeName string
-	// Facts are those that the last plan was made from, or nil.
+	// Facts are the facts that the last plan was based on, or nil.
 	Facts *diagnosis.Facts
-	// Edits are those that stand.
+	// Edits are the edits that remain in place at the end of the run.
 	Edits []change.Edit
-	// Backup is the file that holds what they replaced.
+	// Backup is the path of the backup that holds the previous files.
 	Backup string
-	// Restarted names the services.
+	// Restarted names the services that were restarted.
 	Restarted []string
-	// RolledBack says that the run has undone all of its edits again.
+	// RolledBack means that the run has undone all of its edits.
 	RolledBack bool
-	// Verified says that the API server accepts the kubelet's credential, and that the kubelet reports with it.
+	// Verified means that the API server accepts the kubelet's credential, and that the kubelet renews its Lease with
+	// it.
 	Verified bool
-	// Findings are what remains afterwards.
+	// Findings are the findings that remain after the run.
 	Findings []api.Finding
 }
 
-// Changed reports whether a file was changed or a service restarted, other than for a change that is rolled back.
+// Changed reports whether the run changed a file or restarted a service. It is false if the run was rolled back.
 func (o Outcome) Changed() bool { return !o.RolledBack && (len(o.Edits) > 0 || len(o.Restarted) > 0) }
 
-// run is one invocation.
+// run is the state of one invocation of the engine.
 type run struct {
 	Options
 	ledger  ledger.Ledger
-	plan    *plan.Plan     // the latest
-	writer  *ledger.Writer // once the lock is held and there is something to do
-	steps   []step         // of the job that has been committed
+	plan    *plan.Plan     // the latest plan
+	writer  *ledger.Writer // nil until the lock is held and there is something to do
+	steps   []step         // the steps of the committed job
 	phaseOf map[plan.Change]string
 	tidied  bool
-	// asked says that the gate was tried, and refusal is why it stayed shut.
+	// asked means that the run has tried to enter the Gate. refusal is the error if that failed.
 	asked   bool
 	refusal error
-	said    sets.Set[string] // the notes so far, which each new plan repeats
+	said    sets.Set[string] // the notes already printed, because each new plan repeats them
 	outcome Outcome
 }
 
@@ -102,7 +111,8 @@ func Run(ctx context.Context, options Options) (Outcome, error) {
 	return perform(ctx, options, (*run).repair)
 }
 
-// repair is the whole story: observe, plan, lock, take a turn, obtain, commit, restart, prove, publish.
+// repair is the main flow: observe the node, plan, take the lock, enter the Gate, obtain certificates, write the
+// files, restart and prove the services, and publish the result.
 func (r *run) repair(ctx context.Context) (err error) {
 	if r.optedOut() {
 		r.say("Doing nothing, because " + install.OptOutFile + " exists")
@@ -120,7 +130,7 @@ func (r *run) repair(ctx context.Context) (err error) {
 		}
 	}
 
-	// The first look takes no lock, so that a node that needs nothing is not written to at all.
+	// The first plan is made without the lock, so that nothing at all is written on a node that needs no repair.
 	next, err := r.prepare(ctx, r.Observe)
 	if err != nil || next.empty() && !r.mustLeave() || r.Policy.DryRun {
 		return r.describe(next, err)
@@ -136,6 +146,8 @@ func (r *run) repair(ctx context.Context) (err error) {
 	defer unlock()
 	defer func() { err = r.leave(ctx, err) }()
 
+	// Start over if a file changes between reading and writing, for example because the kubelet rotates its
+	// certificate.
 	for attempt := 1; ; attempt++ {
 		if attempt > 1 || !r.factsStillHold() {
 			next, err = r.prepare(ctx, observeAtOnce)
@@ -151,13 +163,13 @@ func (r *run) repair(ctx context.Context) (err error) {
 			return err
 		}
 		if attempt == maxAttempts {
-			return remedy.With(err, "stop whatever keeps writing it, then run this again")
+			return remedy.With(err, "stop the program that keeps changing that file, then run this again")
 		}
-		r.say(fmt.Sprintf("Looking again, because %v", err))
+		r.say(fmt.Sprintf("Reading the node's files again, because %v", err))
 	}
 }
 
-// carryOut does the job. The caller holds the lock.
+// carryOut performs the job. The caller must hold the lock.
 func (r *run) carryOut(ctx context.Context, next job) error {
 	r.announce(next)
 	if err := r.openWriter(); err != nil {
@@ -185,11 +197,11 @@ func (r *run) carryOut(ctx context.Context, next job) error {
 	if err == nil {
 		err = r.publish(ctx, next.publications)
 	}
-	// A change that could not be made matters more than one that is merely not proven yet.
+	// A change that failed is more important to report than a change that is not proven yet.
 	return Unproven(cmp.Or(next.failure, err))
 }
 
-// perform does the work within a deadline, and reports what still needs action after it.
+// perform runs work with a deadline, and then collects the findings that remain.
 func perform(ctx context.Context, options Options, work func(*run, context.Context) error) (Outcome, error) {
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
@@ -202,10 +214,11 @@ func perform(ctx context.Context, options Options, work func(*run, context.Conte
 	facts := r.plan.Facts
 	r.outcome.Facts = facts
 	if r.writer != nil && (r.outcome.Changed() || r.outcome.Verified) {
+		// The facts are from before the work was done, so observe the node again.
 		facts = nil
 		if ctx.Err() == nil {
 			r.Surveyor.Thorough = true
-			facts, _ = r.Surveyor.Take(ctx) // the outcome stands without these findings
+			facts, _ = r.Surveyor.Take(ctx) // the outcome is still valid without findings
 		}
 	}
 	if facts != nil {
@@ -231,7 +244,8 @@ func (r *run) optedOut() bool {
 	return r.Policy.Unattended() && r.Surveyor.Root.Exists(install.OptOutFile)
 }
 
-// idleOffline spares the start of a healthy or a joining kubelet from waiting on a network that may not be up yet.
+// idleOffline lets the pre-start hook finish without contacting the API server, if the files need no repair or the
+// node is still joining. The network may not be up yet, and waiting for it would delay the kubelet.
 func (r *run) idleOffline(ctx context.Context) (done bool, err error) {
 	offline := newRun(r.Options)
 	offline.Surveyor.Offline = true
@@ -244,7 +258,7 @@ func (r *run) idleOffline(ctx context.Context) (done bool, err error) {
 	return errors.Is(err, errNotJoined), err
 }
 
-// factsStillHold reports whether the first look can stand for one under the lock.
+// factsStillHold reports whether the facts that were gathered before taking the lock can still be used.
 func (r *run) factsStillHold() bool {
 	facts := r.plan.Facts
 	state, err := r.ledger.State(facts.Installation)
@@ -255,7 +269,7 @@ func (r *run) factsStillHold() bool {
 func (r *run) lock(ctx context.Context) (unlock func(), err error) {
 	unlock, err = r.ledger.Lock(ctx, false)
 	if errors.Is(err, ledger.ErrBusy) && r.Policy.Trigger != plan.KubeletStart {
-		r.say("Waiting for another run to end")
+		r.say("Waiting for another run of kubeadm-finalize to finish")
 		unlock, err = r.ledger.Lock(ctx, true)
 	}
 	return unlock, ledger.WriteFailed(err)
@@ -266,7 +280,8 @@ func (r *run) openWriter() (err error) {
 	return ledger.WriteFailed(err)
 }
 
-// state does not read the files again: once this run has marked the installation, the facts would take them for another's.
+// state returns the ledger's state from memory. It does not read the files again: after this run has marked the
+// installation, the older identity in the facts would make the state look like another installation's.
 func (r *run) state() ledger.State {
 	if r.writer == nil {
 		return r.plan.Facts.Ledger
@@ -276,29 +291,30 @@ func (r *run) state() ledger.State {
 
 func (r *run) say(text string) { r.Say(r.Label, text) }
 
-// workOn gives the lines that follow the label of the first step that matches, if there is one.
+// workOn labels the following progress lines with the phase of the first step that matches, if any.
 func (r *run) workOn(steps []step, matches func(step) bool) {
 	if at := slices.IndexFunc(steps, matches); at >= 0 {
 		r.Label = cmp.Or(steps[at].phase, r.Label)
 	}
 }
 
-// bestEffort is for bookkeeping whose failure must not stop a repair that is under way.
+// bestEffort prints an error and continues. It is for bookkeeping whose failure must not stop a repair in progress.
 func (r *run) bestEffort(err error) {
 	if err != nil {
-		r.say("Going on, although this failed: " + err.Error())
+		r.say("Continuing despite this error: " + err.Error())
 	}
 }
 
-// Unproven marks an error that comes after the node's files have changed. It keeps nil, and any next step.
+// Unproven wraps an error that occurred after the node's files were changed in ErrUnproven. It keeps the error's next
+// step, and returns nil for nil.
 func Unproven(err error) error {
 	if err == nil || errors.Is(err, ErrUnproven) {
 		return err
 	}
-	return remedy.With(fmt.Errorf("%w: %w", ErrUnproven, err), cmp.Or(remedy.Of(err), "run this again; it will finish the job and prove it"))
+	return remedy.With(fmt.Errorf("%w: %w", ErrUnproven, err), cmp.Or(remedy.Of(err), "run this again; it will finish the change and check that it works"))
 }
 
-// Unfinished makes err match ErrUnproven if something was changed before it, and keeps its text.
+// Unfinished makes err match ErrUnproven if changed is true. Unlike Unproven, it does not alter the error's text.
 func Unfinished(err error, changed bool) error {
 	if err == nil || !changed {
 		return err

@@ -14,19 +14,21 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-const keepPresent = "keep the present files; if they do not work:  kubeadm-finalize run"
+const keepPresent = "keep the current files; if they do not work:  kubeadm-finalize run"
 
-// NewestBackup stands for the number of whichever backup is the latest.
+// NewestBackup can be passed to Rollback as the number, to select the latest backup.
 const NewestBackup = 0
 
-// Rollback restores the backup of that number, if the node would work from it now, and restarts and proves the
-// services that read it. The phases only register those services; any changes that they plan are not made.
+// Rollback restores the backup with the given number, provided that the node would work with those files now. It then
+// restarts and proves the services that read them. The phases run only to register the services, and any changes that
+// they plan are ignored.
 func Rollback(ctx context.Context, options Options, number int) (Outcome, error) {
 	return perform(ctx, options, func(r *run, ctx context.Context) error { return r.rollback(ctx, number) })
 }
 
 func (r *run) rollback(ctx context.Context, number int) (err error) {
-	// As in a repair, a refusal must write nothing, not even the lock.
+	// Check before taking the lock, as a repair does, so that a refused rollback writes nothing, not even the lock
+	// file.
 	next, _, err := r.prepareRollback(ctx, number)
 	if err != nil || r.Policy.DryRun {
 		return r.describe(next, err)
@@ -42,7 +44,7 @@ func (r *run) rollback(ctx context.Context, number int) (err error) {
 		return err
 	}
 	if next.idle() {
-		r.say(fmt.Sprintf("Nothing to do: the files are as they were before the change of backup %d", backup.ID))
+		r.say(fmt.Sprintf("Nothing to do: the files already match backup %d", backup.ID))
 		return nil
 	}
 	if err := r.openWriter(); err != nil {
@@ -64,18 +66,18 @@ func (r *run) rollback(ctx context.Context, number int) (err error) {
 	return Unproven(err)
 }
 
-// chooseBackup returns the backup of that number, and those that were made after it, newest first.
+// chooseBackup returns the backup with the given number, and the later backups, newest first.
 func (r *run) chooseBackup(number int) (chosen ledger.Backup, later []ledger.Backup, err error) {
 	ids, err := r.ledger.BackupIDs()
 	switch {
 	case err != nil:
 		return chosen, nil, err
 	case len(ids) == 0:
-		return chosen, nil, remedy.With(errors.New("there is no backup in "+ledger.Dir), "nothing; no run has changed this node")
+		return chosen, nil, remedy.With(errors.New("there is no backup in "+ledger.Dir+", so there is nothing to roll back"), "to see the state of this node:  kubeadm-finalize status")
 	case number == NewestBackup:
 		number = ids[0]
 	case !slices.Contains(ids, number):
-		return chosen, nil, remedy.With(fmt.Errorf("there is no backup %d in %s", number, ledger.Dir), "see which there are:  kubeadm-finalize rollback --list")
+		return chosen, nil, remedy.With(fmt.Errorf("there is no backup %d in %s", number, ledger.Dir), "to list the backups:  kubeadm-finalize rollback --list")
 	}
 	for _, id := range ids[:slices.Index(ids, number)] {
 		backup, err := r.ledger.Backup(id)
@@ -88,21 +90,23 @@ func (r *run) chooseBackup(number int) (chosen ledger.Backup, later []ledger.Bac
 	return chosen, later, err
 }
 
-// checkLaterBackups refuses to restore a backup from under a later change that builds on it.
+// checkLaterBackups refuses to restore a backup if a later change depends on the files that it would replace.
 func checkLaterBackups(chosen ledger.Backup, later []ledger.Backup) error {
 	if slices.ContainsFunc(later, func(backup ledger.Backup) bool { return backup.Staged }) {
-		return remedy.With(fmt.Errorf("%s is from before a stage of a CA's rotation, which one node cannot take back alone", chosen.Path()), keepPresent)
+		return remedy.With(fmt.Errorf("%s was created before a stage of a CA rotation, and a single node cannot roll back that stage", chosen.Path()), keepPresent)
 	}
 	for _, backup := range later {
 		shared := slices.IndexFunc(backup.Edits, func(edit change.Edit) bool { return plan.Touches(chosen.Edits, edit.Path) })
 		if shared >= 0 && !backup.RolledBack {
-			return remedy.With(fmt.Errorf("%s has been changed again since backup %d, by the run of backup %d", backup.Edits[shared].Path, chosen.ID, backup.ID),
-				fmt.Sprintf("take the later change back first:  kubeadm-finalize rollback %d", backup.ID))
+			return remedy.With(fmt.Errorf("%s has been changed again since backup %d, by the run that created backup %d", backup.Edits[shared].Path, chosen.ID, backup.ID),
+				fmt.Sprintf("roll back the later change first:  kubeadm-finalize rollback %d", backup.ID))
 		}
 	}
 	return nil
 }
 
+// prepareRollback returns the job that restores the backup, or the reason why it must not be restored. It changes
+// nothing.
 func (r *run) prepareRollback(ctx context.Context, number int) (job, ledger.Backup, error) {
 	backup, later, err := r.chooseBackup(number)
 	if err == nil {
@@ -117,11 +121,11 @@ func (r *run) prepareRollback(ctx context.Context, number int) (job, ledger.Back
 	case facts.Node == nil && facts.EtcdHost == nil:
 		return job{}, backup, facts.NotAMember()
 	case backup.Staged:
-		return job{}, backup, remedy.With(fmt.Errorf("%s is from a stage of a CA's rotation, which one node cannot take back alone", backup.Path()),
+		return job{}, backup, remedy.With(fmt.Errorf("%s was created by a stage of a CA rotation, and a single node cannot roll back that stage", backup.Path()),
 			"to see this node's stage:  kubeadm-finalize ca status\nto go back:                kubeadm-finalize ca rotate back --until STAGE")
 	case backup.ID < facts.Ledger.FirstBackup:
-		return job{}, backup, remedy.With(fmt.Errorf("%s is from another installation or machine", backup.Path()),
-			"nothing; no run has changed this installation. The backup holds old keys, and can be deleted")
+		return job{}, backup, remedy.With(fmt.Errorf("%s is from another machine, or from before the last kubeadm init or join on this machine, so it cannot be restored", backup.Path()),
+			"to remove the old keys that it holds, delete that backup")
 	}
 	if err := checkLaterBackups(backup, later); err != nil {
 		return job{}, backup, err
@@ -130,21 +134,22 @@ func (r *run) prepareRollback(ctx context.Context, number int) (job, ledger.Back
 	if err != nil {
 		return job{}, backup, err
 	}
-	// The debts are those of a rollback that was killed.
+	// Include pending work, so that a rollback that was killed before its restarts is finished now.
 	next := job{steps: []step{{edits: edits}}, actions: r.actions(ctx, edits, nil, true)}
 	next.publications = r.publications(next)
 	return next, backup, nil
 }
 
-// reversal returns the edits that take back some of a backup's, or why that would leave the node worse.
+// reversal returns the edits that reverse made, which is all or part of the backup's edits. It returns an error if a
+// file has changed again since then, or if the node would be worse off with the previous files.
 func (r *run) reversal(ctx context.Context, backup ledger.Backup, made []change.Edit) ([]change.Edit, error) {
 	root := r.Surveyor.Root
 	var edits []change.Edit
 	for _, edit := range change.Reverse(made) {
 		switch {
-		case change.Expect(root, edit.Path, edit.After) == nil: // restored already, or never changed
+		case change.Expect(root, edit.Path, edit.After) == nil: // already restored, or never changed
 		case change.Expect(root, edit.Path, edit.Before) != nil:
-			return nil, remedy.With(fmt.Errorf("%s has been changed since the backup, by a rotation or by hand", edit.Path), keepPresent)
+			return nil, remedy.With(fmt.Errorf("%s has been changed since the backup, by certificate rotation or manually", edit.Path), keepPresent)
 		default:
 			edits = append(edits, edit)
 		}
@@ -157,16 +162,21 @@ func (r *run) reversal(ctx context.Context, backup ledger.Backup, made []change.
 		return nil, err
 	}
 	if err := restored.WouldBeWorseThan(r.plan.Facts); err != nil {
-		return nil, remedy.With(fmt.Errorf("the backup of %s would not work now: %w", pki.Moment(backup.Time), err), keepPresent)
+		return nil, remedy.With(fmt.Errorf("the files that were backed up on %s would not work now: %w", pki.Moment(backup.Time), err), keepPresent)
 	}
 	return edits, nil
 }
 
-// undo gives a service that has failed its previous files, whether this run or an earlier one
-// replaced them. Whatever else the change holds stays, and so do the other duties.
+// undo restores the previous files of a service that has failed, whether this run or an earlier run replaced them.
+// Files that the service does not read keep their new content, and the actions for the other services are still
+// performed.
 //
-// Only a try can show whether the files are to blame, since the cause may as well be a container
-// runtime that is down. If the service fails on the previous files too, it gets the new ones back.
+// The new files may not be the cause: the container runtime could be down, for example. The only way to find out is to
+// try the previous files. There are three results:
+//   - The previous files cannot be restored. The new files stay, and the error matches ErrUnproven.
+//   - The service fails with the previous files too. The new files are put back, and the error matches ErrUnproven.
+//   - Otherwise the previous files stay. The error matches ErrUnproven only if some edits remain, or if a service
+//     could not be proven.
 func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, failure error) error {
 	backup, edits, err := r.undoable(ctx, failed)
 	if err != nil {
@@ -178,7 +188,8 @@ func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, f
 	restart := action{service: failed, kind: plan.Restart}
 	made, undoneBefore := r.outcome.Edits, r.writer.State().Undone
 
-	// This is recorded first, so that no later run can take the old files for somebody's revert.
+	// Record the undo before restoring the files, so that a later run cannot conclude that another tool has reverted
+	// them.
 	err = r.writer.Update(func(state *ledger.State) {
 		for _, edit := range edits {
 			if edit.Replaces() {
@@ -200,7 +211,7 @@ func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, f
 	others := slices.DeleteFunc(slices.Clone(actions), func(d action) bool { return d.service == failed })
 	failedAgain, err := r.activate(ctx, slices.Insert(others, 0, restart))
 	if failedAgain == failed {
-		r.say(fmt.Sprintf("Going back to the new files, because %s does no better with the previous ones", failed))
+		r.say(fmt.Sprintf("Going back to the new files, because %s also fails with the previous files", failed))
 		if err := r.apply(change.Reverse(edits), job{actions: []action{restart}}, r.Surveyor.Now()); err != nil {
 			return Unproven(err)
 		}
@@ -211,23 +222,26 @@ func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, f
 		return Unproven(failure)
 	}
 
-	// Exit 1 promises the files that the run found, and a service that was seen to work with them.
-	restored := remedy.With(fmt.Errorf("%s %w with the new files, so the previous ones are restored", failed, plan.ErrFailed), remedy.Of(failure))
+	// An error without ErrUnproven leads to exit code 1. That code promises that the files are as the run found them,
+	// and that the service was seen to work with them.
+	restored := remedy.With(fmt.Errorf("%s %w with the new files, so the previous files were restored", failed, plan.ErrFailed), remedy.Of(failure))
 	if len(readBy(failed, made)) == 0 {
+		// An earlier run replaced these files, so restoring them is a change that this run has made.
 		r.outcome.Edits = append(r.outcome.Edits, edits...)
 	}
 	if err != nil {
-		restored = fmt.Errorf("%w, and those are not proven either: %s", restored, err.Error())
+		restored = fmt.Errorf("%w, but they are not proven to work either: %s", restored, err.Error())
 	}
-	if r.outcome.Verified = false; len(r.outcome.Edits) > 0 || err != nil {
+	r.outcome.Verified = false
+	if len(r.outcome.Edits) > 0 || err != nil {
 		return Unproven(restored)
 	}
 	r.outcome.RolledBack = true
 	return restored
 }
 
-// undoable returns the backup of the change for which the service is owed a proof, and the edits
-// that take back the service's part of it. There are none if the debt is for no change of ours.
+// undoable returns the newest backup, and the edits that restore the failed service's files from it. It returns no
+// edits unless that backup belongs to the service's pending check, which is the case if they have the same timestamp.
 func (r *run) undoable(ctx context.Context, failed plan.Service) (ledger.Backup, []change.Edit, error) {
 	backup, err := r.ledger.NewestBackup()
 	pending := r.writer.State().PendingFor(failed.Name())

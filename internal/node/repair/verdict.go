@@ -11,14 +11,14 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
-// errNotJoined ends an unattended run early, as a success.
+// errNotJoined ends an unattended run early. The run counts as a success.
 var errNotJoined = errors.New("this node has not finished joining a cluster")
 
-// checkResult decides whether a run that has met no error may end as a success. Its errors are findings,
-// so "run" and "status" give the same next step.
+// checkResult decides whether a run that had no error counts as a success. It builds its errors from findings, so that
+// "run" and "status" give the same next step.
 func (r *run) checkResult(facts *diagnosis.Facts) error {
 	if r.Policy.DryRun && r.outcome.Changed() {
-		return nil // the facts are those from before the change
+		return nil // the facts describe the node without the change
 	}
 	var err error
 	findings := r.outcome.Findings
@@ -37,20 +37,24 @@ func (r *run) checkResult(facts *diagnosis.Facts) error {
 	return err
 }
 
+// mustSeeItWork reports whether the run has to fail unless the facts show a working node.
 func (r *run) mustSeeItWork(facts *diagnosis.Facts) bool {
 	filesOnly := r.Surveyor.Offline || !r.Surveyor.Root.IsHost() && !facts.HasKubelet()
 	switch {
 	case !r.plan.MustWork || r.outcome.Verified || filesOnly || r.Policy.Trigger == plan.KubeletStart:
+		// The node is already proven, or this run is not required or not able to see it working.
 		return false
 	case r.Policy.Unattended():
+		// An unattended run does not fail because of a kubelet that this tool does not manage, or that an
+		// administrator has stopped.
 		return (facts.Node != nil || facts.EtcdHost != nil) && !facts.StoppedOnPurpose()
 	}
 	return true
 }
 
-// notJoined reports whether an unattended run has met a node that is yet to join, or is joining now. The
-// kubelet gets its first certificate by itself, and a second request beside its own would only confuse.
-// err is that of observing the node.
+// notJoined reports whether an unattended run is on a node that has not joined a cluster, or is joining now. Such a
+// kubelet requests its first certificate by itself, and a second request would only cause confusion. err is the error
+// from observing the node.
 func (r *run) notJoined(facts *diagnosis.Facts, err error) bool {
 	switch {
 	case !r.Policy.Unattended():
@@ -62,7 +66,8 @@ func (r *run) notJoined(facts *diagnosis.Facts, err error) bool {
 	return facts.Node != nil && facts.FirstBootstrap() && (!facts.Node.Kubeconfig.File.Exists() || facts.Server.Reachable())
 }
 
-// sayIdle does not claim that there is nothing to do on a node that has an error, or does not work.
+// sayIdle prints that the run changes nothing. It says "Nothing to do" only if the node has no error and did not fail
+// a required check.
 func (r *run) sayIdle() {
 	facts := r.plan.Facts
 	if slices.ContainsFunc(facts.Findings(), isError) || r.mustSeeItWork(facts) && !facts.Works() {

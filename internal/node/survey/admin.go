@@ -17,9 +17,10 @@ import (
 )
 
 var (
-	// ErrNoAPI is the error of AsAdmin if every API server is shown to be down.
+	// ErrNoAPI is returned by AsAdmin if every API server is known to be down.
 	ErrNoAPI = errors.New("no API server answers")
-	// ErrSlowAPI is its error if one is there, but answers too late or with errors, as while etcd stalls.
+	// ErrSlowAPI is returned by AsAdmin if an API server is running but answers too late or with errors, for example
+	// while etcd stalls.
 	ErrSlowAPI = errors.New("the API server is running, but cannot serve requests")
 )
 
@@ -30,8 +31,8 @@ type Admin struct {
 	Identity kube.Identity
 }
 
-// AsAdmin connects a control-plane node to the first API server that serves the caller's first request.
-// The node's own server comes first, because a load balancer may lead to one that is off.
+// AsAdmin connects a control-plane node to the first API server on which firstRequest succeeds. It tries the node's
+// own server first, because a load balancer may route to a server that is down.
 func (s Surveyor) AsAdmin(ctx context.Context, facts *diagnosis.Facts, firstRequest func(context.Context, *kube.Client) error) (*Admin, error) {
 	ofKubelet := facts.Node.Endpoint
 	kubeconfig := ondisk.ReadKubeconfig(s.Root, controlplane.AdminKubeconfig)
@@ -39,10 +40,10 @@ func (s Surveyor) AsAdmin(ctx context.Context, facts *diagnosis.Facts, firstRequ
 		return nil, ErrNoAPI
 	}
 	if kubeconfig.Err != nil {
-		return nil, remedy.With(fmt.Errorf("the cluster cannot be asked without admin.conf: %w", kubeconfig.Err),
+		return nil, remedy.With(fmt.Errorf("the cluster cannot be queried without admin.conf: %w", kubeconfig.Err),
 			"with this node's kubeadm configuration:  kubeadm init phase kubeconfig admin --config FILE")
 	}
-	pod, _ := controlplane.APIServer.ReadPod(s.Root, facts.Kubelet.StaticPodPath) // the other two addresses remain
+	pod, _ := controlplane.APIServer.ReadPod(s.Root, facts.Kubelet.StaticPodPath) // without the manifest, the other two addresses are still tried
 	kubeconfig.Endpoint.Variables = ofKubelet.Variables
 	endpoints := []kube.Endpoint{{Server: pod.Command.AdvertisedURL(), CA: ofKubelet.CA}, ofKubelet, kubeconfig.Endpoint}
 	failure := ErrNoAPI
@@ -57,7 +58,7 @@ func (s Surveyor) AsAdmin(ctx context.Context, facts *diagnosis.Facts, firstRequ
 		client.Close()
 		switch {
 		case apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err):
-			return nil, remedy.With(fmt.Errorf("the API server refuses %s: %w", kubeconfig.Path, err), "give its user back the role cluster-admin, then run this again")
+			return nil, remedy.With(fmt.Errorf("the API server rejects %s: %w", kubeconfig.Path, err), "grant the cluster-admin role to the user in admin.conf again, then run this again")
 		case apierrors.IsNotFound(err):
 			return nil, err
 		case !kube.IsDown(err):

@@ -10,8 +10,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// searchArchive looks among the older dated files for one that still works. Reading them is
-// bounded by ctx, and the questions to the API server by serverCtx, which may have ended already.
+// searchArchive looks for a working certificate among the older files in the kubelet's certificate directory. ctx
+// limits reading the files. serverCtx limits the requests to the API server, and may already have ended.
 func (s Surveyor) searchArchive(ctx, serverCtx context.Context, facts *diagnosis.Facts) error {
 	const maxQuestions = 8
 	store := &facts.Node.Store

@@ -15,14 +15,14 @@ import (
 )
 
 var (
-	// fatalLine matches what a kubelet of any version prints as it gives up, in text or JSON.
+	// fatalLine matches what any version of the kubelet logs when it exits with an error, in text or JSON.
 	fatalLine = regexp.MustCompile(`^(F\d{4} |Error: |panic: |fatal error: )|"(command failed|Failed to (run|start|load|validate) )`)
 	errorLine = regexp.MustCompile(`^E\d{4} `)
 	// klogHeader is the severity, time, process and source line in front of each message.
 	klogHeader = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] `)
 	// longValue is how klog prints a value that has several lines.
 	longValue = regexp.MustCompile(`=<\n(\t.*\n)+ >`)
-	// ownLine matches the output of our pre-start hook, which is a part of the kubelet's unit.
+	// ownLine matches the output of the pre-start hook, which appears in the log of the kubelet's unit.
 	ownLine = regexp.MustCompile(`^(\[[a-z-]+\] |(error|warning|info)( \w+)?: |to [a-z]|\s)`)
 )
 
@@ -39,7 +39,7 @@ func exitReason(log string) string {
 	return ""
 }
 
-// explainExit reads the log of a kubelet that exits although its files are sound.
+// explainExit reads the log of a kubelet that exits although its files are usable.
 func (s Surveyor) explainExit(ctx context.Context, facts *diagnosis.Facts) {
 	if facts.Exits() && facts.ExitReason == "" {
 		// Old kubelets print some 300 lines of usage after the error. --boot would find nothing on a node
@@ -49,20 +49,21 @@ func (s Surveyor) explainExit(ctx context.Context, facts *diagnosis.Facts) {
 	}
 }
 
-// lookAtStore finds a store that the kubelet could not write. A pod or a mounted disk may be read-only for us alone.
+// lookAtStore checks that the kubelet can write to its certificate directory. It skips a pod or a mounted disk, where
+// the directory may be read-only for this process alone.
 func (s Surveyor) lookAtStore(facts *diagnosis.Facts) {
 	if facts.Kubelet.Rotation && facts.HasKubelet() && s.Root.IsHost() {
 		facts.StoreErr = change.CheckWritable(s.Root, facts.Node.Store.Current.Path)
 	}
 }
 
-// AwaitStart tells a restart that is under way from a kubelet that keeps exiting. For the second it
-// returns the facts of a moment just after an exit, since at other moments that kubelet runs.
+// AwaitStart waits to distinguish a restart in progress from a crash loop. For a crash loop it returns facts from just
+// after an exit, because at other moments the kubelet appears to be running.
 func (s Surveyor) AwaitStart(ctx context.Context, first *diagnosis.Facts) *diagnosis.Facts {
 	waiting, cancel := poll.Within(ctx, RetryWait, 0.5)
 	defer cancel()
 	facts := first
-	_ = poll.Until(waiting, func() (bool, error) { // the end of the wait is no error
+	_ = poll.Until(waiting, func() (bool, error) { // running out of time is not an error
 		again, err := s.Take(ctx)
 		if err != nil || again.Node == nil {
 			return false, nil

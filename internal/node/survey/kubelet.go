@@ -25,7 +25,7 @@ func (s Surveyor) Kubelet(ctx context.Context) (launch.Kubelet, error) {
 	return facts.Kubelet, err
 }
 
-// PKIDir returns the directory of kubeadm's CAs, on a machine that need not have a kubelet.
+// PKIDir returns the directory of kubeadm's CAs. It also works on a machine without a kubelet.
 func (s Surveyor) PKIDir(ctx context.Context) string {
 	var kubelet launch.Kubelet
 	if s.Node.PKIDir == "" && !s.Root.Exists(ondisk.DefaultPKIDir) {
@@ -34,15 +34,16 @@ func (s Surveyor) PKIDir(ctx context.Context) string {
 	return ondisk.PKIDir(s.Root, kubelet.Settings, s.Node.PKIDir)
 }
 
-// LastStartUp returns when a kubelet last got through its start-up, or zero if that cannot be determined.
+// LastStartUp returns when a kubelet last finished starting, or zero if that is unknown.
 //
-// A kubelet takes its Lease first, and may still exit as it starts its container manager, for instance
-// over a changed CPU manager policy. The last thing that the container manager does is to create this
-// socket anew, by which device plugins too notice a restart. It needs no CNI, and ignores --root-dir.
+// A renewed Lease does not show this. The kubelet acquires its Lease first, and may still exit while it starts its
+// container manager, for example because the CPU manager policy has changed. The container manager's last step is to
+// create the device plugin socket again, which is also how device plugins notice a restart. That step needs no CNI,
+// and the socket's path does not depend on --root-dir.
 func LastStartUp(root hostfs.Root) time.Time {
 	info, err := root.Stat("/var/lib/kubelet/device-plugins/kubelet.sock")
 	if err != nil {
-		return time.Time{} // the kubelet then has to prove itself by staying up
+		return time.Time{} // the kubelet then counts as started once it has run for long enough
 	}
 	return info.ModTime()
 }

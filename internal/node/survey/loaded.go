@@ -24,11 +24,11 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// loopbackName is the server name under which an API server presents the certificate that it has made for itself.
+// loopbackName is the server name for which an API server presents the certificate that it created for itself.
 const loopbackName = "apiserver-loopback-client"
 
-// inventoryRead checks a control plane's certificates and keys in the background. That is the longest
-// computation of a run, so it begins in the usual directory before the kubelet's settings have named one.
+// inventoryRead checks a control plane's certificates and keys in the background. That is the slowest computation of a
+// run, so it starts on the default directory before the kubelet's settings are known.
 type inventoryRead struct {
 	pkiDir string
 	result func() (controlplane.Inventory, error)
@@ -55,14 +55,15 @@ func readControlPlane(root hostfs.Root, files *ondisk.Snapshot, kubelet launch.K
 	return found, err
 }
 
-// findOutdated looks for components that are older than their certificates.
+// findOutdated looks for components that started before their certificates were written.
 func findOutdated(root hostfs.Root, found *diagnosis.ControlPlane, kubelet launch.Kubelet, hasKubelet bool, now time.Time) {
 	if found.Leaves == nil || !hasKubelet {
 		return
 	}
 	running, err := proc.FindPrograms(root, constants.Etcd, constants.KubeAPIServer, constants.KubeControllerManager, constants.KubeScheduler)
 	found.Unchecked, found.Processes = errors.Join(found.Unchecked, err), running
-	if findStagedCAs(root, found, now); kubelet.Process == nil {
+	findStagedCAs(root, found, now)
+	if kubelet.Process == nil {
 		return
 	}
 	if process := running[constants.KubeAPIServer]; process != nil {
@@ -79,19 +80,19 @@ func findOutdated(root hostfs.Root, found *diagnosis.ControlPlane, kubelet launc
 	}
 }
 
-// lookAtReloading asks the servers that are older than their certificates what they present.
+// lookAtReloading checks which certificate each server presents, if the file was written after the server started.
 func (s Surveyor) lookAtReloading(ctx context.Context, facts *diagnosis.Facts) {
 	for i := range facts.ControlPlane.Reloading {
 		component := &facts.ControlPlane.Reloading[i]
 		pod, err := component.ReadPod(s.Root, facts.Kubelet.StaticPodPath)
 		if err == nil {
 			component.Err = pod.CheckServed(ctx, facts.ControlPlane.Inventory)
-		} // otherwise it is no static pod, or Unchecked has the error already
+		} // otherwise it is not a static pod, or Unchecked already has the error
 	}
 }
 
-// askAboutLeaders tells an outdated component that is locked out already from one that still works.
-// Without an answer it stays a warning.
+// askAboutLeaders checks whether each outdated component still has a leader, which shows whether its old certificate
+// still works. Without an answer, the finding stays a warning.
 func (s Surveyor) askAboutLeaders(ctx context.Context, facts *diagnosis.Facts) {
 	if !facts.Server.Reachable() {
 		return
@@ -106,8 +107,8 @@ func (s Surveyor) askAboutLeaders(ctx context.Context, facts *diagnosis.Facts) {
 	}
 }
 
-// lookAtServing asks the kubelet for its certificate, if the file is newer than its start-up. Whether
-// it reloads that depends on its version and feature gates, so only the handshake can tell.
+// lookAtServing checks which certificate the kubelet presents, if the file was written after it started. Whether the
+// kubelet reloads the file depends on its version and feature gates, so only a handshake can tell.
 func (s Surveyor) lookAtServing(ctx context.Context, facts *diagnosis.Facts) {
 	serving, kubelet := facts.Node.Serving, facts.Kubelet
 	if s.Offline || !facts.ServingReplaced() {
@@ -121,8 +122,9 @@ func (s Surveyor) lookAtServing(ctx context.Context, facts *diagnosis.Facts) {
 	facts.Served = diagnosis.Served{Outdated: err == nil && !served.Equal(serving.Cert()), Err: err}
 }
 
-// lookAtLoopback asks the API server for the certificate with which it talks to itself. That one is
-// made at each start, in memory, for a year up to 1.32 and for three since. So a young process is not asked.
+// lookAtLoopback reads the certificate that the API server uses to connect to itself. The server creates it in memory
+// at each start, valid for one year up to Kubernetes 1.32 and for three years since. A server that started recently is
+// therefore not checked.
 func (s Surveyor) lookAtLoopback(ctx context.Context, facts *diagnosis.Facts) {
 	found := &facts.ControlPlane
 	shortest := pki.Life{Start: found.APIServerStart, End: found.APIServerStart.Add(constants.CertificateValidityPeriod)}
@@ -136,13 +138,14 @@ func (s Surveyor) lookAtLoopback(ctx context.Context, facts *diagnosis.Facts) {
 	if err != nil {
 		found.Unchecked = errors.Join(found.Unchecked, fmt.Errorf("the API server's loopback certificate cannot be read: %w", err))
 	} else if !slices.Contains(found.Loopback.DNSNames, loopbackName) {
-		found.Loopback = nil // it has none, and has presented apiserver.crt
+		found.Loopback = nil // the server has no loopback certificate, and presented apiserver.crt
 	}
 }
 
-// These find what has been put in place since a process started, and so has never been shown to work.
+// The functions below find files that changed after a process started, and so have never been seen to work.
 
-// changedInputs lists the kubelet's inputs that the running process has not loaded. One that cannot be examined counts as changed.
+// changedInputs lists the kubelet's input files that the running process has not loaded. A file that cannot be
+// examined counts as changed.
 func changedInputs(root hostfs.Root, facts *diagnosis.Facts) []string {
 	changed := slices.Clone(facts.Kubelet.NewFlagsIn)
 	for _, path := range facts.Kubelet.Inputs {

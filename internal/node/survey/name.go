@@ -18,12 +18,12 @@ func (s Surveyor) nodeName(facts *diagnosis.Facts) (string, error) {
 	byCloud := kubelet.CloudProvider != "" && kubelet.CloudProvider != "external"
 	certain := !byCloud && kubelet.NodeName != "" && (kubelet.NodeNameOverridden || facts.HasKubelet())
 
-	// The kubelet and kubeadm both turn a name to lower case.
+	// The kubelet and kubeadm both convert the name to lower case.
 	name, given := kubelet.NodeName, strings.ToLower(s.NodeName)
 	switch {
 	case given != "" && certain && given != name:
-		return "", remedy.With(fmt.Errorf("--node-name is %q, but the kubelet calls itself %q and could not use that certificate", s.NodeName, name),
-			"to keep that name, restore the host name or set the kubelet's --hostname-override")
+		return "", remedy.With(fmt.Errorf("--node-name is %q, but the kubelet's node name is %q, so it could not use a certificate for the given name", s.NodeName, name),
+			"to use the given name, restore the host name or set the kubelet's --hostname-override")
 	case given != "":
 		name = given
 	case s.ConfiguredName != "" && !certain:

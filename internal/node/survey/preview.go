@@ -21,7 +21,8 @@ func (s Surveyor) Preview(ctx context.Context, facts *diagnosis.Facts, edits []c
 		after.ControlPlane, err = s.readEtcd(view, facts)
 		return &after, err
 	}
-	if s.Node.Detour = facts.Node.Detour; s.Node.Detour {
+	s.Node.Detour = facts.Node.Detour
+	if s.Node.Detour {
 		s.Node.APIServer = facts.Node.Endpoint.Server
 	}
 	after.Now, after.Server.Accepts = s.Now(), maps.Clone(facts.Server.Accepts)
@@ -42,8 +43,8 @@ func (s Surveyor) Preview(ctx context.Context, facts *diagnosis.Facts, edits []c
 	return &after, nil
 }
 
-// Revisit reads the files again and gives an absent API server another try. What the server has
-// accepted stands, which makes this much cheaper than Take.
+// Revisit reads the files again, and retries an API server that was unreachable. It reuses the server's earlier
+// answers, which makes it much cheaper than Take.
 func (s Surveyor) Revisit(ctx context.Context, facts *diagnosis.Facts) (*diagnosis.Facts, error) {
 	again := *facts
 	if !facts.Server.Reachable() {

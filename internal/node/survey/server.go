@@ -13,7 +13,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 )
 
-// Ask returns the facts of now, with the API server's answer about one more pair. The given facts stay as they are.
+// Ask returns a copy of the facts with the current time, and with the API server's answer about one more certificate.
 func (s Surveyor) Ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pair) *diagnosis.Facts {
 	later := *facts
 	later.Now, later.Server.Accepts = s.Now(), maps.Clone(facts.Server.Accepts)
@@ -24,7 +24,7 @@ func (s Surveyor) Ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pai
 	return &later
 }
 
-// AskAboutToken is Ask for a bootstrap token. It also returns the answer.
+// AskAboutToken is like Ask, but for a bootstrap token. It also returns the answer.
 func (s Surveyor) AskAboutToken(ctx context.Context, facts *diagnosis.Facts, token string) (*diagnosis.Facts, kube.Answer) {
 	later := *facts
 	client := s.dial(&later, kube.Identity{Token: token})
@@ -37,7 +37,8 @@ func (s Surveyor) AskAboutToken(ctx context.Context, facts *diagnosis.Facts, tok
 	return &later, answer
 }
 
-// dial returns a client for the node's API server, or nil if that is not to be asked. The caller closes it.
+// dial returns a client for the node's API server, or nil if the server must not or cannot be contacted. The caller
+// closes the client.
 func (s Surveyor) dial(facts *diagnosis.Facts, identity kube.Identity) *kube.Client {
 	server := &facts.Server
 	if s.Offline || facts.Node.Endpoint.Server == "" || server.State != kube.NotAsked && !server.Reachable() {
@@ -50,7 +51,8 @@ func (s Surveyor) dial(facts *diagnosis.Facts, identity kube.Identity) *kube.Cli
 	return client
 }
 
-// ask has the API server judge a pair that could be the node's, unless it has already, and records the answer.
+// ask checks whether the API server accepts a certificate, and records the answer. It skips a certificate that is
+// expired, names another node, or was already checked.
 func (s Surveyor) ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pair) kube.Answer {
 	if pair == nil || pair.NodeName() != facts.Name || pair.ExpiredAt(facts.ServerNow()) {
 		return kube.Unknown
@@ -67,7 +69,8 @@ func (s Surveyor) ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pai
 
 	user := pair.Leaf().Subject.CommonName
 	answer, err := client.Accepts(ctx, user)
-	if server.Contact = client.Explain(ctx, err); err != nil {
+	server.Contact = client.Explain(ctx, err)
+	if err != nil {
 		return kube.Unknown
 	}
 	server.Accepts[pair.Fingerprint()] = answer
@@ -77,8 +80,8 @@ func (s Surveyor) ask(ctx context.Context, facts *diagnosis.Facts, pair *pki.Pai
 	return answer
 }
 
-// askAboutNode uses the first accepted connection for what only the node may ask. Only
-// the heartbeat must be answered for the node to count as healthy.
+// askAboutNode makes the requests that need the node's identity, on the first connection that was accepted. Only the
+// request for the Lease must succeed for the node to count as healthy.
 func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, client *kube.Client, user string) {
 	server := &facts.Server
 	server.CanRenew, _ = client.CanRenew(ctx)
@@ -92,7 +95,8 @@ func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, clie
 	facts.Now = s.Now()
 }
 
-// presence has no heartbeat after an error. A Node that cannot be read is left unknown.
+// presence reads a node's Lease and Node. It fails only if the Lease cannot be read. A Node that cannot be read is
+// left unknown.
 func presence(ctx context.Context, client *kube.Client, name string, leaseDuration time.Duration) (diagnosis.Presence, error) {
 	heartbeat, err := client.Heartbeat(ctx, name, leaseDuration)
 	if err != nil {
@@ -102,8 +106,8 @@ func presence(ctx context.Context, client *kube.Client, name string, leaseDurati
 	return diagnosis.Presence{Heartbeat: &heartbeat, Node: node}, nil
 }
 
-// askAboutFormerName uses another node's certificate, on a machine that has been renamed or copied,
-// for one purpose: to see whether that node is alive.
+// askAboutFormerName handles a renamed or cloned machine that holds another node's certificate. It uses that
+// certificate only to check whether the other node is running.
 func (s Surveyor) askAboutFormerName(ctx context.Context, facts *diagnosis.Facts) {
 	pair := facts.FormerPair()
 	if pair == nil || pair.ExpiredAt(facts.ServerNow()) || !facts.HasKubelet() {
@@ -111,12 +115,13 @@ func (s Surveyor) askAboutFormerName(ctx context.Context, facts *diagnosis.Facts
 	}
 	if client := s.dial(facts, kube.Identity{Pair: pair}); client != nil {
 		defer client.Close()
-		facts.Server.Former, _ = presence(ctx, client, pair.NodeName(), facts.Kubelet.LeaseDuration) // the advice then names its condition
+		facts.Server.Former, _ = presence(ctx, client, pair.NodeName(), facts.Kubelet.LeaseDuration) // without an answer, the next step tells the operator to check
 		facts.Now = s.Now()
 	}
 }
 
-// askServer has the API server's say on the credentials. One that hangs leaves time to go on without it.
+// askServer asks the API server about the node's credentials. It uses at most half of the remaining time, so that the
+// run can continue if the server hangs.
 func (s Surveyor) askServer(ctx context.Context, facts *diagnosis.Facts) error {
 	serverCtx, cancel := poll.Within(ctx, time.Hour, 0.5)
 	defer cancel()
@@ -140,7 +145,7 @@ func (s Surveyor) askAboutCredentials(ctx context.Context, facts *diagnosis.Fact
 	s.ask(ctx, facts, facts.Node.Store.Current.Pair)
 	s.ask(ctx, facts, facts.Node.Kubeconfig.Credential.Pair)
 	if facts.Server.State == kube.NotAsked {
-		// Nothing was worth presenting, but the server's clock may say otherwise.
+		// No certificate looked usable by the node's clock. Read the API server's clock, in case the node's is wrong.
 		if client := s.dial(facts, kube.Identity{}); client != nil {
 			defer client.Close()
 			facts.Server.Contact = client.Explain(ctx, client.Ping(ctx))
@@ -167,7 +172,8 @@ func (s Surveyor) askAboutBootstrap(ctx context.Context, facts *diagnosis.Facts)
 	}
 }
 
-// askAboutRecovery tries the recovery token, if the node needs it, the cluster seems to have forgotten it, or this is a report.
+// askAboutRecovery tries the recovery token if the node needs it, if the Node no longer records it, or if the survey
+// is thorough.
 func (s Surveyor) askAboutRecovery(ctx context.Context, facts *diagnosis.Facts) {
 	node := facts.Server.Node
 	forgotten := node.Exists == kube.Yes && node.Enrolment == api.Enrolment{}

@@ -24,12 +24,13 @@ func (s Surveyor) takeStandalone(ctx context.Context, facts *diagnosis.Facts) er
 	kubelet, kubeconfig := facts.Kubelet, constants.GetKubeletKubeConfigPath()
 	pkiDir := ondisk.PKIDir(s.Root, kubelet.Settings, s.Node.PKIDir)
 	joined := launch.HasJoined(s.Root, kubeconfig, kubelet.CertDir)
-	facts.ManagedBy = "it is standalone, with no --kubeconfig"
+	facts.ManagedBy = "the kubelet runs standalone, without --kubeconfig"
 
 	runsEtcd := kubelet.StaticPodPath != "" && s.Root.Exists(constants.GetStaticPodFilepath(constants.Etcd, kubelet.StaticPodPath))
 	hasEtcdFiles := s.Root.Exists(filepath.Join(pkiDir, constants.EtcdServerCertName)) || runsEtcd && s.Root.Exists(filepath.Join(pkiDir, constants.EtcdCACertName))
 	switch {
-	// People copy the whole of pki to workers, so on a node that has joined only a manifest shows an etcd host.
+	// People copy the whole pki directory to workers, so a node that has joined counts as an etcd host only if it has
+	// an etcd manifest.
 	case hasEtcdFiles && (runsEtcd || !joined) && !ondisk.IsControlPlane(s.Root, kubelet.Settings, pkiDir):
 		facts.EtcdHost = &diagnosis.EtcdHost{PKIDir: pkiDir}
 		return s.takeEtcdHost(ctx, facts)
@@ -62,7 +63,7 @@ func (s Surveyor) readEtcd(root hostfs.Root, facts *diagnosis.Facts) (found diag
 	if found.Inventory, err = controlplane.Read(root, facts.EtcdHost.PKIDir); err != nil {
 		return found, err
 	}
-	// A copy of admin.conf, or of another CA, is not this host's to renew.
+	// An etcd host does not renew copies of admin.conf or of other CAs.
 	foreign := func(cert controlplane.Certificate) bool { return !cert.OfEtcd() }
 	found.Leaves, found.CAs = slices.DeleteFunc(found.Leaves, foreign), slices.DeleteFunc(found.CAs, foreign)
 	if s.ConfiguredValidity > 0 {
@@ -78,7 +79,7 @@ func (s Surveyor) readEtcd(root hostfs.Root, facts *diagnosis.Facts) (found diag
 	return found, nil
 }
 
-// lookAtEtcd shakes hands with etcd, if it is a static pod that serves with kubeadm's certificate.
+// lookAtEtcd makes a TLS handshake with etcd, if etcd is a static pod that serves kubeadm's certificate.
 func lookAtEtcd(ctx context.Context, facts *diagnosis.Facts) {
 	host := facts.EtcdHost
 	for _, pod := range facts.ControlPlane.Pods {

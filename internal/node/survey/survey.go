@@ -39,26 +39,28 @@ type Surveyor struct {
 	Launch      launch.Overrides
 	Node        ondisk.Options
 
-	// Unreachable is why the API server has just failed to answer. If set, it is not waited for again.
+	// Unreachable is the error from a recent failure to reach the API server. If it is set, the survey does not wait
+	// for the server again.
 	Unreachable error
 
 	// AfterUpgrade also looks at the config.yaml that "kubeadm upgrade" has replaced.
 	AfterUpgrade bool
 
-	// What kubeadm's configuration file says. It counts only where the node itself does not tell,
-	// since one file is often copied to every node.
+	// ConfiguredName and ConfiguredCertDir come from kubeadm's configuration file. They are used only if the node
+	// itself gives no answer, because the same file is often copied to every node.
 	ConfiguredName, ConfiguredCertDir string
-	// ConfiguredValidity is that file's certificateValidityPeriod. As in kubeadm, it wins over the cluster's.
+	// ConfiguredValidity is that file's certificateValidityPeriod. As in kubeadm, it overrides the cluster's setting.
 	ConfiguredValidity time.Duration
 }
 
-// Take observes the node. An error means that it could not be understood, not that it is broken, unless it is a *diagnosis.FindingError.
+// Take observes the node. An error means that the node could not be examined, not that it is broken. The exception is
+// a *diagnosis.FindingError.
 func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 	direct, err := s.takeVerified(ctx)
 	if err != nil || direct.Server.State != kube.Unreachable || direct.Node.Moved {
 		return direct, err
 	}
-	// The kubelet's own server is away, but there may be another way to the cluster.
+	// The address in kubelet.conf is unreachable, but the API server may answer at another address.
 	given := s.Node.APIServer
 	for _, other := range detours(direct, given) {
 		s.Node.APIServer, s.Node.Detour = other, true
@@ -66,7 +68,8 @@ func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 		if err != nil {
 			return nil, err
 		}
-		// The operator needs to hear what is wrong with the given address. One that we remember may be long gone.
+		// Report a problem with the address that the operator gave. Skip a stored address that fails, because it may
+		// no longer exist.
 		if other == given || facts.Server.Reachable() {
 			facts.Bypassed = direct.ServerFinding()
 			return facts, nil
@@ -75,7 +78,8 @@ func (s Surveyor) Take(ctx context.Context) (*diagnosis.Facts, error) {
 	return direct, nil
 }
 
-// detours lists the operator's address, or else those that are stored with a recovery token which is needed now.
+// detours lists other addresses of the API server: the one that the operator gave, or else those stored with the
+// recovery token if the node needs that token now.
 func detours(direct *diagnosis.Facts, given string) []string {
 	switch {
 	case given != "" && given != direct.Node.Endpoint.Server:
@@ -127,7 +131,7 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 		snapshot.Kubeconfig.Credential.Err = refusal
 	}
 	if path := snapshot.UnknownKey(); path != "" {
-		facts.ManagedBy = fmt.Sprintf("the kind of key in %s is unknown to this release", path)
+		facts.ManagedBy = fmt.Sprintf("this release does not support the type of key in %s", path)
 		return facts, nil
 	}
 	facts.Node, facts.Now = snapshot, s.Now()
@@ -138,7 +142,7 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	if err := s.readHistory(facts, snapshot.Roots); err != nil {
 		return nil, err
 	}
-	// The rest of a control plane is read while the API server answers.
+	// Read the control plane's files while waiting for the API server.
 	var controlPlane diagnosis.ControlPlane
 	var reading sync.WaitGroup
 	var readErr error
@@ -191,12 +195,12 @@ func (s Surveyor) readHistory(facts *diagnosis.Facts, cas pki.Bundle) (err error
 	return err
 }
 
-// RetryWait is how long a kubelet may stay silent after the API server's return: its request may
-// take ten seconds to time out, and it pauses for up to seven before the next.
+// RetryWait is how long a kubelet may take to report again after the API server is back. Its request may take ten
+// seconds to time out, and it waits up to seven more before the next.
 const RetryWait = 18 * time.Second
 
-// TakeForVerdict is Take for a result that somebody may be paged on. It gives a new or silent kubelet time
-// to report, as far as half of the time that ctx has left allows.
+// TakeForVerdict is like Take, but for a result that may trigger an alert. It gives a kubelet that is new or not
+// reporting time to report, using at most half of the time left in ctx.
 func (s Surveyor) TakeForVerdict(ctx context.Context) (*diagnosis.Facts, error) {
 	s.Thorough = true
 	facts, err := s.Take(ctx)
@@ -210,7 +214,7 @@ func (s Surveyor) TakeForVerdict(ctx context.Context) (*diagnosis.Facts, error) 
 	began := time.Now()
 	waiting, cancel := poll.Within(ctx, RetryWait, 0.5)
 	defer cancel()
-	_ = poll.Until(waiting, func() (bool, error) { // the end of the wait is no error
+	_ = poll.Until(waiting, func() (bool, error) { // running out of time is not an error
 		facts, err = s.Take(ctx)
 		return !pending(), nil
 	})

@@ -15,8 +15,8 @@ import (
 
 const tokenPatience = 10 * time.Second
 
-// refusedToken returns why the token that is the kubeconfig's whole credential does not work. It returns
-// nil unless the API server has said so, because a credential that may work is not ours to replace.
+// refusedToken returns an error if the kubeconfig's only credential is a token, and the API server has said that the
+// token does not work. In every other case it returns nil, because a credential that may work must not be replaced.
 func (s Surveyor) refusedToken(ctx context.Context, facts *diagnosis.Facts, files *ondisk.Snapshot) error {
 	kubeconfig := &files.Kubeconfig
 	if s.Offline || s.Unreachable != nil || files.Endpoint.Server == "" || !kubeconfig.HasOnlyToken() {
@@ -39,7 +39,7 @@ func (s Surveyor) refusedToken(ctx context.Context, facts *diagnosis.Facts, file
 	bootstrapsWithIt := facts.Kubelet.Rotation && facts.Kubelet.BootstrapKubeconfig == ""
 	if answer == kube.Yes && kubeconfig.HasOnlyBootstrapToken() && !bootstrapsWithIt {
 		if _, err := client.Heartbeat(ctx, facts.Name, 0); apierrors.IsForbidden(err) {
-			return fmt.Errorf("%s holds a bootstrap token and no certificate, and that token may not act as a node", kubeconfig.Path)
+			return fmt.Errorf("%s holds a bootstrap token and no certificate, and that token does not have a node's permissions", kubeconfig.Path)
 		}
 	}
 	return nil

@@ -10,7 +10,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// askAboutTrust makes sure of what a worker has read as itself. One without a working certificate reads as anybody may.
+// askAboutTrust completes what a worker knows about the CAs in cluster-info, and checks whether the retired CAs can be
+// dropped. A worker without a working certificate reads cluster-info anonymously.
 func (s Surveyor) askAboutTrust(ctx context.Context, facts *diagnosis.Facts) {
 	if !facts.FollowsCluster() || !facts.Server.Reachable() {
 		return
@@ -30,13 +31,14 @@ func (s Surveyor) askAboutTrust(ctx context.Context, facts *diagnosis.Facts) {
 	}
 }
 
-// leaveOutAbandoned takes the keys that the cluster has abandoned, now or earlier, out of an announcement.
-// A node that cannot read its record of them follows no announcement.
+// leaveOutAbandoned removes the CA keys that the cluster has abandoned, now or earlier, from trust.Announced. A node
+// that cannot read its record of abandoned keys ignores the CAs in cluster-info.
 func (s Surveyor) leaveOutAbandoned(trust *diagnosis.Trust, files *ondisk.Snapshot) {
 	if trust.Announced == nil {
 		return
 	}
-	if trust.Abandoned, trust.Err = ondisk.ReadAbandonedCAs(s.Root, files.PKIDir); trust.Err != nil {
+	trust.Abandoned, trust.Err = ondisk.ReadAbandonedCAs(s.Root, files.PKIDir)
+	if trust.Err != nil {
 		trust.Announced = nil
 		return
 	}
@@ -50,8 +52,9 @@ func (s Surveyor) leaveOutAbandoned(trust *diagnosis.Trust, files *ondisk.Snapsh
 	trust.Announced = announced.Without(trust.NewlyAbandoned, files.Roots)
 }
 
-// withAnnouncedCAs looks again at a worker that cannot verify its API server, if the server offers a
-// CA that the worker's own have signed. Otherwise the first facts stand, and say what is wrong.
+// withAnnouncedCAs handles a worker that cannot verify its API server. If cluster-info lists a CA that one of the
+// worker's CAs has cross-signed, it surveys the node again with that CA. Otherwise it returns the first facts, which
+// say what is wrong.
 func (s Surveyor) withAnnouncedCAs(ctx context.Context, first *diagnosis.Facts) *diagnosis.Facts {
 	if state := first.Server.State; state != kube.Untrusted && state != kube.Expired || !first.FollowsCluster() {
 		return first
@@ -63,7 +66,8 @@ func (s Surveyor) withAnnouncedCAs(ctx context.Context, first *diagnosis.Facts) 
 	if announced == nil {
 		return first
 	}
-	if s.Node.AssumedCAs = pki.Follow(first.Node.Roots, announced.CAs, announced.Endorsements); s.Node.AssumedCAs.Equal(first.Node.Roots) {
+	s.Node.AssumedCAs = pki.Follow(first.Node.Roots, announced.CAs, announced.Endorsements)
+	if s.Node.AssumedCAs.Equal(first.Node.Roots) {
 		return first
 	}
 	facts, err := s.take(ctx)

@@ -18,11 +18,11 @@ import (
 
 const (
 	regeneratedConfig = constants.KubeletRunDirectory + "/" + constants.KubeletConfigurationFileName
-	// Each "kubeadm upgrade" makes a directory here, with a date or a random number after the prefix.
+	// Each "kubeadm upgrade" creates a directory here, with a date or a random number after the prefix.
 	backupParent = constants.KubernetesDir + "/tmp"
 	backupPrefix = "kubeadm-kubelet-config"
 	maxBackups   = 10_000
-	// Backups this close to the last one are from tries at the same upgrade.
+	// Backups within sameUpgrade of the last backup come from attempts at the same upgrade.
 	sameUpgrade = 24 * time.Hour
 	// kubeadm writes config.yaml just after its backup. A file that is newer than this has been edited since.
 	regenerationTime = time.Minute
@@ -37,7 +37,8 @@ type configBackup struct {
 }
 
 // lookAtUpgrade finds out whether the last "kubeadm upgrade" has turned rotation on, or whether the next one will.
-// It puts the other config.yaml in place of the present one, so that flags, drop-ins and another --config still count.
+// It reads the kubelet's settings with the other config.yaml in place of the current one, so that flags, drop-ins and
+// a different --config still apply.
 func (s Surveyor) lookAtUpgrade(ctx context.Context, unit *systemd.Unit, rotation bool) (found diagnosis.Upgrade) {
 	differsWith := func(config []byte) bool {
 		view, err := s.Root.With(regeneratedConfig, hostfs.Entry{Kind: hostfs.File, Data: config, Mode: 0o644})
@@ -55,8 +56,8 @@ func (s Surveyor) lookAtUpgrade(ctx context.Context, unit *systemd.Unit, rotatio
 	return found
 }
 
-// replacedConfig returns the file that kubeadm has replaced with the present config.yaml, if that is still
-// kubeadm's. It passes over the backups of a repeated upgrade, which only hold kubeadm's own output.
+// replacedConfig returns the config.yaml from before the last upgrade, unless the current file has been edited since.
+// It skips the backups of a repeated upgrade, which only hold kubeadm's own output.
 func replacedConfig(root hostfs.Root) (configBackup, bool) {
 	current, _ := root.ReadFile(regeneratedConfig)
 	info, err := root.Stat(regeneratedConfig)
@@ -72,7 +73,7 @@ func replacedConfig(root hostfs.Root) (configBackup, bool) {
 	return configBackup{}, false
 }
 
-// configBackups lists those that can be read, newest first.
+// configBackups lists the readable backups of config.yaml, newest first.
 func configBackups(root hostfs.Root) []configBackup {
 	var backups []configBackup
 	folders, _ := root.ReadDir(backupParent, maxBackups)

@@ -14,8 +14,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 )
 
-// askAboutValidity finds kubeadm's certificateValidityPeriod. The cluster is asked only when a
-// certificate seems to need renewing. Until then, and without an answer, what the files show stands.
+// askAboutValidity finds kubeadm's certificateValidityPeriod. It asks the cluster only when a certificate seems to
+// need renewal. Until then, or without an answer, the period inferred from the files is used.
 func (s Surveyor) askAboutValidity(ctx context.Context, facts *diagnosis.Facts) {
 	found, period := &facts.ControlPlane, s.ConfiguredValidity
 	if found.Leaves == nil {
