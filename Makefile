@@ -14,7 +14,7 @@ GOLANGCI_LINT ?= golangci-lint
 LONG_HISTORIES := TestHistories|TestTurns|TestRestarts|TestNoHistoryLeavesANodeWorse|TestStaticPods|TestExitCodes|TestARefusalGives|TestPromises
 LONG_HISTORIES := $(LONG_HISTORIES)|TestNoOrderOfCommands|TestEveryCheck|TestARotationThat|TestAFailedRequest|TestTheSecondNode|TestAdviceCan
 
-.PHONY: help build test lint vendor-check e2e soak fuzz demo bench bench-fleet dashboard image package clean
+.PHONY: help build test lint vendor-check e2e soak fuzz demo bench bench-fleet dashboard screenshot image package clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
@@ -54,6 +54,9 @@ bench-fleet: build ## Time "cluster status" and "cluster recovery sync" beside k
 
 dashboard: ## Write manifests/monitoring/dashboard.json from scripts/dashboard
 	go run -C scripts/dashboard . >manifests/monitoring/dashboard.json
+
+screenshot: build ## Write docs/repair.svg from a real repair in the lab, as root
+	scripts/screenshot $(BINARY) docs/repair.svg
 
 image: build ## Build the container image
 	scripts/build-image
