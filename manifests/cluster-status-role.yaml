@@ -1,4 +1,4 @@
-# All that "kubeadm-finalize cluster status" needs. Bind it to whoever runs the command.
+# The permissions that "kubeadm-finalize cluster status" needs. Bind this role to the user who runs the command.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -16,7 +16,7 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
-  # This ClusterRole holds the selector of the workers that get a recovery token.
+  # The ClusterRole named below stores the label selector that says which workers get a recovery token.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: ["kubeadm-finalize:recovering"]

@@ -10,8 +10,8 @@ spec:
       app.kubernetes.io/name: kubeadm-finalize
   updateStrategy:
     rollingUpdate:
-      # The pods of lost nodes count as unavailable, and must not hold up the rest.
-      # What paces repairs is the Leases, not this.
+      # Pods on unreachable nodes count as unavailable, and must not block the update of the other pods.
+      # This does not affect how many nodes are repaired at a time. The repair Leases limit that.
       maxUnavailable: 100%
   template:
     metadata:
@@ -23,14 +23,14 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      # The agent must reach the server that kubelet.conf names as the kubelet does: it may be on loopback.
+      # The agent must reach the server in kubelet.conf in the same way as the kubelet. It may be a loopback address.
       hostNetwork: true
-      # A full node needs its agent as much as any other.
+      # The agent must also run on a node that has no room for more pods.
       priorityClassName: system-node-critical
       nodeSelector:
         kubernetes.io/os: linux
-      # A control plane has the CA keys and admin.conf in /etc/kubernetes. On any other node that has such
-      # a key, the agent exits at once, so that no container with this mount keeps running there.
+      # Stay off control-plane nodes, which have the CA keys and admin.conf in /etc/kubernetes. If the agent finds
+      # such a key on another node, it exits at once, so that no running container can read the key.
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -43,7 +43,8 @@ spec:
       containers:
         - name: agent
           image: localhost/kubeadm-finalize:dev
-          # A pull would go to whatever listens on the node. "The image" in docs/fleet.md shows how to use a registry.
+          # A pull from "localhost/" would trust any program that listens on the node.
+          # To use a registry, see "The image" in docs/fleet.md.
           imagePullPolicy: Never
           args:
             - agent
@@ -68,7 +69,7 @@ spec:
             limits:
               memory: 128Mi
           securityContext:
-            # The kubelet's files are root's, with mode 0600. Being their owner takes no capability.
+            # The kubelet's files belong to root and have mode 0600. Their owner needs no capability to read them.
             runAsUser: 0
             allowPrivilegeEscalation: false
             capabilities:
@@ -76,27 +77,27 @@ spec:
             readOnlyRootFilesystem: true
             seccompProfile:
               type: RuntimeDefault
-          # Only what a check reads. A read-only mount does not keep root from using the sockets in it,
-          # or from writing to the mounts below it.
+          # Mount only what a check reads. Even in a read-only mount, root can use the sockets,
+          # and write to the mounts below it.
           volumeMounts:
             - {name: kubernetes, mountPath: /host/etc/kubernetes, readOnly: true}
             - {name: machine-id, mountPath: /host/etc/machine-id, readOnly: true}
             - {name: state, mountPath: /host/var/lib/kubeadm-finalize, readOnly: true}
-            # Without propagation this mount would keep the volumes of other pods busy.
+            # Without propagation, this mount would keep the volumes of other pods busy after they are unmounted.
             - {name: kubelet, mountPath: /host/var/lib/kubelet, readOnly: true, mountPropagation: HostToContainer}
-            # The kubelet's unit, and the files with its flags.
+            # The kubelet's systemd unit, and the files that hold its flags.
             - {name: etc-systemd, mountPath: /host/etc/systemd, readOnly: true}
             - {name: usr-systemd, mountPath: /host/usr/lib/systemd, readOnly: true}
             - {name: lib-systemd, mountPath: /host/lib/systemd, readOnly: true}
             - {name: runtime-units, mountPath: /host/run/systemd/system, readOnly: true}
             - {name: default, mountPath: /host/etc/default, readOnly: true}
             - {name: sysconfig, mountPath: /host/etc/sysconfig, readOnly: true}
-            # The kubelet's binary, to see that it has those flags, and its process.
+            # The kubelet's binary, to check that it supports those flags, and the kubelet's process.
             - {name: usr-bin, mountPath: /host/usr/bin, readOnly: true}
             - {name: usr-local, mountPath: /host/usr/local, readOnly: true}
             - {name: proc, mountPath: /host/proc, readOnly: true}
-            # An empty directory covers the volumes of other pods, the sockets of CSI drivers, device plugins
-            # and the kubelet, and binfmt_misc, which is a mount of its own.
+            # An empty directory hides the volumes of other pods, and the sockets of CSI drivers, device plugins
+            # and the kubelet. It also hides binfmt_misc, which is a separate mount and could be writable.
             - {name: hidden, mountPath: /host/var/lib/kubelet/pods, readOnly: true}
             - {name: hidden, mountPath: /host/var/lib/kubelet/plugins, readOnly: true}
             - {name: hidden, mountPath: /host/var/lib/kubelet/plugins_registry, readOnly: true}
@@ -112,7 +113,7 @@ spec:
         - {name: usr-systemd, hostPath: {path: /usr/lib/systemd, type: Directory}}
         - {name: lib-systemd, hostPath: {path: /lib/systemd, type: Directory}}
         - {name: runtime-units, hostPath: {path: /run/systemd/system, type: Directory}}
-        # A distribution may have only one of these two, and a volume cannot be optional.
+        # These two are created if missing, because a distribution may have only one, and a volume cannot be optional.
         - {name: default, hostPath: {path: /etc/default, type: DirectoryOrCreate}}
         - {name: sysconfig, hostPath: {path: /etc/sysconfig, type: DirectoryOrCreate}}
         - {name: usr-bin, hostPath: {path: /usr/bin, type: Directory}}

@@ -3,5 +3,5 @@ kind: Namespace
 metadata:
   name: kubeadm-finalize
   labels:
-    # No other level of the Pod Security Standards admits hostPath volumes or the host's network.
+    # Only this level of the Pod Security Standards allows hostPath volumes and the host's network.
     pod-security.kubernetes.io/enforce: privileged

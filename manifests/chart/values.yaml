@@ -1,25 +1,25 @@
-# With these values the chart is the same as manifests/base, and with repair.enabled as manifests/repair.
+# With the default values, the chart is the same as manifests/base. With repair.enabled, it is the same as manifests/repair.
 
-# No image is published: see "The image" in docs/fleet.md.
+# No image is published. To build one, see "The image" in docs/fleet.md.
 image:
   repository: localhost/kubeadm-finalize
   tag: dev
-  # This applies once you name a registry. An image whose name starts with "localhost/" is never pulled.
+  # This applies only to an image in your own registry. An image whose name starts with "localhost/" is never pulled.
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
 repair:
-  # Lets the agent write the kubelet's credential and restart the kubelet, which is as good as root on the node.
-  # Only then does the agent also run on control-plane nodes, where it can read the CA keys.
+  # Lets the agent replace the kubelet's client certificate and kubelet.conf, and restart the kubelet. This gives the
+  # agent the power of root on its node. The agent then also runs on control-plane nodes, where it can read the CA keys.
   enabled: false
-  # How many nodes may repair at the same time.
+  # How many nodes may be repaired at the same time.
   maxConcurrent: 1
 
 metrics:
-  # On the node's own address.
+  # The agent serves /metrics on this port of the node's IP address.
   port: 9847
 
-# These two need the Prometheus Operator. Its selectors decide which labels they must have.
+# The PodMonitor and the PrometheusRule need the Prometheus Operator. Give them the labels that your Prometheus selects.
 podMonitor:
   enabled: false
   labels: {}
@@ -27,11 +27,11 @@ prometheusRule:
   enabled: false
   labels: {}
 
-# More directories of the node, if the kubelet or its files are not in kubeadm's places, such as /opt/bin.
-# With repairs the agent may write to them.
+# More directories to mount from the node, such as /opt/bin. Use this if the kubelet or its files are not in the usual
+# places. With repair.enabled, the agent may write to these directories.
 extraHostPaths: []
-# Directories that are covered with an empty one. Each must exist on every node, or the pod cannot start:
-# if the kubelet has another --root-dir, take out the first four. With repairs, device-plugins stays in view.
+# Directories that are hidden from the agent. Each must exist on every node, or the pod cannot start. If the kubelet has
+# another --root-dir, remove the first four. With repair.enabled, device-plugins is not hidden.
 hiddenPaths:
   - /var/lib/kubelet/pods
   - /var/lib/kubelet/plugins

@@ -1,11 +1,12 @@
 # Prometheus rules for the metrics of the agent and of "status --metrics-file".
-# They compare absolute times with time(), so they fire even if nothing has checked the node since.
+# The rules compare expiry dates with time(), so they fire even if the node is no longer being checked.
+# docs/metrics.md describes the metrics and the alerts.
 groups:
   - name: kubeadm-finalize
     rules:
       - alert: KubeletCertificateRotationOverdue
-        # The kubelet rotates between 70% and 90% of a certificate's life. The timer may take two hours
-        # to show that it has, so the time that counts is the last check's, or else two hours ago.
+        # The kubelet rotates between 70% and 90% of a certificate's lifetime. The timer's metrics may take two hours
+        # to show the rotation. So the rule uses the time of the last check, or two hours ago if that check is older.
         expr: |
           (
             (kubeadm_finalize_last_check_timestamp_seconds > time() - 2 * 3600)
@@ -20,8 +21,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The kubelet's client certificate on {{ $labels.node }} is past 90% of its life.
-          description: The node leaves the cluster when it expires. For the cause, run "kubectl finalize cluster status".
+          summary: The kubelet's client certificate on {{ $labels.node }} is past 90% of its lifetime, and has not been rotated.
+          description: The node will become NotReady when the certificate expires. To find the cause, run "kubeadm-finalize cluster status".
+          runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/fleet.md
 
       - alert: KubeletNextRestartWillFail
         expr: |
@@ -32,8 +34,9 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: The kubelet on {{ $labels.node }} would not come back from a restart.
-          description: Do not reboot or upgrade the node. Run "kubeadm-finalize run" on it first.
+          summary: The kubelet on {{ $labels.node }} will not reconnect to the cluster if it is restarted.
+          description: Do not reboot or upgrade the node yet. First run "kubeadm-finalize run" on the node.
+          runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/repair-kubelet.md
 
       - alert: KubeletCredentialNeedsAction
         expr: kubeadm_finalize_healthy == 0
@@ -41,18 +44,20 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A certificate on {{ $labels.node }}, or its way to the API server, needs action.
-          description: The metric kubeadm_finalize_finding names it. For the remedy, run "kubeadm-finalize status" on the node.
+          summary: A certificate on {{ $labels.node }}, or the node's connection to the API server, needs action.
+          description: To see the problem and its fix, run "kubeadm-finalize status" on the node. The metric kubeadm_finalize_finding has the code of the problem.
+          runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/repair-kubelet.md
 
       - alert: KubeletRenewalNotProtected
-        # Two runs of the timer can be 105 minutes apart, so one failed run does not fire this.
+        # Two runs of the timer can be 105 minutes apart, so the alert waits long enough to ignore one failed run.
         expr: kubeadm_finalize_protected == 0
         for: 2h
         labels:
           severity: warning
         annotations:
-          summary: The node {{ $labels.node }} does not renew its certificates by itself.
-          description: The timer fails, or its settings prevent a renewal. For the cause, run "kubeadm-finalize status" on the node.
+          summary: The node {{ $labels.node }} is not protected by automatic certificate renewal.
+          description: The timer or the pre-start hook is missing, fails, or has settings that prevent a renewal. To find the cause, run "kubeadm-finalize status" on the node.
+          runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/self-healing.md
 
       - alert: KubeletCertificateNotChecked
         expr: time() - kubeadm_finalize_last_check_timestamp_seconds > 2 * 86400
@@ -61,10 +66,11 @@ groups:
           severity: warning
         annotations:
           summary: Nothing has checked the kubelet's client certificate on {{ $labels.node }} for two days.
-          description: The other alerts are working from old data. Look at the timer or the agent on the node.
+          description: The other alerts for this node are using old data. Check that kubeadm-finalize.timer or the agent is running on the node.
+          runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/monitoring.md
 
       - alert: ControlPlaneCertificatesNotMonitored
-        # The agent that only reports does not run on control-plane nodes, so their metrics must come from the timer.
+        # An agent that only reports does not run on control-plane nodes, so their metrics must come from the timer.
         expr: |
           absent(kubeadm_finalize_other_certificate_expiration_timestamp_seconds{certificate="apiserver"})
           and on () count(kubeadm_finalize_last_check_timestamp_seconds) > 0
@@ -72,11 +78,13 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: No control-plane node exports the dates of its certificates, so the alerts for those cannot fire.
-          description: Run "kubeadm-finalize install" on each control-plane node, and let node_exporter collect its metrics file.
+          summary: No control-plane node exports the expiry dates of its certificates, so you will get no alert before they expire.
+          description: Run "kubeadm-finalize install" on each control-plane node, and configure node_exporter to collect the metrics file that the timer writes.
+          runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/monitoring.md
 
       - alert: ControlPlaneCertificateExpiring
-        # It is renewed with 30% of its life left, so the share keeps short certificates from firing this.
+        # A certificate is renewed when 30% of its lifetime is left. The limit of 20% keeps a short-lived certificate
+        # from firing the alert before its renewal is due.
         expr: |
           kubeadm_finalize_other_certificate_expiration_timestamp_seconds{
             certificate=~"apiserver.*|etcd-(server|peer|healthcheck-client)|front-proxy-client|(admin|super-admin|controller-manager|scheduler)[.]conf"
@@ -87,8 +95,9 @@ groups:
         labels:
           severity: warning
         annotations: &control-plane
-          summary: The control-plane certificate {{ $labels.certificate }} on {{ $labels.node }} is about to expire, or has.
-          description: Run "kubeadm-finalize run --renew-control-plane" on the node. It renews it, or says why the timer has not.
+          summary: The control-plane certificate {{ $labels.certificate }} on {{ $labels.node }} expires soon or has expired.
+          description: Run "kubeadm-finalize run --renew-control-plane" on the node. The command renews the certificate, or says why it cannot.
+          runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/renew-control-plane.md
 
       - alert: ControlPlaneCertificateExpiring
         expr: |
@@ -103,7 +112,7 @@ groups:
         annotations: *control-plane
 
       - alert: ClusterCAExpiring
-        # Of a bundle, the CA that lasts longest counts.
+        # If a file holds several CA certificates, the rule uses the one that expires last.
         expr: |
           max without (certificate) (label_replace(
             kubeadm_finalize_other_certificate_expiration_timestamp_seconds{certificate=~"(ca|etcd-ca|front-proxy-ca)(/[0-9]+)?"},
@@ -113,8 +122,9 @@ groups:
         labels:
           severity: warning
         annotations: &ca
-          summary: The certificate authority {{ $labels.ca }} on {{ $labels.node }} is about to expire, or has.
-          description: Every certificate that it has signed stops working with it, and no renewal can help. Run kubeadm-finalize ca status on a control-plane node.
+          summary: The certificate authority {{ $labels.ca }} on {{ $labels.node }} expires soon or has expired.
+          description: When a CA expires, every certificate that it has signed stops working, and renewing those certificates does not help. Run "kubeadm-finalize ca status" on a control-plane node.
+          runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/ca-extend.md
 
       - alert: ClusterCAExpiring
         expr: |

@@ -2,7 +2,7 @@
 # time() starts at 0 in each test.
 rule_files: [alerts.yaml]
 tests:
-  - name: overdue after 90% of the life, and only for the certificate in use
+  - name: overdue after 90% of the lifetime, and only for the certificate in use
     interval: 1m
     input_series:
       - {series: 'kubeadm_finalize_certificate_not_before_timestamp_seconds{node="stuck",credential="in_use"}', values: 0x700}
@@ -20,8 +20,9 @@ tests:
         exp_alerts: &overdue
           - exp_labels: {node: stuck, credential: in_use, severity: warning}
             exp_annotations:
-              summary: The kubelet's client certificate on stuck is past 90% of its life.
-              description: The node leaves the cluster when it expires. For the cause, run "kubectl finalize cluster status".
+              summary: The kubelet's client certificate on stuck is past 90% of its lifetime, and has not been rotated.
+              description: The node will become NotReady when the certificate expires. To find the cause, run "kubeadm-finalize cluster status".
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/fleet.md
       - {alertname: KubeletCertificateRotationOverdue, eval_time: 690m, exp_alerts: *overdue}
 
   - name: the next restart fails once the certificate expires, with no new check, and stays one alert after a check
@@ -39,8 +40,9 @@ tests:
         exp_alerts: &embedded
           - exp_labels: {node: embedded, severity: critical}
             exp_annotations:
-              summary: The kubelet on embedded would not come back from a restart.
-              description: Do not reboot or upgrade the node. Run "kubeadm-finalize run" on it first.
+              summary: The kubelet on embedded will not reconnect to the cluster if it is restarted.
+              description: Do not reboot or upgrade the node yet. First run "kubeadm-finalize run" on the node.
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/repair-kubelet.md
       - {alertname: KubeletNextRestartWillFail, eval_time: 82m, exp_alerts: *embedded}
 
   - name: the next restart fails with no certificate at all, until it is repaired
@@ -53,8 +55,9 @@ tests:
         exp_alerts:
           - exp_labels: {node: corrupt, severity: critical}
             exp_annotations:
-              summary: The kubelet on corrupt would not come back from a restart.
-              description: Do not reboot or upgrade the node. Run "kubeadm-finalize run" on it first.
+              summary: The kubelet on corrupt will not reconnect to the cluster if it is restarted.
+              description: Do not reboot or upgrade the node yet. First run "kubeadm-finalize run" on the node.
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/repair-kubelet.md
       - {alertname: KubeletNextRestartWillFail, eval_time: 12m, exp_alerts: []}
 
   - name: a textfile that is no longer written
@@ -70,7 +73,8 @@ tests:
           - exp_labels: {node: forgotten, severity: warning}
             exp_annotations:
               summary: Nothing has checked the kubelet's client certificate on forgotten for two days.
-              description: The other alerts are working from old data. Look at the timer or the agent on the node.
+              description: The other alerts for this node are using old data. Check that kubeadm-finalize.timer or the agent is running on the node.
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/monitoring.md
 
   - name: any finding that lasts an hour
     interval: 1m
@@ -84,8 +88,9 @@ tests:
         exp_alerts:
           - exp_labels: {node: embedded, severity: warning}
             exp_annotations:
-              summary: A certificate on embedded, or its way to the API server, needs action.
-              description: The metric kubeadm_finalize_finding names it. For the remedy, run "kubeadm-finalize status" on the node.
+              summary: A certificate on embedded, or the node's connection to the API server, needs action.
+              description: To see the problem and its fix, run "kubeadm-finalize status" on the node. The metric kubeadm_finalize_finding has the code of the problem.
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/repair-kubelet.md
 
   - name: a one-day certificate that is rotated at 89%, which the timer sees 105 minutes later
     interval: 1m
@@ -103,7 +108,7 @@ tests:
       # With no check at all, it still fires before the certificate expires.
       - {alertname: KubeletCertificateRotationOverdue, eval_time: 1435m, exp_alerts: *overdue}
 
-  - name: control-plane certificates warn for three weeks, and are critical in the last one
+  - name: control-plane certificates warn for three weeks, and are critical in the last week
     interval: 1m
     input_series:
       - {series: 'kubeadm_finalize_other_certificate_not_before_timestamp_seconds{node="cp",certificate="apiserver"}', values: -29808000x30}
@@ -124,16 +129,18 @@ tests:
         exp_alerts:
           - exp_labels: {node: cp, certificate: apiserver, severity: warning}
             exp_annotations:
-              summary: The control-plane certificate apiserver on cp is about to expire, or has.
-              description: &renew Run "kubeadm-finalize run --renew-control-plane" on the node. It renews it, or says why the timer has not.
+              summary: The control-plane certificate apiserver on cp expires soon or has expired.
+              description: &renew Run "kubeadm-finalize run --renew-control-plane" on the node. The command renews the certificate, or says why it cannot.
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/renew-control-plane.md
           - exp_labels: {node: cp, certificate: scheduler.conf, severity: warning}
             exp_annotations: &scheduler
-              summary: The control-plane certificate scheduler.conf on cp is about to expire, or has.
+              summary: The control-plane certificate scheduler.conf on cp expires soon or has expired.
               description: *renew
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/renew-control-plane.md
           - exp_labels: {node: cp, certificate: scheduler.conf, severity: critical}
             exp_annotations: *scheduler
 
-  - name: a CA, unless its bundle holds a later one
+  - name: a CA expires soon, unless its file also holds a CA that expires later
     interval: 1m
     input_series:
       - {series: 'kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node="cp",certificate="ca"}', values: 86400x30}
@@ -146,8 +153,9 @@ tests:
         exp_alerts:
           - exp_labels: {node: cp, ca: etcd-ca, severity: warning}
             exp_annotations: &etcd
-              summary: The certificate authority etcd-ca on cp is about to expire, or has.
-              description: Every certificate that it has signed stops working with it, and no renewal can help. Run kubeadm-finalize ca status on a control-plane node.
+              summary: The certificate authority etcd-ca on cp expires soon or has expired.
+              description: When a CA expires, every certificate that it has signed stops working, and renewing those certificates does not help. Run "kubeadm-finalize ca status" on a control-plane node.
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/ca-extend.md
           - exp_labels: {node: cp, ca: etcd-ca, severity: critical}
             exp_annotations: *etcd
 
@@ -163,10 +171,11 @@ tests:
         exp_alerts:
           - exp_labels: {node: misconfigured, severity: warning}
             exp_annotations:
-              summary: The node misconfigured does not renew its certificates by itself.
-              description: The timer fails, or its settings prevent a renewal. For the cause, run "kubeadm-finalize status" on the node.
+              summary: The node misconfigured is not protected by automatic certificate renewal.
+              description: The timer or the pre-start hook is missing, fails, or has settings that prevent a renewal. To find the cause, run "kubeadm-finalize status" on the node.
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/self-healing.md
 
-  - name: only the workers export metrics, until a control plane begins to
+  - name: only the workers export metrics, until a control-plane node exports them too
     interval: 1m
     input_series:
       - {series: 'kubeadm_finalize_last_check_timestamp_seconds{node="w1"}', values: 0+60x220}
@@ -177,6 +186,7 @@ tests:
         exp_alerts:
           - exp_labels: {certificate: apiserver, severity: warning}
             exp_annotations:
-              summary: No control-plane node exports the dates of its certificates, so the alerts for those cannot fire.
-              description: Run "kubeadm-finalize install" on each control-plane node, and let node_exporter collect its metrics file.
+              summary: No control-plane node exports the expiry dates of its certificates, so you will get no alert before they expire.
+              description: Run "kubeadm-finalize install" on each control-plane node, and configure node_exporter to collect the metrics file that the timer writes.
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/monitoring.md
       - {alertname: ControlPlaneCertificatesNotMonitored, eval_time: 210m, exp_alerts: []}

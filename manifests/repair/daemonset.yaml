@@ -7,7 +7,7 @@ spec:
     spec:
       serviceAccountName: kubeadm-finalize-agent
       automountServiceAccountToken: true
-      # This agent is as good as root on its node, and also runs on control planes.
+      # An agent that repairs has the power of root on its node anyway, so it also runs on control-plane nodes.
       affinity: null
       containers:
         - name: agent
@@ -21,11 +21,12 @@ spec:
             - {name: kubernetes, mountPath: /host/etc/kubernetes, readOnly: false}
             - {name: state, mountPath: /host/var/lib/kubeadm-finalize, readOnly: false}
             - {name: kubelet, mountPath: /host/var/lib/kubelet, readOnly: false}
-            # The kubelet's socket here shows that it has got through its start-up.
+            # Do not hide this directory. The kubelet's socket in it shows that the kubelet has finished starting.
             - {mountPath: /host/var/lib/kubelet/device-plugins, $patch: delete}
-            # The file that opts a node out.
+            # The agent does not repair a node that has the file "disabled" in this directory.
             - {name: settings, mountPath: /host/etc/kubeadm-finalize, readOnly: true}
-            # systemd's socket, to restart the kubelet. The directory, because systemd may make the socket anew.
+            # The agent restarts the kubelet through systemd's socket. The whole directory is mounted, because
+            # systemd may create the socket again.
             - {name: systemd, mountPath: /host/run/systemd, readOnly: true}
       volumes:
         - {name: settings, hostPath: {path: /etc/kubeadm-finalize, type: DirectoryOrCreate}}

@@ -1,4 +1,5 @@
-# The agent, also repairing: it may write the kubelet's credential and restart the kubelet.
+# Deploys the agent with repairs turned on. It may replace the kubelet's client certificate and kubelet.conf, and
+# restart the kubelet. See docs/agent.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: kubeadm-finalize

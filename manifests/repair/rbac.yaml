@@ -3,7 +3,7 @@ kind: ServiceAccount
 metadata:
   name: kubeadm-finalize-agent
 ---
-# The agents take turns through Leases. All else they do as their own node.
+# The agents use Leases to take turns. For all other requests, each agent uses its kubelet's certificate.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -12,7 +12,8 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list, create] # RBAC cannot limit these to a set of names
-  # Not the halt: only an administrator ends that. For more than ten repairs at a time, add names.
+  # kubeadm-finalize-halt is not listed, because only an administrator may resume repairs after a failure.
+  # To allow more than ten repairs at a time, add names.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [update]

@@ -1,10 +1,10 @@
-{{- /* The name does not depend on the release: the agent has a port on each node, so a cluster has room for one. */ -}}
+{{- /* The name does not depend on the release. The agent uses a port on each node, so a cluster can have only one release. */ -}}
 {{- define "kubeadm-finalize.metadata" -}}
 name: kubeadm-finalize-agent
 namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 
-{{- /* The node's directories that the agent sees, each at the same path below /host. */ -}}
+{{- /* The node's directories that the agent can see. Each is mounted at the same path below /host. */ -}}
 {{- define "kubeadm-finalize.directories" -}}
 - {name: kubernetes, path: /etc/kubernetes, repairWrites: true}
 - {name: machine-id, path: /etc/machine-id, type: File}

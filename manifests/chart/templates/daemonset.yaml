@@ -1,4 +1,4 @@
-{{- /* manifests/base and manifests/repair give the reasons for these settings. TestTheChartEqualsTheManifests keeps the two the same. */ -}}
+{{- /* The comments in manifests/base and manifests/repair explain these settings. TestTheChartEqualsTheManifests checks that the chart matches them. */ -}}
 {{- $repair := .Values.repair.enabled -}}
 apiVersion: apps/v1
 kind: DaemonSet

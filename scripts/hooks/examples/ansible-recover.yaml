@@ -1,4 +1,4 @@
-# Brings back many expired workers with one short-lived token. The inventory needs the groups
+# Recovers many expired workers with one short-lived token. The inventory needs the groups
 # control_plane and workers, and the workers need kubeadm-finalize:
 #   ansible-playbook -i INVENTORY ansible-recover.yaml [--check]
 # With --check it creates no token, and fails on the workers that do not work.
@@ -17,7 +17,7 @@
       check_mode: false
       changed_when: false
 
-    - name: End a check here
+    - name: Stop here in check mode
       ansible.builtin.meta: end_play
       when: ansible_check_mode
 
@@ -29,14 +29,14 @@
       register: token
       no_log: true
 
-    # On standard input the token is in no file and no process list. A healthy worker does not use it.
-    - name: Repair the kubelet's credential
+    # The token is passed on standard input, so it appears in no file or process list. A healthy worker does not use it.
+    - name: Repair the kubelet's client certificate
       ansible.builtin.command:
         argv: ["{{ kubeadm_finalize_path | default('kubeadm-finalize') }}", run, --token-file=-, --output=json]
         stdin: "{{ token.stdout }}"
       register: finalize
       changed_when: finalize.stdout | default('') != '' and (finalize.stdout | from_json).changed
-      # The token must be deleted whatever becomes of the workers, so failures are reported last.
+      # The token must be deleted even if a worker fails, so the last task reports the failures.
       failed_when: false
       ignore_unreachable: true
       no_log: true
@@ -47,7 +47,7 @@
       delegate_to: "{{ token_host }}"
       run_once: true
 
-    - name: Report the workers that are not back
+    - name: Report the workers that have not recovered
       ansible.builtin.fail:
         msg: "{{ finalize.stderr | default('', true) or finalize.msg | default('the host is unreachable') }}"
       when: finalize.rc | default(1) != 0

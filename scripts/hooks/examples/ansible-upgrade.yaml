@@ -1,5 +1,5 @@
-# Upgrades one node after another through the upgrade hook, and stops at the first that fails. The inventory needs
-# the groups control_plane and workers. The nodes need the kubeadm-finalize package and the new kubeadm.
+# Upgrades one node after another through the upgrade hook, and stops at the first node that fails. The inventory
+# needs the groups control_plane and workers. The nodes need the kubeadm-finalize package and the new kubeadm.
 # Add your own tasks to drain and uncordon each node.
 #   ansible-playbook -i INVENTORY ansible-upgrade.yaml -e kubernetes_version=1.34.3 [--check]
 - name: Upgrade the nodes
@@ -14,7 +14,7 @@
     install_kubelet: [apt-get, install, -y, --allow-change-held-packages, "kubelet={{ kubernetes_version }}-*"]
     kubeadm_command: "{{ ['apply', 'v' ~ kubernetes_version, '--yes'] if inventory_hostname == groups['control_plane'] | first else ['node'] }}"
   tasks:
-    # A dry run succeeds on a broken node that the real run would repair. This task only looks.
+    # A dry run of the repair succeeds even on a broken node. This task fails on such a node, and changes nothing.
     - name: Check that the node works
       ansible.builtin.command:
         argv: ["{{ kubeadm_finalize_path | default('kubeadm-finalize') }}", run, phase, preflight, --dry-run]
@@ -22,10 +22,10 @@
       check_mode: false
       changed_when: false
 
-    - name: Repair the kubelet's credential, upgrade the node, and renew the certificate
+    - name: Repair the kubelet's client certificate, upgrade the node, and renew the certificate
       ansible.builtin.command:
         argv: "{{ [upgrade_hook] + kubeadm_command + kubeadm_flags + (['--dry-run'] if ansible_check_mode else []) + ['--'] + install_kubelet }}"
-      # Ansible would skip a command in check mode; --dry-run takes its place.
+      # In check mode, run the command with --dry-run instead of skipping it.
       check_mode: false
       register: upgrade
       changed_when: true

@@ -1,10 +1,10 @@
-# After "kubeadm init" or "kubeadm join", on nodes that have kubeadm-finalize:
+# Run this after "kubeadm init" or "kubeadm join", on nodes that have kubeadm-finalize:
 #   ansible-playbook -i INVENTORY ansible.yaml [--check]
 - name: Finalize the kubelet's client certificate
   hosts: all
   become: true
   gather_facts: false
-  # A repair restarts the kubelet, and a failure stops the later batches.
+  # A repair may restart the kubelet, so the nodes go in batches. A failure stops the later batches.
   serial: [1, 25%]
   max_fail_percentage: 0
   tasks:
@@ -18,12 +18,12 @@
           - all
           - --output=json
           - --dry-run={{ ansible_check_mode | lower }}
-      # Ansible would skip a command in check mode; --dry-run takes its place.
+      # In check mode, run the command with --dry-run instead of skipping it.
       check_mode: false
       register: finalize
       changed_when: finalize.stdout != '' and (finalize.stdout | from_json).changed
 
-    # A dry run succeeds on a broken node that the real run would repair. This task only looks.
+    # A dry run of the repair succeeds even on a broken node. This task fails on such a node, and changes nothing.
     - name: Check that the node works
       ansible.builtin.command:
         argv: ["{{ kubeadm_finalize_path | default('kubeadm-finalize') }}", run, phase, preflight, --dry-run]

@@ -10,5 +10,5 @@ spec:
       postKubeadmCommands:
         - kubeadm-finalize install
         # Cluster API never sees this exit code: the machine counts as bootstrapped as soon as kubeadm has succeeded.
-        # As the last command, it decides what "cloud-init status" says.
+        # Because this is the last command, its exit code decides what "cloud-init status" reports.
         - kubeadm-finalize init phase kubelet-finalize all
