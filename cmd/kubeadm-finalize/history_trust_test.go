@@ -58,6 +58,7 @@ func (s *succession) reach(stage api.Stage) {
 
 // abandon announces that the rotation has gone back, with the signature of signer.
 func (s *succession) abandon(signer *testpki.CA) {
+	s.replaced = "" // going back to the old CA is a change of its own, and no undo
 	pair, err := pki.Parse(signer.CertPEM(), signer.KeyPEM())
 	s.require(err == nil, "the CA can be read")
 	key := pki.KeyHash(s.successor.Cert)

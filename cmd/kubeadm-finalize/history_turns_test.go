@@ -101,7 +101,7 @@ func TestTurns(t *testing.T) {
 			l.Write("/root/.kube/config", l.Read(testnode.KubeletConf))
 			l.require(!l.run(askStatus).said("AdminCopyStale"), "a copy of the present file is not stale")
 			r := l.want(exitOK, renew, "on other machines", "AdminCopyStale: /home/ops/.kube/config")
-			l.require(!r.said("/root/.kube"), "another kubeconfig is no copy")
+			l.require(!r.leaked("/root/.kube"), "another kubeconfig is no copy")
 			l.want(exitOK, askStatus, "AdminCopyStale")
 		}},
 		"the pre-start hook renews only what cannot wait": {reloading, func(l *life) {

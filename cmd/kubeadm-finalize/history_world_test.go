@@ -44,6 +44,7 @@ type life struct {
 	origin
 	t          tester
 	kubeconfig []byte // as it was at the beginning
+	replaced   string // State.Files before the tool's latest change, unless that has been taken back
 }
 
 func begin(t tester, from origin) *life {
@@ -139,11 +140,30 @@ type result struct {
 	exit          int
 	output        string
 	befell        bool // the mishap happened
+	returned      bool // the kubelet's files went back to those that the tool's previous change had replaced
 	acts          []testnode.Act
 	before, after testnode.State
 }
 
-func (r result) said(text string) bool { return strings.Contains(r.output, text) }
+// said looks for words of the tool. Some history must make it print them: see wording.
+func (r result) said(text string) bool {
+	wording.seek(text)
+	return strings.Contains(r.output, text)
+}
+
+// leaked looks for an input of the test's own, which no run may print.
+func (r result) leaked(input string) bool { return strings.Contains(r.output, input) }
+
+// undid reports whether the run took back a change to the kubelet's files.
+func (r result) undid() bool {
+	restarts := 0
+	for _, act := range r.acts {
+		if act.Service == "kubelet" {
+			restarts++
+		}
+	}
+	return r.Args != "rollback" && (r.returned || restarts > 1)
+}
 
 func (l *life) run(c command) result {
 	l.t.Helper()
@@ -177,6 +197,9 @@ func (l *life) run(c command) result {
 			l.SetFault(testnode.NoFault)
 		}
 	}
+	if c.Mishap != "" {
+		wording.seek(c.At)
+	}
 	cancelMishap := func() bool { return false }
 	program = l.NewProgram(func(line string) {
 		first := c.Mishap != "" && strings.Contains(line, c.At) && !r.said(c.At)
@@ -192,9 +215,27 @@ func (l *life) run(c command) result {
 	cancelMishap()
 	program.Kill()
 	r.befell, r.acts, r.after = befell.Load(), program.Acts(), l.State()
+	r.returned = l.trackFiles(r)
+	wording.hear(r.output)
 	l.Note(fmt.Sprint("exit ", r.exit))
 	l.checkRules(r)
 	return r
+}
+
+// trackFiles follows the kubelet's files through a run, and reports whether a change of the tool's was taken back.
+func (l *life) trackFiles(r result) (returned bool) {
+	files := r.before.Files
+	for _, act := range append(slices.Clone(r.acts), testnode.Act{State: r.after}) {
+		switch {
+		case act.Files == files:
+		case act.Files == l.replaced || r.Args == "rollback":
+			returned, l.replaced = true, ""
+		default:
+			l.replaced = files
+		}
+		files = act.Files
+	}
+	return returned
 }
 
 // checkRules holds a run to the rules in docs/architecture.md, by what the machine knows and the tool does not.
@@ -221,8 +262,8 @@ func (l *life) checkRules(r result) {
 	}
 	reachable := !disturbed(serverLeaves) && before.Reachable && before.PodsDown == 0
 	if (reachable || r.unattended()) && r.Args != "rollback" {
-		renewed, lastDays := after.PodsExpire.After(before.PodsExpire), time.Until(before.PodsExpire) <= 7*day
-		excused := lastDays || len(before.Outdated) > 0 || r.said("about to expire")
+		renewed, lastDays := after.PodsExpire.After(before.PodsExpire), min(time.Until(before.PodsExpire), time.Until(before.LoopbackExpires)) <= 7*day
+		excused := lastDays || len(before.Outdated) > 0
 		l.require(!renewed || excused || before.Turn != testnode.Peer || after.Turn != testnode.Peer, "a control plane is not renewed in another node's turn")
 		unfinished := after.PodsDown > 0 || slices.ContainsFunc(after.Outdated, func(name string) bool { return name != "kubelet" })
 		l.require(!renewed || excused || !unfinished || after.Turn == testnode.Name, "an unfinished renewal keeps the turn")
@@ -233,13 +274,14 @@ func (l *life) checkRules(r result) {
 		return
 	}
 
-	if undid := r.said("Restoring") && r.Args != "rollback" && !r.said("times since its restart"); undid {
+	if r.undid() {
 		l.require(before.BadSetting || !slices.Contains([]testnode.FaultKind{testnode.NoFault, testnode.SlowStart, testnode.SlowStartUp}, before.Fault), "a change is undone only if the kubelet has failed on it")
 		hurried := r.befell || strings.Contains(r.Args, "--timeout")
-		l.require(hurried || after.Files != before.Files || after.Works || after.Up && !after.Reachable, "the old files stay only if they do better")
+		backToTheNew := l.replaced != ""
+		l.require(hurried || backToTheNew || after.Works || after.Up && !after.Reachable, "the old files stay only if they do better")
 	}
 	if r.Args != "rollback" {
-		l.require(!after.Expires.Before(before.Expires) || r.said("Restoring"), "no certificate is traded for one that expires sooner")
+		l.require(!after.Expires.Before(before.Expires) || r.undid(), "no certificate is traded for one that expires sooner")
 	}
 	if disturbed(killed) {
 		return
@@ -261,13 +303,25 @@ func (l *life) checkRules(r result) {
 func (l *life) checkSuccess(r result) {
 	l.t.Helper()
 	filesOnly := strings.Contains(r.Args, "--offline") || strings.Contains(r.Args, "--before-start")
-	wouldRepair := strings.Contains(r.Args, "--dry-run") && r.said("[dryrun] Would")
 	leftAlone := r.unattended() && r.after.Stopped
 	// A Lease stays good for 40 seconds, and nothing else tells a node of a kubelet that has only just stopped reporting.
 	worksOrJustDid := r.after.Works || r.after.Up && r.after.LeaseIsFresh && r.after.Registered && r.after.Reachable
-	if r.exit == exitOK && !r.befell && !filesOnly && !wouldRepair && !leftAlone {
-		l.require(worksOrJustDid, "exit code 0 means that the node works")
+	if r.exit != exitOK || r.befell || filesOnly || leftAlone || worksOrJustDid {
+		return
 	}
+	l.require(strings.Contains(r.Args, "--dry-run"), "exit code 0 means that the node works")
+	l.checkRepairable(r)
+}
+
+// checkRepairable follows a dry run that has exited 0 on a broken node with the real one, which must repair it.
+func (l *life) checkRepairable(dry result) {
+	l.t.Helper()
+	r := l.run(command{Args: strings.Replace(dry.Args, "--dry-run", "", 1)})
+	// A dry run also exits 0 if a change is due on a node that has a second trouble, which no run cures. Then the change must be real.
+	state := dry.after
+	notOurs := state.Fault != testnode.NoFault || state.BadSetting || state.Stopped || !state.Reachable
+	changed := !r.untouched() || r.renewedPods()
+	l.require(r.after.Works || notOurs && changed, "a dry run exits 0 on a broken node only if a real run has a repair for it")
 }
 
 // timer runs the service as a node that is to heal itself has it.
@@ -306,9 +360,13 @@ func (l *life) liveOn() {
 	}
 
 	l.require(l.run(command{Args: "run --unattended"}).exit == exitOK, "a plain run finishes what is owed")
-	l.require(!l.run(command{Args: "status"}).said("ProofOwed"), "nothing stays owed")
-	l.require(!slices.ContainsFunc(l.State().Outdated, func(name string) bool { return name != "kubelet" }), "any later run restarts the static pods")
-	l.require(l.State().Turn == "", "any later run gives the turn back")
+	status := l.run(command{Args: "status"})
+	outdated := slices.DeleteFunc(status.after.Outdated, func(name string) bool { return name == "kubelet" })
+	for _, pod := range outdated {
+		l.require(slices.Contains(status.after.Staged, pod), "any later run restarts the static pods, except onto a staged setting")
+	}
+	l.require(!status.said("ProofOwed") || len(outdated) > 0, "nothing else stays owed")
+	l.require(status.after.Turn == "" || len(outdated) > 0, "any later run that finishes the renewal gives the turn back")
 	period := timerPeriod
 	if len(l.State().Staged) > 0 && l.ControlPlaneAge > 0 {
 		period = 6 * day // the restart of a pod waits until the last seven

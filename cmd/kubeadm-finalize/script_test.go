@@ -16,7 +16,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"kubeadm-finalize": main})
+	testscript.Main(checkingWording{m}, map[string]func(){"kubeadm-finalize": main})
 }
 
 // TestScripts runs testdata/*.txtar. Each script starts with a healthy worker "w1" in $WORK/root,

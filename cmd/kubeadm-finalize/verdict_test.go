@@ -83,7 +83,7 @@ func TestVerdicts(t *testing.T) {
 			l.require(!l.want(exitNeedsAction, askStatus, "ServerUnreachable").said("proxy"), "the shell's proxy is not used")
 			l.SetEnvironment("https_proxy=http://me:secret@127.0.0.1:3128")
 			r := l.want(exitNeedsAction, askStatus, "through the proxy http://127.0.0.1:3128", "add cluster.invalid to NO_PROXY")
-			l.require(!r.said("secret"), "the proxy's password is not shown")
+			l.require(!r.leaked("secret"), "the proxy's password is not shown")
 			l.SetEnvironment("HTTPS_PROXY=http://127.0.0.1:3128", "NO_PROXY=.invalid")
 			l.require(!l.run(askStatus).said("proxy"), "NO_PROXY counts")
 		}},

@@ -28,6 +28,8 @@ const (
 	// podListener presents what the API server's pod holds. The server behind serverAddress has a certificate of its own.
 	podListener  = "127.0.0.2:6443"
 	loopbackName = "apiserver-loopback-client"
+
+	loopbackLifetime = testpki.Year
 )
 
 // AdminConf is kubeadm's.
@@ -149,7 +151,7 @@ func (m *Machine) present(connection net.Conn) {
 		m.look(func() {
 			pair.Certificate, pair.Leaf = [][]byte{m.pods[0].loaded().Raw}, nil // a renewal keeps the key
 			if start := m.pods[0].startedAt; hello.ServerName == loopbackName {
-				pair = m.CA.Issue(testpki.Spec{Hosts: []string{loopbackName}, NotBefore: start, NotAfter: start.Add(testpki.Year)}).TLS()
+				pair = m.CA.Issue(testpki.Spec{Hosts: []string{loopbackName}, NotBefore: start, NotAfter: start.Add(loopbackLifetime)}).TLS()
 			}
 		})
 		return &pair, err

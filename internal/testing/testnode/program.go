@@ -33,6 +33,8 @@ type State struct {
 	Files string
 	// Expires is when the first of the kubelet's certificates on disk expires, and PodsExpire the same for the static pods.
 	Expires, PodsExpire time.Time
+	// LoopbackExpires is when the certificate that the API server made for itself at its last start expires.
+	LoopbackExpires time.Time
 	// Outdated names the processes that run with another certificate than the one on disk.
 	Outdated []string
 	// Staged names the processes whose configuration has changed since they started.
@@ -80,6 +82,9 @@ func (m *Machine) state() State {
 		onDisk := p.onDisk()
 		if state.PodsExpire.IsZero() || onDisk.NotAfter.Before(state.PodsExpire) {
 			state.PodsExpire = onDisk.NotAfter
+		}
+		if p.name == apiServer {
+			state.LoopbackExpires = p.startedAt.Add(loopbackLifetime)
 		}
 		if p.pid == 0 {
 			state.PodsDown++
