@@ -160,7 +160,7 @@ func TestFleet(t *testing.T) {
 	healthy.Must("systemctl", "daemon-reload")
 	healthy.RestartKubelet()
 	healthy.Finalize("run").WantExit(0) // the change has stayed, and its proof is owed
-	cluster.Kubectl("-n", "kubeadm-finalize", "delete", "lease", "kubeadm-finalize-halt")
+	followClusterStep("RepairHalted", clusterStep{reader: f.cp})
 	f.checkNow(healthy)
 	f.waitFor(want)
 }

@@ -36,7 +36,7 @@ func TestNodesRotateAgainAfterClusterRepair(t *testing.T) {
 	})
 	t.Logf("the worker's CSR is Pending %s before its certificate expires", time.Until(first.NotAfter).Round(time.Second))
 	cp.Finalize("cluster", "status", asAdministrator).WantExit(2).WantOutput("cluster repair")
-	cp.Finalize("cluster", "repair", asAdministrator).WantExit(0)
+	followClusterStep("RotationNotAuthorized", clusterStep{reader: cp})
 
 	repaired := time.Now()
 	for _, node := range nodes {

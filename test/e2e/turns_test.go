@@ -184,10 +184,9 @@ func TestANodeThatIsSwitchedOffInItsTurn(t *testing.T) {
 		t.Errorf("a halted node has written %v", touched)
 	}
 	failOn(t, s.serving(others...))
-	status := readFleetStatus(first, "--server=https://"+labServer)
-	at := slices.IndexFunc(status.Findings, func(f finding) bool { return f.Code == "ControlPlaneHalted" })
-	if at < 0 {
-		t.Fatalf("the cluster's findings are %+v", status.Findings)
+	direct := []string{"--server=https://" + labServer}
+	if findings := readFleetStatus(first, direct...).Findings; !slices.Contains(findings.codes(), "ControlPlaneHalted") {
+		t.Fatalf("the cluster's findings are %+v", findings)
 	}
 
 	t.Log("in its last seven days a node goes on")
@@ -198,7 +197,7 @@ func TestANodeThatIsSwitchedOffInItsTurn(t *testing.T) {
 	t.Log("the printed step ends the halt")
 	victim.PowerOn()
 	lab.Eventually(t, 3*time.Minute, func() error { return s.serving(victim) })
-	follow(victim, strings.Split(status.Findings[at].Remedy, "\n")[0])
+	followClusterStep("ControlPlaneHalted", clusterStep{reader: first, flags: direct, on: victim})
 	renew(first).WantExit(0).WantOutput("Took the turn", "Gave the turn back")
 	for _, cp := range s.cps {
 		wantRenewed(cp)

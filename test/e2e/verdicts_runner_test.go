@@ -38,6 +38,8 @@ const (
 	labServer = "10.77.0.10:6443"
 	// stepFile is what a step calls FILE.
 	stepFile = "/root/step-file"
+	// askTheNode is the one step that changes nothing. It must find the trouble, and so exit 2.
+	askTheNode = "kubeadm-finalize status"
 )
 
 type finding struct{ Code, Severity, Message, Remedy string }
@@ -122,7 +124,7 @@ func follow(n *lab.Node, step string) {
 			where = n.Cluster.Node("cp")
 		}
 		result := where.ExecWithInput(printed, "env", "KUBECONFIG=/etc/kubernetes/admin.conf", "bash", "-c", command)
-		printed = result.WantExit(0).Stdout
+		printed = result.WantExit(map[bool]int{false: 0, true: 2}[command == askTheNode]).Stdout
 		if !strings.Contains(command, "token create") {
 			n.T().Log(result)
 		}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -43,12 +42,13 @@ func TestVerdictsOnTheCluster(t *testing.T) {
 	cp.Write(manifest, bytes.Replace(stock, []byte("--controllers=*"), []byte("--controllers=-csrapproving,*"), 1), 0o600)
 	lab.Eventually(t, time.Minute, func() error { return cp.Exec("pgrep", "-f", "controllers=-csrapproving").Err() })
 	inTurn((*lab.Node).StopKubelet, inStore(dyingPair), wantKubeletStarts)(worker)
-	step := waitForClusterFindings(t, cp, "CSRNotApproved").Findings[0].Remedy
-	follow(cp, step)
-	if !strings.Contains(step, "--controllers includes csrapproving") {
-		t.Errorf("the step does not name the cause: %s", step)
-	}
-	cp.Write(manifest, stock, 0o600)
+	waitForClusterFindings(t, cp, "CSRNotApproved")
+	followClusterStep("CSRNotApproved", clusterStep{reader: cp, byHand: func(remedy string) {
+		if !strings.Contains(remedy, "--controllers includes csrapproving") {
+			t.Errorf("the step does not name the cause: %s", remedy)
+		}
+		cp.Write(manifest, stock, 0o600)
+	}})
 	waitForClusterFindings(t, cp)
 	wantHealthy(worker)
 	worker.WantSound(lab.Pointer)
@@ -58,19 +58,21 @@ func TestVerdictsOnTheCluster(t *testing.T) {
 	worker.Store(worker.Mint(20*time.Second-lab.Year, lab.Year))
 	worker.Exec("timeout", "3", lab.Binary, "agent")
 	cluster.Kubectl("delete", "csr", "--all")
-	var findings fleetFindings
-	lab.Eventually(t, 2*time.Minute, func() error {
-		if findings = readFleetStatus(cp).node(worker.Name).Findings; !slices.Contains(findings.codes(), "LastCertificateExpired") {
-			time.Sleep(time.Second)
-			return fmt.Errorf("the findings are %+v", findings)
+	// The step leads to the node's own status, which has the next one.
+	followClusterStep("LastCertificateExpired", clusterStep{reader: cp, about: worker, on: worker, byHand: func(remedy string) {
+		if commands := commandsIn(remedy); !slices.Equal(commands, []string{askTheNode}) {
+			t.Errorf("the step is %q", commands)
 		}
-		return nil
-	})
-	at := slices.IndexFunc(findings, func(f finding) bool { return f.Code == "LastCertificateExpired" })
-	if commands := commandsIn(findings[at].Remedy); !slices.Equal(commands, []string{"kubeadm-finalize status"}) {
-		t.Errorf("the step is %q", commands)
-	}
-	trouble{code: "CertificateExpired", damage: inTurn()}.run(t, worker)
+		trouble{code: "CertificateExpired", damage: inTurn()}.run(t, worker)
+		worker.Exec("timeout", "3", lab.Binary, "agent") // the cluster knows only what the agent last reported
+	}})
+}
+
+func TestVerdictOnAControllerManagerThatIsDown(t *testing.T) {
+	cp := lab.Private(t, lab.Options{}).ControlPlane(t)
+	expireLeaders(cp)
+	followClusterStep("ControllerManagerDown", clusterStep{reader: cp})
+	wantHealthy(cp)
 }
 
 func TestTwoMachinesWithOneName(t *testing.T) {

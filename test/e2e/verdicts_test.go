@@ -3,11 +3,16 @@
 package e2e
 
 import (
-	"regexp"
+	"go/ast"
+	"go/build"
+	"go/parser"
+	"go/token"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
@@ -17,24 +22,52 @@ func TestVerdicts(t *testing.T) {
 
 // TestEveryErrorHasAStepThatIsFollowed needs no cluster. It keeps a new error from being added without its test.
 func TestEveryErrorHasAStepThatIsFollowed(t *testing.T) {
-	followed := map[string]bool{
-		"RotationNotAuthorized":  true, // in TestNodesRotateAgainAfterClusterRepair
-		"RepairHalted":           true, // in TestFleet
-		"ControlPlaneHalted":     true, // in TestANodeThatIsSwitchedOffInItsTurn
-		"ControllerManagerDown":  true, // in renewed-never-restarted
-		"CSRNotApproved":         true, // in TestVerdictsOnTheCluster
-		"LastCertificateExpired": true, // likewise
+	const notOurs = "the cause is outside kubeadm-finalize"
+	followed := map[api.Scope][]string{
+		api.OfCluster: slices.Concat(clusterStepsFollowed(t, "e2e"), clusterStepsFollowed(t, "soak")),
 	}
 	for _, tr := range slices.Concat(reportedTroubles, workerTroubles, controlPlaneTroubles, []trouble{expiredServer}) {
-		followed[tr.code] = true
+		followed[api.OfNode] = append(followed[api.OfNode], tr.code)
 	}
-	rows := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| error \\|.*\\| (.*) \\|$").FindAllStringSubmatch(string(shippedFile(t, "docs/findings.md")), -1)
-	if len(rows) == 0 {
-		t.Fatal("the manual lists no error")
-	}
-	for _, row := range rows {
-		if code, step := row[1], row[2]; !followed[code] && !strings.HasPrefix(step, "the cause is outside kubeadm-finalize") {
-			t.Errorf("no test follows the step of %s", code)
+	for _, kind := range api.Catalog {
+		if kind.Severity == api.Error && !slices.Contains(followed[kind.Scope], string(kind.Code)) && !strings.HasPrefix(kind.Remedy, notOurs) {
+			t.Errorf("no test follows the step of %s, and it does not begin with %q", kind.Code, notOurs)
 		}
 	}
+}
+
+// clusterStepsFollowed returns the codes with which the tests of a build tag call followClusterStep.
+func clusterStepsFollowed(t *testing.T, tag string) (codes []string) {
+	context := build.Default
+	context.BuildTags = []string{tag}
+	pkg, err := context.ImportDir(".", 0)
+	insist(t, err)
+	positions := token.NewFileSet()
+	for _, name := range pkg.TestGoFiles {
+		file, err := parser.ParseFile(positions, name, nil, parser.SkipObjectResolution)
+		insist(t, err)
+		for _, declaration := range file.Decls {
+			test, ok := declaration.(*ast.FuncDecl)
+			if !ok || test.Recv != nil || !strings.HasPrefix(test.Name.Name, "Test") {
+				continue
+			}
+			for node := range ast.Preorder(test) {
+				call, ok := node.(*ast.CallExpr)
+				if !ok {
+					continue
+				}
+				if callee, ok := call.Fun.(*ast.Ident); !ok || callee.Name != "followClusterStep" {
+					continue
+				}
+				literal, ok := call.Args[0].(*ast.BasicLit)
+				if !ok {
+					t.Fatalf("%s: the code is not a literal", positions.Position(call.Pos()))
+				}
+				code, err := strconv.Unquote(literal.Value)
+				insist(t, err)
+				codes = append(codes, code)
+			}
+		}
+	}
+	return codes
 }
