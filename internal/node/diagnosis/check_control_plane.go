@@ -21,8 +21,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// controlPlaneWarning is how long before expiry "status" warns. That is later than the certificates become due for
-// renewal, because an upgrade usually renews them in time.
+// controlPlaneWarning is how long before expiry "status" warns. The certificates become due for renewal earlier, but
+// "status" does not warn then, because an upgrade usually renews them in time.
 const controlPlaneWarning = 30 * 24 * time.Hour
 
 // ControlPlane holds the facts about the certificates and static pods of a control-plane node.
@@ -35,7 +35,7 @@ type ControlPlane struct {
 	Pods         []controlplane.Pod
 	Processes    map[string]*proc.Process // the processes of the running pods, by pod name
 	StagedCAs    []controlplane.StagedCA
-	// ChangedInputs is filled in only by a thorough survey.
+	// ChangedInputs is filled in only if Surveyor.Thorough is set.
 	ChangedInputs []ChangedInputs
 	Dependencies  []controlplane.Dependency
 	Outdated      []OutdatedComponent
@@ -163,8 +163,10 @@ func (f *Facts) Expiring(leaf controlplane.Certificate) bool {
 // listAddress returns the next step that adds an address to apiserver.crt.
 func listAddress(pkiDir string) string {
 	return "add the address to apiServer.certSANs in kubeadm's configuration\n" +
+		"keep a copy of apiserver.crt and apiserver.key until the new ones work\n" +
 		"rm -f " + remedy.Quote(filepath.Join(pkiDir, constants.APIServerCertAndKeyBaseName)) + ".{crt,key}\n" +
-		"kubeadm init phase certs apiserver --config FILE"
+		"kubeadm init phase certs apiserver --config FILE\n" +
+		"then, so that the API server loads the new certificate:  " + api.ControlPlaneUnusable.Remedy
 }
 
 const restoreFile = "restore that file from a backup or another control-plane node"

@@ -77,7 +77,8 @@ func (f *Facts) renewServing() string {
 func (f *Facts) checkOthers(list *findings) {
 	now, serving := f.ServerNow(), f.Node.Serving
 	if cert := serving.Cert(); cert != nil && serving.Fatal == nil {
-		// A kubelet that requests its serving certificate renews it before 90% of the lifetime has passed.
+		// Warn in the last 10% of the lifetime: a kubelet that requests its certificate should have renewed it by then.
+		// A certificate that the kubelet signed itself gets no such warning.
 		selfSigned := serving.Source == ondisk.SelfSigned && pki.MadeByKubelet(cert)
 		expiring := pki.LifeOf(cert).Urgent(now.Add(-rotationGrace)) && !selfSigned
 		if flaw := serving.Judge(now); flaw != pki.NoFlaw || expiring {
@@ -145,8 +146,8 @@ func (f *Facts) dependsOn(ca *x509.Certificate, bundle pki.Examined) bool {
 		slices.ContainsFunc(f.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool { return ca.Equal(leaf.Issuer) })
 }
 
-// checkBundle checks the dates of the CAs in a bundle. A problem matters for the CA that expires last, and for any CA
-// that signed a certificate on this node. An old CA that is only left over does no harm here, so its finding has the
+// checkBundle checks the dates of the CAs in a bundle. The CA that expires last, and any CA that signed a certificate
+// on this node, get findings of normal severity. This node does not need the other CAs, so their findings have the
 // severity info.
 func (f *Facts) checkBundle(list *findings, bundle pki.Examined) {
 	now := f.ServerNow()

@@ -105,8 +105,8 @@ func (f *Facts) anyInDate() bool {
 	return best != nil && f.Usability(best.Pair) != Disputed
 }
 
-// ServerFinding explains why the API server cannot be queried. It returns nil if the server answers, or was not
-// contacted.
+// ServerFinding returns a finding if the API server is unreachable, or its certificate is expired or not valid yet. It
+// returns nil in every other state. Blocker reports the other reasons why the server cannot be queried.
 func (f *Facts) ServerFinding() *api.Finding {
 	address := f.Node.Endpoint.Address()
 	switch f.Server.State {

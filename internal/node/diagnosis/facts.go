@@ -32,11 +32,12 @@ type Facts struct {
 	// Node holds the kubelet's credential and the related files. It is nil if ManagedBy is set.
 	Node   *ondisk.Snapshot
 	Server Server
-	// Bypassed is the problem with the address in kubelet.conf, if Server was reached at another address.
+	// Bypassed may be set if Server was contacted at an address other than the one in kubelet.conf. It says what is
+	// wrong with the address in kubelet.conf.
 	Bypassed     *api.Finding
 	Trust        Trust
 	ControlPlane ControlPlane // empty on a worker
-	Upgrade      Upgrade      // filled in only after "kubeadm upgrade"
+	Upgrade      Upgrade      // filled in only if Surveyor.AfterUpgrade is set
 }
 
 // Machine identifies the node, and says what kind of machine it is.
@@ -49,7 +50,8 @@ type Machine struct {
 	// EtcdHost is set for a host of an external etcd. Its kubelet is standalone, so ManagedBy is set too,
 	// and ControlPlane holds etcd's certificates.
 	EtcdHost *EtcdHost
-	// ExposedKeys lists the private key files that every user can read. Only a thorough survey fills it in.
+	// ExposedKeys lists the private key files that every user can read. It is filled in only if Surveyor.Thorough is
+	// set.
 	ExposedKeys []string
 }
 

@@ -69,7 +69,7 @@ func (f *Facts) Findings() []api.Finding {
 		return slices.IndexFunc(api.Catalog, func(kind api.Kind) bool { return kind.Code == finding.Code })
 	}
 	slices.SortStableFunc(list, func(a, b api.Finding) int { return rank(a) - rank(b) })
-	api.SortFindings(list) // a finding may have a lower severity than its kind
+	api.SortFindings(list) // a finding may have a different severity from its kind
 	return list
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 )
 
-// StartUpBy is how long a kubelet must keep running to count as started, if there is no other sign that it has
+// StartUpBy is how long a kubelet must keep running to count as started, if LastStartUp does not show that it has
 // finished starting.
 const StartUpBy = 15 * time.Second
 
@@ -21,8 +21,7 @@ const (
 	// A file written within clockSlack of a process's start may come from the previous process, because neither
 	// timestamp is exact.
 	clockSlack = 30 * time.Millisecond
-	// A check that has been pending for longer than proofLapse no longer says anything about the change that caused
-	// it.
+	// If a change is older than proofLapse, a restarted kubelet's failure is no longer blamed on it. See CheckPending.
 	proofLapse = 24 * time.Hour
 	// A kubelet that has not renewed its Lease within firstReportBy of its start counts as not reporting.
 	firstReportBy = 20 * time.Second
@@ -45,7 +44,8 @@ func StartedUp(startedAt, lastStartUp, now time.Time) bool {
 }
 
 // MayBeStarting reports whether a kubelet that was started at startedAt may still be starting. A slow start must not
-// count as a failure.
+// count as a failure. It is not the opposite of StartedUp: between StartUpBy and slowStartUpBy, both are true unless
+// lastStartUp shows that this kubelet has finished starting.
 func MayBeStarting(startedAt, lastStartUp, now time.Time) bool {
 	return !seenToStartUp(startedAt, lastStartUp, now) && now.Sub(startedAt) < slowStartUpBy
 }
@@ -135,8 +135,9 @@ func (f *Facts) FirstBootstrap() bool {
 		len(f.Node.Credentials()) == 0 && f.NextStart().Bootstraps() && f.CanBootstrap()
 }
 
-// NoReasonToRestart reports whether the kubelet is running under systemd, has loaded its current files, and those
-// files are usable and need no change.
+// NoReasonToRestart reports whether the kubelet is running under systemd with usable files, and no change to its
+// credential or API server address needs a restart now. It ignores ChangedInputs, and a postponed restart that is not
+// due yet.
 func (f *Facts) NoReasonToRestart() bool {
 	return f.Unit != nil && f.Kubelet.Process != nil && f.Fault() == nil && f.ChangedSinceStart() == "" && !f.CheckPending() && !f.Node.Moved
 }
@@ -183,16 +184,16 @@ func (f *Facts) RestartPending() bool {
 
 // CheckPending reports whether an earlier run changed files and ended before it saw the kubelet work.
 //
-// If the kubelet has been restarted since then and the check is older than proofLapse, the check is dropped, unless it
-// would pass immediately. Whatever keeps that kubelet from working now is unlikely to be the old change.
+// It is false if the change is older than proofLapse, the kubelet has been restarted since the change, and the kubelet
+// is not Alive. Such an old change is unlikely to be the reason why the kubelet does not work now.
 func (f *Facts) CheckPending() bool {
 	pending, process := f.Ledger.Pending, f.Kubelet.Process
 	if pending.IsZero() || !f.HasKubelet() {
 		return false
 	}
 	since := f.pendingSince()
-	// The process's start time follows later adjustments of the clock, and so does since. systemd's timestamp does
-	// not, so it is compared with the unadjusted pending.Since.
+	// If the clock is adjusted, process.StartedAt and pendingSince move with it. Unit.StartedAt does not, so it is
+	// compared with the unadjusted pending.Since.
 	startedSince := pending.Restarted || process != nil && process.StartedAt.After(since) || f.Unit != nil && f.Unit.StartedAt.After(pending.Since)
 	return !startedSince || f.Now.Sub(since).Abs() < proofLapse || f.Alive()
 }
@@ -235,7 +236,8 @@ func (f *Facts) justStarted() bool {
 	return f.Kubelet.Process != nil && f.Now.Sub(f.Kubelet.Process.StartedAt) < joinBy
 }
 
-// Reverted reports whether someone else has reverted this tool's last edit of the kubeconfig, and the result works.
+// Reverted reports whether this tool's last edit of the kubeconfig was reverted by a person, another tool or the
+// "rollback" command, and the result works. It is false if a run undid its own edit because the kubelet failed.
 func (f *Facts) Reverted() bool {
 	replaced, own := f.Ledger.Replaced, &f.Node.Kubeconfig
 	_, undoneByUs := f.Ledger.Undone[own.File.Path]

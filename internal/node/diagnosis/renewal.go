@@ -15,7 +15,8 @@ const (
 	// A rotation that began at the last moment is given this long to finish.
 	rotationGrace = time.Minute
 
-	// A certificate that this tool obtained is not renewed again within coolDown.
+	// A certificate that this tool obtained is not renewed again within coolDown, or within half of its lifetime if
+	// that is shorter.
 	coolDown = time.Hour
 	// If the signer issued a certificate that was too short-lived to be useful, it is asked again only after
 	// signerMemory.
@@ -64,8 +65,9 @@ func (f *Facts) Due(pair *pki.Pair) bool {
 	return f.ServerNow().After(from)
 }
 
-// Urgent reports whether the kubelet's certificate is in the last 10% of its lifetime, or the kubelet has no
-// certificate that works.
+// Urgent reports whether the certificate that the kubelet would present at its next start is missing, cannot work, or
+// is in the last 10% of its lifetime. If the kubelet would exit or bootstrap, Best is checked instead. Urgent is also
+// true if the kubeconfig's certificate may work, but is in the last 10% of its lifetime.
 func (f *Facts) Urgent() bool {
 	now, own, presented := f.ServerNow(), f.Node.Kubeconfig.Credential.Pair, f.Best()
 	if start := f.NextStart().Credential; start != nil {

@@ -112,8 +112,8 @@ func (f *Facts) StartFault() error {
 	return nil
 }
 
-// Fault returns what is wrong with the kubelet's files, or nil. It is stricter than StartFault: the certificate in the
-// kubeconfig must work too, because the kubelet uses it to request renewals.
+// Fault returns what is wrong with the kubelet's files or settings, or nil. It is stricter than StartFault: the
+// certificate in the kubeconfig must work too, because the kubelet uses it to request renewals.
 func (f *Facts) Fault() error {
 	if f.Node == nil {
 		return nil // this tool does not manage the kubelet's credential
@@ -136,7 +136,7 @@ func (f *Facts) WouldBeWorseThan(present *Facts) error {
 	if err := f.Fault(); err != nil {
 		return err
 	}
-	// Fault accepts a credential that only may work. A credential that is restored must be known to be usable.
+	// Fault also accepts a Doubtful or Disputed credential. A restored credential must be Usable.
 	var credentials []*ondisk.Credential
 	if f.Node != nil {
 		credentials = append(credentials, &f.Node.Kubeconfig.Credential, f.NextStart().Credential)

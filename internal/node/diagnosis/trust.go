@@ -22,8 +22,9 @@ type Trust struct {
 	// RetiredUnneeded means that the API server's certificate was verified without the CAs that cluster-info lists as
 	// retired.
 	RetiredUnneeded bool
-	// Abandoned holds the CA keys that this node has recorded as abandoned, and NewlyAbandoned the keys that it has
-	// not recorded yet. The cross-signed certificates for all of these keys have been removed from Announced.
+	// A node must never start to trust a CA key that the cluster has abandoned. Abandoned holds such keys that this
+	// node has recorded, and NewlyAbandoned those that it has not recorded yet. The cross-signed certificates for all
+	// of these keys have been removed from Announced.
 	Abandoned      ondisk.AbandonedCAs
 	NewlyAbandoned []string
 }
@@ -36,8 +37,9 @@ func (f *Facts) FollowsCluster() bool {
 // WithoutRetired returns the kubeconfig's CAs without the retired ones. It returns nil if none is retired, or if the
 // kubelet's certificate still needs a retired CA.
 //
-// A CA is never dropped in the same step that adds its successor, because the ledger recognizes its cluster by the CAs
-// that remain.
+// It considers only the CAs that the kubeconfig already has, not those that follow would add. follow drops retired CAs
+// only if the survey has verified the API server with this result (see Trust.RetiredUnneeded). So one of the current
+// CAs always remains, which the ledger needs to recognize its cluster.
 func (f *Facts) WithoutRetired() pki.Bundle {
 	best, announced := f.Best(), f.Trust.Announced
 	if announced == nil || best == nil {
@@ -51,7 +53,8 @@ func (f *Facts) WithoutRetired() pki.Bundle {
 }
 
 func (f *Facts) kubeconfigCAs() pki.Bundle {
-	held, _ := certutil.ParseCertsPEM(f.Node.Kubeconfig.Endpoint.CA) // a lost kubeconfig is rebuilt from Roots
+	// The error can be ignored: a lost kubeconfig has no CAs to update, and is rebuilt from Node.Roots.
+	held, _ := certutil.ParseCertsPEM(f.Node.Kubeconfig.Endpoint.CA)
 	return held
 }
 
@@ -111,7 +114,7 @@ func (f *Facts) TrustReport() *api.TrustReport {
 		report.Issuer = pki.KeyHash(issuer)
 	}
 	// The kubelet authenticates the API server's requests with its clientCAFile, so a CA counts as trusted only if
-	// that file has it too.
+	// that file has it too. This rule is skipped if the file has none of the keys of the kubeconfig's CAs.
 	if slices.ContainsFunc(held, forClients.HasKeyOf) {
 		held = slices.DeleteFunc(held, func(ca *x509.Certificate) bool { return !slices.ContainsFunc(forClients, ca.Equal) })
 	}

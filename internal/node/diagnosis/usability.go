@@ -102,7 +102,8 @@ func (f *Facts) first(usability Usability) *ondisk.Credential {
 	return nil
 }
 
-// StoreDead reports whether the kubelet would find an unusable certificate in its certificate directory.
+// StoreDead reports whether kubelet-client-current.pem exists and is unusable, even if rotation is off. If that file
+// does not exist and rotation is on, it checks the other files in the directory that the kubelet would read instead.
 func (f *Facts) StoreDead() bool {
 	store := &f.Node.Store
 	if store.CurrentFile.Exists() {
