@@ -8,7 +8,7 @@ import (
 )
 
 // ErrQueued means that Gate.Enter refused only because another node is making its change. An unattended run then
-// postpones its own change, and does not fail. The text follows the name of the other node.
+// postpones its own change, and does not fail. Messages put the name of the other node before this error's text.
 var ErrQueued = errors.New("is taking its turn")
 
 // Purpose says why a node enters a Gate.
@@ -28,13 +28,13 @@ type Gate interface {
 	// Entered reports whether this node has entered and not yet left, in this run or in an earlier run that was
 	// killed.
 	Entered() bool
-	// Leave lets the next node enter if this node has no pending work. Otherwise it reports the failure to the other
-	// nodes.
+	// Leave lets the next node enter if this node has no pending work. Otherwise this node keeps blocking the other
+	// nodes, and Leave reports the failure to them.
 	Leave(ctx context.Context, writer *ledger.Writer, failure error) error
 }
 
-// Gated marks a Change or a Service. The engine enters the plan's Gate before it makes such a change or restarts such
-// a service.
+// Gated marks a Change or a Service. The engine enters the plan's Gate before it makes such a change or restarts such a
+// service. A rollback and the pre-start hook are exceptions: they do that work without entering the Gate.
 type Gated interface {
 	IsGated()
 }

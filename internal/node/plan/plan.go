@@ -31,7 +31,7 @@ type Plan struct {
 	Say func(text string)
 
 	// Services lists the services on this node in restart order. The phases register them. The node works only if the
-	// first service (the kubelet) works, so the engine proves that service after every restart.
+	// first service (the kubelet) works, so a run that restarts or proves any service also proves the first service.
 	Services []Service
 	// Gate is nil if the node has no Gated change or service.
 	Gate Gate
@@ -46,7 +46,8 @@ type Plan struct {
 	MustWork bool
 }
 
-// Note is a progress line that is printed only once the plan is final.
+// Note is a progress line that the engine prints after the phases have run. A run may plan several times, but it prints
+// the same text only once.
 type Note struct {
 	Phase, Text string
 	// About is the change that the note describes, or nil. If that change is postponed, the note is not printed.
@@ -70,8 +71,9 @@ type Change interface {
 	// Urgent reports whether postponing the change could let a certificate expire.
 	Urgent() bool
 
-	// Hold returns the reason why an unattended run must postpone the change, or "". The engine calls it again after
-	// it has obtained a new certificate, because the API server may have rejected every request until then.
+	// Hold returns the reason why an unattended run must postpone the change, or "". The engine calls Hold again after
+	// it has obtained a new certificate. A node that had no working certificate can query the API server only then, and
+	// may learn a new reason, such as that its Node was deleted.
 	Hold() string
 
 	// Need returns the certificate that must be obtained before the edits can be made, or nil. It may query the API

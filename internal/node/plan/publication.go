@@ -19,7 +19,7 @@ type Publication struct {
 	// Subject describes what is published. Messages print it after the word "the", and the ledger stores it for later
 	// runs.
 	Subject string
-	// OnlyAfterChange skips the publication in a run that edits no file and restarts no service.
+	// OnlyAfterChange skips the publication in a run that has no file to edit and no service to restart or prove.
 	OnlyAfterChange bool
 	// NeedsTurn makes the engine enter the plan's Gate before it publishes.
 	NeedsTurn bool

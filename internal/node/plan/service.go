@@ -21,7 +21,7 @@ var (
 	// ErrUnsafe means that a restart was refused, because the service works now and might not start again.
 	ErrUnsafe = errors.New("is not restarted")
 	// ErrStaged is an ErrUnsafe for unattended runs: the restart would also load a change that somebody else has made.
-	// The run postpones the restart, and does not fail.
+	// The run postpones the restart, and does not fail. ErrStaged is not related to Policy.Staged.
 	ErrStaged = fmt.Errorf("%w by an unattended run", ErrUnsafe)
 )
 
@@ -50,8 +50,7 @@ const (
 	Restart
 )
 
-// Scope says which reasons to restart or check a service a run takes into account. Each scope includes the scopes
-// before it.
+// Scope limits the reasons for which a run restarts or checks a service. Each scope includes the scopes before it.
 type Scope int
 
 // The scopes.

@@ -73,7 +73,7 @@ func (j job) awaitsCertificate() bool {
 	return slices.ContainsFunc(j.steps, func(s step) bool { return s.forecast })
 }
 
-// idle reports whether the job leaves the node's files and services alone.
+// idle reports whether the job has no certificate to obtain, no file to edit, and no action for any service.
 func (j job) idle() bool { return len(j.edits()) == 0 && len(j.actions) == 0 && !j.awaitsCertificate() }
 
 // empty reports whether the job is idle and also has nothing to publish.
@@ -207,8 +207,8 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 			r.plan.Note(s.phase, "Postponed: "+hold)
 			next.held, scope = append(next.held, s.Change), plan.PendingWork
 		case err != nil:
-			// The step has failed. Its services could not be proven either, and waiting for them would only hide the
-			// cause.
+			// The step has failed. A proof of its services would fail too, and waiting for that proof would only hide
+			// the cause.
 			next.failure, scope = cmp.Or(next.failure, err), plan.OwnEdits
 		default:
 			next.steps, unmet = append(next.steps, s), cmp.Or(unmet, s.result.Err)
@@ -283,7 +283,8 @@ func (r *run) hold(ctx context.Context, s step, failure error) string {
 // actions asks each service what it needs after the edits, and returns the actions in restart order.
 //
 // scopes holds the scope of each service that a change affects. Any other service is asked only about the edits, and
-// also about its pending work if doesPendingWork is set. That is the case for every run that may change something.
+// also about its pending work if doesPendingWork is set. Callers set doesPendingWork for a rollback, and for a repair
+// that has at least one step.
 func (r *run) actions(ctx context.Context, edits []change.Edit, scopes map[plan.Service]plan.Scope, doesPendingWork bool) (actions []action) {
 	for _, service := range r.plan.Services {
 		scope, affected := scopes[service]
@@ -311,7 +312,7 @@ func (r *run) actions(ctx context.Context, edits []change.Edit, scopes map[plan.
 }
 
 // check previews the job. It returns an error if a service could not start afterwards, or if the job consists only of
-// restarts that are unsafe.
+// unsafe restarts and none of them is inherited from an earlier run.
 func (r *run) check(ctx context.Context, next job) error {
 	edits := next.edits()
 	if next.awaitsCertificate() {

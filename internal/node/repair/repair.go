@@ -1,6 +1,5 @@
-// Package repair is the engine that carries out the plan of the phases, following "Rules for changing a node" in
-// docs/architecture.md. It works only with the types of package plan, and knows no particular credential, service or
-// flag.
+// Package repair is the engine that carries out the changes that the phases have planned. It follows "Rules for
+// changing a node" in docs/architecture.md. It handles credentials and services through the interfaces of package plan.
 //
 // To prove a service means to wait until it is seen working with its current files. The ledger is the state that runs
 // keep on the node. It records restarts, checks and publications as pending until they are done, so that any later run
@@ -33,16 +32,16 @@ import (
 const DefaultTimeout = 2 * time.Minute
 
 const (
-	// maxAttempts limits how often a run starts over because a file changed, usually by the kubelet, after the run had
-	// read it.
+	// maxAttempts limits the attempts of one run. A run starts over if a file changes after the run has read it.
+	// Usually it is the kubelet that changes the file.
 	maxAttempts = 5
-	// maxFactsAge is how long facts may be reused after taking the lock. No other run can restart and prove a service
-	// within this time.
+	// maxFactsAge is how old the facts may be when the run gets the lock. Older facts are gathered again. No other run
+	// can restart and prove a service within this time.
 	maxFactsAge = 200 * time.Millisecond
 )
 
 // ErrUnproven marks an error after which the node has been changed, but has not been seen to work. After any other
-// error, the kubelet's files are unchanged.
+// error, the kubelet's files are unchanged, but the run may have written other files, such as the ledger.
 var ErrUnproven = errors.New("the change is made, but not proven")
 
 // ErrYetToStart explains why a successful repair by the pre-start hook is not proven.
@@ -280,8 +279,9 @@ func (r *run) openWriter() (err error) {
 	return ledger.WriteFailed(err)
 }
 
-// state returns the ledger's state from memory. It does not read the files again: after this run has marked the
-// installation, the older identity in the facts would make the state look like another installation's.
+// state returns the ledger's state from memory. It must not read the files again: Writer.Mark may have stored a new
+// installation marker, which the facts do not contain. Ledger.State would then ignore the stored state, as it does
+// after "kubeadm reset".
 func (r *run) state() ledger.State {
 	if r.writer == nil {
 		return r.plan.Facts.Ledger
@@ -305,8 +305,8 @@ func (r *run) bestEffort(err error) {
 	}
 }
 
-// Unproven wraps an error that occurred after the node's files were changed in ErrUnproven. It keeps the error's next
-// step, and returns nil for nil.
+// Unproven wraps err in ErrUnproven. Use it for an error that occurred after the node's files were changed. It keeps
+// the error's advice to the user (remedy.Of), and returns nil for nil.
 func Unproven(err error) error {
 	if err == nil || errors.Is(err, ErrUnproven) {
 		return err

@@ -19,9 +19,9 @@ const keepPresent = "keep the current files; if they do not work:  kubeadm-final
 // NewestBackup can be passed to Rollback as the number, to select the latest backup.
 const NewestBackup = 0
 
-// Rollback restores the backup with the given number, provided that the node would work with those files now. It then
-// restarts and proves the services that read them. The phases run only to register the services, and any changes that
-// they plan are ignored.
+// Rollback restores the backup with the given number, provided that the kubelet would work with those files now and no
+// working control-plane certificate would be replaced by an unusable one. It then restarts and proves the services that
+// read the files. The phases run only to register the services, and any changes that they plan are ignored.
 func Rollback(ctx context.Context, options Options, number int) (Outcome, error) {
 	return perform(ctx, options, func(r *run, ctx context.Context) error { return r.rollback(ctx, number) })
 }
@@ -140,8 +140,8 @@ func (r *run) prepareRollback(ctx context.Context, number int) (job, ledger.Back
 	return next, backup, nil
 }
 
-// reversal returns the edits that reverse made, which is all or part of the backup's edits. It returns an error if a
-// file has changed again since then, or if the node would be worse off with the previous files.
+// reversal returns the edits that undo the given edits, which are all or part of the backup's edits. It returns an
+// error if a file has changed again since the backup, or if Facts.WouldBeWorseThan rejects the previous files.
 func (r *run) reversal(ctx context.Context, backup ledger.Backup, made []change.Edit) ([]change.Edit, error) {
 	root := r.Surveyor.Root
 	var edits []change.Edit
@@ -240,8 +240,8 @@ func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, f
 	return restored
 }
 
-// undoable returns the newest backup, and the edits that restore the failed service's files from it. It returns no
-// edits unless that backup belongs to the service's pending check, which is the case if they have the same timestamp.
+// undoable returns the newest backup, and the edits that restore the failed service's files from it. It returns edits
+// only if the backup and the service's pending check have the same timestamp, which shows that one run created both.
 func (r *run) undoable(ctx context.Context, failed plan.Service) (ledger.Backup, []change.Edit, error) {
 	backup, err := r.ledger.NewestBackup()
 	pending := r.writer.State().PendingFor(failed.Name())

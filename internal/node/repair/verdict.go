@@ -62,7 +62,9 @@ func (r *run) notJoined(facts *diagnosis.Facts, err error) bool {
 	case err != nil:
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	// If the kubelet has tried before, only the API server can tell whether its token still works.
+	// If the kubeconfig exists, the kubelet has already tried to get its first certificate. The node then counts as
+	// joining only if the API server is reachable, because only the API server can tell whether the bootstrap token
+	// still works.
 	return facts.Node != nil && facts.FirstBootstrap() && (!facts.Node.Kubeconfig.File.Exists() || facts.Server.Reachable())
 }
 
