@@ -28,10 +28,10 @@ type target struct {
 	signer *pki.Pair
 	// trusted is the content of the CA's certificate file. These CAs also come first in each kubeconfig.
 	trusted pki.Bundle
-	// other is the CA that does not sign at this stage of a rotation. The certificates that it has issued are signed
-	// again. It is removed from the files unless it is in trusted.
+	// other is the CA that does not sign at this stage of a rotation. Certificates from this CA are replaced by
+	// certificates from signer. The CA is removed from the files unless trusted contains it.
 	other *x509.Certificate
-	// endorsement is set if signer is the new CA of a rotation.
+	// endorsement is set only if signer is the new cluster CA of a rotation.
 	endorsement pki.Bundle
 	// signingFile is the value for the controller manager's --cluster-signing-cert-file, or "" to leave the flag
 	// unchanged.
@@ -179,7 +179,9 @@ func (c *Change) needsReissue(t target, leaf controlplane.Certificate) bool {
 		return t.fromOther(leaf.Chain) || leaf.Issuer == nil && facts.Broken(leaf)
 	}
 	if t.signer.ExpiredAt(facts.ServerNow()) {
-		return false // only the front proxy's CA gets here, during a rotation; its certificate works again from the stage "switch"
+		// Only the old front-proxy CA can be the signer after it has expired, and only during a rotation. The stage
+		// "switch" replaces the certificate.
+		return false
 	}
 	unendorsed := len(leaf.Endorsements(t.signer.Leaf(), facts.ServerNow())) < len(c.signerOf(t, leaf).Endorsements)
 	return unendorsed || facts.Broken(leaf) || leaf.Due(facts.ServerNow(), facts.RenewBefore) && leaf.NotAfter().Before(t.signer.NotAfter())
@@ -228,7 +230,7 @@ func (c *Change) editKubelet(t target) (err error) {
 	return err
 }
 
-// IsGated implements plan.Gated.
+// IsGated implements plan.Gated, so that the engine waits for the node's turn before it makes the change.
 func (*Change) IsGated() {}
 
 // Edits implements plan.Change.

@@ -151,7 +151,7 @@ func (g *stageChecks) run(ctx context.Context, c check) {
 	case c == clientsHaveNewCertificates:
 		g.ask("every user, program and kubelet with serverTLSBootstrap has a certificate from the new CA", "clients")
 	case c == clientsNeedNoNewCA && stages[g.r.Furthest].signs == nextCA:
-		g.ask("no user, program or kubelet with serverTLSBootstrap still depends on a certificate from the new CA", "clients")
+		g.ask("every user, program and kubelet with serverTLSBootstrap uses a certificate from the old CA again", "clients")
 	case c == newerPodsHaveOldCA && stages[g.r.Furthest].trusts == nextCA:
 		g.ask(`every pod and kubeconfig that was created during the stage "retire" trusts the old CA again`, "pods")
 	case c == olderPodsAreKnown:
@@ -216,7 +216,7 @@ func (g *stageChecks) checkPods(ctx context.Context) {
 	}
 	old, err := podsBefore(ctx, g.cluster.API(), since)
 	if g.note(err); old != nil {
-		g.ask(fmt.Sprintf("these pods, which may trust only the old CA, will be restarted before %s: %s",
+		g.ask(fmt.Sprintf("you will restart these pods before %s, because they may trust only the old CA: %s",
 			pki.Moment(g.r.of(pki.ClusterCA).Old.cert().NotAfter), api.SomeOf(old, "pod")), "pods")
 	}
 }
@@ -292,7 +292,7 @@ func (n *node) probe(ctx context.Context, cluster Cluster, r *rotation, only str
 			return []error{err}
 		}
 		// From the stage "switch" on, the endorsement lets either CA verify the server. Before that, only the old CA is
-		// used. It also verifies a node that is one stage ahead.
+		// used. The endorsement lets the old CA also verify a server that has already entered "switch".
 		roots := issuer.Certificate
 		if signer.cert() == ca.Old.cert() {
 			roots = signer.Certificate

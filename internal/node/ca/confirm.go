@@ -88,7 +88,7 @@ func (n *node) checkConfirmed(ctx context.Context, m move, request Request, need
 		return err
 	}
 	if request.Confirmed {
-		reasons = append(reasons, "--confirm applies only to what an earlier command on this node has shown you")
+		reasons = append(reasons, "--confirm was not accepted, because no earlier command on this node has shown you all of this list")
 	}
 	return remedy.Final(fmt.Errorf("the stage %q %w: %s", stage, errUnconfirmed, strings.Join(reasons, "; ")),
 		"to see the complete lists:  kubeadm-finalize ca status\nthen, to continue:  "+withConfirm(moveCommand(m.from.Stage, stage), needed != nil))
@@ -135,8 +135,8 @@ func (n *node) confirmationsFor(ctx context.Context, cluster Cluster, seen view,
 	return g.toConfirm
 }
 
-// recordShown stores that the subjects were shown. It stores nothing after a signal, because the connection may have
-// been lost, and then nobody has read the output.
+// recordShown stores that the subjects were shown. It stores nothing after a signal, because the administrator's SSH
+// connection may have been lost, and then nobody has read the output.
 func (n *node) recordShown(ctx context.Context, r *rotation, subjects []string) error {
 	if n.Policy.DryRun || r.hasShown(subjects...) {
 		return nil

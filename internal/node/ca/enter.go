@@ -47,9 +47,10 @@ func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err e
 		err = errOffline
 	}
 	if err == nil {
-		n.say("This node has done the stage %q", m.to.Stage)
+		n.say("This node has completed the stage %q", m.to.Stage)
 	}
-	// If the stage was entered but not completed, the node has changed. Report any failure as unproven.
+	// If the stage was entered but not completed, mark any failure with repair.ErrUnproven: the node has changed, but
+	// has not been seen to work.
 	if stored, _ := n.rotation(); m.to.sameMove(stored) && !stored.Done {
 		err = repair.Unproven(err)
 	}
@@ -147,13 +148,14 @@ func (n *node) sayWhatFollows(ctx context.Context) {
 		return
 	}
 	if err := n.withCluster(ctx, func(cluster Cluster) error { return n.sayWhatRemains(ctx, cluster) }); err != nil {
-		n.say("This step is done, but the next step cannot be determined: %v", cmp.Or(context.Cause(ctx), err))
+		n.say("This node's change is complete, but the next command cannot be determined: %v", cmp.Or(context.Cause(ctx), err))
 		n.say("To see the next step:  kubeadm-finalize ca status")
 	}
 }
 
-// clearAway returns the edits that restore kubeadm's file layout at the end of a rotation. By now the controller
-// manager is proven to run with its original flag, so it no longer reads a certificate from ca.key.
+// clearAway returns the edits that end a rotation. They remove the certificate from ca.key, and delete the --out and
+// --from files and the rotation's file. By now the controller manager is proven to run with ca.crt in signingFlag, so
+// it no longer reads a certificate from ca.key.
 func (n *node) clearAway(r *rotation, stored change.Edit) (edits []change.Edit, err error) {
 	if ca := r.of(pki.ClusterCA); ca != nil {
 		signer, _ := ca.roles(r.Stage)

@@ -164,11 +164,12 @@ func (n *node) extend(ca authority, lifetime time.Duration) (newCA, error) {
 }
 
 // mayExtend refuses an extension while any node is in a rotation. It also refuses to create a new extension if another
-// node has already extended the same CA.
+// node has already extended the same CA. It skips both checks if every API server is down.
 func (n *node) mayExtend(ctx context.Context, present []authority, makesFile bool) error {
 	cluster, err := n.connect(ctx)
-	// A run that was killed during an outage must be allowed to finish, because until then the API server may be unable
-	// to reach etcd.
+	// The checks are also skipped if the API server cannot serve requests and an earlier run has left restarts or
+	// checks of static pods pending. A run that was killed during an outage must be allowed to finish, because until
+	// then the API server may be unable to reach etcd.
 	if errors.Is(err, survey.ErrNoAPI) || errors.Is(err, survey.ErrSlowAPI) && len(n.facts.Ledger.PendingForPods) > 0 {
 		return nil
 	}

@@ -38,15 +38,16 @@ type handover struct {
 	CAs []newCA `json:"cas"`
 }
 
-// newCA is one CA in a handover or in the rotation's file. For an extension, only Name and Certificate are set.
+// newCA is one CA in a handover or in the rotation's file. Despite its name, the type also holds the old CA of a
+// rotation. For an extension, only Name and Certificate are set.
 type newCA struct {
 	Name        string     `json:"name"`
 	Certificate pki.Bundle `json:"certificate"`
 	Key         string     `json:"key,omitempty"`
 	// Signature is made with the old CA's key, and shows which cluster the file belongs to. See pki.HandsOver.
 	Signature []byte `json:"signature,omitempty"`
-	// Endorsement is stored from the stage "trust" on. Files written by release e97c7d6 contain it instead of
-	// Signature.
+	// Endorsement is stored in the rotation's file from the stage "trust" on. An --out file from the older release
+	// e97c7d6 contains Endorsement instead of Signature.
 	Endorsement pki.Bundle `json:"endorsement,omitempty"`
 }
 
@@ -103,8 +104,8 @@ func (c newCA) hasKey() bool {
 	return err == nil && len(c.Endorsement) <= 1
 }
 
-// follows reports whether c is an extension of the present CA or, in a rotation, a successor that the present CA has
-// signed for.
+// follows reports whether c is an extension of the present CA. In a rotation, it reports whether the present CA made
+// c's Endorsement or, if there is none, c's Signature.
 func (c newCA) follows(present *x509.Certificate, k kind) bool {
 	if k == extension {
 		return pki.SameCA(c.cert(), present)

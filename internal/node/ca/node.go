@@ -1,11 +1,11 @@
 // Package ca extends and rotates the CAs of a kubeadm cluster, one control-plane node at a time.
 //
 // An extension gives a CA a later expiry and keeps its key. A rotation replaces the key. So that the cluster keeps
-// working, a rotation has six stages, which are listed in stages.go. First everything learns to trust the new CA as
-// well as the old one. Then the new CA starts to sign, and all certificates are replaced. Finally the old CA is
-// dropped. Every control-plane node must complete a stage before any node enters the next one. The first node creates
-// the new CAs and writes them to the --out file. The administrator copies that file to the other control-plane nodes,
-// which read it with --from. The code calls its content a handover.
+// working, a rotation has six stages. stages.go lists them after StageNone, which means no rotation. First everything
+// learns to trust the new CA as well as the old one. Then the new CA starts to sign, and all certificates are replaced.
+// Finally the old CA is dropped. Every control-plane node must complete a stage before any node enters the next one.
+// The first node creates the new CAs and writes them to the --out file. The administrator copies that file to the other
+// control-plane nodes, which read it with --from. The code calls its content a handover.
 //
 // Workers follow automatically, by means of two things. An "endorsement" is a cross-signed certificate: the new CA's
 // public key, signed by the old CA. It lets anyone who trusts the old CA verify the new one. The "announcement" is the

@@ -9,8 +9,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// The ledger stores these strings, so they must never change. All CA changes share one publication name, so a later
-// change replaces the pending publication of an earlier one.
+// A publication is the update of the cluster's objects that follows a change of the node's files. The ledger, which
+// holds the node's state between runs, stores these strings for a pending publication, so they must never change. All
+// CA changes share one publication name, so a later change replaces the pending publication of an earlier one.
 const (
 	publicationName  = "ca"
 	extensionSubject = "extension of the CAs"

@@ -45,7 +45,8 @@ var authenticationKeys = map[string]string{pki.ClusterCA: "client-ca-file", pki.
 
 // publish reports this node's stage on its Node. Once every control-plane node has completed the stage, it also updates
 // the cluster's objects, in this order: the signing flag in kubeadm-config, the CAs for aggregated API servers, and the
-// announcement for the workers.
+// announcement for the workers. At a stage that ends the rotation, it removes the signing flag without waiting for the
+// other nodes.
 //
 // The last node to complete the stage normally does this. Every write is idempotent, so any node may repeat it.
 func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error {
@@ -62,7 +63,9 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 	case n.rehearsing && seen.member(n.facts.Name).position() != r.Position:
 		return errLags
 	case clusterCA == nil:
-	case r.stage().ends: // do not wait for the others: this node's ca.key is about to lose its certificate, and no ca.crt is a bundle any more
+	case r.stage().ends:
+		// Do not wait for the other nodes. The flag names ca.key, and clearAway is about to remove the certificate from
+		// that file. kubeadm's default works again, because ca.crt contains only one certificate on every node.
 		err = n.storeSigningFile(ctx, cluster.API(), "")
 	case all:
 		err = n.storeSigningFile(ctx, cluster.API(), n.keyFile(pki.ClusterCA))
@@ -80,8 +83,8 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 	}
 	return n.announce(ctx, cluster, func(a *api.Announcement) {
 		r.announced(a, abandonment)
-		// After going back, a new serial makes every worker report again. A kubelet may have renewed its certificate
-		// while a node was signing with the new CA.
+		// After going back, a higher Announcement.Serial makes every worker report again. A kubelet may have renewed
+		// its certificate while a node was signing with the new CA.
 		if r.From > r.Stage && !n.storedAsDone() {
 			a.Serial++
 		}
@@ -102,7 +105,8 @@ func (n node) clusterLags(ctx context.Context, cluster Cluster, r *rotation) (bo
 	return false, err
 }
 
-// leftUnfinished reports whether a run was killed after it marked its stage as done, and so may still hold the Lease.
+// leftUnfinished reports whether an earlier run may still hold the Lease, or has left its publication pending. That
+// happens if the run was killed after it marked its stage as done. An unreadable ledger also counts.
 func (n *node) leftUnfinished() bool {
 	state, err := ledger.Ledger{Root: n.root}.State(n.facts.Installation)
 	return err != nil || state.Turn || state.Unpublished[publicationName] != ""
@@ -128,7 +132,8 @@ func (r *rotation) prune(data map[string]string) error {
 }
 
 // announce applies edit to the announcement in cluster-info. It also puts the same CAs into the kubeconfig there, which
-// joining nodes use. If a CA certificate is new, it resets Since, and dateAnnouncement sets it again.
+// joining nodes use. If edit adds a CA certificate and does not change Since, announce clears Since, and
+// dateAnnouncement sets it again.
 func (n *node) announce(ctx context.Context, cluster Cluster, edit func(*api.Announcement)) error {
 	if err := n.letNodesRead(ctx, cluster.API()); err != nil {
 		return fmt.Errorf("cannot give the nodes permission to read cluster-info: %w", err)

@@ -116,8 +116,8 @@ func Move(ctx context.Context, options Options, request Request) (repair.Outcome
 //
 // The switch handles the special cases, which either refuse the move or enter a stage without checking the cluster.
 // Otherwise step makes a normal move: it brings the cluster's objects up to date with the current stage, runs the
-// checks for the adjacent stage, and enters that stage. If mayRestore is set and the node's files no longer match the
-// current stage, step only restores them.
+// checks for the adjacent stage, and enters that stage. If mayRestore is set, a forward move from a completed stage
+// first compares the node's files with that stage. If they no longer match, step only restores them.
 func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestore bool) (_ repair.Outcome, to api.Stage, err error) {
 	direction := request.Direction
 	enterUnasked := func(next *rotation) (repair.Outcome, api.Stage, error) {
@@ -183,12 +183,12 @@ func errAbandoned(stage api.Stage) error {
 
 func errShortLived(cause error, stage api.Stage) error {
 	return remedy.With(fmt.Errorf("%w: %w", errWrongWay, cause),
-		"on each control-plane node:  "+moveCommand(stage, stage-1)+"\nkeep going back until every node has left the rotation, then start a new rotation with a longer --lifetime")
+		"on each control-plane node:  "+moveCommand(stage, stage-1)+"\nwhen all nodes have done that, go back by the next stage in the same way, until the rotation has ended\nthen start a new rotation with a longer --lifetime")
 }
 
 // republish publishes a completed stage again. This is needed if the Node was registered again and lost its report, or
-// if the last node was removed before it could publish the stage. Unless always is set, republish does nothing if the
-// cluster is up to date.
+// if the only node that had not completed the stage was removed from the cluster. Unless always is set, republish does
+// nothing if the cluster is up to date.
 func (n *node) republish(ctx context.Context, cluster Cluster, r *rotation, always bool) error {
 	if !r.Done || n.Policy.DryRun {
 		return nil
@@ -221,7 +221,8 @@ func (n *node) restore(ctx context.Context, r *rotation) (repair.Outcome, error)
 }
 
 // withoutRotation handles a move on a node that has no rotation in progress. That is an error, unless the command
-// repeats the move that ended the rotation. In that case it announces the end to the workers, if no node has done so.
+// repeats the move that ended the rotation. If all control-plane nodes have finished, but the announcement is still at
+// the stage "retire", withoutRotation announces the stage "finish" to the workers.
 func (n *node) withoutRotation(ctx context.Context, cluster Cluster, direction Direction) error {
 	seen, err := observe(ctx, cluster)
 	if err != nil {
@@ -241,6 +242,8 @@ func (n *node) withoutRotation(ctx context.Context, cluster Cluster, direction D
 			})
 		}))
 	}
-	n.say("This node has no more stages to do")
+	if err == nil {
+		n.say("This node has no more stages to do")
+	}
 	return err
 }

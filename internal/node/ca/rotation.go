@@ -36,9 +36,10 @@ type rotation struct {
 	Handover      string   `json:"handover,omitempty"`
 	MoreHandovers []string `json:"moreHandovers,omitempty"`
 	// Shown lists what commands have shown the administrator about the next move. See checkConfirmed. It is nil only if
-	// the stage was entered by release e97c7d6, which kept no such list. Everything then counts as shown.
+	// the stage was entered by the older release e97c7d6, which kept no such list. Everything then counts as shown.
 	Shown []string `json:"shown,omitzero"`
-	// Since is the announcement's Since from before the rotation. Going back restores it.
+	// Since is the value of Announcement.Since from before the rotation: pods that started earlier may lack the old
+	// CA's current certificate. Going back restores that value.
 	Since time.Time    `json:"since,omitzero"`
 	CAs   []succession `json:"cas"`
 }
@@ -99,9 +100,9 @@ func (r *rotation) sameMove(other *rotation) bool {
 	return other != nil && other.Rotation == r.Rotation && other.Moves == r.Moves && other.Stage == r.Stage
 }
 
-// endorse cross-signs the new cluster CA with the old one, from the stage "trust" on. Each node does this itself, and
-// no earlier, so that a rotation which is canceled in its first stage leaves nothing that anyone would trust. Workers
-// do not use the other CAs, so those need no endorsement.
+// endorse cross-signs the new cluster CA with the old one. Each node creates its own endorsement. No node does so
+// before the stage "trust", so that a rotation which is canceled in its first stage leaves nothing that anyone would
+// trust. Workers do not use the other CAs, so those need no endorsement.
 func (r *rotation) endorse() error {
 	r.CAs = slices.Clone(r.CAs)
 	ca := r.of(pki.ClusterCA)
@@ -126,8 +127,9 @@ func (r *rotation) abandoned() bool {
 	return r.of(pki.ClusterCA) != nil && r.stage().trusts == oldCA && stages[r.Furthest].trusts != oldCA
 }
 
-// mustAnnounceAbandonment reports whether an endorsement exists for a key that will not be used. Release e97c7d6 wrote
-// the endorsement into the --out file, so a rotation that it started has an endorsement from the first stage.
+// mustAnnounceAbandonment reports whether an endorsement exists for a key that will not be used. The older release
+// e97c7d6 wrote the endorsement into the --out file, so a rotation that it started already has an endorsement in the
+// stage "prepare".
 func (r *rotation) mustAnnounceAbandonment() bool {
 	ca := r.of(pki.ClusterCA)
 	return r.abandoned() || ca != nil && r.Stage == api.StageNone && ca.New.Endorsement != nil
@@ -189,7 +191,7 @@ func (n *node) targets(r *rotation) (targets []target, err error) {
 	return targets, nil
 }
 
-// announced updates the announcement a to what the workers must be told at the rotation's current stage.
+// announced updates the announcement with what the workers must be told at the rotation's current stage.
 //
 // It sets the CAs to trust, and whether workers should replace their certificates. It lists the endorsement exactly
 // while workers should trust the new CA. It lists a key as retired if workers should drop it, and adds the abandonment,
@@ -219,7 +221,8 @@ func (r *rotation) announced(a *api.Announcement, abandonment *api.Abandonment) 
 	if !endorsed {
 		a.Endorsements = append(a.Endorsements, ca.New.Endorsement...)
 	}
-	// An abandoned key is used after all only if the old CA has expired, which leaves no alternative.
+	// Workers must now trust the new key, so it must not be listed as abandoned. A rotation continues with an abandoned
+	// key only if the old CA has expired, which leaves no alternative.
 	a.Abandoned = slices.DeleteFunc(a.Abandoned, func(entry api.Abandonment) bool { return entry.KeyHash == newKey })
 }
 
@@ -242,7 +245,7 @@ func (n *node) expiry(lifetime time.Duration) time.Time {
 func (c newCA) expiresSoon(now time.Time) bool { return c.cert().NotAfter.Sub(now) < minRemaining }
 
 // checkRemaining refuses the next stage if a new CA could expire before the rotation ends. It allows the stage if the
-// old CA expires even sooner, because continuing is then still the best choice.
+// old CA expires even sooner, or if any old CA has already expired, because continuing is then still the best choice.
 func (r *rotation) checkRemaining(now time.Time) error {
 	for _, ca := range r.CAs {
 		if ca.New.expiresSoon(now) && ca.Old.cert().NotAfter.After(ca.New.cert().NotAfter) && !r.expired(now, names...) {

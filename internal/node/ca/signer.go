@@ -48,8 +48,8 @@ func (c *Change) editManifest(t target) error {
 	return c.add(edit, remedy.With(err, next))
 }
 
-// storeSigningFile sets signingFlag in kubeadm-config, so that manifests which kubeadm writes later keep it. An empty
-// file removes the flag.
+// storeSigningFile sets signingFlag in kubeadm-config, so that manifests which kubeadm writes later keep it. If file is
+// "", it removes the flag.
 func (n *node) storeSigningFile(ctx context.Context, cluster kubernetes.Interface, file string) error {
 	return n.editConfigMap(ctx, cluster, metav1.NamespaceSystem, constants.KubeadmConfigConfigMap, func(data map[string]string) (err error) {
 		data[constants.ClusterConfigurationConfigMapKey], err = withSigningFile(data[constants.ClusterConfigurationConfigMapKey], file)

@@ -36,14 +36,15 @@ type stage struct {
 	testsSigner bool
 }
 
-// stages lists all stages in order. docs/ca.md explains each one. Every stage is proven in the same way, by proveTrust.
+// stages lists all stages in order. docs/ca.md explains each one. After a node has entered any stage, proveTrust tests
+// that the node's API server trusts the right CAs.
 var stages = [...]stage{
 	api.StageNone: {
 		purpose: "leave the rotation, and delete the new key",
 		trusts:  oldCA, signs: oldCA, workersTrust: oldCA, ends: true,
 	},
 	api.StagePrepare: {
-		purpose: "trust only the old CA, and prepare the controller manager to keep signing when ca.crt contains both CAs",
+		purpose: "prepare the controller manager for a ca.crt with two CAs, but still trust only the old CA",
 		trusts:  oldCA, signs: oldCA, workersTrust: oldCA,
 		backward: []check{workersHaveOldCertificates, clientsNeedNoNewCA},
 	},
@@ -69,7 +70,7 @@ var stages = [...]stage{
 		forward: []check{aggregationFollows, apiServicesAreUp, etcdClientsFollow, serversFollow, workersHaveNewCertificates, clientsHaveNewCertificates},
 	},
 	api.StageFinish: {
-		purpose: "have the workers drop the old CA, and delete its key",
+		purpose: "delete the old CA's key, and have the workers stop trusting the old CA",
 		trusts:  nextCA, signs: nextCA, workersTrust: nextCA, ends: true, noWayBack: true,
 		forward: []check{aggregationFollows, serversFollow, olderPodsAreKnown},
 	},
@@ -98,8 +99,8 @@ const (
 
 func (r *rotation) stage() stage { return stages[r.Stage] }
 
-// pick returns the wanted CAs, with the stage's signer first, because kubeadm signs with the first certificate in a
-// bundle.
+// pick returns both CAs if wanted is bothCAs. Otherwise it returns the stage's signer, whichever CA wanted names. The
+// signer always comes first, because kubeadm signs with the first certificate in a bundle.
 func (s succession) pick(stage api.Stage, wanted generation) pki.Bundle {
 	signer, other := s.roles(stage)
 	if wanted == bothCAs {

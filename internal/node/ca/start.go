@@ -112,7 +112,8 @@ func (n *node) startAgain(r rotation, source Source) (_ *rotation, err error) {
 	return &r, nil
 }
 
-// succeed creates the CA that replaces ca, and signs for it with the old key so that the other nodes accept it.
+// succeed creates the CA that replaces ca. It sets newCA.Signature with the old key, so that the other control-plane
+// nodes accept the new CA. That signature is not an endorsement.
 func (n *node) succeed(ca authority, lifetime time.Duration) (newCA, error) {
 	if err := n.mayRotate(ca); err != nil {
 		return newCA{}, err

@@ -171,7 +171,7 @@ func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster
 		status.Next = "on " + api.SomeOf(names, "node") + ":  " + command
 		status.ToConfirm = append(status.ToConfirm, texts(n.confirmationsFor(ctx, cluster, seen, *r, from, lead))...)
 		// A node that has finished no longer has the rotation's CAs, so it cannot run the checks. But the last stage
-		// needs confirmation only for old pods, and those are known.
+		// needs confirmation only for old pods, and status.OldPods already lists those.
 		if len(status.ToConfirm) > 0 || r.CAs == nil && from == api.StageRetire && len(status.OldPods) > 0 {
 			status.Next += " --confirm"
 		}
@@ -203,7 +203,7 @@ func (m member) lacking(cas pki.Bundle) string {
 	case m.report == nil:
 		return notReported
 	case !m.expiryOf(ca).IsZero():
-		return fmt.Sprintf("has an older certificate of %q, which expires on %s", ca.Subject.CommonName, pki.Moment(m.expiryOf(ca)))
+		return fmt.Sprintf("still has the previous CA certificate for %q, which expires on %s", ca.Subject.CommonName, pki.Moment(m.expiryOf(ca)))
 	default:
 		return fmt.Sprintf("does not trust %q", ca.Subject.CommonName)
 	}
@@ -260,7 +260,7 @@ func (n *node) controlPlaneBehind(m member, seen view) string {
 			case held.IsZero():
 				return fmt.Sprintf("does not have this node's %s", name)
 			case held.Before(latest):
-				return fmt.Sprintf("has an older certificate of %s, which expires on %s", name, pki.Moment(held))
+				return fmt.Sprintf("still has the previous CA certificate for %s, which expires on %s", name, pki.Moment(held))
 			}
 		}
 	}
