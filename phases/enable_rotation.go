@@ -16,7 +16,7 @@ func enableRotation(p *plan.Plan, c *kubelet.Change) error {
 	if !facts.Kubelet.Rotation {
 		// Explain this only if the phase was run by name. In a larger selection, embed-client-cert handles this node.
 		if p.Policy.NamedPhase == kubelet.Phase+"/"+enableRotationPhase {
-			p.Note(kubelet.Phase, fmt.Sprintf("Leaving %q as it is, because client certificate rotation is %s; the phase for this node is embed-client-cert",
+			p.Note(kubelet.Phase, fmt.Sprintf("Leaving %q as it is, because client certificate rotation is %s; the phase embed-client-cert handles this file instead",
 				facts.Node.Kubeconfig.Path, facts.DescribeRotation()))
 		}
 		return nil

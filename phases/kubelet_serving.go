@@ -33,7 +33,7 @@ type servingChange struct {
 func (c *servingChange) Edits(issue.Result) (edits []change.Edit, err error) {
 	serving := c.plan.Facts.Node.Serving
 	if serving.Source != ondisk.SelfSigned || serving.Cert() != nil && !pki.MadeByKubelet(serving.Cert()) {
-		return nil, remedy.With(fmt.Errorf("the kubelet has not signed %s itself, so it cannot create a replacement", serving.Path),
+		return nil, remedy.With(fmt.Errorf("%s is not self-signed, so the kubelet cannot create a replacement", serving.Path),
 			"have the certificate renewed by its issuer; if serverTLSBootstrap is on, find and approve the kubelet's CSR:  kubectl get csr")
 	}
 	for _, path := range []string{serving.Path, serving.KeyPath} {

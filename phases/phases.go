@@ -13,6 +13,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // KubeletFinalize returns the phase that repairs the kubelet's credential. It replaces kubeadm's phase of the same
@@ -57,6 +58,11 @@ func onNode(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
 // left pending, and fail unless the node works afterward.
 func onAnyHost(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
 	return onPlan(func(p *plan.Plan) error {
+		// kubeadm would embed only the first CA in each kubeconfig, and would write certificates without the
+		// cross-signed CA certificate. The check is here so that --skip-phases cannot remove it.
+		if p.Policy.Occasion == plan.AfterUpgrade && p.Facts.ControlPlane.Rotating {
+			return remedy.With(errors.New("a CA rotation is in progress, and an upgrade would undo part of it"), "finish the rotation first; to see its next step:  kubeadm-finalize ca status")
+		}
 		if !p.MustWork {
 			p.MustWork = true
 			ca.AddPending(p, ca.Connect)

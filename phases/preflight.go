@@ -1,27 +1,19 @@
 package phases
 
 import (
-	"errors"
 	"fmt"
 
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// Preflight returns the phase that reports how the kubelet is set up. Skipping it skips no safety check on the files,
-// because the workflow refuses an unsafe change regardless of which phases run.
+// Preflight returns the phase that reports how the kubelet is set up. Skipping it skips no safety check.
 func Preflight() kubeadm.Phase {
 	return kubeadm.Phase{Name: "preflight", Short: "Read how the kubelet is set up", Run: onNode(preflight)}
 }
 
 func preflight(p *plan.Plan) error {
-	// kubeadm would embed only the first CA in each kubeconfig, and would write certificates without the cross-signed
-	// CA certificate.
-	if p.Policy.Occasion == plan.AfterUpgrade && p.Facts.ControlPlane.Rotating {
-		return remedy.With(errors.New("a CA rotation is in progress, and an upgrade would undo part of it"), "finish the rotation first; to see its next step:  kubeadm-finalize ca status")
-	}
 	p.Note("preflight", fmt.Sprintf("Node %q has client certificate rotation %s", p.Facts.Name, p.Facts.DescribeRotation()))
 	switch node := p.Facts.Node; {
 	case node.Detour:

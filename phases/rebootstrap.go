@@ -17,7 +17,7 @@ func rebootstrap(p *plan.Plan, c *kubelet.Change) error {
 		c.Issue = "a certificate was given"
 	case facts.Best() != nil:
 	case facts.ValidSoon() != nil:
-		return remedy.With(fmt.Errorf("%s, which is so soon that no new certificate is requested", facts.Describe(facts.ValidSoon())), facts.CredentialStep())
+		return remedy.With(fmt.Errorf("%s; it becomes valid soon, so no new certificate is requested", facts.Describe(facts.ValidSoon())), facts.CredentialStep())
 	default:
 		c.Issue = facts.DescribeLack()
 		if err := facts.UnconfirmedRename(); err != nil {

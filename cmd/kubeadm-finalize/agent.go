@@ -37,7 +37,8 @@ func newAgentCommand(a *app) *cobra.Command {
 		Long: `Check this node at intervals, and publish the result as a Node condition, Events and Prometheus
 metrics. The agent reports with the node's own identity.
 
-With --repair, the agent also does what "run --unattended" does, whenever that would help.
+With --repair, the agent also repairs the kubelet's client certificate, as "run --unattended" would.
+It does not renew a control plane or a serving certificate, and takes no recovery token.
 The agents of a cluster take turns to repair their nodes.`,
 		Example: `  # On every worker
   kubectl apply -k manifests/base

@@ -27,7 +27,7 @@ func newCACommand(a *app) *cobra.Command {
 	rotate := newGroupCommand("rotate", "Replace the CAs and their keys, one stage and one control-plane node at a time",
 		newCAStartCommand(a),
 		newCAMoveCommand(a, ca.Forward, "Move this node to the next stage, if the whole cluster is ready for it"),
-		newCAMoveCommand(a, ca.Back, "Move this node back by one stage; from the first stage, this leaves the rotation"),
+		newCAMoveCommand(a, ca.Back, "Move this node back by one stage; at the first stage, this cancels the rotation on this node"),
 	)
 	rotate.Long = `Replace the CAs and their keys, one stage and one control-plane node at a time.
 
@@ -138,7 +138,7 @@ something, the command says what, and stops. Check it, then run the command agai
 	stages := stagesFor(direction)
 	var until string
 	cmd.Flags().StringVar(&until, "until", "", "The stage to reach, so that repeating the command goes no further: "+strings.Join(stages, ", ")+" (default: move by one stage)")
-	cmd.Flags().BoolVar(&request.Confirmed, "confirm", false, "Confirm the statements that an earlier command on this node has asked you to check")
+	cmd.Flags().BoolVar(&request.Confirmed, "confirm", false, "Confirm that you have checked the list that the previous command printed on this node")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if !cmd.Flags().Changed("until") {
 			return nil

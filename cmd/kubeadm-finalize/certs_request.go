@@ -39,8 +39,8 @@ request signed by "certs sign" or by your own CA, then install the result with "
 				return err
 			}
 			a.note("Requested a certificate for node %q; its key stays in %s", facts.Name, ledger.Exchange)
-			a.note("Have your CA sign the request, or run this on a machine that has the CA key:  kubeadm-finalize certs sign --node-name %s FILE", facts.Name)
-			a.note("Then, on this node:  kubeadm-finalize run --certificate FILE")
+			a.note("Have your CA sign the request, or run this on a machine that has the CA key:  kubeadm-finalize certs sign --node-name %s CSR_FILE", facts.Name)
+			a.note("Then, on this node:  kubeadm-finalize run --certificate CERT_FILE")
 			return nil
 		}),
 	}

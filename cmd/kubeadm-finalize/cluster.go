@@ -39,7 +39,8 @@ func newClusterStatusCommand(a *app) *cobra.Command {
 		Short: "Show which nodes will drop out of the cluster, when and why; changes nothing",
 		Long: `Show every node, worst first, and explain why CSRs are not approved or signed. Changes nothing.
 
-The command needs nothing installed in the cluster, but only the agent can show that a node is healthy.
+The command needs nothing installed in the cluster. Without the optional agent (a DaemonSet), it finds
+problems, but cannot confirm that a node is healthy.
 Exits 2 if something needs action.`,
 		Example: `  kubeadm-finalize cluster status
 
@@ -50,7 +51,7 @@ Exits 2 if something needs action.`,
   kubeadm-finalize cluster status -l pool=lab --expiring-within 30d -o name`,
 	}
 	cmd.Flags().VarP(&selector, "selector", "l", "Show only the nodes that match this label selector")
-	cmd.Flags().Var(&within, "expiring-within", "Show only the nodes that expire within this time if they are off, or whose expiry is unknown; for example 30d")
+	cmd.Flags().Var(&within, "expiring-within", "Show only the nodes that could not rejoin after being off for this long, or whose expiry is unknown; for example 30d")
 	flags.bind(a, cmd, func(ctx context.Context, client *cluster.Client) error {
 		progress := newProgressLine(a.stderr, a.now)
 		snapshot, err := status.Observe(ctx, client, progress.show)

@@ -19,10 +19,11 @@ import (
 func newRecoveryCommand(a *app) *cobra.Command {
 	sync := &cobra.Command{
 		Use:   "sync",
-		Short: "Offer recovery tokens to the workers that need one, and delete tokens that are no longer needed",
-		Long: `Offer recovery tokens to the workers that need one, and delete tokens that are no longer needed.
+		Short: "Create recovery tokens for the workers that need one, and delete tokens that are no longer needed",
+		Long: `Create recovery tokens for the workers that need one, and delete tokens that are no longer needed.
 
-The timer of each control-plane node does this every hour. If there is nothing to do, nothing is written.`,
+The timer of each control-plane node does this every hour, and each worker fetches its token
+when its own timer runs. If there is nothing to do, nothing is written.`,
 	}
 	bindRecovery(a, sync, recovery.Sync)
 
@@ -67,7 +68,7 @@ To change a setting, run the command again.`,
 		Example: `  kubeadm-finalize cluster recovery enable --dry-run
   kubeadm-finalize cluster recovery enable
 
-  # Only some workers, which may be off for up to two years
+  # Only some workers, which may be off for up to two years: 730 days, plus 90 for the token's age
   kubeadm-finalize cluster recovery enable -l node-restriction.kubernetes.io/seasonal --lifetime 820d`,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("lifetime") && time.Duration(lifetime) < recovery.MinLifetime {

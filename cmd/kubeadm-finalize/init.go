@@ -21,8 +21,8 @@ var listedInitFlags = []string{"cert-dir", configFlag, "dry-run", "output", "ski
 func newInitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
-		Short: `Replace kubeadm's kubelet-finalize phase; run it after "kubeadm init" or "kubeadm join"`,
-		Long: `Replace kubeadm's kubelet-finalize phase. Run this command after "kubeadm init" or "kubeadm join".
+		Short: `Do the work of kubeadm's kubelet-finalize phase, after "kubeadm init" or "kubeadm join"`,
+		Long: `Do the work of kubeadm's kubelet-finalize phase. Run this command after "kubeadm init" or "kubeadm join".
 
 It does not set up a cluster. It waits for the kubelet's first certificate and for the API server,
 and exits 0 once it has seen the node working. It also accepts the flags of "run".`,

@@ -86,7 +86,7 @@ func (a *app) pipeReader(cmd *cobra.Command, path string) func() ([]byte, error)
 	if slices.Contains([]string{standardInput, "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}, path) {
 		if other := otherReaderOfStandardInput(cmd); other != "" {
 			return func() ([]byte, error) {
-				return nil, remedy.With(fmt.Errorf("both --config and --%s are set to read it", other), "give one of the two flags a file name")
+				return nil, remedy.With(fmt.Errorf("both --config and --%s read standard input", other), "give one of the two flags a file name")
 			}
 		}
 		return func() ([]byte, error) { return hostfs.ReadLimited(a.stdin) }

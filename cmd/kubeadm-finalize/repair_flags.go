@@ -54,7 +54,7 @@ func (r *repairFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&r.caFile, "set-ca", "", "A file with the cluster's new CA; it is written to kubelet.conf and ca.crt after the API server's certificate has been verified against it")
 	flags.BoolVar(&r.renewControlPlane, controlPlaneFlag, false, "Also run the control-plane phase: renew control-plane certificates that are expired or due for renewal, and restart the static pods that use the old ones")
 	flags.BoolVar(&r.unattended, "unattended", false, "For timers: never start a stopped kubelet or bring back a deleted Node, and do nothing while "+install.OptOutFile+" exists")
-	flags.BoolVar(&r.beforeStart, "before-start", false, "For the kubelet's ExecStartPre: like --unattended, but never wait for the lock, restart the kubelet, or check that it works")
+	flags.BoolVar(&r.beforeStart, "before-start", false, "For the kubelet's ExecStartPre: like --unattended, but does not wait for another run, does not restart the kubelet, and does not check it")
 }
 
 // resolve derives the policy and the timeout from the flags and from what "install" has set up. It returns the

@@ -39,9 +39,10 @@ that "install" sets up.
 
 Exit codes:
   0  the node was seen working; with --offline or --rootfs, its files are in order
-  1  the command failed or refused, or the node does not work; the kubelet's files are unchanged
+  1  the command failed or refused, or the node does not work; nothing was changed, or the change was undone
   2  "status" found something that needs action
-  3  something was changed, but is not proven to work; from "status", something could not be checked`,
+  3  something was changed, and the node was not seen working afterward;
+     from "status", something could not be checked`,
 		Example: `  # After "kubeadm init" or "kubeadm join"
   kubeadm-finalize init phase kubelet-finalize all
 

@@ -71,7 +71,7 @@ func (r *repairFlags) readToken(ctx context.Context, a *app, root hostfs.Root, f
 	case file == "":
 		origin = "--token"
 	case r.policy.Token != "":
-		return "", remedy.With(errors.New("give only one of the two flags"), "give only one")
+		return "", remedy.With(errors.New("both --token and --token-file are given"), "remove one of the two flags")
 	case file == standardInput:
 		text, err = a.askForToken(ctx)
 	default:

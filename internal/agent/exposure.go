@@ -46,8 +46,8 @@ func (c Confinement) Check() error {
 		return remedy.With(fmt.Errorf("cannot determine whether this pod can read the cluster's keys: %w", err), "repair or remove that path on the node")
 	case path != "":
 		return remedy.With(fmt.Errorf("the agent does not run on this node, because its pod could read %s, which gives control of the whole cluster", path),
-			"if the node does not need that file, remove it\n"+
-				"on a control-plane node, restore the label:  kubectl label node NAME "+constants.LabelNodeRoleControlPlane+"=\n"+
+			"if this is a control-plane node, restore its label:  kubectl label node NAME "+constants.LabelNodeRoleControlPlane+"=\n"+
+				"if this is a worker, make sure that a control-plane node has that file, then remove the file from the worker\n"+
 				"to check this node without a pod, on the node:  kubeadm-finalize install")
 	}
 	return nil

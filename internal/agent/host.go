@@ -24,7 +24,8 @@ import (
 
 var errNoIdentity = errors.New("cannot report to the cluster: the API server has not accepted any certificate of this node")
 
-// LocalHost is the Host for this machine. It does what "status" and "run --unattended" do.
+// LocalHost is the Host for this machine. It checks the node as "status" does, and repairs it with the phases
+// preflight and kubelet-finalize.
 type LocalHost struct {
 	Surveyor survey.Surveyor
 	Timeout  time.Duration // for one repair

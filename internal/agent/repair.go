@@ -48,7 +48,7 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 	case turn != nil:
 		a.Log.Say("repair", "Starting, with the Lease "+turn.Name)
 	case assessment.Urgent && a.waitedLongEnough(check) && ctx.Err() == nil:
-		a.Log.Say("repair", "Starting without a turn, because the certificate could expire during a longer wait")
+		a.Log.Say("repair", "Starting without waiting any longer for other nodes' repairs, because the certificate could expire first")
 	default:
 		return nil, false
 	}

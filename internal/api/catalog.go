@@ -78,7 +78,7 @@ var (
 		ExtendCA)
 	CANotYetValid = define(OfNode, "CANotYetValid", Error,
 		"A CA is not valid yet, so no certificate that it has signed can work yet.",
-		"check the clocks; if the CA was created while a clock was wrong, create the CA again")
+		"check the clocks; if they are right, the CA was created while a clock was wrong, so wait until the CA's start date; do not delete the CA's key")
 	ControlPlaneExpired = define(OfNode, "ControlPlaneExpired", Error,
 		"Certificates of the control plane on this node, or of etcd on an external etcd host, have expired.", RenewControlPlane)
 	ControlPlaneUnusable = define(OfNode, "ControlPlaneUnusable", Error,
@@ -122,7 +122,7 @@ var (
 
 	NodeNameTaken = define(OfNode, "NodeNameTaken", Warning,
 		"Another machine's kubelet reports under this node's name, for example after a disk was cloned. Both machines would run the Node's pods. kubeadm-finalize does not start this kubelet, or give it a certificate for that name.",
-		"give one of the two machines a different host name, then on that machine:  kubeadm-finalize status")
+		"give the newer machine, such as the clone, a different host name, then on that machine:  kubeadm-finalize status")
 	RecoveryTokenUnusable = define(OfNode, "RecoveryTokenUnusable", Warning,
 		"The node's recovery token has expired, is revoked or damaged, or belongs to another node. The severity is info while the node has a certificate that works.",
 		useAToken)
@@ -146,11 +146,11 @@ var (
 	RenewalDue = define(OfNode, "RenewalDue", Warning,
 		"Certificate rotation is off, and the certificate is past 70% of its lifetime or expires within --renew-before.", runIt)
 	RenewalHeld = define(OfNode, "RenewalHeld", Warning,
-		"The certificate is due for renewal, but is not renewed, because it was only just issued or because a new certificate would not expire later.",
+		"The certificate expires soon, but renewing it again would not help. Either the cluster issues very short certificates, or the CA is about to expire.",
 		"raise the controller manager's --cluster-signing-duration, or extend the CA if it is about to expire")
 	RenewBeforeTooLong = define(OfNode, "RenewBeforeTooLong", Warning,
 		"--renew-before is longer than the certificate's lifetime. The certificate is renewed once, and after that the default of 70% of the lifetime applies.",
-		"give --renew-before a shorter time")
+		"set --renew-before to a shorter time")
 	CannotRenew = define(OfNode, "CannotRenew", Warning,
 		"The node lacks the permission that gets its CSRs approved automatically, so they stay Pending unless something else approves them.",
 		"with an admin kubeconfig:  kubeadm-finalize cluster repair")
@@ -216,7 +216,7 @@ var (
 	ReloadPending = define(OfNode, "ReloadPending", Info,
 		"The kubelet's unit files have changed since systemd loaded them. The loaded versions still apply.", "systemctl daemon-reload")
 	SettingsChanged = define(OfNode, "SettingsChanged", Info,
-		"The running kubelet or a static pod was started with different settings than it would get now. Unattended runs restart it only if a certificate is about to expire.", "restart the kubelet when this node has no errors")
+		"The running kubelet or a static pod was started with different settings than it would get now. Unattended runs restart it only if a certificate is about to expire.", `review the change, and restart the kubelet when "status" shows no error`)
 	LayoutAssumed = define(OfNode, "LayoutAssumed", Info,
 		"No kubelet unit or process was found, so kubeadm's default paths are assumed.", "if this node does not use kubeadm's default paths, pass --kubelet-config")
 	NotChecked = define(OfNode, "NotChecked", Info,
@@ -257,7 +257,7 @@ var (
 		"An agent's repair has failed, so all agents have stopped repairing.",
 		"check the node whose repair failed, then delete the Lease "+HaltLease)
 	ControlPlaneHalted = define(OfCluster, "ControlPlaneHalted", Error,
-		"A control-plane node has failed or not finished its renewal. The other control-plane nodes postpone their renewal until their certificates expire within seven days.",
+		"The renewal of a control-plane node has failed or has not finished. The other control-plane nodes postpone their renewal until their certificates are about to expire.",
 		"on that node:  kubeadm-finalize run --renew-control-plane\n"+
 			"if that node has been removed permanently:  kubectl -n kube-system delete lease kubeadm-finalize-control-plane")
 	PermissionMissing = define(OfCluster, "PermissionMissing", Warning,
@@ -270,7 +270,7 @@ var (
 		"The kubelet is not reporting to the API server, and within seven days the node will no longer be able to rejoin by itself.",
 		"switch the node on; if it is already on, run this on the node:  kubeadm-finalize status")
 	RecoverySuspended = define(OfCluster, "RecoverySuspended", Warning,
-		"Workers hold recovery tokens, but the tokens are not active. Either their binding is missing, or they were turned off because every bootstrap token can get any node's certificate.",
+		"Workers hold recovery tokens, but the tokens are not active. Either their binding is missing, or a sync has deactivated them because this cluster lets every bootstrap token get any node's certificate. In that case, the command below refuses and says what to change.",
 		"kubeadm-finalize cluster recovery enable")
 	RecoveryTokenMissing = define(OfCluster, "RecoveryTokenMissing", Warning,
 		"A worker that is selected for recovery holds no token, so it cannot rejoin by itself after its certificate has expired. The severity is info for the first four hours, unless a sync has failed.",

@@ -100,7 +100,7 @@ type Server struct {
 type Certificate struct {
 	Path      string    `json:"path"`
 	Subject   string    `json:"subject"`
-	Standing  string    `json:"standing"` // the values of diagnosis.Standing
+	Standing  string    `json:"standing"` // the values of diagnosis.Usability
 	NotBefore time.Time `json:"notBefore"`
 	NotAfter  time.Time `json:"notAfter"`
 	RenewFrom time.Time `json:"renewFrom"`

@@ -83,7 +83,7 @@ func (o Order) check() error {
 		return remedy.With(fmt.Errorf("the common name %q is reserved for a kubelet", name), "to renew a kubelet's certificate, on its node:  kubeadm-finalize run")
 	case o.RenewBefore > maxRenewBefore:
 		return remedy.With(errors.New("with this --renew-before, a new certificate would immediately be due for renewal"),
-			fmt.Sprintf("give --renew-before at most %dd", maxRenewBefore/(24*time.Hour)))
+			fmt.Sprintf("set --renew-before to %dd or less", maxRenewBefore/(24*time.Hour)))
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ func (o Order) reuseOrReplace(present []byte, ca pki.CA) (Result, error) {
 	}
 	pair, err := o.recognize(present)
 	if err != nil {
-		return Result{}, remedy.With(fmt.Errorf("refusing to overwrite %s, because %w", o.Path, err), "give --out another file")
+		return Result{}, remedy.With(fmt.Errorf("refusing to overwrite %s, because %w", o.Path, err), "use a different path for --out")
 	}
 	if reason := o.reasonToReplace(pair, ca); reason != "" || ca.Pair.ExpiredAt(ca.Now) {
 		return Result{Issued: reason}, ca.CheckClock()

@@ -21,7 +21,7 @@ import (
 func Save(ctx context.Context, root hostfs.Root, path string, content []byte) error {
 	return change.Update(ctx, root, path, 0o644, func(present hostfs.Entry) ([]byte, error) {
 		if len(bytes.TrimSpace(present.Data)) > 0 && describe(present.Data) != describe(content) {
-			return nil, remedy.With(fmt.Errorf("%s exists, and is not an earlier %s", path, describe(content)), "give --out another file")
+			return nil, remedy.With(fmt.Errorf("%s already exists, and does not contain a %s", path, describe(content)), "use a different path for --out")
 		}
 		return content, nil
 	})

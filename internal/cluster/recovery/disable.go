@@ -70,7 +70,7 @@ func Revoke(ctx context.Context, c *cluster.Client, names []string, options Opti
 		jobs = append(jobs, r.withdraw(newNode(&object.ObjectMeta), tokens[object.UID], "the token is revoked"))
 	}
 	r.result.Notes = append(r.result.Notes,
-		"A certificate cannot be revoked. While a node's certificate is valid, the node can renew it. The node also takes the new token that the next sync offers, unless the node is no longer selected")
+		"This does not lock the node out, because a certificate cannot be revoked. While its certificate is valid, the node can renew it, and gets a new token at the next sync. To stop new tokens, change the node's labels so that --selector no longer selects it")
 	err := r.apply(ctx, jobs...)
 	return r.result, err
 }

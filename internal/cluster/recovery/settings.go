@@ -56,7 +56,7 @@ func settingsIn(role *rbacv1.ClusterRole) (Settings, error) {
 	lifetime, lifetimeErr := time.ParseDuration(role.Annotations[lifetimeAnnotation])
 	if errors.Join(err, lifetimeErr) != nil || !selects || lifetime < MinLifetime {
 		return Settings{}, remedy.With(ErrBadSettings,
-			`set both again:  kubeadm-finalize cluster recovery enable --selector "" --lifetime 1825d`)
+			`set both again with your own values; this example selects every worker, for five years:  kubeadm-finalize cluster recovery enable --selector "" --lifetime 1825d`)
 	}
 	return Settings{selector, lifetime}, nil
 }

@@ -80,12 +80,12 @@ func (r *run) noteFailedOffer(ctx context.Context, n node, says api.Enrolment, f
 
 func (r *run) reopenOffer(n node, t *token) step {
 	return newStep("update", tokenKind, t.id, func(ctx context.Context) error { return createReader(ctx, r.API, t.id, n) }).
-		about(n, "the node has not taken the token yet, so it is allowed to read the token")
+		about(n, "the node may read the token's Secret until it has saved the token")
 }
 
 func (r *run) closeOffer(n node, t *token) step {
 	return newStep("update", tokenKind, t.id, func(ctx context.Context) error { return r.deleteParts(ctx, t, readerParts) }).
-		about(n, "the node has taken the token, so it is no longer allowed to read the token")
+		about(n, "the node has saved the token, so its access to the Secret is removed")
 }
 
 func (r *run) switchToken(n node, t *token, on bool) step {
@@ -131,7 +131,7 @@ func (r *run) withdraw(n node, tokens []*token, reason string) (steps job) {
 
 func (r *run) annotate(n node, says api.Enrolment) step {
 	s := newStep("update", "Node", n.name, func(ctx context.Context) error { return r.patchNode(ctx, n, says) })
-	s.Reason = "its annotations must list only the tokens that exist"
+	s.Reason = "its annotations do not match the tokens that exist"
 	return s
 }
 

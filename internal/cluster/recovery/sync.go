@@ -25,8 +25,8 @@ var (
 
 	errUnsafe = remedy.With(
 		errors.New("in this cluster every bootstrap token may create certificatesigningrequests/nodeclient, so a recovery token could get any node's certificate"),
-		"find the binding that gives this permission to the group system:bootstrappers:  kubectl get clusterrolebindings -o wide\n"+
-			"bind that role to system:bootstrappers:kubeadm:default-node-token instead, as kubeadm does, then run this again")
+		"find the binding that gives this permission to the group system:bootstrappers; its role usually ends in :nodeclient:  kubectl get clusterrolebindings -o wide\n"+
+			"in that binding, replace that group with system:bootstrappers:kubeadm:default-node-token, which kubeadm uses, then run this again")
 )
 
 // Sync makes one pass over the workers. The result says what was done even when there is an error.

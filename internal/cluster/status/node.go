@@ -135,7 +135,7 @@ func newFinding(code api.Code, format string, args ...any) api.Finding {
 
 // reportedFinding takes the remedy from our own catalog: a node must not be able to suggest commands to an administrator.
 func reportedFinding(found api.ReportedFinding) api.Finding {
-	finding := api.Finding{Code: found.Code, Severity: found.Severity, Message: found.Message, Remedy: api.AskTheNode}
+	finding := api.Finding{Code: found.Code, Severity: found.Severity, Message: found.Message, Remedy: "to see why, " + api.AskTheNode}
 	// The catalog's remedy for NotChecked is about the flags of "status", which an agent does not have.
 	if kind, known := api.Lookup(api.OfNode, found.Code); known && found.Code != api.NotChecked.Code {
 		finding.Remedy = kind.Remedy

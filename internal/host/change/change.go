@@ -91,7 +91,7 @@ func (e Edit) checkReversible(root hostfs.Root) error {
 	// rights in the ACL's mask to the file's group.
 	hasACL, err := hasEffectiveACL(root, e.Path, e.Before)
 	if hasACL {
-		return remedy.With(fmt.Errorf("%s must be removed or become a link, but it has an ACL that a rollback could not restore", e.Path),
+		return remedy.With(fmt.Errorf("the change would remove %s or replace it with a link, but a rollback could not restore the file's ACL", e.Path),
 			"remove the ACL, then run this again:  setfacl -b "+remedy.Quote(e.Path))
 	}
 	return err

@@ -170,7 +170,7 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 }
 
 func errNoWayBack(reason string) error {
-	return remedy.With(fmt.Errorf("%w in this direction: %s, so there is no way back", errWrongWay, reason), "to see the next step:  kubeadm-finalize ca status")
+	return remedy.With(fmt.Errorf("%w backward, because %s; there is no way back", errWrongWay, reason), "to see the next step:  kubeadm-finalize ca status")
 }
 
 func errAbandoned(stage api.Stage) error {

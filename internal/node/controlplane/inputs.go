@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 var (
@@ -72,8 +73,8 @@ func (p Pod) onNode(inContainer string) (path string, mounted bool) {
 
 // ChangedInputs lists the files that a restart would load and that changed between from and to. It considers the pod's
 // manifest and the files that the pod names. A file that cannot be examined, such as a deleted one, counts as changed.
-// It skips the inventory's certificates and keys, which we check separately, and readable CAs that the running pod
-// reloads.
+// It skips the inventory's certificates and keys, which we check separately, and usable CAs and CA keys that the
+// running pod reloads.
 func (p Pod) ChangedInputs(root hostfs.Root, inventory Inventory, from, to time.Time) (changed []string) {
 	for _, file := range append([]namedFile{{path: p.Manifest}}, p.namedFiles()...) {
 		if info, err := root.Stat(file.path); err == nil && !info.Mode().IsRegular() || err != nil && root.OutOfView(file.path) {
@@ -95,7 +96,17 @@ func (i Inventory) judgesItself(root hostfs.Root, file namedFile) bool {
 		return leaf.Cert() != nil && (root.SameFile(file.path, leaf.Path) || root.SameFile(file.path, strings.TrimSuffix(leaf.Path, ".crt")+".key"))
 	}
 	isCA := func(ca Certificate) bool { return ca.Cert() != nil && root.SameFile(file.path, ca.Path) }
-	return slices.ContainsFunc(i.Leaves, isLeaf) || slices.Contains(reloadedCAFlags, file.flag) && slices.ContainsFunc(i.CAs, isCA)
+	isSigner := func(ca Certificate) bool {
+		base := strings.TrimSuffix(ca.Path, ".crt")
+		if !root.SameFile(file.path, ca.Path) && !root.SameFile(file.path, base+".key") {
+			return false
+		}
+		_, err := pki.LoadCA(root, base)
+		return err == nil
+	}
+	return slices.ContainsFunc(i.Leaves, isLeaf) ||
+		slices.Contains(reloadedCAFlags, file.flag) && slices.ContainsFunc(i.CAs, isCA) ||
+		slices.Contains(signerFlags, file.flag) && slices.ContainsFunc(i.CAs, isSigner)
 }
 
 // StagedCA is a CA file whose key has changed since a pod that reads it started, while the node's certificates are

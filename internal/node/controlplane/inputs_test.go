@@ -53,3 +53,30 @@ func TestChangedInputs(t *testing.T) {
 		t.Errorf("after a removal: got %q", got)
 	}
 }
+
+// The last stage of a CA rotation rewrites ca.key after the controller manager has restarted.
+func TestAChangedSigningKeyCountsOnlyIfItCannotSign(t *testing.T) {
+	c := newCluster(t)
+	c.Write("/etc/kubernetes/manifests/kube-controller-manager.yaml", []byte(`spec:
+  containers:
+  - command: [kube-controller-manager, --cluster-signing-cert-file=/etc/kubernetes/pki/ca.crt, --cluster-signing-key-file=/etc/kubernetes/pki/ca.key]
+    volumeMounts: [{name: pki, mountPath: /etc/kubernetes/pki}]
+  volumes: [{name: pki, hostPath: {path: /etc/kubernetes/pki}}]
+`))
+	const key = pkiDir + "/ca.key"
+	changedWith := func(content []byte) []string {
+		started := time.Now().Add(time.Hour)
+		c.Write(key, content)
+		c.check(os.Chtimes(c.Path(key), started, started.Add(time.Minute)))
+		root, inventory := c.read(0)
+		manager, err := ControllerManager.ReadPod(root, "/etc/kubernetes/manifests")
+		c.check(err)
+		return manager.ChangedInputs(root, inventory, started, started.Add(time.Hour))
+	}
+	if got := changedWith(c.Read(key)); got != nil {
+		t.Errorf("with the CA's key: got %q", got)
+	}
+	if got := changedWith([]byte("not a key")); !slices.Equal(got, []string{key}) {
+		t.Errorf("with a damaged key: got %q", got)
+	}
+}

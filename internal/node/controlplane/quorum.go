@@ -17,7 +17,7 @@ const electionTime = 3 * time.Second
 
 // ErrNoQuorum means that nothing on this node can bring the API server back.
 var ErrNoQuorum = remedy.With(errors.New("etcd has no quorum: it is waiting for a majority of its members"),
-	"start the other control-plane nodes, and run this on each of them:  kubeadm-finalize run --renew-control-plane")
+	"start the other control-plane nodes; if their certificates have expired, on each of them:  kubeadm-finalize run --renew-control-plane")
 
 // Quorum watches this node's etcd while a run waits for the API server.
 type Quorum struct {

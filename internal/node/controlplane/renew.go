@@ -50,7 +50,7 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, erro
 		return nil, err
 	}
 	if !notAfter.After(c.Cert().NotAfter) && !c.Broken(now) && c.BetterCAs == nil {
-		return nil, errors.New("it expires together with its CA, so a new certificate would not be valid any longer than this one")
+		return nil, errors.New("it expires together with its CA, so a new certificate would not expire later")
 	}
 	return c.Reissue(root, signer, c.currentCAs)
 }

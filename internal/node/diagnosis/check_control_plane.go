@@ -119,7 +119,7 @@ func StagedCAFinding(staged *controlplane.StagedCA) api.Finding {
 	name := remedy.Quote(strings.TrimSuffix(staged.Path, ".crt")) + ".{crt,key}"
 	finding := api.ControlPlaneUnusable.Finding(fmt.Sprintf("%s was replaced with a different CA after %s started, but this node's certificates are from the previous CA", staged.Path, staged.Pod))
 	if staged.NotLoaded {
-		finding.Message += "; they will stop working when that pod restarts, and certificates from the new CA would not work until it restarts"
+		finding.Message += "; the pod still trusts only the previous CA, so these certificates work until the pod restarts"
 		finding.Remedy = "put the previous CA back in " + name + "\nthen, to change the CA without an outage:  kubeadm-finalize ca rotate start --help"
 	} else {
 		finding.Remedy = "put the previous CA back in " + name + "\nor sign the certificates with the new CA:  " + finding.Remedy
@@ -134,7 +134,7 @@ func RecreateStep(leaf controlplane.Certificate) string {
 	if name, isKubeconfig := strings.CutSuffix(leaf.Name, ".conf"); isKubeconfig {
 		phase, files = "kubeconfig "+name, remedy.Quote(leaf.Path)
 	}
-	return fmt.Sprintf("remove the remaining files:  rm -f %s\ncreate them again with this node's kubeadm configuration:  kubeadm init phase %s --config FILE\nthen:  %s\n"+
+	return fmt.Sprintf("remove what is left of these files:  rm -f %s\ncreate them again with this node's kubeadm configuration:  kubeadm init phase %s --config FILE\nthen:  %s\n"+
 		"then, so that the kubelet starts the crashed pod without delay:  systemctl restart kubelet",
 		files, phase, api.ControlPlaneUnusable.Remedy)
 }
@@ -162,7 +162,7 @@ func (f *Facts) Expiring(leaf controlplane.Certificate) bool {
 
 // listAddress returns the next step that adds an address to apiserver.crt.
 func listAddress(pkiDir string) string {
-	return "add the address to apiServer.certSANs in kubeadm's configuration\n" +
+	return "add the address to apiServer.certSANs in the ConfigMap kubeadm-config, and save that configuration as FILE\n" +
 		"keep a copy of apiserver.crt and apiserver.key until the new ones work\n" +
 		"rm -f " + remedy.Quote(filepath.Join(pkiDir, constants.APIServerCertAndKeyBaseName)) + ".{crt,key}\n" +
 		"kubeadm init phase certs apiserver --config FILE\n" +
@@ -231,7 +231,7 @@ func (f *Facts) checkControlPlane(list *findings) {
 	for _, component := range f.ControlPlane.Outdated {
 		finding := api.ControlPlaneOutdated.Finding(fmt.Sprintf("%s started before %s was written, and still uses the old certificate", component.Name, component.Kubeconfig))
 		if component.Leaderless {
-			finding.Severity, finding.Message = api.Error, finding.Message+"; none of its replicas is the leader"
+			finding.Severity, finding.Message = api.Error, finding.Message+"; no replica in the cluster is the leader, so this component is not working"
 		}
 		list.put(finding)
 	}
@@ -240,7 +240,7 @@ func (f *Facts) checkControlPlane(list *findings) {
 		switch unloaded, isUnloaded := errors.AsType[*controlplane.UnloadedError](component.Err); {
 		case component.Err == nil:
 		case !isUnloaded || !unloaded.Overdue(f.Now):
-			list.advise(api.NotChecked, fmt.Sprintf("could not confirm that %s has loaded its certificates: %v", component.Name, component.Err), "to check again, run this in two minutes")
+			list.advise(api.NotChecked, fmt.Sprintf("could not confirm that %s has loaded its certificates: %v", component.Name, component.Err), "run the same command again in two minutes")
 		case component.Name == constants.Etcd:
 			list.advise(api.ControlPlaneOutdated, "etcd has not loaded its certificate: "+unloaded.Error(), "check that all other etcd members are healthy, then restart this etcd pod")
 		default:
@@ -253,7 +253,7 @@ func (f *Facts) checkControlPlane(list *findings) {
 	stuck := slices.IndexFunc(f.Server.Unsigned, func(csr kube.CSR) bool { return csr.State == kube.CSRApproved })
 	switch {
 	case f.ControlPlane.SignsNothing:
-		list.add(api.NoSigner, "the cluster has an external CA, so the kubelet's built-in rotation has no signer")
+		list.add(api.NoSigner, "the cluster has an external CA, so built-in rotation has no signer for the kubelet's CSRs")
 	case stuck >= 0:
 		list.add(api.NoSigner, fmt.Sprintf("built-in rotation has no signer: CSR %s is approved, but has not been signed", f.Server.Unsigned[stuck].Name))
 	}

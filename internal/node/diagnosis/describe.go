@@ -68,7 +68,7 @@ func (f *Facts) DescribeOverdue(found *ondisk.Credential) string {
 	case own.Pair != nil && !f.Usability(own.Pair).MayWork():
 		return message + "; the kubelet uses its kubeconfig to request a new certificate, but " + f.Describe(own)
 	case f.ControlPlane.SignsNothing:
-		return message + "; the cluster has no signer"
+		return message + "; nothing in the cluster signs the kubelet's CSRs"
 	case f.Server.CanRenew == kube.No:
 		return message + "; the cluster does not approve this node's CSRs"
 	case len(unsigned) > 0:

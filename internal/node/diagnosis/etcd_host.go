@@ -56,7 +56,7 @@ func (f *Facts) etcdBlocker() *api.Finding {
 func (f *Facts) etcdCAFinding(kind api.Kind) api.Finding {
 	ca := f.EtcdCA()
 	finding := kind.Finding(fmt.Sprintf("etcd's CA in %s %s", ca.Path, f.describeEnd(pki.LastToExpire(ca.Chain).NotAfter)))
-	finding.Remedy = "sign that CA again with its current key and subject, and copy it to every etcd host and control-plane node\n" +
+	finding.Remedy = "create a new certificate for that CA with its current key and subject, for example with openssl, and copy it to every etcd host and control-plane node\n" +
 		"restart the etcd members one at a time, and then the API servers\nthen:  " + api.ControlPlaneUnusable.Remedy
 	return finding
 }
@@ -101,7 +101,7 @@ func (f *Facts) checkEtcdHost(list *findings) {
 	}
 	f.checkUnit(list)
 	if f.HasKubelet() && f.Kubelet.Process == nil && !f.Exits() && !f.Stopped() {
-		list.advise(api.NotChecked, "the kubelet is starting, and has not been seen to work yet", "to check again, run this in 20 seconds")
+		list.advise(api.NotChecked, "the kubelet is starting, and has not been seen to work yet", "run the same command again in 20 seconds")
 	}
 }
 
@@ -112,7 +112,7 @@ func (f *Facts) checkEtcdServes(list *findings) {
 	case f.Offline:
 		list.advise(api.NotChecked, unchecked, "to check them, run without --offline:  kubeadm-finalize status")
 	case !f.HasKubelet():
-		list.advise(api.NotChecked, unchecked+", because nothing runs under this root directory", "to check them, run this on the host itself once it has booted")
+		list.advise(api.NotChecked, unchecked+", because nothing runs in the file system that was examined", "to check them, run this on the host itself once it has booted")
 	case !host.Asked:
 		list.advise(api.NotChecked, unchecked+", because no static pod uses kubeadm's etcd/server.crt", "to check etcd yourself:  etcdctl endpoint health")
 	case unloaded:

@@ -114,9 +114,9 @@ func (f *Facts) checkCoverage(list *findings) {
 	case f.Offline:
 		list.advise(api.NotChecked, "this run did not check whether the API server accepts the certificate, or whether the kubelet reports to the API server", "to check both, run without --offline:  kubeadm-finalize status")
 	case !f.HasKubelet():
-		list.advise(api.NotChecked, "no kubelet runs under this root directory, so the kubelet was not checked", "to check the kubelet, run this on the node itself once it has booted")
+		list.advise(api.NotChecked, "no kubelet runs in the file system that was examined, so the kubelet was not checked", "to check the kubelet, run this on the node itself once it has booted")
 	case f.YetToReport():
-		list.advise(api.NotChecked, "the kubelet has only just started, and has not been seen to work yet", "to check again, run this in 20 seconds")
+		list.advise(api.NotChecked, "the kubelet has only just started, and has not been seen to work yet", "run the same command again in 20 seconds")
 	case !f.Works() && api.Cause(*list) == nil: // the node does not work, and no other check explains why
 		list.advise(api.NotChecked, "the kubelet was not seen to report to the API server", "to see why:  systemctl status kubelet; journalctl -u kubelet")
 	}

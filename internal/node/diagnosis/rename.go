@@ -58,7 +58,7 @@ func (f *Facts) renameStep(confirm string) string {
 	if f.Kubelet.NodeNameOverridden {
 		restore = "restore the kubelet's flag, which overrides the host name:  --hostname-override=" + former
 	}
-	return "to keep the old Node, provided that no other machine uses its name, " + restore + "\nthen:  systemctl restart kubelet\n" + become
+	return "to keep the old Node, check that no other machine uses its name, and then " + restore + "\nthen:  systemctl restart kubelet\n" + become
 }
 
 // NameTaken returns a finding if another machine's kubelet is running under this node's name, and otherwise nil.

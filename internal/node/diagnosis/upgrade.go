@@ -24,5 +24,5 @@ func (f *Facts) ComingRotationChange() string {
 	if !f.Upgrade.WillTurnOn {
 		return ""
 	}
-	return `rotation is off, and the next "kubeadm upgrade" will turn it on in config.yaml unless one of your patches sets it; ` + api.KeepRotationOff
+	return `certificate rotation is off, and the next "kubeadm upgrade" will turn it on in config.yaml unless one of your patches sets rotateCertificates: false; ` + api.KeepRotationOff
 }

@@ -26,7 +26,7 @@ type Role struct {
 // The roles.
 var (
 	TimerRun     = Role{`the timer's "run"`, service, "ExecStart"}
-	TimerStatus  = Role{`the timer's "status", which writes the metrics,`, service, "ExecStopPost"}
+	TimerStatus  = Role{`the command that the timer runs to write the metrics`, service, "ExecStopPost"}
 	PreStartHook = Role{"the pre-start hook", systemd.Name, "ExecStartPre"}
 )
 

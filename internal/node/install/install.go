@@ -90,7 +90,7 @@ func Install(ctx context.Context, options Options, program []byte, renewControlP
 	files.want(hookPath, shipped(hook))
 	switch switchedOff := files.wasOurs(hookPath) && !root.Exists(RenewalFile); {
 	case renewControlPlane == nil && switchedOff:
-		options.Say("Leaving the control plane's renewal off; --renew-control-plane turns it on")
+		options.Say("Automatic renewal of the control plane's certificates stays off; --renew-control-plane turns it on")
 	case renewControlPlane != nil && !*renewControlPlane:
 		files.removeAny(RenewalFile)
 	case !root.Exists(RenewalFile):
@@ -124,7 +124,7 @@ func activate(ctx context.Context, options Options, changed bool) error {
 		err = manager.Start(ctx, timer)
 	}
 	if err != nil {
-		return remedy.With(fmt.Errorf("%w: %w", ErrPartial, err), "correct the problem that this command shows, then run this again:  systemctl status "+timer)
+		return remedy.With(fmt.Errorf("%w: %w", ErrPartial, err), "correct the problem, and then install again; to see the problem:  systemctl status "+timer)
 	}
 	options.report("start", timer, "Started "+timer)
 	return nil

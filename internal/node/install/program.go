@@ -50,8 +50,8 @@ func (f *files) wantProgram(program []byte) error {
 	case err != nil || slices.Equal(theirs, program):
 		return err
 	case resolved != usualPlace && resolved != otherPlace && !f.isOurs(found, sum(theirs)):
-		return remedy.With(fmt.Errorf("the units would run %s, which is a different build and seems to belong to a package", found),
-			"upgrade or remove that package or binary, then run this again")
+		return remedy.With(fmt.Errorf("the systemd units would run %s, which is not the build that you are running, and seems to belong to a package", found),
+			"upgrade or remove that package, then run this again")
 	}
 	f.wantAnyway(found, entry)
 	return nil

@@ -21,7 +21,7 @@ const (
 	runInstall   = "kubeadm-finalize install"
 )
 
-var errNoHook = remedy.With(errors.New("the kubelet has no pre-start hook"), runInstall)
+var errNoHook = remedy.With(errors.New("the kubelet's unit has no pre-start hook that runs kubeadm-finalize"), runInstall)
 
 // Inspector parses a unit's command as the program would, without running it. It returns an error if the
 // command would fail or would not do its job, and otherwise whether the command renews the control plane.

@@ -81,7 +81,7 @@ func (c *Change) Hold() string {
 		// that exits.
 		return fmt.Sprintf("the cluster has no Node %q, and only a manual run registers it again", facts.Name)
 	case facts.Node.Kubeconfig.Form == ondisk.Foreign && !facts.TokenDead:
-		return "the token in " + facts.Node.Kubeconfig.Path + " may work again, and only a manual run replaces it"
+		return "the token in " + facts.Node.Kubeconfig.Path + " might be rejected only temporarily, so only a manual run replaces it"
 	case facts.Reverted() && !c.Urgent():
 		return "someone has reverted the last change to " + facts.Node.Kubeconfig.Path
 	}

@@ -24,7 +24,7 @@ const proofWindow = 30 * time.Second
 // a proxy in a static pod, which the kubelet has to start first.
 const detourWindow = 90 * time.Second
 
-const readLog = "to see why, read the kubelet's log, then run this again:  journalctl -u kubelet"
+const readLog = "to see why, read the kubelet's log:  journalctl -u kubelet"
 
 var (
 	errNotRunning = errors.New("it is not running")

@@ -42,7 +42,7 @@ func (c *Change) unprovenMove() error {
 		return remedy.With(errors.New(away.Message), "check the address; kubelet.conf is changed only once the new server has accepted this node")
 	}
 	return remedy.With(fmt.Errorf("the API server at %s has not accepted this node", facts.Node.Endpoint.Address()),
-		"run this without --offline, and add --token-file if this node needs a new certificate for that cluster")
+		"run this without --offline, and add --token-file if this node needs a new certificate from the cluster that you have named")
 }
 
 // reconnect sets the kubeconfig's new server and CA, and reports whether either has changed. A new CA is also written
@@ -76,8 +76,8 @@ func (c *Change) reconnect(list *editList) (bool, error) {
 	}
 	path := edit.Path
 	if files.ControlPlane || files.CA != nil || filepath.Base(path) != constants.CACertName {
-		return false, remedy.With(ondisk.NotOurs(path, path, "it is a control plane's CA, or it is not a worker's ca.crt"),
-			"put the cluster's CA in that file yourself, then run this again")
+		return false, remedy.With(ondisk.NotOurs(path, path, "--set-ca replaces only a worker's own ca.crt"),
+			"on a worker, put the cluster's CA in that file yourself, then run this again\non a control-plane node, restore ca.crt and ca.key together, from a backup or another control-plane node")
 	}
 	list.edits = append(list.edits, edit)
 	return differs, nil

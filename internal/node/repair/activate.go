@@ -22,7 +22,7 @@ func (r *run) activate(ctx context.Context, actions []action) (failed plan.Servi
 	facts := r.plan.Facts
 	switch {
 	case len(actions) == 0 && !facts.HasKubelet():
-		r.say("No kubelet runs under this root directory, so nothing is restarted or proven")
+		r.say("No kubelet runs in the file system that was examined, so nothing is restarted or proven")
 		return nil, nil
 	case len(actions) == 0:
 		r.outcome.Verified = facts.Works()

@@ -111,7 +111,7 @@ func (r *run) describe(next job, err error) error {
 		would("tell the cluster about the %s", publication.Subject)
 	}
 	if next.failure != nil {
-		would("fail to make the remaining changes: %v", next.failure)
+		would("stop with an error before the remaining changes: %v", next.failure)
 	}
 	return nil
 }

@@ -93,7 +93,7 @@ func (r *run) chooseBackup(number int) (chosen ledger.Backup, later []ledger.Bac
 // checkLaterBackups refuses to restore a backup if a later change depends on the files that it would replace.
 func checkLaterBackups(chosen ledger.Backup, later []ledger.Backup) error {
 	if slices.ContainsFunc(later, func(backup ledger.Backup) bool { return backup.Staged }) {
-		return remedy.With(fmt.Errorf("%s was created before a stage of a CA rotation, and a single node cannot roll back that stage", chosen.Path()), keepPresent)
+		return remedy.With(fmt.Errorf("%s is older than this node's stage of a CA rotation, and a single node cannot roll back that stage", chosen.Path()), keepPresent)
 	}
 	for _, backup := range later {
 		shared := slices.IndexFunc(backup.Edits, func(edit change.Edit) bool { return plan.Touches(chosen.Edits, edit.Path) })

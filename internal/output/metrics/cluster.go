@@ -22,7 +22,7 @@ func Cluster(out io.Writer, status api.ClusterStatus) error {
 		g.flag("node_silent", "Whether the kubelet has stopped reporting, as on a node that is off.", &node.Silent, labels)
 		g.timestamp("node_certificate_expiration", "When the kubelet's client certificate expires.", node.Expires, labels)
 		g.timestamp("node_returns_until", "The time until which the node's recovery token lets it rejoin by itself.", node.ReturnsUntil, labels)
-		g.timestamp("node_deadline", "The time by which a node that is off must be switched on, with or without a recovery token.", node.Deadline(), labels)
+		g.timestamp("node_deadline", "The latest time at which a node that is off can start and still rejoin by itself, with or without a recovery token.", node.Deadline(), labels)
 		g.timestamp("node_last_report", "When the node's agent last reported.", node.Reported, labels)
 	}
 	return writeText(out, g)

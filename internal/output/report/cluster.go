@@ -124,13 +124,13 @@ func ClusterRepair(say func(phase, text string), r api.ClusterRepair) {
 		say(phase, done(change.Action, change.Kind+" "+change.Name, r.DryRun))
 	}
 	if r.RequeuedCSRs > 0 {
-		say(phase, done("requeue", api.Plural(r.RequeuedCSRs, "Pending CSR")+" for the controller manager to decide on", r.DryRun))
+		say(phase, done("requeue", api.Plural(r.RequeuedCSRs, "Pending CSR")+" for the controller manager to approve", r.DryRun))
 	}
 	switch {
 	case r.Error != nil || !r.Verified:
 	case len(r.Changes)+r.RequeuedCSRs == 0:
-		say(phase, "Nothing to do: the API server already allows what kubeadm's bindings should grant")
+		say(phase, "Nothing to do: the permissions of kubeadm's ClusterRoleBindings are already in effect")
 	default:
-		say(phase, "Verified: the API server allows what kubeadm's bindings should grant")
+		say(phase, "Verified: the permissions of kubeadm's ClusterRoleBindings are in effect")
 	}
 }

@@ -103,7 +103,7 @@ func (r *reading) merge(config *config, dir string, dropIns []dropIn) error {
 		winner := spellings[len(spellings)-1]
 		config.rotationSource = setBy[winner]
 		for _, key := range spellings[:len(spellings)-1] {
-			r.nearMiss("the key %q in %s is overridden by %s in %s; it must be spelled %s", key, setBy[key], winner, setBy[winner], rotateKey)
+			r.nearMiss("the key %q in %s is overridden by %s in %s; the correct spelling of the key is %s", key, setBy[key], winner, setBy[winner], rotateKey)
 		}
 	}
 	config.KubeletConfiguration = v1beta1.KubeletConfiguration{}

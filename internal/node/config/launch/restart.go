@@ -74,7 +74,7 @@ func (k *Kubelet) checkFlags(ctx context.Context, root hostfs.Root) {
 	output, err := machine.Of(ctx).Run(ctx, root, k.untried.program, append([]string{"--version"}, unitfile.Texts(k.untried.args)...)...)
 	if unknown := unknownFlagLine.FindStringSubmatch(output); unknown != nil {
 		name, _, _ := splitFlag("--" + unknown[1])
-		k.Refusal = remedy.With(fmt.Errorf("%s does not have the flag --%s, which is set in %s", k.untried.program, name, planned.values[name].Source),
+		k.Refusal = remedy.With(fmt.Errorf("%s does not support the flag --%s, which is set in %s", k.untried.program, name, planned.values[name].Source),
 			"do not restart the kubelet; first remove that flag from its file, and run:  systemctl daemon-reload")
 	} else if err != nil {
 		k.Unchecked = cmp.Or(k.Unchecked, remedy.With(err, `to check the flags yourself, compare "systemctl cat kubelet" on the node with the output of:  `+remedy.Quote(k.untried.program)+" --help"))

@@ -43,7 +43,7 @@ func (c *Change) Urgent() bool {
 // they cannot wait.
 func (c *Change) Hold() string {
 	if c.plan.Policy.Trigger == plan.KubeletStart && cannotWait(c.plan.Facts) == "" {
-		return "the control plane's certificates can wait for a later run, which coordinates with the other control-plane nodes"
+		return "the control plane's certificates are not urgent; the timer renews them later, one node at a time"
 	}
 	return ""
 }
@@ -59,7 +59,7 @@ func (c *Change) Record(_ context.Context, _ *ledger.Writer, _ issue.Result, edi
 		c.plan.Say(fmt.Sprintf("Copies of the previous admin.conf, here and on other machines, are now out of date: their certificate expires on %s", pki.Moment(c.leaf.NotAfter())))
 	}
 	if c.leaf.Name == constants.APIServerEtcdClientCertAndKeyBaseName && c.plan.Facts.EtcdHost != nil && len(edits) > 0 {
-		c.plan.Say(fmt.Sprintf("If the API servers use a copy of %s, copy that file and its key to the control-plane nodes again: the previous certificate expires on %s",
+		c.plan.Say(fmt.Sprintf("%s was renewed. If the API servers use a copy of it, replace that copy and its key on each control-plane node before %s, when the previous certificate expires",
 			c.leaf.Path, pki.Moment(c.leaf.NotAfter())))
 	}
 	return nil

@@ -88,7 +88,7 @@ func (g TurnGate) Enter(ctx context.Context, writer *ledger.Writer, purpose plan
 	case errors.Is(err, survey.ErrNoAPI):
 		return remedy.With(fmt.Errorf("the control plane's certificates were not renewed, because %w and the renewal can wait", err), "to see why:  kubeadm-finalize status")
 	case hurry != "":
-		g.plan.Say(fmt.Sprintf("Continuing without the Lease, because %s, although %v", hurry, err))
+		g.plan.Say(fmt.Sprintf("Continuing without the Lease, because %s. Otherwise this node would wait, because %v", hurry, err))
 	default:
 		return fmt.Errorf("the control plane's certificates were not renewed, because %w", err)
 	}
@@ -150,7 +150,7 @@ func (g TurnGate) takeTurn(ctx context.Context, writer *ledger.Writer, skipHealt
 		return sick == nil, nil
 	})
 	if sick != nil {
-		return remedy.With(sick, cmp.Or(remedy.Of(sick), "repair that control-plane member or remove it from the cluster, then run this again; once a certificate expires within seven days, a run renews it even if a member is unhealthy"))
+		return remedy.With(sick, cmp.Or(remedy.Of(sick), "repair that control-plane member or remove it from the cluster, then run this again; when a certificate is about to expire, a run renews it even if a member is unhealthy"))
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func ReadAbandonedCAs(root hostfs.Root, pkiDir string) (record AbandonedCAs, err
 		return record, err
 	}
 	if json.Unmarshal(hostfs.Text(record.File.Data), &record) != nil || len(record.KeyHashes) == 0 {
-		return record, fmt.Errorf("%s is damaged; copy it from another worker, or delete it so that the next run writes it again", record.File.Path)
+		return record, fmt.Errorf("%s, the list of CA keys that must never be trusted, is damaged; copy it from another worker; if you delete it instead, the next run lists only the keys that cluster-info still names", record.File.Path)
 	}
 	return record, nil
 }

@@ -56,7 +56,7 @@ func CheckUnshared(root hostfs.Root, path, pkiDir string) error {
 	if err != nil || other == "" {
 		return err
 	}
-	return remedy.With(NotOurs(path, resolved, "it is also "+other), "replace the link between the two paths with a copy of the file, then run this again")
+	return remedy.With(NotOurs(path, resolved, "it is the same file as "+other), "replace the link between the two paths with a copy of the file, then run this again")
 }
 
 // NotOurs returns ErrNotOurs for a path that leads to the file resolved, with the cause.
@@ -121,7 +121,7 @@ func (s *Snapshot) checkKubeconfigIsOurs(root hostfs.Root, kubelet launch.Settin
 	var cause string
 	switch pair := k.Credential.Pair; {
 	case other != "":
-		cause = "it is also " + other
+		cause = "it is the same file as " + other
 	case k.config == nil && isKubeletConfiguration(k.File.Data):
 		cause = "it is the kubelet's configuration"
 	case named:
