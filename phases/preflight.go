@@ -19,7 +19,7 @@ func preflight(p *plan.Plan) error {
 	case node.Detour:
 		p.Note("preflight", fmt.Sprintf("The server in %s does not answer, so this run uses %s", node.Kubeconfig.Path, node.Endpoint.Address()))
 	case p.Surveyor.Node.APIServer != "" && p.Surveyor.Node.APIServer != node.Endpoint.Server:
-		p.Note("preflight", fmt.Sprintf("--api-server is used only if %s does not answer; to replace that address, use --set-server", node.Endpoint.Address()))
+		p.Note("preflight", fmt.Sprintf("--api-server is only a fallback for when %s does not answer; to change that address permanently, use --set-server", node.Endpoint.Address()))
 	}
 	if change := p.Facts.RotationChange(); change != "" {
 		p.Note("preflight", "WARNING: "+change)

@@ -40,7 +40,7 @@ their timer runs. "ca status" shows the next command at any time.`
   # On each of the other control-plane nodes, with a copy of that file
   kubeadm-finalize ca rotate start --from /root/ca-rotation.pem
 
-  # Then on each control-plane node, once for each remaining stage
+  # Then once on each control-plane node. When all have completed the stage, repeat for the next stage
   kubeadm-finalize ca status
   kubeadm-finalize ca rotate next`
 
@@ -137,7 +137,7 @@ something, the command says what, and stops. Check it, then run the command agai
 "ca status" shows the stage of each node.`
 	stages := stagesFor(direction)
 	var until string
-	cmd.Flags().StringVar(&until, "until", "", "The stage to reach, so that repeating the command goes no further: "+strings.Join(stages, ", ")+" (default: move by one stage)")
+	cmd.Flags().StringVar(&until, "until", "", "The stage to reach; a node that is already there does nothing: "+strings.Join(stages, ", ")+" (default: move by one stage)")
 	cmd.Flags().BoolVar(&request.Confirmed, "confirm", false, "Confirm that you have checked the list that the previous command printed on this node")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if !cmd.Flags().Changed("until") {
@@ -172,7 +172,7 @@ func withCASource(a *app, change func(context.Context, ca.Options, ca.Source) (r
 	flags := cmd.Flags()
 	flags.StringVar(&source.Out, "out", "", "On the first control-plane node: the file to create, which you copy to the other control-plane nodes")
 	flags.StringVar(&source.From, "from", "", `On the other control-plane nodes: a copy of the --out file, or "-" for standard input`)
-	flags.StringSliceVar(&source.Names, "ca", nil, "With --out: the CAs to change, out of "+pki.CANames()+" (default: every CA whose key is on this node)")
+	flags.StringSliceVar(&source.Names, "ca", nil, "With --out: which CAs to change; one or more of "+pki.CANames()+" (default: every CA whose key is on this node)")
 	flags.Var((*days)(&source.Lifetime), "lifetime", "With --out: how long the CAs are valid from now, such as 1825d; at least 90d (default: ten years)")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		switch {

@@ -23,7 +23,7 @@ func newClusterCommand(a *app) *cobra.Command {
 	group.Example = `  # See which nodes need attention
   kubeadm-finalize cluster status
 
-  # See whether the bindings that let kubelets renew need a repair
+  # Check the ClusterRoleBindings that kubelets need for renewal
   kubeadm-finalize cluster repair --dry-run`
 	return group
 }
@@ -47,11 +47,11 @@ Exits 2 if something needs action.`,
   # For a script
   kubeadm-finalize cluster status --context production -o json
 
-  # The machines of a pool that must be switched on this month
+  # List the nodes in the pool "lab" that you must switch on within 30 days
   kubeadm-finalize cluster status -l pool=lab --expiring-within 30d -o name`,
 	}
 	cmd.Flags().VarP(&selector, "selector", "l", "Show only the nodes that match this label selector")
-	cmd.Flags().Var(&within, "expiring-within", "Show only the nodes that could not rejoin after being off for this long, or whose expiry is unknown; for example 30d")
+	cmd.Flags().Var(&within, "expiring-within", "Show only the nodes that would be unable to rejoin if they stayed off for this long, or whose expiry is unknown; for example 30d")
 	flags.bind(a, cmd, func(ctx context.Context, client *cluster.Client) error {
 		progress := newProgressLine(a.stderr, a.now)
 		snapshot, err := status.Observe(ctx, client, progress.show)

@@ -22,7 +22,7 @@ const maxKubeconfigSize = 4 << 20
 
 const (
 	chooseKubeconfig = "name a kubeconfig with --kubeconfig or $KUBECONFIG; on a control-plane node:  --kubeconfig /etc/kubernetes/admin.conf"
-	shrinkKubeconfig = "if it is the right file, pass only the context that you need:  --kubeconfig <(kubectl config view --minify --flatten)"
+	shrinkKubeconfig = "if the file is correct but too large, pass only the context that you need:  --kubeconfig <(kubectl config view --minify --flatten)"
 )
 
 // loadedKubeconfig hands client-go a configuration that has been read already.

@@ -68,7 +68,8 @@ To change a setting, run the command again.`,
 		Example: `  kubeadm-finalize cluster recovery enable --dry-run
   kubeadm-finalize cluster recovery enable
 
-  # Only some workers, which may be off for up to two years: 730 days, plus 90 for the token's age
+  # Only some workers, which may be off for up to two years.
+  # Add 90 days, because a token may already be that old when its worker is switched off
   kubeadm-finalize cluster recovery enable -l node-restriction.kubernetes.io/seasonal --lifetime 820d`,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("lifetime") && time.Duration(lifetime) < recovery.MinLifetime {
@@ -78,7 +79,7 @@ To change a setting, run the command again.`,
 		},
 	}
 	cmd.Flags().VarP(&selector, "selector", "l", "A label selector for the workers that get a token (default: the current setting, or else all workers)")
-	cmd.Flags().Var(&lifetime, "lifetime", "How long a token is valid; a running node gets a new token after 90 days or a quarter of this time, whichever is shorter (default: the current setting, or else 1825d)")
+	cmd.Flags().Var(&lifetime, "lifetime", "How long a token is valid; a running node gets a new token after 90 days or a quarter of the token's lifetime, whichever is shorter (default: the current setting, or else 1825d)")
 	bindRecovery(a, cmd, func(ctx context.Context, client *cluster.Client, options recovery.Options) (api.ClusterRecovery, error) {
 		return recovery.Enable(ctx, client, recovery.Settings{Selector: selector.Selector, Lifetime: time.Duration(lifetime)}, options)
 	})

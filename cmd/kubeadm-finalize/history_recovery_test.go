@@ -88,12 +88,12 @@ func TestRecovery(t *testing.T) {
 		"another node's token is not sent": {healthyWorker, func(l *life) {
 			l.Write(recoveryFile, []byte(strings.Replace(string(l.Read(recoveryFile)), `"w1"`, `"w2"`, 1)))
 			l.offFor(2 * lifetime)
-			l.want(exitFailed, byHand, `is that of node "w2"`)
+			l.want(exitFailed, byHand, `belongs to node "w2"`)
 		}},
 		"a damaged file is a lost token": {healthyWorker, func(l *life) {
 			l.Write(recoveryFile, l.Read(recoveryFile)[:60])
 			l.want(exitOK, askStatus, "is damaged")
-			l.want(exitOK, byTimer, "asks for a new one")
+			l.want(exitOK, byTimer, "asking for a new one")
 			l.require(l.want(exitOK, byTimer, "Nothing to do").untouched() && l.says("held") == "none" && !l.stores("first1"), "it is not fetched again")
 		}},
 		"a successor": {healthyWorker, func(l *life) {

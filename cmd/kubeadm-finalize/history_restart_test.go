@@ -22,11 +22,11 @@ func TestRestarts(t *testing.T) {
 	}{
 		"the timer waits for a staged setting until a tenth of the life is left": {dueWorker, func(l *life) {
 			l.StageSetting("kubelet", false)
-			r := l.want(exitOK, byTimer, "Holding back", config)
+			r := l.want(exitOK, byTimer, "Postponed", config)
 			l.require(r.untouched() && !r.said("Getting a certificate") && !r.said("Nothing to do"), "nothing is asked for or changed")
 			l.want(exitNeedsAction, askStatus, "SettingsChanged: "+config)
 			l.Pass(14 * day)
-			l.require(l.want(exitOK, byTimer, "Holding back").untouched(), "it still waits")
+			l.require(l.want(exitOK, byTimer, "Postponed").untouched(), "it still waits")
 			l.Pass(day)
 			l.require(l.want(exitOK, byTimer, "WARNING: "+config, "Proven").renewed(), "waiting ends before the expiry")
 		}},
@@ -44,14 +44,14 @@ func TestRestarts(t *testing.T) {
 			r := l.want(exitUnproven, command{Args: byTimer.Args, Mishap: adminStages, At: "Getting a certificate"}, config)
 			l.require(r.renewed() && len(r.acts) == 0, "the files are renewed, and the kubelet runs on")
 			l.Pass(14 * day)
-			l.require(l.want(exitOK, byTimer, "Holding back").untouched(), "the pending restart waits")
+			l.require(l.want(exitOK, byTimer, "Postponed").untouched(), "the pending restart waits")
 			l.Pass(day)
 			l.require(l.want(exitOK, byTimer, "Proven").restarted("kubelet"), "but not until the old certificate has expired")
 		}},
 		"somebody else's new kubeconfig is no reason to load a staged setting": {dueWorker, func(l *life) {
 			l.Embed(l.Mint(0, lifetime))
 			l.StageSetting("kubelet", true)
-			l.require(l.want(exitOK, byTimer, "Holding back", "KubeletOutdated").untouched(), "the kubelet runs on")
+			l.require(l.want(exitOK, byTimer, "Postponed", "KubeletOutdated").untouched(), "the kubelet runs on")
 			l.CorrectSettings()
 			l.want(exitOK, byHand, "Proven")
 		}},
@@ -65,7 +65,7 @@ func TestRestarts(t *testing.T) {
 		}},
 		"pointing at the store needs no restart until the embedded certificate is due": {afterInit, func(l *life) {
 			l.SetFault(testnode.DiesAfterLease) // for a cause that no file shows
-			r := l.want(exitOK, byTimer, "needs no restart yet")
+			r := l.want(exitOK, byTimer, "does not need a restart yet")
 			l.require(r.after.Files != r.before.Files && len(r.acts) == 0, "the file is written, and the kubelet runs on")
 			l.SetFault(testnode.NoFault)
 			l.Pass(68 * day)
@@ -75,14 +75,14 @@ func TestRestarts(t *testing.T) {
 			l.require(l.want(exitOK, byTimer, "Proven").restarted("kubelet"), "it is restarted")
 		}},
 		"and none at all if somebody has restarted the kubelet": {afterInit, func(l *life) {
-			l.want(exitOK, byTimer, "needs no restart yet")
+			l.want(exitOK, byTimer, "does not need a restart yet")
 			l.Pass(time.Minute)
 			l.StartKubelet()
 			l.Pass(70 * day)
 			l.require(l.want(exitOK, byTimer, "Nothing to do").untouched(), "it runs on")
 		}},
 		"a later edit of that kubeconfig is not taken for ours": {afterInit, func(l *life) {
-			l.want(exitOK, byTimer, "needs no restart yet")
+			l.want(exitOK, byTimer, "does not need a restart yet")
 			l.Write(testnode.KubeletConf, append(l.Read(testnode.KubeletConf), "# edited\n"...))
 			l.want(exitNeedsAction, askStatus, "KubeletOutdated")
 		}},
@@ -125,11 +125,11 @@ func TestRestarts(t *testing.T) {
 		}},
 		"the timer waits for a pod's staged setting until the last seven days": {reloading, func(l *life) {
 			l.StageSetting("kube-scheduler", false)
-			r := l.want(exitOK, renew, "Holding back", testnode.SchedulerConfig+" has changed since kube-scheduler started", "Gave the turn back")
+			r := l.want(exitOK, renew, "Postponed", testnode.SchedulerConfig+" has changed since kube-scheduler started", "Released the Lease")
 			l.require(len(r.acts) == 0 && len(r.after.Outdated) == 0 && r.said("apiserver.crt"), "the rest is renewed")
 			l.want(exitNeedsAction, askStatus, "SettingsChanged: "+testnode.SchedulerConfig)
 			l.Pass(12 * day)
-			l.require(!l.want(exitOK, renew, "Holding back").said("Took the turn"), "it still waits, and needs no turn for that")
+			l.require(!l.want(exitOK, renew, "Postponed").said("acquired the Lease"), "it still waits, and needs no turn for that")
 			l.Pass(day + time.Hour)
 			l.require(l.want(exitOK, renew, "WARNING").restarted("kube-scheduler"), "waiting ends before the expiry")
 		}},
@@ -137,9 +137,9 @@ func TestRestarts(t *testing.T) {
 			l.run(command{Args: renew.Args, Mishap: killed, At: "backups/"})
 			l.Pass(time.Hour)
 			l.StageSetting("kube-scheduler", false)
-			l.require(len(l.want(exitOK, renew, "Holding back").acts) == 0, "the scheduler runs on")
+			l.require(len(l.want(exitOK, renew, "Postponed").acts) == 0, "the scheduler runs on")
 			l.Pass(13 * day)
-			l.require(l.want(exitOK, renew, "Gave the turn back").restarted("kube-scheduler"), "but not until the old certificate has expired")
+			l.require(l.want(exitOK, renew, "Released the Lease").restarted("kube-scheduler"), "but not until the old certificate has expired")
 		}},
 		"a slow API server is not down": {reloading, func(l *life) {
 			l.PeerTakesTurn(time.Hour)
@@ -178,7 +178,7 @@ func TestNothingIsSignedWithAStagedCA(t *testing.T) {
 				before := l.Read(server)
 				for _, args := range []string{"run phase control-plane --unattended --offline", "run phase control-plane --offline"} {
 					r := l.run(command{Args: args})
-					l.require(r.exit != exitOK && r.said("holds another CA than when etcd started") && !r.said("Nothing to do"), "the run names the CA, and fails")
+					l.require(r.exit != exitOK && r.said("was replaced with a different CA after etcd started") && !r.said("Nothing to do"), "the run names the CA, and fails")
 					l.require(bytes.Equal(l.Read(server), before), "etcd keeps the certificate that it trusts")
 				}
 			})

@@ -79,7 +79,7 @@ func drawEvent(t *rapid.T) event {
 			Args: oneOf(t, "command", "run --unattended", "run --unattended --renew-control-plane", "run", "run --renew-control-plane",
 				"upgrade node", "rollback", "status", "init phase kubelet-finalize all", "run --unattended --timeout 5s", "run --timeout 45s", "run --dry-run --renew-control-plane"),
 			Mishap: oneOf(t, "mishap", "", "", killed, signalled, adminStops, serverLeaves, adminDeletes, runtimeIsBack),
-			At:     oneOf(t, "at", "Restarting", "backups/", "Getting a certificate", "Restoring", "Took the turn"),
+			At:     oneOf(t, "at", "Restarting", "backups/", "Getting a certificate", "Restoring", "acquired the Lease"),
 			Delay:  oneOf(t, "delay", 0, 500*time.Millisecond, 5*time.Second),
 		},
 	}

@@ -26,7 +26,7 @@ func TestTurns(t *testing.T) {
 		play func(*life)
 	}{
 		"an API server that reloads is left running": {reloading, func(l *life) {
-			r := l.want(exitOK, renew, "Took the turn", "Proven: kube-apiserver", "Gave the turn back")
+			r := l.want(exitOK, renew, "acquired the Lease", "Proven: kube-apiserver", "Released the Lease")
 			l.require(r.renewedPods() && r.restarted("kube-scheduler") && r.acts[0].Turn == testnode.Name, "only the scheduler is restarted, in this node's turn")
 			l.require(!l.want(exitOK, renew, "Nothing to do").said("turn"), "a healthy node takes no turn")
 		}},
@@ -37,7 +37,7 @@ func TestTurns(t *testing.T) {
 			l.StopReloading()
 			l.require(l.want(exitUnproven, renew, "serial number", "Keeping the turn").after.Turn == testnode.Name, "the others are halted")
 			l.want(exitNeedsAction, askStatus, "ControlPlaneOutdated: kube-apiserver has not loaded")
-			l.require(l.want(exitOK, byTimer, "Gave the turn back").restarted("kube-apiserver"), "the next run restarts it")
+			l.require(l.want(exitOK, byTimer, "Released the Lease").restarted("kube-apiserver"), "the next run restarts it")
 		}},
 		"the loopback certificate is renewed by a restart": {reloading, func(l *life) {
 			for range 4 {
@@ -45,7 +45,7 @@ func TestTurns(t *testing.T) {
 				l.Pass(72 * day)
 			}
 			l.want(exitOK, byTimer)
-			l.want(exitOK, renew, "Took the turn", "Restarting kube-apiserver")
+			l.want(exitOK, renew, "acquired the Lease", "Restarting kube-apiserver")
 		}},
 		"and its expiry is a finding": {reloading, func(l *life) {
 			l.Pass(340 * day)
@@ -54,17 +54,17 @@ func TestTurns(t *testing.T) {
 		}},
 		"a node waits for the one that has the turn": {reloading, func(l *life) {
 			l.PeerTakesTurn(time.Hour)
-			l.require(!l.want(exitOK, renew, "Holding back", `node "cp2" has the turn`).renewedPods(), "the timer tries again later")
-			l.want(exitFailed, command{Args: "run --renew-control-plane"}, `node "cp2" has the turn`)
+			l.require(!l.want(exitOK, renew, "Postponed", `node "cp2" is taking its turn`).renewedPods(), "the timer tries again later")
+			l.want(exitFailed, command{Args: "run --renew-control-plane"}, `node "cp2" is taking its turn`)
 			time.AfterFunc(time.Minute, l.RestorePeer)
-			l.require(l.want(exitOK, renew, "Waiting", "Took the turn").renewedPods(), "it goes on afterwards")
+			l.require(l.want(exitOK, renew, "Waiting", "acquired the Lease").renewedPods(), "it goes on afterwards")
 		}},
 		"a lost turn halts it until the last seven days": {reloading, func(l *life) {
 			l.PeerTakesTurn(5 * time.Minute)
 			l.Pass(12 * day)
 			l.require(!l.want(exitFailed, renew, "has not finished", "delete lease").renewedPods(), "it is halted")
 			l.Pass(day + time.Hour)
-			r := l.want(exitOK, renew, "Going on without a turn")
+			r := l.want(exitOK, renew, "Going on without the Lease")
 			l.require(r.renewedPods() && r.after.Turn == testnode.Peer, "it renews, and leaves the halt")
 		}},
 		"a halt does not hold the kubelet's certificate": {bothDue, func(l *life) {
@@ -81,12 +81,12 @@ func TestTurns(t *testing.T) {
 		}},
 		"but not in the last days": {lastDays, func(l *life) {
 			l.SwitchOffPeer()
-			l.require(l.want(exitOK, renew, "Took the turn").renewedPods(), "it is renewed")
+			l.require(l.want(exitOK, renew, "acquired the Lease").renewedPods(), "it is renewed")
 		}},
 		"a killed run keeps the turn for the next": {reloading, func(l *life) {
-			for _, at := range []string{"Took the turn", "Proven: kube-scheduler"} {
+			for _, at := range []string{"acquired the Lease", "Proven: kube-scheduler"} {
 				l.require(l.run(command{Args: renew.Args, Mishap: killed, At: at}).after.Turn == testnode.Name, "the turn is held")
-				l.want(exitOK, byTimer, "Gave the turn back")
+				l.want(exitOK, byTimer, "Released the Lease")
 			}
 		}},
 		"install turns the renewal on for the timer, unless its flag says no": {reloading, func(l *life) {

@@ -26,10 +26,11 @@ func newInitCommand(a *app) *cobra.Command {
 
 It does not set up a cluster. It waits for the kubelet's first certificate and for the API server,
 and exits 0 once it has seen the node working. It also accepts the flags of "run".`,
-		Example: `  kubeadm init --skip-phases=kubelet-finalize
+		Example: `  # Skip kubeadm's own phase, and run this one instead
+  kubeadm init --skip-phases=kubelet-finalize
   kubeadm-finalize init phase kubelet-finalize all
 
-  # All phases but one
+  # Run all phases of kubeadm-finalize except one
   kubeadm-finalize init --skip-phases=kubelet-finalize/rebootstrap`,
 	}
 	flags := &repairFlags{kubeadmPhases: kubeadmInitPhases}

@@ -66,7 +66,7 @@ func newUninstallCommand(a *app) *cobra.Command {
 	bindInstallation(a, cmd, func(ctx context.Context, options install.Options, _ *api.InstallResult) error {
 		err := install.Uninstall(ctx, options)
 		if err == nil && options.Root.Exists(ledger.Dir) {
-			options.Say(fmt.Sprintf("The backups that are listed in %q are kept. They contain private keys, so delete them when you no longer need them", ledger.Dir+"/backups"))
+			options.Say(fmt.Sprintf("The backups in the directory %q are kept. They contain private keys, so delete them when you no longer need them", ledger.Dir+"/backups"))
 		}
 		return err
 	})

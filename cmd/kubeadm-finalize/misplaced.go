@@ -29,7 +29,7 @@ func refuseMisplacedSecret(cmd *cobra.Command, args []string) error {
 	for i := range args {
 		flag, value := flagAndValue(args, i)
 		if secretFlag := gluedTo(args[i]); secretFlag != "" && !slices.Contains(opaqueFlags, flag) {
-			return remedy.With(fmt.Errorf("argument %d looks like a key or a token that is joined to --%s, so it is not used and not shown", i+1, secretFlag),
+			return remedy.With(fmt.Errorf("argument %d looks like --%s followed directly by a key or a token, so it is not used and not shown", i+1, secretFlag),
 				"check the flag's spelling, and put = between the flag and its value\nto see the usage:  "+cmd.CommandPath()+" --help")
 		}
 		if !isMisplacedSecret(flag, value) {

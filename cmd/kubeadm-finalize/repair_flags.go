@@ -48,13 +48,13 @@ func (r *repairFlags) add(flags *pflag.FlagSet) {
 	r.changeFlags.add(flags)
 	r.flags = flags
 	flags.StringVar(&r.policy.Token, "token", "", "A bootstrap token with which to get a new certificate; other users can see it in the process list")
-	flags.StringVar(&r.tokenFile, "token-file", "", `A file that holds the bootstrap token or a "kubeadm join" command, or "-" for standard input; a terminal prompts for it (default: `+standingTokenFile+`, if that exists)`)
+	flags.StringVar(&r.tokenFile, "token-file", "", `A file that holds the bootstrap token or a "kubeadm join" command, or "-" for standard input; on a terminal, "-" asks you to paste the token (default: `+standingTokenFile+`, if that exists)`)
 	flags.StringVar(&r.certificateFile, "certificate", "", `A signed certificate to install, or "-" for standard input; see "certs request"`)
 	flags.StringVar(&r.settings.Node.NewServer, "set-server", "", "The cluster's new address; it is written to kubelet.conf after the API server there has accepted this node")
 	flags.StringVar(&r.caFile, "set-ca", "", "A file with the cluster's new CA; it is written to kubelet.conf and ca.crt after the API server's certificate has been verified against it")
 	flags.BoolVar(&r.renewControlPlane, controlPlaneFlag, false, "Also run the control-plane phase: renew control-plane certificates that are expired or due for renewal, and restart the static pods that use the old ones")
 	flags.BoolVar(&r.unattended, "unattended", false, "For timers: never start a stopped kubelet or bring back a deleted Node, and do nothing while "+install.OptOutFile+" exists")
-	flags.BoolVar(&r.beforeStart, "before-start", false, "For the kubelet's ExecStartPre: like --unattended, but does not wait for another run, does not restart the kubelet, and does not check it")
+	flags.BoolVar(&r.beforeStart, "before-start", false, "For the kubelet's ExecStartPre: like --unattended, but does not wait if another run is in progress, and does not restart or check the kubelet")
 }
 
 // resolve derives the policy and the timeout from the flags and from what "install" has set up. It returns the

@@ -19,8 +19,8 @@ func newRollbackCommand(a *app) *cobra.Command {
 	number := repair.NewestBackup
 	cmd := &cobra.Command{
 		Use:   "rollback [NUMBER]",
-		Short: "Restore the files from a backup, if the kubelet can still start and authenticate with them",
-		Long: `Restore the files from a backup, if the kubelet can still start and authenticate with them.
+		Short: "Restore the files from a backup, unless the kubelet would not work with the restored files",
+		Long: `Restore the files from a backup, unless the kubelet would not work with the restored files.
 
 A run backs up the files that it changes. Without a number, this command restores the newest backup.
 It then restarts the services that read the restored files.`,

@@ -41,8 +41,9 @@ Exit codes:
   0  the node was seen working; with --offline or --rootfs, its files are in order
   1  the command failed or refused, or the node does not work; nothing was changed, or the change was undone
   2  "status" found something that needs action
-  3  something was changed, and the node was not seen working afterward;
-     from "status", something could not be checked`,
+  3  something was changed, but it could not be confirmed that the node works; run "status"
+
+"status" itself exits 3 if it could not make one of its checks.`,
 		Example: `  # After "kubeadm init" or "kubeadm join"
   kubeadm-finalize init phase kubelet-finalize all
 

@@ -187,7 +187,7 @@ func (p parsedCommand) inspectRun(ctx context.Context, role install.Role) (renew
 	case r.beforeStart && role != install.PreStartHook:
 		return false, errors.New("with --before-start the kubelet is never restarted")
 	case !r.beforeStart && role == install.PreStartHook:
-		return false, errors.New("without --before-start the hook waits for the kubelet, which waits for the hook")
+		return false, errors.New("the hook needs --before-start; without that flag, the hook and the kubelet wait for each other")
 	}
 	for _, name := range skipped {
 		if parent, _, _ := strings.Cut(name, "/"); parent == phases.KubeletFinalize().Name {

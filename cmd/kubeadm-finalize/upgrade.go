@@ -17,7 +17,7 @@ func newUpgradeCommand(a *app) *cobra.Command {
 	// "apply" is a separate command and not an alias of "node", because a phase subcommand cannot tell by which alias
 	// its parent was called.
 	apply := newUpgradeSubcommand(a, "apply", func(config kubeadmconfig.Config) kubeadmconfig.Upgrade { return config.UpgradeApply })
-	apply.Short = `The same as "upgrade node", for scripts that follow "kubeadm upgrade apply"`
+	apply.Short = `The same as "upgrade node", but accepts the arguments of "kubeadm upgrade apply"`
 	node := newUpgradeSubcommand(a, "node", func(config kubeadmconfig.Config) kubeadmconfig.Upgrade { return config.UpgradeNode })
 	group := newGroupCommand("upgrade", `Renew the kubelet's client certificate, which "kubeadm upgrade" does not do`, node, apply)
 	group.Example = `  # On each node, after "kubeadm upgrade" and the kubelet's own upgrade

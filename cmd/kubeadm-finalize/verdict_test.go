@@ -169,7 +169,7 @@ func TestVerdicts(t *testing.T) {
 			l.Write("/proc/sys/kernel/hostname", []byte("w2\n"))
 			l.want(exitFailed, byHand, "to stay the old Node", "--node-name w2")
 			l.SetTwin(true)
-			l.require(!l.want(exitFailed, byHand, `"w1" is alive on another machine`).said("to stay the old Node"), "its name is not advised")
+			l.require(!l.want(exitFailed, byHand, `"w1" is running on another machine`).said("to stay the old Node"), "its name is not advised")
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -46,9 +46,9 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 	turn := a.awaitTurn(ctx, check.Node, nextCheck)
 	switch {
 	case turn != nil:
-		a.Log.Say("repair", "Starting, with the Lease "+turn.Name)
+		a.Log.Say("repair", "Starting the repair, with the Lease "+turn.Name)
 	case assessment.Urgent && a.waitedLongEnough(check) && ctx.Err() == nil:
-		a.Log.Say("repair", "Starting without waiting any longer for other nodes' repairs, because the certificate could expire first")
+		a.Log.Say("repair", "Starting the repair without waiting any longer for other nodes, because the certificate could expire first")
 	default:
 		return nil, false
 	}
@@ -61,7 +61,7 @@ func (a *Agent) repairInTurn(ctx context.Context, check Check, nextCheck time.Ti
 	case errors.Is(err, errPostponed):
 		a.Log.Say("repair", "Ended: "+err.Error())
 	case err != nil:
-		a.Log.Say("repair", "Ended in failure, which stops repairs on all nodes: "+err.Error())
+		a.Log.Say("repair", "The repair failed, which stops repairs on all nodes: "+err.Error())
 		a.halt(ctx, check.Node, err)
 		outcome = &kube.Event{Type: corev1.EventTypeWarning, Reason: "CredentialRepairFailed", Message: err.Error()}
 	case changed:

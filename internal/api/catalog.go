@@ -87,7 +87,7 @@ var (
 	ServerCertificateExpired = define(OfNode, "ServerCertificateExpired", Error,
 		"The API server's own certificate is outside its validity period.", RenewControlPlane)
 	CACopyStale = define(OfNode, "CACopyStale", Error,
-		"A kubeconfig embeds an old copy of a CA that has since been extended or replaced. The severity is warning while the old copy still works.", runIt)
+		"A kubeconfig embeds an old copy of a CA that has since been extended or replaced. This is only a warning while the old copy still works.", runIt)
 	CertificateExpired = define(OfNode, "CertificateExpired", Error,
 		"A certificate that the kubelet uses has expired.", runIt)
 	CertificateNotYetValid = define(OfNode, "CertificateNotYetValid", Error,
@@ -117,12 +117,12 @@ var (
 		"The kubelet's credential works, but the Node object has been deleted. Unattended runs do not register the Node again.",
 		"to retire this machine:  kubeadm reset\nto bring it back:        "+runIt)
 	KubeletSilent = define(OfNode, "KubeletSilent", Error,
-		"The credential on disk works, but the kubelet is not renewing its Lease. The severity is warning if there was no time to wait for the kubelet's next attempt.",
+		"The credential on disk works, but the kubelet is not renewing its Lease. This is only a warning if the command had to end before the kubelet's next attempt.",
 		runIt+"\nif that does not help, read the kubelet's log:  journalctl -u kubelet")
 
 	NodeNameTaken = define(OfNode, "NodeNameTaken", Warning,
 		"Another machine's kubelet reports under this node's name, for example after a disk was cloned. Both machines would run the Node's pods. kubeadm-finalize does not start this kubelet, or give it a certificate for that name.",
-		"give the newer machine, such as the clone, a different host name, then on that machine:  kubeadm-finalize status")
+		"decide which machine keeps this name, and give the other machine a different host name\nthen, to see how it can join, on the renamed machine:  kubeadm-finalize status")
 	RecoveryTokenUnusable = define(OfNode, "RecoveryTokenUnusable", Warning,
 		"The node's recovery token has expired, is revoked or damaged, or belongs to another node. The severity is info while the node has a certificate that works.",
 		useAToken)
@@ -149,7 +149,7 @@ var (
 		"The certificate expires soon, but renewing it again would not help. Either the cluster issues very short certificates, or the CA is about to expire.",
 		"raise the controller manager's --cluster-signing-duration, or extend the CA if it is about to expire")
 	RenewBeforeTooLong = define(OfNode, "RenewBeforeTooLong", Warning,
-		"--renew-before is longer than the certificate's lifetime. The certificate is renewed once, and after that the default of 70% of the lifetime applies.",
+		"--renew-before is longer than the certificate's lifetime. The next run renews the certificate. Later renewals happen at 70% of the lifetime.",
 		"set --renew-before to a shorter time")
 	CannotRenew = define(OfNode, "CannotRenew", Warning,
 		"The node lacks the permission that gets its CSRs approved automatically, so they stay Pending unless something else approves them.",
@@ -160,7 +160,7 @@ var (
 	ControlPlaneExpiring = define(OfNode, "ControlPlaneExpiring", Warning,
 		"A control-plane certificate on this node expires within 30 days. This includes the certificate that the API server creates for itself and keeps in memory.", RenewControlPlane)
 	CAExpiring = define(OfNode, "CAExpiring", Warning,
-		"One of the cluster's CAs expires within 90 days, or no later than the kubelet's certificate.",
+		"One of the cluster's CAs expires within 90 days, or it limits the lifetime of the kubelet's certificate.",
 		ExtendCA)
 	CAChangePending = define(OfNode, "CAChangePending", Warning,
 		"The cluster's CA has been extended or is being rotated, and this worker has not applied the change yet. The severity is error if the worker can no longer verify the API server.", runIt)
@@ -182,7 +182,7 @@ var (
 	KubeletOutdated = define(OfNode, "KubeletOutdated", Warning,
 		"A certificate on disk was replaced after the running kubelet read it.", runIt)
 	KubeletStopped = define(OfNode, "KubeletStopped", Warning,
-		"The kubelet is stopped. A manual run starts it only after a repair, and an unattended run never starts it.",
+		"The kubelet is stopped. A manual run starts it only if that run has repaired something, and an unattended run never starts it.",
 		"systemctl start kubelet")
 	ProofOwed = define(OfNode, "ProofOwed", Warning,
 		"An earlier run changed files, but ended before it saw the kubelet or a static pod work, or before it reported the change to the cluster.", runIt)
@@ -216,19 +216,19 @@ var (
 	ReloadPending = define(OfNode, "ReloadPending", Info,
 		"The kubelet's unit files have changed since systemd loaded them. The loaded versions still apply.", "systemctl daemon-reload")
 	SettingsChanged = define(OfNode, "SettingsChanged", Info,
-		"The running kubelet or a static pod was started with different settings than it would get now. Unattended runs restart it only if a certificate is about to expire.", `review the change, and restart the kubelet when "status" shows no error`)
+		"The settings of the kubelet or of a static pod have changed since it started, and a restart would apply them. Unattended runs restart it only if a certificate is about to expire.", `review the change, and restart the kubelet when "status" shows no error`)
 	LayoutAssumed = define(OfNode, "LayoutAssumed", Info,
 		"No kubelet unit or process was found, so kubeadm's default paths are assumed.", "if this node does not use kubeadm's default paths, pass --kubelet-config")
 	NotChecked = define(OfNode, "NotChecked", Info,
 		"Something could not be checked, for example because of --offline, so the node is not known to be healthy.", "run this again as root, without --offline")
 	ManagedElsewhere = define(OfNode, "ManagedElsewhere", Info,
-		"Nothing is checked, because kubeadm-finalize does not manage this kubelet's credential. The kubelet is standalone and has not joined a cluster; or it uses an exec plugin, or a token that may work; or it belongs to a system such as k3s, RKE2 or microk8s; or it has a type of key that this release cannot read.", "use the tools of the system that manages this kubelet")
+		"Nothing is checked, because kubeadm-finalize does not manage this kubelet's credential. There are four possible reasons. The kubelet is standalone. It uses an exec plugin, or a token that the API server has not rejected. It belongs to a system such as k3s, RKE2 or microk8s. Its type of key is unknown to this release.", "use the tools of the system that manages this kubelet")
 )
 
 // The findings that only "cluster status" can report.
 var (
 	RotationNotAuthorized = define(OfCluster, "RotationNotAuthorized", Error,
-		"A SubjectAccessReview shows that the nodes' renewal requests would not be approved. This is detected before the first CSR has to wait.",
+		"A SubjectAccessReview shows that the nodes' renewal requests would not be approved. This is reported even if no CSR is Pending yet.",
 		"kubeadm-finalize cluster repair")
 	BootstrapNotAuthorized = define(OfCluster, "BootstrapNotAuthorized", Warning,
 		"A SubjectAccessReview shows that requests made with bootstrap tokens would not be approved. Some clusters want this, so the severity is info until such a CSR is waiting.",
@@ -270,7 +270,7 @@ var (
 		"The kubelet is not reporting to the API server, and within seven days the node will no longer be able to rejoin by itself.",
 		"switch the node on; if it is already on, run this on the node:  kubeadm-finalize status")
 	RecoverySuspended = define(OfCluster, "RecoverySuspended", Warning,
-		"Workers hold recovery tokens, but the tokens are not active. Either their binding is missing, or a sync has deactivated them because this cluster lets every bootstrap token get any node's certificate. In that case, the command below refuses and says what to change.",
+		"Workers hold recovery tokens, but the tokens do not work. If their ClusterRoleBinding is missing, the command restores it. If they were turned off because every bootstrap token in this cluster can get any node's certificate, the command tells you what to change first.",
 		"kubeadm-finalize cluster recovery enable")
 	RecoveryTokenMissing = define(OfCluster, "RecoveryTokenMissing", Warning,
 		"A worker that is selected for recovery holds no token, so it cannot rejoin by itself after its certificate has expired. The severity is info for the first four hours, unless a sync has failed.",

@@ -36,7 +36,7 @@ func UseAuthProvider(config *rest.Config, user, file string) error {
 		if err := checkSavable(file); err != nil {
 			settings.Config = maps.Clone(settings.Config)
 			delete(settings.Config, refreshTokenKey)
-			signIn.who += fmt.Sprintf(", whose refresh token is not used because the kubeconfig cannot be written to store its replacement (%v)", err)
+			signIn.who += fmt.Sprintf(", whose refresh token is not used because the next token could not be saved in the kubeconfig (%v)", err)
 			signIn.next = "set --kubeconfig to a regular file that you can write to, or let kubectl refresh the token first:  kubectl get nodes"
 		}
 	}

@@ -95,7 +95,7 @@ func (c *Client) servingCertificateExpired(err error) bool {
 
 // UseSuperAdmin is the next step when IsAdminForbidden. That kubeconfig is in system:masters, which needs no binding.
 const UseSuperAdmin = "admin.conf gets its rights from the ClusterRoleBinding " + constants.ClusterAdminsGroupAndClusterRoleBinding + ", which may be missing or changed\n" +
-	`on the node where "kubeadm init" ran, add:  --kubeconfig /etc/kubernetes/` + constants.SuperAdminKubeConfigFileName
+	`on the node where "kubeadm init" ran, run this command with:  --kubeconfig /etc/kubernetes/` + constants.SuperAdminKubeConfigFileName
 
 // IsAdminForbidden reports whether the server has refused a request to the user of kubeadm's admin.conf.
 // It looks at the user name in the error, because that file is usually copied elsewhere, and --as changes the user.

@@ -24,7 +24,7 @@ const (
 )
 
 // errCertificateDropped means that whatever answers at the address has not seen our client certificate.
-var errCertificateDropped = errors.New("the client certificate does not reach the API server")
+var errCertificateDropped = errors.New("the API server does not receive the client certificate")
 
 // Every version names the user when it forbids a request.
 var forbiddenUser = regexp.MustCompile(`User "([^"]+)" cannot`)

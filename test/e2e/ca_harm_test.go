@@ -20,7 +20,7 @@ func (e *estate) announce(announcement string) {
 func TestARotationThatGoesBackAbandonsItsKey(t *testing.T) {
 	e := newEstate(t, lab.Options{}, 1, 1)
 	cp, worker := e.cps[0], e.workers[0]
-	cp.Finalize("ca", "rotate", "start", "--ca", "ca", "--out", rotationFile).WantExit(0).WantOutput("will last until")
+	cp.Finalize("ca", "rotate", "start", "--ca", "ca", "--out", rotationFile).WantExit(0).WantOutput("will be valid until")
 	handover := cp.Read(rotationFile)
 	if block, _ := pem.Decode(handover); strings.Count(string(block.Bytes), "BEGIN CERTIFICATE") != 1 {
 		t.Error("the hand-over file holds more than the new CA's own certificate")

@@ -104,7 +104,7 @@ func TestCARotation(t *testing.T) {
 	e.wantBehind()
 	e.wantAsKubeadmLeavesIt(append(keys, e.keyLines()...))
 	cp.Exec("kubectl", "--kubeconfig=/root/.kube/config", "get", "nodes").WantExit(1).WantOutput("You must be logged in")
-	cp.Finalize("ca", "rotate", "next").WantExit(0).WantOutput("no stage left")
+	cp.Finalize("ca", "rotate", "next").WantExit(0).WantOutput("no more stages")
 	for _, n := range []*lab.Node{cp, worker} {
 		n.Finalize("status").WantExit(0)
 	}

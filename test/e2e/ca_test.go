@@ -16,7 +16,7 @@ func TestCAExtension(t *testing.T) {
 	cp, worker := e.cps[0], e.workers[0]
 	cp.Write("/root/.kube/config", cp.Read(adminKubeconfig), 0o600)
 	cp.Finalize("ca", "status").WantExit(0).WantOutput("Nothing to do")
-	worker.Finalize("ca", "status").WantExit(1).WantOutput("no control-plane node")
+	worker.Finalize("ca", "status").WantExit(1).WantOutput("not a control-plane node")
 
 	before, mark := e.cas(), cp.Mark()
 	cp.Finalize("ca", "extend", "--out", extensionFile, "--dry-run").WantExit(0).WantOutput("Would restart etcd")

@@ -147,7 +147,7 @@ func TestFleet(t *testing.T) {
 	mark := notSymlink.Mark()
 	f.checkNow(notSymlink)
 	lab.Eventually(t, 3*time.Minute, func() error {
-		if log := f.agentLog(notSymlink); !strings.Contains(log, "repairs are halted") {
+		if log := f.agentLog(notSymlink); !strings.Contains(log, "repairs are stopped") {
 			return fmt.Errorf("the agent has said:\n%s", log)
 		}
 		return nil

@@ -127,7 +127,7 @@ func (f *agentFleet) wantOneAtATime(nodes []*lab.Node, onlyPointed *lab.Node) {
 		if err != nil {
 			f.t.Fatal(err)
 		}
-		w := window{at("Starting, with the Lease"), at("Ended: the node is repaired")}
+		w := window{at("Starting the repair, with the Lease"), at("Ended: the node is repaired")}
 		if restart.After(w.end) || restart.Before(w.start) != (n == onlyPointed) {
 			f.t.Errorf("the kubelet of %s has started at %v, and its repair was %v", n.Name, restart, w)
 		}

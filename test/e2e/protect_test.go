@@ -27,7 +27,7 @@ func TestInstallProtectsAControlPlane(t *testing.T) {
 
 	makeDue(cp)
 	before := staticPods(cp)
-	runUnattended(cp, "0").WantOutput("Took the turn", "Proven: etcd", "Proven: kube-apiserver", "Gave the turn back")
+	runUnattended(cp, "0").WantOutput("acquired the Lease", "Proven: etcd", "Proven: kube-apiserver", "Released the Lease")
 	wantRestarted(cp, before, "kube-controller", "kube-scheduler")
 	wantRenewed(cp)
 	if holder := turnHolder(cluster); holder != "" || cp.KubeletPID() != kubelet {

@@ -45,7 +45,7 @@ func TestRecoveryThreats(t *testing.T) {
 	sync()
 	grantToAllTokens()
 	waitForClusterFindings(t, cp, "RecoverySuspended")
-	manageRecovery(c, "sync").WantExit(3).WantOutput("it is turned off")
+	manageRecovery(c, "sync").WantExit(3).WantOutput("the token is turned off")
 	token.wantDead()
 	n.Finalize("run").WantExit(0)
 	c.Kubectl("delete", "clusterrolebinding", "all-tokens")
@@ -115,7 +115,7 @@ func TestRecoveryThreats(t *testing.T) {
 	row("a disk is cloned")
 	other.Write(recoveryFile, n.Read(recoveryFile), 0o600)
 	bootExpired(other)
-	other.Finalize("run").WantExit(1).WantOutput(fmt.Sprintf("is that of node %q", n.Name))
+	other.Finalize("run").WantExit(1).WantOutput(fmt.Sprintf("belongs to node %q", n.Name))
 	other.Finalize("run", "--token", lab.Token).WantExit(0)
 
 	row("a machine joins again under the old Node")
@@ -124,7 +124,7 @@ func TestRecoveryThreats(t *testing.T) {
 		return c.TryKubectl("wait", "node/"+n.Name, "--for=condition=Ready=Unknown", "--timeout=20s").Err()
 	})
 	n.Join()
-	runUnattended(n, "0").WantOutput("asks for a new one")
+	runUnattended(n, "0").WantOutput("asking for a new one")
 	rejoined := enrolAgain()
 	token.wantDead()
 

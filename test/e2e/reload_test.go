@@ -84,7 +84,7 @@ func TestAnOlderAPIServerIsRestartedAndDrains(t *testing.T) {
 	cp.Shell(`{ printf '{"data":'; until grep -q "Restarting kube-apiserver" /root/renewal; do sleep 0.2; done; sleep 10; printf '{"sent":"whole"}}'; } |
 			curl -sS --fail-with-body --cacert ` + clusterPKI + `ca.crt -H @/root/header -H Content-Type:application/merge-patch+json -X PATCH -T - \
 				https://cp:6443/api/v1/namespaces/default/configmaps/slow &
-		sleep 1; kubeadm-finalize run --renew-control-plane | tee /root/renewal; wait $!`).WantExit(0).WantOutput("Gave the turn back")
+		sleep 1; kubeadm-finalize run --renew-control-plane | tee /root/renewal; wait $!`).WantExit(0).WantOutput("Released the Lease")
 	cluster.TryKubectl("get", "configmap", "slow", "-o", "yaml").WantOutput("sent: whole")
 	wantRestarted(cp, before, "kube-apiserver", "kube-controller", "kube-scheduler")
 	wantRenewed(cp)
@@ -96,7 +96,7 @@ func TestTheLoopbackCertificateIsRenewedByARestart(t *testing.T) {
 	time.Sleep(10 * time.Second)
 	end, before, files := servedEnd(cp, "6443", loopback), staticPods(cp), cp.Snapshot("/etc/kubernetes")
 	cp.Finalize("run", "--renew-control-plane").WantExit(0).WantOutput("Nothing to do")
-	cp.Finalize("run", "phase", "control-plane", "--renew-before", (time.Until(end) + 5*time.Second).Round(time.Second).String()).WantExit(0).WantOutput("Took the turn")
+	cp.Finalize("run", "phase", "control-plane", "--renew-before", (time.Until(end) + 5*time.Second).Round(time.Second).String()).WantExit(0).WantOutput("acquired the Lease")
 	if now, touched := servedEnd(cp, "6443", loopback), files.Touched(cp.Snapshot("/etc/kubernetes")); !now.After(end) || len(touched) > 0 {
 		t.Errorf("it lasted until %s and lasts until %s; these files were written: %v", end, now, touched)
 	}

@@ -39,7 +39,7 @@ func TestRestartWaitsForStagedInputs(t *testing.T) {
 			dueInMonths(n)
 			stage(n)
 			before := n.Mark()
-			runUnattended(n, "0").WantOutput("Holding back", file)
+			runUnattended(n, "0").WantOutput("Postponed", file)
 			failOn(t, errors.Join(before.Untouched(), n.Heartbeat()))
 		})
 	}
@@ -62,7 +62,7 @@ func TestRestartIsPostponed(t *testing.T) {
 	n.Store(n.Mint(-time.Minute, 150*time.Second)) // the kubelet renews this one within 45 to 75 seconds
 	restartAndHear(n)
 	pid := n.KubeletPID()
-	runUnattended(n, "0").WantOutput(pivotLine, "needs no restart yet")
+	runUnattended(n, "0").WantOutput(pivotLine, "does not need a restart yet")
 	lab.Eventually(t, 2*time.Minute, func() error {
 		if time.Until(n.Stored().NotAfter) < 30*lab.Day {
 			return errors.New("the kubelet has not renewed its certificate")
@@ -126,7 +126,7 @@ func TestRestartOfTheControlPlane(t *testing.T) {
 		cp.Must("kill", "-STOP", etcd)
 		result := cp.Finalize(renew...)
 		cp.Must("kill", "-CONT", etcd)
-		result.WantExit(1).WantOutput("the control plane is not renewed")
+		result.WantExit(1).WantOutput("certificates were not renewed")
 		failOn(t, before.Untouched())
 		lab.Eventually(t, 3*time.Minute, func() error {
 			return errors.Join(writes(), cp.Exec("pgrep", "-x", "kube-scheduler").Err(), cp.Exec("pgrep", "-x", "kube-controller").Err())
@@ -137,7 +137,7 @@ func TestRestartOfTheControlPlane(t *testing.T) {
 		time.Sleep(time.Second)
 		good, before := cp.Read(config), staticPods(cp)
 		cp.Write(config, append(good, "leaderElektion: {}\n"...), 0o644)
-		cp.Finalize(renew...).WantExit(0).WantOutput("Holding back", config)
+		cp.Finalize(renew...).WantExit(0).WantOutput("Postponed", config)
 		wantRestarted(cp, before, "kube-controller")
 
 		cp.Write(config, good, 0o644)
@@ -150,7 +150,7 @@ func TestRestartOfTheControlPlane(t *testing.T) {
 		cp.Write(clusterPKI+"etcd/ca.crt", ca.CertPEM(), 0o644)
 		cp.Write(clusterPKI+"etcd/ca.key", ca.KeyPEM(), 0o600)
 		files := cp.Mark()
-		cp.Finalize(renew...).WantExit(1).WantOutput("holds another CA than when etcd started")
+		cp.Finalize(renew...).WantExit(1).WantOutput("was replaced with a different CA after etcd started")
 		cp.Finalize("run", "--renew-control-plane").WantExit(1)
 		failOn(t, errors.Join(files.Untouched(), writes()))
 		wantRestarted(cp, before)

@@ -33,7 +33,7 @@ func TestSafety(t *testing.T) {
 		runningAndDue(n)
 		n.Must("systemctl", "stop", "containerd")
 		t.Cleanup(func() { n.Must("systemctl", "start", "containerd") })
-		n.Finalize("run", "--unattended").WantExit(3).WantOutput("does no better with the previous ones")
+		n.Finalize("run", "--unattended").WantExit(3).WantOutput("also fails with the previous files")
 		n.Must("systemctl", "start", "containerd")
 		n.Finalize("run", "--unattended").WantExit(0).WantOutput("Proven")
 		wantToolCSRs(n, 1)
@@ -116,7 +116,7 @@ func TestSafetyAfterKubeadmReset(t *testing.T) {
 	pivot := func() {
 		n.Join()
 		makeOldEmbedded(n)
-		n.Finalize("run", "--unattended").WantExit(0).WantOutput(pivotLine, "needs no restart yet")
+		n.Finalize("run", "--unattended").WantExit(0).WantOutput(pivotLine, "does not need a restart yet")
 	}
 	pivot()
 	n.Must("kubeadm", "reset", "--force")

@@ -62,7 +62,7 @@ func TestControlPlanesRenewInTurns(t *testing.T) {
 		lab.Eventually(t, (rounds+1)*period, func() (waiting error) {
 			time.Sleep(10 * time.Second)
 			for i, cp := range s.cps {
-				if log := toolJournal(cp, healingService); strings.Count(log.Stdout, "Gave the turn back") < rounds {
+				if log := toolJournal(cp, healingService); strings.Count(log.Stdout, "Released the Lease") < rounds {
 					waiting = fmt.Errorf("%s has not renewed %d times: %v", cp.Name, rounds, log)
 				} else if !done[cp] {
 					done[cp] = true
@@ -94,7 +94,7 @@ func wantOneRenewalAtATime(t *testing.T, cps []*lab.Node, rounds int) {
 	for _, cp := range cps {
 		log := cp.Must("journalctl", "-b", "-o", "short-unix", "-u", healingService)
 		found := pattern.FindAllStringSubmatch(log, -1)
-		if len(found) < rounds || strings.Contains(log, "without a turn") || strings.Contains(log, "error") {
+		if len(found) < rounds || strings.Contains(log, "without the Lease") || strings.Contains(log, "error") {
 			t.Errorf("want %d renewals in turn on %s, and no error:\n%s", rounds, cp.Name, log)
 		}
 		for _, match := range found {
@@ -179,7 +179,7 @@ func TestANodeThatIsSwitchedOffInItsTurn(t *testing.T) {
 	signalAt(victim, "backups/", "KILL", "run", "--renew-control-plane", "--timeout=40s").WantExit(128 + 9)
 	victim.PowerOff()
 	lab.Eventually(t, time.Minute, func() error { return s.serving(others...) })
-	renew(first).WantExit(1).WantOutput(`node "cp3" has the turn`, `node "cp3" has not finished`)
+	renew(first).WantExit(1).WantOutput(`node "cp3" is taking its turn`, `node "cp3" has not finished`)
 	if touched := unchanged.Touched(first.Snapshot("/etc/kubernetes")); len(touched) > 0 {
 		t.Errorf("a halted node has written %v", touched)
 	}
@@ -191,14 +191,14 @@ func TestANodeThatIsSwitchedOffInItsTurn(t *testing.T) {
 
 	t.Log("in its last seven days a node goes on")
 	endControlPlane(s.cps[1], time.Now().Add(6*lab.Day))
-	renew(s.cps[1]).WantExit(0).WantOutput("without a turn", "about to expire")
+	renew(s.cps[1]).WantExit(0).WantOutput("without the Lease", "about to expire")
 	failOn(t, s.serving(others...))
 
 	t.Log("the printed step ends the halt")
 	victim.PowerOn()
 	lab.Eventually(t, 3*time.Minute, func() error { return s.serving(victim) })
 	followClusterStep("ControlPlaneHalted", clusterStep{reader: first, flags: direct, on: victim})
-	renew(first).WantExit(0).WantOutput("Took the turn", "Gave the turn back")
+	renew(first).WantExit(0).WantOutput("acquired the Lease", "Released the Lease")
 	for _, cp := range s.cps {
 		wantRenewed(cp)
 	}
@@ -247,7 +247,7 @@ func TestAClusterThatWasOffPastExpiryBootsBack(t *testing.T) {
 	alone.Finalize("uninstall").WantExit(0)
 	expire()
 	alone.PowerOn()
-	alone.Finalize("run", "--renew-control-plane", "--timeout=30s").WantExit(3).WantOutput("Waiting, because etcd has no quorum", "on each:")
+	alone.Finalize("run", "--renew-control-plane", "--timeout=30s").WantExit(3).WantOutput("Waiting, because etcd has no quorum", "on each of them:")
 	for _, n := range []*lab.Node{s.cps[0], s.cps[2], s.worker} {
 		n.PowerOn()
 	}

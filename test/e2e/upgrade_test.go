@@ -33,7 +33,7 @@ func upgradeCluster(t *testing.T, from, version string) {
 	// kubeadm upgrades a control plane that we have renewed like any other.
 	cp.Finalize("install").WantExit(0)
 	makeDue(cp)
-	renewal := runUnattended(cp, "0").WantOutput("Proven: kube-apiserver", "Gave the turn back").Output()
+	renewal := runUnattended(cp, "0").WantOutput("Proven: kube-apiserver", "Released the Lease").Output()
 	if restarted, reloads := strings.Contains(renewal, "Restarting kube-apiserver"), from >= "1.34"; restarted == reloads {
 		t.Errorf("the API server must be restarted before 1.34, and only then:\n%s", renewal)
 	}

@@ -29,7 +29,7 @@ var reportedTroubles = []trouble{{
 	name: "address-not-in-cert", code: "ServerUntrusted", says: []string{"apiserver.crt", "certSANs", spareAddress}, choose: "--set-server",
 	damage: started(withSpareAddress, naming(spareAddress+":6443")),
 }, {
-	name: "ca-extended", code: "CACopyStale", says: []string{"kubelet.conf expired", "ca.crt has a later one"},
+	name: "ca-extended", code: "CACopyStale", says: []string{"kubelet.conf expired", "ca.crt has a version that expires later"},
 	damage: started(func(n *lab.Node) {
 		embeddingCA(n, n.Cluster.CA().Redate(time.Now().Add(-10*lab.Year), time.Now().Add(-lab.Day)))
 	}),
@@ -141,7 +141,7 @@ var workerTroubles = []trouble{
 
 // controlPlaneTroubles follow each other on one cluster.
 var controlPlaneTroubles = []trouble{{
-	name: "etcd-client-wrong-ca", code: "ControlPlaneUnusable", says: []string{"apiserver-etcd-client.crt is from the issuer"},
+	name: "etcd-client-wrong-ca", code: "ControlPlaneUnusable", says: []string{"apiserver-etcd-client.crt was issued by"},
 	damage: overAReboot(func(cp *lab.Node) { reissueLeaf(cp, "apiserver-etcd-client", "ca", time.Now().Add(300*lab.Day)) }),
 }, {
 	name: "renewed-never-restarted", code: "ControlPlaneOutdated", says: []string{"error ControlPlaneOutdated: kube-controller-manager"},
@@ -159,7 +159,7 @@ var controlPlaneTroubles = []trouble{{
 		cp.Remove(clusterPKI + "front-proxy-client.crt")
 	}),
 }, {
-	name: "new-address", code: "ControlPlaneUnusable", says: []string{"scheduler.conf names the address " + spareAddress},
+	name: "new-address", code: "ControlPlaneUnusable", says: []string{"scheduler.conf uses the server address " + spareAddress},
 	damage: inTurn(withSpareAddress, byShell("sed -i s/10.77.0.10/"+spareAddress+"/ /etc/kubernetes/scheduler.conf")),
 	byHand: byShell("sed '/^controllerManager:/i apiServer: {certSANs: [" + spareAddress + "]}' /root/kubeadm.yaml >" + stepFile),
 	then:   byShell("sed -i s/" + spareAddress + "/10.77.0.10/ /etc/kubernetes/scheduler.conf"),

@@ -82,7 +82,7 @@ func TestTwoMachinesWithOneName(t *testing.T) {
 	clone.StoreBytes([]byte(original.Must("cat", lab.Current) + "\n"))
 
 	t.Log("under its own host name, the copy is not sent back to the original's")
-	if refusal := clone.Finalize("run", "--token", lab.Token).WantExit(1).WantOutput("is alive on another machine"); strings.Contains(refusal.Output(), "restore the host name") {
+	if refusal := clone.Finalize("run", "--token", lab.Token).WantExit(1).WantOutput("is running on another machine"); strings.Contains(refusal.Output(), "restore the host name") {
 		t.Error("the live node's name is advised")
 	}
 

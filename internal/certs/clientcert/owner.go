@@ -33,8 +33,8 @@ func (o Order) checkOwner(present hostfs.Entry, ca *pki.Pair) error {
 			return err
 		}
 	}
-	return remedy.With(fmt.Errorf("%s holds no certificate from this CA, and belongs to user %d, who would get the new key", o.Path, present.Owner.UID),
-		"give --out a path that does not exist yet; if that user needs the key, run chown on the file afterwards")
+	return remedy.With(fmt.Errorf("refusing to write a key to %s: it holds no certificate from this CA, and its owner, user %d, could read the key", o.Path, present.Owner.UID),
+		"set --out to a path that does not exist yet; if that user needs the key, run chown on the file afterwards")
 }
 
 // belowSharedDirectory reports whether any parent directory of the file is writable by every user, as /tmp is.

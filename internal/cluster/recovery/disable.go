@@ -70,7 +70,7 @@ func Revoke(ctx context.Context, c *cluster.Client, names []string, options Opti
 		jobs = append(jobs, r.withdraw(newNode(&object.ObjectMeta), tokens[object.UID], "the token is revoked"))
 	}
 	r.result.Notes = append(r.result.Notes,
-		"This does not lock the node out, because a certificate cannot be revoked. While its certificate is valid, the node can renew it, and gets a new token at the next sync. To stop new tokens, change the node's labels so that --selector no longer selects it")
+		"This does not lock the node out, because a certificate cannot be revoked. While its certificate is valid, the node can renew it, and gets a new token at the next sync. To stop new tokens, change the node's labels so that --selector no longer selects it. Only a CA rotation ends the certificate")
 	err := r.apply(ctx, jobs...)
 	return r.result, err
 }

@@ -69,7 +69,7 @@ func (r *run) enable(ctx context.Context, given Settings) error {
 
 func risks(lifetime time.Duration) []string {
 	return []string{
-		fmt.Sprintf("New risk: anyone who has the disk of a powered-off node can act as that node for up to %s, unless its Node is deleted or its token is revoked. Delete the Nodes that you retire",
+		fmt.Sprintf("New risk: anyone who has the disk of a powered-off node can act as that node for up to %s, unless you delete its Node or revoke its token before the token is used. Delete the Nodes that you retire",
 			api.Plural(int(lifetime/(24*time.Hour)), "day")),
 		"New risk: anyone who can read the Secrets in kube-system, or a backup of etcd, gets a long-lived token for each of these workers",
 		`Each worker takes its token at its next "kubeadm-finalize run". To use the token automatically, the worker needs "kubeadm-finalize install"`,
@@ -82,7 +82,7 @@ func (r *run) planPolicy(ctx context.Context) (steps job, err error) {
 		return nil, r.Failed("check whether the API server supports admission policies", err)
 	}
 	if err != nil || !slices.ContainsFunc(served.APIResources, func(resource metav1.APIResource) bool { return resource.Name == policies.Resource }) {
-		r.result.Notes = append(r.result.Notes, "New risk: before Kubernetes 1.30, a token can also submit a serving CSR for its node. If you have installed a CSR approver, it may approve that CSR. Run this command again after you upgrade to 1.30 or later")
+		r.result.Notes = append(r.result.Notes, "New risk: before Kubernetes 1.30, a token can also submit a serving CSR for its node. If you have installed a CSR approver, it may approve that CSR. To remove this risk, run this command again after you upgrade to 1.30 or later")
 		return nil, nil
 	}
 	admission := r.API.AdmissionregistrationV1()

@@ -80,7 +80,7 @@ func (r *run) noteFailedOffer(ctx context.Context, n node, says api.Enrolment, f
 
 func (r *run) reopenOffer(n node, t *token) step {
 	return newStep("update", tokenKind, t.id, func(ctx context.Context) error { return createReader(ctx, r.API, t.id, n) }).
-		about(n, "the node may read the token's Secret until it has saved the token")
+		about(n, "the node is allowed to read the token's Secret until it has saved the token")
 }
 
 func (r *run) closeOffer(n node, t *token) step {

@@ -98,7 +98,7 @@ func (p pass) plan(n node, tokens []*token) (steps job) {
 	for i, t := range tokens {
 		switch {
 		case n.enrolment.Held == api.TokenLost:
-			steps = append(steps, p.deleteToken(n, t, "the node no longer has its token"))
+			steps = append(steps, p.deleteToken(n, t, "the token is no longer saved on the node"))
 		case !t.whole():
 			steps = append(steps, p.deleteToken(n, t, "some of its objects are missing"))
 		case !usable(t):

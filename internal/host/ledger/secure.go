@@ -68,7 +68,7 @@ func (f Ledger) securingTasks(moves []Move) ([]task, error) {
 		case left:
 			tasks = append(tasks, f.discarding(move.From))
 		default:
-			tasks = append(tasks, task{func() error { return f.move(move) }, fmt.Sprintf("Moved %q to %q, so that kubeadm reset also deletes it", move.From, move.To)})
+			tasks = append(tasks, task{func() error { return f.move(move) }, fmt.Sprintf("Moved %q to %q, so that a future kubeadm reset would also delete it", move.From, move.To)})
 		}
 	}
 	for _, path := range change.Leftovers(f.Root, Dir, backupDir, constants.KubernetesDir) {
@@ -104,7 +104,7 @@ func (f Ledger) backupTasks() (tasks []task, err error) {
 		case left:
 			tasks = append(tasks, f.discarding(path))
 		case entry.inBackupDir():
-			tasks = append(tasks, task{func() error { return f.moveBackup(entry.id) }, fmt.Sprintf("Moved %q and left a link in its place, so that kubeadm reset also deletes the keys in it", path)})
+			tasks = append(tasks, task{func() error { return f.moveBackup(entry.id) }, fmt.Sprintf("Moved %q and left a link in its place, so that a future kubeadm reset would also delete the keys in it", path)})
 		}
 		// A dangling link is kept, because its file may reappear when the manifests directory is moved back.
 	}

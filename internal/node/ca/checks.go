@@ -149,11 +149,11 @@ func (g *stageChecks) run(ctx context.Context, c check) {
 	case c == namespacesHaveOldCA:
 		g.checkNamespaces(ctx, ca.Old.Certificate)
 	case c == clientsHaveNewCertificates:
-		g.ask("every user, program and kubelet with serverTLSBootstrap has a certificate from the new CA", "clients")
+		g.ask("every user and program has a certificate from the new CA, and every kubelet with serverTLSBootstrap has a serving certificate from it", "clients")
 	case c == clientsNeedNoNewCA && stages[g.r.Furthest].signs == nextCA:
-		g.ask("every user, program and kubelet with serverTLSBootstrap uses a certificate from the old CA again", "clients")
+		g.ask("every user and program uses a certificate from the old CA again, and every kubelet with serverTLSBootstrap uses a serving certificate from it", "clients")
 	case c == newerPodsHaveOldCA && stages[g.r.Furthest].trusts == nextCA:
-		g.ask(`every pod and kubeconfig that was created during the stage "retire" trusts the old CA again`, "pods")
+		g.ask(`you have restarted every pod, and replaced every kubeconfig, that was created during the stage "retire", so that they trust the old CA again`, "pods")
 	case c == olderPodsAreKnown:
 		g.checkPods(ctx)
 	}
@@ -216,7 +216,7 @@ func (g *stageChecks) checkPods(ctx context.Context) {
 	}
 	old, err := podsBefore(ctx, g.cluster.API(), since)
 	if g.note(err); old != nil {
-		g.ask(fmt.Sprintf("you will restart these pods before %s, because they may trust only the old CA: %s",
+		g.ask(fmt.Sprintf("you will restart these pods before %s, because they might trust only the old CA: %s",
 			pki.Moment(g.r.of(pki.ClusterCA).Old.cert().NotAfter), api.SomeOf(old, "pod")), "pods")
 	}
 }

@@ -88,7 +88,7 @@ func (n *node) checkConfirmed(ctx context.Context, m move, request Request, need
 		return err
 	}
 	if request.Confirmed {
-		reasons = append(reasons, "--confirm was not accepted, because no earlier command on this node has shown you all of this list")
+		reasons = append(reasons, "--confirm was not accepted, because this list has items that you have not been shown on this node before")
 	}
 	return remedy.Final(fmt.Errorf("the stage %q %w: %s", stage, errUnconfirmed, strings.Join(reasons, "; ")),
 		"to see the complete lists:  kubeadm-finalize ca status\nthen, to continue:  "+withConfirm(moveCommand(m.from.Stage, stage), needed != nil))

@@ -15,7 +15,7 @@ func TestANewCAThatIsAboutToExpireIsNotTaken(t *testing.T) {
 	var said strings.Builder
 	w.check(w.try(0, saying(from(Source{Out: handoverFile, Lifetime: MinLifetime}, Start), func(line string) { said.WriteString(line + "\n") })))
 	expiry := pki.Moment(must(decodeHandover(w.cps[0].Read(handoverFile), rotating)).CAs[0].cert().NotAfter)
-	if first, _, _ := strings.Cut(said.String(), "Wrote"); !strings.Contains(first, "will last until "+expiry) {
+	if first, _, _ := strings.Cut(said.String(), "Wrote"); !strings.Contains(first, "will be valid until "+expiry) {
 		t.Errorf("the expiry is not printed before the first write:\n%s", &said)
 	}
 	w.clock = 61 * testpki.Day

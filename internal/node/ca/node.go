@@ -213,7 +213,7 @@ func (n *node) carryOut(ctx context.Context, c *Change) (repair.Outcome, error) 
 
 	// An API server whose CA has expired rejects every certificate, so nothing can be tested until the files are
 	// written.
-	n.say("The CA has expired, so this node's files are changed first. The cluster works again once most control-plane nodes have done the same, so continue on the other control-plane nodes now")
+	n.say("The CA has expired, so this node's files are changed first. The cluster works again once more than half of the control-plane nodes have done the same, so continue on the other control-plane nodes now")
 	blind := options
 	blind.Surveyor.Offline = true
 	blind.Policy.Occasion = plan.Outage

@@ -131,7 +131,7 @@ func (n *node) deleteHandovers(r *rotation) (edits []change.Edit, err error) {
 func (n *node) sayOtherCopies(r *rotation) {
 	n.say("Each control-plane node deletes its own --out or --from file. Delete every other copy yourself, such as a copy on the machine that you used to transfer the file")
 	if r.mustAnnounceAbandonment() {
-		n.say("Although you have gone back, anyone who has a copy of the --out file can create certificates that the API servers accept, until %s. This is because the old CA has cross-signed the new key. If a copy may have leaked, start a new rotation and finish it",
+		n.say("The rotation is canceled, but the old CA has already cross-signed the new key. Until %s, anyone who has a copy of the --out file can therefore create certificates that the API servers accept. If a copy may have leaked, start a new rotation and finish it",
 			pki.Moment(r.of(pki.ClusterCA).Old.cert().NotAfter))
 	}
 }

@@ -176,14 +176,14 @@ func errNoWayBack(reason string) error {
 func errAbandoned(stage api.Stage) error {
 	next := "start a new rotation:  kubeadm-finalize ca rotate start --out FILE"
 	if stage != api.StageNone {
-		next = "on each control-plane node, leave the rotation:  " + moveCommand(stage, api.StageNone) + "\nthen " + next
+		next = "on each control-plane node, cancel the rotation:  " + moveCommand(stage, api.StageNone) + "\nthen " + next
 	}
-	return remedy.With(fmt.Errorf("%w: it went back to an earlier stage, and its new key can never be used again", errWrongWay), next)
+	return remedy.With(fmt.Errorf("%w: it was reversed, so its new CA key can never be used again", errWrongWay), next)
 }
 
 func errShortLived(cause error, stage api.Stage) error {
 	return remedy.With(fmt.Errorf("%w: %w", errWrongWay, cause),
-		"on each control-plane node:  "+moveCommand(stage, stage-1)+"\nwhen all nodes have done that, go back by the next stage in the same way, until the rotation has ended\nthen start a new rotation with a longer --lifetime")
+		"on each control-plane node:  "+moveCommand(stage, stage-1)+"\nwhen all nodes have done that, go back one more stage; repeat this until the rotation has ended\nthen start a new rotation with a longer --lifetime")
 }
 
 // republish publishes a completed stage again. This is needed if the Node was registered again and lost its report, or

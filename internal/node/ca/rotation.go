@@ -115,7 +115,7 @@ func (r *rotation) endorse() error {
 	}
 	endorsement, err := pki.Endorse(old, ca.New.cert())
 	if err != nil {
-		return remedy.With(err, "check this machine's clock, or leave the rotation:  "+moveCommand(r.From, api.StageNone))
+		return remedy.With(err, "check this machine's clock, or cancel the rotation:  "+moveCommand(r.From, api.StageNone))
 	}
 	ca.New.Endorsement = pki.Bundle{endorsement}
 	return nil

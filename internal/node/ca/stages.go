@@ -40,7 +40,7 @@ type stage struct {
 // that the node's API server trusts the right CAs.
 var stages = [...]stage{
 	api.StageNone: {
-		purpose: "leave the rotation, and delete the new key",
+		purpose: "cancel the rotation, and delete the new key",
 		trusts:  oldCA, signs: oldCA, workersTrust: oldCA, ends: true,
 	},
 	api.StagePrepare: {
@@ -65,7 +65,7 @@ var stages = [...]stage{
 		forward: []check{aggregationFollows, serversFollow}, testsSigner: true,
 	},
 	api.StageRetire: {
-		purpose: "trust only the new CA on the control plane",
+		purpose: "make the control plane trust only the new CA",
 		trusts:  nextCA, signs: nextCA, workersTrust: bothCAs,
 		forward: []check{aggregationFollows, apiServicesAreUp, etcdClientsFollow, serversFollow, workersHaveNewCertificates, clientsHaveNewCertificates},
 	},

@@ -98,7 +98,7 @@ func (n *node) startAgain(r rotation, source Source) (_ *rotation, err error) {
 	}
 	if !same {
 		return nil, remedy.With(errors.New("this node has already started a different rotation from the one that this command asks for"),
-			"to leave the rotation that is in progress:  "+moveCommand(r.Stage, api.StageNone))
+			"to cancel the rotation that is in progress:  "+moveCommand(r.Stage, api.StageNone))
 	}
 	// Release e97c7d6 stored no signatures, but they are needed to write the --out file again.
 	r.CAs = slices.Clone(r.CAs)
@@ -131,7 +131,7 @@ func (n *node) mayRotate(ca authority) error {
 	case ca.ExpiredAt(n.now()):
 		return remedy.With(fmt.Errorf("%s has expired, and a rotation needs a working cluster", ca.name), api.ExtendCA)
 	case len(file.Chain) > 1:
-		return remedy.With(fmt.Errorf("%s contains more than one certificate, so another CA change may be in progress", file.Path), "remove the certificates that are no longer needed from that file, then run this again")
+		return remedy.With(fmt.Errorf("%s contains more than one certificate, so another CA change may be in progress", file.Path), "if another CA change is in progress, finish it first\notherwise, if nothing uses the other CAs, keep only the certificate that matches the CA's key, then run this again")
 	case ca.name == pki.ClusterCA && ca.Leaf().MaxPathLenZero:
 		return remedy.With(fmt.Errorf("%s has a path length limit of zero, so it cannot cross-sign a new CA", file.Path), "extend the CA instead:  kubeadm-finalize ca extend --out FILE")
 	}

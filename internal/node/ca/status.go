@@ -295,7 +295,7 @@ func (n *node) sayWhatRemains(ctx context.Context, cluster Cluster) error {
 		return err
 	}
 	if r == nil && len(status.OldPods) > 0 {
-		n.say("These pods may trust only the previous CA certificate, and would then fail when it expires: %s", api.SomeOf(status.OldPods, "pod"))
+		n.say("These pods might trust only the previous CA certificate, and would then fail when it expires: %s", api.SomeOf(status.OldPods, "pod"))
 	}
 	if r == nil && len(status.OldCopies) > 0 {
 		n.say("These kubeconfigs trust only the previous CA certificate, and so do any copies on other machines: %s", api.SomeOf(status.OldCopies, "file"))

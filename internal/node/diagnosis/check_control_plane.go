@@ -146,7 +146,7 @@ func (f *Facts) RenewalStep(leaf controlplane.Certificate) string {
 	case leaf.CAKeyMissing && f.EtcdHost != nil:
 		key := remedy.Quote(leaf.CABase + ".key")
 		return "copy " + key + " here from the etcd host that has it\nthen:  " + api.ControlPlaneUnusable.Remedy +
-			"\nif the key is not meant to stay on this host:  rm " + key
+			"\nafterward, unless this host should keep the CA's key:  rm " + key
 	case leaf.CAKeyMissing:
 		return "renew the certificate with the CA that signed it, because " + api.Line(leaf.CABase) + ".key is not on this node\nthen:  " + api.ControlPlaneUnusable.Remedy
 	case f.EtcdHost != nil:
@@ -205,7 +205,7 @@ func (f *Facts) checkControlPlane(list *findings) {
 		}
 		switch good := f.ControlPlane.CA(pki.ClusterCA).Path; {
 		case leaf.Distrusts:
-			list.advise(api.CACopyStale, fmt.Sprintf("the API server's certificate is not signed by the CA embedded in %s, but by the CA in %s", leaf.Path, good), api.ControlPlaneUnusable.Remedy)
+			list.advise(api.CACopyStale, fmt.Sprintf("%s embeds a CA that did not sign the API server's certificate; the right CA is in %s", leaf.Path, good), api.ControlPlaneUnusable.Remedy)
 		case leaf.BetterCAs != nil:
 			list.put(f.staleCopy(leaf.Path, leaf.CACopy, good, api.ControlPlaneUnusable.Remedy))
 		}
@@ -253,9 +253,9 @@ func (f *Facts) checkControlPlane(list *findings) {
 	stuck := slices.IndexFunc(f.Server.Unsigned, func(csr kube.CSR) bool { return csr.State == kube.CSRApproved })
 	switch {
 	case f.ControlPlane.SignsNothing:
-		list.add(api.NoSigner, "the cluster has an external CA, so built-in rotation has no signer for the kubelet's CSRs")
+		list.add(api.NoSigner, "the cluster has an external CA, so the kubelet's own rotation has no signer")
 	case stuck >= 0:
-		list.add(api.NoSigner, fmt.Sprintf("built-in rotation has no signer: CSR %s is approved, but has not been signed", f.Server.Unsigned[stuck].Name))
+		list.add(api.NoSigner, fmt.Sprintf("the kubelet's own rotation has no signer: CSR %s is approved, but has not been signed", f.Server.Unsigned[stuck].Name))
 	}
 }
 

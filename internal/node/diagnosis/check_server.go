@@ -74,7 +74,7 @@ func (f *Facts) unreachable() api.Finding {
 	case f.aroundTheProxy() != "":
 		finding.Remedy = f.aroundTheProxy()
 	case f.behindLocalProxy():
-		finding.Remedy = "if the proxy on this node is a static pod, it cannot run without the kubelet, so connect to an API server directly; the address in kubelet.conf will not change\n" +
+		finding.Remedy = "if the proxy on this node is a static pod, it cannot run without the kubelet; you can bypass it for one run, and kubelet.conf keeps its address\n" +
 			"add to the same command: " + serverFlag
 	}
 	return finding

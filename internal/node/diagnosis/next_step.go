@@ -18,7 +18,7 @@ func (f *Facts) CredentialStep() string {
 	case f.lacksSource():
 		return f.NoSource().Remedy
 	case f.ValidSoon() != nil:
-		return "check the clocks; when the certificate is valid, or now with a --timeout that lasts until then:  " + plainRun
+		return "check the clocks, then run this when the certificate is valid, or run it now with a --timeout that lasts until then:  " + plainRun
 	case f.renamed() || f.Node.Kubeconfig.Err != nil && (f.Node.Endpoint.Server == "" || len(f.Node.Roots) == 0):
 		return f.completeStep(plainRun)
 	case away != nil && f.Best() == nil && f.LocalCA() == nil: // every remaining source of a certificate needs the API server

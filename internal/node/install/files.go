@@ -64,7 +64,7 @@ func openFiles(options Options) (*files, error) {
 	if err == nil && (f.record.Version != 1 || f.record.Written == nil) {
 		err = fmt.Errorf("%s is not in a format that this release knows", recordPath)
 	}
-	return f, remedy.With(err, "use the release that wrote that file\nor remove that file; any installed file that differs from this release's version is then left alone")
+	return f, remedy.With(err, "use the release that wrote that file\nor remove that file; an installed file that differs from this release's version is then neither updated nor removed")
 }
 
 func sum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

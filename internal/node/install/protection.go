@@ -121,7 +121,7 @@ func (c Checker) checkCommands(ctx context.Context, reader commandReader, roles 
 			}
 		}
 		if c.ControlPlane && role == TimerRun && len(commands) > 0 && !renewsControlPlane {
-			faults = append(faults, remedy.With(errors.New("the control plane's renewal is off"),
+			faults = append(faults, remedy.With(errors.New("automatic renewal of the control plane's certificates is off"),
 				"remove any flag that turns it off from "+SettingsFile+", then:  "+runInstall+" --renew-control-plane"))
 		}
 	}

@@ -42,7 +42,7 @@ func (c *Change) unprovenMove() error {
 		return remedy.With(errors.New(away.Message), "check the address; kubelet.conf is changed only once the new server has accepted this node")
 	}
 	return remedy.With(fmt.Errorf("the API server at %s has not accepted this node", facts.Node.Endpoint.Address()),
-		"run this without --offline, and add --token-file if this node needs a new certificate from the cluster that you have named")
+		"run this without --offline, and add --token-file if this node needs a new certificate from the cluster given with --set-server or --set-ca")
 }
 
 // reconnect sets the kubeconfig's new server and CA, and reports whether either has changed. A new CA is also written
@@ -76,8 +76,8 @@ func (c *Change) reconnect(list *editList) (bool, error) {
 	}
 	path := edit.Path
 	if files.ControlPlane || files.CA != nil || filepath.Base(path) != constants.CACertName {
-		return false, remedy.With(ondisk.NotOurs(path, path, "--set-ca replaces only a worker's own ca.crt"),
-			"on a worker, put the cluster's CA in that file yourself, then run this again\non a control-plane node, restore ca.crt and ca.key together, from a backup or another control-plane node")
+		return false, remedy.With(ondisk.NotOurs(path, path, "--set-ca replaces only a file that is named ca.crt, and only on a worker without the CA's key"),
+			"on a worker, copy the cluster's CA into the file that is named above, then run this again\non a control-plane node, restore ca.crt and ca.key together, from a backup or another control-plane node")
 	}
 	list.edits = append(list.edits, edit)
 	return differs, nil

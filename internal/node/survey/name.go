@@ -22,7 +22,7 @@ func (s Surveyor) nodeName(facts *diagnosis.Facts) (string, error) {
 	name, given := kubelet.NodeName, strings.ToLower(s.NodeName)
 	switch {
 	case given != "" && certain && given != name:
-		return "", remedy.With(fmt.Errorf("--node-name is %q, but the kubelet's node name is %q, so the kubelet could not use a certificate that is issued for --node-name", s.NodeName, name),
+		return "", remedy.With(fmt.Errorf("--node-name is %q, but the kubelet's node name is %q, so the kubelet could not use a certificate for the name that you gave", s.NodeName, name),
 			"to use the given name, restore the host name or set the kubelet's --hostname-override")
 	case given != "":
 		name = given

@@ -18,7 +18,7 @@ func Cluster(out io.Writer, status api.ClusterStatus) error {
 	}
 	for _, node := range status.Nodes {
 		labels := prometheus.Labels{nodeLabel: api.Line(node.Name)}
-		g.set("node_state", "1 for the state that the node is in.", 1, prometheus.Labels{nodeLabel: api.Line(node.Name), "state": string(node.State)})
+		g.set("node_state", "1 for the node's current state, which the label names.", 1, prometheus.Labels{nodeLabel: api.Line(node.Name), "state": string(node.State)})
 		g.flag("node_silent", "Whether the kubelet has stopped reporting, as on a node that is off.", &node.Silent, labels)
 		g.timestamp("node_certificate_expiration", "When the kubelet's client certificate expires.", node.Expires, labels)
 		g.timestamp("node_returns_until", "The time until which the node's recovery token lets it rejoin by itself.", node.ReturnsUntil, labels)

@@ -120,9 +120,9 @@ func (s Status) rows(row func(name, value string)) {
 	case inUse != nil:
 		row("In use", describe(inUse))
 	case facts.Kubelet.Process == nil:
-		row("In use", "none, no kubelet is running")
+		row("In use", "none (no kubelet is running)")
 	default:
-		row("In use", "unknown, the certificate that the kubelet loaded is no longer on disk")
+		row("In use", "unknown (the certificate that the kubelet loaded is no longer on disk)")
 	}
 
 	start := facts.NextStart()

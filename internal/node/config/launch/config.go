@@ -136,7 +136,7 @@ func (r *reading) warnKeys(file string, document *unstructured.Unstructured, cou
 			r.nearMiss("the kubelet ignores the key %q in %s; it must be spelled %s", key, file, rotateKey)
 		}
 		if _, nested, _ := unstructured.NestedFieldNoCopy(document.Object, key, rotateKey); nested {
-			r.nearMiss("the kubelet ignores %s in %s, where it is indented under another key", rotateKey, file)
+			r.nearMiss("the kubelet ignores %s in %s, because it is indented under another key instead of being at the top level", rotateKey, file)
 		}
 	}
 }

@@ -152,7 +152,7 @@ func (r *reading) compare(next invocation, running *process) {
 	}
 	for _, name := range credentialFlags {
 		if now, later := actual.describe(name), planned.describe(name); now != later {
-			r.warnings = append(r.warnings, warn(ProcessDiffers, "the running kubelet (process %d) has %s, but %s will start the next kubelet with %s",
+			r.warnings = append(r.warnings, warn(ProcessDiffers, "the running kubelet (process %d) has %s, but after a restart, %s will start the kubelet with %s",
 				running.PID, now, systemd.Name, later))
 		}
 	}

@@ -59,7 +59,7 @@ func (c *Change) Record(_ context.Context, _ *ledger.Writer, _ issue.Result, edi
 		c.plan.Say(fmt.Sprintf("Copies of the previous admin.conf, here and on other machines, are now out of date: their certificate expires on %s", pki.Moment(c.leaf.NotAfter())))
 	}
 	if c.leaf.Name == constants.APIServerEtcdClientCertAndKeyBaseName && c.plan.Facts.EtcdHost != nil && len(edits) > 0 {
-		c.plan.Say(fmt.Sprintf("%s was renewed. If the API servers use a copy of it, replace that copy and its key on each control-plane node before %s, when the previous certificate expires",
+		c.plan.Say(fmt.Sprintf("%s was renewed. If you copied it to the control-plane nodes, copy the new certificate and its key to each of them before %s, when the previous certificate expires",
 			c.leaf.Path, pki.Moment(c.leaf.NotAfter())))
 	}
 	return nil

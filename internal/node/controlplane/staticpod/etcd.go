@@ -82,7 +82,7 @@ func findEtcd(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.F
 		}
 	}
 	if len(cluster.members) == 0 || len(cluster.members) > maxMembers {
-		return cluster, fmt.Errorf("etcd seems to have %d members", len(cluster.members))
+		return cluster, fmt.Errorf("etcd reports %d members, which is not a plausible number", len(cluster.members))
 	}
 	return cluster, nil
 }

@@ -262,7 +262,7 @@ func (s *Service) Restart(ctx context.Context) error {
 		return err
 	}
 	if changed := s.changedInputs(seen); changed.Files != nil {
-		s.plan.Say(fmt.Sprintf("WARNING: %s. The restart will also load that change", changed))
+		s.plan.Say(fmt.Sprintf("WARNING: %s. kubeadm-finalize did not make that change, but the restart will apply it", changed))
 	}
 	process, err := machine.Of(ctx).Process(s.plan.Surveyor.Root, seen.process.PID)
 	if err != nil {

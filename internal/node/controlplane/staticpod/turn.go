@@ -86,9 +86,9 @@ func (g TurnGate) Enter(ctx context.Context, writer *ledger.Writer, purpose plan
 	case errors.Is(err, survey.ErrNoAPI) && mayGoOn:
 		g.plan.Say("Continuing without the Lease that makes control-plane nodes take turns, because " + survey.ErrNoAPI.Error())
 	case errors.Is(err, survey.ErrNoAPI):
-		return remedy.With(fmt.Errorf("the control plane's certificates were not renewed, because %w and the renewal can wait", err), "to see why:  kubeadm-finalize status")
+		return remedy.With(fmt.Errorf("the control plane's certificates were not renewed, because %w; the renewal is not urgent", err), "to see why:  kubeadm-finalize status")
 	case hurry != "":
-		g.plan.Say(fmt.Sprintf("Continuing without the Lease, because %s. Otherwise this node would wait, because %v", hurry, err))
+		g.plan.Say(fmt.Sprintf("Continuing without the Lease, because %s. The reason to wait was: %v", hurry, err))
 	default:
 		return fmt.Errorf("the control plane's certificates were not renewed, because %w", err)
 	}

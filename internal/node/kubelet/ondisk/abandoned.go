@@ -25,7 +25,7 @@ func ReadAbandonedCAs(root hostfs.Root, pkiDir string) (record AbandonedCAs, err
 		return record, err
 	}
 	if json.Unmarshal(hostfs.Text(record.File.Data), &record) != nil || len(record.KeyHashes) == 0 {
-		return record, fmt.Errorf("%s, the list of CA keys that must never be trusted, is damaged; copy it from another worker; if you delete it instead, the next run lists only the keys that cluster-info still names", record.File.Path)
+		return record, fmt.Errorf("%s, the list of CA keys that must never be trusted, is damaged; copy it from another worker; delete it only if there is no copy, because this node could then trust the key of an earlier, canceled rotation", record.File.Path)
 	}
 	return record, nil
 }
