@@ -122,7 +122,7 @@ func TestAnOIDCKubeconfig(t *testing.T) {
 		}
 		return result
 	}
-	signedIn := func(result invocation) { result.want(exitNeedsAction, "you may not") }
+	signedIn := func(result invocation) { result.want(exitNeedsAction, "you do not have permission") }
 
 	t.Run("works from a pipe while its token is valid", func(t *testing.T) {
 		c := newOIDCCluster(t, nil)

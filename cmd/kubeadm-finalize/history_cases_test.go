@@ -196,7 +196,7 @@ func TestHistories(t *testing.T) {
 			l.Write("/etc/machine-id", []byte("first\n"))
 			l.want(exitOK, byTimer, "Proven")
 			l.Write("/etc/machine-id", []byte("second\n"))
-			l.want(exitFailed, command{Args: "rollback"}, "another installation")
+			l.want(exitFailed, command{Args: "rollback"}, "from another machine")
 			l.revert()
 			l.want(exitOK, byTimer, "Updating", "Proven")
 		}},

@@ -38,7 +38,7 @@ func TestStaticPods(t *testing.T) {
 		"a renewal that breaks it is undone": func(l *life) {
 			l.RejectNewCertificates(keeper)
 			before := l.Read(testnode.AdminConf)
-			r := l.want(exitUnproven, renew, "the previous ones are restored")
+			r := l.want(exitUnproven, renew, "the previous files were restored")
 			l.require(slices.Equal(before, l.Read(testnode.AdminConf)) && r.after.PodsDown == 0, "the pod works with its previous file")
 		},
 		"so is one that breaks the scheduler": func(l *life) {

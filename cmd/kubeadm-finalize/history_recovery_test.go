@@ -109,8 +109,8 @@ func TestRecovery(t *testing.T) {
 		"a successor that does not work is not taken": {healthyWorker, func(l *life) {
 			l.offer("second")
 			l.API.Enrol(func(e *testnode.Enrolment) { e.Tokens["second"] = time.Now().Add(-day) })
-			l.want(exitFailed, byTimer, "is not taken")
-			l.want(exitFailed, byHand, "is not taken", "cluster recovery sync")
+			l.want(exitFailed, byTimer, "cannot use the recovery token")
+			l.want(exitFailed, byHand, "cannot use the recovery token", "cluster recovery sync")
 			l.require(l.stores("first1") && l.says("held") == "first1", "the old one stays")
 		}},
 		"a token that cannot be stored fails the timer, but not the repair": {rotationOff, func(l *life) {
@@ -124,7 +124,7 @@ func TestRecovery(t *testing.T) {
 			l.offer("second")
 			l.want(exitOK, command{Args: "run", Mishap: killed, At: "Wrote"})
 			l.API.Enrol(func(e *testnode.Enrolment) { e.RefusesPatches = true })
-			l.want(exitOK, byTimer, "cannot note on the Node")
+			l.want(exitOK, byTimer, "cannot record on the Node")
 			l.require(l.stores("second") && l.says("held") == "first1", "the file comes first")
 			l.API.Enrol(func(e *testnode.Enrolment) { e.RefusesPatches = false })
 			l.want(exitOK, byTimer)
@@ -165,7 +165,7 @@ func TestTheStandingTokenFile(t *testing.T) {
 		l.require(l.want(exitOK, command{Args: "run --unattended --token-file /etc/missing"}).renewed(), "a missing file stops no unattended repair")
 
 		l.Write(standingTokenFile, []byte("cut off"))
-		l.want(exitOK, byTimer, "WARNING: going on without a token: "+standingTokenFile)
+		l.want(exitOK, byTimer, "WARNING: continuing without a token: "+standingTokenFile)
 		l.Write(standingTokenFile, []byte("\ufeff# for the weekend\r\n"+testnode.Token+"\r\n"))
 		l.offFor(2 * lifetime)
 		l.require(l.want(exitUnproven, byHook, "from the given token").renewed(), "the hook reads it")

@@ -121,7 +121,7 @@ func TestRestarts(t *testing.T) {
 		}},
 		"previous files that are not proven are no exit 1": {dueWorker, func(l *life) {
 			l.SetFault(testnode.RuntimeDown)
-			l.require(!l.want(exitUnproven, command{Args: "run --timeout 45s"}, "not proven either").said("nothing was changed"), "the kubelet is down")
+			l.require(!l.want(exitUnproven, command{Args: "run --timeout 45s"}, "not proven to work either").said("nothing was changed"), "the kubelet is down")
 		}},
 		"the timer waits for a pod's staged setting until the last seven days": {reloading, func(l *life) {
 			l.StageSetting("kube-scheduler", false)
@@ -153,7 +153,7 @@ func TestRestarts(t *testing.T) {
 		}},
 		"the timer does not renew in an outage what can wait": {reloading, func(l *life) {
 			l.SetOutage(true)
-			l.require(!l.want(exitFailed, renew, "can wait").renewedPods(), "nothing is renewed")
+			l.require(!l.want(exitFailed, renew, "not urgent").renewedPods(), "nothing is renewed")
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -190,7 +190,7 @@ func TestAKeyThatEveryoneMayReadIsReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := begin(t, dueControlPlane)
 		orFail(t, os.Chmod(l.Path(testnode.AdminConf), 0o644))
-		l.want(exitOK, command{Args: "run --renew-control-plane"}, "KeyExposed: every user of this node may read the private key in "+testnode.AdminConf)
+		l.want(exitOK, command{Args: "run --renew-control-plane"}, "KeyExposed: every user of this node can read the private key in "+testnode.AdminConf)
 		orFail(t, os.Chmod(l.Path("/etc/kubernetes"), 0o700))
 		l.require(!l.want(exitOK, askStatus).said("KeyExposed"), "a private directory hides it")
 	})

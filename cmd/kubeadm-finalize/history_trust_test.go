@@ -134,7 +134,7 @@ func TestAWorkerFollowsItsCA(t *testing.T) {
 
 			early.Reissue = true
 			s.announce(early)
-			s.require(s.want(exitOK, byTimer, "Keeping the present certificate").untouched(), "another from the old CA is no gain")
+			s.require(s.want(exitOK, byTimer, "Keeping the current certificate").untouched(), "another from the old CA is no gain")
 			s.API.Change(func(b *testnode.Behaviour) { b.Signer = s.successor })
 			s.require(s.want(exitOK, byTimer).renewed(), "it is reissued")
 			s.require(s.want(exitOK, byTimer).untouched() && s.trusts(s.old, s.successor), "the API server's needs it")
@@ -155,7 +155,7 @@ func TestAWorkerFollowsItsCA(t *testing.T) {
 		}},
 		"one that never had the abandoned key records it too": {rotating, func(s *succession) {
 			s.abandon(s.old)
-			s.want(exitNeedsAction, askStatus, "yet to record")
+			s.want(exitNeedsAction, askStatus, "has not yet recorded")
 			s.require(!s.want(exitOK, byTimer, "abandoned").restarted("kubelet") && s.reported() != nil, "it records the key without a restart")
 			s.reach(api.StageTrust)
 			s.require(s.want(exitOK, byTimer).untouched(), "it does not adopt the key")

@@ -35,7 +35,7 @@ func TestTurns(t *testing.T) {
 		}},
 		"one that fails to reload is no proof, and is restarted later": {reloading, func(l *life) {
 			l.StopReloading()
-			l.require(l.want(exitUnproven, renew, "serial number", "Keeping the turn").after.Turn == testnode.Name, "the others are halted")
+			l.require(l.want(exitUnproven, renew, "serial number", "Keeping the Lease").after.Turn == testnode.Name, "the others are halted")
 			l.want(exitNeedsAction, askStatus, "ControlPlaneOutdated: kube-apiserver has not loaded")
 			l.require(l.want(exitOK, byTimer, "Released the Lease").restarted("kube-apiserver"), "the next run restarts it")
 		}},
@@ -64,7 +64,7 @@ func TestTurns(t *testing.T) {
 			l.Pass(12 * day)
 			l.require(!l.want(exitFailed, renew, "has not finished", "delete lease").renewedPods(), "it is halted")
 			l.Pass(day + time.Hour)
-			r := l.want(exitOK, renew, "Going on without the Lease")
+			r := l.want(exitOK, renew, "Continuing without the Lease")
 			l.require(r.renewedPods() && r.after.Turn == testnode.Peer, "it renews, and leaves the halt")
 		}},
 		"a halt does not hold the kubelet's certificate": {bothDue, func(l *life) {

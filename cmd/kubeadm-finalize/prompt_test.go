@@ -58,7 +58,7 @@ func openPTY(t *testing.T) (person, terminal *os.File) {
 }
 
 func TestATerminalIsPromptedWithoutEchoAndRestored(t *testing.T) {
-	const join, refused, waiting = "sudo kubeadm join 127.0.0.1:6443 ", "does not hold one bootstrap token", "still waiting for standard input"
+	const join, refused, waiting = "sudo kubeadm join 127.0.0.1:6443 ", "must contain exactly one bootstrap token", "still waiting for standard input"
 	for name, test := range map[string]struct {
 		typed, timeout string
 		signal         syscall.Signal

@@ -71,7 +71,7 @@ func TestTheTimerMovesTheKeysOfAHealthyNode(t *testing.T) {
 		for _, command := range commands {
 			exit := exitOK
 			if command == "status" {
-				exit = exitUnproven // no kubelet runs under this root
+				exit = exitUnproven // no kubelet runs in the file system
 			}
 			n.run(command).want(exit, "")
 		}
@@ -90,7 +90,7 @@ func TestTheTimerMovesTheKeysOfAHealthyNode(t *testing.T) {
 func TestAKeyThatCannotBeMovedFailsTheRun(t *testing.T) {
 	n := newUpgradedNode(t)
 	n.Write(ledger.NodeKeyDir, nil)
-	n.run("run --unattended").want(1, "may survive kubeadm reset", ledger.NodeKeyDir)
+	n.run("run --unattended").want(1, "may remain on this node after kubeadm reset", ledger.NodeKeyDir)
 }
 
 func TestNoOldKeyOrTokenServesANewInstallation(t *testing.T) {
@@ -110,5 +110,5 @@ func TestNoOldKeyOrTokenServesANewInstallation(t *testing.T) {
 	n.run("run --unattended").want(0, "")
 	n.reset()
 	n.join()
-	n.run("run --dry-run").want(0, "going on without a token", "before this node was reset")
+	n.run("run --dry-run").want(0, "continuing without a token", "before this node was reset")
 }

@@ -85,7 +85,7 @@ func TestAnythingButATokenIsRefusedAtOnce(t *testing.T) {
 	} {
 		for source := range tokenSources {
 			_, err := readToken(t, source, strings.ReplaceAll(form, "TOKEN", testnode.Token))
-			if err == nil || !strings.Contains(err.Error(), "does not hold one bootstrap token") || strings.Contains(err.Error(), testnode.Token) {
+			if err == nil || !strings.Contains(err.Error(), "must contain exactly one bootstrap token") || strings.Contains(err.Error(), testnode.Token) {
 				t.Errorf("%q from %s gave %v", form, source, err)
 			}
 		}

@@ -61,7 +61,7 @@ func TestSettingsThatPreventRenewalAreNoProtection(t *testing.T) {
 	for setting, reason := range map[string]string{
 		bothArgs + "--renew-before=60days":                            `the timer's "run" does not work with the settings in /etc/default/kubeadm-finalize, line 2: invalid argument "60days"`,
 		bothArgs + "--renew-before 60 days":                           "invalid argument",
-		bothArgs + "--renew-control-plane":                            "which writes the metrics, does not work",
+		bothArgs + "--renew-control-plane":                            "to write the metrics does not work",
 		bothArgs + "--offline":                                        "with --offline",
 		bothArgs + "--timeout=0":                                      "more than zero",
 		bothArgs + "--timeout=2ms":                                    "too short",
@@ -77,7 +77,7 @@ func TestSettingsThatPreventRenewalAreNoProtection(t *testing.T) {
 		runArgs + "--skip-phases kubelet-finalize/embed-client-cert":  "leaves out kubelet-finalize/",
 		runArgs + "--skip-phases=rebootstrap":                         "not a phase",
 		runArgs + "--token-file -":                                    "standard input does not hold",
-		runArgs + "--token-file /dry.yaml":                            "/dry.yaml does not hold one bootstrap token",
+		runArgs + "--token-file /dry.yaml":                            "/dry.yaml must contain exactly one bootstrap token",
 		runArgs + "--set-ca /missing.crt":                             "/missing.crt",
 		runArgs + `"--node-name 'w1 --offline' '--timeout=1m' --dry"`: "unknown flag: --dry",
 	} {
@@ -135,7 +135,7 @@ func TestTheControlPlanesRenewalFollowsTheSettings(t *testing.T) {
 		"": false, "--renew-control-plane=false": true, "--renew_control_plane=F --renew-control-plane": false, "--skip-phases control-plane": true,
 	} {
 		n.Write(install.SettingsFile, []byte(runArgs+flags))
-		if printed := n.finalize("status --offline").stdout; strings.Contains(printed, "renewal is off") != off {
+		if printed := n.finalize("status --offline").stdout; strings.Contains(printed, "certificates is off") != off {
 			t.Errorf("with %q:\n%s", flags, printed)
 		}
 	}
@@ -156,7 +156,7 @@ func TestALineThatWouldBeLostStopsTheRun(t *testing.T) {
 		line + "\n" + runArgs:                             "line 2: KUBEADM_FINALIZE_RUN_ARGS is set a second time, which discards line 1",
 		metricsPath + "\"/k.prom\n" + line:                "line 1: the value contains another assignment",
 		metricsPath + "/k.prom \\\n" + line:               "line 1: the value contains another assignment",
-		metricsPath + "/k.prom # new\n":                   "line 1: systemd takes a comment",
+		metricsPath + "/k.prom # new\n":                   "line 1: systemd treats a comment",
 		metricsPath + "“/k.prom”":                         "line 1: KUBEADM_FINALIZE_METRICS_FILE must be an absolute path",
 		runArgs + "--token-file=$HOME/token":              `line 1: systemd does not expand "$"`,
 		line + "\n" + metricsPath + "/srv/j\xfcrgen.prom": "line 2: the line is not UTF-8 text",
@@ -262,7 +262,7 @@ func TestProtectionFollowsSystemd(t *testing.T) {
 		t.Run("", func(t *testing.T) {
 			n := newProtectedNode(t)
 			n.Remove("/opt/bin/kubeadm-finalize")
-			n.finalize("install").want(exitOK, "No systemd runs here")
+			n.finalize("install").want(exitOK, "systemd is not running here")
 			if strings.HasPrefix(want, "local.conf") { // which systemd has yet to load
 				n.Write(serviceDropIn, []byte("[Service]\nEnvironment="+runArgs+"--offline\n"))
 			}

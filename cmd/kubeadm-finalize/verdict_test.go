@@ -27,7 +27,7 @@ func TestVerdicts(t *testing.T) {
 			l.want(exitOK, askStatus, "Status:      healthy")
 			l.want(exitOK, command{Args: "status -o json"}, `"healthy": true`)
 			l.want(exitOK, command{Args: "status -o nagios"}, "KUBELET CERTIFICATE OK - ")
-			l.want(exitOK, command{Args: "status -o node-problem-detector"}, "the kubelet's certificate lasts until")
+			l.want(exitOK, command{Args: "status -o node-problem-detector"}, "the kubelet's certificate is valid until")
 			l.want(exitOK, command{Args: "status -o prometheus"}, `kubeadm_finalize_healthy{node="w1"} 1`)
 			l.want(exitUnproven, command{Args: "status --offline"}, "not checked", "whether the API server accepts")
 			l.want(exitUnproven, command{Args: "status --offline -o nagios"}, "UNKNOWN")
@@ -73,7 +73,7 @@ func TestVerdicts(t *testing.T) {
 		"a server that forbids everything causes no restart": {healthyWorker, func(l *life) {
 			l.API.Change(func(b *testnode.Behaviour) { b.Forbids = true })
 			l.want(exitNeedsAction, askStatus, "warning ServerRefuses")
-			r := l.want(exitFailed, command{Args: "run --token " + testnode.Token}, "does not show this node its Lease")
+			r := l.want(exitFailed, command{Args: "run --token " + testnode.Token}, "did not return this node's Lease")
 			l.require(len(r.acts) == 0 && r.after.Files == r.before.Files, "nothing is changed")
 		}},
 		"the proxy is the unit's, and not the shell's": {healthyWorker, func(l *life) {
@@ -167,9 +167,9 @@ func TestVerdicts(t *testing.T) {
 			l.StopKubelet()
 			l.Write("/etc/hostname", []byte("w2\n"))
 			l.Write("/proc/sys/kernel/hostname", []byte("w2\n"))
-			l.want(exitFailed, byHand, "to stay the old Node", "--node-name w2")
+			l.want(exitFailed, byHand, "to keep the old Node", "--node-name w2")
 			l.SetTwin(true)
-			l.require(!l.want(exitFailed, byHand, `"w1" is running on another machine`).said("to stay the old Node"), "its name is not advised")
+			l.require(!l.want(exitFailed, byHand, `"w1" is running on another machine`).said("to keep the old Node"), "its name is not advised")
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -25,8 +25,8 @@ func TestParse(t *testing.T) {
 		"key first":            {slices.Concat(good.KeyPEM(), good.CertPEM()), ""},
 		"openssl's parameters": {slices.Concat(good.CertPEM(), parameters, good.KeyPEM()), ""},
 		"empty":                {nil, "empty"},
-		"cut in the cert":      {good.PEM()[:100], "no whole PEM certificate"},
-		"cut in the key":       {good.PEM()[:len(good.PEM())-40], "no whole PEM private key"},
+		"cut in the cert":      {good.PEM()[:100], "no complete PEM certificate"},
+		"cut in the key":       {good.PEM()[:len(good.PEM())-40], "no complete PEM private key"},
 		"mismatched":           {slices.Concat(good.CertPEM(), other.KeyPEM()), "another certificate"},
 	} {
 		_, err := Parse(tc.content, tc.content)

@@ -33,7 +33,7 @@ func wantProvenAndUnchanged(t *testing.T, result lab.Result) {
 func TestPostInitAroundJoin(t *testing.T) {
 	n := lab.Shared(t).EmptyNode(t, "joiner")
 	hook := shareHook(n.Cluster, "post-init")
-	n.Exec(hook, "--timeout", "4s").WantExit(1).WantOutput("has not joined")
+	n.Exec(hook, "--timeout", "4s").WantExit(1).WantOutput("not joined")
 
 	during := startPostInit(n)
 	n.Join()

@@ -84,7 +84,7 @@ func TestCARotation(t *testing.T) {
 	cp.Write("/root/.kube/config", cp.Read(adminKubeconfig), 0o600)
 	keys, stages := e.keyLines(), runbook(t, "ca-rotate.md")
 	e.follow("the stage prepare", stages[0])
-	cp.Exec(shareHook(e.Cluster, "upgrade"), "node").WantExit(1).WantOutput("a CA is being rotated")
+	cp.Exec(shareHook(e.Cluster, "upgrade"), "node").WantExit(1).WantOutput("a CA rotation is in progress")
 	cp.Finalize("rollback").WantExit(1).WantOutput("ca rotate back")
 	cp.Finalize("ca", "rotate", "next").WantExit(0)
 	cp.Finalize("ca", "rotate", "next").WantExit(1).WantOutput(worker.Name + " has not reported")

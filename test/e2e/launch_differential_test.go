@@ -85,7 +85,7 @@ func startRealKubelet(t *testing.T, node *lab.Node) (outcome launchOutcome, cert
 
 func foretell(t *testing.T, node *lab.Node, root string, files launchFiles) (launchOutcome, lab.Result) {
 	result := node.Exec("kubeadm-finalize", "status", "--offline", "-o", "json", "--rootfs", root)
-	if result.Exit == 1 || strings.Contains(result.Stderr, "has not joined") {
+	if result.Exit == 1 || strings.Contains(result.Stderr, "not joined") {
 		return launchOutcome{}, result
 	}
 	var status struct {

@@ -55,7 +55,7 @@ func TestTheRepairingAgentUndoesAChangeFromItsPod(t *testing.T) {
 
 	cluster.Kubectl("apply", "-k", f.manifests+"/repair")
 	lab.Eventually(t, 5*time.Minute, func() error {
-		return worker.Shell(`grep -q "the previous ones are restored" /var/log/pods/kubeadm-finalize_*/agent/*.log`).Err()
+		return worker.Shell(`grep -q "the previous files were restored" /var/log/pods/kubeadm-finalize_*/agent/*.log`).Err()
 	})
 	failOn(t, before.Unchanged())
 	worker.Must("jq", "-e", ".content.rolledBack", ownStateDir+"/backups/000001.json")

@@ -22,7 +22,16 @@ func TestVerdicts(t *testing.T) {
 
 // TestEveryErrorHasAStepThatIsFollowed needs no cluster. It keeps a new error from being added without its test.
 func TestEveryErrorHasAStepThatIsFollowed(t *testing.T) {
-	const notOurs = "the cause is outside kubeadm-finalize"
+	// No command can correct these: the step is for a person, and the message says what is wrong.
+	forAPerson := map[api.Code]string{
+		api.ClockWrong.Code:     "the clock must be set; TestVMClock does that",
+		api.CANotYetValid.Code:  "the clock must be set, or the CA's start date must come",
+		api.KubeletExits.Code:   "the kubelet's own error says what to correct",
+		api.EtcdNotServing.Code: "etcd's own log says what to correct",
+		api.CSRNotSigned.Code:   "the cluster's signer must be repaired",
+		api.CSRDenied.Code:      "somebody has decided to deny the CSR",
+		api.SwitchOnSoon.Code:   "the machine must be switched on",
+	}
 	followed := map[api.Scope][]string{
 		api.OfCluster: slices.Concat(clusterStepsFollowed(t, "e2e"), clusterStepsFollowed(t, "soak")),
 	}
@@ -30,8 +39,8 @@ func TestEveryErrorHasAStepThatIsFollowed(t *testing.T) {
 		followed[api.OfNode] = append(followed[api.OfNode], tr.code)
 	}
 	for _, kind := range api.Catalog {
-		if kind.Severity == api.Error && !slices.Contains(followed[kind.Scope], string(kind.Code)) && !strings.HasPrefix(kind.Remedy, notOurs) {
-			t.Errorf("no test follows the step of %s, and it does not begin with %q", kind.Code, notOurs)
+		if kind.Severity == api.Error && !slices.Contains(followed[kind.Scope], string(kind.Code)) && forAPerson[kind.Code] == "" {
+			t.Errorf("no test follows the step of %s", kind.Code)
 		}
 	}
 }

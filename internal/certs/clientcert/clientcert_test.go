@@ -107,7 +107,7 @@ func TestReusesUntilDue(t *testing.T) {
 	m.RenewBefore = 364 * day
 	m.want(false)
 	m.RenewBefore = 365 * day
-	m.wantRefusal("due at once")
+	m.wantRefusal("immediately be due")
 }
 
 func TestFollowsTheOrderAndTheCA(t *testing.T) {
@@ -149,7 +149,7 @@ func TestWrongClockIssuesAtMostOnce(t *testing.T) {
 			m.at(0).want(reissues && offset > 0)
 		})
 	}
-	newMachine(t, year).at(-60 * year).wantRefusal("the CA was only made on 2029-01-01")
+	newMachine(t, year).at(-60 * year).wantRefusal("the CA was not created until 2029-01-01")
 }
 
 func TestNeverReplacesAnotherFile(t *testing.T) {
@@ -162,14 +162,14 @@ func TestNeverReplacesAnotherFile(t *testing.T) {
 		ours.CertPEM(), ours.PEM()[:700], slices.Concat(ours.PEM(), m.ca.KeyPEM()), []byte("notes\n"),
 	} {
 		m.write(m.Path, content)
-		m.wantRefusal("/out/client.pem is left as it is")
+		m.wantRefusal("refusing to overwrite /out/client.pem")
 	}
 
 	m.Path = "/out/link"
 	if err := os.Symlink("/pki/etcd/ca.key", m.host(m.Path)); err != nil {
 		t.Fatal(err)
 	}
-	m.wantRefusal("is left as it is")
+	m.wantRefusal("refusing to overwrite")
 	m.Path = "/out/fifo"
 	if err := syscall.Mkfifo(m.host(m.Path), 0o600); err != nil {
 		t.Fatal(err)
@@ -219,7 +219,7 @@ func TestAnotherUserGetsNoKeyByCreatingTheFile(t *testing.T) {
 		}
 	}
 	give(nil)
-	m.wantRefusal("belongs to user 1234")
+	m.wantRefusal("its owner, user 1234")
 
 	// Only an administrator can have put a file into this directory, so it follows a change of the CA.
 	foreign := testpki.NewCA(testpki.Spec{}).Issue(testpki.Spec{CommonName: "backup"}).PEM()
@@ -233,5 +233,5 @@ func TestAnotherUserGetsNoKeyByCreatingTheFile(t *testing.T) {
 		t.Error("a renewal has taken the file from its user")
 	}
 	give(foreign)
-	m.wantRefusal("belongs to user 1234")
+	m.wantRefusal("its owner, user 1234")
 }

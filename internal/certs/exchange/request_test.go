@@ -55,7 +55,7 @@ func TestRequestsShareAKeyUntilItIsInstalled(t *testing.T) {
 func TestRequestRefusesAnUnconfirmedRename(t *testing.T) {
 	stored := ledger.Ledger{Root: must(hostfs.New(t.TempDir()))}
 	facts := factsOf("new", testpki.NewCA(testpki.Spec{}).Issue(testpki.Node("old", time.Time{}, time.Time{})).PEM())
-	if _, err := Request(t.Context(), stored, facts); err == nil || !strings.Contains(err.Error(), "a new name is a new Node") || stored.Root.Exists(ledger.Dir) {
+	if _, err := Request(t.Context(), stored, facts); err == nil || !strings.Contains(err.Error(), "would register a new Node") || stored.Root.Exists(ledger.Dir) {
 		t.Fatalf("got %v, or something was written", err)
 	}
 	facts.NameGiven = true

@@ -57,9 +57,9 @@ func TestApproveRefuses(t *testing.T) {
 		"altered":      {altered, "signature"},
 		"weak key":     {weak, "1024 bits"},
 		"two":          {slices.Concat(good, good), "2 requests"},
-		"truncated":    {good[:len(good)/2], "no whole certificate request"},
-		"empty":        {nil, "no whole certificate request"},
-		"a pair":       {testpki.NewCA(testpki.Spec{}).PEM(), "no whole certificate request"},
+		"truncated":    {good[:len(good)/2], "not contain a complete certificate request"},
+		"empty":        {nil, "not contain a complete certificate request"},
+		"a pair":       {testpki.NewCA(testpki.Spec{}).PEM(), "not contain a complete certificate request"},
 	} {
 		if _, err := Approve(test.data, "w1"); err == nil || !strings.Contains(err.Error(), test.cause) || remedy.Of(err) == "" {
 			t.Errorf("%s: got %v, want %q and a remedy", name, err, test.cause)

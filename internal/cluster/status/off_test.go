@@ -58,11 +58,11 @@ func TestNodesThatAreOff(t *testing.T) {
 		"c2":           "[SwitchOnSoon/error NodeSilent/warning]",
 		"c200":         "[NodeSilent/warning]switch it on before 2026-12-18",
 		"c200-t20":     "[NodeSilent/warning]switch it on before 2026-12-18",
-		"expired-t900": "[NodeSilent/info]it returns by itself until 2028-11-17",
+		"expired-t900": "[NodeSilent/info]the node can reconnect by itself until 2028-11-17",
 		"expired-t20":  "[NodeSilent/warning]switch it on before 2026-06-21",
 		"expired-t2":   "[SwitchOnSoon/error NodeSilent/warning]",
 		"both-expired": "[LastCertificateExpired/error]",
-		"t900":         "[NodeSilent/info]it returns by itself until 2028-11-17",
+		"t900":         "[NodeSilent/info]the node can reconnect by itself until 2028-11-17",
 	} {
 		if got[name] != want {
 			t.Errorf("%s: got %s, want %s", name, got[name], want)

@@ -47,7 +47,7 @@ func TestGoingBackFromTheSecondStageAbandonsTheKey(t *testing.T) {
 	wantError(t, w.try(0, from(handover, Start)), "abandoned")
 	var said string
 	w.check(w.try(0, saying(w.advised(remedy.Of(w.try(0, next))), func(line string) { said += line })))
-	if !strings.Contains(said, "Delete every other copy") || !strings.Contains(said, "was endorsed") {
+	if !strings.Contains(said, "Delete every other copy") || !strings.Contains(said, "has already cross-signed") {
 		t.Error(said)
 	}
 	w.check(w.try(1, w.advised(w.status(1).Next)))

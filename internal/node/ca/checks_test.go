@@ -30,8 +30,8 @@ func workerReports(w *world, cas pki.Bundle, issuer pki.Bundle) {
 
 var (
 	serverTrustsNothing = fault{"on cp2 rejects certificates", func(w *world, _, _ pki.Bundle) { w.stuck["cp2"] = pki.Bundle{} }}
-	aggregationLacksNew = fault{"lacks the new CA", func(w *world, old, _ pki.Bundle) { w.stuck[authenticationConfigMap] = old }}
-	aggregationKeepsOld = fault{"still has the old CA", func(w *world, old, successor pki.Bundle) {
+	aggregationLacksNew = fault{"does not contain the new CA", func(w *world, old, _ pki.Bundle) { w.stuck[authenticationConfigMap] = old }}
+	aggregationKeepsOld = fault{"still contains the old CA", func(w *world, old, successor pki.Bundle) {
 		w.stuck[authenticationConfigMap] = slices.Concat(old, successor)
 	}}
 	apiServiceIsDown = fault{"v1.metrics", func(w *world, _, _ pki.Bundle) {
@@ -53,7 +53,7 @@ func TestEveryCheckStopsItsFault(t *testing.T) {
 		{api.StageSwitch, []fault{
 			serverTrustsNothing, aggregationLacksNew, apiServiceIsDown,
 			{"w1 does not trust", func(w *world, old, _ pki.Bundle) { workerReports(w, old, old) }},
-			{"lacks a CA in default", func(w *world, old, _ pki.Bundle) { w.stuck[rootCAConfigMap] = old }},
+			{"is missing a CA in default", func(w *world, old, _ pki.Bundle) { w.stuck[rootCAConfigMap] = old }},
 		}},
 		{api.StageReissue, []fault{serverTrustsNothing, aggregationLacksNew, signerIsAStranger}},
 		{api.StageRetire, []fault{
@@ -64,10 +64,10 @@ func TestEveryCheckStopsItsFault(t *testing.T) {
 	for name, rest := range map[string][]passage{
 		"to the end": {{api.StageFinish, []fault{serverTrustsNothing, {words: "default/old"}, aggregationKeepsOld}}},
 		"and back": {{api.StageReissue, nil}, {api.StageSwitch, nil}, {api.StageTrust, []fault{
-			{words: "has the old CA again"},
-			{"lacks a CA in default", func(w *world, _, successor pki.Bundle) { w.stuck[rootCAConfigMap] = successor }},
+			{words: "trust the old CA again"},
+			{"is missing a CA in default", func(w *world, _, successor pki.Bundle) { w.stuck[rootCAConfigMap] = successor }},
 		}}, {api.StagePrepare, []fault{
-			{words: "still needs a certificate from the new CA"},
+			{words: "uses a certificate from the old CA again"},
 			{"w1 has a certificate from", func(w *world, old, successor pki.Bundle) { workerReports(w, slices.Concat(old, successor), successor) }},
 		}}},
 	} {

@@ -77,10 +77,10 @@ func TestARepeatAfterALostConnectionDoesNotDoTheLastStage(t *testing.T) {
 	w := newWorld(t).alone()
 	w.everywhere(from(Source{Out: handoverFile, Names: []string{pki.FrontProxyCA}}, Start))
 	w.everywhere(until(Forward, api.StageReissue, false))
-	w.check(w.try(0, hangingUp(next, "has done the stage")))
+	w.check(w.try(0, hangingUp(next, "has completed the stage")))
 
 	err := w.try(0, next)
-	wantError(t, err, "cannot be taken back")
+	wantError(t, err, "cannot be undone")
 	w.wantStage(0, api.StageRetire)
 	outcome := must(w.advised(remedy.Of(err))(t.Context(), w.options(0)))
 	w.wantStage(0, api.StageNone)
@@ -102,7 +102,7 @@ func TestConfirmCoversOnlyWhatWasShown(t *testing.T) {
 	off := must(w.objects.CoreV1().Nodes().Get(t.Context(), "w1", metav1.GetOptions{}))
 	off.Status.Conditions[0].Status = corev1.ConditionUnknown
 	must(w.objects.CoreV1().Nodes().Update(t.Context(), off, metav1.UpdateOptions{}))
-	wantError(t, w.try(0, until(Forward, api.StageRetire, true)), "no recovery token: w1", "covers only")
+	wantError(t, w.try(0, until(Forward, api.StageRetire, true)), "no recovery token: w1", "--confirm was not accepted")
 	w.wantStage(0, api.StageReissue)
 
 	// One command does not both show the pods and confirm them.
@@ -145,7 +145,7 @@ func TestAStageThatIsDoneIsNotReportedAsFailed(t *testing.T) {
 		return failing, nil, errors.New("connection refused")
 	})
 	w.check(w.try(0, saying(next, func(line string) {
-		failing, said = failing || strings.Contains(line, "has done the stage"), said+line
+		failing, said = failing || strings.Contains(line, "has completed the stage"), said+line
 	})))
 	if !strings.Contains(said, "connection refused") {
 		t.Error(said)

@@ -55,7 +55,7 @@ func TestANewCAThatExpiresInMidRotationLeavesAWayBack(t *testing.T) {
 	}
 	w.clock = MinLifetime + testpki.Day
 	err := w.try(0, next)
-	wantError(t, err, "lasts only until")
+	wantError(t, err, "but a rotation needs it")
 	w.check(w.try(0, w.advised(remedy.Of(err))))
 	w.check(w.try(1, back))
 	w.wantStage(0, api.StageTrust)

@@ -48,23 +48,23 @@ func TestAnEarlierFileDoesNotOverruleTheFlags(t *testing.T) {
 	w.everywhere(from(asked, Extend))
 	w.everywhere(from(asked, Extend))
 	for _, other := range append(others, Source{Out: handoverFile, Lifetime: asked.Lifetime}) {
-		wantError(t, w.try(0, from(other, Extend)), "is from an earlier", "--from "+handoverFile)
+		wantError(t, w.try(0, from(other, Extend)), "already exists; an earlier", "--from "+handoverFile)
 	}
 	w.clock = 100 * testpki.Day
-	wantError(t, w.try(0, from(asked, Extend)), "is from an earlier")
+	wantError(t, w.try(0, from(asked, Extend)), "already exists; an earlier")
 
 	w.cps[0].Remove(handoverFile)
 	w.everywhere(from(asked, Start))
 	w.everywhere(from(asked, Start))
 	for _, other := range others {
-		wantError(t, w.try(0, from(other, Start)), "another rotation")
+		wantError(t, w.try(0, from(other, Start)), "a different rotation")
 	}
 
 	// A copy of the file outlives the rotation, and must not pass for new keys.
 	kept := w.cps[0].Read(handoverFile)
 	w.everywhere(back)
 	w.cps[0].Write(handoverFile, kept)
-	wantError(t, w.try(0, from(asked, Start)), "is from an earlier")
+	wantError(t, w.try(0, from(asked, Start)), "already exists; an earlier")
 }
 
 // holdersOf lists the files of the first node that have a key's second line, or the hand-over file's heading.

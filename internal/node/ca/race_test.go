@@ -42,7 +42,7 @@ func TestACommandThatWaitedForTheLockPlansAgain(t *testing.T) {
 		slow, fast command
 		want       string
 	}{
-		"a shorter extension":           {extend("/root/slow", 30), extend("/root/fast", 40), "longer than the new one"},
+		"a shorter extension":           {extend("/root/slow", 30), extend("/root/fast", 40), "would not extend it"},
 		"an extension to the same file": {extend("/root/fast", 50), extend("/root/fast", 40), "exists"},
 		"an extension after a start":    {extend("/root/slow", 30), start("/root/fast"), "in the middle of a rotation"},
 		"a start after an extension":    {start("/root/slow"), extend("/root/fast", 40), "has changed"},

@@ -206,10 +206,10 @@ func TestTheSecondNodeIsToldWhenToConfirm(t *testing.T) {
 
 func TestGates(t *testing.T) {
 	w := newWorld(t)
-	wantError(t, w.try(0, next), "no rotation is under way")
+	wantError(t, w.try(0, next), "no rotation is in progress")
 	w.check(w.try(0, from(Source{Out: handoverFile}, Start)))
 	wantError(t, w.try(0, next), "cp2 has not started")
-	wantError(t, w.try(1, from(Source{Out: handoverFile}, Start)), "cp1 has begun another rotation")
+	wantError(t, w.try(1, from(Source{Out: handoverFile}, Start)), "cp1 has started a different rotation")
 	wantError(t, w.try(1, from(Source{Out: handoverFile, Lifetime: 30 * testpki.Year}, Extend)), `"cp1" is in the middle of a rotation`)
 	if got := w.status(1).Next; got != "on cp2:  kubeadm-finalize ca rotate start --from FILE" {
 		t.Error(got)
@@ -387,11 +387,11 @@ func TestCAsThatAreNotOurs(t *testing.T) {
 	wantError(t, rotate(pki.EtcdCA), "etcd is external")
 
 	cp.Write(manager, bytes.Replace(cp.Read(manager), []byte("ca.crt"), []byte("signer.crt"), 1))
-	wantError(t, rotate(), "as kubeadm sets it up")
+	wantError(t, rotate(), "as kubeadm does")
 	cp.Write(testnode.PKIDir+"ca.crt", append(cp.CA.CertPEM(), testpki.NewCA(testpki.Spec{}).CertPEM()...))
 	wantError(t, rotate(), "more than one certificate")
 	cp.Remove(testnode.PKIDir + "ca.key")
-	wantError(t, rotate(), "it is external")
+	wantError(t, rotate(), "it is an external CA")
 }
 
 func TestSigningFlagInKubeadmConfig(t *testing.T) {

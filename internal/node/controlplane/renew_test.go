@@ -48,16 +48,16 @@ func TestRenewWritesOnlyTheCertificatesOwnFile(t *testing.T) {
 	}{
 		"its own pair":       {"apiserver", linkedPair("/vault/apiserver"), ""},
 		"its own kubeconfig": {"admin.conf", linkedKubeconfig("/vault/admin", "admin"), ""},
-		"the CA":             {"apiserver", linkedPair(pki + "ca"), "it is also " + pki + "ca.crt"},
+		"the CA":             {"apiserver", linkedPair(pki + "ca"), "it is the same file as " + pki + "ca.crt"},
 		"a copy of the CA":   {"apiserver", linkedPair("/vault/ca"), "it holds the certificate of a CA"},
-		"another leaf":       {"apiserver", linkedPair(pki + "etcd/peer"), "it is also " + pki + "etcd/peer.crt"},
-		"another kubeconfig": {"admin.conf", linkedKubeconfig("/etc/kubernetes/super-admin.conf", "admin"), "it is also /etc/kubernetes/super-admin.conf"},
-		"kubelet.conf":       {"admin.conf", linkedKubeconfig(testnode.KubeletConf, "admin"), "it is also " + testnode.KubeletConf},
+		"another leaf":       {"apiserver", linkedPair(pki + "etcd/peer"), "it is the same file as " + pki + "etcd/peer.crt"},
+		"another kubeconfig": {"admin.conf", linkedKubeconfig("/etc/kubernetes/super-admin.conf", "admin"), "it is the same file as /etc/kubernetes/super-admin.conf"},
+		"kubelet.conf":       {"admin.conf", linkedKubeconfig(testnode.KubeletConf, "admin"), "it is the same file as " + testnode.KubeletConf},
 		"a kubelet's":        {"admin.conf", linkedKubeconfig("/var/lib/kubelet/kubeconfig", "system:node:w1"), "it holds the certificate of a kubelet"},
 		"its key": {"apiserver", func(n *testnode.Node) {
 			n.Write(pki+"apiserver.crt", due(n, "leaf").PEM())
 			n.Symlink("apiserver.crt", pki+"apiserver.key")
-		}, "it is also " + pki + "apiserver.key"},
+		}, "it is the same file as " + pki + "apiserver.key"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := testnode.New(t.TempDir(), testpki.NewCA(testpki.Spec{}), "https://127.0.0.1:1")

@@ -77,7 +77,7 @@ func TestAControlPlaneWithoutItsCAKeyIsRefused(t *testing.T) {
 	w := newControlPlane(t)
 	files := w.Snapshot("/")
 	_, err := w.run()
-	if diff := cmp.Diff(files, w.Snapshot("/")); diff != "" || err == nil || !strings.Contains(err.Error(), "apiserver.crt has expired, and its CA cannot sign here") {
+	if diff := cmp.Diff(files, w.Snapshot("/")); diff != "" || err == nil || !strings.Contains(err.Error(), "apiserver.crt has expired, and its CA cannot be used for signing on this node") {
 		t.Errorf("got %v, and these changes:\n%s", err, diff)
 	}
 }

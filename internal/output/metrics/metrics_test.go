@@ -105,7 +105,7 @@ func TestTextfileIsReadableWhateverTheUmask(t *testing.T) {
 
 func TestProbes(t *testing.T) {
 	const performance = " | in_use=400s next_start=-100s"
-	const lasts = "the kubelet's certificate lasts until 1970-01-01 00:06 UTC"
+	const lasts = "the kubelet's certificate is valid until 1970-01-01 00:06 UTC"
 	for _, test := range []struct {
 		reading          Reading
 		nagios, detector Probe

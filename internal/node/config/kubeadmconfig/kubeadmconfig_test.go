@@ -112,12 +112,12 @@ func TestReadFields(t *testing.T) {
 
 func TestReadRefuses(t *testing.T) {
 	for name, test := range map[string]struct{ text, cause string }{
-		"empty":              {"", "no document of the group"},
-		"kubeconfig":         {"apiVersion: v1\nkind: Config\nusers: [{user: {token: " + secret + "}}]", "no document of the group"},
+		"empty":              {"", "no document in the API group"},
+		"kubeconfig":         {"apiVersion: v1\nkind: Config\nusers: [{user: {token: " + secret + "}}]", "no document in the API group"},
 		"token file":         {"abcdef." + secret, "cannot be decoded"},
-		"unknown version":    {"apiVersion: kubeadm.k8s.io/" + secret + "\nkind: JoinConfiguration", "needs an apiVersion"},
-		"misspelt group":     {join + "---\napiVersion: kubeadm.io/v1beta4\nkind: ClusterConfiguration", "document 2 needs an apiVersion"},
-		"misspelt kind":      {group + "kind: Clusterconfiguration", "needs a kind"},
+		"unknown version":    {"apiVersion: kubeadm.k8s.io/" + secret + "\nkind: JoinConfiguration", "needs the apiVersion"},
+		"misspelt group":     {join + "---\napiVersion: kubeadm.io/v1beta4\nkind: ClusterConfiguration", "document 2 needs the apiVersion"},
+		"misspelt kind":      {group + "kind: Clusterconfiguration", "needs one of these kinds"},
 		"JSON lines":         {"{}\n{}\n", "line"},
 		"no separator":       {join + group + "kind: ClusterConfiguration", "twice"},
 		"wrong type":         {join + "dryRun: " + secret, "dryRun"},

@@ -49,7 +49,7 @@ func TestWrappers(t *testing.T) {
 }
 
 func TestRunningKubeletIsOnlyTheCrossCheck(t *testing.T) {
-	for extra, warning := range map[string]string{"--v=4": "", "--cert-dir /old": "has --cert-dir=/old, but kubelet.service will start the next with no --cert-dir"} {
+	for extra, warning := range map[string]string{"--v=4": "", "--cert-dir /old": "has --cert-dir=/old, but after a restart, kubelet.service will start the kubelet with no --cert-dir"} {
 		got := mustRead(t, layout(t, "deb", files{"/proc/8/cmdline": "/usr/bin/kubelet " + extra + stockFlags}))
 		if got.CertDir != defaultCertDir || got.Process == nil || got.Process.PID != 8 {
 			t.Errorf("got %+v", got)

@@ -61,7 +61,7 @@ func TestRotation(t *testing.T) {
 			false, "/conf.d/a.conf", ""},
 		"drop-in in any case": {withDropIns(files{kubeadmConfig: rotationOff, "/conf.d/a.conf": header + "RotateCertificates: true\n"}),
 			true, "/conf.d/a.conf", ""},
-		"spellings compete": {withDropIns(files{"/conf.d/a.conf": header + "RotateCertificates: false\n"}), true, kubeadmConfig, "loses to"},
+		"spellings compete": {withDropIns(files{"/conf.d/a.conf": header + "RotateCertificates: false\n"}), true, kubeadmConfig, "is overridden by"},
 		"flag beats drop-in": {files{defaultsFile: extraArgs("--config-dir /conf.d " + flagOff), "/conf.d/a.conf": rotationOn},
 			false, flagOff + " in " + defaultsFile, ""},
 	} {

@@ -57,11 +57,11 @@ func TestALinkIsFollowedOnlyToTheKubeletsOwnFile(t *testing.T) {
 		"its own, cut off":   {"/srv/real", own[:18], ""},
 		"its own, all zeros": {"/srv/real", "\x00\x00\x00", ""},
 		"its own, by name":   {"/srv/kubelet.conf", "garbage", ""},
-		"admin.conf":         {"/etc/kubernetes/admin.conf", own, "it is also /etc/kubernetes/admin.conf"},
-		"the bootstrap file": {testnode.BootstrapConf, own, "it is also " + testnode.BootstrapConf},
-		"an empty CA key":    {"/etc/kubernetes/pki/etcd/ca.key", "", "it is also /etc/kubernetes/pki/etcd/ca.key"},
-		"the serving file":   {"/srv/serving.crt", "", "it is also /srv/serving.crt"},
-		"the current pair":   {testnode.Dated, "", "it is also " + testnode.Current},
+		"admin.conf":         {"/etc/kubernetes/admin.conf", own, "it is the same file as /etc/kubernetes/admin.conf"},
+		"the bootstrap file": {testnode.BootstrapConf, own, "it is the same file as " + testnode.BootstrapConf},
+		"an empty CA key":    {"/etc/kubernetes/pki/etcd/ca.key", "", "it is the same file as /etc/kubernetes/pki/etcd/ca.key"},
+		"the serving file":   {"/srv/serving.crt", "", "it is the same file as /srv/serving.crt"},
+		"the current pair":   {testnode.Dated, "", "it is the same file as " + testnode.Current},
 		"a user's copy":      {"/root/.kube/config", admin, `it holds the certificate of "kubernetes-admin"`},
 		"a drop-in":          {"/srv/kubelet.conf", `{"kind": "KubeletConfiguration"}`, "it is the kubelet's configuration"},
 		"text":               {"/etc/passwd", "root:x:0:0::/root:/bin/sh\n", noKubeconfig},
@@ -80,7 +80,7 @@ func TestALinkIsFollowedOnlyToTheKubeletsOwnFile(t *testing.T) {
 func TestAFileThatAnotherLinksToIsNotRewritten(t *testing.T) {
 	n := newNode(t)
 	n.Symlink("kubelet.conf", "/etc/kubernetes/scheduler.conf")
-	wantRewrite(t, n, Options{}, "it is also /etc/kubernetes/scheduler.conf")
+	wantRewrite(t, n, Options{}, "it is the same file as /etc/kubernetes/scheduler.conf")
 }
 
 // A rename leaves the other name of a hard link as it was, and a loop leads to no file.
