@@ -56,8 +56,9 @@ type Change struct {
 	plan.Plain
 	node    *node
 	targets []target
-	// first returns the edits that must precede all others, or refuses the change. It is called again once the node has
-	// its turn. recorded is called after the edits are written, while the node still has its turn.
+	// first returns the edits that must precede all others, or refuses the change. It is called again after the engine
+	// has taken the lock, and again once the node has its turn. recorded is called after the edits are written, while
+	// the node still has its turn.
 	first    func() ([]change.Edit, error)
 	recorded func(context.Context) error
 	// publication updates the cluster's objects once the node is proven to work.
@@ -125,7 +126,8 @@ func (c *Change) editKey(t target) error {
 	_, notOurs := pki.Parse(t.signer.CertPEM(), edit.Before.Data)
 	_, noCertificate := certutil.ParseCertsPEM(edit.Before.Data)
 	switch {
-	// The controller manager is about to read the certificate from this file, or may still be doing so.
+	// Write the certificate too if signingFlag will name this file. Also write it if the file already contains a
+	// certificate, because the controller manager may still be running with that flag.
 	case t.signingFile == c.node.keyFile(t.name) || noCertificate == nil:
 		edit.After.Data = slices.Concat(t.signer.KeyPEM(), t.signer.CertPEM())
 	// The file already contains the signer's key.

@@ -179,7 +179,8 @@ func (g *stageChecks) checkWorkers(lacks func(member) string) {
 }
 
 // checkIssuers checks that no worker depends on the CA that is about to be dropped, since all certificates from that CA
-// will stop working. For a worker that is off and has no valid recovery token, it asks for confirmation.
+// will stop working. A worker that is off can rejoin later with its recovery token. If such a worker may depend on that
+// CA and has no valid token, checkIssuers asks for confirmation.
 func (g *stageChecks) checkIssuers(stays, goes newCA) {
 	lacks := func(m member) string {
 		switch {
@@ -221,8 +222,8 @@ func (g *stageChecks) checkPods(ctx context.Context) {
 	}
 }
 
-// checkAuthentication checks which CAs the aggregated API servers are told to trust. If a CA has reappeared after it
-// was pruned, then an API server still trusts it.
+// checkAuthentication checks which CAs the aggregated API servers are told to trust. Each API server adds its CAs to
+// authenticationConfigMap. So if the old CA is there again after publish has removed it, an API server still trusts it.
 func (g *stageChecks) checkAuthentication(ctx context.Context) {
 	stored, err := g.cluster.API().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, authenticationConfigMap, metav1.GetOptions{})
 	if err != nil {
@@ -242,7 +243,7 @@ func (g *stageChecks) checkAuthentication(ctx context.Context) {
 	}
 }
 
-// checkAPIServices asks for confirmation if an APIService is unavailable. That does not block the rotation, because the
+// checkAPIServices asks for confirmation if an APIService is unavailable. It does not require a repair, because the
 // APIService may have been unavailable for months.
 func (g *stageChecks) checkAPIServices(ctx context.Context) {
 	reply, err := g.cluster.APIServices(ctx)
@@ -270,8 +271,11 @@ func (g *stageChecks) checkAPIServices(ctx context.Context) {
 }
 
 // probe tests that API servers behave as the current stage requires. Each must be verifiable with every CA that a
-// client may have, and must accept a client certificate from a CA exactly if the stage trusts that CA. If only is not
-// "", probe tests just the API server of that node.
+// client may have, and must accept a client certificate from a CA exactly if the stage trusts that CA. A CA that has
+// expired is not tested.
+//
+// If only is not "", probe tests just the API server of that node. Otherwise it tests all API servers, and some of them
+// may already be at the next stage. So if the next stage adds or drops a CA, a server may accept or reject that CA.
 func (n *node) probe(ctx context.Context, cluster Cluster, r *rotation, only string) (faults []error) {
 	ca := r.of(pki.ClusterCA)
 	servers, err := cluster.ControlPlanes(ctx)
@@ -291,8 +295,8 @@ func (n *node) probe(ctx context.Context, cluster Cluster, r *rotation, only str
 		if err != nil {
 			return []error{err}
 		}
-		// From the stage "switch" on, the endorsement lets either CA verify the server. Before that, only the old CA is
-		// used. The endorsement lets the old CA also verify a server that has already entered "switch".
+		// From the stage "switch" on, the server presents the endorsement, so each CA alone must verify the server.
+		// Before that stage, probe verifies only with the old CA. That also works for a server that is one stage ahead.
 		roots := issuer.Certificate
 		if signer.cert() == ca.Old.cert() {
 			roots = signer.Certificate

@@ -87,15 +87,15 @@ func (c realCluster) APIServices(ctx context.Context) ([]byte, error) {
 	return c.API().Discovery().RESTClient().Get().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices").DoRaw(ctx)
 }
 
-// member is a Node, or a control-plane machine that has no Node. Each node writes its own report, so a false report can
-// delay a rotation but must never grant any trust.
+// member is a Node, or a control-plane machine that has no Node. Each node writes its own report, so a report may be
+// false. A false report can delay a rotation. No code may grant trust because of a report.
 type member struct {
 	name                string
 	controlPlane, ready bool
 	lacksNode           bool
 	joined              time.Time
 	report              *api.TrustReport // nil if the node has not reported
-	returnsUntil        time.Time
+	returnsUntil        time.Time        // until when the node can rejoin with its recovery token, or zero
 }
 
 func (m member) position() api.Position {

@@ -12,8 +12,10 @@
 // list of CAs and endorsements that the control plane publishes in the ConfigMap kube-public/cluster-info.
 //
 // Each command computes what this node's files should contain. The engine (package repair) then writes the files,
-// restarts the services and proves that they work. It does so while the node has its "turn", a Lease that only one
-// control-plane node holds at a time. A command that was interrupted can therefore be finished by running it again.
+// restarts the services and proves that they work. It holds a lock that keeps out other runs on this node. It also
+// waits for the node's "turn", a Lease that only one control-plane node holds at a time.
+//
+// A command that was interrupted can be finished by running it again, because it computes the same content again.
 // docs/ca.md describes the stages and the checks before each one.
 package ca
 
@@ -113,7 +115,8 @@ func (n *node) now() time.Time { return n.Surveyor.Now().Add(n.facts.Server.Skew
 // file returns a CA's certificate file, with all certificates that it contained when the facts were read.
 func (n *node) file(name string) pki.Examined { return n.facts.ControlPlane.CA(name) }
 
-// onDisk reads the current certificates from a CA's file. The facts may be older than the lock, and so out of date.
+// onDisk reads the current certificates from a CA's file. n.facts may have been read before the engine took the lock,
+// and another run may have changed the file since then.
 func (n *node) onDisk(name string) pki.Bundle {
 	return pki.Examine(n.root, name, n.file(name).Path, "").Chain
 }
@@ -177,7 +180,8 @@ func (n *node) choose(named []string) (chosen []authority, err error) {
 	return chosen, nil
 }
 
-// down reports whether the cluster is down because a CA that the change replaces has expired.
+// down reports whether the cluster is down because a CA that the change replaces has expired. The front-proxy CA does
+// not count, because the cluster runs without it.
 func (n *node) down(c *Change) bool {
 	return slices.ContainsFunc(c.targets, func(t target) bool {
 		present, err := n.load(t.name)

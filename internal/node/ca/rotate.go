@@ -114,7 +114,7 @@ func Move(ctx context.Context, options Options, request Request) (repair.Outcome
 
 // step performs one move, and returns the stage to which the move leads.
 //
-// The switch handles the special cases, which either refuse the move or enter a stage without checking the cluster.
+// It first handles the special cases, which either refuse the move or enter a stage without checking the cluster.
 // Otherwise step makes a normal move: it brings the cluster's objects up to date with the current stage, runs the
 // checks for the adjacent stage, and enters that stage. If mayRestore is set, a forward move from a completed stage
 // first compares the node's files with that stage. If they no longer match, step only restores them.

@@ -38,8 +38,9 @@ type rotation struct {
 	// Shown lists what commands have shown the administrator about the next move. See checkConfirmed. It is nil only if
 	// the stage was entered by the older release e97c7d6, which kept no such list. Everything then counts as shown.
 	Shown []string `json:"shown,omitzero"`
-	// Since is the value of Announcement.Since from before the rotation: pods that started earlier may lack the old
-	// CA's current certificate. Going back restores that value.
+	// Since is the value of Announcement.Since from before the rotation, or the old CA's NotBefore if there was no
+	// announcement. Pods that started before this time may lack the old CA's current certificate. Going back to a
+	// stage in which the workers trust only the old CA puts this value into the announcement again.
 	Since time.Time    `json:"since,omitzero"`
 	CAs   []succession `json:"cas"`
 }
@@ -121,8 +122,9 @@ func (r *rotation) endorse() error {
 	return nil
 }
 
-// abandoned reports whether this node has gone back from the stage "trust". The endorsement has been public by then, so
-// the new key must not be used, and the only possible move is to leave the rotation.
+// abandoned reports whether this node has gone back from the stage "trust" in a rotation of the cluster CA. The
+// endorsement may already have been published, so the new key must not be used. The node can only leave the rotation,
+// unless an old CA has expired; see step.
 func (r *rotation) abandoned() bool {
 	return r.of(pki.ClusterCA) != nil && r.stage().trusts == oldCA && stages[r.Furthest].trusts != oldCA
 }

@@ -76,11 +76,12 @@ var stages = [...]stage{
 	},
 }
 
-// check is a condition that must be true before a stage. stageChecks.run tests it.
+// check is a condition that must be true before a stage. stageChecks.run tests it. Below, "the current stage" is the
+// stage that the node is about to leave.
 type check int
 
 const (
-	serversFollow              check = iota // every API server accepts exactly the CAs of the current stage
+	serversFollow              check = iota // every API server trusts the CAs of the current or next stage; see probe
 	aggregationFollows                      // the aggregated API servers are told to trust the CAs of the current stage
 	apiServicesAreUp                        // every APIService is available, or the administrator confirms that the rotation is not the cause
 	workersTrustBoth                        // every running worker trusts both CAs
@@ -99,7 +100,7 @@ const (
 
 func (r *rotation) stage() stage { return stages[r.Stage] }
 
-// pick returns both CAs if wanted is bothCAs. Otherwise it returns the stage's signer, whichever CA wanted names. The
+// pick returns both CAs if wanted is bothCAs. For any other value of wanted, it returns only the stage's signer. The
 // signer always comes first, because kubeadm signs with the first certificate in a bundle.
 func (s succession) pick(stage api.Stage, wanted generation) pki.Bundle {
 	signer, other := s.roles(stage)
