@@ -138,7 +138,7 @@ something, the command says what, and stops. Check it, then run the command agai
 	stages := stagesFor(direction)
 	var until string
 	cmd.Flags().StringVar(&until, "until", "", "The stage to reach; a node that is already there does nothing: "+strings.Join(stages, ", ")+" (default: move by one stage)")
-	cmd.Flags().BoolVar(&request.Confirmed, "confirm", false, "Confirm that you have checked the list that the previous command printed on this node")
+	cmd.Flags().BoolVar(&request.Confirmed, "confirm", false, "Confirm that you have checked the items that this command listed when it last stopped on this node")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if !cmd.Flags().Changed("until") {
 			return nil

@@ -44,7 +44,7 @@ func TestClusterCommandsExplainBadInput(t *testing.T) {
 		"use one of text, json":                {"-o", "wide"},
 	} {
 		for _, command := range []string{"status", "repair"} {
-			result := invoke(t.Context(), t, append([]string{"kubeadm-finalize", "cluster", command}, args...)...).want(1, complaint, "to fix it:")
+			result := invoke(t.Context(), t, append([]string{"kubeadm-finalize", "cluster", command}, args...)...).want(1, complaint, "\nto ")
 			if result.stdout != "" || strings.Contains(result.stderr, secret) {
 				t.Errorf("%s %q printed\n%s%s", command, args, result.stdout, result.stderr)
 			}

@@ -71,7 +71,7 @@ func TestHistories(t *testing.T) {
 			l.SetFault(testnode.PreStartRejectsChange)
 			l.want(exitFailed, byTimer)
 			l.want(exitFailed, byTimer)
-			l.require(l.want(exitOK, byTimer, "undone 2 times").untouched(), "the third run holds back")
+			l.require(l.want(exitOK, byTimer, "rolled back 2 times").untouched(), "the third run holds back")
 			l.want(exitFailed, byHand)
 			l.Pass(day)
 			l.want(exitFailed, byTimer)

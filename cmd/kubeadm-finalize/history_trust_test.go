@@ -162,7 +162,7 @@ func TestAWorkerFollowsItsCA(t *testing.T) {
 
 			s.Write(testnode.PKIDir+ondisk.AbandonedCAsFile, []byte("{"))
 			s.require(s.want(exitOK, byTimer).untouched(), "nor does it with a damaged record")
-			s.want(exitUnproven, askStatus, "NotChecked", "abandoned-cas.json is damaged")
+			s.want(exitUnproven, askStatus, "NotChecked", "abandoned-cas.json, the list of CA keys that must never be trusted, is damaged")
 		}},
 		"an abandonment that no trusted CA has signed is ignored": {rotating, func(s *succession) {
 			s.abandon(testpki.NewCA(testpki.Spec{}))

@@ -32,7 +32,7 @@ func newUpgradedNode(t *testing.T) upgradedNode {
 	n := upgradedNode{testnode.New(t.TempDir(), ca, server.URL), t}
 	n.join()
 	n.Write("/var/lib/kubelet/kubeadm-finalize-installation", []byte("DD"))
-	orFail(t, os.CopyFS(n.Path(ledger.Dir), os.DirFS(repositoryRoot+"/internal/host/journal/testdata/e97c7d6")))
+	orFail(t, os.CopyFS(n.Path(ledger.Dir), os.DirFS(repositoryRoot+"/internal/host/ledger/testdata/e97c7d6")))
 	n.Remove(ledger.Dir + "/journal.json")
 	n.Write(ledger.Dir+"/ledger.json", []byte(`{"version": 1, "content": {"installation": {"marker": "DD"}}}`))
 	n.Write(oldTokenPath, []byte(`{"node": "w1", "token": "`+releasedToken+`", "expires": "2200-01-01T00:00:00Z"}`))

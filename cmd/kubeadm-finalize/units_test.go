@@ -76,7 +76,7 @@ func TestSettingsThatPreventRenewalAreNoProtection(t *testing.T) {
 		runArgs + "--skip-phases=preflight,kubelet-finalize":          "leaves out kubelet-finalize",
 		runArgs + "--skip-phases kubelet-finalize/embed-client-cert":  "leaves out kubelet-finalize/",
 		runArgs + "--skip-phases=rebootstrap":                         "not a phase",
-		runArgs + "--token-file -":                                    "standard input does not hold",
+		runArgs + "--token-file -":                                    "standard input must contain",
 		runArgs + "--token-file /dry.yaml":                            "/dry.yaml must contain exactly one bootstrap token",
 		runArgs + "--set-ca /missing.crt":                             "/missing.crt",
 		runArgs + `"--node-name 'w1 --offline' '--timeout=1m' --dry"`: "unknown flag: --dry",
@@ -107,14 +107,14 @@ func TestWorkingSettingsAreProtection(t *testing.T) {
 
 func TestProtectionFollowsOtherFiles(t *testing.T) {
 	for reason, files := range map[string]map[string]string{
-		"local.conf: with --dry-run":  {serviceDropIn: "[Service]\nEnvironment=" + runArgs + "--dry-run\n"},
-		"/etc/more: with --offline":   {serviceDropIn: "[Service]\nEnvironmentFile=/etc/more\n", "/etc/more": bothArgs + "--offline"},
-		"/etc/gone":                   {serviceDropIn: "[Service]\nEnvironmentFile=/etc/gone\n"},
-		"can be seen to run":          {serviceDropIn: "[Service]\nExecStart=\nExecStart=/bin/true\n"},
-		"does not work: with --dry":   {serviceDropIn: "[Service]\nExecStart=\nExecStart=/opt/bin/kubeadm-finalize run --unattended --dry-run\n"},
-		`not "run"`:                   {serviceDropIn: "[Service]\nExecStart=\nExecStart=/opt/bin/kubeadm-finalize run phase preflight\n"},
-		"has no pre-start hook":       {filepath.Dir(hookDropIn) + "/99.conf": "[Service]\nExecStartPre=\n"},
-		"token does not hold one boo": {standingTokenFile: "TOKEN=" + testnode.Token},
+		"local.conf: with --dry-run": {serviceDropIn: "[Service]\nEnvironment=" + runArgs + "--dry-run\n"},
+		"/etc/more: with --offline":  {serviceDropIn: "[Service]\nEnvironmentFile=/etc/more\n", "/etc/more": bothArgs + "--offline"},
+		"/etc/gone":                  {serviceDropIn: "[Service]\nEnvironmentFile=/etc/gone\n"},
+		"cannot find an ExecStart=":  {serviceDropIn: "[Service]\nExecStart=\nExecStart=/bin/true\n"},
+		"does not work: with --dry":  {serviceDropIn: "[Service]\nExecStart=\nExecStart=/opt/bin/kubeadm-finalize run --unattended --dry-run\n"},
+		`not "run"`:                  {serviceDropIn: "[Service]\nExecStart=\nExecStart=/opt/bin/kubeadm-finalize run phase preflight\n"},
+		"has no pre-start hook":      {filepath.Dir(hookDropIn) + "/99.conf": "[Service]\nExecStartPre=\n"},
+		"token must contain exactly": {standingTokenFile: "TOKEN=" + testnode.Token},
 	} {
 		t.Run("", func(t *testing.T) {
 			t.Log(reason)

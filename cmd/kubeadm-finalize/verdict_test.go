@@ -145,7 +145,7 @@ func TestVerdicts(t *testing.T) {
 			l.Store(l.Mint(0, 2*lifetime).PEM())
 			l.StartKubelet()
 			l.Pass(lifetime - day/2)
-			l.want(exitNeedsAction, askStatus, "error ControlPlaneOutdated", "has no leader")
+			l.want(exitNeedsAction, askStatus, "error ControlPlaneOutdated", "is the leader, so this component")
 			l.want(exitOK, command{Args: "run --renew-control-plane"}, "Proven: kube-scheduler")
 		}},
 		"another machine has the name": {unpivotedWorker, func(l *life) {

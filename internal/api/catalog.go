@@ -144,7 +144,7 @@ var (
 	RotationOverdue = define(OfNode, "RotationOverdue", Warning,
 		"Certificate rotation is on, but the certificate is past 90% of its lifetime. The kubelet should have replaced it by then.", runIt)
 	RenewalDue = define(OfNode, "RenewalDue", Warning,
-		"Certificate rotation is off, and the certificate is past 70% of its lifetime or expires within --renew-before.", runIt)
+		"Certificate rotation is off, and the certificate is past 70% of its lifetime. With --renew-before, that time applies instead of the 70%.", runIt)
 	RenewalHeld = define(OfNode, "RenewalHeld", Warning,
 		"The certificate expires soon, but renewing it again would not help. Either the cluster issues very short certificates, or the CA is about to expire.",
 		"raise the controller manager's --cluster-signing-duration, or extend the CA if it is about to expire")
@@ -270,7 +270,7 @@ var (
 		"The kubelet is not reporting to the API server, and within seven days the node will no longer be able to rejoin by itself.",
 		"switch the node on; if it is already on, run this on the node:  kubeadm-finalize status")
 	RecoverySuspended = define(OfCluster, "RecoverySuspended", Warning,
-		"Workers hold recovery tokens, but the tokens do not work. If their ClusterRoleBinding is missing, the command restores it. If they were turned off because every bootstrap token in this cluster can get any node's certificate, the command tells you what to change first.",
+		"The workers' recovery tokens do not work. Either the tokens' ClusterRoleBinding is missing, or the tokens were deactivated because every bootstrap token in this cluster can get any node's certificate. Enabling recovery again restores the binding, or tells you what to change first.",
 		"kubeadm-finalize cluster recovery enable")
 	RecoveryTokenMissing = define(OfCluster, "RecoveryTokenMissing", Warning,
 		"A worker that is selected for recovery holds no token, so it cannot rejoin by itself after its certificate has expired. The severity is info for the first four hours, unless a sync has failed.",

@@ -1,5 +1,5 @@
 // Package api holds every format that users may rely on: the findings, the JSON results, and the
-// report on a Node. Fields and codes may be added, but never renamed or removed.
+// report on a Node. Fields and codes may be added. Renaming or removing one needs an upgrade step in CHANGELOG.md.
 package api
 
 import (

@@ -49,7 +49,7 @@ func TestApproveRefuses(t *testing.T) {
 		cause string
 	}{
 		"another node": {requestDER(func(r *csr) { r.Subject = pki.NodeSubject("w2") }), `"system:node:w2"`},
-		"no group":     {requestDER(func(r *csr) { r.Subject.Organization = nil }), "in []"},
+		"no group":     {requestDER(func(r *csr) { r.Subject.Organization = nil }), "in the groups []"},
 		"extra group":  {requestDER(func(r *csr) { r.Subject.Organization = []string{"system:nodes", "system:masters"} }), "system:masters"},
 		"DNS name":     {requestDER(func(r *csr) { r.DNSNames = []string{"w1"} }), "alternative names"},
 		"IP address":   {requestDER(func(r *csr) { r.IPAddresses = []net.IP{net.IPv6loopback} }), "alternative names"},

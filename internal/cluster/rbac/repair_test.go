@@ -85,10 +85,10 @@ func TestRepairKeepsAnOperatorsSubjects(t *testing.T) {
 
 func TestRepairRefusesBeforeItsFirstWrite(t *testing.T) {
 	for complaint, arrange := range map[string]func(*testcluster.Fixture){
-		"binds another role": func(f *testcluster.Fixture) {
+		"refers to a different role": func(f *testcluster.Fixture) {
 			f.EditBinding(testcluster.BootstrapBinding, func(b *rbacv1.ClusterRoleBinding) { b.RoleRef.Name, b.Subjects = "cluster-admin", nil })
 		},
-		"has other rules": func(f *testcluster.Fixture) {
+		"has different rules": func(f *testcluster.Fixture) {
 			f.Unbind(testcluster.GetNodesBinding)
 			deleteRole(f, testcluster.GetNodesBinding)
 			f.Add(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: testcluster.GetNodesBinding}, Rules: []rbacv1.PolicyRule{{Verbs: []string{"*"}}}})

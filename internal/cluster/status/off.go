@@ -38,7 +38,7 @@ func (s *Snapshot) offFindings(node api.ClusterNode, lastHeard time.Time) []api.
 	switch {
 	case deadline.IsZero():
 	case left < lastDays:
-		return []api.Finding{api.SwitchOnSoon.Finding(fmt.Sprintf("the node is off or unreachable; it can rejoin by itself only until its deadline, which is %s (%s)", s.relative(deadline), date)), silent}
+		return []api.Finding{api.SwitchOnSoon.Finding(fmt.Sprintf("the node is off or unreachable, and its deadline to rejoin by itself is %s (%s)", s.relative(deadline), date)), silent}
 	case !node.ReturnsUntil.IsZero() && left > ampleTime:
 		silent.Severity, silent.Message = api.Info, silent.Message+"; the node can reconnect by itself until "+date
 	default:

@@ -56,10 +56,10 @@ func TestNodesThatAreOff(t *testing.T) {
 	for name, want := range map[string]string{
 		"unknown":      "[NodeSilent/warning]",
 		"c2":           "[SwitchOnSoon/error NodeSilent/warning]",
-		"c200":         "[NodeSilent/warning]switch it on before 2026-12-18",
-		"c200-t20":     "[NodeSilent/warning]switch it on before 2026-12-18",
+		"c200":         "[NodeSilent/warning]switch the node on before 2026-12-18",
+		"c200-t20":     "[NodeSilent/warning]switch the node on before 2026-12-18",
 		"expired-t900": "[NodeSilent/info]the node can reconnect by itself until 2028-11-17",
-		"expired-t20":  "[NodeSilent/warning]switch it on before 2026-06-21",
+		"expired-t20":  "[NodeSilent/warning]switch the node on before 2026-06-21",
 		"expired-t2":   "[SwitchOnSoon/error NodeSilent/warning]",
 		"both-expired": "[LastCertificateExpired/error]",
 		"t900":         "[NodeSilent/info]the node can reconnect by itself until 2028-11-17",

@@ -40,7 +40,7 @@ w2     warning   on         in 9d     in 9d                0s ago     switch on 
 w5     unknown   -          -         -                    -          -                             -
 w1     healthy   on         in 200d   in 200d              0s ago     switch on before 2026-12-18   -
 
-error RotationNotAuthorized: no binding lets nodes have their renewals approved, so no kubelet can rotate: 1 CSR from w4
+error RotationNotAuthorized: no binding allows the nodes' renewal CSRs to be approved, so no kubelet can rotate its certificate: 1 CSR from w4
   to fix it: kubeadm-finalize cluster repair
 warning RenewalDue: on w3, it is due; also on w2
   to fix it: kubeadm-finalize run

@@ -68,7 +68,7 @@ func TestADamagedJournalIsEmptyAndANewerOneIsRefused(t *testing.T) {
 				t.Fatal(err)
 			}
 			state, err := folder.State(Installation{})
-			if !cmp.Equal(state, State{}) || refused != (err != nil) || refused && !strings.Contains(err.Error(), "has format 2") {
+			if !cmp.Equal(state, State{}) || refused != (err != nil) || refused && !strings.Contains(err.Error(), "has format version 2") {
 				t.Errorf("%q in %s gave %+v and %v", content, path, state, err)
 			}
 		}

@@ -42,9 +42,9 @@ func TestGoingBackFromTheSecondStageAbandonsTheKey(t *testing.T) {
 
 	// The second node has never left the first stage, and learns of it from the announcement.
 	for at := range w.cps {
-		wantError(t, w.try(at, next), "abandoned")
+		wantError(t, w.try(at, next), "it was reversed")
 	}
-	wantError(t, w.try(0, from(handover, Start)), "abandoned")
+	wantError(t, w.try(0, from(handover, Start)), "it was reversed")
 	var said string
 	w.check(w.try(0, saying(w.advised(remedy.Of(w.try(0, next))), func(line string) { said += line })))
 	if !strings.Contains(said, "Delete every other copy") || !strings.Contains(said, "has already cross-signed") {

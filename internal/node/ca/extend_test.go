@@ -26,7 +26,7 @@ func TestAnExtensionThatIsKilledAfterEachWrite(t *testing.T) {
 	if !w.announced().Since.IsZero() {
 		t.Error("pods count as up to date while a controller manager has the old certificate")
 	}
-	wantError(t, w.try(1, first), `"cp1" has extended ca already`, "--from")
+	wantError(t, w.try(1, first), `"cp1" has already extended ca`, "--from")
 	w.check(w.try(1, from(w.carry(), Extend)))
 	if got := w.status(1).Next; !strings.Contains(got, "on w1:  kubeadm-finalize run") {
 		t.Error(got)

@@ -26,7 +26,7 @@ func TestANewCAThatIsAboutToExpireIsNotTaken(t *testing.T) {
 	w.everywhere(next)
 	w.clock = 61 * testpki.Day
 	err := w.try(0, next)
-	wantError(t, err, expiry, "needs 30 days")
+	wantError(t, err, expiry, "valid for 30 more days")
 	w.everywhere(w.advised(remedy.Of(err)))
 	w.everywhere(w.advised(w.status(0).Next))
 	w.wantStage(0, api.StageNone)

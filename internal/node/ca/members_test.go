@@ -17,7 +17,7 @@ func TestAControlPlaneWithoutItsLabelOrItsNodeIsWaitedFor(t *testing.T) {
 	nodes := w.objects.CoreV1().Nodes()
 	w.check(nodes.Delete(t.Context(), "cp2", metav1.DeleteOptions{}))
 	wantError(t, w.try(0, next), "cp2 runs etcd or an API server, but has no control-plane Node")
-	if got := w.status(0).Next; !strings.HasSuffix(got, "remove its etcd member if it is gone: cp2") {
+	if got := w.status(0).Next; !strings.Contains(got, "control-plane: cp2; give each machine such a Node") {
 		t.Error(got)
 	}
 

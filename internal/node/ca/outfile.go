@@ -13,7 +13,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-const nameAnotherFile = "give --out a path that does not exist yet"
+const nameAnotherFile = "set --out to a path that does not exist yet"
 
 var absent = hostfs.Entry{Kind: hostfs.Absent}
 

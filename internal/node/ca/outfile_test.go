@@ -27,7 +27,7 @@ func TestOutReplacesNothing(t *testing.T) {
 	for _, out := range []string{"/tmp/empty", "/tmp/notes", "/tmp/dangling", "/tmp/link", "/tmp/fifo", "/tmp"} {
 		for _, do := range []command{from(Source{Out: out}, Start), from(Source{Out: out, Lifetime: 30 * testpki.Year}, Extend)} {
 			_, err := do(t.Context(), w.options(0))
-			if wantError(t, err, out+" exists"); remedy.Of(err) != nameAnotherFile {
+			if wantError(t, err, out+" already exists"); remedy.Of(err) != nameAnotherFile {
 				t.Errorf("%s: the advice is %q", out, remedy.Of(err))
 			}
 		}

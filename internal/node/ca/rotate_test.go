@@ -345,10 +345,10 @@ func TestBadHandovers(t *testing.T) {
 	w.check(w.try(0, from(Source{Out: handoverFile}, Start)))
 	good := w.cps[0].Read(handoverFile)
 	for want, content := range map[string][]byte{
-		"standard input is cut off": good[:len(good)-40],
-		"was not written by":        w.cps[0].Read(testnode.PKIDir + "ca.crt"),
-		`is for "ca extend"`:        other.cps[0].Read("/root/extension.pem"),
-		"is from another cluster":   other.cps[0].Read(handoverFile),
+		"standard input is truncated": good[:len(good)-40],
+		"was not written by":          w.cps[0].Read(testnode.PKIDir + "ca.crt"),
+		`was written by "ca extend"`:  other.cps[0].Read("/root/extension.pem"),
+		"is from another cluster":     other.cps[0].Read(handoverFile),
 	} {
 		wantError(t, w.try(1, from(Source{Content: content}, Start)), want, "copy the file")
 	}

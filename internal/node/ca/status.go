@@ -112,8 +112,8 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 	// This node must first finish its own stage. localStatus has set that step.
 	case r != nil && !r.Done:
 	case unknown != nil:
-		status.Next = "give each of these machines a Node with the label " + constants.LabelNodeRoleControlPlane +
-			", or remove its etcd member if it is gone: " + api.SomeOf(unknown, "machine")
+		status.Next = "these machines have no Node with the label " + constants.LabelNodeRoleControlPlane + ": " + api.SomeOf(unknown, "machine") +
+			"; give each machine such a Node, or remove its etcd member if the machine no longer exists"
 	case r != nil || rotates:
 		n.nextInRotation(ctx, status, cluster, seen, r)
 	case seen.awaitsFinish():

@@ -69,7 +69,7 @@ func TestAChangedSigningKeyCountsOnlyIfItCannotSign(t *testing.T) {
 		c.Write(key, content)
 		c.check(os.Chtimes(c.Path(key), started, started.Add(time.Minute)))
 		root, inventory := c.read(0)
-		manager, err := ControllerManager.ReadPod(root, "/etc/kubernetes/manifests")
+		manager, err := Component{Name: "kube-controller-manager"}.ReadPod(root, "/etc/kubernetes/manifests")
 		c.check(err)
 		return manager.ChangedInputs(root, inventory, started, started.Add(time.Hour))
 	}

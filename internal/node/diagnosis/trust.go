@@ -145,7 +145,7 @@ func (f *Facts) checkTrust(list *findings) {
 	case f.WantedIssuer() != nil:
 		list.add(api.CAChangePending, "the kubelet's certificate is from a CA that is being replaced")
 	case f.Trust.NewlyAbandoned != nil:
-		list.add(api.CAChangePending, "a CA rotation was canceled, and this node has not yet recorded that its key must never be trusted")
+		list.add(api.CAChangePending, "a CA rotation was canceled, and this node has not yet recorded that the canceled CA's key must never be trusted")
 	}
 	trusted := pki.Follow(f.Node.Roots, announced.CAs, announced.Endorsements)
 	for _, ca := range announced.CAs {

@@ -104,7 +104,7 @@ func (s *Service) Prove(ctx context.Context) error {
 			// A missing Node is excluded, because an administrator may have deleted it.
 			return false, remedy.With(fmt.Errorf("the kubelet %w: it has exited, and after %s %w", plan.ErrFailed, window, why), next)
 		default:
-			return false, remedy.With(fmt.Errorf("the kubelet is not proven to work: after %s %w", window, why), next)
+			return false, remedy.With(fmt.Errorf("the kubelet runs, but after %s %w", window, why), next)
 		}
 		return false, nil
 	})

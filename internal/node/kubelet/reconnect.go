@@ -77,7 +77,7 @@ func (c *Change) reconnect(list *editList) (bool, error) {
 	path := edit.Path
 	if files.ControlPlane || files.CA != nil || filepath.Base(path) != constants.CACertName {
 		return false, remedy.With(ondisk.NotOurs(path, path, "--set-ca replaces only a file that is named ca.crt, and only on a worker without the CA's key"),
-			"on a worker, copy the cluster's CA into the file that is named above, then run this again\non a control-plane node, restore ca.crt and ca.key together, from a backup or another control-plane node")
+			"on a worker, copy the cluster's CA to "+remedy.Quote(path)+", then run this again\non a control-plane node, restore ca.crt and ca.key together, from a backup or another control-plane node")
 	}
 	list.edits = append(list.edits, edit)
 	return differs, nil

@@ -20,10 +20,11 @@ const (
 	ToPublish                // only to tell the cluster about a finished change
 )
 
-// Gate keeps the nodes of a cluster from making the same kind of change at the same time. The control plane implements
-// it with a Lease. The caller must hold the node's lock.
+// Gate keeps the nodes of a cluster from making the same kind of change at the same time. A node has its turn from the
+// time it enters until it leaves. The control plane implements Gate with a Lease. The caller must hold the node's lock.
 type Gate interface {
-	// Enter waits until this node may proceed. If it fails, the run skips every Gated change and restart.
+	// Enter waits until this node may proceed. If it fails, the run skips every Gated change and restart, and every
+	// Publication that has NeedsTurn set.
 	Enter(context.Context, *ledger.Writer, Purpose) error
 	// Entered reports whether this node has entered and not yet left, in this run or in an earlier run that was
 	// killed.

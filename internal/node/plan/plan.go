@@ -17,8 +17,8 @@ import (
 // Plan is the run data that kubeadm's runner passes to the phases. Each phase adds its own changes, and leaves those
 // of other phases alone.
 type Plan struct {
-	// Facts is what was observed on the node, and must not be modified. A change that learns more from the API server
-	// replaces it with a newer copy.
+	// Facts is what was observed on the node. Never modify the value that it points to. A Change that learns more from
+	// the API server sets this field to an updated copy.
 	Facts  *diagnosis.Facts
 	Policy Policy
 	// Surveyor lets changes and services observe the node again later in the run. Phases use only Facts.
@@ -42,7 +42,8 @@ type Plan struct {
 	// MustRepair lists the codes of the findings that the phases are meant to repair. The run fails if such a finding
 	// is still an error at the end.
 	MustRepair []api.Code
-	// MustWork makes the run fail unless the kubelet was seen working at the end of the run.
+	// MustWork makes the run fail unless the kubelet was seen working at the end of the run. Some runs are exempt, such
+	// as an offline run and the pre-start hook; see mustSeeItWork in package repair.
 	MustWork bool
 }
 
@@ -72,8 +73,8 @@ type Change interface {
 	Urgent() bool
 
 	// Hold returns the reason why an unattended run must postpone the change, or "". The engine calls Hold again after
-	// it has obtained a new certificate. A node that had no working certificate can query the API server only then, and
-	// may learn a new reason, such as that its Node was deleted.
+	// it has obtained a new certificate, because the node may have been unable to query the API server without that
+	// certificate. The API server may show a new reason, such as that the Node was deleted.
 	Hold() string
 
 	// Need returns the certificate that must be obtained before the edits can be made, or nil. It may query the API

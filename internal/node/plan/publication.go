@@ -10,9 +10,9 @@ import (
 // Publication is something that the cluster must be told about this node's files. The engine publishes it after the
 // services are proven, while it still holds the lock.
 //
-// The engine records it as pending before the first edit, so that a later run can finish it if this run fails or is
-// killed. For that to work, a phase must add the publication to the plan whenever Plan.Pending returns a subject for
-// it.
+// If the run edits files, the engine records the publication as pending before the first edit. A later run can then
+// finish it if this run fails or is killed. For that to work, a phase must add the publication to the plan whenever
+// Plan.Pending returns a subject for it. A run without edits does not record the publication as pending.
 type Publication struct {
 	// Name is the publication's key in the ledger, so it must never change. It is unique within a plan.
 	Name string

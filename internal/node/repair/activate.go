@@ -124,9 +124,9 @@ func (r *run) prove(ctx context.Context, service plan.Service) error {
 	return nil
 }
 
-// workFor chooses the phase label for progress lines about a service. Each call below overrides the calls before it:
-// any phase with edits, then a phase that affects the service (if nothing was edited), then the phase that replaced the
-// service's files.
+// workFor chooses the phase label for progress lines about a service. It prefers the phase that replaced the service's
+// files, then a phase that affects the service (if nothing was edited), then any phase with edits. The last call below
+// that finds a phase sets the label.
 func (r *run) workFor(service plan.Service) {
 	r.workOn(r.steps, func(s step) bool { return len(s.edits) > 0 })
 	r.workOn(r.steps, func(s step) bool { return len(r.outcome.Edits) == 0 && slices.Contains(s.Affects(), service) })

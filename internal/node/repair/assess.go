@@ -16,7 +16,7 @@ type Readiness int
 const (
 	Idle    Readiness = iota // nothing needs doing
 	Due                      // a run would change, prove or publish something
-	Held                     // there is work to do, but a run would postpone it or could not finish it
+	Held                     // a run would postpone or not finish its work, or the node has opted out or not joined
 	Refused                  // a run would fail, and change nothing
 )
 
@@ -63,8 +63,9 @@ func (j job) readiness(err error) Readiness {
 	return Due
 }
 
-// describe prints the result of a run that does not carry out its job, because there is nothing to do, the job was
-// refused, or this is a dry run. It returns err unchanged.
+// describe reports on a job that is not carried out, because there is nothing to do, the job was refused, or this is a
+// dry run. It prints the result, and fills in the outcome: Verified if the job is idle, and Edits and Restarted in a
+// dry run. It returns err unchanged.
 func (r *run) describe(next job, err error) error {
 	r.announce(next)
 	switch readiness := next.readiness(err); {

@@ -85,8 +85,9 @@ func (r *run) backUpAndApply(edits []change.Edit, next job, now time.Time) (err 
 	return err
 }
 
-// apply records the job's restarts and publications as pending, and then edits the files. If it returns an error other
-// than ErrUnproven, the files and the ledger are unchanged.
+// apply records the job's restarts and proofs as pending, and then edits the files. If there are edits, it records the
+// job's publications as pending too. If it returns an error other than ErrUnproven, the files and the ledger are
+// unchanged.
 func (r *run) apply(edits []change.Edit, next job, now time.Time) error {
 	before, boot := r.writer.State(), proc.ReadBoot(r.Surveyor.Root)
 	err := r.writer.Update(func(state *ledger.State) {

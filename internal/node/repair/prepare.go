@@ -189,8 +189,8 @@ func (r *run) obtain(ctx context.Context, next job) (job, error) {
 // It asks each step for its edits, and decides whether the step proceeds, is postponed or has failed. It then asks
 // each service which action those edits require, and previews the result.
 //
-// One failed step does not stop the others: its error is kept in job.failure. assemble returns an error only if the
-// preview fails, or if a step has failed and no other work remains.
+// One failed step does not stop the others: its error is kept in job.failure. assemble returns an error only if r.check
+// rejects the job, or if a step has failed and the job is idle.
 func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) {
 	scopes := map[plan.Service]plan.Scope{}
 	r.workOn(steps, func(step) bool { return true })
@@ -282,9 +282,9 @@ func (r *run) hold(ctx context.Context, s step, failure error) string {
 
 // actions asks each service what it needs after the edits, and returns the actions in restart order.
 //
-// scopes holds the scope of each service that a change affects. Any other service is asked only about the edits, and
-// also about its pending work if doesPendingWork is set. Callers set doesPendingWork for a rollback, and for a repair
-// that has at least one step.
+// scopes holds the scope of each service that a change affects. The scope of any other service is PendingWork if
+// doesPendingWork is set, and otherwise OwnEdits. Callers set doesPendingWork for a rollback, and for a repair that has
+// at least one step.
 func (r *run) actions(ctx context.Context, edits []change.Edit, scopes map[plan.Service]plan.Scope, doesPendingWork bool) (actions []action) {
 	for _, service := range r.plan.Services {
 		scope, affected := scopes[service]

@@ -35,13 +35,14 @@ const (
 	// maxAttempts limits the attempts of one run. A run starts over if a file changes after the run has read it.
 	// Usually it is the kubelet that changes the file.
 	maxAttempts = 5
-	// maxFactsAge is how old the facts may be when the run gets the lock. Older facts are gathered again. No other run
-	// can restart and prove a service within this time.
+	// maxFactsAge is how old the facts may be when the run gets the lock. Older facts are gathered again, because
+	// another run may have restarted and proven a service in the meantime. That always takes longer than this limit.
 	maxFactsAge = 200 * time.Millisecond
 )
 
 // ErrUnproven marks an error after which the node has been changed, but has not been seen to work. After any other
-// error, the kubelet's files are unchanged, but the run may have written other files, such as the ledger.
+// error from the engine, the files of the kubelet and of the other services are as the run found them. The run may
+// still have written other files, such as the ledger.
 var ErrUnproven = errors.New("the change is made, but not proven")
 
 // ErrYetToStart explains why a successful repair by the pre-start hook is not proven.
@@ -129,7 +130,7 @@ func (r *run) repair(ctx context.Context) (err error) {
 		}
 	}
 
-	// The first plan is made without the lock, so that nothing at all is written on a node that needs no repair.
+	// The first plan is made without the lock, so that a node that needs no repair does not even get a lock file.
 	next, err := r.prepare(ctx, r.Observe)
 	if err != nil || next.empty() && !r.mustLeave() || r.Policy.DryRun {
 		return r.describe(next, err)
@@ -279,9 +280,9 @@ func (r *run) openWriter() (err error) {
 	return ledger.WriteFailed(err)
 }
 
-// state returns the ledger's state from memory. It must not read the files again: Writer.Mark may have stored a new
-// installation marker, which the facts do not contain. Ledger.State would then ignore the stored state, as it does
-// after "kubeadm reset".
+// state returns the ledger's state from memory. It must not read the files again. Writer.Mark may have stored a new
+// marker (a random ID of this kubeadm installation), and the facts do not contain that marker. Ledger.State would then
+// conclude that "kubeadm reset" has run, and ignore the stored state.
 func (r *run) state() ledger.State {
 	if r.writer == nil {
 		return r.plan.Facts.Ledger

@@ -90,7 +90,8 @@ func (r *run) chooseBackup(number int) (chosen ledger.Backup, later []ledger.Bac
 	return chosen, later, err
 }
 
-// checkLaterBackups refuses to restore a backup if a later change depends on the files that it would replace.
+// checkLaterBackups refuses to restore a backup if a stage of a CA rotation came after it, or if a later run edited one
+// of the same files and has not been rolled back.
 func checkLaterBackups(chosen ledger.Backup, later []ledger.Backup) error {
 	if slices.ContainsFunc(later, func(backup ledger.Backup) bool { return backup.Staged }) {
 		return remedy.With(fmt.Errorf("%s is older than this node's stage of a CA rotation, and a single node cannot roll back that stage", chosen.Path()), keepPresent)
@@ -188,8 +189,8 @@ func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, f
 	restart := action{service: failed, kind: plan.Restart}
 	made, undoneBefore := r.outcome.Edits, r.writer.State().Undone
 
-	// Record the undo before restoring the files, so that a later run cannot conclude that another tool has reverted
-	// them.
+	// Record the undo before restoring the files. A later run that finds the previous files without this record would
+	// conclude that somebody else has reverted the change (see Facts.Reverted).
 	err = r.writer.Update(func(state *ledger.State) {
 		for _, edit := range edits {
 			if edit.Replaces() {

@@ -38,7 +38,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		"boolean after a space": {files{defaultsFile: extraArgs("--rotate-certificates false")}, []string{defaultsFile, "--rotate-certificates=false"}},
 		"not a boolean":         {files{defaultsFile: extraArgs("--rotate-certificates=" + secret)}, []string{defaultsFile, "neither true nor false"}},
-		"misspelt flag":         {files{defaultsFile: extraArgs("--rotateCertificates")}, []string{defaultsFile, "--rotate-certificates was surely meant"}},
+		"misspelt flag":         {files{defaultsFile: extraArgs("--rotateCertificates")}, []string{defaultsFile, "should probably be --rotate-certificates"}},
 		"one dash":              {files{defaultsFile: extraArgs("-rotate-certificates")}, []string{defaultsFile, "two dashes"}},
 		"no value":              {files{defaultsFile: extraArgs("--cert-dir")}, []string{defaultsFile, "has no value"}},
 		"stray argument":        {files{defaultsFile: extraArgs("--v=2 " + secret)}, []string{defaultsFile, "after --v"}},
