@@ -75,7 +75,7 @@ func (f *Facts) BrokenLeaves() (names []string) {
 // Broken reports whether a control-plane certificate is expired or otherwise unusable.
 func (f *Facts) Broken(leaf controlplane.Certificate) bool { return f.leafFlaw(leaf) != pki.NoFlaw }
 
-// NeedsRenewal reports whether the control-plane phase would try to replace the certificate.
+// NeedsRenewal reports whether this tool should try to replace a control-plane certificate.
 func (f *Facts) NeedsRenewal(leaf controlplane.Certificate) bool {
 	return leaf.Due(f.ServerNow(), f.RenewBefore) || f.Broken(leaf) || leaf.BetterCAs != nil
 }
@@ -114,7 +114,8 @@ func (f *Facts) StagedCA(leaf controlplane.Certificate) (found *controlplane.Sta
 	return found
 }
 
-// StagedCAFinding explains why no certificate is signed with a CA that was replaced while a pod was running.
+// StagedCAFinding returns the finding for a CA file that was replaced while a pod was running. A run that refuses to
+// sign with the new CA also uses the finding as its error.
 func StagedCAFinding(staged *controlplane.StagedCA) api.Finding {
 	name := remedy.Quote(strings.TrimSuffix(staged.Path, ".crt")) + ".{crt,key}"
 	finding := api.ControlPlaneUnusable.Finding(fmt.Sprintf("%s was replaced with a different CA after %s started, but this node's certificates are from the previous CA", staged.Path, staged.Pod))

@@ -45,7 +45,7 @@ func (f *Facts) checkProcess(list *findings) {
 		return
 	}
 	if f.Fault() != nil {
-		return // another finding explains the problem, and a restart would make it worse
+		return // another finding explains the fault; the findings below advise a restart, which would make it worse
 	}
 	if path := f.ChangedSinceStart(); path != "" {
 		list.add(api.KubeletOutdated, path+" has changed since the kubelet started")

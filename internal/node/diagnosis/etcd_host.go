@@ -27,7 +27,8 @@ func (f *Facts) PKIDir() string {
 	return f.Node.PKIDir
 }
 
-// HasControlPlane reports whether the machine has certificates for the control-plane phase to renew.
+// HasControlPlane reports whether the machine is a control-plane node or an etcd host, and so has control-plane
+// certificates for this tool to renew.
 func (f *Facts) HasControlPlane() bool {
 	return f.EtcdHost != nil || f.Node != nil && f.Node.ControlPlane
 }

@@ -78,7 +78,7 @@ type KubeletState struct {
 	Served      Served
 }
 
-// History is what earlier runs have stored.
+// History is what earlier runs have stored in the ledger, which is this tool's state on the node's disk.
 type History struct {
 	Installation ledger.Installation
 	Ledger       ledger.State
@@ -114,5 +114,6 @@ type Served struct {
 func (s Server) Reachable() bool { return s.State == kube.Reachable }
 
 // ServerNow returns the time by the API server's clock if that is known, and otherwise by the node's clock.
-// Certificate dates are compared with this time.
+// Most certificate dates are compared with this time. Checks that predict what a process on this node will do, such as
+// NextStart, use Now instead, because that process uses the node's clock.
 func (f *Facts) ServerNow() time.Time { return f.Now.Add(f.Server.Skew) }

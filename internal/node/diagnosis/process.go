@@ -14,12 +14,13 @@ import (
 const StartUpBy = 15 * time.Second
 
 const (
-	// A kubelet reads no files within startSlack of its start. Process start times are also no more precise than this.
+	// A file that was written up to startSlack after a process started still counts as loaded. A kubelet reads no files
+	// that early, and process start times are no more precise than this.
 	startSlack = 100 * time.Millisecond
 	// slowStartUpBy is how long a kubelet may take to finish starting, for example on a slow or busy disk.
 	slowStartUpBy = 3 * time.Minute
-	// A file written within clockSlack of a process's start may come from the previous process, because neither
-	// timestamp is exact.
+	// LastStartUp must be more than clockSlack after a kubelet's start to count for that kubelet. Otherwise it may come
+	// from the previous kubelet, because neither timestamp is exact.
 	clockSlack = 30 * time.Millisecond
 	// If a change is older than proofLapse, a restarted kubelet's failure is no longer blamed on it. See CheckPending.
 	proofLapse = 24 * time.Hour

@@ -38,7 +38,8 @@ func (c ChangedInputs) String() string {
 func (f *Facts) KubeletChanges() ChangedInputs { return ChangedInputs{"the kubelet", f.ChangedInputs} }
 
 // RestartDeadline returns when the running kubelet must be restarted, even if the restart also loads somebody else's
-// changes. That is when a certificate or CA that it has loaded enters the last 10% of its lifetime.
+// changes. That is when a certificate or CA that it has loaded enters the last 10% of its lifetime. The dates come from
+// the files on disk. For files that this tool has replaced without a restart, the ledger holds the deadline.
 func (f *Facts) RestartDeadline() time.Time {
 	if f.Urgent() {
 		return f.ServerNow()
@@ -73,8 +74,8 @@ func (f *Facts) CanPostponeRestart() bool {
 	return f.Usability(own.Credential.Pair) == Usable && f.ServerNow().Before(f.Postponement(nil).Due)
 }
 
-// Postponement returns the ledger's record of a restart that CanPostponeRestart allows to wait. kubeconfig is the
-// content of the new file.
+// Postponement returns the record to store in the ledger when a restart is postponed (see CanPostponeRestart).
+// kubeconfig is the content of the new file.
 func (f *Facts) Postponement(kubeconfig []byte) ledger.Postponed {
 	life := f.life(f.Node.Kubeconfig.Credential.Pair)
 	return ledger.Postponed{Kubeconfig: sum(kubeconfig), Due: life.DueAt(pki.Margin{}).UTC(), Deadline: life.UrgentAt().UTC()}

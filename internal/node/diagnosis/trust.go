@@ -29,7 +29,8 @@ type Trust struct {
 	NewlyAbandoned []string
 }
 
-// FollowsCluster reports whether the node takes its CAs from cluster-info. A node that has the CA key never does.
+// FollowsCluster reports whether the node takes its CAs from cluster-info. Only a worker does, and only if it has no CA
+// key, already trusts a CA, and the operator has not given a new server or CA for this run.
 func (f *Facts) FollowsCluster() bool {
 	return !f.Node.ControlPlane && f.Node.CA == nil && !f.Node.Moved && len(f.Node.Roots) > 0
 }
@@ -37,9 +38,9 @@ func (f *Facts) FollowsCluster() bool {
 // WithoutRetired returns the kubeconfig's CAs without the retired ones. It returns nil if none is retired, or if the
 // kubelet's certificate still needs a retired CA.
 //
-// It considers only the CAs that the kubeconfig already has, not those that follow would add. follow drops retired CAs
-// only if the survey has verified the API server with this result (see Trust.RetiredUnneeded). So one of the current
-// CAs always remains, which the ledger needs to recognize its cluster.
+// The result leaves out new CAs from cluster-info on purpose. Facts.follow drops retired CAs only after the survey has
+// verified the API server with this result (see Trust.RetiredUnneeded). So an update always keeps a CA that the
+// kubeconfig had before. The ledger needs that CA to recognize the cluster.
 func (f *Facts) WithoutRetired() pki.Bundle {
 	best, announced := f.Best(), f.Trust.Announced
 	if announced == nil || best == nil {
@@ -58,7 +59,8 @@ func (f *Facts) kubeconfigCAs() pki.Bundle {
 	return held
 }
 
-// follow returns what a list of CAs should become according to cluster-info, or nil if it needs no change.
+// follow returns what a list of CAs should become according to cluster-info. It returns nil if the list needs no
+// change, if Trust.Announced is nil, or if the API server is not reachable.
 func (f *Facts) follow(held pki.Bundle) pki.Bundle {
 	announced := f.Trust.Announced
 	if announced == nil || !f.Server.Reachable() {
@@ -101,8 +103,9 @@ func (f *Facts) WantedIssuer() *x509.Certificate {
 	return wanted
 }
 
-// TrustReport returns the report of trusted CAs to write to a worker's Node. It returns nil if the Node is up to date,
-// or if the running kubelet may not have loaded the files on disk.
+// TrustReport returns the report of trusted CAs to write to a worker's Node, or nil if there is nothing to write. It
+// also returns nil if the running kubelet may not have loaded the files on disk, if an abandoned CA key has not been
+// recorded yet, or if another machine uses the node's name.
 func (f *Facts) TrustReport() *api.TrustReport {
 	if f.Node == nil || f.Trust.Announced == nil || f.Trust.NewlyAbandoned != nil || f.Server.Node.Exists != kube.Yes || f.InUse() == nil ||
 		!f.Up() || f.ChangedSinceStart() != "" || f.CheckPending() || f.NameTaken() != nil {
