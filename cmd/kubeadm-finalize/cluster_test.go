@@ -39,7 +39,7 @@ func TestClusterCommandsExplainBadInput(t *testing.T) {
 		dir + " cannot be read":                {"--kubeconfig", dir},
 		`"elsewhere" does not exist`:           {"--context", "elsewhere"},
 		" at " + server:                        {"-s", server, "--token", secret, "-n", "ignored"},
-		"--rootfs is for one node":             {"--rootfs", dir},
+		"--rootfs applies only to":             {"--rootfs", dir},
 		"--timeout must be more than zero":     {"--timeout", "0"},
 		"use one of text, json":                {"-o", "wide"},
 	} {

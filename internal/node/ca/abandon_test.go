@@ -51,7 +51,7 @@ func TestGoingBackFromTheSecondStageAbandonsTheKey(t *testing.T) {
 		t.Error(said)
 	}
 	w.check(w.try(1, w.advised(w.status(1).Next)))
-	wantError(t, w.try(0, from(handover, Start)), "abandoned", "start --out")
+	wantError(t, w.try(0, from(handover, Start)), "it was reversed", "start --out")
 
 	w.cps[1].Remove(handoverFile)
 	w.start()

@@ -77,7 +77,7 @@ func TestARepeatAfterALostConnectionDoesNotDoTheLastStage(t *testing.T) {
 	w := newWorld(t).alone()
 	w.everywhere(from(Source{Out: handoverFile, Names: []string{pki.FrontProxyCA}}, Start))
 	w.everywhere(until(Forward, api.StageReissue, false))
-	w.check(w.try(0, hangingUp(next, "has completed the stage")))
+	w.check(w.try(0, hangingUp(next, "has done the stage")))
 
 	err := w.try(0, next)
 	wantError(t, err, "cannot be undone")
@@ -145,7 +145,7 @@ func TestAStageThatIsDoneIsNotReportedAsFailed(t *testing.T) {
 		return failing, nil, errors.New("connection refused")
 	})
 	w.check(w.try(0, saying(next, func(line string) {
-		failing, said = failing || strings.Contains(line, "has completed the stage"), said+line
+		failing, said = failing || strings.Contains(line, "has done the stage"), said+line
 	})))
 	if !strings.Contains(said, "connection refused") {
 		t.Error(said)

@@ -47,7 +47,7 @@ func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err e
 		err = errOffline
 	}
 	if err == nil {
-		n.say("This node has completed the stage %q", m.to.Stage)
+		n.say("This node has done the stage %q", m.to.Stage)
 	}
 	// If the stage was entered but not completed, mark any failure with repair.ErrUnproven: the node has changed, but
 	// has not been seen to work.

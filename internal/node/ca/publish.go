@@ -43,7 +43,7 @@ const (
 // authenticationKeys maps a CA's name to its key in authenticationConfigMap.
 var authenticationKeys = map[string]string{pki.ClusterCA: "client-ca-file", pki.FrontProxyCA: "requestheader-client-ca-file"}
 
-// publish reports this node's stage on its Node. Once every control-plane node has completed the stage, it also updates
+// publish reports this node's stage on its Node. Once every control-plane node has done the stage, it also updates
 // the cluster's objects, in this order: the signing flag in kubeadm-config, the CAs for aggregated API servers, and the
 // announcement for the workers. At a stage that ends the rotation, it removes the signing flag without waiting for the
 // other nodes.

@@ -84,7 +84,7 @@ func Move(ctx context.Context, options Options, request Request) (repair.Outcome
 		n.say("This node is at the stage %q, so there is nothing to do for the stage %q", r.Stage, *request.Until)
 		return total, nil
 	case request.reached(r):
-		n.say("This node has completed the stage %q already", r.Stage)
+		n.say("This node has done the stage %q already", r.Stage)
 		if err := n.withCluster(ctx, func(cluster Cluster) error { return n.republish(ctx, cluster, r, n.leftUnfinished()) }); err != nil {
 			return total, request.advise(err, r.Stage)
 		}

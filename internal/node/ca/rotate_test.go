@@ -352,7 +352,7 @@ func TestBadHandovers(t *testing.T) {
 	} {
 		wantError(t, w.try(1, from(Source{Content: content}, Start)), want, "copy the file")
 	}
-	wantError(t, w.try(1, from(Source{Out: testnode.PKIDir + "ca.key"}, Start)), "ca.key exists, and", nameAnotherFile)
+	wantError(t, w.try(1, from(Source{Out: testnode.PKIDir + "ca.key"}, Start)), "ca.key already exists, and", nameAnotherFile)
 
 	// No changed byte gives another CA or key, and no error quotes one.
 	random, block := rand.New(rand.NewPCG(1, 14)), pki.Blocks(good)[0]

@@ -49,11 +49,11 @@ func TestRenewWritesOnlyTheCertificatesOwnFile(t *testing.T) {
 		"its own pair":       {"apiserver", linkedPair("/vault/apiserver"), ""},
 		"its own kubeconfig": {"admin.conf", linkedKubeconfig("/vault/admin", "admin"), ""},
 		"the CA":             {"apiserver", linkedPair(pki + "ca"), "it is the same file as " + pki + "ca.crt"},
-		"a copy of the CA":   {"apiserver", linkedPair("/vault/ca"), "it holds the certificate of a CA"},
+		"a copy of the CA":   {"apiserver", linkedPair("/vault/ca"), "it contains the certificate of a CA"},
 		"another leaf":       {"apiserver", linkedPair(pki + "etcd/peer"), "it is the same file as " + pki + "etcd/peer.crt"},
 		"another kubeconfig": {"admin.conf", linkedKubeconfig("/etc/kubernetes/super-admin.conf", "admin"), "it is the same file as /etc/kubernetes/super-admin.conf"},
 		"kubelet.conf":       {"admin.conf", linkedKubeconfig(testnode.KubeletConf, "admin"), "it is the same file as " + testnode.KubeletConf},
-		"a kubelet's":        {"admin.conf", linkedKubeconfig("/var/lib/kubelet/kubeconfig", "system:node:w1"), "it holds the certificate of a kubelet"},
+		"a kubelet's":        {"admin.conf", linkedKubeconfig("/var/lib/kubelet/kubeconfig", "system:node:w1"), "it contains the certificate of a kubelet"},
 		"its key": {"apiserver", func(n *testnode.Node) {
 			n.Write(pki+"apiserver.crt", due(n, "leaf").PEM())
 			n.Symlink("apiserver.crt", pki+"apiserver.key")

@@ -167,7 +167,7 @@ func listAddress(pkiDir string) string {
 		"keep a copy of apiserver.crt and apiserver.key until the new ones work\n" +
 		"rm -f " + remedy.Quote(filepath.Join(pkiDir, constants.APIServerCertAndKeyBaseName)) + ".{crt,key}\n" +
 		"kubeadm init phase certs apiserver --config FILE\n" +
-		"then, so that the API server loads the new certificate:  " + api.ControlPlaneUnusable.Remedy
+		"then, so that the static pods load the changed files:  " + api.ControlPlaneUnusable.Remedy
 }
 
 const restoreFile = "restore that file from a backup or another control-plane node"
@@ -202,7 +202,7 @@ func (f *Facts) checkControlPlane(list *findings) {
 		}
 		if address := leaf.UnlistedServer; address != "" {
 			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s uses the server address %s, which is not listed in apiserver.crt", leaf.Path, address),
-				"if that address is wrong, correct it in that file; otherwise "+listAddress(f.Node.PKIDir)+"\nthen:  "+api.ControlPlaneUnusable.Remedy)
+				"if that address is wrong, correct it in that file and skip to the last line; otherwise "+listAddress(f.Node.PKIDir))
 		}
 		switch good := f.ControlPlane.CA(pki.ClusterCA).Path; {
 		case leaf.Distrusts:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509/pkix"
 	"errors"
+	"os/exec"
 	"slices"
 	"testing"
 	"time"
@@ -27,6 +28,8 @@ type badge struct {
 	world   *world
 	verdict error // of the proof, while the service holds a new badge
 	calls   []string
+	// onRestart, if set, runs at each restart.
+	onRestart func()
 }
 
 const badgePath = "/etc/badge.pem"
@@ -81,6 +84,9 @@ func (b *badge) Action(_ context.Context, edits []change.Edit, scope plan.Scope)
 
 func (b *badge) Restart(context.Context) error {
 	b.calls = append(b.calls, "restart")
+	if b.onRestart != nil {
+		b.onRestart()
+	}
 	return nil
 }
 
@@ -118,4 +124,49 @@ func TestANewKindOfCredentialNeedsOnlyAPhase(t *testing.T) {
 	b.verdict = nil
 	want(repair.Due, nil, false, "prove")
 	want(repair.Idle, nil, false)
+}
+
+func TestAnUndoThatCannotWriteIsNotCounted(t *testing.T) {
+	w := newWorld(t)
+	w.Write(badgePath, []byte("old"))
+	chattr := func(mode string) error { return exec.Command("chattr", mode, w.Path(badgePath)).Run() }
+	if err := errors.Join(chattr("+i"), chattr("-i")); err != nil {
+		t.Skip("files cannot be made immutable here:", err)
+	}
+	t.Cleanup(func() { _ = chattr("-i") }) // if this fails, so does the removal of the directory
+	b := &badge{world: w, verdict: plan.ErrFailed, onRestart: func() { _ = chattr("+i") }}
+	w.options.Phases = append(w.options.Phases, b.phase())
+	if _, err := w.run(); !errors.Is(err, repair.ErrUnproven) || b.old() {
+		t.Fatalf("the run gave %v; the badge is old: %t", err, b.old())
+	}
+	if undone := w.facts().Ledger.Undone; len(undone) > 0 {
+		t.Errorf("the ledger counts %v", undone)
+	}
+}
+
+// closedGate is a Gate in which another node always has the turn.
+type closedGate struct{}
+
+func (closedGate) Entered() bool                                             { return false }
+func (closedGate) Enter(context.Context, *ledger.Writer, plan.Purpose) error { return plan.ErrQueued }
+func (closedGate) Leave(context.Context, *ledger.Writer, error) error        { return nil }
+
+func TestNothingIsPublishedInAnotherNodesTurn(t *testing.T) {
+	w := newWorld(t)
+	var published []string
+	w.options.Policy.Trigger = plan.Timer
+	w.options.Phases = append(w.options.Phases, kubeadm.Phase{Name: "news", Run: func(data kubeadm.RunData) error {
+		p := data.(*plan.Plan)
+		p.Gate = closedGate{}
+		for name, needsTurn := range map[string]bool{"first": true, "second": true, "free": false} {
+			p.Publish(plan.Publication{Name: name, Subject: name, NeedsTurn: needsTurn, Publish: func(context.Context) ([]change.Edit, error) {
+				published = append(published, name)
+				return nil, nil
+			}})
+		}
+		return nil
+	}})
+	if _, err := w.run(); err != nil || !slices.Equal(published, []string{"free"}) {
+		t.Errorf("published %q, with the error %v", published, err)
+	}
 }

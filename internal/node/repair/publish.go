@@ -42,9 +42,9 @@ func (r *run) publishOne(ctx context.Context, publication plan.Publication) erro
 	// finished.
 	if publication.NeedsTurn && r.plan.Gate != nil && !r.asked {
 		r.asked, r.refusal = true, r.plan.Gate.Enter(ctx, r.writer, plan.ToPublish)
-		if r.refusal != nil {
-			return r.refusal
-		}
+	}
+	if publication.NeedsTurn && r.refusal != nil {
+		return r.refusal
 	}
 	edits, err := publication.Publish(ctx)
 	if err != nil {

@@ -203,7 +203,10 @@ func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, f
 		err = r.apply(edits, job{actions: []action{restart}}, r.Surveyor.Now())
 	}
 	if err != nil {
-		r.say("Not rolling back: " + err.Error())
+		if !errors.Is(err, ErrUnproven) { // no file was restored, so this does not count as an undo
+			r.bestEffort(r.writer.Update(func(state *ledger.State) { state.Undone = undoneBefore }))
+		}
+		r.say("The rollback has failed: " + err.Error())
 		return Unproven(failure)
 	}
 	r.markRolledBack(backup, len(readBy(failed, backup.Edits)) == len(backup.Edits))
