@@ -75,7 +75,7 @@ var workerTroubles = []trouble{
 	{name: "kubeconfig-lost", code: "KubeconfigUnusable", damage: started(noKubeconfig)},
 	{name: "half-a-serving-pair", code: "NextStartFails", damage: started(byShell("rm " + lab.CertDir + "/kubelet.key"))},
 	{
-		name: "configuration-damaged", code: "NodeUnreadable", says: []string{"config.yaml", "restore it"},
+		name: "configuration-damaged", code: "NodeUnreadable", says: []string{"config.yaml", "restore the file"},
 		damage: inTurn(wantKubeletStarts, byShell("cp "+lab.KubeletConfig+" /root/saved; echo '{' >"+lab.KubeletConfig)),
 		byHand: byShell("cp /root/saved " + lab.KubeletConfig),
 	}, {

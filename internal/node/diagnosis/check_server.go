@@ -35,7 +35,7 @@ func (f *Facts) Blocker() *api.Finding {
 	case len(roots) > 0 && now.After(f.caEnd()):
 		finding := api.CAExpired.Finding(fmt.Sprintf("the cluster's CA %s, according to %s", f.describeEnd(f.caEnd()), f.Node.Kubeconfig.Path))
 		if !f.Node.ControlPlane {
-			finding.Remedy = "check on a control-plane node whether the CA has expired there too:  kubeadm-finalize ca status\n" +
+			finding.Remedy = "to see whether the CA has also expired on the control plane, on a control-plane node:  kubeadm-finalize ca status\n" +
 				"if it has not, copy that node's ca.crt to this node and run:  kubeadm-finalize run --set-ca FILE"
 		}
 		return &finding
