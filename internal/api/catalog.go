@@ -216,7 +216,7 @@ var (
 	ReloadPending = define(OfNode, "ReloadPending", Info,
 		"The kubelet's unit files have changed since systemd loaded them. The loaded versions still apply.", "systemctl daemon-reload")
 	SettingsChanged = define(OfNode, "SettingsChanged", Info,
-		"The settings of the kubelet or of a static pod have changed since it started, and a restart would apply them. Unattended runs restart it only if a certificate is about to expire.", `review the change, and restart the kubelet when "status" shows no error`)
+		"The kubelet or a static pod is still running with its old settings, and a restart would apply the new settings. Unattended runs restart that component only if a certificate is about to expire.", `review the change; when "status" shows no error, restart the component that the message names`)
 	LayoutAssumed = define(OfNode, "LayoutAssumed", Info,
 		"No kubelet unit or process was found, so kubeadm's default paths are assumed.", "if this node does not use kubeadm's default paths, pass --kubelet-config")
 	NotChecked = define(OfNode, "NotChecked", Info,

@@ -92,7 +92,7 @@ spec:
             - {name: runtime-units, mountPath: /host/run/systemd/system, readOnly: true}
             - {name: default, mountPath: /host/etc/default, readOnly: true}
             - {name: sysconfig, mountPath: /host/etc/sysconfig, readOnly: true}
-            # The kubelet's binary, to check that it supports those flags, and the kubelet's process.
+            # The kubelet's binary, to see whether it has changed since the kubelet started, and the kubelet's process.
             - {name: usr-bin, mountPath: /host/usr/bin, readOnly: true}
             - {name: usr-local, mountPath: /host/usr/local, readOnly: true}
             - {name: proc, mountPath: /host/proc, readOnly: true}

@@ -37,7 +37,7 @@ func (f *agentFleet) inAgent(n *lab.Node, tool string, args ...string) lab.Resul
 		"/host/opt/tools/loader", "--library-path", "/host/opt/tools", "/host/usr/bin/" + tool}, args)...)
 }
 
-// TestWhatTheAgentCannotDo holds the real pod to what docs/fleet.md says of it.
+// TestWhatTheAgentCannotDo holds the real pod to what docs/agent.md says of it.
 func TestWhatTheAgentCannotDo(t *testing.T) {
 	cluster := lab.Private(t, lab.Options{})
 	f := newAgentFleet(t, cluster, 1)
@@ -70,15 +70,19 @@ func TestWhatTheAgentCannotDo(t *testing.T) {
 	f.inAgent(worker, "stat", "/host/proc/1/root/etc").WantExit(1).WantOutput("Permission denied")
 	f.inAgent(worker, "stat", "/var/run/secrets").WantExit(1).WantOutput("No such file")
 
-	t.Log("the agent sees a flag that the kubelet does not have, and says so if it cannot see the kubelet")
+	t.Log("the agent cannot try new flags, so it does not call the node healthy; nor does it if it cannot see the kubelet")
 	worker.Write(extraArgsFile, []byte("KUBELET_EXTRA_ARGS=--network-plugin=cni\n"), 0o644)
 	f.checkNow(worker)
-	f.waitFor(map[string]string{worker.Name: "error NextStartFails"})
-	worker.Finalize("run").WantOutput("remove each such flag") // what "cluster status" advises leads to the exact step
+	f.waitFor(map[string]string{worker.Name: "unknown"})
+	f.cp.Finalize("cluster", "status", asAdministrator, worker.Name).WantOutput("NotChecked", "on the node:  kubeadm-finalize status")
+	worker.Finalize("status").WantExit(2).WantOutput("NextStartFails", "does not support the flag --network-plugin")
+	worker.Remove(extraArgsFile)
+	f.checkNow(worker)
+	f.waitFor(map[string]string{worker.Name: "healthy"})
 	f.cp.Write(f.manifests+"/base/kustomization.yaml", shippedFile(t, "manifests/base/kustomization.yaml"), 0o644)
 	cluster.Kubectl("apply", "-k", f.manifests+"/repair")
 	f.waitFor(map[string]string{worker.Name: "unknown"})
-	f.cp.Finalize("cluster", "status", asAdministrator, worker.Name).WantOutput("NotChecked", "/opt/bin/kubelet is not under this root")
+	f.cp.Finalize("cluster", "status", asAdministrator, worker.Name).WantOutput("NotChecked", "/opt/bin/kubelet can be run only on the node itself")
 
 	for request, want := range map[string]string{
 		"update leases/kubeadm-finalize-repair-9": "yes",

@@ -48,7 +48,7 @@ func TestInstall(t *testing.T) {
 		archive := onHost(t, dist, "find", dist, "-name", "kubectl-finalize_*.tar.gz")
 		cp.Must(cp.Cluster.Share(condaProgram(t, "kubectl-krew=0.5.0", "kubectl-krew"), "krew"), "install",
 			"--manifest", cp.Cluster.Share(filepath.Join(dist, "finalize.yaml"), "finalize.yaml"), "--archive", cp.Cluster.Share(archive, "plugin.tar.gz"))
-		cp.Shell("PATH=/root/.krew/bin:$PATH kubectl finalize status "+asAdministrator).WantOutput("cp ", "IF OFF")
+		cp.Shell("PATH=/root/.krew/bin:$PATH kubectl finalize status "+asAdministrator).WantOutput("cp ", "IF POWERED OFF")
 	})
 
 	t.Run("deb", func(t *testing.T) {

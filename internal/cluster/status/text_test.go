@@ -33,7 +33,7 @@ func TestText(t *testing.T) {
 	f.Publish("w3", rotationOff, 0)
 	f.Unbind(testcluster.RotationBinding)
 	f.CSR("w4", time.Hour)
-	const want = `NODE   STATE     ROTATION   EXPIRES   NEXT START EXPIRES   REPORTED   IF OFF                        FINDINGS
+	const want = `NODE   STATE     ROTATION   EXPIRES   NEXT START EXPIRES   REPORTED   IF POWERED OFF                FINDINGS
 w4     error     -          -         -                    -          -                             RotationNotAuthorized
 w3     warning   off        in 5d     in 5d                0s ago     switch on before 2026-06-06   RenewalDue
 w2     warning   on         in 9d     in 9d                0s ago     switch on before 2026-06-10   RenewalDue

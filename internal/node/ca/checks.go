@@ -95,7 +95,7 @@ func refusal(m move, reasons []string) error {
 		reasons = append(reasons[:shown], fmt.Sprintf("and %d more", len(reasons)-shown))
 	}
 	return remedy.With(fmt.Errorf("the cluster is not ready for the stage %q: %s", m.to.Stage, strings.Join(reasons, "; ")),
-		"bring each control-plane node to this node's stage; a worker updates its CAs when its timer runs, or immediately with:  kubeadm-finalize run\n"+
+		"on each control-plane node that is behind, run the command that \"ca status\" shows there\non each worker that is behind, wait for its timer, or run:  kubeadm-finalize run\n"+
 			"to see which nodes are behind:  kubeadm-finalize ca status")
 }
 

@@ -215,7 +215,7 @@ func (v view) outOfStep(self string, r *rotation, to api.Stage) (behind []string
 }
 
 // withoutNode describes a machine whose stage is unknown, because it has no Node to report on.
-const withoutNode = "runs etcd or an API server, but has no control-plane Node (register and label its Node, or remove its etcd member)"
+const withoutNode = "is listed as an etcd member or API server, but has no control-plane Node (register and label its Node; remove its etcd member only if the machine no longer exists)"
 
 const rootCAConfigMap = "kube-root-ca.crt"
 
