@@ -21,10 +21,14 @@ const (
 )
 
 // Gate keeps the nodes of a cluster from making the same kind of change at the same time. A node has its turn from the
-// time it enters until it leaves. The control plane implements Gate with a Lease. The caller must hold the node's lock.
+// time it enters until it leaves. The control plane implements Gate with a Lease.
+//
+// The caller of Enter or Leave must hold the node's lock. Entered is also called without the lock and in dry runs, so
+// it must change nothing.
 type Gate interface {
 	// Enter waits until this node may proceed. If it fails, the run skips every Gated change and restart, and every
-	// Publication that has NeedsTurn set.
+	// Publication that has NeedsTurn set. A skipped change counts as failed, unless the run is unattended and the error
+	// is ErrQueued.
 	Enter(context.Context, *ledger.Writer, Purpose) error
 	// Entered reports whether this node has entered and not yet left, in this run or in an earlier run that was
 	// killed.

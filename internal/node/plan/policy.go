@@ -15,8 +15,9 @@ const (
 	Person Trigger = iota
 	// Timer is an unattended run. It never overrides what an administrator has done, such as stopping the kubelet.
 	Timer
-	// KubeletStart is the pre-start hook, which is unattended like Timer. The kubelet cannot start until the hook
-	// exits, so the hook never waits for the lock, restarts a service or waits for proof.
+	// KubeletStart is the pre-start hook: a run that systemd starts as the kubelet's ExecStartPre. It is unattended
+	// like Timer. The kubelet cannot start until the hook exits, so the hook never waits for the lock, restarts a
+	// service or waits for proof.
 	KubeletStart
 )
 

@@ -21,7 +21,9 @@ var (
 	// ErrUnsafe means that a restart was refused, because the service works now and might not start again.
 	ErrUnsafe = errors.New("is not restarted")
 	// ErrStaged is an ErrUnsafe for unattended runs: the restart would also load a change that somebody else has made.
-	// The run postpones the restart, and does not fail. ErrStaged is not related to Policy.Staged.
+	// The run postpones the restart and the edits that require it, and does not fail. If the service could not start
+	// without those edits, the run makes them, and the refused restart ends the run with repair.ErrUnproven.
+	// ErrStaged is not related to Policy.Staged.
 	ErrStaged = fmt.Errorf("%w by an unattended run", ErrUnsafe)
 )
 

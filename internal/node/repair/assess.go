@@ -64,8 +64,8 @@ func (j job) readiness(err error) Readiness {
 }
 
 // describe reports on a job that is not carried out, because there is nothing to do, the job was refused, or this is a
-// dry run. It prints the result, and fills in the outcome: Verified if the job is idle, and Edits and Restarted in a
-// dry run. It returns err unchanged.
+// dry run. It prints the result. For an idle job, it sets Outcome.Verified according to the facts. In a dry run, it
+// fills in Outcome.Edits and Outcome.Restarted. It returns err unchanged.
 func (r *run) describe(next job, err error) error {
 	r.announce(next)
 	switch readiness := next.readiness(err); {
@@ -74,7 +74,9 @@ func (r *run) describe(next job, err error) error {
 	case next.idle():
 		facts := r.plan.Facts
 		r.outcome.Verified = facts.Works() && facts.Fault() == nil && facts.ChangedSinceStart() == ""
-		if readiness != Held && (next.empty() || len(r.plan.Changes) > 0) { // a plan that only publishes says nothing about the node's health
+		// sayIdle reports on the node's health. Skip it if work is postponed, or if the phases planned only
+		// publications.
+		if readiness != Held && (next.empty() || len(r.plan.Changes) > 0) {
 			r.sayIdle()
 		}
 		if !r.Policy.DryRun {

@@ -259,7 +259,8 @@ func (r *run) hold(ctx context.Context, s step, failure error) string {
 	facts := r.plan.Facts
 	for _, service := range r.plan.Services {
 		// Postpone the edits together with their restart, unless the service could not start with its current files.
-		// In that case the files are repaired now, and only the restart is postponed.
+		// In that case the files are repaired now. The restart is still refused and stays pending, so the run ends with
+		// ErrUnproven.
 		if _, obstacle := service.Action(ctx, s.edits, plan.OwnEdits); errors.Is(obstacle, plan.ErrStaged) && service.Check(facts) == nil {
 			return obstacle.Error()
 		}

@@ -36,13 +36,16 @@ const (
 	// Usually it is the kubelet that changes the file.
 	maxAttempts = 5
 	// maxFactsAge is how old the facts may be when the run gets the lock. Older facts are gathered again, because
-	// another run may have restarted and proven a service in the meantime. That always takes longer than this limit.
+	// another run may have restarted and proven a service in the meantime. A restart with its proof always takes longer
+	// than this limit.
 	maxFactsAge = 200 * time.Millisecond
 )
 
-// ErrUnproven marks an error after which the node has been changed, but has not been seen to work. After any other
-// error from the engine, the files of the kubelet and of the other services are as the run found them. The run may
-// still have written other files, such as the ledger.
+// ErrUnproven marks an error that leaves work unfinished. Usually the node has been changed, but has not been seen to
+// work. It also marks a failed change or publication in a run that has edited, restarted or proven something else.
+//
+// After any other error from the engine, the files of the kubelet and of the other services are as the run found them.
+// The run may still have written other files, such as the ledger.
 var ErrUnproven = errors.New("the change is made, but not proven")
 
 // ErrYetToStart explains why a successful repair by the pre-start hook is not proven.

@@ -21,7 +21,8 @@ const NewestBackup = 0
 
 // Rollback restores the backup with the given number, provided that the kubelet would work with those files now and no
 // working control-plane certificate would be replaced by an unusable one. It then restarts and proves the services that
-// read the files. The phases run only to register the services, and any changes that they plan are ignored.
+// read the files. The phases run to provide the services, the publications and the Gate. Any changes that they plan
+// are ignored.
 func Rollback(ctx context.Context, options Options, number int) (Outcome, error) {
 	return perform(ctx, options, func(r *run, ctx context.Context) error { return r.rollback(ctx, number) })
 }
@@ -226,8 +227,6 @@ func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, f
 		return Unproven(failure)
 	}
 
-	// An error without ErrUnproven leads to exit code 1. That code promises that the files are as the run found them,
-	// and that the service was seen to work with them.
 	restored := remedy.With(fmt.Errorf("%s %w with the new files, so the previous files were restored", failed, plan.ErrFailed), remedy.Of(failure))
 	if len(readBy(failed, made)) == 0 {
 		// An earlier run replaced these files, so restoring them is a change that this run has made.
@@ -237,6 +236,8 @@ func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, f
 		restored = fmt.Errorf("%w, but they are not proven to work either: %s", restored, err.Error())
 	}
 	r.outcome.Verified = false
+	// An error without ErrUnproven leads to exit code 1. After an undo, that code promises that the files are as the
+	// run found them, and that the service was seen to work with them.
 	if len(r.outcome.Edits) > 0 || err != nil {
 		return Unproven(restored)
 	}
