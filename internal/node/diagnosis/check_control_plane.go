@@ -103,8 +103,9 @@ func (f *Facts) leafFlaw(leaf controlplane.Certificate) pki.Flaw {
 	return flaw
 }
 
-// StagedCA returns the certificate's CA if the CA file was replaced with a different key while a pod was running, or
-// nil.
+// StagedCA returns the entry of ControlPlane.StagedCAs for the certificate's CA file, or nil. An entry means that the
+// CA in that file got a different key while a pod was running. If several pods read the file, StagedCA prefers a pod
+// that has not loaded the new CA.
 func (f *Facts) StagedCA(leaf controlplane.Certificate) (found *controlplane.StagedCA) {
 	for _, staged := range f.ControlPlane.StagedCAs {
 		if staged.Path == leaf.TrustFile && (found == nil || staged.NotLoaded && !found.NotLoaded) {

@@ -131,8 +131,8 @@ func (f *Facts) checkClientCA(list *findings) {
 	if files.BetterClientCA() != nil {
 		list.put(f.staleCopy(files.ClientCA.Path, files.ClientCA.Chain, files.Kubeconfig.Path, api.CACopyStale.Remedy))
 	}
-	// Blame the file only if the API server has confirmed both the kubeconfig's CA and the issuer of the node's
-	// certificate.
+	// Report the file only if it lacks a CA that is known to be the cluster's. That CA is among the kubeconfig's CAs,
+	// and has signed a certificate that the API server accepts. Skip this if the operator gave a new server or CA.
 	accepted := best != nil && f.Server.Accepts[best.Pair.Fingerprint()] == kube.Yes
 	if accepted && !files.Moved && pki.IssuerOf(best.Pair.Chain, files.Roots) != nil && pki.IssuerOf(best.Pair.Chain, files.ClientCA.Chain) == nil {
 		list.add(api.ClientCAWrong, files.ClientCA.Path+" is not the cluster's CA, so the kubelet is likely to reject requests from the API server")

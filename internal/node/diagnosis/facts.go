@@ -23,7 +23,7 @@ import (
 type Facts struct {
 	Now         time.Time     // by the node's clock
 	Offline     bool          // the API server must not be contacted
-	RenewBefore time.Duration // zero for the default of 70% of the lifetime
+	RenewBefore time.Duration // how long before expiry to renew; zero means when 70% of the lifetime has passed
 
 	Machine
 	KubeletState

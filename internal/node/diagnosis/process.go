@@ -24,7 +24,8 @@ const (
 	clockSlack = 30 * time.Millisecond
 	// If a change is older than proofLapse, a restarted kubelet's failure is no longer blamed on it. See CheckPending.
 	proofLapse = 24 * time.Hour
-	// A kubelet that has not renewed its Lease within firstReportBy of its start counts as not reporting.
+	// A kubelet has at least firstReportBy after its start to renew its Lease, and longer while MayBeStarting is true.
+	// After that, it counts as Silent.
 	firstReportBy = 20 * time.Second
 	// A kubelet that has waited longer than joinBy for its first certificate counts as stuck, and no longer as
 	// joining.
@@ -68,9 +69,9 @@ func (f *Facts) Alive() bool {
 	return f.Up() && !f.startUpUnfinished() && heartbeat != nil && heartbeat.Fresh(f.Now) && heartbeat.At.After(f.Kubelet.Process.StartedAt)
 }
 
-// startUpUnfinished reports whether an earlier kubelet on this node signaled the end of its startup (see
-// survey.LastStartUp), and the running kubelet has not done so yet. A slow kubelet may acquire its Lease long after it
-// was started, and still exit afterwards.
+// startUpUnfinished reports whether the running kubelet is still expected to signal the end of its startup (see
+// survey.LastStartUp). The signal is expected only if an earlier kubelet on this node gave it, and only within
+// slowStartUpBy. The Lease is not enough: a slow kubelet may acquire it long after its start, and still exit afterward.
 func (f *Facts) startUpUnfinished() bool {
 	signIsExpected := !f.LastStartUp.IsZero() && !f.LastStartUp.After(f.Now)
 	return signIsExpected && MayBeStarting(f.Kubelet.Process.StartedAt, f.LastStartUp, f.Now)

@@ -38,8 +38,9 @@ func (c ChangedInputs) String() string {
 func (f *Facts) KubeletChanges() ChangedInputs { return ChangedInputs{"the kubelet", f.ChangedInputs} }
 
 // RestartDeadline returns when the running kubelet must be restarted, even if the restart also loads somebody else's
-// changes. That is when a certificate or CA that it has loaded enters the last 10% of its lifetime. The dates come from
-// the files on disk. For files that this tool has replaced without a restart, the ledger holds the deadline.
+// changes. If Urgent is true, that is now. Otherwise it is when one of the kubelet's client certificates, or the
+// kubeconfig's embedded CA that expires last, enters the last 10% of its lifetime. The dates come from the files on
+// disk. For files that this tool has replaced without a restart, the ledger holds the deadline.
 func (f *Facts) RestartDeadline() time.Time {
 	if f.Urgent() {
 		return f.ServerNow()

@@ -38,9 +38,9 @@ func (f *Facts) FollowsCluster() bool {
 // WithoutRetired returns the kubeconfig's CAs without the retired ones. It returns nil if none is retired, or if the
 // kubelet's certificate still needs a retired CA.
 //
-// The result leaves out new CAs from cluster-info on purpose. Facts.follow drops retired CAs only after the survey has
-// verified the API server with this result (see Trust.RetiredUnneeded). So an update always keeps a CA that the
-// kubeconfig had before. The ledger needs that CA to recognize the cluster.
+// Do not add new CAs from cluster-info to the result. An update must keep a CA that the kubeconfig had before, because
+// the ledger recognizes the cluster by that CA. To ensure this, Facts.follow drops retired CAs only after the survey
+// has verified the API server with this result alone (see Trust.RetiredUnneeded).
 func (f *Facts) WithoutRetired() pki.Bundle {
 	best, announced := f.Best(), f.Trust.Announced
 	if announced == nil || best == nil {
