@@ -181,8 +181,8 @@ func (c *Change) needsReissue(t target, leaf controlplane.Certificate) bool {
 		return t.fromOther(leaf.Chain) || leaf.Issuer == nil && facts.Broken(leaf)
 	}
 	if t.signer.ExpiredAt(facts.ServerNow()) {
-		// Only the old front-proxy CA can be the signer after it has expired, and only during a rotation. The stage
-		// "switch" replaces the certificate.
+		// An expired CA cannot sign, so the certificate is kept. For example, a rotation continues after the old
+		// front-proxy CA has expired, and replaces the certificate in the stage "switch".
 		return false
 	}
 	unendorsed := len(leaf.Endorsements(t.signer.Leaf(), facts.ServerNow())) < len(c.signerOf(t, leaf).Endorsements)

@@ -169,7 +169,8 @@ func (g *stageChecks) note(errs ...error) {
 }
 
 // checkWorkers records each worker for which lacks returns a problem. It skips workers that are off, because the
-// endorsement lets them catch up when they return.
+// endorsement lets them catch up when they return. A worker counts as off if its Node's Ready condition is Unknown or
+// missing. A Ready condition of False does not count as off.
 func (g *stageChecks) checkWorkers(lacks func(member) string) {
 	for _, worker := range g.seen.workers() {
 		if lack := lacks(worker); lack != "" && worker.ready {

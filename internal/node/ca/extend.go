@@ -167,8 +167,8 @@ func (n *node) extend(ca authority, lifetime time.Duration) (newCA, error) {
 // node has already extended the same CA. It skips both checks if every API server is down.
 func (n *node) mayExtend(ctx context.Context, present []authority, makesFile bool) error {
 	cluster, err := n.connect(ctx)
-	// The checks are also skipped if the API server cannot serve requests and an earlier run has left restarts or
-	// checks of static pods pending. A run that was killed during an outage must be allowed to finish, because until
+	// Also allow the extension if the API server cannot serve requests and an earlier run has not finished restarting
+	// or verifying the static pods. A run that was killed during an outage must be allowed to finish, because until
 	// then the API server may be unable to reach etcd.
 	if errors.Is(err, survey.ErrNoAPI) || errors.Is(err, survey.ErrSlowAPI) && len(n.facts.Ledger.PendingForPods) > 0 {
 		return nil

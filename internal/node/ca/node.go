@@ -1,9 +1,11 @@
 // Package ca extends and rotates the CAs of a kubeadm cluster, one control-plane node at a time.
 //
-// An extension gives a CA a later expiry and keeps its key. A rotation replaces the key. So that the cluster keeps
-// working, a rotation has six stages. stages.go lists them after StageNone, which means no rotation. First everything
-// learns to trust the new CA as well as the old one. Then the new CA starts to sign, and all certificates are replaced.
-// Finally the old CA is dropped. Every control-plane node must complete a stage before any node enters the next one.
+// An extension gives a CA a later expiry and keeps its key. A rotation replaces the key in six stages, so that the
+// cluster keeps working. First everything learns to trust the new CA as well as the old one. Then the new CA starts to
+// sign, and all certificates are replaced. Finally the old CA is dropped. Every control-plane node must complete a
+// stage before any node enters the next one. stages.go lists the six stages and StageNone. StageNone means no rotation,
+// and a node goes back to it to cancel a rotation.
+//
 // The first node creates the new CAs and writes them to the --out file. The administrator copies that file to the other
 // control-plane nodes, which read it with --from. The code calls its content a handover.
 //
@@ -77,7 +79,8 @@ type node struct {
 	Options
 	root  hostfs.Root
 	facts *diagnosis.Facts
-	// rehearsing makes the first write to the cluster fail with errLags. See clusterLags.
+	// rehearsing means that publish must not write to the cluster; see clusterLags. Each function that writes must test
+	// this field itself, and then either skip the write or return errLags.
 	rehearsing bool
 }
 

@@ -48,7 +48,8 @@ var authenticationKeys = map[string]string{pki.ClusterCA: "client-ca-file", pki.
 // announcement for the workers. At a stage that ends the rotation, it removes the signing flag without waiting for the
 // other nodes.
 //
-// The last node to complete the stage normally does this. Every write is idempotent, so any node may repeat it.
+// The last node to complete the stage normally updates the cluster's objects. Any node may repeat that. Once the node
+// has stored its stage as done, every write is idempotent.
 func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error {
 	if err := n.report(ctx, cluster, r.Position); err != nil {
 		return err
@@ -84,7 +85,8 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 	return n.announce(ctx, cluster, func(a *api.Announcement) {
 		r.announced(a, abandonment)
 		// After going back, a higher Announcement.Serial makes every worker report again. A kubelet may have renewed
-		// its certificate while a node was signing with the new CA.
+		// its certificate while a node was signing with the new CA. Serial is raised only until this node has stored
+		// the stage as done. Otherwise every later publication would raise it again.
 		if r.From > r.Stage && !n.storedAsDone() {
 			a.Serial++
 		}
@@ -94,8 +96,9 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 // errLags stops a rehearsed publication at its first write.
 var errLags = errors.New("the cluster's objects are out of date")
 
-// clusterLags reports whether publishing a completed stage would change anything in the cluster. It rehearses publish
-// without writing, so that the caller does not need to acquire the Lease if nothing would change.
+// clusterLags reports whether a completed stage must be published again, because a ConfigMap or the position in this
+// node's report is out of date. It does not check the Role and RoleBinding. It runs publish without writing, so that
+// the caller does not need to acquire the Lease if nothing is out of date.
 func (n node) clusterLags(ctx context.Context, cluster Cluster, r *rotation) (bool, error) {
 	n.rehearsing = true
 	err := n.publish(ctx, cluster, r)
@@ -132,8 +135,10 @@ func (r *rotation) prune(data map[string]string) error {
 }
 
 // announce applies edit to the announcement in cluster-info. It also puts the same CAs into the kubeconfig there, which
-// joining nodes use. If edit adds a CA certificate and does not change Since, announce clears Since, and
-// dateAnnouncement sets it again.
+// joining nodes use.
+//
+// Announcement.Since is the time from which every new pod gets the announced CAs. So if edit adds a CA certificate and
+// does not change Since, announce clears Since. dateAnnouncement sets it again, in this call or in a later one.
 func (n *node) announce(ctx context.Context, cluster Cluster, edit func(*api.Announcement)) error {
 	if err := n.letNodesRead(ctx, cluster.API()); err != nil {
 		return fmt.Errorf("cannot give the nodes permission to read cluster-info: %w", err)

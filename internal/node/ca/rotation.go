@@ -29,7 +29,8 @@ type rotation struct {
 	// entered.
 	From     api.Stage `json:"from"`
 	Furthest api.Stage `json:"furthest"`
-	// Moves counts the stages that the node has entered. It gives the test CSR of each move a different name.
+	// Moves counts the stages that the node has entered. It distinguishes two moves into the same stage (see sameMove),
+	// and gives the test CSR of each move a different name.
 	Moves int `json:"moves"`
 	// Handover is the path of the --out or --from file. MoreHandovers are the paths given to repeated "start" commands.
 	// All of these files are deleted when the rotation ends.
@@ -234,8 +235,8 @@ const (
 	// MinLifetime is the shortest allowed lifetime of a new CA certificate. "status" warns about a CA that expires
 	// sooner than this.
 	MinLifetime = 90 * day
-	// minRemaining is how long a new CA must still be valid when a node reads it from a file, and before each stage of
-	// a rotation. It leaves time to finish the change on every node, and then to extend the CA.
+	// minRemaining is how long a new CA must still be valid when a node reads it from a file, and before each forward
+	// move of a rotation. It leaves time to finish the change on every node, and then to extend the CA.
 	minRemaining = 30 * day
 )
 

@@ -91,11 +91,11 @@ const (
 	namespacesHaveOldCA                     // new pods get the old CA again, after going back from the stage "retire"
 
 	// Only the administrator can confirm these.
-	etcdClientsFollow
-	clientsHaveNewCertificates
-	clientsNeedNoNewCA
-	newerPodsHaveOldCA
-	olderPodsAreKnown
+	etcdClientsFollow          // every client of etcd has the new etcd CA and a certificate from it
+	clientsHaveNewCertificates // every user and program has a certificate from the new CA
+	clientsNeedNoNewCA         // every user and program uses a certificate from the old CA again
+	newerPodsHaveOldCA         // pods and kubeconfigs created during the stage "retire" trust the old CA again
+	olderPodsAreKnown          // pods that may trust only the old CA will be restarted before that CA expires
 )
 
 func (r *rotation) stage() stage { return stages[r.Stage] }
