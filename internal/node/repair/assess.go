@@ -114,7 +114,7 @@ func (r *run) describe(next job, err error) error {
 		would("tell the cluster about the %s", publication.Subject)
 	}
 	if next.failure != nil {
-		would("stop with an error before the remaining changes: %v", next.failure)
+		would("end with an error, because one of the changes cannot be made: %v", next.failure)
 	}
 	return nil
 }

@@ -45,6 +45,7 @@ type extraArg struct {
 	Value scalar `json:"value"`
 }
 
+// UnmarshalJSON accepts both forms.
 func (a *ExtraArgs) UnmarshalJSON(data []byte) error {
 	var byName map[string]scalar
 	if json.Unmarshal(data, &byName) != nil {

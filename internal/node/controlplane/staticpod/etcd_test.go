@@ -99,7 +99,7 @@ func TestEveryMemberMustBeHealthy(t *testing.T) {
 				test.spoil(cluster, servers[1])
 			}
 			err := cluster.checkMembers(t.Context())
-			if (err != nil) != (test.want != "") || err != nil && !(strings.Contains(err.Error(), test.want) && strings.Contains(err.Error(), `"cp2"`)) {
+			if (err != nil) != (test.want != "") || err != nil && (!strings.Contains(err.Error(), test.want) || !strings.Contains(err.Error(), `"cp2"`)) {
 				t.Errorf("got %v, want %q", err, test.want)
 			}
 		})
