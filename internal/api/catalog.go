@@ -196,7 +196,7 @@ var (
 		"The node's clock and the API server's clock differ by more than a minute.",
 		"synchronize the clocks of this node and the control plane")
 	RotationChanged = define(OfNode, "RotationChanged", Warning,
-		"A kubeadm upgrade has regenerated config.yaml and turned certificate rotation on. kubeadm does this regardless of the cluster's ConfigMap. Only the upgrade command reports this finding.",
+		"A kubeadm upgrade has regenerated config.yaml and turned certificate rotation on. kubeadm does this regardless of the cluster's ConfigMap. Only \"kubeadm-finalize upgrade\" reports this finding.",
 		KeepRotationOff+"\nthen:  systemctl restart kubelet; "+runIt)
 	SettingIgnored = define(OfNode, "SettingIgnored", Warning,
 		"The kubelet ignores a setting, because it is misspelled or in the wrong place.", "correct or remove the setting")
