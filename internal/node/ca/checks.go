@@ -124,7 +124,9 @@ func (g *stageChecks) checkMove(ctx context.Context, to api.Stage) {
 	}
 }
 
-// run performs one check. It skips a check that is about a CA which this rotation does not replace.
+// run performs one check. It skips a check that is about a CA which this rotation does not replace. It also skips
+// clientsNeedNoNewCA if this node never entered the stage "switch", and newerPodsHaveOldCA if it never entered
+// "retire".
 func (g *stageChecks) run(ctx context.Context, c check) {
 	switch {
 	case c == aggregationFollows:

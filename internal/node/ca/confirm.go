@@ -151,7 +151,7 @@ func (n *node) recordShown(ctx context.Context, r *rotation, subjects []string) 
 	defer unlock()
 	stored, err := n.rotation()
 	if err != nil || !r.sameMove(stored) {
-		return err // another run has changed this node's stage
+		return err // err is nil if another run has changed this node's stage
 	}
 	stored.Shown = sets.List(sets.New(stored.Shown...).Insert(subjects...))
 	edit, err := n.store(stored)

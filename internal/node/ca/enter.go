@@ -99,14 +99,15 @@ func (n *node) begin(ctx context.Context, m move) ([]change.Edit, error) {
 	return append(n.unwritten([]change.Edit{edit}), out...), err
 }
 
-// stagePublication proves the stage that the node has entered, updates the cluster's objects, and only then marks the
-// stage as done. So if a command fails or is killed at any point, running it again finishes the same stage. If the
-// stage is already done, the publication only updates the cluster's objects.
+// stagePublication returns the publication for the stage that the node has entered. The publication tests that the
+// node's API server trusts the stage's CAs, updates the cluster's objects, and only then marks the stage as done. So if
+// a command fails or is killed at any point, running it again finishes the same stage. If the stage is already done,
+// the publication only updates the cluster's objects.
 func (n *node) stagePublication(r *rotation) plan.Publication {
 	return n.publication(stageSubject, func(ctx context.Context, cluster Cluster) ([]change.Edit, error) {
 		stored, err := n.rotation()
 		if err != nil || r == nil || !r.sameMove(stored) {
-			return nil, err // another run has changed this node's stage
+			return nil, err // err is nil if another run has changed this node's stage
 		}
 		if stored.Done {
 			return nil, n.publish(ctx, cluster, stored)

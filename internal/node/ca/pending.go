@@ -18,8 +18,8 @@ const (
 	stageSubject     = "stage of the CA rotation"
 )
 
-// publication returns a Publication that the engine runs while it holds the lock and the turn. Before publish is
-// called, the node is read again and connected to the cluster.
+// publication returns a Publication that the engine runs while it holds the lock and the turn. The Publication
+// reads the node again, connects to the cluster, and then calls the given function.
 func (n *node) publication(subject string, publish func(context.Context, Cluster) ([]change.Edit, error)) plan.Publication {
 	return plan.Publication{Name: publicationName, Subject: subject, NeedsTurn: true, Publish: func(ctx context.Context) (edits []change.Edit, err error) {
 		if err := n.look(ctx); err != nil {

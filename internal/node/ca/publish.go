@@ -48,8 +48,8 @@ var authenticationKeys = map[string]string{pki.ClusterCA: "client-ca-file", pki.
 // announcement for the workers. At a stage that ends the rotation, it removes the signing flag without waiting for the
 // other nodes.
 //
-// The last node to complete the stage normally updates the cluster's objects. Any node may repeat that. Once the node
-// has stored its stage as done, every write is idempotent.
+// The last node to complete the stage normally updates the cluster's objects. Any node may repeat that. Every write
+// is idempotent, except that a node which has gone back raises Announcement.Serial until it stores its stage as done.
 func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error {
 	if err := n.report(ctx, cluster, r.Position); err != nil {
 		return err

@@ -52,7 +52,7 @@ func (q Request) reached(r *rotation) bool {
 }
 
 // advise adds the command for a retry to an error. That command names its stage, so it cannot go too far, whatever has
-// happened in the meantime.
+// happened in the meantime. errUnconfirmed and errWrongWay are returned unchanged, because they have their own advice.
 func (q Request) advise(err error, to api.Stage) error {
 	if err == nil || errors.Is(err, errUnconfirmed) || errors.Is(err, errWrongWay) {
 		return err

@@ -125,7 +125,7 @@ func (r *rotation) endorse() error {
 
 // abandoned reports whether this node has gone back from the stage "trust" in a rotation of the cluster CA. The
 // endorsement may already have been published, so the new key must not be used. The node can only leave the rotation,
-// unless an old CA has expired; see step.
+// unless the old cluster CA or the old etcd CA has expired; see step.
 func (r *rotation) abandoned() bool {
 	return r.of(pki.ClusterCA) != nil && r.stage().trusts == oldCA && stages[r.Furthest].trusts != oldCA
 }
@@ -225,7 +225,7 @@ func (r *rotation) announced(a *api.Announcement, abandonment *api.Abandonment) 
 		a.Endorsements = append(a.Endorsements, ca.New.Endorsement...)
 	}
 	// Workers must now trust the new key, so it must not be listed as abandoned. A rotation continues with an abandoned
-	// key only if the old CA has expired, which leaves no alternative.
+	// key only if the old cluster CA or the old etcd CA has expired, which leaves no alternative.
 	a.Abandoned = slices.DeleteFunc(a.Abandoned, func(entry api.Abandonment) bool { return entry.KeyHash == newKey })
 }
 

@@ -22,8 +22,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// signingFlag must name a file with exactly one certificate, or the controller manager stops signing. During a rotation
-// ca.crt contains two, so the flag names ca.key, and the signer's certificate is added to that file.
+// signingFlag must name a file with exactly one certificate, or the controller manager stops signing. In some stages
+// ca.crt contains two. So during a rotation the flag names ca.key, and the signer's certificate is added to that file.
 const signingFlag = "cluster-signing-cert-file"
 
 // editManifest sets the controller manager's signingFlag to the target's signing file.

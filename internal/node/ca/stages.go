@@ -20,7 +20,7 @@ type stage struct {
 	purpose string
 	// trusts is which CAs the control plane trusts, and signs is the CA with which it signs.
 	trusts, signs generation
-	// workersTrust is which CAs the workers trust. It includes the old CA until the last stage. The old CA has no
+	// workersTrust is which CAs the workers trust. Only the last stage drops the old CA. The old CA has no
 	// endorsement, so a worker that dropped it could not trust it again, and going back would fail.
 	workersTrust generation
 	// workersWait tells the workers not to request a certificate from the signing CA yet.
