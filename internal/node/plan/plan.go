@@ -1,5 +1,8 @@
 // Package plan defines what the phases hand to the engine (package repair): the changes that a node needs, and the
 // services that read the changed files. It is independent of any kind of credential, and writes nothing.
+//
+// To prove a service means to wait until it is seen working with its current files. The ledger is the state that runs
+// keep on the node.
 package plan
 
 import (

@@ -20,6 +20,7 @@ type Publication struct {
 	// runs.
 	Subject string
 	// OnlyAfterChange skips the publication in a run that has no file to edit and no service to restart or prove.
+	// It skips a pending publication too, so do not set it if Plan.Pending returns a subject.
 	OnlyAfterChange bool
 	// NeedsTurn makes the engine enter the plan's Gate before it publishes.
 	NeedsTurn bool

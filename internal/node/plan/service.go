@@ -21,8 +21,11 @@ var (
 	// ErrUnsafe means that a restart was refused, because the service works now and might not start again.
 	ErrUnsafe = errors.New("is not restarted")
 	// ErrStaged is an ErrUnsafe for unattended runs: the restart would also load a change that somebody else has made.
-	// The run postpones the restart and the edits that require it, and does not fail. If the service could not start
-	// without those edits, the run makes them, and the refused restart ends the run with repair.ErrUnproven.
+	// Normally the run postpones the restart and the edits that require it, and does not fail.
+	//
+	// The exception is a service that cannot start with its current files. The run then makes the edits, but still
+	// refuses the restart, and ends with repair.ErrUnproven.
+	//
 	// ErrStaged is not related to Policy.Staged.
 	ErrStaged = fmt.Errorf("%w by an unattended run", ErrUnsafe)
 )

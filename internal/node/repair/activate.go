@@ -16,8 +16,8 @@ import (
 //
 // The work is done in rounds. Each round performs all restarts before the first proof, because the kubelet cannot be
 // proven until its API server is back. A refused restart is tried again in the next round, because a service that was
-// proven in the meantime may be the API server that it was waiting for. A round in which every restart is refused ends
-// the loop.
+// proven in the meantime may be the API server that it was waiting for. If a round contains nothing but refused
+// restarts, activate returns the first refusal.
 func (r *run) activate(ctx context.Context, actions []action) (failed plan.Service, err error) {
 	facts := r.plan.Facts
 	switch {
@@ -106,8 +106,9 @@ func (r *run) restart(ctx context.Context, d action) error {
 	return err
 }
 
-// prove waits until the service is seen to work. It then clears the service's pending work, and the count of how often
-// its files were restored.
+// prove waits until the service is seen to work. It then clears the service's pending work. It also resets the undo
+// count of each file that the service reads, but only if the file is in Outcome.Edits. undo removes the restored files
+// from that list first, so a proof with the previous files does not reset their counts or end the back-off.
 func (r *run) prove(ctx context.Context, service plan.Service) error {
 	r.tidy()
 	r.workFor(service)

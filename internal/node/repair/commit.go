@@ -101,7 +101,8 @@ func (r *run) apply(edits []change.Edit, next job, now time.Time) error {
 			case d.inherited: // already recorded; keep the original timestamp
 			case d.kind == plan.Restart:
 				state.AddPending(name, ledger.Pending{Since: now.UTC(), Deadline: d.service.Deadline().UTC()}, boot)
-			case d.kind == plan.Proof && state.PendingFor(name).IsZero(): // it reloads its files by itself
+			case d.kind == plan.Proof && state.PendingFor(name).IsZero():
+				// The service reloads its files by itself. Restarted tells later runs that only the proof is pending.
 				state.AddPending(name, ledger.Pending{Since: now.UTC(), Restarted: true}, boot)
 			}
 		}

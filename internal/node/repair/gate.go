@@ -42,8 +42,8 @@ func (r *run) mustLeave() bool {
 	return r.plan.Gate != nil && r.plan.Gate.Entered() && r.Policy.Trigger != plan.KubeletStart
 }
 
-// leave leaves the Gate at the end of every run that holds the lock, and returns failure unchanged. If leaving fails,
-// a later run tries again.
+// leave is called at the end of every run that holds the lock. It calls Gate.Leave if mustLeave is true, and returns
+// failure unchanged. If Gate.Leave fails, a later run tries again.
 func (r *run) leave(ctx context.Context, failure error) error {
 	if !r.mustLeave() {
 		return failure

@@ -42,7 +42,8 @@ const (
 )
 
 // ErrUnproven marks an error that leaves work unfinished. Usually the node has been changed, but has not been seen to
-// work. It also marks a failed change or publication in a run that has edited, restarted or proven something else.
+// work. ErrUnproven also marks a partial success: the run has edited a file, or restarted or proven a service, but one
+// of its changes or publications has failed.
 //
 // After any other error from the engine, the files of the kubelet and of the other services are as the run found them.
 // The run may still have written other files, such as the ledger.

@@ -170,15 +170,16 @@ func (r *run) reversal(ctx context.Context, backup ledger.Backup, made []change.
 }
 
 // undo restores the previous files of a service that has failed, whether this run or an earlier run replaced them.
-// Files that the service does not read keep their new content, and the actions for the other services are still
-// performed.
+// Files that the service does not read keep their new content. If the previous files are restored, undo restarts the
+// failed service and also performs the actions for the other services.
 //
 // The new files may not be the cause: the container runtime could be down, for example. The only way to find out is to
 // try the previous files. There are three results:
 //   - The previous files cannot be restored. The new files stay, and the error matches ErrUnproven.
 //   - The service fails with the previous files too. The new files are put back, and the error matches ErrUnproven.
-//   - Otherwise the previous files stay. The error matches ErrUnproven only if some edits remain, or if a service
-//     could not be proven.
+//   - Otherwise the previous files stay. The error matches ErrUnproven only if the files now differ from what this
+//     run found, or if a service could not be proven. The files differ if some of this run's edits remain, or if undo
+//     has reversed the edits of an earlier run.
 func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, failure error) error {
 	backup, edits, err := r.undoable(ctx, failed)
 	if err != nil {
