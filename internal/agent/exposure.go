@@ -43,7 +43,7 @@ func (c Confinement) Check() error {
 	path, err := c.findKey()
 	switch {
 	case err != nil:
-		return remedy.With(fmt.Errorf("cannot determine whether this pod can read the cluster's keys: %w", err), "repair or remove that path on the node")
+		return remedy.With(fmt.Errorf("cannot determine whether this pod can read the cluster's keys: %w", err), "on the node, find out why that path cannot be read, and correct the cause")
 	case path != "":
 		return remedy.With(fmt.Errorf("the agent does not run on this node, because its pod could read %s, which gives control of the whole cluster", path),
 			"if this is a control-plane node, restore its label:  kubectl label node NAME "+constants.LabelNodeRoleControlPlane+"=\n"+

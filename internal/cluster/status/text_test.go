@@ -33,12 +33,12 @@ func TestText(t *testing.T) {
 	f.Publish("w3", rotationOff, 0)
 	f.Unbind(testcluster.RotationBinding)
 	f.CSR("w4", time.Hour)
-	const want = `NODE   STATE     ROTATION   EXPIRES   NEXT START EXPIRES   REPORTED   IF POWERED OFF                FINDINGS
-w4     error     -          -         -                    -          -                             RotationNotAuthorized
-w3     warning   off        in 5d     in 5d                0s ago     switch on before 2026-06-06   RenewalDue
-w2     warning   on         in 9d     in 9d                0s ago     switch on before 2026-06-10   RenewalDue
-w5     unknown   -          -         -                    -          -                             -
-w1     healthy   on         in 200d   in 200d              0s ago     switch on before 2026-12-18   -
+	const want = `NODE   STATE     ROTATION   EXPIRES   EXPIRES AFTER RESTART   REPORTED   IF POWERED OFF               FINDINGS
+w4     error     -          -         -                       -          -                            RotationNotAuthorized
+w3     warning   off        in 5d     in 5d                   0s ago     power on before 2026-06-06   RenewalDue
+w2     warning   on         in 9d     in 9d                   0s ago     power on before 2026-06-10   RenewalDue
+w5     unknown   -          -         -                       -          -                            -
+w1     healthy   on         in 200d   in 200d                 0s ago     power on before 2026-12-18   -
 
 error RotationNotAuthorized: no binding allows the nodes' renewal CSRs to be approved, so no kubelet can rotate its certificate: 1 CSR from w4
   to fix it: kubeadm-finalize cluster repair

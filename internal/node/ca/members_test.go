@@ -17,7 +17,7 @@ func TestAControlPlaneWithoutItsLabelOrItsNodeIsWaitedFor(t *testing.T) {
 	nodes := w.objects.CoreV1().Nodes()
 	w.check(nodes.Delete(t.Context(), "cp2", metav1.DeleteOptions{}))
 	wantError(t, w.try(0, next), "cp2 is listed as an etcd member or API server, but has no control-plane Node")
-	if got := w.status(0).Next; !strings.Contains(got, "control-plane: cp2; give each machine such a Node") {
+	if got := w.status(0).Next; !strings.Contains(got, "control-plane: cp2; register and label") {
 		t.Error(got)
 	}
 

@@ -127,7 +127,10 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 	switch {
 	case direction == Back && r.stage().noWayBack:
 		return repair.Outcome{}, r.Stage, errNoWayBack("this node has entered the last stage")
-	case direction == Back && r.expired(n.now(), names...):
+	// Canceling from the first stage only deletes the new keys, so an expired front-proxy CA is no reason to refuse.
+	// After an abandoned rotation, canceling is the only move that is left.
+	case direction == Back && r.expired(n.now(), pki.ClusterCA, pki.EtcdCA),
+		direction == Back && r.Stage > api.StagePrepare && r.expired(n.now(), names...):
 		return repair.Outcome{}, r.Stage, errNoWayBack("an old CA has expired")
 	case r.stage().signs == oldCA && r.expired(n.now(), pki.ClusterCA, pki.EtcdCA):
 		// An old CA has expired while it was the signer. The cluster is down, so no check can run, and only a switch to

@@ -337,6 +337,25 @@ func TestAnExpiredFrontProxyCASkipsNoStage(t *testing.T) {
 	}
 }
 
+func TestAnAbandonedRotationCanBeCanceledAfterTheFrontProxyCAHasExpired(t *testing.T) {
+	w := newWorld(t)
+	short := w.cps[0].LoadCA("front-proxy-ca").Redate(time.Now().Add(-testpki.Year), time.Now().Add(testpki.Day))
+	for _, cp := range w.cps {
+		cp.Write(testnode.PKIDir+"front-proxy-ca.crt", short.CertPEM())
+	}
+	w.start()
+	w.check(w.try(0, next))
+	w.workerFollows()
+	w.check(w.try(0, back))
+	w.clock = 2 * testpki.Day
+	wantError(t, w.try(0, next), "it was reversed")
+	for at := range w.cps {
+		if w.check(w.try(at, back)); w.status(at).Stage != api.StageNone {
+			t.Errorf("the rotation is still in progress on %s", name(at))
+		}
+	}
+}
+
 func TestBadHandovers(t *testing.T) {
 	w, other := newWorld(t), newWorld(t)
 	other.check(other.try(0, from(Source{Out: "/root/extension.pem", Lifetime: 30 * testpki.Year}, Extend)))

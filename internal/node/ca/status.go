@@ -113,7 +113,7 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 	case r != nil && !r.Done:
 	case unknown != nil:
 		status.Next = "these machines have no Node with the label " + constants.LabelNodeRoleControlPlane + ": " + api.SomeOf(unknown, "machine") +
-			"; give each machine such a Node, or remove its etcd member if the machine no longer exists"
+			"; register and label each machine's Node, and remove its etcd member only if the machine no longer exists"
 	case r != nil || rotates:
 		n.nextInRotation(ctx, status, cluster, seen, r)
 	case seen.awaitsFinish():

@@ -74,7 +74,7 @@ func (f *Facts) unreachable() api.Finding {
 	case f.aroundTheProxy() != "":
 		finding.Remedy = f.aroundTheProxy()
 	case f.behindLocalProxy():
-		finding.Remedy = "if the proxy on this node is a static pod, it cannot run without the kubelet; you can bypass it for one run, and kubelet.conf keeps its address\n" +
+		finding.Remedy = "if the proxy on this node is a static pod, it cannot run without the kubelet; you can bypass the proxy for one run, and kubelet.conf will still point at the proxy\n" +
 			"add to the same command: " + serverFlag
 	}
 	return finding

@@ -42,7 +42,7 @@ func (c *Change) unprovenMove() error {
 		return remedy.With(errors.New(away.Message), "check the address; kubelet.conf is changed only once the new server has accepted this node")
 	}
 	return remedy.With(fmt.Errorf("the API server at %s has not accepted this node", facts.Node.Endpoint.Address()),
-		"run this without --offline, and add --token-file if this node needs a new certificate from the cluster given with --set-server or --set-ca")
+		"run this without --offline; if --set-server or --set-ca names a cluster that does not accept this node's certificate, also add --token-file")
 }
 
 // reconnect sets the kubeconfig's new server and CA, and reports whether either has changed. A new CA is also written

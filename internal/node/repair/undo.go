@@ -127,7 +127,7 @@ func (r *run) prepareRollback(ctx context.Context, number int) (job, ledger.Back
 			"to see this node's stage:  kubeadm-finalize ca status\nto go back:                kubeadm-finalize ca rotate back --until STAGE")
 	case backup.ID < facts.Ledger.FirstBackup:
 		return job{}, backup, remedy.With(fmt.Errorf("%s is from another machine, or from before the last kubeadm init or join on this machine, so it cannot be restored", backup.Path()),
-			"to remove the old keys that it holds, delete that backup")
+			"to repair this node without the backup:  kubeadm-finalize run\nthe backup still contains old private keys, so delete it if you no longer need them")
 	}
 	if err := checkLaterBackups(backup, later); err != nil {
 		return job{}, backup, err

@@ -73,7 +73,7 @@ func (r *run) notJoined(facts *diagnosis.Facts, err error) bool {
 func (r *run) sayIdle() {
 	facts := r.plan.Facts
 	if slices.ContainsFunc(facts.Findings(), isError) || r.mustSeeItWork(facts) && !facts.Works() {
-		r.say("Changing nothing: the phases that ran cannot repair what is wrong with this node")
+		r.say("Changing nothing: the phases that ran cannot repair this node's problem; its next step is printed below")
 		return
 	}
 	r.say("Nothing to do")

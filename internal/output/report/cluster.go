@@ -18,7 +18,7 @@ import (
 func ClusterStatus(out io.Writer, s api.ClusterStatus) error {
 	buffered := bufio.NewWriter(out) // the table writes cell by cell
 	table := tabwriter.NewWriter(buffered, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "NODE\tSTATE\tROTATION\tEXPIRES\tNEXT START EXPIRES\tREPORTED\tIF POWERED OFF\tFINDINGS")
+	fmt.Fprintln(table, "NODE\tSTATE\tROTATION\tEXPIRES\tEXPIRES AFTER RESTART\tREPORTED\tIF POWERED OFF\tFINDINGS")
 	for _, node := range s.Nodes {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", api.Line(node.Name), node.State,
 			rotationCell(node), timeCell(node.Expires, s.Time), timeCell(node.NextStartExpires, s.Time),
@@ -56,7 +56,7 @@ func offCell(n api.ClusterNode, now time.Time) string {
 	case deadline.Before(now):
 		return "needs help"
 	case n.ReturnsUntil.IsZero():
-		return "switch on before " + deadline.Format(time.DateOnly)
+		return "power on before " + deadline.Format(time.DateOnly)
 	default:
 		return "returns until " + deadline.Format(time.DateOnly)
 	}
