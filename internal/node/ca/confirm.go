@@ -67,7 +67,8 @@ func (r *rotation) hasShown(subjects ...string) bool {
 // is repeated after a lost SSH connection cannot confirm the following stage. And a worker that was switched off after
 // the list was shown cannot be locked out without the administrator knowing.
 //
-// A refusal shows the full list and records it as shown, so the command that the refusal suggests will pass.
+// A refusal shows every condition and records all subjects as shown, even if its text shortens a long list of names. So
+// the command that the refusal suggests will pass. showNextStages also records what it shows, but "ca status" does not.
 func (n *node) checkConfirmed(ctx context.Context, m move, request Request, needed []confirmation) error {
 	stage, reasons := m.to.Stage, []string{}
 	subjects := subjectsOf(stage, needed)

@@ -58,8 +58,9 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 	return outcome, err
 }
 
-// obtainExtension reads the --from file, or creates the new CA certificates. It reuses an existing --out file only if
-// the file contains what this command would create, as it does after an interrupted run.
+// obtainExtension reads the --from file, or creates the new CA certificates. An interrupted run may have left the --out
+// file. That file is reused only if it is for the same CAs, and if they expire when newly created certificates would,
+// or less than a day earlier.
 func (n *node) obtainExtension(source Source) (obtained, error) {
 	if source.Out == "" {
 		return n.readFrom(source, extension)
@@ -78,7 +79,7 @@ func (n *node) obtainExtension(source Source) (obtained, error) {
 	}
 	earlier, present, err := n.read(entry.Data, extension)
 	hasOtherExpiry := func(ca newCA) bool {
-		age := n.expiry(source.Lifetime).Sub(ca.cert().NotAfter) // the file's age, if it was created with this lifetime
+		age := n.expiry(source.Lifetime).Sub(ca.cert().NotAfter) // how much earlier it expires than a new one would
 		return age < -pki.Backdate || age >= day
 	}
 	if err != nil || !slices.EqualFunc(chosen, present, func(a, b authority) bool { return a.name == b.name }) || slices.ContainsFunc(earlier.CAs, hasOtherExpiry) {

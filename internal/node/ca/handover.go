@@ -17,7 +17,8 @@ import (
 )
 
 // kind says whether a handover is for an extension or a rotation. It is the type of the file's only PEM block. With
-// PEM, a truncated file has no valid block, and secret scanners recognize that a rotation's file contains private keys.
+// PEM, a truncated file has no valid block, and secret scanners recognize that the --out file of a rotation contains
+// private keys.
 type kind string
 
 const (

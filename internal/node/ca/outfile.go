@@ -37,8 +37,8 @@ func (n *node) errOutExists(path string, entry hostfs.Entry, k kind) error {
 func creating(path string, content []byte, k kind) change.Edit {
 	return change.Edit{
 		Path: path, Before: absent, After: hostfs.Entry{Kind: hostfs.File, Data: content, Mode: 0o600}, NoBackup: true,
-		// An extension's file contains no key and is the only record of the extension, so it is written with an atomic
-		// rename. A rotation's file is created in place, so that no temporary file contains its keys.
+		// For an extension, the --out file contains no key and is the only record of the change, so it is written with
+		// an atomic rename. For a rotation, it is created in place, so that no temporary file contains its keys.
 		Exclusive: k == rotating,
 	}
 }

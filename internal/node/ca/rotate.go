@@ -127,8 +127,9 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 	switch {
 	case direction == Back && r.stage().noWayBack:
 		return repair.Outcome{}, r.Stage, errNoWayBack("this node has entered the last stage")
-	// Canceling from the first stage only deletes the new keys, so an expired front-proxy CA is no reason to refuse.
-	// After an abandoned rotation, canceling is the only move that is left.
+	// A node cannot go back once an old CA has expired. There is one exception: if only the front-proxy CA has expired,
+	// the node may still cancel from the stage "prepare". Canceling only deletes the new keys, and it is the only way
+	// to leave an abandoned rotation.
 	case direction == Back && r.expired(n.now(), pki.ClusterCA, pki.EtcdCA),
 		direction == Back && r.Stage > api.StagePrepare && r.expired(n.now(), names...):
 		return repair.Outcome{}, r.Stage, errNoWayBack("an old CA has expired")

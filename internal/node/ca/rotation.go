@@ -203,8 +203,8 @@ func (r *rotation) announced(a *api.Announcement, abandonment *api.Abandonment) 
 	ca := r.of(pki.ClusterCA)
 	oldKey, newKey := pki.KeyHash(ca.Old.cert()), pki.KeyHash(ca.New.cert())
 	a.Stage, a.Reissue, a.CAs = r.Stage, !r.stage().workersWait, ca.pick(r.Stage, r.stage().workersTrust)
-	// Each node creates its own endorsement and signature, and their bytes differ. The first that was announced is
-	// kept, so that publishing again changes nothing.
+	// Each node signs its own endorsement and its own abandonment, so their bytes differ between nodes. The first that
+	// was announced is kept, so that publishing again changes nothing.
 	endorsed := slices.ContainsFunc(a.Endorsements, func(e *x509.Certificate) bool { return pki.Endorses(e, ca.Old.cert(), ca.New.cert()) })
 	if !endorsed || r.stage().workersTrust == oldCA {
 		a.Endorsements = a.Endorsements.Without(newKey)
