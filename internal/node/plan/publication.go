@@ -13,6 +13,9 @@ import (
 // If the run edits files, the engine records the publication as pending before the first edit. A later run can then
 // finish it if this run fails or is killed. For that to work, a phase must add the publication to the plan whenever
 // Plan.Pending returns a subject for it. A run without edits does not record the publication as pending.
+//
+// A publication that the engine skips from the start is not recorded either, even if the run edits files. The pre-start
+// hook skips every publication. A run that was refused at the Gate skips those that have NeedsTurn set.
 type Publication struct {
 	// Name is the publication's key in the ledger, so it must never change. It is unique within a plan.
 	Name string

@@ -55,13 +55,13 @@ const (
 	Restart
 )
 
-// Scope limits the reasons for which a run restarts or checks a service. Each scope includes the scopes before it.
+// Scope limits the reasons for which a run restarts or proves a service. Each scope includes the scopes before it.
 type Scope int
 
 // The scopes.
 const (
 	OwnEdits    Scope = iota // the edits of this run
-	PendingWork              // also the restarts and checks that earlier runs left pending
+	PendingWork              // also the restarts and proofs that earlier runs left pending
 	Files                    // also the files that anyone else has changed
 )
 

@@ -106,9 +106,10 @@ func (r *run) restart(ctx context.Context, d action) error {
 	return err
 }
 
-// prove waits until the service is seen to work. It then clears the service's pending work. It also resets the undo
-// count of each file that the service reads, but only if the file is in Outcome.Edits. undo removes the restored files
-// from that list first, so a proof with the previous files does not reset their counts or end the back-off.
+// prove waits until the service is seen to work. It then clears the service's pending work.
+//
+// It also ends the back-off (ledger.Undone) for each file in Outcome.Edits that the service reads. A proof with
+// restored files does not end the back-off, because run.undo first removes those files from Outcome.Edits.
 func (r *run) prove(ctx context.Context, service plan.Service) error {
 	r.tidy()
 	r.workFor(service)

@@ -16,7 +16,7 @@ type Readiness int
 const (
 	Idle    Readiness = iota // nothing needs doing
 	Due                      // a run would change, prove or publish something
-	Held                     // a run would postpone or not finish its work, or the node has opted out or not joined
+	Held                     // work is postponed or blocked; also used for a node that has opted out or not joined
 	Refused                  // a run would fail, and change nothing
 )
 

@@ -29,7 +29,7 @@ func (r *run) commit(ctx context.Context, next job) error {
 		return err
 	}
 	// The backup and the pending work get the same timestamp. A later run uses it to find the backup that belongs to a
-	// pending check.
+	// pending proof.
 	edits, now := next.edits(), r.Surveyor.Now()
 	r.workOn(next.steps, func(s step) bool { return len(s.edits) > 0 })
 	var err error

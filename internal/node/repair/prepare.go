@@ -22,7 +22,8 @@ import (
 
 // If a change had to be undone once, that may have been bad luck, so the next run tries again. After two undos in a
 // row, unattended runs try only once a day, because each attempt restarts the service and takes the node out of the
-// cluster for half a minute.
+// cluster for half a minute. The pre-start hook does not try again, even after one undo. These limits do not apply to
+// an urgent change.
 const (
 	undosBeforeBackOff = 2
 	backOff            = 24 * time.Hour
@@ -292,8 +293,8 @@ func (r *run) actions(ctx context.Context, edits []change.Edit, scopes map[plan.
 		if !affected && doesPendingWork {
 			scope = plan.PendingWork
 		}
-		// The pre-start hook cannot restart anything, and a node that was refused at the Gate must not restart gated
-		// services. Both leave pending work to a later run.
+		// The pre-start hook cannot restart anything, so it leaves pending work to a later run. A run that was refused
+		// at the Gate does the same for gated services. Actions that this run's edits require stay in the job.
 		if r.Policy.Trigger == plan.KubeletStart || r.refusal != nil && isGated(service) {
 			scope = plan.OwnEdits
 		}

@@ -2,7 +2,7 @@
 // changing a node" in docs/architecture.md. It handles credentials and services through the interfaces of package plan.
 //
 // To prove a service means to wait until it is seen working with its current files. The ledger is the state that runs
-// keep on the node. It records restarts, checks and publications as pending until they are done, so that any later run
+// keep on the node. It records restarts, proofs and publications as pending until they are done, so that any later run
 // can finish them.
 package repair
 
@@ -65,7 +65,8 @@ type Options struct {
 	// is nil, the facts are gathered immediately.
 	Observe func(context.Context, *plan.Plan) (*diagnosis.Facts, error)
 
-	// Label is the prefix of progress lines that do not belong to a change. The default is "kubelet-finalize".
+	// Label is the first prefix of progress lines. The default is "kubelet-finalize". When the run works on a change,
+	// the name of that change's phase replaces the prefix.
 	Label string
 	// Say prints a line of progress. It may be nil.
 	Say func(phase, text string)

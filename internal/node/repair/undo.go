@@ -21,8 +21,8 @@ const NewestBackup = 0
 
 // Rollback restores the backup with the given number, provided that the kubelet would work with those files now and no
 // working control-plane certificate would be replaced by an unusable one. It then restarts and proves the services that
-// read the files. The phases run to provide the services, the publications and the Gate. Any changes that they plan
-// are ignored.
+// read the files. Rollback runs the phases only to get the services, the publications and the Gate. It ignores the
+// changes that they plan.
 func Rollback(ctx context.Context, options Options, number int) (Outcome, error) {
 	return perform(ctx, options, func(r *run, ctx context.Context) error { return r.rollback(ctx, number) })
 }
@@ -247,7 +247,7 @@ func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, f
 }
 
 // undoable returns the newest backup, and the edits that restore the failed service's files from it. It returns edits
-// only if the backup and the service's pending check have the same timestamp, which shows that one run created both.
+// only if the backup and the service's pending proof have the same timestamp, which shows that one run created both.
 func (r *run) undoable(ctx context.Context, failed plan.Service) (ledger.Backup, []change.Edit, error) {
 	backup, err := r.ledger.NewestBackup()
 	pending := r.writer.State().PendingFor(failed.Name())

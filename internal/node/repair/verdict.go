@@ -68,8 +68,8 @@ func (r *run) notJoined(facts *diagnosis.Facts, err error) bool {
 	return facts.Node != nil && facts.FirstBootstrap() && (!facts.Node.Kubeconfig.File.Exists() || facts.Server.Reachable())
 }
 
-// sayIdle prints that the run changes nothing. It says "Nothing to do" only if the node has no error and did not fail
-// a required check.
+// sayIdle prints that the run changes nothing. It says "Nothing to do", unless a finding is an error, or the node must
+// be seen working (see mustSeeItWork) and was not.
 func (r *run) sayIdle() {
 	facts := r.plan.Facts
 	if slices.ContainsFunc(facts.Findings(), isError) || r.mustSeeItWork(facts) && !facts.Works() {
