@@ -137,7 +137,7 @@ something, the command says what, and stops. Check it, then run the command agai
 "ca status" shows the stage of each node.`
 	stages := stagesFor(direction)
 	var until string
-	cmd.Flags().StringVar(&until, "until", "", "The stage to reach; a node that is already there does nothing: "+strings.Join(stages, ", ")+" (default: move by one stage)")
+	cmd.Flags().StringVar(&until, "until", "", "The stage to reach, one of: "+strings.Join(stages, ", ")+". A node that is already at that stage does nothing (default: move by one stage)")
 	cmd.Flags().BoolVar(&request.Confirmed, "confirm", false, "Confirm that you have checked the items that this command listed when it last stopped on this node")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if !cmd.Flags().Changed("until") {

@@ -51,7 +51,7 @@ Exits 2 if something needs action.`,
   kubeadm-finalize cluster status -l pool=lab --expiring-within 30d -o name`,
 	}
 	cmd.Flags().VarP(&selector, "selector", "l", "Show only the nodes that match this label selector")
-	cmd.Flags().Var(&within, "expiring-within", "A time from now, such as 30d. Show only the nodes that could not rejoin if they were off until then, and the nodes whose expiry is unknown")
+	cmd.Flags().Var(&within, "expiring-within", "Show only the nodes, running or not, that cannot stay powered off for this long from now, such as 30d; nodes whose expiry is unknown are also shown")
 	flags.bind(a, cmd, func(ctx context.Context, client *cluster.Client) error {
 		progress := newProgressLine(a.stderr, a.now)
 		snapshot, err := status.Observe(ctx, client, progress.show)

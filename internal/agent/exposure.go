@@ -47,7 +47,7 @@ func (c Confinement) Check() error {
 	case path != "":
 		return remedy.With(fmt.Errorf("the agent does not run on this node, because its pod could read %s, which gives control of the whole cluster", path),
 			"if this is a control-plane node, restore its label:  kubectl label node NAME "+constants.LabelNodeRoleControlPlane+"=\n"+
-				"if this is a worker, check that this is not the cluster's only copy of that file, then remove the file from the worker\n"+
+				"if this is a worker, first check that a control-plane node or a backup already has the file; only then remove the file from the worker\n"+
 				"to check this node without a pod, on the node:  kubeadm-finalize install")
 	}
 	return nil

@@ -122,7 +122,7 @@ var (
 
 	NodeNameTaken = define(OfNode, "NodeNameTaken", Warning,
 		"Another machine's kubelet reports under this node's name, for example after a disk was cloned. Both machines would run the Node's pods. kubeadm-finalize does not start this kubelet, or give it a certificate for that name.",
-		"decide which machine keeps this name, and give the other machine a different host name\nthen, to see how it can join, on the renamed machine:  kubeadm-finalize status")
+		"decide which machine keeps this name, and give the other machine a different host name\nthen, to see how the renamed machine can join, on that machine:  kubeadm-finalize status")
 	RecoveryTokenUnusable = define(OfNode, "RecoveryTokenUnusable", Warning,
 		"The node's recovery token has expired, is revoked or damaged, or belongs to another node. The severity is info while the node has a certificate that works.",
 		useAToken)
@@ -270,7 +270,7 @@ var (
 		"The kubelet is not reporting to the API server, and within seven days the node will no longer be able to rejoin by itself.",
 		"switch the node on; if it is already on, run this on the node:  kubeadm-finalize status")
 	RecoverySuspended = define(OfCluster, "RecoverySuspended", Warning,
-		"The workers' recovery tokens do not work. Either the tokens' ClusterRoleBinding is missing, or the tokens were deactivated because every bootstrap token in this cluster can get any node's certificate. Enabling recovery again restores the binding, or tells you what to change first.",
+		"The workers' recovery tokens do not work. Either the tokens' ClusterRoleBinding is missing, or kubeadm-finalize has deactivated the tokens for safety. It does that if the cluster's permissions would let one worker's token get any node's certificate. Enabling recovery again restores the binding, or tells you which permission to remove first.",
 		"kubeadm-finalize cluster recovery enable")
 	RecoveryTokenMissing = define(OfCluster, "RecoveryTokenMissing", Warning,
 		"A worker that is selected for recovery holds no token, so it cannot rejoin by itself after its certificate has expired. The severity is info for the first four hours, unless a sync has failed.",

@@ -31,7 +31,7 @@ func TestARotationThatGoesBackAbandonsItsKey(t *testing.T) {
 	endorsing := e.Kubectl("-n", "kube-public", "get", "configmap", "cluster-info", "-o", "jsonpath={.data.kubeadm-finalize-ca}")
 
 	cp.Finalize("ca", "rotate", "back", "--until", "prepare").WantExit(0)
-	cp.Finalize("ca", "rotate", "next").WantExit(1).WantOutput("abandoned", "back --until none")
+	cp.Finalize("ca", "rotate", "next").WantExit(1).WantOutput("it was reversed", "back --until none")
 	cp.Finalize("ca", "rotate", "back", "--until", "none").WantExit(0).WantOutput("Delete every other copy")
 	// The timer's unit records it, in its sandbox.
 	worker.Must(lab.Binary, "install")
@@ -39,7 +39,7 @@ func TestARotationThatGoesBackAbandonsItsKey(t *testing.T) {
 	e.wantOneSetOfCAs()
 	e.wantBehind()
 	cp.Write(rotationFile, handover, 0o600)
-	cp.Finalize("ca", "rotate", "start", "--from", rotationFile).WantExit(1).WantOutput("abandoned")
+	cp.Finalize("ca", "rotate", "start", "--from", rotationFile).WantExit(1).WantOutput("it was reversed")
 
 	// A restore of etcd brings the announcement with the endorsement back.
 	e.announce(endorsing)

@@ -155,7 +155,7 @@ func (g *stageChecks) run(ctx context.Context, c check) {
 	case c == clientsNeedNoNewCA && stages[g.r.Furthest].signs == nextCA:
 		g.ask("every user and program uses a certificate from the old CA again, and every kubelet with serverTLSBootstrap uses a serving certificate from it", "clients")
 	case c == newerPodsHaveOldCA && stages[g.r.Furthest].trusts == nextCA:
-		g.ask(`you have restarted every pod, and replaced every kubeconfig, that was created during the stage "retire", so that they trust the old CA again`, "pods")
+		g.ask(`the pods and kubeconfigs that were created during the stage "retire" trust the old CA again, because you have restarted those pods and replaced those kubeconfigs`, "pods")
 	case c == olderPodsAreKnown:
 		g.checkPods(ctx)
 	}

@@ -203,7 +203,7 @@ func (f *Facts) checkControlPlane(list *findings) {
 		}
 		if address := leaf.UnlistedServer; address != "" {
 			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s uses the server address %s, which is not listed in apiserver.crt", leaf.Path, address),
-				"if that address is wrong, correct it in that file, and run only the last of these commands\nif the address is right, "+listAddress(f.Node.PKIDir))
+				"if the address is wrong, correct it in "+remedy.Quote(leaf.Path)+", and run \""+api.ControlPlaneUnusable.Remedy+"\"\nif the address is right, "+listAddress(f.Node.PKIDir))
 		}
 		switch good := f.ControlPlane.CA(pki.ClusterCA).Path; {
 		case leaf.Distrusts:
