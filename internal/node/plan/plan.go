@@ -35,6 +35,7 @@ type Plan struct {
 
 	// Services lists the services on this node in restart order. The phases register them. The node works only if the
 	// first service (the kubelet) works, so a run that restarts or proves any service also proves the first service.
+	// That extra proof is skipped if Facts.HasKubelet is false.
 	Services []Service
 	// Gate is nil if the node has no Gated change or service.
 	Gate Gate
@@ -92,8 +93,8 @@ type Change interface {
 	// edits.
 	Affects() []Service
 
-	// Record stores what later runs should know, and is called after the edits are made. The run continues if Record
-	// fails, so anything that must not be lost belongs in a Publication.
+	// Record stores what later runs should know. The engine calls it after the edits, if any, and before the restarts
+	// and proofs. The run continues if Record fails, so anything that must not be lost belongs in a Publication.
 	Record(context.Context, *ledger.Writer, issue.Result, []change.Edit) error
 }
 

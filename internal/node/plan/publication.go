@@ -7,8 +7,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 )
 
-// Publication is something that the cluster must be told about this node's files. The engine publishes it after the
-// services are proven, while it still holds the lock.
+// Publication is something that the cluster must be told about this node's files. The engine publishes it at the end
+// of the run, while it still holds the lock. If the run restarts or proves services, all of those proofs must succeed
+// first. A run with no such work publishes without a proof, even if it has postponed a pending restart.
 //
 // If the run edits files, the engine records the publication as pending before the first edit. A later run can then
 // finish it if this run fails or is killed. For that to work, a phase must add the publication to the plan whenever

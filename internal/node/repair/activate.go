@@ -108,8 +108,8 @@ func (r *run) restart(ctx context.Context, d action) error {
 
 // prove waits until the service is seen to work. It then clears the service's pending work.
 //
-// It also ends the back-off (ledger.Undone) for each file in Outcome.Edits that the service reads. A proof with
-// restored files does not end the back-off, because run.undo first removes those files from Outcome.Edits.
+// It also ends the back-off (ledger.Undone) for each file in Outcome.Edits that the service reads. The proof in
+// run.undo does not end the back-off, because run.undo first removes the restored files from Outcome.Edits.
 func (r *run) prove(ctx context.Context, service plan.Service) error {
 	r.tidy()
 	r.workFor(service)
@@ -126,9 +126,9 @@ func (r *run) prove(ctx context.Context, service plan.Service) error {
 	return nil
 }
 
-// workFor chooses the phase label for progress lines about a service. It prefers the phase that replaced the service's
-// files, then a phase that affects the service (if nothing was edited), then any phase with edits. The last call below
-// that finds a phase sets the label.
+// workFor chooses the phase label for progress lines about a service. It looks for any phase with edits, then for a
+// phase that affects the service (if nothing was edited), then for the phase that replaced the service's files. The
+// last match sets the label.
 func (r *run) workFor(service plan.Service) {
 	r.workOn(r.steps, func(s step) bool { return len(s.edits) > 0 })
 	r.workOn(r.steps, func(s step) bool { return len(r.outcome.Edits) == 0 && slices.Contains(s.Affects(), service) })

@@ -13,6 +13,9 @@ import (
 type Readiness int
 
 // The kinds of readiness.
+//
+// Held does not promise that a run would do nothing. A refused restart gives Held even if the run would edit files.
+// Postponed work gives Held only if the job is otherwise idle, and an idle job may still publish.
 const (
 	Idle    Readiness = iota // nothing needs doing
 	Due                      // a run would change, prove or publish something

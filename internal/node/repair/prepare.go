@@ -208,8 +208,8 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 			r.plan.Note(s.phase, "Postponed: "+hold)
 			next.held, scope = append(next.held, s.Change), plan.PendingWork
 		case err != nil:
-			// The step has failed. A proof of its services would fail too, and waiting for that proof would only hide
-			// the cause.
+			// The step has failed, so it adds no restart or proof for its services. Such a proof would fail too, and
+			// waiting for it would only hide the cause.
 			next.failure, scope = cmp.Or(next.failure, err), plan.OwnEdits
 		default:
 			next.steps, unmet = append(next.steps, s), cmp.Or(unmet, s.result.Err)

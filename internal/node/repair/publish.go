@@ -19,8 +19,8 @@ func (r *run) publications(next job) []plan.Publication {
 	})
 }
 
-// publish tells the cluster about files that are in place and proven. If apply has recorded a publication as pending,
-// the publication stays pending until it succeeds.
+// publish tells the cluster about the node's files. Call it only after the job's actions, if any, have succeeded. If
+// apply has recorded a publication as pending, the publication stays pending until it succeeds.
 func (r *run) publish(ctx context.Context, publications []plan.Publication) error {
 	for _, publication := range publications {
 		if r.Surveyor.Offline {

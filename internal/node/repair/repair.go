@@ -36,8 +36,8 @@ const (
 	// Usually it is the kubelet that changes the file.
 	maxAttempts = 5
 	// maxFactsAge is how old the facts may be when the run gets the lock. Older facts are gathered again, because
-	// another run may have restarted and proven a service in the meantime. A restart with its proof always takes longer
-	// than this limit.
+	// another run may have restarted and proven a service in the meantime. Newer facts cannot have missed a whole
+	// restart and proof, because that work always takes longer than this limit.
 	maxFactsAge = 200 * time.Millisecond
 )
 
@@ -65,8 +65,8 @@ type Options struct {
 	// is nil, the facts are gathered immediately.
 	Observe func(context.Context, *plan.Plan) (*diagnosis.Facts, error)
 
-	// Label is the first prefix of progress lines. The default is "kubelet-finalize". When the run works on a change,
-	// the name of that change's phase replaces the prefix.
+	// Label is the prefix of progress lines at the start of the run. The default is "kubelet-finalize". When the run
+	// works on a change, the name of that change's phase replaces the prefix.
 	Label string
 	// Say prints a line of progress. It may be nil.
 	Say func(phase, text string)
@@ -83,7 +83,8 @@ type Outcome struct {
 	Backup string
 	// Restarted names the services that were restarted.
 	Restarted []string
-	// RolledBack means that the run has undone all of its edits.
+	// RolledBack means that the run has undone all of its own edits, and has proven the services afterwards. Rollback
+	// never sets it.
 	RolledBack bool
 	// Verified means that the API server accepts the kubelet's credential, and that the kubelet renews its Lease with
 	// it.

@@ -177,9 +177,8 @@ func (r *run) reversal(ctx context.Context, backup ledger.Backup, made []change.
 // try the previous files. There are three results:
 //   - The previous files cannot be restored. The new files stay, and the error matches ErrUnproven.
 //   - The service fails with the previous files too. The new files are put back, and the error matches ErrUnproven.
-//   - Otherwise the previous files stay. The error matches ErrUnproven only if the files now differ from what this
-//     run found, or if a service could not be proven. The files differ if some of this run's edits remain, or if undo
-//     has reversed the edits of an earlier run.
+//   - Otherwise the previous files stay. The error matches ErrUnproven in three cases: some of this run's edits remain,
+//     undo has reversed the edits of an earlier run, or a service could not be proven.
 func (r *run) undo(ctx context.Context, failed plan.Service, actions []action, failure error) error {
 	backup, edits, err := r.undoable(ctx, failed)
 	if err != nil {
