@@ -157,6 +157,7 @@ func TestHistories(t *testing.T) {
 		"the rollback of a renewal restarts the static pods": {dueControlPlane, func(l *life) {
 			l.want(exitOK, command{Args: "run phase control-plane"}, "Proven")
 			l.Pass(time.Minute)
+			l.require(!l.want(exitOK, command{Args: "rollback --dry-run"}, "Would restart").said("Would wait for this node's turn"), "a rollback takes no turn")
 			l.require(len(l.want(exitOK, command{Args: "rollback"}, "Proven").acts) == 2, "both pods are restarted")
 		}},
 		"a revert holds back its own target alone": {bothDue, func(l *life) {

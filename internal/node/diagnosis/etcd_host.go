@@ -57,7 +57,7 @@ func (f *Facts) etcdBlocker() *api.Finding {
 func (f *Facts) etcdCAFinding(kind api.Kind) api.Finding {
 	ca := f.EtcdCA()
 	finding := kind.Finding(fmt.Sprintf("etcd's CA in %s %s", ca.Path, f.describeEnd(pki.LastToExpire(ca.Chain).NotAfter)))
-	finding.Remedy = "create a new certificate for that CA with its current key and subject, for example with openssl, and copy it to every etcd host and control-plane node\n" +
+	finding.Remedy = "renew the CA's own certificate with the same key and subject, for example with openssl, and copy the new certificate to every etcd host and control-plane node\n" +
 		"restart the etcd members one at a time, and then the API servers\nthen:  " + api.ControlPlaneUnusable.Remedy
 	return finding
 }

@@ -93,7 +93,7 @@ func (r *run) describe(next job, err error) error {
 			would("get a new certificate from %s, because %s", s.need.Offers[0].Description, s.need.Why)
 		}
 	}
-	if next.gated() && r.plan.Gate != nil && r.plan.Facts.Server.Reachable() && r.plan.Facts.HasKubelet() && r.Policy.Trigger != plan.KubeletStart {
+	if next.gated() && !next.rollback && r.plan.Gate != nil && r.plan.Facts.Server.Reachable() && r.plan.Facts.HasKubelet() && r.Policy.Trigger != plan.KubeletStart {
 		would("wait for this node's turn")
 	}
 	r.outcome.Edits = next.edits()

@@ -28,6 +28,8 @@ type badge struct {
 	world   *world
 	verdict error // of the proof, while the service holds a new badge
 	calls   []string
+	// obstacle, if set, keeps the service from a restart that an earlier run has left pending.
+	obstacle error
 	// onRestart, if set, runs at each restart.
 	onRestart func()
 }
@@ -76,6 +78,8 @@ func (b *badge) Action(_ context.Context, edits []change.Edit, scope plan.Scope)
 	switch {
 	case plan.Touches(edits, badgePath):
 		return plan.Restart, nil
+	case scope >= plan.PendingWork && b.obstacle != nil:
+		return plan.Restart, b.obstacle
 	case scope >= plan.PendingWork && !b.world.facts().Ledger.PendingFor(b.Name()).IsZero():
 		return plan.Proof, nil
 	}
@@ -168,5 +172,25 @@ func TestNothingIsPublishedInAnotherNodesTurn(t *testing.T) {
 	}})
 	if _, err := w.run(); err != nil || !slices.Equal(published, []string{"free"}) {
 		t.Errorf("published %q, with the error %v", published, err)
+	}
+}
+
+func TestNothingIsPublishedWhileARestartIsPostponed(t *testing.T) {
+	w := newWorld(t)
+	w.Write(badgePath, []byte("new"))
+	b, published := &badge{world: w, obstacle: plan.ErrStaged}, false
+	w.options.Policy.Trigger = plan.Timer
+	w.options.Phases = append(w.options.Phases, b.phase(), kubeadm.Phase{Name: "news", Run: func(data kubeadm.RunData) error {
+		data.(*plan.Plan).Publish(plan.Publication{Name: "news", Subject: "news", NeedsTurn: true, Publish: func(context.Context) ([]change.Edit, error) {
+			published = true
+			return nil, nil
+		}})
+		return nil
+	}})
+	for _, want := range []bool{false, true} {
+		if _, err := w.run(); err != nil || published != want {
+			t.Errorf("with the obstacle %v: published is %t, and the error is %v", b.obstacle, published, err)
+		}
+		b.obstacle = nil
 	}
 }

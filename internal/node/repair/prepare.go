@@ -59,6 +59,8 @@ type job struct {
 	publications []plan.Publication
 	// holdsRestart means that a restart was postponed, and that none of this run's edits requires that restart.
 	holdsRestart bool
+	// rollback means that the job restores a backup, which is done without entering the Gate.
+	rollback bool
 	// failure is the error of the first change that cannot be made. The other changes still proceed.
 	failure error
 }

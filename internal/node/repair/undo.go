@@ -137,7 +137,7 @@ func (r *run) prepareRollback(ctx context.Context, number int) (job, ledger.Back
 		return job{}, backup, err
 	}
 	// Include pending work, so that a rollback that was killed before its restarts is finished now.
-	next := job{steps: []step{{edits: edits}}, actions: r.actions(ctx, edits, nil, true)}
+	next := job{steps: []step{{edits: edits}}, actions: r.actions(ctx, edits, nil, true), rollback: true}
 	next.publications = r.publications(next)
 	return next, backup, nil
 }

@@ -25,7 +25,7 @@ func ReadAbandonedCAs(root hostfs.Root, pkiDir string) (record AbandonedCAs, err
 		return record, err
 	}
 	if json.Unmarshal(hostfs.Text(record.File.Data), &record) != nil || len(record.KeyHashes) == 0 {
-		return record, fmt.Errorf("%s, the list of CA keys that must never be trusted, is damaged; copy it from another worker; delete it only if there is no copy, because this node could then trust the key of an earlier, canceled rotation", record.File.Path)
+		return record, fmt.Errorf("%s, the list of CA keys that must never be trusted, is damaged; copy it from another worker; delete it only if no worker has a copy; deleting it is a risk, because this node might then trust the key of a canceled rotation", record.File.Path)
 	}
 	return record, nil
 }
