@@ -42,7 +42,8 @@ type Gate interface {
 }
 
 // Gated marks a Change or a Service. The engine enters the plan's Gate before it makes such a change or restarts such a
-// service. A rollback and the pre-start hook are exceptions: they do that work without entering the Gate.
+// service. There are two exceptions. The pre-start hook never enters the Gate. A rollback enters it only for a
+// Publication that has NeedsTurn set.
 type Gated interface {
 	IsGated()
 }

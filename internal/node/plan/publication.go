@@ -9,14 +9,14 @@ import (
 
 // Publication is something that the cluster must be told about this node's files. The engine publishes it at the end
 // of the run, while it still holds the lock. If the run restarts or proves services, all of those proofs must succeed
-// first. A run with no such work publishes without a proof, even if it has postponed a pending restart.
+// first. A run with no such work publishes without a proof.
 //
 // If the run edits files, the engine records the publication as pending before the first edit. A later run can then
 // finish it if this run fails or is killed. For that to work, a phase must add the publication to the plan whenever
 // Plan.Pending returns a subject for it. A run without edits does not record the publication as pending.
 //
 // A publication that the engine skips from the start is not recorded either, even if the run edits files. The pre-start
-// hook skips every publication. A run that was refused at the Gate skips those that have NeedsTurn set.
+// hook skips every publication. For the other cases, see OnlyAfterChange and NeedsTurn.
 type Publication struct {
 	// Name is the publication's key in the ledger, so it must never change. It is unique within a plan.
 	Name string
@@ -26,7 +26,8 @@ type Publication struct {
 	// OnlyAfterChange skips the publication in a run that has no file to edit and no service to restart or prove.
 	// It skips a pending publication too, so do not set it if Plan.Pending returns a subject.
 	OnlyAfterChange bool
-	// NeedsTurn makes the engine enter the plan's Gate before it publishes.
+	// NeedsTurn makes the engine enter the plan's Gate before it publishes. The engine skips such a publication if the
+	// run was refused at the Gate, or has postponed a restart that its own edits do not require.
 	NeedsTurn bool
 
 	// Publish must be safe to repeat. It may return edits that record its success on the node. Those edits are not

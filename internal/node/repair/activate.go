@@ -126,9 +126,9 @@ func (r *run) prove(ctx context.Context, service plan.Service) error {
 	return nil
 }
 
-// workFor chooses the phase label for progress lines about a service. It looks for any phase with edits, then for a
-// phase that affects the service (if nothing was edited), then for the phase that replaced the service's files. The
-// last match sets the label.
+// workFor chooses the phase label for progress lines about a service. It prefers the phase that edited the service's
+// files. The second choice is a phase that affects the service, but only if Outcome.Edits is empty. The last choice is
+// any phase with edits. Each match below overrides the matches before it.
 func (r *run) workFor(service plan.Service) {
 	r.workOn(r.steps, func(s step) bool { return len(s.edits) > 0 })
 	r.workOn(r.steps, func(s step) bool { return len(r.outcome.Edits) == 0 && slices.Contains(s.Affects(), service) })

@@ -14,8 +14,10 @@ type Readiness int
 
 // The kinds of readiness.
 //
-// Held does not promise that a run would do nothing. A refused restart gives Held even if the run would edit files.
-// Postponed work gives Held only if the job is otherwise idle, and an idle job may still publish.
+// Held does not promise that a run would do nothing:
+//   - If a restart would be refused, the result is Held even if the run would edit files.
+//   - If work is postponed, the result is Held when there is nothing else to obtain, edit, restart or prove. The run
+//     may still publish.
 const (
 	Idle    Readiness = iota // nothing needs doing
 	Due                      // a run would change, prove or publish something

@@ -14,8 +14,10 @@ import (
 // publications returns the plan's publications that apply to the job. The pre-start hook publishes nothing, because it
 // must not delay the kubelet.
 //
-// Other nodes act on a publication that needs the turn. It therefore also waits while a restart is postponed, because
-// that service does not use its new files yet.
+// A publication that has NeedsTurn set is left out if the run was refused at the Gate, or if job.holdsRestart is set.
+// Other nodes act on such a publication, and a service whose restart is postponed does not use its new files yet.
+//
+// This run does not record a publication as pending if it is left out here.
 func (r *run) publications(next job) []plan.Publication {
 	return slices.DeleteFunc(slices.Clone(r.plan.Publications), func(p plan.Publication) bool {
 		return r.Policy.Trigger == plan.KubeletStart || p.OnlyAfterChange && next.idle() || p.NeedsTurn && (r.refusal != nil || next.holdsRestart)

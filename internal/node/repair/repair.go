@@ -61,8 +61,8 @@ type Options struct {
 	Phases    []kubeadm.Phase
 	Selection kubeadm.RunnerOptions
 
-	// Observe gathers the first facts. It may first wait for something that the node is about to do by itself. If it
-	// is nil, the facts are gathered immediately.
+	// Observe gathers the first facts. It may wait before it does so, for example until a new kubelet has received its
+	// first certificate. If Observe is nil, the facts are gathered immediately.
 	Observe func(context.Context, *plan.Plan) (*diagnosis.Facts, error)
 
 	// Label is the prefix of progress lines at the start of the run. The default is "kubelet-finalize". When the run
@@ -83,8 +83,8 @@ type Outcome struct {
 	Backup string
 	// Restarted names the services that were restarted.
 	Restarted []string
-	// RolledBack means that the run has undone all of its own edits, and has proven the services afterwards. Rollback
-	// never sets it.
+	// RolledBack means that the run has undone all of its own edits, and has proven the services afterwards. The
+	// function Rollback never sets this field.
 	RolledBack bool
 	// Verified means that the API server accepts the kubelet's credential, and that the kubelet renews its Lease with
 	// it.
