@@ -26,12 +26,15 @@ const (
 // The caller of Enter or Leave must hold the node's lock. Entered is also called without the lock and in dry runs, so
 // it must change nothing.
 type Gate interface {
-	// Enter waits until this node may proceed. If it fails, the run skips every Gated change, the pending work of every
-	// Gated service, and every Publication that has NeedsTurn set. A skipped change counts as failed, unless the run is
-	// unattended and the error is ErrQueued.
+	// Enter waits until this node may proceed. A run calls it at most once.
 	//
-	// A failure does not prevent a restart that the remaining edits require. A Change must therefore be Gated if it
-	// edits a file that a Gated service reads.
+	// If Enter fails for ToChange, the run skips every Gated change, the pending work of every Gated service, and every
+	// Publication that has NeedsTurn set. A skipped change counts as failed, unless the run is unattended and the error
+	// is ErrQueued. The failure does not prevent a restart that the remaining edits require. A Change must therefore be
+	// Gated if it edits a file that a Gated service reads.
+	//
+	// If Enter fails for ToPublish, the changes have already been made, and the run fails. The exception is ErrQueued
+	// in an unattended run: the publications that have NeedsTurn set are then left to a later run.
 	Enter(context.Context, *ledger.Writer, Purpose) error
 	// Entered reports whether this node has entered and not yet left, in this run or in an earlier run that was
 	// killed.

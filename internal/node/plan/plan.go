@@ -95,6 +95,9 @@ type Change interface {
 
 	// Record stores what later runs should know. The engine calls it after the edits, if any, and before the restarts
 	// and proofs. The run continues if Record fails, so anything that must not be lost belongs in a Publication.
+	//
+	// Record is not called if the change has failed or is postponed. It is also not called if the run has nothing to
+	// obtain, edit, restart, prove or publish.
 	Record(context.Context, *ledger.Writer, issue.Result, []change.Edit) error
 }
 

@@ -26,8 +26,9 @@ type Publication struct {
 	// OnlyAfterChange skips the publication in a run that has no file to edit and no service to restart or prove.
 	// It skips a pending publication too, so do not set it if Plan.Pending returns a subject.
 	OnlyAfterChange bool
-	// NeedsTurn makes the engine enter the plan's Gate before it publishes. The engine skips such a publication if the
-	// run was refused at the Gate, or has postponed a restart that its own edits do not require.
+	// NeedsTurn makes the engine enter the plan's Gate before it publishes. The engine skips such a publication if
+	// Gate.Enter has failed for ToChange, or if the run has postponed a restart that its own edits do not require. For
+	// a failure with ToPublish, see Gate.Enter.
 	NeedsTurn bool
 
 	// Publish must be safe to repeat. It may return edits that record its success on the node. Those edits are not

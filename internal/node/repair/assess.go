@@ -68,9 +68,9 @@ func (j job) readiness(err error) Readiness {
 	return Due
 }
 
-// describe reports on a job that is not carried out, because there is nothing to do, the job was refused, or this is a
-// dry run. It prints the result. For an idle job, it sets Outcome.Verified according to the facts. In a dry run, it
-// fills in Outcome.Edits and Outcome.Restarted. It returns err unchanged.
+// describe prints the result of a job that is idle, was refused, or belongs to a dry run. The caller may still publish
+// an idle job's publications afterwards. For an idle job, describe sets Outcome.Verified according to the facts. In a
+// dry run, it fills in Outcome.Edits and Outcome.Restarted. It returns err unchanged.
 func (r *run) describe(next job, err error) error {
 	r.announce(next)
 	switch readiness := next.readiness(err); {

@@ -210,8 +210,8 @@ func (r *run) assemble(ctx context.Context, steps []step) (next job, err error) 
 			r.plan.Note(s.phase, "Postponed: "+hold)
 			next.held, scope = append(next.held, s.Change), plan.PendingWork
 		case err != nil:
-			// The step has failed, so it adds no restart or proof for its services. Such a proof would fail too, and
-			// waiting for it would only hide the cause.
+			// The step has failed. Its services are not restarted or proven, not even for pending work, unless another
+			// step calls for that. A proof would fail too, and waiting for it would only hide the cause.
 			next.failure, scope = cmp.Or(next.failure, err), plan.OwnEdits
 		default:
 			next.steps, unmet = append(next.steps, s), cmp.Or(unmet, s.result.Err)
@@ -261,9 +261,9 @@ func (r *run) hold(ctx context.Context, s step, failure error) string {
 	}
 	facts := r.plan.Facts
 	for _, service := range r.plan.Services {
-		// Postpone the edits together with their restart, unless the service could not start with its current files.
-		// In that case the files are repaired now. The restart is still refused and stays pending, so the run ends with
-		// ErrUnproven.
+		// Postpone the edits if they require a restart that would also load somebody else's change. The exception is a
+		// service that could not start with its current files: those files are repaired now. The restart is still
+		// refused and stays pending, so the run ends with ErrUnproven.
 		if _, obstacle := service.Action(ctx, s.edits, plan.OwnEdits); errors.Is(obstacle, plan.ErrStaged) && service.Check(facts) == nil {
 			return obstacle.Error()
 		}

@@ -3,7 +3,7 @@
 //
 // To prove a service means to wait until it is seen working with its current files. The ledger is the state that runs
 // keep on the node. It records restarts, proofs and publications as pending until they are done, so that any later run
-// can finish them.
+// can finish them. For the pre-start hook, see plan.KubeletStart. For the Gate, see plan.Gate.
 package repair
 
 import (
@@ -286,9 +286,9 @@ func (r *run) openWriter() (err error) {
 	return ledger.WriteFailed(err)
 }
 
-// state returns the ledger's state from memory. It must not read the files again. Writer.Mark may have stored a new
-// marker (a random ID of this kubeadm installation), and the facts do not contain that marker. Ledger.State would then
-// conclude that "kubeadm reset" has run, and ignore the stored state.
+// state returns the ledger's state from memory. It must not call Ledger.State, which compares the stored marker (a
+// random ID of this kubeadm installation) with the marker in the facts. If Writer.Mark has stored a new marker during
+// this run, the two differ. Ledger.State would then conclude that "kubeadm reset" has run, and ignore the stored state.
 func (r *run) state() ledger.State {
 	if r.writer == nil {
 		return r.plan.Facts.Ledger
