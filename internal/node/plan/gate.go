@@ -40,7 +40,7 @@ type Gate interface {
 	// killed.
 	Entered() bool
 	// Leave lets the next node enter if this node has no pending work. Otherwise this node keeps blocking the other
-	// nodes, and Leave reports the failure to them.
+	// nodes, and Leave tells them why. failure is the run's error, or nil.
 	Leave(ctx context.Context, writer *ledger.Writer, failure error) error
 }
 

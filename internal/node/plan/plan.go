@@ -1,5 +1,5 @@
 // Package plan defines what the phases hand to the engine (package repair): the changes that a node needs, and the
-// services that read the changed files. It is independent of any kind of credential, and writes nothing.
+// services that read the changed files. Its interfaces fit any kind of credential. The package writes nothing.
 //
 // To prove a service means to wait until it is seen working with its current files. The ledger is the state that runs
 // keep on the node.
@@ -87,6 +87,9 @@ type Change interface {
 
 	// Edits returns the file edits, ordered so that an interruption at any point leaves the node no worse off. If the
 	// certificate could not be obtained, Edits returns either the edits that are useful without it, or Result.Err.
+	//
+	// The engine may call Edits several times, and also in a dry run, so Edits must change nothing. Until the
+	// certificate from Need has been obtained, Result.Pair is a pki.Placeholder, which contains no certificate.
 	Edits(issue.Result) ([]change.Edit, error)
 
 	// Affects lists the services that must be running with their current files afterwards, even if this change has no

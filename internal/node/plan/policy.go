@@ -64,8 +64,9 @@ type Policy struct {
 	// Certificate is a PEM certificate to install, with or without its key.
 	Certificate []byte
 
-	// Protection reports whether the node's systemd units would renew its certificates. The caller provides it because
-	// parsing the units' settings requires the command's flag definitions. It is nil if the caller cannot tell.
+	// Protection reports whether this tool's systemd units would renew the node's certificates. The caller provides
+	// this function, because parsing the units' settings requires the command's flag definitions. The field is nil if
+	// the caller cannot tell.
 	Protection func(context.Context) api.Protection
 }
 

@@ -14,10 +14,9 @@ type Readiness int
 
 // The kinds of readiness.
 //
-// Held does not promise that a run would do nothing:
-//   - If a restart would be refused, the result is Held even if the run would edit files.
-//   - If work is postponed, the result is Held when there is nothing else to obtain, edit, restart or prove. The run
-//     may still publish.
+// Refused takes priority over Held. In these two cases, the result is Held although a run may still do something:
+//   - A restart would be refused. The run may still edit files.
+//   - Work is postponed, and there is nothing else to obtain, edit, restart or prove. The run may still publish.
 const (
 	Idle    Readiness = iota // nothing needs doing
 	Due                      // a run would change, prove or publish something
@@ -68,9 +67,9 @@ func (j job) readiness(err error) Readiness {
 	return Due
 }
 
-// describe prints the result of a job that is idle, was refused, or belongs to a dry run. The caller may still publish
-// an idle job's publications afterwards. For an idle job, describe sets Outcome.Verified according to the facts. In a
-// dry run, it fills in Outcome.Edits and Outcome.Restarted. It returns err unchanged.
+// describe prints the plan's notes, and returns err unchanged. If err is nil, it also prints the result of a job that
+// is idle or belongs to a dry run. For an idle job, it sets Outcome.Verified according to the facts; the caller may
+// still publish afterwards. In a dry run, it fills in Outcome.Edits and Outcome.Restarted.
 func (r *run) describe(next job, err error) error {
 	r.announce(next)
 	switch readiness := next.readiness(err); {

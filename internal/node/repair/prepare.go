@@ -135,7 +135,7 @@ func (r *run) runPhases() error {
 	if err != nil && remedy.Of(err) == "" {
 		return remedy.With(err, "give the full name of the sub-phase, such as kubelet-finalize/rebootstrap; --help lists the phases")
 	}
-	// Remove the runner's "error execution phase" prefix, which adds nothing to an error that has a next step.
+	// Remove the runner's "error execution phase" prefix, which adds nothing to an error with advice (remedy.Of).
 	for inner := errors.Unwrap(err); remedy.Of(inner) != ""; inner = errors.Unwrap(inner) {
 		err = inner
 	}

@@ -286,9 +286,11 @@ func (r *run) openWriter() (err error) {
 	return ledger.WriteFailed(err)
 }
 
-// state returns the ledger's state from memory. It must not call Ledger.State, which compares the stored marker (a
-// random ID of this kubeadm installation) with the marker in the facts. If Writer.Mark has stored a new marker during
-// this run, the two differ. Ledger.State would then conclude that "kubeadm reset" has run, and ignore the stored state.
+// state returns the ledger's state from memory. It must not call Ledger.State, which could wrongly conclude that
+// "kubeadm reset" has run, and ignore the stored state.
+//
+// Ledger.State detects a reset by comparing the stored marker (a random ID of this kubeadm installation) with the
+// marker in the facts. The two also differ if Writer.Mark has stored a new marker during this run.
 func (r *run) state() ledger.State {
 	if r.writer == nil {
 		return r.plan.Facts.Ledger

@@ -62,9 +62,9 @@ func (r *run) notJoined(facts *diagnosis.Facts, err error) bool {
 	case err != nil:
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	// If the kubeconfig exists, the kubelet has already tried to get its first certificate. The node then counts as
-	// joining only if the API server is reachable, because only the API server can tell whether the bootstrap token
-	// still works.
+	// If the kubeconfig exists, the kubelet has already tried to get its first certificate. It may still be joining, or
+	// it may be stuck with a bootstrap token that no longer works. Only the API server can tell which, so the node then
+	// counts as joining only if the API server is reachable.
 	return facts.Node != nil && facts.FirstBootstrap() && (!facts.Node.Kubeconfig.File.Exists() || facts.Server.Reachable())
 }
 
