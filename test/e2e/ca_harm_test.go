@@ -53,7 +53,7 @@ func TestAControlPlaneWhoseNodeWasDeletedIsWaitedFor(t *testing.T) {
 	first, second := e.cps[0], e.cps[1]
 	first.Finalize("ca", "rotate", "start", "--ca", "front-proxy-ca", "--out", rotationFile).WantExit(0)
 	e.Kubectl("delete", "node", second.Name)
-	first.Finalize("ca", "rotate", "next").WantExit(1).WantOutput(second.Name + " runs etcd")
+	first.Finalize("ca", "rotate", "next").WantExit(1).WantOutput(second.Name + " is listed as an etcd member")
 	second.Finalize("run").WantExit(0)
 	first.Finalize("ca", "rotate", "next").WantExit(1).WantOutput(second.Name + " has not started")
 
