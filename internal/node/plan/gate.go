@@ -45,8 +45,12 @@ type Gate interface {
 }
 
 // Gated marks a Change or a Service. The engine enters the plan's Gate before it makes such a change or restarts such a
-// service. There are two exceptions. The pre-start hook never enters the Gate. A rollback enters it only for a
-// Publication that has NeedsTurn set.
+// service. The exceptions are:
+//   - The pre-start hook never enters the Gate.
+//   - The "rollback" command enters the Gate only for a Publication that has NeedsTurn set.
+//   - The engine does not enter the Gate to restore the previous files of a failed service and restart that service.
+//   - The engine does not enter the Gate for a restart for which Service.Action returned an obstacle. It still calls
+//     Service.Restart, so the restart can take place outside the Gate if the obstacle is gone by then.
 type Gated interface {
 	IsGated()
 }

@@ -77,8 +77,8 @@ type Change interface {
 	Urgent() bool
 
 	// Hold returns the reason why an unattended run must postpone the change, or "". The engine calls Hold again after
-	// it has obtained a new certificate, because the node may have been unable to query the API server without that
-	// certificate. The API server may show a new reason, such as that the Node was deleted.
+	// it has obtained a new certificate. That certificate may give the node access to the API server again, and the API
+	// server may show a new reason to postpone, such as that the Node was deleted.
 	Hold() string
 
 	// Need returns the certificate that must be obtained before the edits can be made, or nil. It may query the API

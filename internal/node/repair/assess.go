@@ -14,7 +14,9 @@ type Readiness int
 
 // The kinds of readiness.
 //
-// Refused takes priority over Held. In these two cases, the result is Held although a run may still do something:
+// Refused takes priority over Held.
+//
+// Held does not always mean that a run would do nothing. The result is also Held in the following cases:
 //   - A restart would be refused. The run may still edit files.
 //   - Work is postponed, and there is nothing else to obtain, edit, restart or prove. The run may still publish.
 const (

@@ -7,7 +7,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 )
 
-// gated reports whether the job contains an edit or a restart for which the plan's Gate must be entered.
+// gated reports whether the job contains an edit or a restart for which the plan's Gate must be entered. A restart
+// that has an obstacle does not count, although activate still tries that restart.
 func (j job) gated() bool {
 	return slices.ContainsFunc(j.steps, func(s step) bool { return isGated(s.Change) && len(s.edits) > 0 }) ||
 		slices.ContainsFunc(j.actions, func(d action) bool { return isGated(d.service) && d.kind == plan.Restart && d.obstacle == nil })

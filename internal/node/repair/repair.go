@@ -286,11 +286,11 @@ func (r *run) openWriter() (err error) {
 	return ledger.WriteFailed(err)
 }
 
-// state returns the ledger's state from memory. It must not call Ledger.State, which could wrongly conclude that
-// "kubeadm reset" has run, and ignore the stored state.
+// state returns the ledger's state from memory. It must not call Ledger.State.
 //
-// Ledger.State detects a reset by comparing the stored marker (a random ID of this kubeadm installation) with the
-// marker in the facts. The two also differ if Writer.Mark has stored a new marker during this run.
+// Ledger.State compares the stored marker (a random ID of this kubeadm installation) with the marker in the facts. If
+// they differ, it concludes that "kubeadm reset" has run, and ignores the stored state. That conclusion is wrong if
+// Writer.Mark has stored a new marker since the facts were gathered.
 func (r *run) state() ledger.State {
 	if r.writer == nil {
 		return r.plan.Facts.Ledger

@@ -175,7 +175,7 @@ func (r *run) reversal(ctx context.Context, backup ledger.Backup, made []change.
 //
 // The new files may not be the cause: the container runtime could be down, for example. The only way to find out is to
 // try the previous files. There are three results:
-//   - The previous files cannot be restored. The new files stay, and the error matches ErrUnproven.
+//   - The previous files cannot all be restored. Some or all of the new files stay, and the error matches ErrUnproven.
 //   - The service fails with the previous files too. The new files are put back, and the error matches ErrUnproven.
 //   - Otherwise the previous files stay. The error matches ErrUnproven in three cases: some of this run's edits remain,
 //     undo has reversed the edits of an earlier run, or a service could not be proven.

@@ -63,8 +63,8 @@ func (r *run) notJoined(facts *diagnosis.Facts, err error) bool {
 		return errors.Is(err, fs.ErrNotExist)
 	}
 	// If the kubeconfig exists, the kubelet has already tried to get its first certificate. It may still be joining, or
-	// it may be stuck with a bootstrap token that no longer works. Only the API server can tell which, so the node then
-	// counts as joining only if the API server is reachable.
+	// it may be stuck with a bootstrap token that no longer works. FirstBootstrap is false if the API server rejects
+	// the token. An unreachable API server cannot reject the token, so the node then does not count as joining.
 	return facts.Node != nil && facts.FirstBootstrap() && (!facts.Node.Kubeconfig.File.Exists() || facts.Server.Reachable())
 }
 
