@@ -174,11 +174,13 @@ func watchForAlarms(ctx context.Context, t *testing.T, n *lab.Node) {
 			var answer struct {
 				Changed  bool
 				Findings []finding
+				Error    struct{ Message string }
 			}
 			err := json.Unmarshal([]byte(result.Stdout), &answer)
 			isError := func(f finding) bool { return f.Severity == "error" }
 			// While the API server is away the node is not seen working, so a run fails over that warning.
-			unexplained := result.Exit != 0 && len(answer.Findings) == 0
+			// The server can also go away between a run's check and its sync of the recovery tokens.
+			unexplained := result.Exit != 0 && len(answer.Findings) == 0 && !strings.HasSuffix(answer.Error.Message, "no API server answers")
 			if err != nil || answer.Changed || unexplained || slices.ContainsFunc(answer.Findings, isError) {
 				t.Errorf("on %s: %s", n.Name, result)
 				return
