@@ -30,14 +30,14 @@ type Gate interface {
 	//
 	// If Enter fails for ToChange, the run skips every Gated change, the pending work of every Gated service, and every
 	// Publication that has NeedsTurn set. A skipped change counts as failed, unless the run is unattended and the error
-	// is ErrQueued. The failure does not prevent a restart that the remaining edits require. A Change must therefore be
-	// Gated if it edits a file that a Gated service reads.
+	// is ErrQueued. Although Enter has failed, the run still restarts a Gated service if the remaining edits require
+	// that restart. A Change must therefore be Gated if it edits a file that a Gated service reads.
 	//
 	// If Enter fails for ToPublish, the changes have already been made, and the run fails. The exception is ErrQueued
 	// in an unattended run: the publications that have NeedsTurn set are then left to a later run.
 	Enter(context.Context, *ledger.Writer, Purpose) error
-	// Entered reports whether this node has entered and not yet left, in this run or in an earlier run that was
-	// killed.
+	// Entered reports whether this node has entered and not yet left. It may have entered in an earlier run, for
+	// example one that was killed or that ended with pending work.
 	Entered() bool
 	// Leave lets the next node enter if this node has no pending work. Otherwise this node keeps blocking the other
 	// nodes, and Leave tells them why. failure is the run's error, or nil.

@@ -15,7 +15,8 @@ import (
 // must not delay the kubelet.
 //
 // A publication that has NeedsTurn set is left out if the run was refused at the Gate, or if job.holdsRestart is set.
-// Other nodes act on such a publication, and a service whose restart is postponed does not use its new files yet.
+// While a restart is postponed, the service does not use its new files yet, so other nodes would act on the
+// publication too early.
 //
 // This run does not record a publication as pending if it is left out here.
 func (r *run) publications(next job) []plan.Publication {

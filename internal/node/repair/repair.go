@@ -42,11 +42,11 @@ const (
 )
 
 // ErrUnproven marks an error that leaves work unfinished. Usually the node has been changed, but has not been seen to
-// work. ErrUnproven also marks a partial success: the run has edited a file, or restarted or proven a service, but one
-// of its changes or publications has failed.
+// work. ErrUnproven also marks a partial success: the run has made the edits of a change, or restarted or proven a
+// service, but one of its changes or publications has failed.
 //
 // After any other error from the engine, the files of the kubelet and of the other services are as the run found them.
-// The run may still have written other files, such as the ledger.
+// The run may still have written other files, such as the ledger or a file that a publication edits.
 var ErrUnproven = errors.New("the change is made, but not proven")
 
 // ErrYetToStart explains why a successful repair by the pre-start hook is not proven.

@@ -64,7 +64,7 @@ func (r *run) notJoined(facts *diagnosis.Facts, err error) bool {
 	}
 	// If the kubeconfig exists, the kubelet has already tried to get its first certificate. It may still be joining, or
 	// it may be stuck with a bootstrap token that no longer works. FirstBootstrap is false if the API server rejects
-	// the token. An unreachable API server cannot reject the token, so the node then does not count as joining.
+	// the token. If the API server is unreachable, the two cases look the same, and the node does not count as joining.
 	return facts.Node != nil && facts.FirstBootstrap() && (!facts.Node.Kubeconfig.File.Exists() || facts.Server.Reachable())
 }
 
