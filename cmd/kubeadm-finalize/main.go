@@ -15,6 +15,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
+	_ "github.com/kubeadm-finalize/kubeadm-finalize/internal/quickstart" // for its init
 )
 
 // The exit codes. Scripts rely on them.

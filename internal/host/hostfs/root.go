@@ -107,9 +107,7 @@ func (r Root) Stat(path string) (fs.FileInfo, error) {
 
 // find describes the file that path leads to, and returns a name for it whose last element is no link.
 func (r Root) find(op, path string) (string, fs.FileInfo, error) {
-	// No link can leave this machine's own root, so the kernel may follow those in the directories.
-	// That is one system call, where HostPath takes one for each element.
-	if r.IsHost() && len(r.overlay) == 0 && filepath.IsAbs(path) {
+	if r.kernelResolves(path) {
 		if info, err := os.Lstat(path); err != nil || info.Mode()&fs.ModeSymlink == 0 {
 			return path, info, PathError(op, path, err)
 		}
@@ -166,9 +164,11 @@ func (r Root) ReadFileUpTo(path string, limit int) (data []byte, err error) {
 // ReadDir lists a directory in lexical order, and refuses one with more than limit entries.
 func (r Root) ReadDir(path string, limit int) (entries []fs.DirEntry, err error) {
 	defer func() { r.traceRead(path, len(entries), "entries", err) }()
-	host, err := r.HostPath(path)
-	if err != nil {
-		return nil, err
+	host := path
+	if !r.kernelResolves(path) {
+		if host, err = r.HostPath(path); err != nil {
+			return nil, err
+		}
 	}
 	dir, err := os.OpenFile(host, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
@@ -241,4 +241,17 @@ func (r Root) SameFile(a, b string) bool {
 	realA, errA := r.Resolve(a)
 	realB, errB := r.Resolve(b)
 	return errA == nil && errB == nil && realA == realB
+}
+
+// kernelResolves reports whether the kernel may follow the links in path. No link can leave this machine's own root.
+// The kernel needs one system call, where HostPath needs one for each element of the path.
+func (r Root) kernelResolves(path string) bool {
+	return r.IsHost() && len(r.overlay) == 0 && filepath.IsAbs(path)
+}
+
+// TargetName returns the name, without its directory, of the existing file to which path leads. It is faster than
+// Resolve.
+func (r Root) TargetName(path string) (string, error) {
+	host, _, err := r.find("stat", path)
+	return filepath.Base(host), err
 }

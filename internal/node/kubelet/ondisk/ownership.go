@@ -83,6 +83,10 @@ func findSame(root hostfs.Root, resolved string, paths []string) (string, error)
 }
 
 func leadsTo(root hostfs.Root, path, resolved string) (bool, error) {
+	// Almost every path is ruled out here. After an error, Resolve decides.
+	if name, err := root.TargetName(path); err == nil && name != filepath.Base(resolved) {
+		return false, nil
+	}
 	target, err := root.Resolve(path)
 	if err != nil || filepath.Base(target) != filepath.Base(resolved) {
 		return false, err
