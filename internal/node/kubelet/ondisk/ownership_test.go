@@ -62,7 +62,7 @@ func TestALinkIsFollowedOnlyToTheKubeletsOwnFile(t *testing.T) {
 		"an empty CA key":    {"/etc/kubernetes/pki/etcd/ca.key", "", "it is the same file as /etc/kubernetes/pki/etcd/ca.key"},
 		"the serving file":   {"/srv/serving.crt", "", "it is the same file as /srv/serving.crt"},
 		"the current pair":   {testnode.Dated, "", "it is the same file as " + testnode.Current},
-		"a user's copy":      {"/root/.kube/config", admin, `it contains the certificate of "kubernetes-admin"`},
+		"a user's copy":      {"/root/.kube/config", admin, `it holds the certificate of "kubernetes-admin"`},
 		"a drop-in":          {"/srv/kubelet.conf", `{"kind": "KubeletConfiguration"}`, "it is the kubelet's configuration"},
 		"text":               {"/etc/passwd", "root:x:0:0::/root:/bin/sh\n", noKubeconfig},
 		"other YAML":         {"/etc/cloud/cloud.cfg", "users:\n- name: core\n", noKubeconfig},
