@@ -23,9 +23,10 @@ help: ## List the targets
 build: ## Write the static binary, bin/kubeadm-finalize
 	go build -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $(BINARY) ./cmd/kubeadm-finalize
 
+# Without -count=1, go test records every file that the histories open, and spends minutes on that list for its cache.
 test: ## Run the tests that need only Go; RACE=-race runs them again with the race detector
-	go test -timeout 20m -run '$(value RUN)' ./...
-	$(if $(RACE),CGO_ENABLED=1 go test $(RACE) -timeout 20m -run '$(value RUN)' -skip '$(LONG_HISTORIES)' ./...)
+	go test -count=1 -timeout 20m -run '$(value RUN)' ./...
+	$(if $(RACE),CGO_ENABLED=1 go test $(RACE) -count=1 -timeout 20m -run '$(value RUN)' -skip '$(LONG_HISTORIES)' ./...)
 
 lint: ## Run gofmt, go vet, golangci-lint and shellcheck
 	GOLANGCI_LINT='$(GOLANGCI_LINT)' scripts/lint
