@@ -324,12 +324,18 @@ func TestAnOldCAThatExpiresInMidRotation(t *testing.T) {
 	}
 }
 
-func TestAnExpiredFrontProxyCASkipsNoStage(t *testing.T) {
+// newWorldWithExpiringFrontProxyCA returns a world whose front-proxy CA expires in one day.
+func newWorldWithExpiringFrontProxyCA(t *testing.T) *world {
 	w := newWorld(t)
 	short := w.cps[0].LoadCA("front-proxy-ca").Redate(time.Now().Add(-testpki.Year), time.Now().Add(testpki.Day))
 	for _, cp := range w.cps {
 		cp.Write(testnode.PKIDir+"front-proxy-ca.crt", short.CertPEM())
 	}
+	return w
+}
+
+func TestAnExpiredFrontProxyCASkipsNoStage(t *testing.T) {
+	w := newWorldWithExpiringFrontProxyCA(t)
 	w.start()
 	w.clock = 2 * testpki.Day
 	if w.check(w.try(0, next)); w.status(0).Stage != api.StageTrust {
@@ -338,11 +344,7 @@ func TestAnExpiredFrontProxyCASkipsNoStage(t *testing.T) {
 }
 
 func TestAnAbandonedRotationCanBeCanceledAfterTheFrontProxyCAHasExpired(t *testing.T) {
-	w := newWorld(t)
-	short := w.cps[0].LoadCA("front-proxy-ca").Redate(time.Now().Add(-testpki.Year), time.Now().Add(testpki.Day))
-	for _, cp := range w.cps {
-		cp.Write(testnode.PKIDir+"front-proxy-ca.crt", short.CertPEM())
-	}
+	w := newWorldWithExpiringFrontProxyCA(t)
 	w.start()
 	w.check(w.try(0, next))
 	w.workerFollows()
