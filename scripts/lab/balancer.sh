@@ -1,7 +1,15 @@
 # shellcheck shell=bash disable=SC2154  # "lab" sources this file and sets its variables
 # The load balancer of a lab with several control-plane nodes. It runs on the switch.
 
-endpoint() { if [ -e "$LAB_DIR/nodes/haproxy.cfg" ]; then echo "$subnet.1"; else echo "$subnet.10"; fi; }
+endpoint() {
+	if [ -e "$LAB_DIR/nodes/haproxy.cfg" ]; then
+		echo "$subnet.1"
+	elif has_addons; then
+		echo "$virtual_address"
+	else
+		echo "$subnet.10"
+	fi
+}
 
 # balance NODE: add the node's API server. There is no health check and no retry, either of which would hide a restart,
 # unless LAB_BALANCER_CHECKS is set: then it is as in kubeadm's guide to high availability.
@@ -20,7 +28,7 @@ balance() {
 		  timeout client 1h
 		  timeout server 1h
 	EOF
-	echo "  server $1 $(awk -v node="$1" '$2 == node {print $1}' "$LAB_DIR/nodes/$1/etc/hosts"):6443" >>"$config"
+	echo "  server $1 $(address_of "$1"):6443" >>"$config"
 	[ ! -e "$pidfile" ] || previous=(-st "$(cat "$pidfile")")
 	ip netns exec "$LAB_NAME" haproxy -D -f "$config" -p "$pidfile" "${previous[@]}" </dev/null >>"$LAB_DIR/nodes/haproxy.log" 2>&1
 }

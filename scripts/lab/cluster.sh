@@ -3,7 +3,7 @@
 
 # render TEMPLATE NODE: write the node's kubeadm configuration, in an API version that this kubeadm reads.
 render() {
-	local root=$LAB_DIR/nodes/$2 version=v1beta4 edits=
+	local root=$LAB_DIR/nodes/$2 version=v1beta4 pki=/etc/kubernetes/pki names='' edits=
 	if ((minor < 35)); then
 		# Before v1beta4, extraArgs is a map.
 		version=v1beta3 edits='/^failCgroupV1:/d; s/^  - {name: \(.*\), value: \(.*\)}$/    \1: \2/'
@@ -11,14 +11,16 @@ render() {
 	((minor >= 22)) || version=v1beta2 edits+='; /^patches:/d'
 	((minor >= 19)) || edits+='; s/cluster-signing-duration/experimental-&/'
 	[[ $2 == cp* ]] || edits+='; /^controlPlane:/d'
-	[ -n "${LAB_SHUTDOWN_DELAY:-}" ] || edits+='; /^apiServer:/,+2d'
+	[ -n "${LAB_SHUTDOWN_DELAY:-}" ] || edits+='; /only with a shutdown delay/,+1d'
+	! has_addons || names=$virtual_address,
+	! is_kubespray || pki=/etc/kubernetes/ssl names+=localhost,127.0.0.1
 	if ! has_old_etcd; then
 		edits+='; /^etcd:/d'
 		rm -f "$root/root/patches/etcd+json.yaml"
 	fi
 	sed -e "s/@VERSION@/$version/; s/@K8S@/$LAB_K8S/; s/@SIGNING@/$LAB_SIGNING/; s/@LEASE@/$LAB_LEASE/" \
 		-e "s/@API@/$subnet.10/; s/@ENDPOINT@/$(endpoint)/; s/@DELAY@/${LAB_SHUTDOWN_DELAY:-}/; $edits" \
-		"$here/$1" >"$root/root/kubeadm.yaml"
+		-e "s|@PKI@|$pki|; s/@NAMES@/$names/" "$here/$1" >"$root/root/kubeadm.yaml"
 }
 
 kubeadm_failed() {
@@ -32,10 +34,17 @@ cmd_init() {
 	find_kubernetes
 	[ -z "${LAB_BALANCER:-}" ] || balance cp
 	render init.yaml cp
+	local skip=preflight,addon
+	if has_addons; then
+		skip=preflight
+		configure_addons
+	fi
 	cmd_exec cp kubeadm init --config /root/kubeadm.yaml --ignore-preflight-errors=all "$@" \
-		--skip-phases="preflight,addon${LAB_SKIP:+,$LAB_SKIP}" >"$LAB_DIR/nodes/cp.kubeadm.log" 2>&1 ||
+		--skip-phases="$skip${LAB_SKIP:+,$LAB_SKIP}" >"$LAB_DIR/nodes/cp.kubeadm.log" 2>&1 ||
 		kubeadm_failed cp
 	cmd_ready cp
+	! is_kubespray || finish_as_kubespray cp
+	! has_addons || start_addons
 }
 
 cmd_join() {
@@ -45,11 +54,15 @@ cmd_join() {
 	find_kubernetes
 	render join.yaml "$node"
 	if [[ $node == cp* ]]; then
-		(cd "$LAB_DIR/nodes/cp" && cp --parents etc/kubernetes/pki/{{,front-proxy-,etcd/}ca.*,sa.*} "../$node")
+		cmd_exec "$node" mkdir -p /etc/kubernetes/pki
+		cmd_exec cp sh -c 'cd /etc/kubernetes/pki && tar -c ca.* front-proxy-ca.* etcd/ca.* sa.*' |
+			cmd_exec "$node" tar -x -C /etc/kubernetes/pki
 	fi
 	cmd_exec "$node" kubeadm join --config /root/kubeadm.yaml --ignore-preflight-errors=all \
 		>"$LAB_DIR/nodes/$node.kubeadm.log" 2>&1 || kubeadm_failed "$node"
 	[[ $node != cp* || ! -e $LAB_DIR/nodes/haproxy.cfg ]] || balance "$node"
+	if [[ $node == cp* ]] && has_addons; then write_vip_manifest "$node" admin.conf; fi
+	! is_kubespray || finish_as_kubespray "$node"
 	cmd_ready "$node"
 }
 

@@ -66,4 +66,5 @@ cmd_deps() {
 	install_packages systemd-container dbus containerd runc containernetworking-plugins conntrack haproxy iproute2 iptables jq procps \
 		ansible-core curl openssl time # nodes borrow this machine's /usr, so scenarios and benchmarks find these there
 	find_kubernetes
+	[ -z "${LAB_ADDONS:-}" ] || addon_deps
 }

@@ -24,6 +24,7 @@ cmd_image() {
 load_images() {
 	cmd_image "$1" "$(kubeadm_images | grep /pause: | xargs) lab.invalid/pause:1" "sh /usr/local/bin/lab-pause" \
 		/usr/bin/{sh,sleep} "$here/rootfs/opt/bin/lab-pause"
+	! has_addons || load_addon_images "$1"
 	[[ $1 == cp* ]] || return 0
 	local tags
 	tags=$(kubeadm_images | grep -E '/(kube-(api|con|sch)|etcd)')

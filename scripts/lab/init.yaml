@@ -10,8 +10,10 @@ kind: ClusterConfiguration
 kubernetesVersion: v@K8S@
 controlPlaneEndpoint: "@ENDPOINT@:6443"
 etcd: {local: {imageTag: 3.4.16-0}}
+certificatesDir: @PKI@
 apiServer:
-  extraArgs:
+  certSANs: [@NAMES@]
+  extraArgs: # only with a shutdown delay
   - {name: shutdown-delay-duration, value: @DELAY@}
 controllerManager:
   extraArgs:

@@ -33,6 +33,10 @@ make_network() {
 	ip -n "$ns" route add default via "$subnet.1"
 	ip -n "$ns" route add unreachable 169.254.0.0/16 # old kubelets wait 20 s for a cloud metadata service
 	ip netns exec "$ns" sysctl -qw net.ipv4.ip_forward=1
+	if has_addons; then
+		route_pods "$node" "$host"
+		return
+	fi
 	# In place of kube-proxy: the "kubernetes" Service leads to cp, from the node and from its pods.
 	for chain in OUTPUT PREROUTING; do
 		ip netns exec "$ns" iptables -t nat -A "$chain" -d 10.96.0.1 -p tcp --dport 443 -j DNAT --to "$subnet.10:6443"
@@ -58,7 +62,11 @@ make_root() {
 	echo "$node" >"$root/etc/hostname"
 	tr -d - </proc/sys/kernel/random/uuid >"$root/etc/machine-id"
 	sed -i "s/@HOST@/$host/" "$root/etc/cni/net.d/10-lab.conflist"
+	! has_addons || add_network_plugin "$node"
+	! is_kubespray || lay_out_as_kubespray "$node"
 }
+
+address_of() { awk -v node="$1" '$2 == node {print $1}' "$LAB_DIR/nodes/$1/etc/hosts"; }
 
 leader() {
 	if is_vm "$1"; then vm_pid "$1"; else pgrep -P "$(cat "$LAB_DIR/nodes/$1.pid")" -x systemd; fi
@@ -123,6 +131,9 @@ cmd_node() {
 	cmd_deps
 	! is_vm "$node" || vm_deps
 	mkdir -p "$LAB_DIR/nodes" "$LAB_DIR/share"
+	# The first node's options hold for all later nodes.
+	[[ $node != cp || -z ${LAB_ADDONS:-} ]] || touch "$LAB_DIR/nodes/addons.marker"
+	[[ $node != cp || ${LAB_LAYOUT:-} != kubespray ]] || touch "$LAB_DIR/nodes/kubespray.marker"
 	{
 		flock 9 # nodes may be made in parallel
 		make_switch

@@ -20,11 +20,26 @@ type Options struct {
 	SkipPhases []string
 	// Balancer puts haproxy in front of the control-plane nodes.
 	Balancer bool
+	// AddOns starts kube-proxy, CoreDNS, metrics-server, a workload, and stand-ins for kube-vip and a network plugin.
+	// The test then ends with [Cluster.WantWorking].
+	AddOns bool
+	// Layout says where the nodes have their files.
+	Layout Layout
 }
+
+// Layout is an installer's way of arranging a node's files. The zero value is kubeadm's.
+type Layout string
+
+// Kubespray links pki to ssl, gives the kubelet a unit and a configuration of its own, and runs a proxy on each worker.
+const Kubespray Layout = "kubespray"
 
 func (o Options) environment() []string {
 	// Kubelets renew a 4-second Lease every second, so the judge soon sees a heartbeat.
-	env := []string{"LAB_LEASE=4", "LAB_SKIP=" + strings.Join(o.SkipPhases, ","), "LAB_SIGNING=", "LAB_BALANCER="}
+	env := []string{"LAB_LEASE=4", "LAB_SKIP=" + strings.Join(o.SkipPhases, ","), "LAB_SIGNING=", "LAB_BALANCER=",
+		"LAB_ADDONS=", "LAB_LAYOUT=" + string(o.Layout)}
+	if o.AddOns {
+		env = append(env, "LAB_ADDONS=1")
+	}
 	if o.Balancer {
 		env = append(env, "LAB_BALANCER=1")
 	}
@@ -82,6 +97,13 @@ func Private(t testing.TB, options Options) *Cluster {
 		}
 	})
 	c.start()
+	if options.AddOns {
+		t.Cleanup(func() {
+			if !t.Failed() {
+				c.WantWorking()
+			}
+		})
+	}
 	return c
 }
 
