@@ -3,6 +3,7 @@ package rbac
 
 import (
 	"context"
+	"errors"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 // CreateReviews is the permission that every access check in this package needs.
@@ -41,7 +43,27 @@ var (
 	recoveryApproved = grant{anyNode, api.RecoveringGroup, createCSR("selfnodeclient")}
 	// Every token is in this group, a recovery token too. kubeadm does not grant it this, but some installers do.
 	anyTokenApproved = grant{anyToken, tokenapi.BootstrapDefaultGroup, createCSR("nodeclient")}
+	// The tokens are Secrets in kube-system. kubespray grants these, by binding system:node to every node.
+	nodeGetsSecrets  = grant{anyNode, constants.NodesGroup, readSecrets("get")}
+	nodeListsSecrets = grant{anyNode, constants.NodesGroup, readSecrets("list")}
 )
+
+// The reasons why recovery tokens must stay turned off.
+var (
+	errAnyTokenIsAnyNode = remedy.With(
+		errors.New("in this cluster every bootstrap token may create certificatesigningrequests/nodeclient, so a recovery token could get any node's certificate"),
+		"find the binding that gives this permission to the group system:bootstrappers; its role usually ends in :nodeclient:  kubectl get clusterrolebindings -o wide\n"+
+			"in that binding, replace that group with system:bootstrappers:kubeadm:default-node-token, which kubeadm uses, then run this again")
+	errNodesReadTokens = remedy.With(
+		errors.New("in this cluster every node may read all Secrets in kube-system, so one node could take the recovery tokens of all others"),
+		"find the binding that gives this permission to the group system:nodes; kubespray calls it kubespray:system:node:  kubectl get clusterrolebindings -o wide\n"+
+			"kubelets do not need that binding if the API server's --authorization-mode includes Node; in that case delete it, then run this again\n"+
+			"if tokens already exist and a node may have read them, first delete them all:  kubeadm-finalize cluster recovery disable")
+)
+
+func readSecrets(verb string) authorizationv1.ResourceAttributes {
+	return authorizationv1.ResourceAttributes{Verb: verb, Resource: "secrets", Namespace: metav1.NamespaceSystem}
+}
 
 func createCSR(subresource string) authorizationv1.ResourceAttributes {
 	return authorizationv1.ResourceAttributes{
@@ -61,34 +83,49 @@ func allowed(ctx context.Context, c *cluster.Client, g grant) (bool, error) {
 // Access lists what the authorizer refuses. It is also the zero value when the authorizer could not be asked.
 type Access struct {
 	RotationRefused, BootstrapRefused, RecoveryRefused bool
-	// RecoveryUnsafe is the result of AnyTokenMayBeAnyNode. While it is true, recovery tokens are turned off.
-	RecoveryUnsafe bool
+	// RecoveryHazard is the result of FindRecoveryHazard. While it is set, recovery tokens are turned off.
+	RecoveryHazard error
 	// RecoveryBound says that the binding for recovery tokens is known to exist.
 	RecoveryBound bool
 }
 
 // RecoverySuspended reports whether a recovery token would be of no use.
-func (a Access) RecoverySuspended() bool { return a.RecoveryRefused || a.RecoveryUnsafe }
+func (a Access) RecoverySuspended() bool { return a.RecoveryRefused || a.RecoveryHazard != nil }
 
-// AnyTokenMayBeAnyNode reports whether a recovery token could get another node's certificate.
-func AnyTokenMayBeAnyNode(ctx context.Context, c *cluster.Client) (bool, error) {
-	return allowed(ctx, c, anyTokenApproved)
+// FindRecoveryHazard returns as hazard why recovery tokens would let one node act as another, or nil.
+func FindRecoveryHazard(ctx context.Context, c *cluster.Client) (hazard, err error) {
+	for _, risk := range []struct {
+		grant
+		hazard error
+	}{{anyTokenApproved, errAnyTokenIsAnyNode}, {nodeGetsSecrets, errNodesReadTokens}, {nodeListsSecrets, errNodesReadTokens}} {
+		switch granted, err := allowed(ctx, c, risk.grant); {
+		case err != nil:
+			return nil, err
+		case granted:
+			return risk.hazard, nil
+		}
+	}
+	return nil, nil
 }
 
 // ObserveAccess asks whether renewals, bootstrap requests and recoveries would be approved.
 func ObserveAccess(ctx context.Context, c *cluster.Client) (Access, error) {
 	has := map[*grant]bool{}
-	for _, g := range []*grant{&rotationApproved, &nodeApprovedAsAnyNode, &bootstrapPosts, &bootstrapApproved, &recoveryApproved, &anyTokenApproved} {
+	for _, g := range []*grant{&rotationApproved, &nodeApprovedAsAnyNode, &bootstrapPosts, &bootstrapApproved, &recoveryApproved} {
 		var err error
 		if has[g], err = allowed(ctx, c, *g); err != nil {
 			return Access{}, err
 		}
+	}
+	hazard, err := FindRecoveryHazard(ctx, c)
+	if err != nil {
+		return Access{}, err
 	}
 	return Access{
 		RotationRefused:  !has[&rotationApproved] && !has[&nodeApprovedAsAnyNode],
 		BootstrapRefused: !has[&bootstrapPosts] || !has[&bootstrapApproved],
 		RecoveryRefused:  !has[&recoveryApproved],
 		RecoveryBound:    has[&recoveryApproved],
-		RecoveryUnsafe:   has[&anyTokenApproved],
+		RecoveryHazard:   hazard,
 	}, nil
 }

@@ -30,8 +30,8 @@ func Enable(ctx context.Context, c *cluster.Client, given Settings, options Opti
 }
 
 func (r *run) enable(ctx context.Context, given Settings) error {
-	if unsafe, err := rbac.AnyTokenMayBeAnyNode(ctx, r.Client); unsafe || err != nil {
-		return cmp.Or(r.Failed(rbac.CreateReviews, err), errUnsafe)
+	if hazard, err := rbac.FindRecoveryHazard(ctx, r.Client); hazard != nil || err != nil {
+		return cmp.Or(r.Failed(rbac.CreateReviews, err), hazard)
 	}
 	role, err := SharedRole(ctx, r.API)
 	if err != nil {

@@ -11,12 +11,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
-
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -109,22 +109,32 @@ func TestSettingsStayUnlessTheyAreGiven(t *testing.T) {
 	w.require(err != nil && w.node("w2").enrolment.Offered == "", "a lost selector does not select every node")
 }
 
-func TestAClusterInWhichAnyTokenMayBeAnyNode(t *testing.T) {
-	w := newWorld(t, "w1")
-	w.letAnyTokenBeAnyNode()
-	_, err := Enable(w.ctx(), w.client, Settings{}, Options{})
-	w.require(errors.Is(err, errUnsafe) && w.Writes() == nil, "enable refuses")
+func TestAClusterInWhichOneNodeCouldActAsAnother(t *testing.T) {
+	for words, grant := range map[string]func(*world){
+		"every bootstrap token may": (*world).letAnyTokenBeAnyNode,
+		"every node may read all Secrets": func(w *world) {
+			w.Add(&rbacv1.ClusterRoleBinding{
+				ObjectMeta: metav1.ObjectMeta{Name: "wide"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "system:node"},
+				Subjects: []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: "system:nodes"}},
+			})
+		},
+	} {
+		w := newWorld(t, "w1")
+		grant(w)
+		_, err := Enable(w.ctx(), w.client, Settings{}, Options{})
+		w.require(err != nil && strings.Contains(err.Error(), words) && w.Writes() == nil, "enable refuses")
 
-	w.Unbind("wide")
-	w.enable(Settings{})
-	id := w.take("w1")
-	w.addNode("w2", nil)
-	w.letAnyTokenBeAnyNode()
-	_, err = Sync(w.ctx(), w.client, Options{})
-	w.require(errors.Is(err, errUnsafe) && !w.works(id, "w1") && w.node("w2").enrolment.Offered == "", "tokens are turned off, and none is made")
-	w.Unbind("wide")
-	w.sync()
-	w.require(w.works(id, "w1"), "the same token works again")
+		w.Unbind("wide")
+		w.enable(Settings{})
+		id := w.take("w1")
+		w.addNode("w2", nil)
+		grant(w)
+		_, err = Sync(w.ctx(), w.client, Options{})
+		w.require(err != nil && strings.Contains(err.Error(), words) && !w.works(id, "w1") && w.node("w2").enrolment.Offered == "", "tokens are turned off, and none is made")
+		w.Unbind("wide")
+		w.sync()
+		w.require(w.works(id, "w1"), "the same token works again")
+	}
 }
 
 func TestAClashOfIDsGrantsNothing(t *testing.T) {

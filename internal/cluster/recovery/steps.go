@@ -89,7 +89,7 @@ func (r *run) closeOffer(n node, t *token) step {
 }
 
 func (r *run) switchToken(n node, t *token, on bool) step {
-	reason := "the token is turned off, because it could get any node's certificate"
+	reason := "the token is turned off, because one node could use it to act as another"
 	if on {
 		reason = "the token is turned on again"
 	}

@@ -19,15 +19,8 @@ import (
 // useful.
 const maxAge = 90 * 24 * time.Hour
 
-var (
-	// ErrDisabled means that the cluster has not enabled recovery.
-	ErrDisabled = remedy.With(errors.New("recovery is not enabled in this cluster"), "kubeadm-finalize cluster recovery enable --dry-run")
-
-	errUnsafe = remedy.With(
-		errors.New("in this cluster every bootstrap token may create certificatesigningrequests/nodeclient, so a recovery token could get any node's certificate"),
-		"find the binding that gives this permission to the group system:bootstrappers; its role usually ends in :nodeclient:  kubectl get clusterrolebindings -o wide\n"+
-			"in that binding, replace that group with system:bootstrappers:kubeadm:default-node-token, which kubeadm uses, then run this again")
-)
+// ErrDisabled means that the cluster has not enabled recovery.
+var ErrDisabled = remedy.With(errors.New("recovery is not enabled in this cluster"), "kubeadm-finalize cluster recovery enable --dry-run")
 
 // Sync makes one pass over the workers. The result says what was done even when there is an error.
 func Sync(ctx context.Context, c *cluster.Client, options Options) (api.ClusterRecovery, error) {
@@ -45,7 +38,7 @@ func (r *run) sync(ctx context.Context, readSettings func(context.Context) (Sett
 		if p.Settings, err = readSettings(ctx); err != nil {
 			return nil, err
 		}
-		if p.unsafe, err = rbac.AnyTokenMayBeAnyNode(ctx, r.Client); err != nil {
+		if p.hazard, err = rbac.FindRecoveryHazard(ctx, r.Client); err != nil {
 			return nil, r.Failed(rbac.CreateReviews, err)
 		}
 		all, tokens, err := observe(ctx, r.Client)
@@ -59,8 +52,8 @@ func (r *run) sync(ctx context.Context, readSettings func(context.Context) (Sett
 		}
 		return append(jobs, r.deleteOrphans(tokens)...), nil
 	})
-	if p.unsafe {
-		return errors.Join(errUnsafe, err)
+	if p.hazard != nil {
+		return errors.Join(p.hazard, err)
 	}
 	return err
 }
@@ -78,7 +71,7 @@ type pass struct {
 	*run
 	Settings
 	now    time.Time
-	unsafe bool
+	hazard error // why the tokens must be turned off, or nil
 }
 
 // plan returns the steps for one Node, whose tokens come oldest first.
@@ -110,8 +103,8 @@ func (p pass) plan(n node, tokens []*token) (steps job) {
 			if i == heldAt {
 				held = t
 			}
-			if t.authenticates == p.unsafe {
-				steps = append(steps, p.switchToken(n, t, !p.unsafe))
+			if safe := p.hazard == nil; t.authenticates != safe {
+				steps = append(steps, p.switchToken(n, t, safe))
 			}
 		}
 	}
@@ -126,7 +119,7 @@ func (p pass) plan(n node, tokens []*token) (steps job) {
 		}
 	}
 	switch {
-	case !p.unsafe && (newest == nil || newest == held && p.old(held)):
+	case p.hazard == nil && (newest == nil || newest == held && p.old(held)):
 		generation := 1
 		if len(tokens) > 0 {
 			generation += tokens[len(tokens)-1].generation

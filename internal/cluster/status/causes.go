@@ -38,8 +38,8 @@ func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
 
 	add(api.ControlPlaneHalted.Code, s.turn.Halt(s.now) != "", "the control-plane nodes have stopped renewing their certificates, because %s", s.turn.Halt(s.now))
 	if s.anyHoldsToken() {
-		add(api.RecoverySuspended.Code, s.access.RecoveryUnsafe, "recovery tokens are not safe in this cluster, because every bootstrap token can get any node's certificate")
-		add(api.RecoverySuspended.Code, s.access.RecoveryRefused && !s.access.RecoveryUnsafe, "no recovery token works, because the ClusterRoleBinding %s is missing", api.RecoveringGroup)
+		add(api.RecoverySuspended.Code, s.access.RecoveryHazard != nil, "recovery tokens are turned off, because %v", s.access.RecoveryHazard)
+		add(api.RecoverySuspended.Code, s.access.RecoveryRefused && s.access.RecoveryHazard == nil, "no recovery token works, because the ClusterRoleBinding %s is missing", api.RecoveringGroup)
 	}
 	if s.recoveryErr != nil {
 		finding := api.RecoveryTokenMissing.Finding("no worker can be given a recovery token, because " + s.recoveryErr.Error())

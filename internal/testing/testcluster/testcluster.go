@@ -87,10 +87,13 @@ func New(t *testing.T) *Fixture {
 	return f
 }
 
-// authorize is RBAC for the four roles: it goes by role and subject, not by a binding's name.
+// authorize is RBAC for a few roles: it goes by role and subject, not by a binding's name.
 func (f *Fixture) authorize(spec authorizationv1.SubjectAccessReviewSpec) bool {
 	resource := path.Join(spec.ResourceAttributes.Resource, spec.ResourceAttributes.Subresource)
-	role := stock[slices.IndexFunc(stock, func(b binding) bool { return b.resource == resource })].role
+	role := "system:node" // the one role here that reads Secrets
+	if resource != "secrets" {
+		role = stock[slices.IndexFunc(stock, func(b binding) bool { return b.resource == resource })].role
+	}
 	list, err := f.Tracker().List(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"), rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "")
 	f.Must(err)
 	return slices.ContainsFunc(list.(*rbacv1.ClusterRoleBindingList).Items, func(b rbacv1.ClusterRoleBinding) bool {
