@@ -39,8 +39,7 @@ func renewControlPlane(p *plan.Plan) error {
 		api.CACopyStale.Code, api.CAExpired.Code, api.CANotYetValid.Code)
 	renews := false
 	for _, leaf := range facts.ControlPlane.Leaves {
-		c := staticpod.NewChange(p, leaf)
-		p.Changes = append(p.Changes, c)
+		c := staticpod.ChangeIn(p, leaf)
 		if !facts.NeedsRenewal(leaf) {
 			continue
 		}

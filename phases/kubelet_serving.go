@@ -8,17 +8,24 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// KubeletServing returns the phase that removes a self-signed serving certificate and its key, so that the kubelet
-// creates new ones. Run it only on request, because a client may be configured to trust that exact certificate.
+// KubeletServing returns the phase that replaces the kubelet's serving certificate. Under serverTLSBootstrap it
+// requests a certificate from the cluster, and waits for the approval. Otherwise it removes a self-signed certificate
+// and its key, so that the kubelet creates new ones. Run it only on request, because a client may be configured to
+// trust that exact certificate.
 func KubeletServing() kubeadm.Phase {
 	return kubeadm.Phase{Name: ondisk.ServingName, Run: onNode(func(p *plan.Plan) error {
-		p.Changes = append(p.Changes, &servingChange{plan: p})
+		if p.Facts.Node.Serving.Source == ondisk.Requested {
+			kubelet.RenewServing(p)
+		} else {
+			p.Changes = append(p.Changes, &servingChange{plan: p})
+		}
 		return nil
 	})}
 }
@@ -34,7 +41,7 @@ func (c *servingChange) Edits(issue.Result) (edits []change.Edit, err error) {
 	serving := c.plan.Facts.Node.Serving
 	if serving.Source != ondisk.SelfSigned || serving.Cert() != nil && !pki.MadeByKubelet(serving.Cert()) {
 		return nil, remedy.With(fmt.Errorf("%s is not self-signed, so the kubelet cannot create a replacement", serving.Path),
-			"have the certificate renewed by its issuer; if serverTLSBootstrap is on, find and approve the kubelet's CSR:  kubectl get csr")
+			"have the certificate renewed by its issuer")
 	}
 	for _, path := range []string{serving.Path, serving.KeyPath} {
 		before, err := c.plan.Surveyor.Root.Entry(path)

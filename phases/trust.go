@@ -10,6 +10,7 @@ func followTrust(p *plan.Plan, c *kubelet.Change) error {
 	facts := p.Facts
 	kubelet.RecordAbandonedCAs(p)
 	kubelet.ReportTrust(p)
+	kubelet.FollowWithServing(p)
 	if !c.Complete { // no earlier phase has chosen a credential, so keep the current one
 		c.Use, c.Reconnect = facts.Best(), facts.Best() != nil
 	}

@@ -173,7 +173,7 @@ func withCASource(a *app, change func(context.Context, ca.Options, ca.Source) (r
 	flags.StringVar(&source.Out, "out", "", "On the first control-plane node: the file to create, which you copy to the other control-plane nodes")
 	flags.StringVar(&source.From, "from", "", `On the other control-plane nodes: a copy of the --out file, or "-" for standard input`)
 	flags.StringSliceVar(&source.Names, "ca", nil, "With --out: which CAs to change; one or more of "+pki.CANames()+" (default: every CA whose key is on this node)")
-	flags.Var((*days)(&source.Lifetime), "lifetime", "With --out: how long the CAs are valid from now, such as 1825d; at least 90d (default: ten years)")
+	flags.Var((*days)(&source.Lifetime), "lifetime", "With --out: how long the CAs are valid from now, such as 1825d; at least 90d (default: caCertificateValidityPeriod in kubeadm-config, or ten years)")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		switch {
 		case (source.Out == "") == (source.From == ""):

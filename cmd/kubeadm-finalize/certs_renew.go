@@ -18,14 +18,17 @@ func newRenewCommand(a *app) *cobra.Command {
 	flags.policy.Renewal = plan.Requested
 	cmd := &cobra.Command{
 		Use:   "renew [" + client + " | " + ondisk.ServingName + "]",
-		Short: "Renew the kubelet's client certificate or its self-signed serving certificate now",
+		Short: "Renew the kubelet's client certificate or its serving certificate now",
 		Long: `Renew the kubelet's client certificate now, even if it is not due for renewal.
 
-With kubelet-serving, make the kubelet create a new self-signed serving certificate and key instead.
+With kubelet-serving, replace the kubelet's serving certificate instead. Under serverTLSBootstrap,
+this creates a CSR and waits until an approver or an administrator has approved it. Otherwise it
+makes the kubelet create a new self-signed certificate and key.
+
 To renew the control plane's certificates, use "run --renew-control-plane".`,
 		Example: `  kubeadm-finalize certs renew
 
-  # Back up and remove kubelet.crt and kubelet.key, and restart the kubelet
+  # Replace the serving certificate, and restart the kubelet
   kubeadm-finalize certs renew kubelet-serving`,
 		ValidArgs: []string{client, ondisk.ServingName},
 		Args: func(cmd *cobra.Command, args []string) error {

@@ -100,7 +100,9 @@ func (h *LocalHost) options() repair.Options {
 		Surveyor: h.Surveyor,
 		Policy:   plan.Policy{Trigger: plan.Timer},
 		Phases:   []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize()},
-		Say:      h.Log.Say,
+		// The agent's pod cannot restart the API server.
+		Selection: kubeadm.RunnerOptions{SkipPhases: []string{phases.KubeletFinalize().Name + "/" + phases.ControlPlaneTrust}},
+		Say:       h.Log.Say,
 	}
 }
 

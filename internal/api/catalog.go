@@ -132,8 +132,16 @@ var (
 	ControlPlaneOutdated = define(OfNode, "ControlPlaneOutdated", Warning,
 		"A static pod still uses the old version of a certificate that has been renewed on disk. The severity is error if the controller manager or the scheduler has no leader.",
 		runIt+" --renew-control-plane")
+	CrossSignedCAMissing = define(OfNode, "CrossSignedCAMissing", Warning,
+		"After a CA rotation, a kubeadm command has written one of the API server's certificates without the cross-signed CA certificate. Pods and other clients that trust only the previous CA cannot make new connections.", runIt)
+	OldPodsExpiring = define(OfNode, "OldPodsExpiring", Warning,
+		"A CA certificate that has been replaced expires within 90 days, and pods from before the change are still running. They may trust only that certificate.",
+		"restart those pods; to list all of them:  kubeadm-finalize ca status")
+	MountOutdated = define(OfNode, "MountOutdated", Warning,
+		"A pod mounts a control-plane certificate or kubeconfig as a single file, and that file has been replaced. The pod keeps seeing the previous content.",
+		"restart that pod, and mount the file's directory if the pod can read the file again while it runs; to find the pod:  crictl pods --label io.kubernetes.pod.uid=UID")
 	ServingCertificateUnusable = define(OfNode, "ServingCertificateUnusable", Warning,
-		"The kubelet's serving certificate has expired, expires soon, or was never issued. The severity is info if the certificate is self-signed, because clients then do not normally verify it.",
+		"The kubelet's serving certificate has expired, expires soon, was never issued, or is from a CA that a rotation replaces. The severity is info if the certificate is self-signed, because clients then do not normally verify it.",
 		"make the kubelet create a new certificate and key:  kubeadm-finalize certs renew kubelet-serving")
 	ClientCAWrong = define(OfNode, "ClientCAWrong", Warning,
 		"A worker's ca.crt is not the cluster's CA. The node stays Ready, but kubectl logs and exec are refused.",
@@ -163,7 +171,7 @@ var (
 		"One of the cluster's CAs expires within 90 days, or it limits the lifetime of the kubelet's certificate.",
 		ExtendCA)
 	CAChangePending = define(OfNode, "CAChangePending", Warning,
-		"The cluster's CA has been extended or is being rotated, and this worker has not applied the change yet. The severity is error if the worker can no longer verify the API server.", runIt)
+		"The cluster's CA has been extended or is being rotated, and this node has not applied the change yet, or cluster-info has lost its list of CAs. The severity is error if a worker can no longer verify the API server.", runIt)
 	CANotEndorsed = define(OfNode, "CANotEndorsed", Warning,
 		"cluster-info lists a CA that is not cross-signed by any CA that this worker trusts. The worker ignores that CA.",
 		"find out who has edited kube-public/cluster-info\nif the CA really is the cluster's, with a copy of a control-plane node's ca.crt:  kubeadm-finalize run --set-ca FILE")
@@ -270,7 +278,7 @@ var (
 		"The kubelet is not reporting to the API server, and within seven days the node will no longer be able to rejoin by itself.",
 		"switch the node on; if it is already on, run this on the node:  kubeadm-finalize status")
 	RecoverySuspended = define(OfCluster, "RecoverySuspended", Warning,
-		"The workers' recovery tokens do not work. Either the tokens' ClusterRoleBinding is missing, or kubeadm-finalize has deactivated the tokens for safety. It does that if the cluster's permissions would let one worker's token get any node's certificate. Enabling recovery again restores the binding, or tells you which permission to remove first.",
+		"The workers' recovery tokens do not work. Either the tokens' ClusterRoleBinding is missing, or kubeadm-finalize has deactivated the tokens for safety. It does that if the cluster's permissions would let one worker's token get any node's certificate, or let every node read all tokens. Enabling recovery again restores the binding, or tells you which permission to remove first.",
 		"kubeadm-finalize cluster recovery enable")
 	RecoveryTokenMissing = define(OfCluster, "RecoveryTokenMissing", Warning,
 		"A worker that is selected for recovery holds no token, so it cannot rejoin by itself after its certificate has expired. The severity is info for the first four hours, unless a sync has failed.",

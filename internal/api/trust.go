@@ -89,6 +89,41 @@ type Announcement struct {
 	// Since is when every namespace was seen to have the newest CA certificate. A pod that started earlier may not
 	// trust that certificate.
 	Since time.Time `json:"since,omitzero"`
+	// Superseded holds the expiry of each CA certificate that has been replaced. A pod that started before Since may
+	// lose the API server at any of these times.
+	Superseded []time.Time `json:"superseded,omitempty"`
+}
+
+// Clone returns a copy that can be edited.
+func (a Announcement) Clone() *Announcement {
+	a.CAs, a.Endorsements, a.Retired = slices.Clone(a.CAs), slices.Clone(a.Endorsements), slices.Clone(a.Retired)
+	a.Abandoned, a.Superseded = slices.Clone(a.Abandoned), slices.Clone(a.Superseded)
+	return &a
+}
+
+// OldPodsExpiry returns the first time after from at which a pod that started before Since may lose the API server. It
+// returns zero if there is none.
+func (a *Announcement) OldPodsExpiry(from time.Time) (first time.Time) {
+	ends := slices.Clone(a.Superseded)
+	for _, endorsement := range a.Endorsements {
+		ends = append(ends, endorsement.NotAfter)
+	}
+	for _, end := range ends {
+		if end.After(from) && (first.IsZero() || end.Before(first)) {
+			first = end
+		}
+	}
+	return first
+}
+
+// Replaces reports whether certificates from the CA with this common name should now be replaced, because another CA
+// of the cluster signs. That is false for a separate signer. The receiver may be nil.
+func (a *Announcement) Replaces(issuer string) bool {
+	if a == nil || !a.Reissue && len(a.CAs) > 1 {
+		return false
+	}
+	signer := a.CAs[0].Subject.CommonName
+	return issuer != "" && issuer != signer && pki.OfSameLineage(issuer, signer)
 }
 
 // Abandonment names a key that must never be trusted as a CA. It is signed by the CA that stayed in use: see
@@ -137,13 +172,18 @@ func AnnouncementIn(data map[string]string) (*Announcement, error) {
 	if !found {
 		return nil, nil
 	}
+	return ParseAnnouncement([]byte(text), "the key "+AnnouncementKey+" of kube-public/cluster-info")
+}
+
+// ParseAnnouncement reads an announcement. place says where the text is from, for the error.
+func ParseAnnouncement(text []byte, place string) (*Announcement, error) {
 	var read Announcement
-	err := json.Unmarshal([]byte(text), &read)
+	err := json.Unmarshal(text, &read)
 	if err == nil && (len(read.CAs) == 0 || max(len(read.CAs), len(read.Endorsements), len(read.Retired), len(read.Abandoned)) > maxAnnounced) {
 		err = fmt.Errorf("it must list between 1 and %d CAs", maxAnnounced)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the key %s of kube-public/cluster-info is damaged: %s", AnnouncementKey, Clip(err.Error()))
+		return nil, fmt.Errorf("%s is damaged: %s", place, Clip(err.Error()))
 	}
 	return &read, nil
 }
@@ -168,6 +208,9 @@ type TrustReport struct {
 	CAs []HeldCA `json:"cas"`
 	// Issuer is the key hash of the CA that has signed the kubelet's certificate.
 	Issuer string `json:"issuer,omitempty"`
+	// ServingIssuer is the common name of the CA that has signed a worker's serving certificate. It is set only under
+	// serverTLSBootstrap.
+	ServingIssuer string `json:"servingIssuer,omitempty"`
 	// Serial is the serial number of the last announcement that the worker has read.
 	Serial   int      `json:"serial,omitempty"`
 	Position Position `json:"position,omitzero"`
@@ -189,7 +232,7 @@ func (r *TrustReport) Holds(ca *x509.Certificate) bool {
 
 // Equal reports whether other, which may be nil, says the same.
 func (r *TrustReport) Equal(other *TrustReport) bool {
-	return other != nil && r.Issuer == other.Issuer && r.Serial == other.Serial && r.Position == other.Position &&
+	return other != nil && r.Issuer == other.Issuer && r.ServingIssuer == other.ServingIssuer && r.Serial == other.Serial && r.Position == other.Position &&
 		slices.EqualFunc(r.CAs, other.CAs, func(a, b HeldCA) bool { return a.KeyHash == b.KeyHash && a.Expires.Equal(b.Expires) })
 }
 
@@ -206,6 +249,9 @@ type CAStatus struct {
 	OldPods []string `json:"oldPods"`
 	// OldCopies are the kubeconfigs in this node's home directories that lack the newest CA certificate.
 	OldCopies []string `json:"oldCopies"`
+	// OldBundles are the webhook configurations, APIServices and CRDs, as RESOURCE/NAME, with a caBundle that holds an
+	// earlier CA certificate of the cluster and lacks the newest. They are not listed during a rotation.
+	OldBundles []string `json:"oldBundles"`
 	// Waiting lists what blocks the next stage. ToConfirm lists what the operator must confirm for that stage with
 	// --confirm.
 	Waiting   []string `json:"waiting"`

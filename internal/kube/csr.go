@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // Kubernetes before 1.19 serves CSRs only as v1beta1, and client-go's own CSR helpers speak only v1.
@@ -55,23 +57,28 @@ func (c CSR) ForKubeletClient() bool {
 // ForKubeletServing reports whether it asks for a kubelet's serving certificate.
 func (c CSR) ForKubeletServing() bool { return c.SignerName == certificatesv1.KubeletServingSignerName }
 
-// SubmitCSR requests a kubelet client certificate. If a CSR with that name already exists, it is kept and there is no
-// error.
+// SubmitCSR requests a kubelet's client or serving certificate. If a CSR with that name already exists, it is kept and
+// there is no error.
 // With metav1.DryRunAll, the API server authorizes and admits the request, but does not store it.
-func (c *Client) SubmitCSR(ctx context.Context, name string, requestPEM []byte, dryRun ...string) error {
+func (c *Client) SubmitCSR(ctx context.Context, name string, request pki.Request, dryRun ...string) error {
+	requestPEM, err := request.PEM()
+	if err != nil {
+		return err
+	}
+	signer, usage := certificatesv1.KubeAPIServerClientKubeletSignerName, certificatesv1.UsageClientAuth
+	if request.ForServing() {
+		signer, usage = certificatesv1.KubeletServingSignerName, certificatesv1.UsageServerAuth
+	}
 	options := metav1.CreateOptions{DryRun: dryRun}
 	object := &certificatesv1.CertificateSigningRequest{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
-			Request:    requestPEM,
-			SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName,
+			Request: requestPEM, SignerName: signer,
 			// Old approvers want exactly these three, and new ones allow them.
-			Usages: []certificatesv1.KeyUsage{
-				certificatesv1.UsageDigitalSignature, certificatesv1.UsageKeyEncipherment, certificatesv1.UsageClientAuth,
-			},
+			Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageKeyEncipherment, usage},
 		},
 	}
-	_, err := c.api.CertificatesV1().CertificateSigningRequests().Create(ctx, object, options)
+	_, err = c.api.CertificatesV1().CertificateSigningRequests().Create(ctx, object, options)
 	if apierrors.IsNotFound(err) {
 		_, err = c.api.CertificatesV1beta1().CertificateSigningRequests().Create(ctx, toV1beta1(object), options)
 	}

@@ -67,6 +67,7 @@ type NodeRecord struct {
 	UID       types.UID
 	Enrolment api.Enrolment
 	Trust     *api.TrustReport
+	Addresses []corev1.NodeAddress
 }
 
 // Node reads a Node, which the Node authorizer allows only for the client's own.
@@ -80,6 +81,7 @@ func (c *Client) Node(ctx context.Context, name string) (NodeRecord, error) {
 		return NodeRecord{}, err
 	}
 	record := NodeRecord{Exists: Yes, BootID: node.Status.NodeInfo.BootID, UID: node.UID, Enrolment: api.EnrolmentIn(node.Annotations), Trust: api.TrustReportIn(node.Annotations)}
+	record.Addresses = node.Status.Addresses
 	if ready := api.ConditionOf(&node, corev1.NodeReady); ready != nil {
 		record.ReportedAt = ready.LastHeartbeatTime.Time
 		if ready.Status == corev1.ConditionFalse {

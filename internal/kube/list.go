@@ -5,9 +5,9 @@ import (
 	"errors"
 	"math"
 
-	"k8s.io/apimachinery/pkg/fields"
-
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
 )
@@ -40,6 +40,11 @@ func Each[Item runtime.Object, List Page](ctx context.Context, list func(context
 			if _, tooLarge := errors.AsType[*ReplyTooLargeError](err); tooLarge && size > minPageSize {
 				size /= 10
 				continue
+			}
+			// A token expires when etcd is compacted. The error has another, which continues in the latest state.
+			if expired, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) && expired.ErrStatus.Continue != "" {
+				options.Continue = expired.ErrStatus.Continue
+				page, err = list(ctx, options)
 			}
 			// Count the objects requested, and not those received, so that an endless series of empty pages also ends.
 			most -= size

@@ -91,11 +91,20 @@ func (c CA) Issue(_ context.Context, request Request) ([]byte, error) {
 
 // NewPair creates a key and a client certificate for it.
 func (c CA) NewPair(subject pkix.Name) (*Pair, error) {
+	return c.newPair(subject, x509.ExtKeyUsageClientAuth, certutil.AltNames{})
+}
+
+// NewServingPair creates a key and a serving certificate for the same subject and names as old.
+func (c CA) NewServingPair(old *x509.Certificate) (*Pair, error) {
+	return c.newPair(old.Subject, x509.ExtKeyUsageServerAuth, certutil.AltNames{DNSNames: old.DNSNames, IPs: old.IPAddresses})
+}
+
+func (c CA) newPair(subject pkix.Name, usage x509.ExtKeyUsage, names certutil.AltNames) (*Pair, error) {
 	request, err := GenerateRequest(subject)
 	if err != nil {
 		return nil, err
 	}
-	certPEM, err := c.Sign(subject, request.Key.Public())
+	certPEM, err := c.sign(subject, request.Key.Public(), usage, names)
 	if err != nil {
 		return nil, err
 	}
@@ -147,6 +156,10 @@ func (c CA) Bundle(cert *x509.Certificate) ([]byte, error) {
 
 // Sign issues a client certificate for a public key.
 func (c CA) Sign(subject pkix.Name, key crypto.PublicKey) ([]byte, error) {
+	return c.sign(subject, key, x509.ExtKeyUsageClientAuth, certutil.AltNames{})
+}
+
+func (c CA) sign(subject pkix.Name, key crypto.PublicKey, usage x509.ExtKeyUsage, names certutil.AltNames) ([]byte, error) {
 	notBefore, notAfter, err := c.Validity()
 	if err != nil {
 		return nil, err
@@ -155,7 +168,8 @@ func (c CA) Sign(subject pkix.Name, key crypto.PublicKey) ([]byte, error) {
 		Config: certutil.Config{
 			CommonName:   subject.CommonName,
 			Organization: subject.Organization,
-			Usages:       []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+			Usages:       []x509.ExtKeyUsage{usage},
+			AltNames:     names,
 			NotBefore:    notBefore,
 		},
 		NotAfter: notAfter,

@@ -18,7 +18,12 @@ type Request struct {
 	Subject pkix.Name
 	Key     crypto.Signer
 	KeyPEM  []byte
+	// Names are set only in a request for a serving certificate.
+	Names certutil.AltNames
 }
+
+// ForServing reports whether the request is for a serving certificate, and not for a client certificate.
+func (r Request) ForServing() bool { return len(r.Names.DNSNames)+len(r.Names.IPs) > 0 }
 
 // GenerateRequest creates a request with a new P-256 key, the same type that the kubelet generates.
 func GenerateRequest(subject pkix.Name) (Request, error) {
@@ -36,11 +41,13 @@ func NewRequest(subject pkix.Name, keyPEM []byte) (Request, error) {
 	if !ok {
 		return Request{}, errors.New("the private key is damaged")
 	}
-	return Request{subject, key, keyPEM}, nil
+	return Request{Subject: subject, Key: key, KeyPEM: keyPEM}, nil
 }
 
 // PEM returns the request as a certificate signing request.
-func (r Request) PEM() ([]byte, error) { return certutil.MakeCSR(r.Key, &r.Subject, nil, nil) }
+func (r Request) PEM() ([]byte, error) {
+	return certutil.MakeCSR(r.Key, &r.Subject, r.Names.DNSNames, r.Names.IPs)
+}
 
 // AlgorithmOf returns the kubeadm key type that is closest to the certificate's.
 func AlgorithmOf(cert *x509.Certificate) kubeadmapi.EncryptionAlgorithmType {

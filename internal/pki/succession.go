@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/asn1"
 	"fmt"
 	"net/url"
 	"slices"
@@ -23,8 +22,6 @@ import (
 // signed. The dates of an endorsement are ignored, and without the mark that would make an expired intermediate CA
 // trusted again.
 var endorsementMark = url.URL{Scheme: "urn", Opaque: "kubeadm-finalize:endorsement"}
-
-var authorityKeyID = asn1.ObjectIdentifier{2, 5, 29, 35}
 
 // Bundle is a list of certificates. In JSON it is encoded as PEM.
 type Bundle []*x509.Certificate
@@ -51,6 +48,13 @@ func (b Bundle) HasKeyOf(ca *x509.Certificate) bool {
 	return slices.ContainsFunc(b, func(held *x509.Certificate) bool { return SameCA(held, ca) })
 }
 
+// EndorsementsOf returns the unexpired endorsements for a CA's key. It does not check their signatures.
+func (b Bundle) EndorsementsOf(ca *x509.Certificate, now time.Time) Bundle {
+	return slices.DeleteFunc(slices.Clone(b), func(cert *x509.Certificate) bool {
+		return !IsEndorsement(cert) || !SameCA(cert, ca) || now.After(cert.NotAfter)
+	})
+}
+
 // Without returns the certificates that have none of these key hashes.
 func (b Bundle) Without(keys ...string) Bundle {
 	return slices.DeleteFunc(slices.Clone(b), func(ca *x509.Certificate) bool { return slices.Contains(keys, KeyHash(ca)) })
@@ -72,10 +76,9 @@ func SelfSigned(ca *x509.Certificate) bool { return ca.IsCA && signs(ca, ca) }
 func Extend(ca *Pair, now, notAfter time.Time) (*x509.Certificate, error) {
 	old := ca.Leaf()
 	template := &x509.Certificate{
-		RawSubject: old.RawSubject, NotBefore: old.NotBefore, NotAfter: notAfter,
-		// Drop the authority key identifier. A root does not need one, and one written by OpenSSL contains the old
-		// serial number.
-		ExtraExtensions: slices.DeleteFunc(slices.Clone(old.Extensions), func(e pkix.Extension) bool { return e.Id.Equal(authorityKeyID) }),
+		RawSubject: old.RawSubject, NotBefore: old.NotBefore, NotAfter: notAfter, ExtraExtensions: old.Extensions,
+		// A certificate that OpenSSL has signed may name its CA by serial number, and OpenSSL then accepts no other.
+		SerialNumber: old.SerialNumber,
 	}
 	extended, err := createRoot(template, ca.Key(), now)
 	if err == nil && !SameCA(extended, old) {
@@ -92,7 +95,7 @@ func Successor(old *Pair, now, notAfter time.Time) (*Pair, error) {
 	}
 	// The new CA needs a different name, because OpenSSL rejects a chain in which two CAs with different keys have the
 	// same name.
-	name, _, _ := strings.Cut(old.Leaf().Subject.CommonName, "@")
+	name := firstName(old.Leaf().Subject.CommonName)
 	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: fmt.Sprintf("%s@%d", name, max(now.Unix(), old.NotBefore().Add(Backdate).Unix()+1))},
 		NotBefore: now.Add(-Backdate), NotAfter: notAfter,
@@ -108,6 +111,16 @@ func Successor(old *Pair, now, notAfter time.Time) (*Pair, error) {
 	}
 	return Parse(EncodeChain(Bundle{root}), keyPEM)
 }
+
+// firstName returns the name that a CA had before its first rotation.
+func firstName(commonName string) string {
+	name, _, _ := strings.Cut(commonName, "@")
+	return name
+}
+
+// OfSameLineage reports whether rotations lead from one of these common names to the other. It is for a CA whose
+// certificate is no longer at hand, and must not be used to grant trust.
+func OfSameLineage(a, b string) bool { return firstName(a) == firstName(b) }
 
 // Endorse returns an endorsement: a cross-signed certificate for the successor's key, signed by the old CA. With it, a
 // client that trusts only the old CA can verify the successor's certificates, and a worker can adopt the successor. It

@@ -13,6 +13,7 @@ type Slot string
 const (
 	Renewal  Slot = NodeKeyDir + "/pending.json" // a run's own attempt
 	Exchange Slot = NodeKeyDir + "/request.json" // "certs request"
+	Serving  Slot = NodeKeyDir + "/serving.json" // a serving certificate, which may wait for approval over many runs
 )
 
 // PendingKey is a key, and later its certificate, that is not installed yet. Every retry reuses it.

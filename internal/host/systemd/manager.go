@@ -2,9 +2,12 @@ package systemd
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 )
@@ -33,6 +36,26 @@ func (m Manager) Reload(ctx context.Context) error {
 func (m Manager) Start(ctx context.Context, unit string) error {
 	if err := awaitJob(ctx, m.conn, (*systemd.Conn).StartUnitContext, unit, "replace"); err != nil {
 		return fmt.Errorf("cannot start %s: %w", unit, err)
+	}
+	return nil
+}
+
+// StartLater starts a unit once, after a delay. It uses a transient timer and service with the given name, which
+// disappear afterward or at a reboot. If that timer is already waiting, it is left as it is.
+func (m Manager) StartLater(ctx context.Context, name, unit string, delay time.Duration) error {
+	microseconds := func(duration time.Duration) dbus.Variant { return dbus.MakeVariant(uint64(duration.Microseconds())) }
+	description := systemd.PropDescription("Start " + unit + " once more")
+	_, err := m.conn.StartTransientUnitAux(ctx, name+".timer", "fail", []systemd.Property{
+		description,
+		{Name: "OnActiveSec", Value: microseconds(delay)},
+		{Name: "AccuracyUSec", Value: microseconds(time.Second)},
+		{Name: "RemainAfterElapse", Value: dbus.MakeVariant(false)},
+	}, []systemd.PropertyCollection{{Name: name + ".service", Properties: []systemd.Property{
+		// A transient timer can only start the service of its own name.
+		description, systemd.PropExecStart([]string{"/bin/sh", "-c", "systemctl start --no-block " + unit + " || true"}, false),
+	}}}, nil)
+	if refusal, ok := errors.AsType[dbus.Error](err); err != nil && (!ok || refusal.Name != "org.freedesktop.systemd1.UnitExists") {
+		return fmt.Errorf("cannot schedule another start of %s: %w", unit, err)
 	}
 	return nil
 }

@@ -9,14 +9,16 @@ import (
 	"slices"
 
 	certutil "k8s.io/client-go/util/cert"
-	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+	"k8s.io/client-go/util/keyutil"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -99,7 +101,7 @@ func (n *node) filesAreAt(targets []target) (bool, error) {
 // before the flag that names its file, and a CA before the certificates that it signs. kubelet.conf is written last,
 // because kubeletsCAExpired uses it to detect an outage.
 func (c *Change) planEdits() error {
-	for _, step := range []func(target) error{c.editKey, c.editManifest, c.editBundle, c.editLeaves, c.editKubelet} {
+	for _, step := range []func(target) error{c.editKey, c.editManifest, c.editBundle, c.editCopies, c.editLeaves, c.editServing, c.editKubelet} {
 		for _, t := range c.targets {
 			if err := step(t); err != nil {
 				return err
@@ -146,6 +148,49 @@ func (c *Change) editBundle(t target) error {
 	return c.add(change.Replace(c.node.root, path, pki.EncodeChain(t.trusted), 0o644))
 }
 
+// editCopies updates the other files from which a static pod or the kubelet reads the CA. A file without the CA's key
+// belongs to a separate CA, and is left alone.
+func (c *Change) editCopies(t target) error {
+	n, facts := c.node, c.plan.Facts
+	var paths []string
+	for _, pod := range facts.ControlPlane.Pods {
+		paths = append(paths, pod.CAFiles(t.name)...)
+	}
+	if t.name == pki.ClusterCA && facts.Node.ClientCA.Path != "" {
+		paths = append(paths, facts.Node.ClientCA.Path)
+	}
+	for _, path := range paths {
+		if slices.ContainsFunc(names, func(name string) bool {
+			return n.root.SameFile(path, n.file(name).Path) || n.root.SameFile(path, n.keyFile(name))
+		}) {
+			continue
+		}
+		file := pki.Examine(n.root, t.name, path, "")
+		if err := file.Unchecked(); err != nil {
+			return fmt.Errorf("cannot check whether %s is a copy of %s: %w", path, t.name, err)
+		}
+		held := pki.Bundle(file.Chain)
+		wanted := t.retrust(held)
+		if t.other == nil { // an extension keeps the order and the number, because a signer's file must hold one certificate
+			wanted, _ = pki.Refresh(held, t.trusted)
+		}
+		if !held.HasKeyOf(t.signer.Leaf()) && (t.other == nil || !held.HasKeyOf(t.other)) || held.Equal(wanted) {
+			continue
+		}
+		edit, err := change.Replace(n.root, path, pki.EncodeChain(wanted), 0o644)
+		if _, noKey := keyutil.ParsePrivateKeyPEM(edit.Before.Data); noKey == nil {
+			return remedy.With(fmt.Errorf("%s holds a copy of %s together with a private key, so it is not rewritten", path, t.name),
+				"point the flag that names that file at "+api.Line(n.file(t.name).Path)+", then run this again")
+		}
+		if !plan.Touches(c.edits, edit.Path) {
+			if err := c.add(edit, err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // editLeaves signs the CA's certificates again where needed, and updates the CAs that kubeconfigs embed.
 func (c *Change) editLeaves(t target) error {
 	for _, leaf := range c.plan.Facts.ControlPlane.Leaves {
@@ -185,7 +230,7 @@ func (c *Change) needsReissue(t target, leaf controlplane.Certificate) bool {
 		// front-proxy CA has expired, and replaces the certificate in the stage "switch".
 		return false
 	}
-	unendorsed := len(leaf.Endorsements(t.signer.Leaf(), facts.ServerNow())) < len(c.signerOf(t, leaf).Endorsements)
+	unendorsed := len(pki.Bundle(leaf.Chain).EndorsementsOf(t.signer.Leaf(), facts.ServerNow())) < len(c.signerOf(t, leaf).Endorsements)
 	return unendorsed || facts.Broken(leaf) || leaf.Due(facts.ServerNow(), facts.RenewBefore) && leaf.NotAfter().Before(t.signer.NotAfter())
 }
 
@@ -194,10 +239,27 @@ func (c *Change) needsReissue(t target, leaf controlplane.Certificate) bool {
 func (c *Change) signerOf(t target, leaf controlplane.Certificate) pki.CA {
 	now := c.plan.Facts.ServerNow()
 	signer := pki.CA{Pair: t.signer, Now: now, Endorsements: leaf.Endorsements(t.signer.Leaf(), now)}
-	if t.endorsement != nil && now.Before(t.endorsement[0].NotAfter) && (leaf.Name == constants.APIServerCertAndKeyBaseName || leaf.Name == constants.APIServerKubeletClientCertAndKeyBaseName) {
+	if t.endorsement != nil && now.Before(t.endorsement[0].NotAfter) && leaf.CarriesEndorsement() {
 		signer.Endorsements = t.endorsement
 	}
 	return signer
+}
+
+// editServing signs the kubelet's serving certificate again, if the kubelet got it from the CA that no longer signs.
+// It keeps the names, which an approver has already accepted.
+func (c *Change) editServing(t target) error {
+	serving, now := c.plan.Facts.Node.Serving, c.plan.Facts.ServerNow()
+	if t.name != pki.ClusterCA || serving.Source != ondisk.Requested || serving.Cert() == nil || !t.fromOther(serving.Chain) || t.signer.ExpiredAt(now) {
+		return nil
+	}
+	old := serving.Cert()
+	fresh, err := pki.CA{Pair: t.signer, Now: now, Lifetime: old.NotAfter.Sub(old.NotBefore)}.NewServingPair(old)
+	if err != nil {
+		return err
+	}
+	edits, err := kubelet.ServingEdits(c.plan, fresh, t.endorsement.EndorsementsOf(t.signer.Leaf(), now))
+	c.edits = append(c.edits, edits...)
+	return err
 }
 
 // editKubelet updates the kubelet's CAs and, if needed, its client certificate. It signs with the key on this node and

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509/pkix"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -35,6 +36,7 @@ type stageChecks struct {
 	r       *rotation
 	seen    view
 
+	unsafe    error          // why the stage would take something down, with what to do about it
 	behind    []string       // problems that the administrator must fix
 	settling  []string       // problems that should go away without help
 	toConfirm []confirmation // conditions that only the administrator can verify
@@ -58,11 +60,13 @@ func (n *node) pass(ctx context.Context, m move, request Request) error {
 		if g.settling != nil {
 			progress("the cluster", errors.New(g.settling[0]))
 		}
-		return g.behind != nil || g.settling == nil, nil
+		return g.unsafe != nil || g.behind != nil || g.settling == nil, nil
 	})
 	switch {
 	case g == nil:
 		return context.Cause(ctx)
+	case g.unsafe != nil:
+		return g.unsafe
 	case g.behind != nil || g.settling != nil:
 		return refusal(m, append(g.behind, g.settling...))
 	}
@@ -129,6 +133,8 @@ func (g *stageChecks) checkMove(ctx context.Context, to api.Stage) {
 // "retire".
 func (g *stageChecks) run(ctx context.Context, c check) {
 	switch {
+	case c == notUnderClusterAPI:
+		g.checkClusterAPI()
 	case c == aggregationFollows:
 		g.checkAuthentication(ctx)
 	case c == apiServicesAreUp && g.r.of(pki.FrontProxyCA) != nil:
@@ -138,6 +144,10 @@ func (g *stageChecks) run(ctx context.Context, c check) {
 	}
 	switch ca := g.r.of(pki.ClusterCA); {
 	case ca == nil:
+	case c == clientsAcceptChains:
+		g.checkKubeVIP(ctx)
+	case c == podsHaveOldCA:
+		g.checkPodsOfLastRotation(ctx, ca.Old.cert())
 	case c == serversFollow:
 		g.note(g.probe(ctx, g.cluster, g.r, "")...)
 	case c == workersTrustBoth:
@@ -151,9 +161,9 @@ func (g *stageChecks) run(ctx context.Context, c check) {
 	case c == namespacesHaveOldCA:
 		g.checkNamespaces(ctx, ca.Old.Certificate)
 	case c == clientsHaveNewCertificates:
-		g.ask("every user and program has a certificate from the new CA, and every kubelet with serverTLSBootstrap has a serving certificate from it", "clients")
+		g.ask("every user and program has a certificate from the new CA", "clients")
 	case c == clientsNeedNoNewCA && stages[g.r.Furthest].signs == nextCA:
-		g.ask("every user and program uses a certificate from the old CA again, and every kubelet with serverTLSBootstrap uses a serving certificate from it", "clients")
+		g.ask("every user and program uses a certificate from the old CA again", "clients")
 	case c == newerPodsHaveOldCA && stages[g.r.Furthest].trusts == nextCA:
 		g.ask(`the pods and kubeconfigs that were created during the stage "retire" trust the old CA again, because you have restarted those pods and replaced those kubeconfigs`, "pods")
 	case c == olderPodsAreKnown:
@@ -194,7 +204,12 @@ func (g *stageChecks) checkIssuers(stays, goes newCA) {
 		}
 		return m.lacking(stays.Certificate)
 	}
-	g.checkWorkers(lacks)
+	g.checkWorkers(func(m member) string {
+		if lack := lacks(m); lack != "" || m.report.ServingIssuer != goes.cert().Subject.CommonName {
+			return lack
+		}
+		return servingIsBehind
+	})
 	var stranded []string
 	for _, worker := range g.seen.workers() {
 		if !worker.ready && lacks(worker) != "" && worker.returnsUntil.Before(g.now()) {
@@ -218,10 +233,10 @@ func (g *stageChecks) checkPods(ctx context.Context) {
 	if g.seen.announced != nil {
 		since = g.seen.announced.Since
 	}
-	old, err := podsBefore(ctx, g.cluster.API(), since)
+	old, err := kube.PodsBefore(ctx, g.cluster.API(), since)
 	if g.note(err); old != nil {
 		g.ask(fmt.Sprintf("you will restart these pods before %s, because they might trust only the old CA: %s",
-			pki.Moment(g.r.of(pki.ClusterCA).Old.cert().NotAfter), api.SomeOf(old, "pod")), "pods")
+			pki.Moment(g.r.of(pki.ClusterCA).Old.cert().NotAfter), api.SomeOf(kube.NamesOf(old), "pod")), "pods")
 	}
 }
 
@@ -249,25 +264,18 @@ func (g *stageChecks) checkAuthentication(ctx context.Context) {
 // checkAPIServices asks for confirmation if an APIService is unavailable. It does not require a repair, because the
 // APIService may have been unavailable for months.
 func (g *stageChecks) checkAPIServices(ctx context.Context) {
-	reply, err := g.cluster.APIServices(ctx)
-	var list struct {
-		Items []struct {
-			Metadata struct{ Name string }
-			Status   struct{ Conditions []metav1.Condition }
-		}
-	}
-	if err == nil {
-		err = json.Unmarshal(reply, &list)
-	}
-	if err != nil {
-		g.note(fmt.Errorf("the APIServices cannot be listed: %w", err))
-	}
 	var down []string
-	for _, service := range list.Items {
-		if !meta.IsStatusConditionTrue(service.Status.Conditions, "Available") {
-			down = append(down, api.Clip(service.Metadata.Name))
+	g.note(eachObject(ctx, g.cluster, apiServicesPath, func(object *unstructured.Unstructured) {
+		var service struct {
+			Status struct {
+				Conditions []metav1.Condition `json:"conditions"`
+			} `json:"status"`
 		}
-	}
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &service)
+		if err != nil || !meta.IsStatusConditionTrue(service.Status.Conditions, "Available") {
+			down = append(down, api.Clip(object.GetName()))
+		}
+	}))
 	if down != nil {
 		g.ask("these APIServices are unavailable for a reason other than the rotation: "+api.SomeOf(down, "APIService"), prefixed("apiservice/", down)...)
 	}

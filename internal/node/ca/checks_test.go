@@ -35,7 +35,7 @@ var (
 		w.stuck[authenticationConfigMap] = slices.Concat(old, successor)
 	}}
 	apiServiceIsDown = fault{"v1.metrics", func(w *world, _, _ pki.Bundle) {
-		w.apiServices = `{"items": [{"metadata": {"name": "v1.metrics"}}]}`
+		w.apiServices = `{"metadata": {"name": "v1.metrics"}}`
 	}}
 	signerIsAStranger = fault{"a test CSR was signed by", func(w *world, _, _ pki.Bundle) { w.stranger = testpki.NewCA(testpki.Spec{}) }}
 )
@@ -52,20 +52,25 @@ func TestEveryCheckStopsItsFault(t *testing.T) {
 		{api.StageTrust, []fault{serverTrustsNothing, signerIsAStranger}},
 		{api.StageSwitch, []fault{
 			serverTrustsNothing, aggregationLacksNew, apiServiceIsDown,
+			{"cp_detect", func(w *world, _, _ pki.Bundle) { w.runKubeVIP("true") }},
 			{"w1 does not trust", func(w *world, old, _ pki.Bundle) { workerReports(w, old, old) }},
-			{"is missing a CA in default", func(w *world, old, _ pki.Bundle) { w.stuck[rootCAConfigMap] = old }},
+			{"is missing a CA in default", func(w *world, old, _ pki.Bundle) { w.stuck[kube.RootCAConfigMap] = old }},
 		}},
 		{api.StageReissue, []fault{serverTrustsNothing, aggregationLacksNew, signerIsAStranger}},
 		{api.StageRetire, []fault{
 			serverTrustsNothing, aggregationLacksNew, apiServiceIsDown, {words: "client of etcd"}, {words: "every user"},
 			{"w1 has a certificate from", func(w *world, old, successor pki.Bundle) { workerReports(w, slices.Concat(old, successor), old) }},
+			{"w1 has a serving certificate from", func(w *world, old, successor pki.Bundle) {
+				report := &api.TrustReport{CAs: api.Held(slices.Concat(old, successor)), Issuer: pki.KeyHash(successor[0]), ServingIssuer: old[0].Subject.CommonName}
+				w.check(kube.ReportTrust(w.t.Context(), w.objects, "w1", report))
+			}},
 		}},
 	}
 	for name, rest := range map[string][]passage{
 		"to the end": {{api.StageFinish, []fault{serverTrustsNothing, {words: "default/old"}, aggregationKeepsOld}}},
 		"and back": {{api.StageReissue, nil}, {api.StageSwitch, nil}, {api.StageTrust, []fault{
 			{words: "trust the old CA again"},
-			{"is missing a CA in default", func(w *world, _, successor pki.Bundle) { w.stuck[rootCAConfigMap] = successor }},
+			{"is missing a CA in default", func(w *world, _, successor pki.Bundle) { w.stuck[kube.RootCAConfigMap] = successor }},
 		}}, {api.StagePrepare, []fault{
 			{words: "uses a certificate from the old CA again"},
 			{"w1 has a certificate from", func(w *world, old, successor pki.Bundle) { workerReports(w, slices.Concat(old, successor), successor) }},
@@ -93,7 +98,8 @@ func TestEveryCheckStopsItsFault(t *testing.T) {
 						err := n.pass(asking, move{from: r, to: r.entering(p.to), cluster: w}, Request{Direction: direction})
 						cancel()
 						wantError(t, err, f.words)
-						w.stuck, w.stranger, w.apiServices = map[string]pki.Bundle{}, nil, "{}"
+						w.stuck, w.stranger, w.apiServices = map[string]pki.Bundle{}, nil, ""
+						w.runKubeVIP("false")
 						w.workerFollows()
 					}
 					w.everywhere(moving(direction, true))

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes"
 	certutil "k8s.io/client-go/util/cert"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
@@ -36,8 +37,8 @@ type Cluster interface {
 	// TestCSR asks the cluster's signer for another certificate for the kubelet's key. Calls with the same label share
 	// one CSR.
 	TestCSR(ctx context.Context, label string) (pki.Bundle, error)
-	// APIServices returns the list of APIServices as JSON, because client-go has no type for it.
-	APIServices(context.Context) ([]byte, error)
+	// List returns one page of the objects at an API path, for types that client-go does not have.
+	List(ctx context.Context, path string, options metav1.ListOptions) (*unstructured.UnstructuredList, error)
 	Close()
 }
 
@@ -83,9 +84,29 @@ func (c realCluster) TestCSR(ctx context.Context, label string) (pki.Bundle, err
 	return certutil.ParseCertsPEM(issued)
 }
 
-func (c realCluster) APIServices(ctx context.Context) ([]byte, error) {
-	return c.API().Discovery().RESTClient().Get().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices").DoRaw(ctx)
+func (c realCluster) List(ctx context.Context, path string, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	page := &unstructured.UnstructuredList{}
+	result := c.API().Discovery().RESTClient().Get().AbsPath(path).Param("limit", fmt.Sprint(options.Limit)).Param("continue", options.Continue).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	reply, _ := result.Raw() // the error is the one above
+	return page, page.UnmarshalJSON(reply)
 }
+
+// eachObject visits the objects at an API path. A path that the cluster does not serve has no objects.
+func eachObject(ctx context.Context, cluster Cluster, path string, visit func(*unstructured.Unstructured)) error {
+	err := kube.Each(ctx, func(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+		return cluster.List(ctx, path, options)
+	}, kube.All, visit)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("%s cannot be listed: %w", path, err)
+	}
+	return nil
+}
+
+// clusterAPIMachine is the annotation that Cluster API puts on its Nodes.
+const clusterAPIMachine = "cluster.x-k8s.io/machine"
 
 // member is a Node, or a control-plane machine that has no Node. Each node writes its own report, so a report may be
 // false. A false report can delay a rotation. No code may grant trust because of a report.
@@ -93,6 +114,7 @@ type member struct {
 	name                string
 	controlPlane, ready bool
 	lacksNode           bool
+	underClusterAPI     bool
 	joined              time.Time
 	report              *api.TrustReport // nil if the node has not reported
 	returnsUntil        time.Time        // until when the node can rejoin with its recovery token, or zero
@@ -142,7 +164,7 @@ func observe(ctx context.Context, cluster Cluster) (seen view, err error) {
 		controlPlane := slices.ContainsFunc(controlPlanes, func(m staticpod.Member) bool { return m.Name == node.Name })
 		ready := api.ConditionOf(node, corev1.NodeReady)
 		seen.members = append(seen.members, member{
-			name: node.Name, controlPlane: controlPlane, joined: node.CreationTimestamp.Time,
+			name: node.Name, controlPlane: controlPlane, joined: node.CreationTimestamp.Time, underClusterAPI: node.Annotations[clusterAPIMachine] != "",
 			// A kubelet that reports to the API server can follow a rotation, even if its Node is NotReady.
 			ready:  ready != nil && ready.Status != corev1.ConditionUnknown,
 			report: api.TrustReportIn(node.Annotations), returnsUntil: api.EnrolmentIn(node.Annotations).ReturnsUntil(),
@@ -177,6 +199,12 @@ func (v view) member(name string) member {
 		return v.members[at]
 	}
 	return member{name: name}
+}
+
+// underClusterAPI reports whether Cluster API creates this cluster's machines. It gives each new machine the CAs that
+// it keeps in its management cluster.
+func (v view) underClusterAPI() bool {
+	return slices.ContainsFunc(v.members, func(m member) bool { return m.underClusterAPI })
 }
 
 // allAt reports whether every control-plane node has completed the rotation's current stage.
@@ -217,18 +245,16 @@ func (v view) outOfStep(self string, r *rotation, to api.Stage) (behind []string
 // withoutNode describes a machine whose stage is unknown, because it has no Node to report on.
 const withoutNode = "is listed as an etcd member or API server, but has no control-plane Node (register and label its Node; remove its etcd member only if the machine no longer exists)"
 
-const rootCAConfigMap = "kube-root-ca.crt"
-
 // namespacesLacking lists the namespaces in which a new pod would not get all of the CAs.
 func namespacesLacking(ctx context.Context, cluster kubernetes.Interface, cas pki.Bundle) (lacking []string, err error) {
-	list := kube.Named(cluster.CoreV1().ConfigMaps(metav1.NamespaceAll).List, rootCAConfigMap)
+	list := kube.Named(cluster.CoreV1().ConfigMaps(metav1.NamespaceAll).List, kube.RootCAConfigMap)
 	err = kube.Each(ctx, list, kube.All, func(found *corev1.ConfigMap) {
-		if found.Name == rootCAConfigMap && !holdsAll(found.Data["ca.crt"], cas) {
+		if found.Name == kube.RootCAConfigMap && !holdsAll(found.Data["ca.crt"], cas) {
 			lacking = append(lacking, found.Namespace)
 		}
 	})
 	if err != nil {
-		return nil, fmt.Errorf("the ConfigMaps %s cannot be listed: %w", rootCAConfigMap, err)
+		return nil, fmt.Errorf("the ConfigMaps %s cannot be listed: %w", kube.RootCAConfigMap, err)
 	}
 	return lacking, nil
 }
@@ -238,29 +264,4 @@ func holdsAll(text string, cas pki.Bundle) bool {
 	held, _ := certutil.ParseCertsPEM([]byte(text)) // damaged text counts as no certificates
 	report := &api.TrustReport{CAs: api.Held(held)}
 	return !slices.ContainsFunc(cas, func(ca *x509.Certificate) bool { return !report.Holds(ca) })
-}
-
-// podsBefore lists the pods that mount the cluster's CA and have a running container that started before since. If
-// since is zero, any running container counts. Most clients read the CA only at startup, so these pods may have an old
-// copy.
-func podsBefore(ctx context.Context, cluster kubernetes.Interface, since time.Time) (old []string, err error) {
-	givesCA := func(volume corev1.Volume) bool {
-		return volume.ConfigMap != nil && volume.ConfigMap.Name == rootCAConfigMap ||
-			volume.Secret != nil && strings.Contains(volume.Secret.SecretName, "-token-") || // token Secrets, before Kubernetes 1.21
-			volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(source corev1.VolumeProjection) bool {
-				return source.ConfigMap != nil && source.ConfigMap.Name == rootCAConfigMap
-			})
-	}
-	runsSinceBefore := func(status corev1.ContainerStatus) bool {
-		return status.State.Running != nil && (since.IsZero() || status.State.Running.StartedAt.Time.Before(since))
-	}
-	err = kube.Each(ctx, cluster.CoreV1().Pods(metav1.NamespaceAll).List, kube.All, func(pod *corev1.Pod) {
-		if slices.ContainsFunc(pod.Spec.Volumes, givesCA) && slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), runsSinceBefore) {
-			old = append(old, pod.Namespace+"/"+pod.Name)
-		}
-	})
-	if err != nil {
-		return nil, fmt.Errorf("the pods cannot be listed: %w", err)
-	}
-	return old, nil
 }

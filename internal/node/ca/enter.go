@@ -109,17 +109,22 @@ func (n *node) stagePublication(r *rotation) plan.Publication {
 		if err != nil || r == nil || !r.sameMove(stored) {
 			return nil, err // err is nil if another run has changed this node's stage
 		}
-		if stored.Done {
-			return nil, n.publish(ctx, cluster, stored)
-		}
-		if err := n.proveTrust(ctx, cluster, stored); err != nil {
-			return nil, err
+		wasDone := stored.Done
+		if !wasDone {
+			if err := n.proveTrust(ctx, cluster, stored); err != nil {
+				return nil, err
+			}
 		}
 		stored.Done = true
 		if err := n.publish(ctx, cluster, stored); err != nil {
 			return nil, err
 		}
-		return n.markDone(stored)
+		kept, err := n.keepAnnouncement(ctx, cluster, stored)
+		if err != nil || wasDone {
+			return kept, err
+		}
+		done, err := n.markDone(stored)
+		return append(kept, done...), err
 	})
 }
 

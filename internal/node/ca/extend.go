@@ -27,7 +27,7 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 	if n.facts.ControlPlane.Rotating {
 		return repair.Outcome{}, errRotating(n.facts.Name)
 	}
-	made, err := n.obtainExtension(source)
+	made, err := n.obtainExtension(n.withLifetime(ctx, source))
 	if err != nil {
 		return repair.Outcome{}, err
 	}
@@ -199,12 +199,23 @@ func (n *node) mayExtend(ctx context.Context, present []authority, makesFile boo
 // unchanged, so a worker that has the new CA certificate can still verify every API server.
 func (n *node) extensionPublication(ofClusterCA bool) plan.Publication {
 	return n.publication(extensionSubject, func(ctx context.Context, cluster Cluster) ([]change.Edit, error) {
+		seen, err := observe(ctx, cluster)
+		if err != nil {
+			return nil, err
+		}
+		if seen.underClusterAPI() {
+			n.say("WARNING: %s", updateClusterAPI)
+		}
 		if err := n.report(ctx, cluster, api.Position{}); err != nil || !ofClusterCA {
 			return nil, err
 		}
-		return nil, n.announce(ctx, cluster, func(a *api.Announcement) {
+		err = n.announce(ctx, cluster, func(a *api.Announcement) {
 			a.CAs, _ = pki.Refresh(n.onDisk(pki.ClusterCA), a.CAs)
 			a.Stage, a.Reissue = api.StageNone, false
 		})
+		if err != nil {
+			return nil, err
+		}
+		return n.keepAnnouncement(ctx, cluster, nil)
 	})
 }

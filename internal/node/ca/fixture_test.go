@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
@@ -54,6 +56,7 @@ type world struct {
 	workerCAs    pki.Bundle
 	workerIssuer *x509.Certificate
 	apiServices  string
+	webhooks     string // like apiServices, the JSON of the list's items
 	etcd         []staticpod.StackedMember
 
 	// lag is how long an API server takes to reload ca.crt. It needs a synctest bubble.
@@ -118,7 +121,7 @@ func newWorldOf(t *testing.T, controlPlanes int) *world {
 }
 
 func newWorldWith(t *testing.T, controlPlanes int, ca, frontProxyCA, etcdCA *testpki.CA) *world {
-	w := &world{t: t, workerCAs: pki.Bundle{ca.Cert}, workerIssuer: ca.Cert, apiServices: "{}", stuck: map[string]pki.Bundle{}}
+	w := &world{t: t, workerCAs: pki.Bundle{ca.Cert}, workerIssuer: ca.Cert, stuck: map[string]pki.Bundle{}}
 	objects := []runtime.Object{newNode("w1", nil)}
 	for at := range controlPlanes {
 		cp := testnode.New(t.TempDir(), ca, hangsUp)
@@ -147,7 +150,7 @@ func newWorldWith(t *testing.T, controlPlanes int, ca, frontProxyCA, etcdCA *tes
 		configMap("kube-public", "cluster-info", "kubeconfig", string(w.cps[0].Read(testnode.KubeletConf))),
 		configMap("kube-system", "kubeadm-config", "ClusterConfiguration", kubeadmYAML),
 		configMap("kube-system", authenticationConfigMap, "client-ca-file", ""),
-		configMap("default", rootCAConfigMap, "ca.crt", ""),
+		configMap("default", kube.RootCAConfigMap, "ca.crt", ""),
 	)...)
 	return w
 }
@@ -175,7 +178,7 @@ func (w *world) certs(at int, file string) pki.Bundle {
 
 // API first does what the controller manager and the API servers would have done meanwhile.
 func (w *world) API() kubernetes.Interface {
-	w.edit("default", rootCAConfigMap, func(data map[string]string) { data["ca.crt"] = string(w.cps[0].Read(testnode.PKIDir + "ca.crt")) })
+	w.edit("default", kube.RootCAConfigMap, func(data map[string]string) { data["ca.crt"] = string(w.cps[0].Read(testnode.PKIDir + "ca.crt")) })
 	w.edit("kube-system", authenticationConfigMap, func(data map[string]string) {
 		for name, key := range authenticationKeys {
 			for at := range w.cps {
@@ -187,7 +190,7 @@ func (w *world) API() kubernetes.Interface {
 			}
 		}
 	})
-	for _, place := range [][3]string{{"default", rootCAConfigMap, "ca.crt"}, {"kube-system", authenticationConfigMap, "client-ca-file"}} {
+	for _, place := range [][3]string{{"default", kube.RootCAConfigMap, "ca.crt"}, {"kube-system", authenticationConfigMap, "client-ca-file"}} {
 		if cas, stuck := w.stuck[place[1]]; stuck {
 			w.edit(place[0], place[1], func(data map[string]string) { data[place[2]] = string(pki.EncodeChain(cas)) })
 		}
@@ -228,7 +231,11 @@ func (w *world) TestCSR(context.Context, string) (pki.Bundle, error) {
 	return must(pki.CA{Pair: signer, Now: w.now()}.NewPair(pki.NodeSubject("cp1"))).Chain, nil
 }
 
-func (w *world) APIServices(context.Context) ([]byte, error) { return []byte(w.apiServices), nil }
+func (w *world) List(_ context.Context, path string, _ metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	items := map[string]string{"apiservices": w.apiServices, "mutatingwebhookconfigurations": w.webhooks}[filepath.Base(path)]
+	list := &unstructured.UnstructuredList{}
+	return list, list.UnmarshalJSON([]byte(`{"apiVersion": "v1", "kind": "ObjectList", "items": [` + items + `]}`))
+}
 
 func (w *world) ControlPlanes(ctx context.Context) ([]staticpod.Member, error) {
 	return staticpod.Members(ctx, w.objects, name(0), w.etcd)
@@ -327,15 +334,16 @@ func (w *world) try(at int, do command) error {
 	before := w.cps[at].Snapshot("/")
 	_, err := do(w.t.Context(), w.options(at))
 	after := w.cps[at].Snapshot("/")
-	// A command first publishes its present stage again, and the ledger then learns of the CAs that this stage has added.
+	// A command first publishes its present stage again, and the ledger and the copy of the announcement then learn of it.
 	isLedger := func(path, _ string) bool {
-		return "/"+path == ledger.Dir || "/"+path == ledger.Dir+"/ledger.json"
+		return "/"+path == ledger.Dir || "/"+path == ledger.Dir+"/ledger.json" ||
+			strings.HasSuffix(path, controlplane.AnnouncementFile) || path == strings.Trim(testnode.PKIDir, "/")
 	}
 	maps.DeleteFunc(before, isLedger)
 	maps.DeleteFunc(after, isLedger)
 	if errors.Is(err, errUnconfirmed) { // it records what it has shown
 		isRotation := func(path, _ string) bool {
-			return strings.HasSuffix(path, controlplane.RotationFile) || path == strings.Trim(testnode.PKIDir, "/")
+			return strings.HasSuffix(path, controlplane.RotationFile)
 		}
 		maps.DeleteFunc(before, isRotation)
 		maps.DeleteFunc(after, isRotation)

@@ -40,7 +40,7 @@ func AddPending(p *plan.Plan, connect Connector) {
 	if subject == "" || p.Facts.Node == nil || !p.Facts.Node.ControlPlane || !p.Facts.Server.Reachable() {
 		return
 	}
-	n := &node{Options: Options{Options: repair.Options{Surveyor: *p.Surveyor, Say: func(_, text string) { p.Say(text) }}, Connect: connect}, root: p.Surveyor.Root, facts: p.Facts}
+	n := nodeOf(p, connect)
 	targets, publication, err := n.pending(subject)
 	complete := false
 	if err == nil {
@@ -54,6 +54,12 @@ func AddPending(p *plan.Plan, connect Connector) {
 	default:
 		p.Note(Phase, "WARNING: the "+subject+" was interrupted. Run the same command again, or check the next step with:  kubeadm-finalize ca status")
 	}
+}
+
+// nodeOf returns the node for a run that is not a "ca" command.
+func nodeOf(p *plan.Plan, connect Connector) *node {
+	options := repair.Options{Surveyor: *p.Surveyor, Say: func(_, text string) { p.Say(text) }}
+	return &node{Options: Options{Options: options, Connect: connect}, root: p.Surveyor.Root, facts: p.Facts}
 }
 
 // pending reconstructs the publication of an earlier command from the node's files. It also returns the targets that

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -38,6 +40,8 @@ const (
 
 	// settleTime is how long to wait for the control plane to catch up. It reloads a CA file within a minute.
 	settleTime = 90 * time.Second
+	// timePerNamespace is twice what the controller manager needs to update one kube-root-ca.crt, at its rate limit.
+	timePerNamespace = 100 * time.Millisecond
 )
 
 // authenticationKeys maps a CA's name to its key in authenticationConfigMap.
@@ -174,8 +178,11 @@ func (n *node) dateAnnouncement(ctx context.Context, cluster Cluster, cas pki.Bu
 	if err != nil || slices.ContainsFunc(seen.controlPlanes(), func(m member) bool { return m.lacks(cas) != nil }) {
 		return err
 	}
-	var lacking []string
-	waiting, cancel := poll.Within(ctx, settleTime, 0.5)
+	lacking, err := namespacesLacking(ctx, cluster.API(), cas)
+	if err != nil {
+		return err
+	}
+	waiting, cancel := poll.Within(ctx, settleTime+time.Duration(len(lacking))*timePerNamespace, 0.9)
 	defer cancel()
 	err = poll.Until(waiting, func() (done bool, err error) {
 		lacking, err = namespacesLacking(ctx, cluster.API(), cas)
@@ -191,7 +198,7 @@ func (n *node) dateAnnouncement(ctx context.Context, cluster Cluster, cas pki.Bu
 }
 
 func lackInNamespaces(namespaces []string) string {
-	return fmt.Sprintf("%s is missing a CA in %s", rootCAConfigMap, api.SomeOf(namespaces, "namespace"))
+	return fmt.Sprintf("%s is missing a CA in %s", kube.RootCAConfigMap, api.SomeOf(namespaces, "namespace"))
 }
 
 // lacks returns the first of the CAs that the node has not reported, or nil.
@@ -207,29 +214,47 @@ func (n *node) editAnnouncement(ctx context.Context, cluster kubernetes.Interfac
 		if announced, err = api.AnnouncementIn(data); err != nil {
 			return err
 		}
-		announced = cmp.Or(announced, &api.Announcement{})
+		if announced == nil {
+			announced = cmp.Or(n.facts.CAHistory.Kept, &api.Announcement{}).Clone()
+		}
 		ours := slices.Clone(announced.CAs)
 		edit(announced)
+		if err := editJoinKubeconfig(data, announced, ours); err != nil {
+			return err
+		}
 		text, err := json.Marshal(announced)
-		if err != nil {
-			return err
-		}
 		changed, data[api.AnnouncementKey] = data[api.AnnouncementKey] != string(text), string(text)
-
-		config, err := clientcmd.Load([]byte(data[bootstrapapi.KubeConfigKey]))
-		if err != nil {
-			return err
-		}
-		for _, server := range config.Clusters {
-			held, _ := certutil.ParseCertsPEM(server.CertificateAuthorityData) // damaged data is replaced
-			others := slices.DeleteFunc(held, slices.Concat(ours, announced.CAs).HasKeyOf)
-			server.CertificateAuthorityData = pki.EncodeChain(slices.Concat(announced.CAs, others))
-		}
-		text, err = clientcmd.Write(*config)
-		data[bootstrapapi.KubeConfigKey] = string(text)
 		return err
 	})
 	return announced, changed, err
+}
+
+// editJoinKubeconfig puts the announced CAs into the kubeconfig in cluster-info, in place of the earlier ones. It
+// records in the announcement when the certificates that it replaces expire.
+func editJoinKubeconfig(data map[string]string, announced *api.Announcement, earlier pki.Bundle) error {
+	config, err := clientcmd.Load([]byte(data[bootstrapapi.KubeConfigKey]))
+	if err != nil {
+		return err
+	}
+	isOurs := slices.Concat(earlier, announced.CAs).HasKeyOf
+	for _, server := range config.Clusters {
+		held, _ := certutil.ParseCertsPEM(server.CertificateAuthorityData) // damaged data is replaced
+		for _, ca := range held {
+			if end := ca.NotAfter.UTC(); isOurs(ca) && !slices.ContainsFunc(announced.CAs, ca.Equal) && !slices.ContainsFunc(announced.Superseded, end.Equal) {
+				announced.Superseded = append(announced.Superseded, end)
+			}
+		}
+		server.CertificateAuthorityData = pki.EncodeChain(slices.Concat(announced.CAs, slices.DeleteFunc(held, isOurs)))
+	}
+	text, err := clientcmd.Write(*config)
+	if err != nil || string(text) == data[bootstrapapi.KubeConfigKey] {
+		return err
+	}
+	// The controller manager signs the new kubeconfig for each token. Until then, "kubeadm join" waits for a missing
+	// signature, but would fail at once on an old one.
+	maps.DeleteFunc(data, func(key, _ string) bool { return strings.HasPrefix(key, bootstrapapi.JWSSignatureKeyPrefix) })
+	data[bootstrapapi.KubeConfigKey] = string(text)
+	return nil
 }
 
 // editConfigMap applies edit to a ConfigMap's data, and writes the ConfigMap only if the data has changed.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -172,7 +173,7 @@ func (w *world) runPod(name string, started time.Time) {
 	must(w.objects.CoreV1().Pods("default").Create(w.t.Context(), &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
-			Sources: []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: rootCAConfigMap}}}},
+			Sources: []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: kube.RootCAConfigMap}}}},
 		}}}}},
 		Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}}}},
 	}, metav1.CreateOptions{}))
@@ -232,9 +233,9 @@ func TestGates(t *testing.T) {
 		t.Errorf("%+v", status)
 	}
 	w.workerFollows()
-	w.apiServices = `{"items": [{"metadata": {"name": "v1.metrics"}, "status": {"conditions": [{"type": "Available", "status": "False"}]}}]}`
+	w.apiServices = `{"metadata": {"name": "v1.metrics"}, "status": {"conditions": [{"type": "Available", "status": "False"}]}}`
 	wantError(t, w.try(0, moving(Forward, false)), "v1.metrics", "--confirm")
-	w.apiServices = "{}"
+	w.apiServices = ""
 	w.everywhere(moving(Forward, false))
 
 	w.check(w.try(0, next))

@@ -2,6 +2,7 @@ package ca
 
 import (
 	"cmp"
+	"context"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
@@ -11,11 +12,13 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/kubeadmconfig"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -239,6 +242,29 @@ const (
 	// move of a rotation. It leaves time to finish the change on every node, and then to extend the CA.
 	minRemaining = 30 * day
 )
+
+// withLifetime fills in kubeadm's caCertificateValidityPeriod if the operator has given no lifetime. A cluster that
+// is down cannot be asked, and its CAs must still be extended, so kubeadm's default is then used.
+func (n *node) withLifetime(ctx context.Context, source Source) Source {
+	if source.Out == "" || source.Lifetime != 0 {
+		return source
+	}
+	err := n.withCluster(ctx, func(cluster Cluster) error {
+		stored, err := cluster.API().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, constants.KubeadmConfigConfigMap, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		config, err := kubeadmconfig.Parse([]byte(stored.Data[constants.ClusterConfigurationConfigMapKey]))
+		if config.CAValidity != 0 {
+			source.Lifetime = max(config.CAValidity, MinLifetime)
+		}
+		return err
+	})
+	if err != nil {
+		n.say("The CAs get kubeadm's default lifetime of ten years, because caCertificateValidityPeriod cannot be read from kubeadm-config: %s", api.Clip(err.Error()))
+	}
+	return source
+}
 
 // expiry returns when a CA that is created now expires.
 func (n *node) expiry(lifetime time.Duration) time.Time {

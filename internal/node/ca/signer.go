@@ -41,7 +41,7 @@ func (c *Change) editManifest(t target) error {
 	ownSigners := slices.ContainsFunc(pod.Command, func(arg string) bool {
 		return strings.HasPrefix(arg, "--cluster-signing-kube") || strings.HasPrefix(arg, "--cluster-signing-legacy")
 	})
-	if present != key && present != n.file(pki.ClusterCA).Path || pod.Command.Flag("cluster-signing-key-file") != key || ownSigners {
+	if !n.root.SameFile(present, key) && !n.root.SameFile(present, n.file(pki.ClusterCA).Path) || !n.root.SameFile(pod.Command.Flag("cluster-signing-key-file"), key) || ownSigners {
 		return remedy.With(fmt.Errorf("%s does not configure the controller manager to sign with ca.crt and ca.key, as kubeadm does", pod.Manifest), next)
 	}
 	edit, err := pod.SetFlag(n.root, signingFlag, t.signingFile)

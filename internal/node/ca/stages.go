@@ -46,6 +46,7 @@ var stages = [...]stage{
 	api.StagePrepare: {
 		purpose: "prepare the controller manager for a ca.crt with two CAs, but still trust only the old CA",
 		trusts:  oldCA, signs: oldCA, workersTrust: oldCA,
+		forward:  []check{notUnderClusterAPI, clientsAcceptChains, podsHaveOldCA},
 		backward: []check{workersHaveOldCertificates, clientsNeedNoNewCA},
 	},
 	api.StageTrust: {
@@ -57,7 +58,7 @@ var stages = [...]stage{
 	api.StageSwitch: {
 		purpose: "trust both CAs, and sign with the new one",
 		trusts:  bothCAs, signs: nextCA, workersTrust: bothCAs, workersWait: true,
-		forward: []check{aggregationFollows, apiServicesAreUp, serversFollow, workersTrustBoth, namespacesHaveBoth},
+		forward: []check{aggregationFollows, apiServicesAreUp, serversFollow, workersTrustBoth, namespacesHaveBoth, clientsAcceptChains},
 	},
 	api.StageReissue: {
 		purpose: "have the workers get certificates from the new CA",
@@ -89,6 +90,9 @@ const (
 	workersHaveNewCertificates              // no worker depends on the old CA, which is about to be dropped
 	namespacesHaveBoth                      // new pods get both CAs in every namespace
 	namespacesHaveOldCA                     // new pods get the old CA again, after going back from the stage "retire"
+	notUnderClusterAPI                      // no other system holds the CAs, and gives them to new machines
+	clientsAcceptChains                     // no add-on exits when the API server also sends the endorsement
+	podsHaveOldCA                           // no pod depends on the endorsement of the previous rotation, which this rotation drops
 
 	// Only the administrator can confirm these.
 	etcdClientsFollow          // every client of etcd has the new etcd CA and a certificate from it

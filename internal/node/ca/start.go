@@ -30,7 +30,7 @@ func Start(ctx context.Context, options Options, source Source) (repair.Outcome,
 			return repair.Outcome{}, err
 		}
 	} else {
-		if m.from, err = n.newRotation(source); err != nil {
+		if m.from, err = n.newRotation(n.withLifetime(ctx, source)); err != nil {
 			return repair.Outcome{}, err
 		}
 		if m.cluster, err = n.connect(ctx); err != nil {
@@ -41,10 +41,17 @@ func Start(ctx context.Context, options Options, source Source) (repair.Outcome,
 		if err != nil {
 			return repair.Outcome{}, err
 		}
-		if seen.announced != nil {
-			m.from.Since = seen.announced.Since
+		if announced := cmp.Or(seen.announced, n.facts.CAHistory.Kept); announced != nil {
+			m.from.Since = announced.Since
 		}
 		m.to = m.from.entering(api.StagePrepare)
+		g := &stageChecks{node: n, cluster: m.cluster, r: m.from, seen: seen}
+		if g.checkMove(ctx, api.StagePrepare); g.unsafe != nil {
+			return repair.Outcome{}, g.unsafe
+		}
+		if g.settling != nil {
+			return repair.Outcome{}, refusal(m, g.settling)
+		}
 	}
 	m.to.addHandoverFiles(cmp.Or(source.Out, source.From))
 	for _, ca := range m.to.CAs {

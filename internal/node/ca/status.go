@@ -14,11 +14,15 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-const notReported = "has not reported"
+const (
+	notReported     = "has not reported"
+	servingIsBehind = "has a serving certificate from the CA that is being replaced; its CSR may need approval (kubectl get csr)"
+)
 
 // Status returns the state of the CAs on this node and in the cluster. It changes nothing. If the cluster cannot be
 // queried, the result contains that error and what this node's files show.
@@ -39,7 +43,7 @@ func Status(ctx context.Context, options Options) (api.CAStatus, error) {
 func (n *node) localStatus(r *rotation) api.CAStatus {
 	status := api.CAStatus{
 		Header: api.NewHeader("CAStatus"), NodeName: n.facts.Name,
-		CAs: []api.CA{}, Nodes: []api.NodeTrust{}, OldPods: []string{}, OldCopies: []string{}, Waiting: []string{}, ToConfirm: []string{},
+		CAs: []api.CA{}, Nodes: []api.NodeTrust{}, OldPods: []string{}, OldCopies: []string{}, OldBundles: []string{}, Waiting: []string{}, ToConfirm: []string{},
 	}
 	for _, name := range names {
 		signer, _ := pki.LoadNamedCA(n.root, n.facts.Node.PKIDir, name) // an external CA has no key on this node
@@ -78,7 +82,7 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 		return err
 	}
 	var controlPlanes, workers []string // the nodes that are behind
-	var unknown []string
+	var unknown, joined []string
 	for _, m := range seen.members {
 		row := api.NodeTrust{Name: m.name, ControlPlane: m.controlPlane, Ready: m.ready, ReturnsUntil: m.returnsUntil}
 		row.Behind = m.behind(seen.announced)
@@ -92,6 +96,8 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 		switch {
 		case m.lacksNode:
 			unknown = append(unknown, m.name)
+		case row.Behind == notReported && m.controlPlane && seen.announced != nil && n.joinedLater(m, pki.ClusterCA):
+			joined = append(joined, m.name)
 		case row.Behind != "" && m.controlPlane:
 			controlPlanes = append(controlPlanes, m.name)
 		case row.Behind != "":
@@ -100,8 +106,13 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 	}
 	if a := seen.announced; a != nil {
 		status.OldCopies = append(status.OldCopies, n.oldCopies(a)...)
-		old, err := podsBefore(ctx, cluster.API(), a.Since)
-		status.OldPods = append(status.OldPods, old...)
+		pods, err := kube.PodsBefore(ctx, cluster.API(), a.Since)
+		status.OldPods = append(status.OldPods, kube.NamesOf(pods)...)
+		if err == nil && r == nil {
+			var objects []string
+			objects, err = oldBundles(ctx, cluster, a)
+			status.OldBundles = append(status.OldBundles, objects...)
+		}
 		if err != nil {
 			return err
 		}
@@ -120,12 +131,16 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 		status.Next = "on this node:  " + moveCommand(api.StageRetire, api.StageFinish)
 	case controlPlanes != nil:
 		status.Next = "on " + api.SomeOf(controlPlanes, "node") + ", with the first node's --out file:  kubeadm-finalize ca extend --from FILE"
+	case joined != nil:
+		status.Next = "to learn which CAs a control-plane node got when it joined, wait for its timer, or run this on " + api.SomeOf(joined, "node") + ":  kubeadm-finalize run"
 	// A problem with this node's CAs matters more than workers and pods that are behind.
 	case status.Next != "":
 	case workers != nil:
 		status.Next = followNow(workers)
 	case len(status.OldPods)+len(status.OldCopies) > 0:
 		status.Next = "before the previous CA certificate expires, restart the old pods, and replace the old kubeconfigs here and on other machines"
+	case len(status.OldBundles) > 0:
+		status.Next = "before the previous CA certificate expires, add this node's ca.crt to the caBundle of those objects"
 	}
 	return nil
 }
@@ -184,6 +199,9 @@ func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster
 	g := n.check(ctx, cluster, r, to)
 	status.Waiting, status.ToConfirm = slices.Concat(status.Waiting, g.behind, g.settling), append(status.ToConfirm, texts(g.toConfirm)...)
 	status.Next = "on each control-plane node, one at a time:  " + withConfirm(moveCommand(r.Stage, to), g.toConfirm != nil)
+	if g.unsafe != nil {
+		status.Waiting = append(status.Waiting, g.unsafe.Error())
+	}
 	var workers []string
 	for _, row := range status.Nodes {
 		if row.Behind != "" && row.Ready && !row.ControlPlane {
@@ -221,6 +239,8 @@ func (m member) behind(a *api.Announcement) string {
 		return lack
 	case a.Reissue && slices.ContainsFunc(a.CAs[1:], fromOther) || slices.Contains(a.Retired, m.report.Issuer):
 		return "has a certificate from the CA that is being replaced"
+	case a.Replaces(m.report.ServingIssuer):
+		return servingIsBehind
 	case slices.ContainsFunc(m.report.CAs, retired):
 		return "still trusts a retired CA"
 	case m.report.Serial != a.Serial:
@@ -245,8 +265,9 @@ func (n *node) controlPlaneBehind(m member, seen view) string {
 	}
 	for _, name := range names {
 		file := n.file(name)
-		// A node that joined after the file was written received a copy of it, although it has never reported.
-		if info, err := n.root.Stat(file.Path); err == nil && m.report == nil && m.joined.After(info.ModTime()) {
+		// A node reports by itself only if there is an announcement. Otherwise assume that a node which joined later
+		// received a copy of the file, unless Cluster API gave it the CAs.
+		if m.report == nil && seen.announced == nil && !seen.underClusterAPI() && n.joinedLater(m, name) {
 			continue
 		}
 		for _, ca := range file.Chain {
@@ -267,21 +288,32 @@ func (n *node) controlPlaneBehind(m member, seen view) string {
 	return ""
 }
 
+// joinedLater reports whether the member joined after this node's file of the named CA was written.
+func (n *node) joinedLater(m member, name string) bool {
+	info, err := n.root.Stat(n.file(name).Path)
+	return err == nil && m.joined.After(info.ModTime())
+}
+
 // oldCopies lists the kubeconfigs in this node's home directories that are for this cluster but lack one of its current
 // CAs.
 func (n *node) oldCopies(a *api.Announcement) (old []string) {
-	ours := func(ca *x509.Certificate) bool {
-		return a.CAs.HasKeyOf(ca) || slices.Contains(a.Retired, pki.KeyHash(ca))
-	}
 	for file, config := range controlplane.UserKubeconfigs(n.root) {
 		for _, server := range config.Clusters {
-			held, _ := certutil.ParseCertsPEM(server.CertificateAuthorityData) // empty if the kubeconfig refers to a CA file
-			if slices.ContainsFunc(held, ours) && !holdsAll(string(server.CertificateAuthorityData), a.CAs) {
+			if isOutdated(server.CertificateAuthorityData, a) {
 				old = append(old, file)
 			}
 		}
 	}
 	return slices.Compact(old)
+}
+
+// isOutdated reports whether the PEM text holds a CA of this cluster, but lacks one of the announced certificates.
+func isOutdated(text []byte, a *api.Announcement) bool {
+	held, _ := certutil.ParseCertsPEM(text) // empty if there are no certificates
+	ours := func(ca *x509.Certificate) bool {
+		return a.CAs.HasKeyOf(ca) || slices.Contains(a.Retired, pki.KeyHash(ca))
+	}
+	return slices.ContainsFunc(held, ours) && !holdsAll(string(text), a.CAs)
 }
 
 // sayWhatRemains prints what is left to do after a command has changed this node.
@@ -299,6 +331,9 @@ func (n *node) sayWhatRemains(ctx context.Context, cluster Cluster) error {
 	}
 	if r == nil && len(status.OldCopies) > 0 {
 		n.say("These kubeconfigs trust only the previous CA certificate, and so do any copies on other machines: %s", api.SomeOf(status.OldCopies, "file"))
+	}
+	if len(status.OldBundles) > 0 {
+		n.say("These objects have a caBundle with only the previous CA certificate: %s", api.SomeOf(status.OldBundles, "object"))
 	}
 	label := "Next: "
 	for line := range strings.Lines(status.Next) {

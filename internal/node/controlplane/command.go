@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"net"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 )
 
 // Command is the command line of a static pod, with each flag as kubeadm writes it: --name=value.
@@ -24,9 +27,12 @@ func (c Command) Flag(name string) string {
 	return ""
 }
 
-// Names reports whether path is the value of any flag.
-func (c Command) Names(path string) bool {
-	return slices.ContainsFunc(c, func(arg string) bool { return strings.HasSuffix(arg, "="+path) })
+// Names reports whether the value of any flag leads to the file at path.
+func (c Command) Names(root hostfs.Root, path string) bool {
+	return slices.ContainsFunc(c, func(arg string) bool {
+		_, value, _ := strings.Cut(arg, "=")
+		return value == path || filepath.IsAbs(value) && root.SameFile(value, path)
+	})
 }
 
 // URLs returns the comma-separated values of a flag.

@@ -22,6 +22,31 @@ var (
 	etcdTrustFlags = []string{"trusted-ca-file", "peer-trusted-ca-file", "etcd-cafile"}
 )
 
+// caOfFlag says which CA a flag of one of kubeadm's pods is about.
+func caOfFlag(flag string) string {
+	switch {
+	case slices.Contains(etcdTrustFlags, flag):
+		return pki.EtcdCA
+	case flag == "requestheader-client-ca-file":
+		return pki.FrontProxyCA
+	case slices.Contains([]string{"client-ca-file", "root-ca-file", "kubelet-certificate-authority"}, flag),
+		strings.HasPrefix(flag, "cluster-signing-") && strings.HasSuffix(flag, "cert-file"):
+		return pki.ClusterCA
+	}
+	return ""
+}
+
+// CAFiles returns the files from which the pod reads the named CA. They are kubeadm's own files, unless somebody has
+// pointed a flag at a copy, as Kubernetes' guide to a manual CA rotation does.
+func (p Pod) CAFiles(name string) (paths []string) {
+	for _, file := range p.namedFiles() {
+		if caOfFlag(file.flag) == name {
+			paths = append(paths, file.path)
+		}
+	}
+	return paths
+}
+
 // namedFile is a file on the node that a pod's command line names.
 type namedFile struct{ flag, path string }
 
@@ -29,7 +54,7 @@ type namedFile struct{ flag, path string }
 // --tls-sni-cert-key=/a,/b:name. It skips a path outside every volume, because that file is part of the image.
 func (p Pod) namedFiles() (files []namedFile) {
 	var flag string
-	for _, value := range slices.Concat(p.variables, p.Command) {
+	for _, value := range slices.Concat(slices.Sorted(maps.Values(p.variables)), p.Command) {
 		if strings.HasPrefix(value, "-") {
 			flag, value, _ = strings.Cut(strings.TrimLeft(value, "-"), "=")
 		}
@@ -104,9 +129,13 @@ func (i Inventory) judgesItself(root hostfs.Root, file namedFile) bool {
 		_, err := pki.LoadCA(root, base)
 		return err == nil
 	}
+	isCopy := func() bool {
+		original := i.CA(caOfFlag(file.flag))
+		return original.Cert() != nil && pki.Bundle(original.Chain).Equal(pki.Examine(root, "", file.path, "").Chain)
+	}
 	return slices.ContainsFunc(i.Leaves, isLeaf) ||
-		slices.Contains(reloadedCAFlags, file.flag) && slices.ContainsFunc(i.CAs, isCA) ||
-		slices.Contains(signerFlags, file.flag) && slices.ContainsFunc(i.CAs, isSigner)
+		slices.Contains(reloadedCAFlags, file.flag) && (slices.ContainsFunc(i.CAs, isCA) || isCopy()) ||
+		slices.Contains(signerFlags, file.flag) && (slices.ContainsFunc(i.CAs, isSigner) || isCopy())
 }
 
 // StagedCA is a CA file whose key has changed since a pod that reads it started, while the node's certificates are

@@ -53,6 +53,7 @@ type Certificate struct {
 	UnlistedServer string
 
 	currentCAs []*x509.Certificate // the CAs that a renewed kubeconfig embeds, or nil to keep its current ones
+	expected   pki.Bundle          // the cluster's endorsements, if this file should hold the one for its CA
 	serverName string              // the name that a kubeconfig expects in the API server's certificate
 
 	pkiDir string

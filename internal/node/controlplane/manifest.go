@@ -42,7 +42,7 @@ type manifest struct {
 type container struct {
 	Name, Image   string
 	Command, Args []string
-	Env           []struct{ Value string }
+	Env           []struct{ Name, Value string }
 	VolumeMounts  []struct{ Name, MountPath, SubPath string }
 }
 
@@ -76,12 +76,15 @@ func (c Component) ReadPod(root hostfs.Root, dir string) (Pod, error) {
 
 func (m manifest) pod(component Component, path string, c container) Pod {
 	pod := Pod{
-		Component: component, Manifest: path, Container: c.Name, Command: slices.Concat(c.Command, c.Args), mounts: map[string]string{},
+		Component: component, Manifest: path, Container: c.Name, Command: slices.Concat(c.Command, c.Args), mounts: map[string]string{}, variables: map[string]string{},
 		Grace:     time.Duration(ptr.Deref(m.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second,
 		logPrefix: cmp.Or(m.Metadata.Namespace, metav1.NamespaceDefault) + "_" + m.Metadata.Name + "-",
 	}
+	if delay, err := time.ParseDuration(pod.Command.Flag("shutdown-delay-duration")); err == nil {
+		pod.Grace += max(delay, 0)
+	}
 	for _, variable := range c.Env {
-		pod.variables = append(pod.variables, variable.Value)
+		pod.variables[variable.Name] = variable.Value
 	}
 	for _, mount := range c.VolumeMounts {
 		for _, volume := range m.Spec.Volumes {

@@ -53,15 +53,15 @@ type Pod struct {
 	Command Command
 	// Version is that of the image's tag, or nil.
 	Version *version.Version
-	// Grace is the pod's termination grace period.
+	// Grace is how long the process may take to exit: the pod's termination grace period, after any shutdown delay.
 	Grace time.Duration
 	// Manifest is the path of the pod's manifest. Container is the name of the container that this value describes.
 	Manifest, Container string
 
 	// mounts maps a path in the container to the path on the node that is mounted there.
 	mounts    map[string]string
-	variables []string // the values of its environment variables
-	logPrefix string   // the prefix of its directories in podLogsDir
+	variables map[string]string // its environment variables
+	logPrefix string            // the prefix of its directories in podLogsDir
 }
 
 // Reloads reports whether the pod loads renewed certificates without a restart. etcd reads them at each TLS handshake.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strings"
 	"time"
 
@@ -63,13 +62,6 @@ func (c Certificate) Retrust(root hostfs.Root, cas pki.Bundle) ([]change.Edit, e
 	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
 	after, err := kubeconfig.Reconnected("", pki.EncodeChain(cas)).Keeping(kubeconfig.Endpoint)
 	return []change.Edit{{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}}, cmp.Or(kubeconfig.Err, err)
-}
-
-// Endorsements returns the unexpired cross-signed certificates for ca that are in this certificate's file.
-func (c Certificate) Endorsements(ca *x509.Certificate, now time.Time) pki.Bundle {
-	return slices.DeleteFunc(slices.Clone(c.Chain), func(cert *x509.Certificate) bool {
-		return !pki.IsEndorsement(cert) || !pki.SameCA(cert, ca) || now.After(cert.NotAfter)
-	})
 }
 
 // Reissue is like Renew, but signs with the given CA. For a kubeconfig it also embeds cas, unless cas is nil.

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
@@ -31,7 +32,7 @@ func (e *UnloadedError) Overdue(now time.Time) bool { return now.Sub(e.leaf.Writ
 
 // CheckServed makes a TLS connection to each of the pod's listeners, and compares the certificate with the one on disk.
 // It returns an *UnloadedError if they differ, and another error if a listener does not answer.
-func (p Pod) CheckServed(ctx context.Context, inventory Inventory) error {
+func (p Pod) CheckServed(ctx context.Context, root hostfs.Root, inventory Inventory) error {
 	listeners := [][2]string{{constants.APIServerCertAndKeyBaseName, p.Command.LocalAddress()}}
 	if p.Name == constants.Etcd {
 		listeners = [][2]string{
@@ -42,7 +43,7 @@ func (p Pod) CheckServed(ctx context.Context, inventory Inventory) error {
 	for _, listener := range listeners {
 		leaf, address := inventory.Leaf(listener[0]), listener[1]
 		// Skip a listener for which the manifest does not use kubeadm's file.
-		if leaf.Cert() == nil || address == "" || !p.Command.Names(leaf.Path) {
+		if leaf.Cert() == nil || address == "" || !p.Command.Names(root, leaf.Path) {
 			continue
 		}
 		served, err := kube.Served(ctx, address, "")

@@ -41,6 +41,7 @@ type ControlPlane struct {
 	Outdated      []OutdatedComponent
 	Reloading     []ReloadingComponent
 	Copies        []controlplane.StaleCopy
+	StaleMounts   []proc.StaleMount // filled in only if Surveyor.Thorough is set
 	// APIServerStart is when the API server started, or zero if it is not running. Loopback is the certificate that it
 	// created for itself then. Loopback is read only if it may be due for renewal.
 	APIServerStart time.Time
@@ -229,6 +230,10 @@ func (f *Facts) checkControlPlane(list *findings) {
 	}
 	for _, stale := range f.ControlPlane.Copies {
 		list.add(api.AdminCopyStale, fmt.Sprintf("%s is an old copy of %s, and its certificate %s", stale.Path, stale.Original, f.describeEnd(stale.Expires)))
+	}
+	for _, mount := range f.ControlPlane.StaleMounts {
+		list.advise(api.MountOutdated, fmt.Sprintf("the container %q mounts %s as a single file, and still sees the content from before it was replaced", mount.Container, mount.Path),
+			strings.Replace(api.MountOutdated.Remedy, "UID", mount.PodUID, 1))
 	}
 	for _, component := range f.ControlPlane.Outdated {
 		finding := api.ControlPlaneOutdated.Finding(fmt.Sprintf("%s started before %s was written, and still uses the old certificate", component.Name, component.Kubeconfig))

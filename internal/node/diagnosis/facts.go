@@ -35,7 +35,8 @@ type Facts struct {
 	// Bypassed may be set if Server was contacted at an address other than the one in kubelet.conf. It says what is
 	// wrong with the address in kubelet.conf.
 	Bypassed     *api.Finding
-	Trust        Trust
+	Trust        Trust        // empty on a control-plane node
+	CAHistory    CAHistory    // empty on a worker
 	ControlPlane ControlPlane // empty on a worker
 	Upgrade      Upgrade      // filled in only if Surveyor.AfterUpgrade is set
 }

@@ -103,6 +103,7 @@ func (f *Facts) checkNode(list *findings) {
 		f.checkControlPlane(list)
 		f.checkOthers(list)
 		f.checkTrust(list)
+		f.checkCAHistory(list)
 		f.checkCoverage(list)
 	}
 }

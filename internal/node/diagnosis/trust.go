@@ -103,6 +103,22 @@ func (f *Facts) WantedIssuer() *x509.Certificate {
 	return wanted
 }
 
+// servingIssuer returns the common name of the CA that has signed the kubelet's serving certificate, or "" unless the
+// kubelet has requested that certificate from the cluster.
+func (f *Facts) servingIssuer() string {
+	if serving := f.Node.Serving; serving.Source == ondisk.Requested && serving.Cert() != nil {
+		return serving.Cert().Issuer.CommonName
+	}
+	return ""
+}
+
+// ServingIsBehind reports whether the kubelet's serving certificate is from a CA that a rotation replaces or has
+// replaced. The kubelet itself would keep that certificate until it is due. On a control-plane node that is in a
+// rotation, the stages take care of the certificate.
+func (f *Facts) ServingIsBehind() bool {
+	return !f.ControlPlane.Rotating && f.Announcement().Replaces(f.servingIssuer())
+}
+
 // TrustReport returns the report of trusted CAs to write to a worker's Node, or nil if there is nothing to write. It
 // also returns nil if the running kubelet may not have loaded the files on disk, if an abandoned CA key has not been
 // recorded yet, or if another machine uses the node's name.
@@ -116,6 +132,7 @@ func (f *Facts) TrustReport() *api.TrustReport {
 	if issuer := pki.IssuerOf(f.InUse().Pair.Chain, held); issuer != nil {
 		report.Issuer = pki.KeyHash(issuer)
 	}
+	report.ServingIssuer = f.servingIssuer()
 	// The kubelet authenticates the API server's requests with its clientCAFile, so a CA counts as trusted only if
 	// that file has it too. This rule is skipped if the file has none of the keys of the kubeconfig's CAs.
 	if slices.ContainsFunc(held, forClients.HasKeyOf) {
@@ -133,6 +150,10 @@ func (f *Facts) checkTrust(list *findings) {
 	}
 	if f.Trust.Err != nil {
 		list.advise(api.NotChecked, "could not check whether the cluster has a new CA: "+f.Trust.Err.Error(), "to see the cluster's CAs, on a control-plane node:  kubeadm-finalize ca status")
+	}
+	if f.ServingIsBehind() {
+		list.advise(api.ServingCertificateUnusable, fmt.Sprintf("the kubelet's serving certificate is from %q, and the cluster now signs with another CA", api.Clip(f.servingIssuer())),
+			"to request a new certificate, and to install it once it is approved:  kubeadm-finalize run\nif the cluster has no approver for serving CSRs, check and approve the request:  kubectl get csr")
 	}
 	announced := f.Trust.Announced
 	if announced == nil {

@@ -21,6 +21,9 @@ import (
 // decision.
 var ErrDenied = errors.New("denied")
 
+// ErrUnapproved means that the CSR exists, and may still be approved.
+var ErrUnapproved = errors.New("is still waiting for approval")
+
 // CSR is a Source that submits a CertificateSigningRequest, and waits for the certificate until ctx ends.
 type CSR struct {
 	Endpoint kube.Endpoint
@@ -39,10 +42,6 @@ func (c CSR) Issue(ctx context.Context, request pki.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	requestPEM, err := request.PEM()
-	if err != nil {
-		return nil, err
-	}
 	sum := sha256.Sum256(append(publicKey, c.Requester...))
 	name := fmt.Sprintf("kubeadm-finalize-%x", sum[:10])
 	client, err := kube.New(c.Endpoint, c.Identity, c.Now)
@@ -50,7 +49,7 @@ func (c CSR) Issue(ctx context.Context, request pki.Request) ([]byte, error) {
 		return nil, err
 	}
 	defer client.Close()
-	if err := client.SubmitCSR(ctx, name, requestPEM); err != nil {
+	if err := client.SubmitCSR(ctx, name, request); err != nil {
 		err = fmt.Errorf("cannot create a CSR: %w", err)
 		if apierrors.IsForbidden(err) {
 			err = remedy.With(err, "with an admin kubeconfig:  kubeadm-finalize cluster repair")
@@ -99,7 +98,7 @@ func unsigned(csr kube.CSR) error {
 			"check that kube-controller-manager runs and has the CA key, then run this again\n"+
 				"with an external CA:  kubeadm-finalize certs request --help")
 	default:
-		return remedy.With(fmt.Errorf("CSR %s is still waiting for approval", csr.Name),
+		return remedy.With(fmt.Errorf("CSR %s %w", csr.Name, ErrUnapproved),
 			"with an admin kubeconfig:  kubectl certificate approve "+remedy.Quote(csr.Name)+"\nthen run this again")
 	}
 }

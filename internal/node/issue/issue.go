@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"time"
 
+	certutil "k8s.io/client-go/util/cert"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
@@ -67,6 +69,8 @@ type Need struct {
 	// Why completes "a new certificate is needed, because".
 	Why     string
 	Subject pkix.Name
+	// Names are set only for a serving certificate.
+	Names certutil.AltNames
 	// Offers are tried in order. There is at least one.
 	Offers []Offer
 
@@ -109,6 +113,7 @@ func (n *Need) Obtain(ctx context.Context, stored ledger.Ledger, say func(string
 	if err != nil {
 		return Result{Err: err}
 	}
+	request.Names = n.Names
 	say("A new certificate is needed: " + n.Why)
 	certificate, from, err := n.ask(ctx, request, say)
 	if err != nil {

@@ -206,14 +206,10 @@ func (c *Change) try(ctx context.Context, token ondisk.RecoveryToken) error {
 	if err != nil {
 		return err
 	}
-	requestPEM, err := request.PEM()
-	if err != nil {
-		return err
-	}
 	return kube.Use(c.plan.Facts.Node.Endpoint, token.Identity(), c.plan.Surveyor.Now, func(client *kube.Client) error {
 		if err := client.CheckRecovery(ctx); err != nil {
 			return err
 		}
-		return client.SubmitCSR(ctx, "kubeadm-finalize-trial-"+token.ID(), requestPEM, metav1.DryRunAll)
+		return client.SubmitCSR(ctx, "kubeadm-finalize-trial-"+token.ID(), request, metav1.DryRunAll)
 	})
 }

@@ -86,7 +86,7 @@ func (s Surveyor) lookAtReloading(ctx context.Context, facts *diagnosis.Facts) {
 		component := &facts.ControlPlane.Reloading[i]
 		pod, err := component.ReadPod(s.Root, facts.Kubelet.StaticPodPath)
 		if err == nil {
-			component.Err = pod.CheckServed(ctx, facts.ControlPlane.Inventory)
+			component.Err = pod.CheckServed(ctx, s.Root, facts.ControlPlane.Inventory)
 		} // otherwise it is not a static pod, or Unchecked already has the error
 	}
 }
@@ -167,6 +167,23 @@ func findChangedPodInputs(root hostfs.Root, found *diagnosis.ControlPlane, now t
 			found.ChangedInputs = append(found.ChangedInputs, diagnosis.ChangedInputs{Reader: pod.Name, Files: files})
 		}
 	}
+}
+
+// findStaleMounts looks for pods that have mounted a certificate which was replaced afterward.
+func findStaleMounts(root hostfs.Root, facts *diagnosis.Facts) {
+	found := &facts.ControlPlane
+	if !facts.HasKubelet() {
+		return
+	}
+	var paths []string
+	for _, certificate := range slices.Concat(found.Leaves, found.CAs) {
+		if path, err := root.Resolve(certificate.Path); err == nil && certificate.Cert() != nil {
+			paths = append(paths, path)
+		}
+	}
+	var err error
+	found.StaleMounts, err = proc.FindStaleMounts(root, paths)
+	found.Unchecked = errors.Join(found.Unchecked, err)
 }
 
 func findStagedCAs(root hostfs.Root, found *diagnosis.ControlPlane, now time.Time) {

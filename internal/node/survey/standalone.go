@@ -49,7 +49,7 @@ func (s Surveyor) takeEtcdHost(ctx context.Context, facts *diagnosis.Facts) (err
 		return err
 	}
 	if !s.Offline && facts.HasKubelet() {
-		lookAtEtcd(ctx, facts)
+		lookAtEtcd(ctx, s.Root, facts)
 	}
 	s.explainExit(ctx, facts)
 	if errors.Is(ctx.Err(), context.Canceled) {
@@ -80,12 +80,12 @@ func (s Surveyor) readEtcd(root hostfs.Root, facts *diagnosis.Facts) (found diag
 }
 
 // lookAtEtcd makes a TLS handshake with etcd, if etcd is a static pod that serves kubeadm's certificate.
-func lookAtEtcd(ctx context.Context, facts *diagnosis.Facts) {
+func lookAtEtcd(ctx context.Context, root hostfs.Root, facts *diagnosis.Facts) {
 	host := facts.EtcdHost
 	for _, pod := range facts.ControlPlane.Pods {
-		serves := pod.Command.Names(filepath.Join(host.PKIDir, constants.EtcdServerCertName)) && pod.Command.FirstAddress("listen-client-urls", "https") != ""
+		serves := pod.Command.Names(root, filepath.Join(host.PKIDir, constants.EtcdServerCertName)) && pod.Command.FirstAddress("listen-client-urls", "https") != ""
 		if pod.Name == constants.Etcd && serves {
-			host.Asked, host.ServeErr = true, pod.CheckServed(ctx, facts.ControlPlane.Inventory)
+			host.Asked, host.ServeErr = true, pod.CheckServed(ctx, root, facts.ControlPlane.Inventory)
 		}
 	}
 }

@@ -158,12 +158,15 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 		return nil, err
 	}
 	facts.ControlPlane = controlPlane
+	s.readCAHistory(facts)
 	if facts.Server.Node.BootID != facts.Boot.ID && proc.BootIDHidden(s.Root) {
 		facts.Boot.ID = ""
 	}
 	if s.Thorough && facts.Node.ControlPlane {
 		facts.ControlPlane.Copies = controlPlane.StaleCopies(s.Root)
 		findChangedPodInputs(s.Root, &facts.ControlPlane, facts.Now)
+		findStaleMounts(s.Root, facts)
+		s.askAboutOldPods(ctx, facts)
 	}
 	if s.Thorough {
 		facts.ExposedKeys = exposedKeys(s.Root, facts)

@@ -60,6 +60,7 @@ func CAStatus(out io.Writer, status api.CAStatus, now time.Time) error {
 	}
 	list("These pods may trust only the previous CA certificate", status.OldPods)
 	list("These kubeconfigs on this node trust only the previous CA certificate", status.OldCopies)
+	list("These objects have a caBundle with only the previous CA certificate", status.OldBundles)
 	list("The next stage is blocked, because", status.Waiting)
 	list("With --confirm, you confirm that", status.ToConfirm)
 	switch {

@@ -208,6 +208,7 @@ func (m *Machine) serveLeases() {
 			return
 		}
 		node := corev1.Node{Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{BootID: bootID}}}
+		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}, {Type: corev1.NodeHostName, Address: Name}}
 		node.Annotations = m.API.annotations()
 		m.look(func() {
 			if m.twin {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -56,8 +57,10 @@ func New(dir string, ca *testpki.CA, server string) *Node {
 // Path is where this process finds a path of the node.
 func (n *Node) Path(path string) string { return filepath.Join(n.Dir, path) }
 
-// Read returns a file's content.
-func (n *Node) Read(path string) []byte { return must(os.ReadFile(n.Path(path))) }
+// Read returns a file's content. It follows links as the node would.
+func (n *Node) Read(path string) []byte {
+	return must(os.ReadFile(must(securejoin.SecureJoin(n.Dir, path))))
+}
 
 // Write replaces whatever is at path with a private file.
 func (n *Node) Write(path string, content []byte) {

@@ -75,6 +75,8 @@ func (m *Machine) serveControlPlane() {
 	m.API.mux.HandleFunc("GET /api/v1/nodes", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, corev1.NodeList{Items: []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: Name}}, {ObjectMeta: metav1.ObjectMeta{Name: Peer}}}})
 	})
+	m.API.mux.HandleFunc("GET /api/v1/secrets", func(w http.ResponseWriter, _ *http.Request) { reply(w, corev1.SecretList{}) })
+	m.API.mux.HandleFunc("GET /api/v1/pods", func(w http.ResponseWriter, _ *http.Request) { reply(w, corev1.PodList{Items: m.API.behaviour.Pods}) })
 	m.API.mux.HandleFunc("GET /api/v1/namespaces/kube-system/pods", func(w http.ResponseWriter, _ *http.Request) {
 		var list corev1.PodList
 		for node, address := range map[string]string{Name: serverAddress, Peer: peerAddress} {

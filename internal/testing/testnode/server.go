@@ -45,7 +45,9 @@ type Behaviour struct {
 	DropsCertificates bool // as behind a load balancer that ends TLS
 	EtcdStalls        bool // every read of an object times out
 	FailsCSRReads     bool
-	Old               bool // as before 1.19: no SelfSubjectReview, and CSRs in v1beta1 only
+	Pods              []corev1.Pod // of all namespaces
+	ApprovesServing   bool         // Kubernetes itself approves no CSR for a serving certificate
+	Old               bool         // as before 1.19: no SelfSubjectReview, and CSRs in v1beta1 only
 }
 
 // Server answers the few questions that a node asks its API server.

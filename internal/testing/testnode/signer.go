@@ -65,6 +65,9 @@ func (s *Server) decide(csr *certificatesv1.CertificateSigningRequest) {
 	if len(csr.Status.Conditions) > 0 {
 		return
 	}
+	if csr.Spec.SignerName == certificatesv1.KubeletServingSignerName && !s.behaviour.ApprovesServing {
+		return
+	}
 	switch s.behaviour.Verdict {
 	case Deny:
 		// A denier writes what it likes.

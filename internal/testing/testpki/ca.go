@@ -97,10 +97,14 @@ func (ca *CA) Server(hosts ...string) Pair {
 	})
 }
 
-// Sign answers a request with a client certificate for its subject and key. The pair has no Key.
+// Sign answers a request with a certificate for its subject and key: a serving certificate if the request has names,
+// and otherwise a client certificate. The pair has no Key.
 func (ca *CA) Sign(request *x509.CertificateRequest, notBefore, notAfter time.Time) Pair {
 	template := Spec{NotBefore: notBefore, NotAfter: notAfter}.template()
-	template.RawSubject = request.RawSubject
+	template.RawSubject, template.DNSNames, template.IPAddresses = request.RawSubject, request.DNSNames, request.IPAddresses
+	if len(request.DNSNames)+len(request.IPAddresses) > 0 {
+		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	}
 	return Pair{Cert: sign(template, ca.Cert, request.PublicKey, ca.Key), Chain: ca.intermediates()}
 }
 

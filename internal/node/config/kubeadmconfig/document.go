@@ -19,6 +19,7 @@ type document struct {
 	Kind             string          `json:"kind"`
 	CertificatesDir  string          `json:"certificatesDir"`
 	Validity         metav1.Duration `json:"certificateValidityPeriod"`
+	CAValidity       metav1.Duration `json:"caCertificateValidityPeriod"`
 	DryRun           bool            `json:"dryRun"`
 	NodeRegistration struct {
 		Name             string    `json:"name"`
@@ -91,7 +92,7 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 func (c *Config) add(doc document) {
 	switch doc.Kind {
 	case constants.ClusterConfigurationKind:
-		c.CertificatesDir, c.Validity = doc.CertificatesDir, max(doc.Validity.Duration, 0)
+		c.CertificatesDir, c.Validity, c.CAValidity = doc.CertificatesDir, max(doc.Validity.Duration, 0), max(doc.CAValidity.Duration, 0)
 	case constants.UpgradeConfigurationKind:
 		c.UpgradeApply, c.UpgradeNode = doc.Apply.upgrade(), doc.Node.upgrade()
 	case constants.InitConfigurationKind, constants.JoinConfigurationKind:

@@ -32,6 +32,7 @@ var kinds = []string{
 type Config struct {
 	CertificatesDir string
 	Validity        time.Duration // certificateValidityPeriod
+	CAValidity      time.Duration // caCertificateValidityPeriod
 	NodeName        string
 	KubeletCertDir  string
 	DryRun          bool

@@ -38,6 +38,8 @@ type Kubelet struct {
 	ManagedBy string        // such as "k3s", when a distribution owns the kubelet; Settings are then empty
 	Process   *proc.Process // nil when none runs
 	Warnings  []Warning
+	// Hostname is the kernel's name for the machine, or "". The Node may have another name.
+	Hostname string
 
 	// Inputs are the files that the kubelet reads when it starts, apart from its credentials: its
 	// unit, environment files, configuration and binary. They are listed only if a kubelet runs.

@@ -21,7 +21,7 @@ func TestLayouts(t *testing.T) {
 	named := func(s *Settings, name string) { s.NodeName, s.NodeNameOverridden = name, true }
 	unset := func(s *Settings) { s.Rotation, s.RotationSource = false, "default" }
 	layouts := map[string]Kubelet{
-		"deb": stock(func(s *Settings) { s.NodeName = "node-1" }),
+		"deb": {Settings: stock(func(s *Settings) { s.NodeName = "node-1" }).Settings, Hostname: "Node-1"},
 		"rpm": stock(func(s *Settings) {
 			s.CloudProvider, s.ContainerRuntime = "external", "unix:///run/crio/crio.sock"
 			s.ClientCAFile, s.StaticPodPath = "/etc/kubernetes/pki/ca.crt", "/etc/kubernetes/manifests"

@@ -99,7 +99,7 @@ func read(root hostfs.Root, loaded *systemd.Definition, overrides Overrides) (Ku
 	case err != nil:
 		return Kubelet{}, err
 	}
-	kubelet := Kubelet{Settings: settings, Refusal: r.swapFault}
+	kubelet := Kubelet{Settings: settings, Hostname: r.hostname, Refusal: r.swapFault}
 	if seen.kubelet != nil {
 		r.compare(start, seen.kubelet)
 		r.noteInputs(r.locate(start.program))

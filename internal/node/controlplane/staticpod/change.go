@@ -18,7 +18,7 @@ import (
 // Change keeps one leaf certificate of the control plane up to date, on disk and in the pod that reads it.
 type Change struct {
 	plan.Plain
-	// Renewal is nil if the certificate is not due for renewal, or if Err says why it cannot be renewed.
+	// Renewal is nil if the file needs no edit, or if Err says why it cannot be edited.
 	Renewal []change.Edit
 	Err     error
 
@@ -26,9 +26,16 @@ type Change struct {
 	leaf controlplane.Certificate
 }
 
-// NewChange returns a Change for a certificate, with no edits yet.
-func NewChange(p *plan.Plan, leaf controlplane.Certificate) *Change {
-	return &Change{plan: p, leaf: leaf}
+// ChangeIn returns the plan's Change for a certificate, and adds one without edits if the plan has none yet.
+func ChangeIn(p *plan.Plan, leaf controlplane.Certificate) *Change {
+	for _, planned := range p.Changes {
+		if c, ok := planned.(*Change); ok && c.leaf.Name == leaf.Name {
+			return c
+		}
+	}
+	c := &Change{plan: p, leaf: leaf}
+	p.Changes = append(p.Changes, c)
+	return c
 }
 
 // IsGated implements plan.Gated.
@@ -36,7 +43,8 @@ func (*Change) IsGated() {}
 
 // Urgent implements plan.Change.
 func (c *Change) Urgent() bool {
-	return c.leaf.Cert() != nil && c.leaf.Life().Urgent(c.plan.Facts.ServerNow())
+	now := c.plan.Facts.ServerNow()
+	return c.leaf.Cert() != nil && c.leaf.Life().Urgent(now) || c.leaf.MissingEndorsement(now) != nil
 }
 
 // Hold implements plan.Change. The pre-start hook has no time to wait for its turn, so it renews certificates only when

@@ -97,7 +97,7 @@ func (s *Service) look(ctx context.Context) (seen podState, err error) {
 	case facts.Offline:
 		seen.unserved = errors.New("the certificate that it serves cannot be checked with --offline")
 	default:
-		seen.unserved = seen.CheckServed(ctx, inventory)
+		seen.unserved = seen.CheckServed(ctx, surveyor.Root, inventory)
 	}
 	if unloaded, ok := errors.AsType[*controlplane.UnloadedError](seen.unserved); ok && unloaded.Overdue(surveyor.Now()) {
 		seen.outdated = true

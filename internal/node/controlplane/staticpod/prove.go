@@ -1,6 +1,7 @@
 package staticpod
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,9 +106,9 @@ func (s *Service) dependenciesAreUp(ctx context.Context) bool {
 	return state.PendingFor(ledger.Kubelet).IsZero() && state.PendingFor(constants.KubeAPIServer).IsZero()
 }
 
-// holds reports whether this node's replica holds the leader Lease.
+// holds reports whether this node's replica holds the leader Lease. The Lease names the host, not the Node.
 func (s *Service) holds(leader kube.Leader) bool {
-	return strings.HasPrefix(leader.Holder, s.plan.Facts.Name+"_")
+	return strings.HasPrefix(leader.Holder, cmp.Or(s.plan.Facts.Kubelet.Hostname, s.plan.Facts.Name)+"_")
 }
 
 // lacks returns the reason why the pod is not proven yet, or nil if it is proven.

@@ -102,6 +102,8 @@ func cannotWait(facts *diagnosis.Facts) string {
 		switch {
 		case facts.Broken(leaf) || leaf.Distrusts:
 			return leaf.Name + " is unusable"
+		case leaf.MissingEndorsement(facts.ServerNow()) != nil:
+			return leaf.Name + " cannot be verified by clients that trust only the previous CA"
 		case leaf.Cert() != nil && controlplane.InLastDays(leaf.Life(), facts.ServerNow()):
 			return leaf.Name + " is about to expire"
 		case leaf.BetterCAs != nil && controlplane.InLastDays(pki.LifeOf(pki.LastToExpire(leaf.CACopy)), facts.ServerNow()):

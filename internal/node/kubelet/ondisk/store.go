@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
@@ -120,8 +121,17 @@ func (s *Store) Obstacle() *File {
 
 // NewDatedFile returns an unused file name in the format that the kubelet uses for a new certificate and key.
 func (s *Store) NewDatedFile(root hostfs.Root, now time.Time) (File, error) {
+	return s.newFile(root, datedLayout, now)
+}
+
+// NewDatedServingFile is like NewDatedFile, but for a serving certificate.
+func (s *Store) NewDatedServingFile(root hostfs.Root, now time.Time) (File, error) {
+	return s.newFile(root, strings.Replace(datedLayout, "client", "server", 1), now)
+}
+
+func (s *Store) newFile(root hostfs.Root, layout string, now time.Time) (File, error) {
 	for ; ; now = now.Add(time.Second) {
-		file, err := readFile(root, filepath.Join(s.Dir, now.Format(datedLayout)))
+		file, err := readFile(root, filepath.Join(s.Dir, now.Format(layout)))
 		if err != nil || !file.Exists() {
 			return file, err
 		}

@@ -1,0 +1,86 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+)
+
+// oldPodsAfterExpiry is how long after the expiry of a replaced CA certificate "status" still names the old pods.
+const oldPodsAfterExpiry = 7 * 24 * time.Hour
+
+// CAHistory is what a control-plane node knows about earlier changes of the cluster's CA.
+type CAHistory struct {
+	// Published is the list of CAs in cluster-info. Asked means that the API server has answered, so that nil then
+	// means that there is no list.
+	Published *api.Announcement
+	Asked     bool
+	// Kept is this node's copy of that list, or nil. A copy that is not about this node's CA is ignored.
+	Kept *api.Announcement
+	// Err is why one of the two could not be read.
+	Err error
+
+	// ChainRejecter is a static pod that would exit if the API server sent an endorsement, or "".
+	ChainRejecter string
+	// OldPods started before the last change. They are listed only if Surveyor.Thorough is set and OldPodsDeadline is
+	// not zero.
+	OldPods    []string
+	OldPodsErr error
+}
+
+// Announcement returns the best list that the node has, or nil.
+func (h CAHistory) Announcement() *api.Announcement { return cmp.Or(h.Published, h.Kept) }
+
+// Lost reports whether cluster-info no longer has the list. "kubeadm init phase bootstrap-token" causes that.
+func (h CAHistory) Lost() bool { return h.Asked && h.Published == nil && h.Kept != nil }
+
+// Announcement returns the list of CAs from cluster-info on any kind of node, or nil.
+func (f *Facts) Announcement() *api.Announcement {
+	return cmp.Or(f.Trust.Announced, f.CAHistory.Announcement())
+}
+
+// OldPodsDeadline returns when pods from before the last CA change may lose the API server. It returns zero unless
+// that time is near.
+func (f *Facts) OldPodsDeadline() time.Time {
+	if announced := f.CAHistory.Announcement(); announced != nil {
+		if end := announced.OldPodsExpiry(f.ServerNow().Add(-oldPodsAfterExpiry)); end.Sub(f.ServerNow()) < caWarning {
+			return end
+		}
+	}
+	return time.Time{}
+}
+
+func (f *Facts) checkCAHistory(list *findings) {
+	history := f.CAHistory
+	for _, leaf := range f.ControlPlane.Leaves {
+		if leaf.MissingEndorsement(f.ServerNow()) == nil {
+			continue
+		}
+		message := leaf.Path + " lacks the cross-signed CA certificate, so clients that trust only the previous CA reject it"
+		if history.ChainRejecter == "" {
+			list.add(api.CrossSignedCAMissing, message)
+			continue
+		}
+		list.advise(api.CrossSignedCAMissing, fmt.Sprintf("%s; it is not added, because %s would then exit", message, api.Clip(history.ChainRejecter)),
+			"remove cp_detect from that pod's manifest on each control-plane node, then:  "+api.CrossSignedCAMissing.Remedy)
+	}
+	if history.Lost() {
+		list.add(api.CAChangePending, "kube-public/cluster-info has lost its list of CAs, which workers need to follow a change of the CA")
+	}
+	if published := history.Published; published != nil && !f.ControlPlane.Rotating {
+		if _, stale := pki.Refresh(f.ControlPlane.CA(pki.ClusterCA).Chain, published.CAs); stale {
+			list.advise(api.CAChangePending, "the cluster's CA has been extended, and this node still has the previous CA certificate",
+				"with the --out file of the node that extended the CA:  kubeadm-finalize ca extend --from FILE")
+		}
+	}
+	if history.OldPods != nil {
+		list.add(api.OldPodsExpiring, fmt.Sprintf("the previous CA certificate %s, and these pods may trust only that certificate: %s",
+			f.describeEnd(f.OldPodsDeadline()), api.SomeOf(history.OldPods, "pod")))
+	}
+	if err := cmp.Or(history.Err, history.OldPodsErr); err != nil {
+		list.advise(api.NotChecked, "could not check what an earlier change of the CA still needs: "+err.Error(), "to see the cluster's CAs:  kubeadm-finalize ca status")
+	}
+}

@@ -1,0 +1,32 @@
+package phases
+
+import (
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/ca"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+)
+
+// ControlPlaneTrust is the name of the sub-phase of KubeletFinalize that keeps an earlier CA change in effect on a
+// control-plane node. It may restart the API server, so a program that cannot see the node's processes must skip it.
+const ControlPlaneTrust = "control-plane-trust"
+
+// keepTrust restores what kubeadm overwrites after a CA change: the endorsement in the API server's certificates, and
+// the list of CAs in cluster-info. It is not part of the phase "control-plane", which runs only on request, because
+// pods lose the API server without it.
+func keepTrust(p *plan.Plan) error {
+	facts := p.Facts
+	if !facts.Node.ControlPlane {
+		return nil
+	}
+	for _, leaf := range facts.ControlPlane.Leaves {
+		if endorsement := leaf.MissingEndorsement(facts.ServerNow()); endorsement != nil && facts.CAHistory.ChainRejecter == "" && !facts.Broken(leaf) {
+			// If the phase "control-plane" renews this certificate, it replaces these edits, and adds the endorsement too.
+			c := staticpod.ChangeIn(p, leaf)
+			c.Renewal, c.Err = leaf.Endorse(p.Surveyor.Root, endorsement)
+			p.Notes = append(p.Notes, plan.Note{Phase: kubelet.Phase, About: c, Text: "Adding the cross-signed CA certificate to " + leaf.Path + ", for clients that trust only the previous CA"})
+		}
+	}
+	ca.AddUpkeep(p, ca.Connect)
+	return nil
+}
