@@ -18,7 +18,7 @@ func (e *estate) announce(announcement string) {
 }
 
 func TestARotationThatGoesBackAbandonsItsKey(t *testing.T) {
-	e := newEstate(t, lab.Options{}, 1, 1)
+	e := newEstate(t, lab.Options{AddOns: true}, 1, 1)
 	cp, worker := e.cps[0], e.workers[0]
 	cp.Finalize("ca", "rotate", "start", "--ca", "ca", "--out", rotationFile).WantExit(0).WantOutput("will be valid until")
 	handover := cp.Read(rotationFile)
@@ -49,7 +49,7 @@ func TestARotationThatGoesBackAbandonsItsKey(t *testing.T) {
 }
 
 func TestAControlPlaneWhoseNodeWasDeletedIsWaitedFor(t *testing.T) {
-	e := newEstate(t, lab.Options{Balancer: true}, 2, 0)
+	e := newEstate(t, lab.Options{Balancer: true, AddOns: true}, 2, 0)
 	first, second := e.cps[0], e.cps[1]
 	first.Finalize("ca", "rotate", "start", "--ca", "front-proxy-ca", "--out", rotationFile).WantExit(0)
 	e.Kubectl("delete", "node", second.Name)

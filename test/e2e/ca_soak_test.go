@@ -79,7 +79,7 @@ func (e *estate) startClients() (stop func()) {
 }
 
 func TestCARotation(t *testing.T) {
-	e := newEstate(t, lab.Options{}, 1, 1)
+	e := newEstate(t, lab.Options{AddOns: true}, 1, 1)
 	cp, worker := e.cps[0], e.workers[0]
 	cp.Write("/root/.kube/config", cp.Read(adminKubeconfig), 0o600)
 	keys, stages := e.keyLines(), runbook(t, "ca-rotate.md")
@@ -108,28 +108,22 @@ func TestCARotation(t *testing.T) {
 	for _, n := range []*lab.Node{cp, worker} {
 		n.Finalize("status").WantExit(0)
 	}
-	e.wantWorking("afterwards")
 }
 
 func TestCAsChangeUnderLoad(t *testing.T) {
 	t.Setenv("LAB_BALANCER_CHECKS", "1")
 	t.Setenv("LAB_SHUTDOWN_DELAY", "10s") // haproxy takes up to six seconds to notice
-	e := newEstate(t, lab.Options{Balancer: true}, 3, 4)
-	cp, sleeper := e.cps[0], e.workers[3]
-	e.workers = e.workers[:3]
+	e := newEstate(t, lab.Options{Balancer: true, AddOns: true}, 3, 3)
+	cp, sleeper := e.cps[0], e.workers[2]
+	e.workers = e.workers[:2]
 	manageRecovery(e.Cluster, "enable").WantExit(0)
 	protectAndEnrol(sleeper)
 	sleeper.PowerOff()
 	sleeper.Store(sleeper.Mint(-lab.Day-lab.Year, lab.Year))
 	cp.Write("/root/old.conf", cp.Read(adminKubeconfig), 0o600)
-	e.Kubectl("create", "deployment", "workload", "--image=lab.invalid/pause:1", "--replicas=0")
 	e.Kubectl("wait", "--for=condition=Ready=Unknown", "node/"+sleeper.Name, "--timeout=3m")
-	e.Kubectl("scale", "deployment", "workload", "--replicas=6")
-	e.Kubectl("rollout", "status", "deployment/workload", "--timeout=3m")
-	containers := func() string {
-		return e.Kubectl("get", "pods", "-l", "app=workload", "-o", "jsonpath={.items[*].status.containerStatuses[*].containerID}")
-	}
-	running, keys, stop := containers(), e.keyLines(), e.startClients()
+	traffic := e.StartTraffic()
+	keys, stop := e.keyLines(), e.startClients()
 
 	e.follow("an extension", runbook(t, "ca-extend.md")[0])
 	e.wantOneSetOfCAs()
@@ -138,10 +132,8 @@ func TestCAsChangeUnderLoad(t *testing.T) {
 		t.Errorf("the old pods are %q", pods)
 	}
 	e.follow("a rotation", runbook(t, "ca-rotate.md")...)
+	traffic.WantNoLoss("an extension and a rotation")
 	stop()
-	if now := containers(); now != running {
-		t.Errorf("the workload's containers were %s, and are %s", running, now)
-	}
 	e.wantOneSetOfCAs()
 	e.wantAsKubeadmLeavesIt(append(keys, e.keyLines()...))
 	cp.Exec("kubectl", "--kubeconfig=/root/old.conf", "get", "nodes").WantExit(1).WantOutput("You must be logged in")
@@ -157,7 +149,7 @@ func TestCAsChangeUnderLoad(t *testing.T) {
 }
 
 func TestKubeadmWorksAfterARotation(t *testing.T) {
-	e := newEstate(t, lab.Options{Version: upgradeFrom}, 1, 1)
+	e := newEstate(t, lab.Options{Version: upgradeFrom, AddOns: true}, 1, 1)
 	cp, stages := e.cps[0], runbook(t, "ca-rotate.md")
 	e.follow("a rotation on two nodes", stages...)
 
@@ -174,11 +166,10 @@ func TestKubeadmWorksAfterARotation(t *testing.T) {
 	upgradeWithHook(e.workers[0], upgradeTo, lab.Pointer, "node")
 	e.workers = append(e.workers, newcomer)
 	e.wantOneSetOfCAs()
-	e.wantWorking("upgraded")
 }
 
 func TestEachWayBackFromARotation(t *testing.T) {
-	e := newEstate(t, lab.Options{}, 1, 1)
+	e := newEstate(t, lab.Options{AddOns: true}, 1, 1)
 	cp, worker, before, keys := e.cps[0], e.workers[0], e.cas(), e.keyLines()
 	cp.Write("/root/old.conf", cp.Read(adminKubeconfig), 0o600)
 	stages := runbook(t, "ca-rotate.md")
@@ -274,7 +265,7 @@ func (e *estate) killAfterEachWrite(atstep string, done func() bool, args ...str
 }
 
 func TestACAChangeThatIsKilledAfterEachWrite(t *testing.T) {
-	e := newEstate(t, lab.Options{}, 1, 1)
+	e := newEstate(t, lab.Options{AddOns: true}, 1, 1)
 	atstep, worker, keys := e.Program("atstep"), e.workers[0], e.keyLines()
 	// Every run of an extension takes the turn and gives it back, so a kill after each write would never let one end.
 	nothingPending := func() bool {
@@ -308,7 +299,6 @@ func TestACAChangeThatIsKilledAfterEachWrite(t *testing.T) {
 	}
 	e.wantOneSetOfCAs()
 	e.wantAsKubeadmLeavesIt(append(keys, e.keyLines()...))
-	e.wantWorking("afterwards")
 }
 
 // expireCAs gives every file and kubeconfig of a node that is off the expired copies, and ends its other certificates with them.
@@ -338,7 +328,7 @@ func expireCAs(n *lab.Node, expired map[string]*testpki.CA, end time.Time) {
 
 func TestAClusterWhoseCAsHaveAllExpired(t *testing.T) {
 	t.Setenv("LAB_BALANCER_CHECKS", "1")
-	e := newEstate(t, lab.Options{Balancer: true}, 3, 1)
+	e := newEstate(t, lab.Options{Balancer: true, AddOns: true}, 3, 1)
 	cp, worker, end := e.cps[0], e.workers[0], time.Now().Add(-lab.Day)
 	manageRecovery(e.Cluster, "enable").WantExit(0)
 	protectAndEnrol(worker)

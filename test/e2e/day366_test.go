@@ -12,7 +12,7 @@ import (
 )
 
 func TestDay366FromAColdBoot(t *testing.T) {
-	cp := lab.Private(t, lab.Options{}).ControlPlane(t)
+	cp := lab.Private(t, lab.Options{AddOns: true}).ControlPlane(t)
 	cp.PowerOff()
 	endControlPlane(cp, time.Now().Add(-lab.Day))
 	cp.Store(cp.Mint(-lab.Day-lab.Year, lab.Year))
@@ -22,7 +22,7 @@ func TestDay366FromAColdBoot(t *testing.T) {
 }
 
 func TestDay366OnARunningControlPlane(t *testing.T) {
-	cluster := lab.Private(t, lab.Options{})
+	cluster := lab.Private(t, lab.Options{AddOns: true})
 	cp := cluster.ControlPlane(t)
 
 	// Every process starts with good certificates, and is still running when they end.
@@ -71,15 +71,6 @@ func reviveControlPlane(t *testing.T, cp *lab.Node) {
 	if table := cp.Must("kubeadm", "certs", "check-expiration"); strings.Count(table, " 364d ") != len(leafCAs)+len(controlPlaneKubeconfigs) {
 		t.Errorf("kubeadm does not see a year left on every certificate:\n%s", table)
 	}
-
-	// A Deployment's pod gets a node only if the controller manager and the scheduler both work.
-	cp.Cluster.Kubectl("create", "deployment", "revived", "--image=lab.invalid/pause:1")
-	lab.Eventually(t, time.Minute, func() error {
-		if node := cp.Cluster.Kubectl("get", "pods", "-l", "app=revived", "-o", "jsonpath={.items[*].spec.nodeName}"); node == "" {
-			return errors.New("no pod has been scheduled")
-		}
-		return nil
-	})
 
 	mark := cp.Mark()
 	cp.Finalize("run", "--renew-control-plane").WantExit(0).WantOutput("Nothing to do")

@@ -28,7 +28,7 @@ spec: {group: echo.invalid, version: v1, groupPriorityMinimum: 1, versionPriorit
 
 // TestTheAPIServerReloadsItsLeaves is why a renewal leaves it running from this version on.
 func TestTheAPIServerReloadsItsLeaves(t *testing.T) {
-	cluster := lab.Private(t, lab.Options{})
+	cluster := lab.Private(t, lab.Options{AddOns: true})
 	cp := cluster.ControlPlane(t)
 	cp.PowerOff()
 	end := time.Now().Add(150 * time.Second)
@@ -70,7 +70,7 @@ func TestTheAPIServerReloadsItsLeaves(t *testing.T) {
 }
 
 func TestAnOlderAPIServerIsRestartedAndDrains(t *testing.T) {
-	cluster := lab.Private(t, lab.Options{Version: "1.29.4"})
+	cluster := lab.Private(t, lab.Options{Version: "1.29.4", AddOns: true})
 	cp := cluster.ControlPlane(t)
 	wantLoopback(cp, lab.Year)
 	makeDue(cp)
@@ -92,7 +92,7 @@ func TestAnOlderAPIServerIsRestartedAndDrains(t *testing.T) {
 
 // The clock cannot be set, so a margin of nearly its whole life makes the loopback certificate due.
 func TestTheLoopbackCertificateIsRenewedByARestart(t *testing.T) {
-	cp := lab.Private(t, lab.Options{}).ControlPlane(t)
+	cp := lab.Private(t, lab.Options{AddOns: true}).ControlPlane(t)
 	time.Sleep(10 * time.Second)
 	end, before, files := servedEnd(cp, "6443", loopback), staticPods(cp), cp.Snapshot("/etc/kubernetes")
 	cp.Finalize("run", "--renew-control-plane").WantExit(0).WantOutput("Nothing to do")

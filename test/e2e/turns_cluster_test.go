@@ -29,7 +29,7 @@ type stacked struct {
 const operatorConf = "/root/operator.conf"
 
 func newStacked(t *testing.T) *stacked {
-	s := &stacked{Cluster: lab.Private(t, lab.Options{Balancer: true}), t: t}
+	s := &stacked{Cluster: lab.Private(t, lab.Options{Balancer: true, AddOns: true}), t: t}
 	s.cps = []*lab.Node{s.ControlPlane(t)}
 	for _, name := range []string{"cp2", "cp3"} {
 		cp := s.EmptyNode(t, name)
@@ -53,8 +53,7 @@ func newStacked(t *testing.T) *stacked {
 // serving writes through each node's own API server.
 func (s *stacked) serving(cps ...*lab.Node) (err error) {
 	for _, cp := range cps {
-		address := strings.Fields(string(cp.Read("/etc/hosts")))[2]
-		err = errors.Join(err, s.worker.Exec("kubectl", "--kubeconfig", operatorConf, "--server", "https://"+address+":6443", "--request-timeout=10s",
+		err = errors.Join(err, s.worker.Exec("kubectl", "--kubeconfig", operatorConf, "--server", "https://"+cp.Address()+":6443", "--request-timeout=10s",
 			"annotate", "--overwrite", "configmap", "writer", fmt.Sprint("at=", time.Now().UnixNano())).Err())
 	}
 	return err

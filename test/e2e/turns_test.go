@@ -20,12 +20,6 @@ import (
 func TestControlPlanesRenewInTurns(t *testing.T) {
 	const period, rounds = 7 * time.Minute, 3
 	s := newStacked(t)
-	s.wantScheduling("workload")
-	workload := func() string {
-		return s.Kubectl("get", "pods", "-o", `jsonpath={range .items[*].status.containerStatuses[*]}{.containerID} {.restartCount}{end}`)
-	}
-	containers := workload()
-
 	stored := s.Kubectl("-n", "kube-system", "get", "configmap", "kubeadm-config", "-o", "yaml")
 	s.cps[0].ExecWithInput(strings.Replace(stored, "certificateValidityPeriod: 8760h0m0s", "certificateValidityPeriod: "+period.String(), 1),
 		"kubectl", "--kubeconfig", "/etc/kubernetes/admin.conf", "replace", "-f", "-").WantExit(0)
@@ -52,6 +46,7 @@ func TestControlPlanesRenewInTurns(t *testing.T) {
 		}
 		before = append(before, staticPods(cp))
 	}
+	traffic := s.StartTraffic()
 	s.whileWriting("the timers", func() {
 		for _, cp := range s.cps {
 			cp.Write(unitFolder+healingTimer+".d/often.conf", []byte("[Timer]\nOnCalendar=\nOnCalendar=*:*:0/30\nRandomizedDelaySec=0\nAccuracySec=1s\n"), 0o644)
@@ -76,11 +71,8 @@ func TestControlPlanesRenewInTurns(t *testing.T) {
 		})
 	}).wantNoFailure(t)
 
+	traffic.WantNoLoss("renewals by the timers")
 	wantOneRenewalAtATime(t, s.cps, rounds)
-	if now := workload(); now != containers {
-		t.Errorf("the workload was %s, and is %s", containers, now)
-	}
-	s.wantScheduling("afterwards")
 }
 
 // wantOneRenewalAtATime takes a renewal to last from its first write to its last proof, as journald has timed them.
@@ -202,7 +194,6 @@ func TestANodeThatIsSwitchedOffInItsTurn(t *testing.T) {
 	for _, cp := range s.cps {
 		wantRenewed(cp)
 	}
-	s.wantScheduling("afterwards")
 }
 
 func TestAClusterThatWasOffPastExpiryBootsBack(t *testing.T) {

@@ -78,7 +78,7 @@ func (s *Traffic) WantNoLoss(what string) {
 	failures := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return strings.HasSuffix(line, " web") })
 	answered := len(lines) - len(failures)
 	summary := fmt.Sprintf("during %s, the Service answered %d requests in %s", what, answered, elapsed.Round(time.Second))
-	c.t.Log("FIGURE ", summary)
+	c.t.Log("FIGURE", summary)
 	if len(failures) > 0 || float64(answered) < elapsed.Seconds() {
 		c.t.Errorf("%s; want at least one a second, and none of these:\n%s", summary, strings.Join(failures[:min(len(failures), 20)], "\n"))
 	}
