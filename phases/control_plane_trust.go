@@ -20,7 +20,7 @@ func keepTrust(p *plan.Plan) error {
 		return nil
 	}
 	for _, leaf := range facts.ControlPlane.Leaves {
-		if endorsement := leaf.MissingEndorsement(facts.ServerNow()); endorsement != nil && facts.CAHistory.ChainRejecter == "" && !facts.Broken(leaf) {
+		if endorsement := leaf.MissingEndorsement(facts.ServerNow()); endorsement != nil && !facts.Broken(leaf) {
 			// If the phase "control-plane" renews this certificate, it replaces these edits, and adds the endorsement too.
 			c := staticpod.ChangeIn(p, leaf)
 			c.Renewal, c.Err = leaf.Endorse(p.Surveyor.Root, endorsement)

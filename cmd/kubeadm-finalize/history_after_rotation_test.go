@@ -135,10 +135,10 @@ func TestAControlPlaneKeepsWhatOlderPodsNeed(t *testing.T) {
 			l.run(command{Args: "run --offline"})
 			l.require(verifies(l, earlier), "older pods can verify the certificate")
 		}},
-		"not under a kube-vip that would exit": {young, func(l *life) {
+		"not under a kube-vip that would exit, even in a renewal": {origin{Rotation: true, Age: day, ControlPlaneAge: 80 * day}, func(l *life) {
 			earlier := l.rotated(testpki.Year)
 			l.Write("/etc/kubernetes/manifests/vip.yaml", []byte(`{metadata: {name: vip}, spec: {containers: [{name: vip, env: [{name: cp_detect, value: "true"}]}]}}`))
-			l.want(exitOK, byTimer, "remove cp_detect")
+			l.want(exitOK, command{Args: "run --renew-control-plane"}, "apiserver.crt", "remove cp_detect")
 			l.require(!verifies(l, earlier), "the API server sends one certificate")
 		}},
 		"older pods are named before the earlier CA expires": {young, func(l *life) {

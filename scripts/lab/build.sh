@@ -24,11 +24,13 @@ version_flags() {
 	done
 }
 
+set_up_go() { export CGO_ENABLED=0 GOGC=400 GOFLAGS="-mod=mod -trimpath -buildvcs=false" GOWORK=off; }
+
 # build_binaries DIRECTORY: LAB_BIN appears only when it is whole.
 build_binaries() (
 	command -v go >/dev/null || die "Kubernetes $LAB_K8S is built from source, which needs Go"
 	echo "lab: building Kubernetes $LAB_K8S, which takes about ten minutes on two cores" >&2
-	export CGO_ENABLED=0 GOGC=400 GOFLAGS="-mod=mod -trimpath -buildvcs=false" GOWORK=off
+	set_up_go
 	mkdir -p "$1/module" && cd "$1/module" && write_module &&
 		go build -o new/ -gcflags=all=-dwarf=false -ldflags "-s -w $(version_flags | xargs)" tool &&
 		mv new/server new/etcd && mv new "$LAB_BIN"
@@ -39,7 +41,7 @@ build_addon() (
 	[ ! -x "$addons_bin/$1" ] || return 0
 	command -v go >/dev/null || die "$1 is built from source, which needs Go"
 	echo "lab: building $1, which takes a few minutes" >&2
-	export CGO_ENABLED=0 GOGC=400 GOFLAGS="-mod=mod -trimpath -buildvcs=false" GOWORK=off
+	set_up_go
 	mkdir -p "$addons_bin/$1.module" && cd "$addons_bin/$1.module" && rm -f go.mod go.sum &&
 		go mod init "lab.invalid/$1" 2>/dev/null && go mod edit -require="$2" &&
 		{ [ "$1" != coredns ] || write_coredns_main; } &&

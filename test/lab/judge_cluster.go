@@ -75,9 +75,11 @@ type clusterJudge struct {
 }
 
 func (j *clusterJudge) cleanUp() {
-	j.TryKubectl("delete", "daemonset,service", j.name, "--ignore-not-found", "--wait=false")
+	j.TryKubectl("delete", "daemonset,service", j.name, "--ignore-not-found", "--cascade=foreground", "--timeout=1m")
 	if j.joined != nil {
 		j.joined.remove()
+		// The garbage collector would take a minute, and a later test of restarts would see these pods end.
+		j.Kubectl("delete", "pods", "--all-namespaces", "--field-selector=spec.nodeName="+j.name, "--force")
 	}
 }
 

@@ -36,7 +36,7 @@ func (g *stageChecks) refuse(cause error, next string) {
 
 func (g *stageChecks) checkClusterAPI() {
 	if g.seen.underClusterAPI() {
-		g.refuse(errors.New("Cluster API manages this cluster, and would give the old CAs to every new machine; after a rotation, no machine could be added or replaced"), //nolint:staticcheck // a name
+		g.refuse(errors.New("Cluster API manages this cluster, and would give the old CAs to every new machine; after a rotation, no machine could be added or replaced"),
 			"if the CAs expire, extend them instead:  kubeadm-finalize ca extend --out FILE\nif a key has leaked, create a new cluster with Cluster API, and move the workloads there")
 	}
 }

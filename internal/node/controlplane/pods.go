@@ -83,6 +83,7 @@ func Dependencies(root hostfs.Root, pods []Pod, pkiDir string) (files []Dependen
 	for _, pod := range pods {
 		for _, arg := range pod.Command {
 			_, path, _ := strings.Cut(arg, "=")
+			path = below(root, pkiDir, path)
 			needed := slices.Contains([]string{".crt", ".key", ".pub"}, filepath.Ext(path)) && strings.HasPrefix(path, pkiDir+"/") ||
 				filepath.Ext(path) == ".conf" && filepath.Dir(path) == constants.KubernetesDir
 			if needed && !slices.ContainsFunc(files, func(known Dependency) bool { return known.Path == path }) {
@@ -92,6 +93,20 @@ func Dependencies(root hostfs.Root, pods []Pod, pkiDir string) (files []Dependen
 		}
 	}
 	return files
+}
+
+// below returns the path as it is named below pkiDir, if it leads there through another name of that directory or of
+// its etcd directory. Otherwise it returns the path unchanged.
+func below(root hostfs.Root, pkiDir, path string) string {
+	if !filepath.IsAbs(path) || strings.HasPrefix(path, pkiDir+"/") {
+		return path
+	}
+	for _, dir := range []string{pkiDir, filepath.Join(pkiDir, constants.Etcd)} {
+		if root.SameFile(filepath.Dir(path), dir) {
+			return filepath.Join(dir, filepath.Base(path))
+		}
+	}
+	return path
 }
 
 // Reads reports whether the component loads the certificate.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
@@ -23,7 +25,8 @@ type CAHistory struct {
 	// Err is why one of the two could not be read.
 	Err error
 
-	// ChainRejecter is a static pod that would exit if the API server sent an endorsement, or "".
+	// ChainRejecter is the manifest of a static pod that would exit if the API server sent an endorsement, or "". No
+	// run adds an endorsement then.
 	ChainRejecter string
 	// OldPods started before the last change. They are listed only if Surveyor.Thorough is set and OldPodsDeadline is
 	// not zero.
@@ -55,17 +58,16 @@ func (f *Facts) OldPodsDeadline() time.Time {
 
 func (f *Facts) checkCAHistory(list *findings) {
 	history := f.CAHistory
+	const lacks = " lacks the cross-signed CA certificate, so clients that trust only the previous CA reject it"
 	for _, leaf := range f.ControlPlane.Leaves {
-		if leaf.MissingEndorsement(f.ServerNow()) == nil {
-			continue
+		if leaf.MissingEndorsement(f.ServerNow()) != nil {
+			list.add(api.CrossSignedCAMissing, leaf.Path+lacks)
 		}
-		message := leaf.Path + " lacks the cross-signed CA certificate, so clients that trust only the previous CA reject it"
-		if history.ChainRejecter == "" {
-			list.add(api.CrossSignedCAMissing, message)
-			continue
-		}
-		list.advise(api.CrossSignedCAMissing, fmt.Sprintf("%s; it is not added, because %s would then exit", message, api.Clip(history.ChainRejecter)),
-			"remove cp_detect from that pod's manifest on each control-plane node, then:  "+api.CrossSignedCAMissing.Remedy)
+	}
+	served := f.ControlPlane.Leaf(constants.APIServerCertAndKeyBaseName)
+	if history.ChainRejecter != "" && len(served.Chain) == 1 && served.Issuer != nil && len(history.Announcement().Endorsements.EndorsementsOf(served.Issuer, f.ServerNow())) > 0 {
+		list.advise(api.CrossSignedCAMissing, fmt.Sprintf("%s%s; it is not added, because the pod in %s would then exit", served.Path, lacks, history.ChainRejecter),
+			"remove cp_detect from that manifest on each control-plane node, then:  "+api.CrossSignedCAMissing.Remedy)
 	}
 	if history.Lost() {
 		list.add(api.CAChangePending, "kube-public/cluster-info has lost its list of CAs, which workers need to follow a change of the CA")

@@ -31,12 +31,13 @@ func (s Surveyor) readCAHistory(facts *diagnosis.Facts) {
 	if len(endorsements) == 0 {
 		return
 	}
-	facts.ControlPlane.ExpectEndorsements(endorsements)
 	addOns, err := controlplane.ReadAddOns(s.Root, facts.Kubelet.StaticPodPath)
 	history.Err = cmp.Or(history.Err, err)
 	if at := slices.IndexFunc(addOns, controlplane.Pod.RejectsChains); at >= 0 {
 		history.ChainRejecter = addOns[at].Manifest
+		return
 	}
+	facts.ControlPlane.ExpectEndorsements(endorsements)
 }
 
 // askAboutOldPods lists all pods of the cluster, so it does that only when a replaced CA certificate is about to expire.
