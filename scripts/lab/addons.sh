@@ -20,6 +20,14 @@ route_pods() {
 	ip -n "$LAB_NAME" route replace "10.78.$2.0/24" via "$subnet.$2"
 }
 
+# clear_network NODE: a machine that loses power also loses kube-proxy's rules and the virtual address. A node's
+# network namespace would keep them.
+clear_network() {
+	[ -e "/run/netns/$LAB_NAME-$1" ] || return 0
+	ip netns exec "$LAB_NAME-$1" nft flush ruleset
+	ip -n "$LAB_NAME-$1" addr flush dev eth0 to "$virtual_address/32"
+}
+
 # add_network_plugin NODE: no pod gets a network unless lab-cni can read that pod from the API server.
 add_network_plugin() {
 	local root=$LAB_DIR/nodes/$1 network

@@ -122,6 +122,7 @@ container_stop() {
 		retry 120 test ! -e "/proc/$(cat "$LAB_DIR/nodes/$node.pid")/task"
 	fi
 	rm -f "$LAB_DIR/nodes/$node.pid"
+	! has_addons || clear_network "$node"
 	find "${hierarchies[@]/%//$LAB_NAME-$node}" -depth -type d -delete 2>/dev/null || true
 }
 
