@@ -47,7 +47,8 @@ load_addon_images() {
 	cmd_image "$1" "$(kubeadm_images | grep /coredns:)" coredns "$addons_bin/coredns"
 	cmd_image "$1" lab.invalid/metrics-server:1 metrics-server "$addons_bin/metrics-server"
 	[[ $1 == cp* ]] || return 0
-	[ -x "$LAB_DIR/share/vip" ] || CGO_ENABLED=0 go build -C "$here/../.." -ldflags '-s -w' -o "$LAB_DIR/share/vip" ./test/lab/vip
+	[ -x "$LAB_DIR/share/vip" ] ||
+		CGO_ENABLED=0 go build -C "$here/../.." -trimpath -buildvcs=false -ldflags '-s -w' -o "$LAB_DIR/share/vip" ./test/lab/vip
 	cmd_image "$1" lab.invalid/vip:1 vip "$LAB_DIR/share/vip" /usr/bin/busybox
 }
 
@@ -59,11 +60,10 @@ write_vip_manifest() {
 
 # configure_addons runs before "kubeadm init", which installs kube-proxy and CoreDNS and already needs the virtual address.
 configure_addons() {
-	((minor >= 29)) || die "the add-ons need Kubernetes 1.29 or later, for kube-proxy's nftables mode"
+	((minor >= 33)) || die "the add-ons need Kubernetes 1.33 or later, for kube-proxy's nftables mode"
 	# admin.conf has no permissions until kubeadm has granted them, through the virtual address.
 	write_vip_manifest cp super-admin.conf
 	cat "$here/addons/kube-proxy.yaml" >>"$LAB_DIR/nodes/cp/root/kubeadm.yaml"
-	((minor >= 31)) || echo 'featureGates: {NFTablesProxyMode: true}' >>"$LAB_DIR/nodes/cp/root/kubeadm.yaml"
 }
 
 start_addons() {

@@ -59,6 +59,8 @@ func TestTheAPIServerReloadsItsLeaves(t *testing.T) {
 	// New connections, after the old certificates have expired.
 	time.Sleep(time.Until(end.Add(5 * time.Second)))
 	cp.Must("pkill", "-KILL", "-x", "etcd")
+	// A kubelet that starts while its API server hangs needs minutes before it starts etcd.
+	lab.Eventually(t, 2*time.Minute, cp.Heartbeat)
 	cp.RestartKubelet()
 	lab.Eventually(t, 2*time.Minute, cp.Heartbeat)
 	// The handshake at which the API server finds the new certificate closes its connections to kubelets, that one too.
@@ -70,9 +72,15 @@ func TestTheAPIServerReloadsItsLeaves(t *testing.T) {
 }
 
 func TestAnOlderAPIServerIsRestartedAndDrains(t *testing.T) {
-	cluster := lab.Private(t, lab.Options{Version: "1.29.4", AddOns: true})
+	// The lab's add-ons do not run on 1.29.
+	t.Run("1.29.4", func(t *testing.T) { restartAndDrain(t, lab.Options{Version: "1.29.4"}, lab.Year) })
+	t.Run(upgradeFrom, func(t *testing.T) { restartAndDrain(t, lab.Options{Version: upgradeFrom, AddOns: true}, 3*lab.Year) })
+}
+
+func restartAndDrain(t *testing.T, options lab.Options, loopbackLife time.Duration) {
+	cluster := lab.Private(t, options)
 	cp := cluster.ControlPlane(t)
-	wantLoopback(cp, lab.Year)
+	wantLoopback(cp, loopbackLife)
 	makeDue(cp)
 	before := staticPods(cp)
 
