@@ -159,8 +159,11 @@ func TestKubeadmWorksAfterARotation(t *testing.T) {
 	newcomer.WaitReady()
 	cp.Must("kubeadm", "certs", "renew", "all")
 	cp.Finalize("run", "--renew-control-plane").WantExit(0)
-	upgradeWithHook(cp, upgradeTo, lab.Pointer, "apply", "v"+upgradeTo, "-y", "--patches", "/root/patches",
+	log := upgradeWithHook(cp, upgradeTo, lab.Pointer, "apply", "v"+upgradeTo, "-y", "--patches", "/root/patches",
 		"--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob")
+	if !strings.Contains(log, "Adding the cross-signed CA certificate") {
+		t.Error("the upgrade hook has not restored the endorsement")
+	}
 	// A certificate that was only just issued would not be renewed.
 	e.workers[0].Store(e.workers[0].Mint(-lab.Day, lab.Year))
 	upgradeWithHook(e.workers[0], upgradeTo, lab.Pointer, "node")
@@ -348,8 +351,6 @@ func TestAClusterWhoseCAsHaveAllExpired(t *testing.T) {
 	e.follow("an extension after the expiry", runbook(t, "ca-extend.md")[1])
 	worker.WaitReady() // by its pre-start hook alone
 	e.wantOneSetOfCAs()
-	// The manual's last step. A pod may have started before kube-root-ca.crt had the extended CA.
-	e.Kubectl("rollout", "restart", "daemonsets", "-n", "kube-system")
 	for _, n := range nodes {
 		n.Finalize("status").WantExit(0)
 	}

@@ -173,8 +173,11 @@ func (e *estate) wantOneSetOfCAs() {
 		want(n.Name+" kubelet.conf", "ca", casOf(e.t, n.Read(lab.KubeletConf)))
 		insist(e.t, n.Stored().CheckSignatureFrom(cas["ca"]))
 		lab.Eventually(e.t, time.Minute, n.Heartbeat)
-		// The API server must be accepted by each kubelet too.
-		e.Kubectl("get", "--raw", "/api/v1/nodes/"+n.Name+"/proxy/healthz")
+		// The API server must be accepted by each kubelet too. The handshake at which it finds that its certificate's
+		// file has changed closes its connections to kubelets, so one request may fail.
+		if health := "/api/v1/nodes/" + n.Name + "/proxy/healthz"; e.TryKubectl("get", "--raw", health).Exit != 0 {
+			e.Kubectl("get", "--raw", health)
+		}
 	}
 	want("cluster-info", "ca", casOf(e.t, []byte(e.Kubectl("-n", "kube-public", "get", "configmap", "cluster-info", "-o", "jsonpath={.data.kubeconfig}"))))
 	want("kube-root-ca.crt", "ca", certificatesIn(e.t, []byte(e.Kubectl("get", "configmap", "kube-root-ca.crt", "-o", `jsonpath={.data.ca\.crt}`))))

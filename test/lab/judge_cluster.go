@@ -146,7 +146,7 @@ spec:
 func (j *clusterJudge) podsStart() error {
 	j.Apply(fmt.Sprintf(judgeDaemonSet, j.name))
 	nodes := j.running("")
-	return poll(j.patience, func() error {
+	err := poll(j.patience, func() error {
 		var list corev1.PodList
 		result := j.TryKubectl("get", "pods", "-l", "app="+j.name, "--field-selector=status.phase=Running", "-o", "json")
 		if err := result.Err(); err != nil {
@@ -163,6 +163,10 @@ func (j *clusterJudge) podsStart() error {
 		}
 		return nil
 	})
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, j.TryKubectl("get", "events", "--field-selector=type=Warning").Output())
+	}
+	return nil
 }
 
 // inEachPod waits until a kubectl command prints the wanted text for each of the judge's pods.

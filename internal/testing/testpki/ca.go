@@ -185,5 +185,7 @@ func must[T any](value T, err error) T {
 
 // Redate returns the CA signed anew with its own key, as when somebody extends it.
 func (ca *CA) Redate(notBefore, notAfter time.Time) *CA {
-	return NewCA(Spec{CommonName: ca.Cert.Subject.CommonName, Key: ca.Key, NotBefore: notBefore, NotAfter: notAfter})
+	template := Spec{CommonName: ca.Cert.Subject.CommonName, NotBefore: notBefore, NotAfter: notAfter}.caTemplate()
+	template.SubjectKeyId = ca.Cert.SubjectKeyId // OpenSSL finds a certificate's CA by this
+	return &CA{Pair: Pair{Cert: sign(template, template, ca.Key.Public(), ca.Key), Key: ca.Key}}
 }
