@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"sync"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -92,14 +91,9 @@ func (s Surveyor) askAboutNode(ctx context.Context, facts *diagnosis.Facts, clie
 	if facts.FollowsCluster() {
 		facts.Trust.Announced, facts.Trust.Err = client.Announcement(ctx)
 	}
-	if facts.Node.ControlPlane {
-		var asking sync.WaitGroup
-		defer asking.Wait()
-		asking.Go(func() {
-			history := &facts.CAHistory
-			history.Published, history.Err = client.Announcement(ctx)
-			history.Asked = history.Err == nil
-		})
+	if history := &facts.CAHistory; facts.Node.ControlPlane {
+		history.Published, history.Err = client.Announcement(ctx)
+		history.Asked = history.Err == nil
 	}
 	server.Presence, server.HeartbeatErr = presence(ctx, client, facts.Name, facts.Kubelet.LeaseDuration)
 	facts.Now = s.Now()
