@@ -13,6 +13,7 @@ GOLANGCI_LINT ?= golangci-lint
 # These play long histories one step at a time, which takes five times as long with -race. The shorter tests cover the same code.
 LONG_HISTORIES := TestHistories|TestTurns|TestRestarts|TestNoHistoryLeavesANodeWorse|TestStaticPods|TestExitCodes|TestARefusalGives|TestPromises
 LONG_HISTORIES := $(LONG_HISTORIES)|TestNoOrderOfCommands|TestEveryCheck|TestARotationThat|TestAFailedRequest|TestTheSecondNode|TestAdviceCan
+LONG_HISTORIES := $(LONG_HISTORIES)|TestASecondRotation|TestALostAnnouncement|TestCopiesThatFlags|TestAControlPlanesServing
 
 .PHONY: help build test lint vendor-check e2e soak fuzz demo bench bench-fleet dashboard screenshot image package clean
 
