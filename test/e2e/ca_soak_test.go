@@ -164,6 +164,9 @@ func TestKubeadmWorksAfterARotation(t *testing.T) {
 	if !strings.Contains(log, "Adding the cross-signed CA certificate") {
 		t.Error("the upgrade hook has not restored the endorsement")
 	}
+	// kube-proxy's new image must be on every node.
+	e.UpgradedTo(upgradeTo)
+	newcomer.Install(upgradeTo, "kubeadm")
 	// A certificate that was only just issued would not be renewed.
 	e.workers[0].Store(e.workers[0].Mint(-lab.Day, lab.Year))
 	upgradeWithHook(e.workers[0], upgradeTo, lab.Pointer, "node")

@@ -158,6 +158,9 @@ func (c *Cluster) Share(source, name string) string {
 	return "/share/" + name
 }
 
+// UpgradedTo makes later nodes boot with this Kubernetes version and its images.
+func (c *Cluster) UpgradedTo(version string) { c.options.Version = version }
+
 // Lab runs a command of scripts/lab/lab, such as "image", and requires success.
 func (c *Cluster) Lab(args ...string) string {
 	c.t.Helper()
