@@ -167,6 +167,8 @@ func TestKubeadmWorksAfterARotation(t *testing.T) {
 	// kube-proxy's new image must be on every node.
 	e.UpgradedTo(upgradeTo)
 	newcomer.Install(upgradeTo, "kubeadm")
+	// The virtual address is gone for some seconds after the only API server has restarted.
+	lab.Eventually(t, 2*time.Minute, e.workers[0].Heartbeat)
 	// A certificate that was only just issued would not be renewed.
 	e.workers[0].Store(e.workers[0].Mint(-lab.Day, lab.Year))
 	upgradeWithHook(e.workers[0], upgradeTo, lab.Pointer, "node")
