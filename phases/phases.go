@@ -67,6 +67,7 @@ func onAnyHost(phase func(*plan.Plan) error) func(kubeadm.RunData) error {
 		if !p.MustWork {
 			p.MustWork = true
 			ca.AddPending(p, ca.Connect)
+			staticpod.PublishNames(p, nil)
 		}
 		return phase(p)
 	})

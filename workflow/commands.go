@@ -20,16 +20,22 @@ import (
 // workers' recovery tokens. ctx limits the phases. The update has a separate timeout, and only parent cancels it.
 func Repair(ctx, parent context.Context, options repair.Options) (repair.Outcome, error) {
 	options.Observe = kubelet.Observe
+	options.Surveyor.Connections = selects(options, phases.ControlPlane().Name)
 	outcome, err := repair.Run(ctx, options)
 
-	isSync := func(phase kubeadm.Phase) bool { return phase.Name == phases.RecoveryToken().Name }
-	selected := slices.ContainsFunc(options.Phases, isSync) && options.Selection.FilterPhases == nil &&
-		!slices.Contains(options.Selection.SkipPhases, phases.RecoveryToken().Name)
+	selected := selects(options, phases.RecoveryToken().Name) && options.Selection.FilterPhases == nil
 	onControlPlane := outcome.Facts != nil && outcome.Facts.Node != nil && outcome.Facts.Node.ControlPlane
 	if selected && onControlPlane && options.Policy.Trigger == plan.Timer && !options.Surveyor.Offline && parent.Err() == nil {
 		err = syncFromTimer(parent, options, outcome, err)
 	}
 	return outcome, err
+}
+
+// selects reports whether the run includes a top-level phase.
+func selects(options repair.Options, name string) bool {
+	only := options.Selection.FilterPhases
+	return slices.ContainsFunc(options.Phases, func(phase kubeadm.Phase) bool { return phase.Name == name }) &&
+		(only == nil || slices.Contains(only, name)) && !slices.Contains(options.Selection.SkipPhases, name)
 }
 
 // Rollback restores the backup with the given number.

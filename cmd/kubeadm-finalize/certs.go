@@ -18,6 +18,7 @@ func newCertsCommand(a *app) *cobra.Command {
 	group := newGroupCommand("certs", "List, renew, request and sign certificates",
 		newCheckExpirationCommand(a),
 		newRenewCommand(a),
+		newAddSANCommand(a),
 		newRequestCommand(a),
 		newSignCommand(a),
 		newEnsureClientCommand(a),

@@ -3,10 +3,12 @@ package main
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/phases"
@@ -15,34 +17,49 @@ import (
 func newRenewCommand(a *app) *cobra.Command {
 	const client = "kubelet-client"
 	flags := &repairFlags{}
-	flags.policy.Renewal = plan.Requested
+	ofControlPlane := append([]string{phases.AllCertificates}, controlplane.LeafNames...)
 	cmd := &cobra.Command{
-		Use:   "renew [" + client + " | " + ondisk.ServingName + "]",
-		Short: "Renew the kubelet's client certificate or its serving certificate now",
-		Long: `Renew the kubelet's client certificate now, even if it is not due for renewal.
+		Use:   "renew [NAME...]",
+		Short: "Renew the kubelet's certificate, or a control-plane certificate, now",
+		Long: `Renew a certificate now, even if it is not due for renewal. NAME is one of these:
 
-With kubelet-serving, replace the kubelet's serving certificate instead. Under serverTLSBootstrap,
-this creates a CSR and waits until an approver or an administrator has approved it. Otherwise it
-makes the kubelet create a new self-signed certificate and key.
+  kubelet-client   The kubelet's client certificate. This is the default.
+  kubelet-serving  The kubelet's serving certificate. Under serverTLSBootstrap, this creates a CSR and
+                   waits until it is approved. Otherwise the kubelet creates a self-signed certificate.
+  all              Every control-plane certificate, as in "kubeadm certs renew all".
 
-To renew the control plane's certificates, use "run --renew-control-plane".`,
+NAME may also be one or more of kubeadm's names: admin.conf, apiserver, apiserver-etcd-client,
+apiserver-kubelet-client, controller-manager.conf, etcd-healthcheck-client, etcd-peer, etcd-server,
+front-proxy-client, scheduler.conf and super-admin.conf.
+
+A control-plane node waits for its turn, and restarts the static pods that use the old certificates.`,
 		Example: `  kubeadm-finalize certs renew
 
   # Replace the serving certificate, and restart the kubelet
-  kubeadm-finalize certs renew kubelet-serving`,
-		ValidArgs: []string{client, ondisk.ServingName},
+  kubeadm-finalize certs renew kubelet-serving
+
+  # Renew all of this node's control-plane certificates
+  kubeadm-finalize certs renew all`,
+		ValidArgs: append([]string{client, ondisk.ServingName}, ofControlPlane...),
 		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 1 || cobra.OnlyValidArgs(cmd, args) != nil {
-				return usageError(cmd, errors.New("the argument must be "+client+" or "+ondisk.ServingName+"; to renew the control plane's certificates, use run --renew-control-plane"))
+			switch ofKubelet := slices.Contains(args, client) || slices.Contains(args, ondisk.ServingName); {
+			case cobra.OnlyValidArgs(cmd, args) != nil:
+				return usageError(cmd, errors.New("each argument must be one of these names: "+strings.Join(cmd.ValidArgs, ", ")))
+			case ofKubelet && len(args) > 1:
+				return usageError(cmd, errors.New(client+" and "+ondisk.ServingName+" each need a command of their own"))
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			phase := phases.KubeletFinalize()
-			if slices.Contains(args, ondisk.ServingName) {
-				phase = phases.KubeletServing()
+			list := []kubeadm.Phase{phases.Preflight(), phases.KubeletFinalize(), phases.ControlPlane()}
+			switch {
+			case len(args) > 0 && slices.Contains(ofControlPlane, args[0]):
+				list, flags.renewControlPlane = []kubeadm.Phase{phases.Renew(args...)}, true
+			case slices.Contains(args, ondisk.ServingName):
+				list[1] = phases.KubeletServing()
 			}
-			return flags.repair(cmd.Context(), a, []kubeadm.Phase{phases.Preflight(), phase, phases.ControlPlane()}, kubeadm.RunnerOptions{})
+			flags.policy.Renewal = plan.Requested
+			return flags.repair(cmd.Context(), a, list, kubeadm.RunnerOptions{})
 		},
 	}
 	flags.add(cmd.Flags())

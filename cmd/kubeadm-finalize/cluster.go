@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/apiservers"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/rbac"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/status"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
@@ -91,18 +92,22 @@ func newClusterRepairCommand(a *app) *cobra.Command {
 	var options rbac.RepairOptions
 	cmd := &cobra.Command{
 		Use:   "repair",
-		Short: "Restore kubeadm's bindings for bootstrap and rotation; approves no CSR",
-		Long: `Restore kubeadm's ClusterRoleBindings for bootstrap and rotation, where their permission is missing.
-Then make the controller manager look again at the kubelets' Pending client CSRs.
+		Short: "Restore kubeadm's bindings and cluster-info; approves no CSR",
+		Long: `Restore kubeadm's ClusterRoleBindings for bootstrap, rotation and admin.conf, where their permission
+is missing. Then make the controller manager look again at the kubelets' Pending client CSRs, and
+restore the ConfigMap cluster-info if no node could join with it.
 
 The command grants no more than "kubeadm init" does, and approves no CSR.`,
 		Example: `  kubeadm-finalize cluster repair --dry-run
   kubeadm-finalize cluster repair`,
 	}
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "List what would be done, and change nothing")
-	cmd.Flags().BoolVar(&options.RotationOnly, "rotation-only", false, "Do not restore the bindings for bootstrap tokens; use this if you approve new nodes manually")
+	cmd.Flags().BoolVar(&options.RotationOnly, "rotation-only", false, "Restore only the binding for rotation; use this if you approve new nodes manually, or have revoked admin.conf")
 	flags.bind(a, cmd, func(ctx context.Context, client *cluster.Client) error {
 		result, err := rbac.Repair(ctx, client, options)
+		if err == nil && !options.RotationOnly {
+			err = apiservers.RepairClusterInfo(ctx, client, &result)
+		}
 		result.Error = api.NewFailure(err)
 		// The exit code reports the state of the cluster, not a failed write.
 		if flags.output.name == formatJSON {

@@ -104,7 +104,11 @@ func (c *clusterFlags) client(ctx context.Context, a *app) (*cluster.Client, err
 			return nil, err
 		}
 	}
-	return cluster.NewClient(config, a.now)
+	client, err := cluster.NewClient(config, a.now)
+	if user := loaded.config.AuthInfos[c.userName(loaded.config)]; err == nil && user != nil {
+		client.Kubeconfig = user.LocationOfOrigin
+	}
+	return client, err
 }
 
 // checkAddresses must run before client-go's validation, whose error quotes an invalid address together with any

@@ -84,6 +84,12 @@ var (
 	ControlPlaneUnusable = define(OfNode, "ControlPlaneUnusable", Error,
 		"A control-plane certificate on this node is missing, unreadable or not valid yet, does not match its key, or is not signed by the CA that its peer trusts.",
 		runIt+" --renew-control-plane")
+	AddressMissing = define(OfNode, "AddressMissing", Error,
+		"A control-plane manifest names an IP address that this machine does not have, for example because DHCP has given it another one. The pod cannot listen on that address.",
+		"give this machine that address again, and make the address permanent\nkubeadm-finalize cannot change a control-plane node's address; if other control-plane nodes work, you can instead reset this node and join it again")
+	ConnectionBroken = define(OfNode, "ConnectionBroken", Error,
+		"One of the control plane's connections does not work: a certificate lacks a name or a usage, one side does not trust the other, a client is not allowed to do its job, or sa.pub does not match sa.key. The severity is warning if the cause may be on another machine.",
+		"to see the file at fault and its next step, "+AskTheNode)
 	ServerCertificateExpired = define(OfNode, "ServerCertificateExpired", Error,
 		"The API server's own certificate is outside its validity period.", RenewControlPlane)
 	CACopyStale = define(OfNode, "CACopyStale", Error,
@@ -120,6 +126,12 @@ var (
 		"The credential on disk works, but the kubelet is not renewing its Lease. This is only a warning if the command had to end before the kubelet's next attempt.",
 		runIt+"\nif that does not help, read the kubelet's log:  journalctl -u kubelet")
 
+	ManifestDuplicated = define(OfNode, "ManifestDuplicated", Warning,
+		"Several files in the kubelet's static pod directory define the same pod, for example a manifest and its backup copy. The kubelet reads files of any extension, and runs only one of them.",
+		"move the copy out of that directory, then:  systemctl restart kubelet")
+	StaticPodFailing = define(OfNode, "StaticPodFailing", Warning,
+		"A static pod is not running or fails its own health check, and no other finding explains why. The message quotes the last error in the pod's log.",
+		"correct the error that the pod reports; to find its container, whose log crictl logs then shows:  crictl ps -a")
 	NodeNameTaken = define(OfNode, "NodeNameTaken", Warning,
 		"Another machine's kubelet reports under this node's name, for example after a disk was cloned. Both machines would run the Node's pods. kubeadm-finalize does not start this kubelet, or give it a certificate for that name.",
 		"decide which machine keeps this name, and give the other machine a different host name\nthen, to see how the renamed machine can join, on that machine:  kubeadm-finalize status")
@@ -219,7 +231,7 @@ var (
 		"Every user on the node can read a private key. A renewal keeps the file's mode, because a pod that does not run as root may depend on that mode.",
 		"make sure that the program that reads the file runs as the file's owner or group, then:  chmod o-rwx FILE")
 	AdminCopyStale = define(OfNode, "AdminCopyStale", Info,
-		"A .kube/config in a home directory on this node was copied before admin.conf was renewed. The copy works until its own certificate expires.",
+		"A .kube/config in a home directory on this node was copied before admin.conf was renewed. The copy works until its own certificate expires. The severity is warning from 30 days before that.",
 		"copy admin.conf again, or only its user entry if the copy also holds other clusters; do the same on other machines")
 	ReloadPending = define(OfNode, "ReloadPending", Info,
 		"The kubelet's unit files have changed since systemd loaded them. The loaded versions still apply.", "systemctl daemon-reload")
@@ -261,6 +273,20 @@ var (
 		"A CSR for a kubelet's serving certificate has been Pending for a minute. Kubernetes does not approve these CSRs automatically.",
 		"install an approver for serving CSRs (Kubernetes has none), such as postfinance's kubelet-csr-approver; "+
 			"or turn serverTLSBootstrap off; or check each CSR yourself, and then:  kubectl certificate approve NAME")
+	TokenKeysDiffer = define(OfCluster, "TokenKeysDiffer", Warning,
+		"The API servers do not all verify service account tokens with the same keys, so one of them may refuse the tokens that another has signed.",
+		"copy sa.key and sa.pub from the control-plane node that has had them longest to the other control-plane nodes\n"+
+			"then, on each node that got the copy, one node at a time:  crictl stop $(crictl ps -q --name 'kube-apiserver|kube-controller-manager')")
+	ClusterInfoUnusable = define(OfCluster, "ClusterInfoUnusable", Warning,
+		"No node can join with a token, because the ConfigMap kube-public/cluster-info is missing, has the wrong CA or address, or is not signed for a token. The severity is info if only anonymous access to it is turned off, because some clusters want that.",
+		"kubeadm-finalize cluster repair")
+	KubeProxyCannotConnect = define(OfCluster, "KubeProxyCannotConnect", Warning,
+		"The kubeconfig in kube-proxy's ConfigMap does not lead to an API server that kube-proxy can verify, so Services are not updated.",
+		"correct kubeconfig.conf, or delete the ConfigMap if this cluster does not run kube-proxy:  kubectl -n kube-system edit configmap kube-proxy\n"+
+			"then:  kubectl -n kube-system rollout restart daemonset kube-proxy")
+	ClusterNotChecked = define(OfCluster, "ClusterNotChecked", Info,
+		"The token keys, cluster-info or kube-proxy's ConfigMap could not be checked, usually because of a missing permission, or because this machine is not on the nodes' network.",
+		"on a control-plane node:  kubeadm-finalize cluster status --kubeconfig /etc/kubernetes/admin.conf")
 	RepairHalted = define(OfCluster, "RepairHalted", Error,
 		"An agent's repair has failed, so all agents have stopped repairing.",
 		"check the node whose repair failed, then delete the Lease "+HaltLease)

@@ -35,7 +35,7 @@ type Finding struct {
 // MarshalJSON hides keys, tokens and passwords, as Line does for text.
 func (f Finding) MarshalJSON() ([]byte, error) {
 	type plain Finding
-	f.Message, f.Remedy = hideSecrets(f.Message), hideSecrets(f.Remedy)
+	f.Message, f.Remedy = HideSecrets(f.Message), HideSecrets(f.Remedy)
 	return json.Marshal(plain(f))
 }
 

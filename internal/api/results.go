@@ -30,7 +30,7 @@ func NewFailure(err error) *Failure {
 	if err == nil {
 		return nil
 	}
-	return &Failure{Line(err.Error()), hideSecrets(remedy.Of(err))}
+	return &Failure{Line(err.Error()), HideSecrets(remedy.Of(err))}
 }
 
 // NodeStatus is the output of "status".

@@ -14,7 +14,7 @@ import (
 // Line makes text safe to show as part of one line: it hides keys, tokens and passwords, and escapes what is not printable.
 func Line(text string) string {
 	var safe strings.Builder
-	for _, r := range hideSecrets(text) {
+	for _, r := range HideSecrets(text) {
 		if unicode.IsPrint(r) {
 			safe.WriteRune(r)
 		} else {

@@ -50,9 +50,9 @@ func HoldsSecret(text string) bool {
 	return hideKeys(text) != text
 }
 
-// hideSecrets hides keys, tokens and passwords. It keeps the ID of a bootstrap token, which is public and identifies
+// HideSecrets hides keys, tokens and passwords. It keeps the ID of a bootstrap token, which is public and identifies
 // the token.
-func hideSecrets(text string) string {
+func HideSecrets(text string) string {
 	if text = HidePasswords(text); len(text) < shortestSecret {
 		return text
 	}

@@ -72,17 +72,26 @@ func (c *Client) takenFor(name, want string) (Answer, error) {
 func (c *Client) CanRenew(ctx context.Context) (Answer, error) {
 	// The approver accepts either permission. The second is the wider one, which bootstrap tokens have.
 	for _, right := range []string{"selfnodeclient", "nodeclient"} {
-		review, err := c.api.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Verb: "create", Group: certificatesv1.GroupName, Resource: "certificatesigningrequests", Subresource: right,
-			}},
-		}, metav1.CreateOptions{})
-		if err != nil {
-			return Unknown, err
+		answer, err := c.May(ctx, authorizationv1.ResourceAttributes{
+			Verb: "create", Group: certificatesv1.GroupName, Resource: "certificatesigningrequests", Subresource: right,
+		})
+		if answer != No {
+			return answer, err
 		}
-		if review.Status.Allowed {
-			return Yes, nil
-		}
+	}
+	return No, nil
+}
+
+// May asks whether the client's identity is allowed to perform an action.
+func (c *Client) May(ctx context.Context, action authorizationv1.ResourceAttributes) (Answer, error) {
+	review, err := c.api.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &action},
+	}, metav1.CreateOptions{})
+	switch {
+	case err != nil:
+		return Unknown, err
+	case review.Status.Allowed:
+		return Yes, nil
 	}
 	return No, nil
 }

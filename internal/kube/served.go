@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"io"
+	"net/http"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
@@ -35,4 +37,23 @@ func Served(ctx context.Context, address, serverName string) (served *x509.Certi
 		return served, nil
 	}
 	return nil, err
+}
+
+// maxAnswer is enough for the list of checks that a health endpoint prints.
+const maxAnswer = 16 << 10
+
+// Get makes one request without a proxy, follows no redirect, and returns the status code and the start of the body.
+func Get(ctx context.Context, url string, config *tls.Config) (code int, body string, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return 0, "", err
+	}
+	request.Header.Set("User-Agent", "kubeadm-finalize")
+	response, err := TraceRequests(&http.Transport{DialContext: machine.Dial, TLSClientConfig: config, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return 0, "", err
+	}
+	defer response.Body.Close()
+	start, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	return response.StatusCode, string(start), err
 }

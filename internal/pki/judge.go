@@ -225,6 +225,15 @@ func LastToExpire(certs []*x509.Certificate) *x509.Certificate {
 	return slices.MaxFunc(certs, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 }
 
+// NamesIn returns the DNS names and IP addresses that a certificate lists.
+func NamesIn(cert *x509.Certificate) []string {
+	names := slices.Clone(cert.DNSNames)
+	for _, ip := range cert.IPAddresses {
+		names = append(names, ip.String())
+	}
+	return names
+}
+
 // SameIssuer reports whether two certificates have the same issuer name and issuer key ID.
 func SameIssuer(a, b *x509.Certificate) bool {
 	return bytes.Equal(a.RawIssuer, b.RawIssuer) && bytes.Equal(a.AuthorityKeyId, b.AuthorityKeyId)

@@ -126,15 +126,16 @@ func (p *Pair) ExpiredAt(now time.Time) bool { return now.After(p.NotAfter()) }
 // ChainsTo reports whether the certificate verifies as a client certificate under one of the CAs at the given time.
 func (p *Pair) ChainsTo(cas []*x509.Certificate, now time.Time) bool {
 	_, err := p.Leaf().Verify(x509.VerifyOptions{
-		Roots:         pool(cas),
-		Intermediates: pool(p.Chain[1:]),
+		Roots:         Pool(cas),
+		Intermediates: Pool(p.Chain[1:]),
 		CurrentTime:   now,
 		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
 	return err == nil
 }
 
-func pool(certs []*x509.Certificate) *x509.CertPool {
+// Pool returns the certificates in the form that crypto/x509 verifies with.
+func Pool(certs []*x509.Certificate) *x509.CertPool {
 	pool := x509.NewCertPool()
 	for _, cert := range certs {
 		pool.AddCert(cert)

@@ -40,6 +40,8 @@ var (
 	// The approver falls back to this for a node that lacks rotationApproved.
 	nodeApprovedAsAnyNode = grant{anyNode, constants.NodesGroup, createCSR("nodeclient")}
 
+	adminsDoAnything = grant{"kubeadm-finalize:probe", constants.ClusterAdminsGroupAndClusterRoleBinding, authorizationv1.ResourceAttributes{Verb: "*", Group: "*", Resource: "*"}}
+
 	recoveryApproved = grant{anyNode, api.RecoveringGroup, createCSR("selfnodeclient")}
 	// Every token is in this group, a recovery token too. kubeadm does not grant it this, but some installers do.
 	anyTokenApproved = grant{anyToken, tokenapi.BootstrapDefaultGroup, createCSR("nodeclient")}

@@ -6,8 +6,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
@@ -23,8 +24,8 @@ type RepairOptions struct {
 	RotationOnly bool // for clusters that approve joining nodes by hand on purpose
 }
 
-// Repair restores each of kubeadm's bootstrap and rotation bindings whose permission is missing. The result lists what
-// was done, even when there is an error.
+// Repair restores each of kubeadm's bindings for bootstrap, rotation and administrators whose permission is missing. The
+// result lists what was done, even when there is an error.
 func Repair(ctx context.Context, c *cluster.Client, options RepairOptions) (api.ClusterRepair, error) {
 	result := api.ClusterRepair{Header: api.NewHeader("ClusterRepair"), DryRun: options.DryRun, Changes: []api.ObjectChange{}}
 	missing, err := missingBindings(ctx, c, options.RotationOnly)
@@ -64,8 +65,19 @@ func Repair(ctx context.Context, c *cluster.Client, options RepairOptions) (api.
 }
 
 func missingBindings(ctx context.Context, c *cluster.Client, rotationOnly bool) ([]kubeadmBinding, error) {
+	candidates := kubeadmBindings()
+	if !rotationOnly {
+		config, err := c.ReadKubeadmConfig(ctx)
+		if err != nil {
+			return nil, c.Failed("read kubeadm-config", err)
+		}
+		// Before 1.29, admin.conf was in system:masters, and kubeadm did not create this binding.
+		if config != nil && isAtLeast(config.KubernetesVersion, version.MajorMinor(1, 29)) {
+			candidates = append(candidates, bind(adminsDoAnything, constants.ClusterAdminsGroupAndClusterRoleBinding, "cluster-admin"))
+		}
+	}
 	var missing []kubeadmBinding
-	for _, candidate := range kubeadmBindings() {
+	for _, candidate := range candidates {
 		if rotationOnly && candidate.grant != rotationApproved {
 			continue
 		}
@@ -78,6 +90,11 @@ func missingBindings(ctx context.Context, c *cluster.Client, rotationOnly bool) 
 		}
 	}
 	return missing, nil
+}
+
+func isAtLeast(text string, lowest *version.Version) bool {
+	parsed, err := version.ParseGeneric(text)
+	return err == nil && parsed.AtLeast(lowest)
 }
 
 func prove(ctx context.Context, c *cluster.Client, restored []kubeadmBinding) error {

@@ -63,7 +63,7 @@ func Revoke(ctx context.Context, c *cluster.Client, names []string, options Opti
 		} else if err != nil {
 			return r.result, c.Failed("get Node "+name, err)
 		}
-		tokens, err := listTokens(ctx, c, nodeUIDLabel+"="+string(object.UID))
+		tokens, err := listTokens(ctx, c, NodeUIDLabel+"="+string(object.UID))
 		if err != nil {
 			return r.result, err
 		}

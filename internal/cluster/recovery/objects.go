@@ -28,7 +28,8 @@ const (
 	rolePrefix = "kubeadm-finalize:recovery:"
 
 	// Every object of a token has the label. The generation annotation is read from the token's Secret.
-	nodeUIDLabel         = api.Domain + "/recovery-node-uid"
+	// NodeUIDLabel marks the objects of one node's recovery token.
+	NodeUIDLabel         = api.Domain + "/recovery-node-uid"
 	generationAnnotation = api.Domain + "/recovery-generation"
 )
 
@@ -58,7 +59,7 @@ var (
 func (p part) meta(id string, owner node) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: p.prefix + id, Namespace: p.namespace,
-		Labels:          map[string]string{nodeUIDLabel: string(owner.uid)},
+		Labels:          map[string]string{NodeUIDLabel: string(owner.uid)},
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: owner.name, UID: owner.uid}},
 	}
 }

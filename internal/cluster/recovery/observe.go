@@ -86,7 +86,7 @@ func listTokens(ctx context.Context, c *cluster.Client, selector string) (tokens
 		}
 		mutex.Lock()
 		defer mutex.Unlock()
-		at := key{id, types.UID(meta.Labels[nodeUIDLabel])}
+		at := key{id, types.UID(meta.Labels[NodeUIDLabel])}
 		if found[at] == nil {
 			found[at] = &token{id: id, owner: at.owner, parts: sets.New[part]()}
 		}
@@ -135,7 +135,7 @@ func observe(ctx context.Context, c *cluster.Client) (all []node, tokens tokensB
 		return err
 	})
 	group.Go(func() (err error) {
-		tokens, err = listTokens(ctx, c, nodeUIDLabel)
+		tokens, err = listTokens(ctx, c, NodeUIDLabel)
 		return err
 	})
 	err = group.Wait()

@@ -46,7 +46,7 @@ func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
 		finding.Remedy = remedy.Of(s.recoveryErr)
 		findings = append(findings, finding)
 	}
-	findings = append(findings, s.haltFindings()...)
+	findings = append(append(findings, s.haltFindings()...), s.connections...)
 	add(api.PermissionMissing.Code, len(s.lacking) > 0, "this report is incomplete, because you do not have permission to: %s", strings.Join(s.lacking, "; "))
 	if s.adminRefused && len(s.lacking) > 0 {
 		findings[len(findings)-1].Remedy = cluster.UseSuperAdmin

@@ -17,6 +17,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/apiservers"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/rbac"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/recovery"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/turns"
@@ -25,16 +26,17 @@ import (
 
 // Snapshot is the little that is kept of a cluster's Nodes, Leases and CSRs.
 type Snapshot struct {
-	now        time.Time
-	nodes      map[string]nodeFacts // nil if they may not be listed
-	leases     map[string]time.Time // when each kubelet last renewed its Lease
-	requests   cluster.RequestLog
-	csrCount   int
-	controller controllerFacts
-	access     rbac.Access
-	halts      []turns.Halt
-	turn       kube.Turn
-	lacking    []string // permissions that were refused
+	now         time.Time
+	nodes       map[string]nodeFacts // nil if they may not be listed
+	leases      map[string]time.Time // when each kubelet last renewed its Lease
+	requests    cluster.RequestLog
+	csrCount    int
+	controller  controllerFacts
+	access      rbac.Access
+	halts       []turns.Halt
+	turn        kube.Turn
+	connections []api.Finding
+	lacking     []string // permissions that were refused
 	// recoveryErr says why the settings of recovery cannot be used.
 	recoveryErr error
 	// adminRefused says that the permissions in lacking were refused to kubeadm's admin.conf, which should have them
@@ -111,6 +113,10 @@ func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*
 	ask(rbac.CreateReviews, func() (err error) {
 		snapshot.access, err = rbac.ObserveAccess(ctx, c)
 		return err
+	})
+	group.Go(func() error {
+		snapshot.connections = apiservers.Check(ctx, c)
+		return nil
 	})
 	if err := group.Wait(); err != nil {
 		return nil, err

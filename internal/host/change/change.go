@@ -23,7 +23,7 @@ type Edit struct {
 	Path   string       `json:"path"`
 	Before hostfs.Entry `json:"before"`
 	After  hostfs.Entry `json:"after"`
-	// NoBackup is for a secret of which there must be no second copy. Such an edit cannot be rolled back.
+	// NoBackup is for a secret of which there must be no second copy, or a file that a rollback must leave alone.
 	NoBackup bool `json:"-"`
 	// Exclusive is for a secret at a path that the user has named. The file is created in place, and only if nothing is
 	// there. A crash may therefore leave the file truncated, but never leaves a temporary copy beside it.

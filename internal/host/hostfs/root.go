@@ -161,6 +161,27 @@ func (r Root) ReadFileUpTo(path string, limit int) (data []byte, err error) {
 	return data, PathError("read", path, err)
 }
 
+// ReadEnds returns the first and the last size bytes of a regular file of any length, such as a log.
+func (r Root) ReadEnds(path string, size int64) (head, tail []byte, err error) {
+	defer func() { r.traceRead(path, len(head)+len(tail), "bytes", err) }()
+	host, info, err := r.find("read", path)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, nil, PathError("read", path, ErrNotRegular)
+	}
+	file, err := os.OpenFile(host, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, nil, PathError("read", path, err)
+	}
+	defer file.Close()
+	if head, err = io.ReadAll(io.NewSectionReader(file, 0, size)); err == nil {
+		tail, err = io.ReadAll(io.NewSectionReader(file, max(info.Size()-size, 0), size))
+	}
+	return head, tail, PathError("read", path, err)
+}
+
 // ReadDir lists a directory in lexical order, and refuses one with more than limit entries.
 func (r Root) ReadDir(path string, limit int) (entries []fs.DirEntry, err error) {
 	defer func() { r.traceRead(path, len(entries), "entries", err) }()

@@ -33,6 +33,8 @@ var ErrOutOfReach = errors.New("the node's processes cannot be signaled from her
 type Machine interface {
 	// Dial connects to a "tcp" address, or to the path of a "unix" socket.
 	Dial(ctx context.Context, network, address string) (net.Conn, error)
+	// Bind returns the error that a server would get if it listened on this IP address.
+	Bind(ip net.IP) error
 	// Process returns the process that /proc in root lists under pid.
 	Process(root hostfs.Root, pid int) (Process, error)
 	// Run runs one of the node's programs, and returns all that it has printed.
@@ -81,6 +83,15 @@ func (local) Dial(ctx context.Context, network, address string) (net.Conn, error
 		address = fmt.Sprintf("/proc/self/fd/%d", handle.Fd())
 	}
 	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+// Bind opens a socket, because listing the interfaces needs netlink, which the timer's unit forbids.
+func (local) Bind(ip net.IP) error {
+	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: ip})
+	if err != nil {
+		return err
+	}
+	return socket.Close()
 }
 
 // dialTCP uses separate timeouts for the DNS lookup and for the connection. A single timeout would be either too short

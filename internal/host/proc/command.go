@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,36 +31,6 @@ func FindPrograms(root hostfs.Root, programs ...string) (map[string]*Process, er
 	return find(root, programs, func(running []string) bool {
 		return len(running) > 0 && slices.Contains(programs, path.Base(running[0]))
 	})
-}
-
-// staticContainer matches the termination log that the kubelet mounts into each container. Only a static pod's UID has no dashes.
-var staticContainer = regexp.MustCompile(`/pods/([0-9a-f]{32})/containers/([a-z0-9-]+)/`)
-
-// FindContainer returns the first process of a static pod's container, or nil if none runs. It needs no command line,
-// which a manifest may leave to the image. If uids is not empty, the pod must have one of them.
-func FindContainer(root hostfs.Root, container string, uids []string) (first *Process, err error) {
-	table, ok := Open(root)
-	if !ok {
-		return nil, errNoProc
-	}
-	for _, pid := range table.PIDs() {
-		for line := range strings.Lines(table.Read(pid, "mountinfo")) {
-			// The fourth field is the mount's source, and the fifth is where the process sees it. A
-			// privileged pod that mounts the kubelet's directory sees other containers' files too.
-			fields := strings.Fields(line)
-			if len(fields) < 5 || strings.Contains(fields[4], "/pods/") {
-				continue
-			}
-			match := staticContainer.FindStringSubmatch(fields[3])
-			if match == nil || match[2] != container || len(uids) > 0 && !slices.Contains(uids, match[1]) {
-				continue
-			}
-			if started := table.StartedAt(pid); !started.IsZero() && (first == nil || started.Before(first.StartedAt) || started.Equal(first.StartedAt) && pid < first.PID) {
-				first = &Process{pid, started}
-			}
-		}
-	}
-	return first, nil
 }
 
 var errNoProc = errors.New("the node's /proc is not available")

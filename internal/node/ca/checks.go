@@ -241,11 +241,11 @@ func (g *stageChecks) checkPods(ctx context.Context) {
 }
 
 // checkAuthentication checks which CAs the aggregated API servers are told to trust. Each API server adds its CAs to
-// authenticationConfigMap. So if the old CA is there again after publish has removed it, an API server still trusts it.
+// kube.AuthenticationConfigMap. So if the old CA is there again after publish has removed it, an API server still trusts it.
 func (g *stageChecks) checkAuthentication(ctx context.Context) {
-	stored, err := g.cluster.API().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, authenticationConfigMap, metav1.GetOptions{})
+	stored, err := g.cluster.API().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, kube.AuthenticationConfigMap, metav1.GetOptions{})
 	if err != nil {
-		g.note(fmt.Errorf("%s cannot be read: %w", authenticationConfigMap, err))
+		g.note(fmt.Errorf("%s cannot be read: %w", kube.AuthenticationConfigMap, err))
 		return
 	}
 	for _, ca := range g.r.CAs {
@@ -254,9 +254,9 @@ func (g *stageChecks) checkAuthentication(ctx context.Context) {
 		switch {
 		case !listed:
 		case !pki.Bundle(held).HasKeyOf(ca.New.cert()):
-			g.note(fmt.Errorf("%s in %s does not contain the new CA", key, authenticationConfigMap))
+			g.note(fmt.Errorf("%s in %s does not contain the new CA", key, kube.AuthenticationConfigMap))
 		case g.r.stage().trusts == nextCA && pki.Bundle(held).HasKeyOf(ca.Old.cert()):
-			g.note(fmt.Errorf("%s in %s still contains the old CA", key, authenticationConfigMap))
+			g.note(fmt.Errorf("%s in %s still contains the old CA", key, kube.AuthenticationConfigMap))
 		}
 	}
 }

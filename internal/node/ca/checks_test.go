@@ -30,9 +30,9 @@ func workerReports(w *world, cas pki.Bundle, issuer pki.Bundle) {
 
 var (
 	serverTrustsNothing = fault{"on cp2 rejects certificates", func(w *world, _, _ pki.Bundle) { w.stuck["cp2"] = pki.Bundle{} }}
-	aggregationLacksNew = fault{"does not contain the new CA", func(w *world, old, _ pki.Bundle) { w.stuck[authenticationConfigMap] = old }}
+	aggregationLacksNew = fault{"does not contain the new CA", func(w *world, old, _ pki.Bundle) { w.stuck[kube.AuthenticationConfigMap] = old }}
 	aggregationKeepsOld = fault{"still contains the old CA", func(w *world, old, successor pki.Bundle) {
-		w.stuck[authenticationConfigMap] = slices.Concat(old, successor)
+		w.stuck[kube.AuthenticationConfigMap] = slices.Concat(old, successor)
 	}}
 	apiServiceIsDown = fault{"v1.metrics", func(w *world, _, _ pki.Bundle) {
 		w.apiServices = `{"metadata": {"name": "v1.metrics"}}`

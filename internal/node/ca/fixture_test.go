@@ -149,7 +149,7 @@ func newWorldWith(t *testing.T, controlPlanes int, ca, frontProxyCA, etcdCA *tes
 	w.objects = fake.NewSimpleClientset(append(objects,
 		configMap("kube-public", "cluster-info", "kubeconfig", string(w.cps[0].Read(testnode.KubeletConf))),
 		configMap("kube-system", "kubeadm-config", "ClusterConfiguration", kubeadmYAML),
-		configMap("kube-system", authenticationConfigMap, "client-ca-file", ""),
+		configMap("kube-system", kube.AuthenticationConfigMap, "client-ca-file", ""),
 		configMap("default", kube.RootCAConfigMap, "ca.crt", ""),
 	)...)
 	return w
@@ -179,7 +179,7 @@ func (w *world) certs(at int, file string) pki.Bundle {
 // API first does what the controller manager and the API servers would have done meanwhile.
 func (w *world) API() kubernetes.Interface {
 	w.edit("default", kube.RootCAConfigMap, func(data map[string]string) { data["ca.crt"] = string(w.cps[0].Read(testnode.PKIDir + "ca.crt")) })
-	w.edit("kube-system", authenticationConfigMap, func(data map[string]string) {
+	w.edit("kube-system", kube.AuthenticationConfigMap, func(data map[string]string) {
 		for name, key := range authenticationKeys {
 			for at := range w.cps {
 				for _, ca := range w.certs(at, name+".crt") {
@@ -190,7 +190,7 @@ func (w *world) API() kubernetes.Interface {
 			}
 		}
 	})
-	for _, place := range [][3]string{{"default", kube.RootCAConfigMap, "ca.crt"}, {"kube-system", authenticationConfigMap, "client-ca-file"}} {
+	for _, place := range [][3]string{{"default", kube.RootCAConfigMap, "ca.crt"}, {"kube-system", kube.AuthenticationConfigMap, "client-ca-file"}} {
 		if cas, stuck := w.stuck[place[1]]; stuck {
 			w.edit(place[0], place[1], func(data map[string]string) { data[place[2]] = string(pki.EncodeChain(cas)) })
 		}

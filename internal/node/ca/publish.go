@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -18,7 +17,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	certutil "k8s.io/client-go/util/cert"
-	"k8s.io/client-go/util/retry"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
@@ -34,9 +32,6 @@ const (
 	// readerName names the Role and RoleBinding that let nodes read cluster-info. kubeadm grants that only to anonymous
 	// users.
 	readerName = "kubeadm-finalize:cluster-info-reader"
-	// authenticationConfigMap tells aggregated API servers which CAs to trust. The API servers add CAs to it, but never
-	// remove a valid one.
-	authenticationConfigMap = "extension-apiserver-authentication"
 
 	// settleTime is how long to wait for the control plane to catch up. It reloads a CA file within a minute.
 	settleTime = 90 * time.Second
@@ -44,7 +39,7 @@ const (
 	timePerNamespace = 100 * time.Millisecond
 )
 
-// authenticationKeys maps a CA's name to its key in authenticationConfigMap.
+// authenticationKeys maps a CA's name to its key in kube.AuthenticationConfigMap.
 var authenticationKeys = map[string]string{pki.ClusterCA: "client-ca-file", pki.FrontProxyCA: "requestheader-client-ca-file"}
 
 // publish reports this node's stage on its Node. Once every control-plane node has done the stage, it also updates
@@ -78,7 +73,7 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 	if err != nil || !all {
 		return err
 	}
-	err = n.editConfigMap(ctx, cluster.API(), metav1.NamespaceSystem, authenticationConfigMap, r.prune)
+	err = n.editConfigMap(ctx, cluster.API(), metav1.NamespaceSystem, kube.AuthenticationConfigMap, r.prune)
 	if err != nil || clusterCA == nil {
 		return err
 	}
@@ -124,7 +119,7 @@ func (n *node) storedAsDone() bool {
 	return err == nil && stored != nil && stored.Done
 }
 
-// prune removes the CAs that are no longer trusted from the data of authenticationConfigMap.
+// prune removes the CAs that are no longer trusted from the data of kube.AuthenticationConfigMap.
 func (r *rotation) prune(data map[string]string) error {
 	for name, key := range authenticationKeys {
 		ca := r.of(name)
@@ -247,40 +242,22 @@ func editJoinKubeconfig(data map[string]string, announced *api.Announcement, ear
 		server.CertificateAuthorityData = pki.EncodeChain(slices.Concat(announced.CAs, slices.DeleteFunc(held, isOurs)))
 	}
 	text, err := clientcmd.Write(*config)
-	if err != nil || string(text) == data[bootstrapapi.KubeConfigKey] {
-		return err
+	if err == nil {
+		kube.SetJoinKubeconfig(data, string(text))
 	}
-	// The controller manager signs the new kubeconfig for each token. Until then, "kubeadm join" waits for a missing
-	// signature, but would fail at once on an old one.
-	maps.DeleteFunc(data, func(key, _ string) bool { return strings.HasPrefix(key, bootstrapapi.JWSSignatureKeyPrefix) })
-	data[bootstrapapi.KubeConfigKey] = string(text)
-	return nil
+	return err
 }
 
-// editConfigMap applies edit to a ConfigMap's data, and writes the ConfigMap only if the data has changed.
+// editConfigMap is kube.EditConfigMap, except that a rehearsal stops before the write.
 func (n *node) editConfigMap(ctx context.Context, cluster kubernetes.Interface, namespace, name string, edit func(map[string]string) error) error {
-	configMaps := cluster.CoreV1().ConfigMaps(namespace)
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		stored, err := configMaps.Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		data := map[string]string{}
-		maps.Copy(data, stored.Data)
-		if err := edit(data); err != nil || maps.Equal(data, stored.Data) {
-			return err
-		}
-		if n.rehearsing {
+	return kube.EditConfigMap(ctx, cluster, namespace, name, func(data map[string]string) error {
+		before := maps.Clone(data)
+		err := edit(data)
+		if err == nil && n.rehearsing && !maps.Equal(data, before) {
 			return errLags
 		}
-		stored.Data = data
-		_, err = configMaps.Update(ctx, stored, metav1.UpdateOptions{})
 		return err
 	})
-	if err != nil {
-		return fmt.Errorf("the ConfigMap %s/%s cannot be updated: %w", namespace, name, err)
-	}
-	return nil
 }
 
 func (n *node) letNodesRead(ctx context.Context, cluster kubernetes.Interface) error {

@@ -415,22 +415,3 @@ func TestCAsThatAreNotOurs(t *testing.T) {
 	cp.Remove(testnode.PKIDir + "ca.key")
 	wantError(t, rotate(), "it is an external CA")
 }
-
-func TestSigningFlagInKubeadmConfig(t *testing.T) {
-	const header = "apiVersion: kubeadm.k8s.io/"
-	for without, with := range map[string]string{
-		"v1beta3\ncontrollerManager: {}\nfuture: 1\n":                                     "v1beta3\ncontrollerManager:\n  extraArgs:\n    cluster-signing-cert-file: /k\nfuture: 1\n",
-		"v1beta3\ncontrollerManager:\n  extraArgs:\n    v: \"2\"\n":                       "v1beta3\ncontrollerManager:\n  extraArgs:\n    cluster-signing-cert-file: /k\n    v: \"2\"\n",
-		"v1beta4\ncontrollerManager:\n  extraArgs:\n  - name: v\n    value: \"2\"\n":      "v1beta4\ncontrollerManager:\n  extraArgs:\n  - name: v\n    value: \"2\"\n  - name: cluster-signing-cert-file\n    value: /k\n",
-		"v1beta4\ncontrollerManager:\n  extraVolumes:\n  - name: a\n    readOnly: true\n": "v1beta4\ncontrollerManager:\n  extraArgs:\n  - name: cluster-signing-cert-file\n    value: /k\n  extraVolumes:\n  - name: a\n    readOnly: true\n",
-	} {
-		for _, step := range [][3]string{{without, "/k", with}, {with, "/k", with}, {with, "", without}, {without + "# stays\n", "", without + "# stays\n"}} {
-			if got, err := withSigningFile(header+step[0], step[1]); err != nil || got != header+step[2] {
-				t.Errorf("%q with %q gives %q, %v", step[0], step[1], got, err)
-			}
-		}
-	}
-	if _, err := withSigningFile("", "/k"); err == nil {
-		t.Error("an empty configuration is taken")
-	}
-}

@@ -12,12 +12,12 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/kubeadmconfig"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -250,11 +250,11 @@ func (n *node) withLifetime(ctx context.Context, source Source) Source {
 		return source
 	}
 	err := n.withCluster(ctx, func(cluster Cluster) error {
-		stored, err := cluster.API().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, constants.KubeadmConfigConfigMap, metav1.GetOptions{})
+		text, err := kube.ReadKubeadmConfig(ctx, cluster.API())
 		if err != nil {
 			return err
 		}
-		config, err := kubeadmconfig.Parse([]byte(stored.Data[constants.ClusterConfigurationConfigMapKey]))
+		config, err := kubeadmconfig.Parse(text)
 		if config.CAValidity != 0 {
 			source.Lifetime = max(config.CAValidity, MinLifetime)
 		}

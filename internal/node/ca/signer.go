@@ -1,20 +1,14 @@
 package ca
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/kubeadmconfig"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
@@ -52,40 +46,7 @@ func (c *Change) editManifest(t target) error {
 // "", it removes the flag.
 func (n *node) storeSigningFile(ctx context.Context, cluster kubernetes.Interface, file string) error {
 	return n.editConfigMap(ctx, cluster, metav1.NamespaceSystem, constants.KubeadmConfigConfigMap, func(data map[string]string) (err error) {
-		data[constants.ClusterConfigurationConfigMapKey], err = withSigningFile(data[constants.ClusterConfigurationConfigMapKey], file)
+		data[constants.ClusterConfigurationConfigMapKey], err = kubeadmconfig.WithControllerManagerFlag(data[constants.ClusterConfigurationConfigMapKey], signingFlag, file)
 		return err
 	})
-}
-
-// object is a JSON object that preserves the fields which we do not edit.
-type object map[string]json.RawMessage
-
-func withSigningFile(text, file string) (string, error) {
-	var config object
-	var known struct {
-		APIVersion        string
-		ControllerManager object
-	}
-	if err := errors.Join(yaml.Unmarshal([]byte(text), &config), yaml.Unmarshal([]byte(text), &known)); err != nil || config == nil {
-		return text, fmt.Errorf("it contains no ClusterConfiguration: %w", cmp.Or(err, fs.ErrNotExist))
-	}
-	var present kubeadmconfig.ExtraArgs
-	if err := yaml.Unmarshal(known.ControllerManager["extraArgs"], &present); err != nil {
-		return text, err
-	}
-	args, err := present.With(signingFlag, file, known.APIVersion)
-	if err != nil || args == nil {
-		return text, err
-	}
-	manager := object{}
-	maps.Copy(manager, known.ControllerManager)
-	manager["extraArgs"] = args
-	if slices.Contains([]string{"{}", "[]"}, string(args)) {
-		delete(manager, "extraArgs")
-	}
-	if config["controllerManager"], err = json.Marshal(manager); err != nil {
-		return text, err
-	}
-	edited, err := yaml.Marshal(config)
-	return string(edited), err
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
+	kubeadmutil "k8s.io/kubernetes/cmd/kubeadm/app/util"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 )
@@ -25,6 +26,32 @@ func (c Command) Flag(name string) string {
 		}
 	}
 	return ""
+}
+
+// Flags returns every value of a flag that may be repeated.
+func (c Command) Flags(name string) (values []string) {
+	for _, arg := range c {
+		if value, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// ListenIPs returns the IP addresses on which etcd or one of Kubernetes' components listens.
+func (c Command) ListenIPs() (ips []net.IP) {
+	hosts := []string{c.Flag("bind-address")}
+	for _, text := range slices.Concat(c.URLs("listen-client-urls"), c.URLs("listen-peer-urls"), c.URLs("listen-metrics-urls")) {
+		if listener, err := url.Parse(text); err == nil {
+			hosts = append(hosts, listener.Hostname())
+		}
+	}
+	for _, host := range hosts {
+		if ip := net.ParseIP(host); ip != nil && !ip.IsUnspecified() {
+			ips = append(ips, ip)
+		}
+	}
+	return ips
 }
 
 // Names reports whether the value of any flag leads to the file at path.
@@ -60,6 +87,16 @@ func (c Command) AdvertisedURL() string {
 		return ""
 	}
 	return "https://" + net.JoinHostPort(host, c.securePort())
+}
+
+// EndpointURL returns the URL for kubeadm's controlPlaneEndpoint, which may leave the port to the API server's flags. It
+// returns "" if there is no such endpoint.
+func (c Command) EndpointURL(endpoint string) string {
+	host, port, err := kubeadmutil.ParseHostPort(endpoint)
+	if err != nil {
+		return ""
+	}
+	return "https://" + net.JoinHostPort(host, cmp.Or(port, c.securePort()))
 }
 
 func (c Command) securePort() string {

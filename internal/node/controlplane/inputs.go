@@ -85,6 +85,14 @@ func (p Pod) ReadOnce(root hostfs.Root) (files []string) {
 	return files
 }
 
+// OnNode returns the path on the node of a file that the pod's flags name.
+func (p Pod) OnNode(inContainer string) string {
+	if path, mounted := p.onNode(inContainer); mounted {
+		return path
+	}
+	return inContainer
+}
+
 // onNode translates a path in the container to the path on the node, using the innermost volume that contains it.
 func (p Pod) onNode(inContainer string) (path string, mounted bool) {
 	inContainer = filepath.Clean(inContainer)

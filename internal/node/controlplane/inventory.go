@@ -3,12 +3,10 @@ package controlplane
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -49,12 +47,12 @@ type Certificate struct {
 	// embedded CAs cannot verify this node's API server at all. Otherwise they only expire sooner.
 	BetterCAs []*x509.Certificate
 	Distrusts bool
-	// UnlistedServer is the server address in a component's kubeconfig, if this node's apiserver.crt does not list it.
-	UnlistedServer string
+	// Kubeconfig is the whole file, if the certificate is in a kubeconfig.
+	Kubeconfig *ondisk.Kubeconfig
 
 	currentCAs []*x509.Certificate // the CAs that a renewed kubeconfig embeds, or nil to keep its current ones
 	expected   pki.Bundle          // the cluster's endorsements, if this file should hold the one for its CA
-	serverName string              // the name that a kubeconfig expects in the API server's certificate
+	request    Request
 
 	pkiDir string
 }
@@ -100,10 +98,12 @@ func Read(root hostfs.Root, pkiDir string) (Inventory, error) {
 			base := filepath.Join(pkiDir, handler.FileName)
 			leaf.Examined = pki.Examine(root, handler.Name, base+".crt", base+".key")
 		}
+		leaf.CAKeyMissing = keyMissing[leaf.CABase]
 		if leaf.Name != constants.APIServerEtcdClientCertAndKeyBaseName || localEtcd {
 			leaf.CheckAgainst(bundles[leaf.CABase])
+		} else if leaf.Cert() != nil && pki.IssuerOf(leaf.Chain, bundles[leaf.CABase].Chain) == nil {
+			leaf.CAKeyMissing = true // any etcd/ca.key on this node belongs to another CA
 		}
-		leaf.CAKeyMissing = keyMissing[leaf.CABase]
 		leaf.locate(root)
 		inventory.Leaves = append(inventory.Leaves, leaf)
 	}
@@ -118,12 +118,6 @@ func (i Inventory) checkKubeconfigs() {
 	server := i.Leaf(constants.APIServerCertAndKeyBaseName)
 	for at := range i.Leaves {
 		leaf := &i.Leaves[at]
-		// Only IP addresses in components' kubeconfigs are checked. A host name may get another certificate through
-		// SNI, and admin.conf may point at any server.
-		ofComponent := slices.ContainsFunc(Components, func(c Component) bool { return c.Kubeconfig == leaf.Name })
-		if ofComponent && net.ParseIP(leaf.serverName) != nil && server.Cert() != nil && server.Cert().VerifyHostname(leaf.serverName) != nil {
-			leaf.UnlistedServer = leaf.serverName
-		}
 		refreshed, stale := pki.Refresh(leaf.CACopy, cluster)
 		switch {
 		case stale:
@@ -163,8 +157,7 @@ func (c *Certificate) locate(root hostfs.Root) {
 
 func (c *Certificate) readKubeconfig(root hostfs.Root, path string) {
 	kubeconfig := ondisk.ReadKubeconfig(root, path)
-	c.Path, c.CACopy = path, kubeconfig.EmbeddedCAs()
-	c.serverName = cmp.Or(kubeconfig.Endpoint.ServerName, kubeconfig.Endpoint.Host())
+	c.Path, c.CACopy, c.Kubeconfig = path, kubeconfig.EmbeddedCAs(), &kubeconfig
 	switch {
 	case kubeconfig.Err != nil:
 		c.Err = kubeconfig.Err

@@ -3,9 +3,12 @@ package controlplane
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +16,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 	"k8s.io/utils/ptr"
@@ -29,6 +34,7 @@ const maxManifests = 1000
 type manifest struct {
 	Metadata struct{ Name, Namespace string }
 	Spec     struct {
+		HostNetwork                   bool
 		RestartPolicy                 corev1.RestartPolicy
 		TerminationGracePeriodSeconds *int64
 		Containers                    []container
@@ -44,6 +50,36 @@ type container struct {
 	Command, Args []string
 	Env           []struct{ Name, Value string }
 	VolumeMounts  []struct{ Name, MountPath, SubPath string }
+	// These are decoded only when a pod's health is checked.
+	Ports, ReadinessProbe, LivenessProbe json.RawMessage
+}
+
+// probe returns the request with which the kubelet checks the container, or nil if there is none that we can send.
+func (c container) probe() *corev1.HTTPGetAction {
+	var ports []corev1.ContainerPort
+	_ = json.Unmarshal(c.Ports, &ports) // the kubelet refuses a damaged manifest, and the pod is then found not to run
+	for _, text := range []json.RawMessage{c.ReadinessProbe, c.LivenessProbe} {
+		var probe corev1.Probe
+		if json.Unmarshal(text, &probe) != nil || probe.HTTPGet == nil || len(probe.HTTPGet.HTTPHeaders) > 0 {
+			continue
+		}
+		if at := slices.IndexFunc(ports, func(port corev1.ContainerPort) bool { return port.Name != "" && port.Name == probe.HTTPGet.Port.StrVal }); at >= 0 {
+			probe.HTTPGet.Port = intstr.FromInt32(ports[at].ContainerPort)
+		}
+		return probe.HTTPGet
+	}
+	return nil
+}
+
+// ProbeURL returns the URL of the pod's readiness or liveness probe, or "" unless it is an HTTP request to the node's
+// own network. nodeIP, which may be "", is used for a probe that names no host.
+func (p Pod) ProbeURL(nodeIP string) string {
+	probe := p.spec.probe()
+	if probe == nil || !p.hostNetwork || cmp.Or(probe.Host, nodeIP) == "" {
+		return ""
+	}
+	scheme := strings.ToLower(string(cmp.Or(probe.Scheme, corev1.URISchemeHTTP)))
+	return scheme + "://" + net.JoinHostPort(cmp.Or(probe.Host, nodeIP), probe.Port.String()) + "/" + strings.TrimPrefix(probe.Path, "/")
 }
 
 func readManifest(root hostfs.Root, path string) (m manifest, err error) {
@@ -74,11 +110,15 @@ func (c Component) ReadPod(root hostfs.Root, dir string) (Pod, error) {
 	return m.pod(c, pod.Manifest, m.Spec.Containers[0]), nil
 }
 
+func (m manifest) object() types.NamespacedName {
+	return types.NamespacedName{Namespace: cmp.Or(m.Metadata.Namespace, metav1.NamespaceDefault), Name: m.Metadata.Name}
+}
+
 func (m manifest) pod(component Component, path string, c container) Pod {
 	pod := Pod{
 		Component: component, Manifest: path, Container: c.Name, Command: slices.Concat(c.Command, c.Args), mounts: map[string]string{}, variables: map[string]string{},
-		Grace:     time.Duration(ptr.Deref(m.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second,
-		logPrefix: cmp.Or(m.Metadata.Namespace, metav1.NamespaceDefault) + "_" + m.Metadata.Name + "-",
+		Grace:  time.Duration(ptr.Deref(m.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second,
+		Object: m.object(), spec: c, hostNetwork: m.Spec.HostNetwork,
 	}
 	if delay, err := time.ParseDuration(pod.Command.Flag("shutdown-delay-duration")); err == nil {
 		pod.Grace += max(delay, 0)
@@ -117,13 +157,9 @@ func ReadPods(root hostfs.Root, dir string) (pods []Pod, err error) {
 // ReadAddOns returns each container of the static pods that kubeadm did not create, such as kube-vip. Each is named
 // "POD/CONTAINER". It skips pods that the kubelet would not restart. The error lists the files that could not be read.
 func ReadAddOns(root hostfs.Root, dir string) (pods []Pod, err error) {
-	if info, err := root.Stat(dir); dir == "" || err != nil || !info.IsDir() {
-		return nil, nil
-	}
-	entries, err := root.ReadDir(dir, maxManifests)
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if strings.HasPrefix(entry.Name(), ".") || entry.IsDir() || isComponent(strings.TrimSuffix(entry.Name(), ".yaml")) {
+	paths, err := manifestPaths(root, dir)
+	for _, path := range paths {
+		if isComponent(strings.TrimSuffix(filepath.Base(path), ".yaml")) {
 			continue
 		}
 		m, readErr := readManifest(root, path)
@@ -138,6 +174,47 @@ func ReadAddOns(root hostfs.Root, dir string) (pods []Pod, err error) {
 		}
 	}
 	return pods, err
+}
+
+// manifestPaths lists the files that the kubelet reads as manifests: all that are not hidden, whatever their extension.
+func manifestPaths(root hostfs.Root, dir string) (paths []string, err error) {
+	if info, err := root.Stat(dir); dir == "" || err != nil || !info.IsDir() {
+		return nil, nil
+	}
+	entries, err := root.ReadDir(dir, maxManifests)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") && !entry.IsDir() {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths, err
+}
+
+// Duplicate is a pod that several manifests define. The kubelet runs only one of them.
+type Duplicate struct {
+	Pod       string
+	Manifests []string
+}
+
+// FindDuplicates looks for pods that several files in the kubelet's static pod directory define. The error lists the
+// files that are named like manifests, but cannot be read.
+func FindDuplicates(root hostfs.Root, dir string) (duplicates []Duplicate, err error) {
+	paths, err := manifestPaths(root, dir)
+	files := map[string][]string{}
+	for _, path := range paths {
+		m, readErr := readManifest(root, path)
+		if readErr == nil && m.Metadata.Name != "" {
+			files[m.object().String()] = append(files[m.object().String()], path)
+		} else if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)) {
+			err = errors.Join(err, readErr)
+		}
+	}
+	for _, pod := range slices.Sorted(maps.Keys(files)) {
+		if len(files[pod]) > 1 {
+			duplicates = append(duplicates, Duplicate{pod, files[pod]})
+		}
+	}
+	return duplicates, err
 }
 
 func isComponent(name string) bool {

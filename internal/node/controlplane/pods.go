@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
@@ -29,7 +29,7 @@ type Component struct {
 
 // The components.
 var (
-	Etcd      = Component{Name: constants.Etcd, certificates: []string{etcdServer, etcdPeer}}
+	Etcd      = Component{Name: constants.Etcd, certificates: []string{EtcdServer, EtcdPeer}}
 	APIServer = Component{Name: constants.KubeAPIServer, certificates: []string{
 		constants.APIServerCertAndKeyBaseName, constants.APIServerEtcdClientCertAndKeyBaseName,
 		constants.APIServerKubeletClientCertAndKeyBaseName, constants.FrontProxyClientCertAndKeyBaseName,
@@ -41,8 +41,6 @@ var (
 		{Name: constants.KubeScheduler, Kubeconfig: constants.SchedulerKubeConfigFileName},
 	}
 )
-
-const etcdServer, etcdPeer = "etcd-server", "etcd-peer"
 
 // reloadsSince is the oldest API server version that the lab has shown to reload all four of its certificates.
 var reloadsSince = version.MajorMinor(1, 34)
@@ -57,11 +55,14 @@ type Pod struct {
 	Grace time.Duration
 	// Manifest is the path of the pod's manifest. Container is the name of the container that this value describes.
 	Manifest, Container string
+	// Object is the name in the manifest. The kubelet appends the node's name to it.
+	Object types.NamespacedName
 
 	// mounts maps a path in the container to the path on the node that is mounted there.
-	mounts    map[string]string
-	variables map[string]string // its environment variables
-	logPrefix string            // the prefix of its directories in podLogsDir
+	mounts      map[string]string
+	variables   map[string]string // its environment variables
+	spec        container
+	hostNetwork bool
 }
 
 // Reloads reports whether the pod loads renewed certificates without a restart. etcd reads them at each TLS handshake.
@@ -149,30 +150,4 @@ func (c Component) ReadLeader(ctx context.Context, root hostfs.Root, now func() 
 	return kube.Ask(kubeconfig.Endpoint, kubeconfig.Identity(), now, func(client *kube.Client) (kube.Leader, error) {
 		return kube.ReadLeader(ctx, client.API(), c.Name)
 	})
-}
-
-const (
-	// podLogsDir has a directory NAMESPACE_POD_UID/CONTAINER for each container, and in it a file N.log for its Nth restart.
-	podLogsDir = "/var/log/pods"
-	maxPodLogs = 100_000
-)
-
-// Runs returns the UIDs under which the node's kubelet has run the pod, and how many times it has restarted the
-// container. It reads both from the log directories, so both are zero if the kubelet keeps pod logs elsewhere.
-func (p Pod) Runs(root hostfs.Root, nodeName string) (uids []string, restarts int) {
-	dirs, _ := root.ReadDir(podLogsDir, maxPodLogs)
-	for _, dir := range dirs {
-		uid, isThisPod := strings.CutPrefix(dir.Name(), p.logPrefix+nodeName+"_")
-		if !isThisPod {
-			continue
-		}
-		uids = append(uids, uid)
-		logs, _ := root.ReadDir(filepath.Join(podLogsDir, dir.Name(), p.Container), maxPodLogs)
-		for _, log := range logs {
-			if number, err := strconv.Atoi(strings.TrimSuffix(log.Name(), ".log")); err == nil {
-				restarts = max(restarts, number)
-			}
-		}
-	}
-	return uids, restarts
 }

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"crypto"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +26,65 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
+
+// Additions are what a certificate lacks. A renewal adds them, and never removes anything.
+type Additions struct {
+	Names  []string // DNS names and IP addresses
+	Groups []string
+	Usages []x509.ExtKeyUsage
+}
+
+// IsEmpty reports whether there is nothing to add.
+func (a Additions) IsEmpty() bool { return len(a.Names)+len(a.Groups)+len(a.Usages) == 0 }
+
+func (a Additions) String() string {
+	var parts []string
+	for _, name := range a.Names {
+		parts = append(parts, "the name "+name)
+	}
+	for _, group := range a.Groups {
+		parts = append(parts, "the group "+group)
+	}
+	for _, usage := range a.Usages {
+		parts = append(parts, "the usage "+UsageName(usage))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// UsageName returns OpenSSL's name for server or client authentication.
+func UsageName(usage x509.ExtKeyUsage) string {
+	if usage == x509.ExtKeyUsageServerAuth {
+		return "serverAuth"
+	}
+	return "clientAuth"
+}
+
+func (a Additions) addTo(config *certutil.Config) {
+	names := &config.AltNames
+	names.DNSNames, names.IPs = slices.Clone(names.DNSNames), slices.Clone(names.IPs)
+	for _, name := range a.Names {
+		if ip := net.ParseIP(name); ip != nil {
+			names.IPs = append(names.IPs, ip)
+		} else {
+			names.DNSNames = append(names.DNSNames, name)
+		}
+	}
+	// kubeadm's signer removes duplicate names.
+	config.Organization, config.Usages = slices.Concat(config.Organization, a.Groups), slices.Concat(config.Usages, a.Usages)
+}
+
+// Request says how a renewal differs from the usual one.
+type Request struct {
+	Additions
+	// Now renews the certificate even if the new one would not expire later.
+	Now bool
+}
+
+// With returns the certificate with a request that Renew and Reissue then follow.
+func (c Certificate) With(request Request) Certificate {
+	c.request = request
+	return c
+}
 
 // Renew returns the edits that replace a certificate with an equivalent one from the same CA. It writes nothing. The
 // error is ondisk.ErrNotOurs if the file is also used for another credential.
@@ -48,7 +110,7 @@ func (c Certificate) Renew(root hostfs.Root, now time.Time) ([]change.Edit, erro
 	if err != nil {
 		return nil, err
 	}
-	if !notAfter.After(c.Cert().NotAfter) && !c.Broken(now) && c.BetterCAs == nil {
+	if !notAfter.After(c.Cert().NotAfter) && !c.Broken(now) && c.BetterCAs == nil && !c.request.Now && c.request.IsEmpty() {
 		return nil, errors.New("it expires together with its CA, so a new certificate would not expire later")
 	}
 	return c.Reissue(root, signer, c.currentCAs)
@@ -61,7 +123,7 @@ func (c Certificate) Retrust(root hostfs.Root, cas pki.Bundle) ([]change.Edit, e
 	}
 	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
 	after, err := kubeconfig.Reconnected("", pki.EncodeChain(cas)).Keeping(kubeconfig.Endpoint)
-	return []change.Edit{{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}}, cmp.Or(kubeconfig.Err, err)
+	return c.withRootsCopy(root, change.Edit{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}), cmp.Or(kubeconfig.Err, err)
 }
 
 // Reissue is like Renew, but signs with the given CA. For a kubeconfig it also embeds cas, unless cas is nil.
@@ -77,6 +139,10 @@ func (c Certificate) Reissue(root hostfs.Root, signer pki.CA, cas pki.Bundle) (_
 	}}
 	if config.NotBefore, config.NotAfter, err = signer.ValidityAsKubeadm(c.nextValidity()); err != nil {
 		return nil, err
+	}
+	c.request.addTo(&config.Config)
+	if !c.request.IsEmpty() && !c.request.Now && c.NotAfter().After(config.NotAfter) { // an addition never shortens a certificate's life
+		config.NotAfter = pki.Earliest(c.NotAfter(), signer.Pair.NotAfter())
 	}
 	if c.inKubeconfig() {
 		return c.renewKubeconfig(root, signer, config, cas)
@@ -104,10 +170,21 @@ func (c Certificate) checkIsOurs(root hostfs.Root) error {
 		return err
 	}
 	return remedy.With(ondisk.NotOurs(c.Path, resolved, "it contains the certificate of "+owner),
-		`move the file away, then create a new one with "kubeadm init phase certs" or "kubeadm init phase kubeconfig"`)
+		"move the file away, then create a new one:  kubeadm-finalize certs renew "+c.Name)
 }
 
 func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig, cas pki.Bundle) ([]change.Edit, error) {
+	pair, err := newPair(signer, config)
+	if err != nil {
+		return nil, err
+	}
+	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
+	after, err := kubeconfig.Reconnected("", pki.EncodeChain(cas)).Embedding(pair, kubeconfig.Endpoint)
+	return c.withRootsCopy(root, change.Edit{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}), cmp.Or(kubeconfig.Err, err)
+}
+
+// newPair creates the key and the certificate for a kubeconfig.
+func newPair(signer pki.CA, config *pkiutil.CertConfig) (*pki.Pair, error) {
 	if len(config.Usages) == 0 { // a manually signed certificate may have no usage, but kubeadm's signer requires one
 		config.Usages = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 	}
@@ -123,13 +200,7 @@ func (c Certificate) renewKubeconfig(root hostfs.Root, signer pki.CA, config *pk
 	if err != nil {
 		return nil, err
 	}
-	pair, err := pki.Parse(certPEM, keyPEM)
-	if err != nil {
-		return nil, err
-	}
-	kubeconfig := ondisk.ReadKubeconfig(root, c.Path)
-	after, err := kubeconfig.Reconnected("", pki.EncodeChain(cas)).Embedding(pair, kubeconfig.Endpoint)
-	return []change.Edit{{Path: kubeconfig.File.Path, Before: kubeconfig.File.Entry, After: after}}, cmp.Or(kubeconfig.Err, err)
+	return pki.Parse(certPEM, keyPEM)
 }
 
 // renewFile renews a .crt file. Unlike kubeadm it keeps the key, because two files cannot be replaced atomically.
@@ -159,7 +230,7 @@ func (c Certificate) key(root hostfs.Root, algorithm kubeadmapi.EncryptionAlgori
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}
-	if request, err := pki.NewRequest(c.Cert().Subject, keyPEM); err == nil {
+	if request, err := pki.NewRequest(pkix.Name{}, keyPEM); err == nil {
 		return request.Key, nil, nil
 	}
 	if err := cmp.Or(c.Unchecked(), ondisk.CheckUnshared(root, named, c.pkiDir)); err != nil {

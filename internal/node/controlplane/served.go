@@ -36,8 +36,8 @@ func (p Pod) CheckServed(ctx context.Context, root hostfs.Root, inventory Invent
 	listeners := [][2]string{{constants.APIServerCertAndKeyBaseName, p.Command.LocalAddress()}}
 	if p.Name == constants.Etcd {
 		listeners = [][2]string{
-			{etcdServer, p.Command.FirstAddress("listen-client-urls", "https")},
-			{etcdPeer, p.Command.FirstAddress("listen-peer-urls", "https")},
+			{EtcdServer, p.Command.FirstAddress("listen-client-urls", "https")},
+			{EtcdPeer, p.Command.FirstAddress("listen-peer-urls", "https")},
 		}
 	}
 	for _, listener := range listeners {

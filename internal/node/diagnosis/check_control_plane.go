@@ -17,6 +17,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/connection"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -28,8 +29,19 @@ const controlPlaneWarning = 30 * 24 * time.Hour
 // ControlPlane holds the facts about the certificates and static pods of a control-plane node.
 type ControlPlane struct {
 	controlplane.Inventory
-	// PeriodErr is the error from reading certificateValidityPeriod from the cluster.
-	PeriodErr    error
+	// ConfigErr is the error from reading kubeadm-config. Endpoint is the controlPlaneEndpoint in it, or "".
+	ConfigErr error
+	Endpoint  string
+	// Connections is nil unless Surveyor.Connections or Surveyor.Thorough is set. ConnectionsErr says why it may be
+	// incomplete.
+	Connections    *connection.List
+	ConnectionsErr error
+	// Broken is set in a preview whose edits would break a connection.
+	Broken *connection.Fault
+	// HoldsTurn says that the control plane's Lease names this node. It is read together with Connections.
+	HoldsTurn bool
+	// Served is what the running API server presents. It is read only if apiserver.crt is lost.
+	Served       *x509.Certificate
 	SignsNothing bool // the controller manager has no CA key to sign CSRs with
 	Rotating     bool // one of the control plane's CAs is being rotated
 	Pods         []controlplane.Pod
@@ -130,16 +142,38 @@ func StagedCAFinding(staged *controlplane.StagedCA) api.Finding {
 	return finding
 }
 
-// RecreateStep returns the next step for a certificate that cannot be renewed, because its subject and SANs can no
-// longer be read.
-func RecreateStep(leaf controlplane.Certificate) string {
-	phase, files := "certs "+leaf.Name, remedy.Quote(strings.TrimSuffix(leaf.Path, ".crt"))+".{crt,key}"
-	if name, isKubeconfig := strings.CutSuffix(leaf.Name, ".conf"); isKubeconfig {
-		phase, files = "kubeconfig "+name, remedy.Quote(leaf.Path)
+// Lost reports whether a certificate is unreadable, or is missing although this node needs it. A node does not need
+// super-admin.conf, which only the first control-plane node has.
+func (f *Facts) Lost(leaf controlplane.Certificate) bool {
+	if !leaf.Missing() {
+		return f.leafFlaw(leaf) == pki.Unreadable
 	}
-	return fmt.Sprintf("remove what is left of these files:  rm -f %s\ncreate them again with this node's kubeadm configuration:  kubeadm init phase %s --config FILE\nthen:  %s\n"+
-		"then, so that the kubelet starts the crashed pod without delay:  systemctl restart kubelet",
-		files, phase, api.ControlPlaneUnusable.Remedy)
+	return leaf.Name == constants.AdminKubeConfigFileName && f.Pod(constants.KubeAPIServer) != nil ||
+		leaf.Name == controlplane.EtcdHealthcheck && f.ControlPlane.Leaf(controlplane.EtcdServer).Cert() != nil && f.Pod(constants.Etcd) != nil || f.isDependency(leaf.Path)
+}
+
+func (f *Facts) isDependency(path string) bool {
+	return slices.ContainsFunc(f.ControlPlane.Dependencies, func(file controlplane.Dependency) bool { return file.Path == path })
+}
+
+// Pod returns one of kubeadm's static pods, or nil if the node does not have it.
+func (f *Facts) Pod(name string) *controlplane.Pod {
+	if at := slices.IndexFunc(f.ControlPlane.Pods, func(pod controlplane.Pod) bool { return pod.Name == name }); at >= 0 {
+		return &f.ControlPlane.Pods[at]
+	}
+	return nil
+}
+
+// TurnForgotten reports whether this node holds the control plane's Lease, but has lost its record of that. It has then
+// also lost the record of which pods still had to be proven.
+func (f *Facts) TurnForgotten() bool { return f.ControlPlane.HoldsTurn && !f.Ledger.Turn }
+
+// RecreateStep returns the next step for a certificate that is lost.
+func RecreateStep(leaf controlplane.Certificate) string {
+	if leaf.CAKeyMissing {
+		return "restore " + api.Line(leaf.Path) + " from a backup, or have its CA issue it again, because that CA's key is not on this node\nthen:  " + api.ControlPlaneUnusable.Remedy
+	}
+	return api.ControlPlaneUnusable.Remedy
 }
 
 // RenewalStep returns the next step for a certificate that must be renewed. Both "status" and a run that cannot renew
@@ -151,7 +185,7 @@ func (f *Facts) RenewalStep(leaf controlplane.Certificate) string {
 		return "copy " + key + " here from the etcd host that has it\nthen:  " + api.ControlPlaneUnusable.Remedy +
 			"\nafterward, unless this host should keep the CA's key:  rm " + key
 	case leaf.CAKeyMissing:
-		return "renew the certificate with the CA that signed it, because " + api.Line(leaf.CABase) + ".key is not on this node\nthen:  " + api.ControlPlaneUnusable.Remedy
+		return "renew " + api.Line(leaf.Path) + " with the CA that signed it, because that CA's key is not on this node\nthen:  " + api.ControlPlaneUnusable.Remedy
 	case f.EtcdHost != nil:
 		return "on each etcd host:  " + api.ControlPlaneUnusable.Remedy
 	}
@@ -161,15 +195,6 @@ func (f *Facts) RenewalStep(leaf controlplane.Certificate) string {
 // Expiring reports whether the certificate expires soon enough for "status" to warn about it.
 func (f *Facts) Expiring(leaf controlplane.Certificate) bool {
 	return leaf.Due(f.ServerNow(), 0) && leaf.Expired(f.ServerNow().Add(controlPlaneWarning))
-}
-
-// listAddress returns the next step that adds an address to apiserver.crt.
-func listAddress(pkiDir string) string {
-	return "add the address to apiServer.certSANs in the ConfigMap kubeadm-config, and save that configuration as FILE\n" +
-		"keep a copy of apiserver.crt and apiserver.key until the new ones work\n" +
-		"rm -f " + remedy.Quote(filepath.Join(pkiDir, constants.APIServerCertAndKeyBaseName)) + ".{crt,key}\n" +
-		"kubeadm init phase certs apiserver --config FILE\n" +
-		"then, so that the static pods load the changed files:  " + api.ControlPlaneUnusable.Remedy
 }
 
 const restoreFile = "restore that file from a backup or another control-plane node"
@@ -194,6 +219,10 @@ func (f *Facts) checkControlPlane(list *findings) {
 			choose(&expiredStep, leaf)
 		case flaw == pki.Unreadable:
 			list.advise(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw), RecreateStep(leaf))
+		case leaf.Missing() && f.Lost(leaf) && !f.isDependency(leaf.Path):
+			finding := api.ControlPlaneUnusable.Finding(leaf.Path + " is missing; no pod needs it, but kubeadm upgrade does")
+			finding.Severity, finding.Remedy = api.Warning, RecreateStep(leaf)
+			list.put(finding)
 		case flaw != pki.NoFlaw && leaf.CAKeyMissing:
 			list.advise(api.ControlPlaneUnusable, f.describeFlaw(leaf.Examined, flaw), f.RenewalStep(leaf))
 		case flaw != pki.NoFlaw:
@@ -201,10 +230,6 @@ func (f *Facts) checkControlPlane(list *findings) {
 		case f.Expiring(leaf):
 			choose(&expiringStep, leaf)
 			expiring = append(expiring, fmt.Sprintf("%s (%s)", leaf.Name, pki.Moment(leaf.NotAfter())))
-		}
-		if address := leaf.UnlistedServer; address != "" {
-			list.advise(api.ControlPlaneUnusable, fmt.Sprintf("%s uses the server address %s, which is not listed in apiserver.crt", leaf.Path, address),
-				"if the address is wrong, correct it in "+remedy.Quote(leaf.Path)+", and run \""+api.ControlPlaneUnusable.Remedy+"\"\nif the address is right, "+listAddress(f.Node.PKIDir))
 		}
 		switch good := f.ControlPlane.CA(pki.ClusterCA).Path; {
 		case leaf.Distrusts:
@@ -229,7 +254,10 @@ func (f *Facts) checkControlPlane(list *findings) {
 		list.advise(api.ControlPlaneExpiring, "these control-plane certificates expire within 30 days: "+strings.Join(expiring, ", "), expiringStep)
 	}
 	for _, stale := range f.ControlPlane.Copies {
-		list.add(api.AdminCopyStale, fmt.Sprintf("%s is an old copy of %s, and its certificate %s", stale.Path, stale.Original, f.describeEnd(stale.Expires)))
+		list.put(f.staleAdminCopy(stale))
+	}
+	if f.TurnForgotten() {
+		list.advise(api.ProofOwed, "this node holds the Lease kube-system/"+kube.TurnLease+", which keeps the other control-plane nodes from renewing, but has lost its record of that renewal", api.ControlPlaneUnusable.Remedy)
 	}
 	for _, mount := range f.ControlPlane.StaleMounts {
 		list.advise(api.MountOutdated, fmt.Sprintf("the container %q mounts %s as a single file, and still sees the content from before it was replaced", mount.Container, mount.Path),
@@ -264,6 +292,19 @@ func (f *Facts) checkControlPlane(list *findings) {
 	case stuck >= 0:
 		list.add(api.NoSigner, fmt.Sprintf("the kubelet's own rotation has no signer: CSR %s is approved, but has not been signed", f.Server.Unsigned[stuck].Name))
 	}
+}
+
+func (f *Facts) staleAdminCopy(stale controlplane.StaleCopy) api.Finding {
+	finding := api.AdminCopyStale.Finding(fmt.Sprintf("%s is an old copy of %s, and its certificate %s", stale.Path, stale.Original, f.describeEnd(stale.Expires)))
+	if f.ServerNow().Add(controlPlaneWarning).After(stale.Expires) {
+		finding.Severity = api.Warning
+	}
+	// The file's owner runs the command, because root should not write through a path that another user controls.
+	finding.Remedy = fmt.Sprintf("copy the file again, as the user who owns the copy:  sudo cat %s >%s", remedy.Quote(stale.Original), remedy.Quote(stale.Path))
+	if stale.User != "" {
+		finding.Remedy = fmt.Sprintf("that file has other users too, so copy only client-certificate-data and client-key-data from %s to its user %q", api.Line(stale.Original), api.Clip(stale.User))
+	}
+	return finding
 }
 
 // checkDependencies reports missing or damaged files that would make a static pod fail at its next start, and that the

@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"crypto/x509"
 	"fmt"
 	"net"
@@ -39,7 +40,7 @@ func (f *Facts) Blocker() *api.Finding {
 				"if it has not, copy that node's ca.crt to this node and run:  kubeadm-finalize run --set-ca FILE"
 		}
 		return &finding
-	case f.Server.State == kube.Untrusted:
+	case f.Server.State == kube.Untrusted && !f.canAddServerName():
 		return new(f.untrusted())
 	case f.Server.State == kube.EndsTLS:
 		return new(api.ServerEndsTLS.Finding(fmt.Sprintf("a load balancer or proxy at %s terminates TLS: %v", f.Node.Endpoint.Route(), f.Server.Err)))
@@ -54,7 +55,7 @@ func (f *Facts) untrusted() api.Finding {
 	}
 	if f.Server.OnlyNameMissing {
 		finding.Message = fmt.Sprintf("the API server's own certificate, apiserver.crt, does not list the address %s: %v", f.Node.Endpoint.Address(), f.Server.Err)
-		finding.Remedy = "on each control-plane node, " + listAddress(f.Node.PKIDir) + "\n" +
+		finding.Remedy = "to add it, on a control-plane node:  " + addName(cmp.Or(f.Node.Endpoint.ServerName, f.Node.Endpoint.Host())) + "\n" +
 			"or use an address that apiserver.crt lists:  kubeadm-finalize run --set-server https://HOST:6443"
 	}
 	return finding
@@ -68,9 +69,9 @@ func (f *Facts) unreachable() api.Finding {
 	if !f.HasKubelet() {
 		finding.Severity = api.Info
 	}
-	switch {
-	case f.BrokenLeaves() != nil:
-		finding.Remedy = api.RenewControlPlane
+	switch own := f.whyServerIsDown(); {
+	case own != nil:
+		finding.Remedy = own.Remedy
 	case f.aroundTheProxy() != "":
 		finding.Remedy = f.aroundTheProxy()
 	case f.behindLocalProxy():
@@ -78,6 +79,20 @@ func (f *Facts) unreachable() api.Finding {
 			"add to the same command: " + serverFlag
 	}
 	return finding
+}
+
+// whyServerIsDown returns the first finding about this node's own control plane that can explain an unreachable API
+// server, or nil.
+func (f *Facts) whyServerIsDown() *api.Finding {
+	var list findings
+	f.checkControlPlane(&list)
+	f.checkConnections(&list)
+	f.checkStaticPods(&list)
+	list.sort()
+	if len(list) == 0 || list[0].Severity != api.Error && list[0].Code != api.StaticPodFailing.Code {
+		return nil
+	}
+	return &list[0]
 }
 
 // aroundTheProxy returns the next step if the kubelet's environment variables set a proxy for the API server, and

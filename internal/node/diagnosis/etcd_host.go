@@ -94,6 +94,7 @@ func (f *Facts) checkEtcdHost(list *findings) {
 		return // expiry cannot be checked with a wrong clock
 	}
 	f.checkControlPlane(list)
+	f.checkConnections(list)
 	f.checkEtcdServes(list)
 	f.checkUnread(list)
 

@@ -38,6 +38,7 @@ type Facts struct {
 	Trust        Trust        // empty on a control-plane node
 	CAHistory    CAHistory    // empty on a worker
 	ControlPlane ControlPlane // empty on a worker
+	StaticPods   StaticPods   // filled in only if Surveyor.Thorough is set
 	Upgrade      Upgrade      // filled in only if Surveyor.AfterUpgrade is set
 }
 

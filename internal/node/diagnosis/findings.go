@@ -65,12 +65,23 @@ func (f *Facts) Findings() []api.Finding {
 	default:
 		f.checkNode(&list)
 	}
+	list.sort()
+	return list
+}
+
+func (list *findings) sort() {
 	rank := func(finding api.Finding) int {
 		return slices.IndexFunc(api.Catalog, func(kind api.Kind) bool { return kind.Code == finding.Code })
 	}
-	slices.SortStableFunc(list, func(a, b api.Finding) int { return rank(a) - rank(b) })
-	api.SortFindings(list) // a finding may have a different severity from its kind
-	return list
+	slices.SortStableFunc(*list, func(a, b api.Finding) int { return rank(a) - rank(b) })
+	api.SortFindings(*list) // a finding may have a different severity from its kind
+}
+
+// hasError reports whether the list has an error of one of these kinds.
+func (list *findings) hasError(kinds ...api.Kind) bool {
+	return slices.ContainsFunc(*list, func(finding api.Finding) bool {
+		return finding.Severity == api.Error && slices.ContainsFunc(kinds, func(kind api.Kind) bool { return kind.Code == finding.Code })
+	})
 }
 
 func (f *Facts) managedElsewhere() api.Finding {
@@ -104,6 +115,8 @@ func (f *Facts) checkNode(list *findings) {
 		f.checkOthers(list)
 		f.checkTrust(list)
 		f.checkCAHistory(list)
+		f.checkConnections(list)
+		f.checkStaticPods(list)
 		f.checkCoverage(list)
 	}
 }
@@ -146,6 +159,7 @@ func (f *Facts) checkUnread(list *findings) {
 	if err := f.ControlPlane.Unchecked; err != nil {
 		list.advise(api.NotChecked, "could not check which certificates the static pods need and have loaded: "+err.Error(), "run this as root on the node itself")
 	}
+	f.checkUntried(list)
 	if err := f.Served.Err; err != nil {
 		list.advise(api.NotChecked, fmt.Sprintf("could not check whether the kubelet has loaded %s: %v", f.Node.Serving.Path, err), "run this on the node itself")
 	}

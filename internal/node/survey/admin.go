@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
@@ -41,7 +42,7 @@ func (s Surveyor) AsAdmin(ctx context.Context, facts *diagnosis.Facts, firstRequ
 	}
 	if kubeconfig.Err != nil {
 		return nil, remedy.With(fmt.Errorf("the cluster cannot be queried without admin.conf: %w", kubeconfig.Err),
-			"with this node's kubeadm configuration:  kubeadm init phase kubeconfig admin --config FILE")
+			diagnosis.RecreateStep(facts.ControlPlane.Leaf(constants.AdminKubeConfigFileName)))
 	}
 	pod, _ := controlplane.APIServer.ReadPod(s.Root, facts.Kubelet.StaticPodPath) // without the manifest, the other two addresses are still tried
 	kubeconfig.Endpoint.Variables = ofKubelet.Variables
@@ -58,7 +59,7 @@ func (s Surveyor) AsAdmin(ctx context.Context, facts *diagnosis.Facts, firstRequ
 		client.Close()
 		switch {
 		case apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err):
-			return nil, remedy.With(fmt.Errorf("the API server rejects %s: %w", kubeconfig.Path, err), "grant the cluster-admin role to the user in admin.conf again, then run this again")
+			return nil, remedy.With(fmt.Errorf("the API server rejects %s: %w", kubeconfig.Path, err), "to see why, and how to repair it:  kubeadm-finalize status")
 		case apierrors.IsNotFound(err):
 			return nil, err
 		case !kube.IsDown(err):

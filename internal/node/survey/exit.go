@@ -2,42 +2,13 @@ package survey
 
 import (
 	"context"
-	"regexp"
-	"slices"
-	"strings"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 )
-
-var (
-	// fatalLine matches what any version of the kubelet logs when it exits with an error, in text or JSON.
-	fatalLine = regexp.MustCompile(`^(F\d{4} |Error: |panic: |fatal error: )|"(command failed|Failed to (run|start|load|validate) )`)
-	errorLine = regexp.MustCompile(`^E\d{4} `)
-	// klogHeader is the severity, time, process and source line in front of each message.
-	klogHeader = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] `)
-	// longValue is how klog prints a value that has several lines.
-	longValue = regexp.MustCompile(`=<\n(\t.*\n)+ >`)
-	// ownLine matches the output of the pre-start hook, which appears in the log of the kubelet's unit.
-	ownLine = regexp.MustCompile(`^(\[[a-z-]+\] |(error|warning|info)( \w+)?: |to [a-z]|\s)`)
-)
-
-// exitReason picks the line of the kubelet's log that says why it has exited.
-func exitReason(log string) string {
-	log = longValue.ReplaceAllStringFunc(log, func(value string) string { return strings.Join(strings.Fields(value), " ") })
-	lines := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool { return line == "" || ownLine.MatchString(line) })
-	slices.Reverse(lines)
-	for _, matches := range []func(string) bool{fatalLine.MatchString, errorLine.MatchString, func(string) bool { return true }} {
-		if at := slices.IndexFunc(lines, matches); at >= 0 {
-			return api.Clip(klogHeader.ReplaceAllString(lines[at], ""))
-		}
-	}
-	return ""
-}
 
 // explainExit reads the log of a kubelet that exits although its files are usable.
 func (s Surveyor) explainExit(ctx context.Context, facts *diagnosis.Facts) {

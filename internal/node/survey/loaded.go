@@ -110,16 +110,20 @@ func (s Surveyor) askAboutLeaders(ctx context.Context, facts *diagnosis.Facts) {
 // lookAtServing checks which certificate the kubelet presents, if the file was written after it started. Whether the
 // kubelet reloads the file depends on its version and feature gates, so only a handshake can tell.
 func (s Surveyor) lookAtServing(ctx context.Context, facts *diagnosis.Facts) {
-	serving, kubelet := facts.Node.Serving, facts.Kubelet
 	if s.Offline || !facts.ServingReplaced() {
 		return
 	}
+	served, err := kube.Served(ctx, kubeletAddress(facts.Kubelet), "")
+	facts.Served = diagnosis.Served{Outdated: err == nil && !served.Equal(facts.Node.Serving.Cert()), Err: err}
+}
+
+// kubeletAddress returns where the kubelet is reached from its own node.
+func kubeletAddress(kubelet launch.Kubelet) string {
 	host := kubelet.Address
 	if ip := net.ParseIP(host); ip == nil || ip.IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	served, err := kube.Served(ctx, net.JoinHostPort(host, cmp.Or(kubelet.Port, strconv.Itoa(constants.KubeletPort))), "")
-	facts.Served = diagnosis.Served{Outdated: err == nil && !served.Equal(serving.Cert()), Err: err}
+	return net.JoinHostPort(host, cmp.Or(kubelet.Port, strconv.Itoa(constants.KubeletPort)))
 }
 
 // lookAtLoopback reads the certificate that the API server uses to connect to itself. The server creates it in memory
@@ -167,23 +171,6 @@ func findChangedPodInputs(root hostfs.Root, found *diagnosis.ControlPlane, now t
 			found.ChangedInputs = append(found.ChangedInputs, diagnosis.ChangedInputs{Reader: pod.Name, Files: files})
 		}
 	}
-}
-
-// findStaleMounts looks for pods that have mounted a certificate which was replaced afterward.
-func findStaleMounts(root hostfs.Root, facts *diagnosis.Facts) {
-	found := &facts.ControlPlane
-	if !facts.HasKubelet() {
-		return
-	}
-	var paths []string
-	for _, certificate := range slices.Concat(found.Leaves, found.CAs) {
-		if path, err := root.Resolve(certificate.Path); err == nil && certificate.Cert() != nil {
-			paths = append(paths, path)
-		}
-	}
-	var err error
-	found.StaleMounts, err = proc.FindStaleMounts(root, paths)
-	found.Unchecked = errors.Join(found.Unchecked, err)
 }
 
 func findStagedCAs(root hostfs.Root, found *diagnosis.ControlPlane, now time.Time) {

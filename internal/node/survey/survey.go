@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
@@ -33,7 +34,8 @@ type Surveyor struct {
 	Now         func() time.Time
 	Offline     bool
 	SkipCSRs    bool // do not list the cluster's CSRs to explain an overdue rotation
-	Thorough    bool // also look for what only a report needs: stale copies of admin.conf, and what etcd and the API server present
+	Thorough    bool // also look for what only a report needs, such as the static pods' health; it includes Connections
+	Connections bool // examine the control plane's connections, which only a run that may repair them needs
 	NodeName    string
 	RenewBefore time.Duration
 	Launch      launch.Overrides
@@ -42,6 +44,9 @@ type Surveyor struct {
 	// Unreachable is the error from a recent failure to reach the API server. If it is set, the survey does not wait
 	// for the server again.
 	Unreachable error
+
+	// NewNames are names that the API server's certificate must list, besides those that the cluster calls for.
+	NewNames []string
 
 	// AfterUpgrade also looks at the config.yaml that "kubeadm upgrade" has replaced.
 	AfterUpgrade bool
@@ -165,11 +170,11 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	if s.Thorough && facts.Node.ControlPlane {
 		facts.ControlPlane.Copies = controlPlane.StaleCopies(s.Root)
 		findChangedPodInputs(s.Root, &facts.ControlPlane, facts.Now)
-		findStaleMounts(s.Root, facts)
 		s.askAboutOldPods(ctx, facts)
 	}
 	if s.Thorough {
 		facts.ExposedKeys = exposedKeys(s.Root, facts)
+		s.lookAtStaticPods(ctx, facts)
 	}
 	if s.Thorough && !s.Offline {
 		s.lookAtReloading(ctx, facts)
@@ -178,7 +183,7 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	if facts.Stopped() || s.Thorough {
 		s.explainExit(ctx, facts)
 	}
-	s.askAboutValidity(ctx, facts)
+	s.askAboutControlPlane(ctx, facts)
 	s.askAboutLeaders(ctx, facts)
 	s.lookAtServing(ctx, facts)
 	s.lookAtLoopback(ctx, facts)
@@ -203,9 +208,23 @@ func (s Surveyor) readHistory(facts *diagnosis.Facts, cas pki.Bundle) (err error
 const RetryWait = 18 * time.Second
 
 // TakeForVerdict is like Take, but for a result that may trigger an alert. It gives a kubelet that is new or not
-// reporting time to report, using at most half of the time left in ctx.
+// reporting time to report, and a static pod time to start. Each wait uses at most half of the time left in ctx.
 func (s Surveyor) TakeForVerdict(ctx context.Context) (*diagnosis.Facts, error) {
 	s.Thorough = true
+	facts, err := s.awaitKubelet(ctx)
+	if err != nil || !facts.PodsSettling() || !facts.Works() {
+		return facts, err
+	}
+	waiting, cancel := poll.Within(ctx, RetryWait, 0.5)
+	defer cancel()
+	_ = wait.PollUntilContextCancel(waiting, time.Second, false, func(context.Context) (bool, error) { // running out of time is not an error
+		facts, err = s.Take(ctx)
+		return err != nil || !facts.PodsSettling(), nil
+	})
+	return facts, err
+}
+
+func (s Surveyor) awaitKubelet(ctx context.Context) (*diagnosis.Facts, error) {
 	facts, err := s.Take(ctx)
 	if err == nil && facts.Node != nil && (facts.Starting() || facts.YetToReport()) {
 		return s.AwaitStart(ctx, facts), nil

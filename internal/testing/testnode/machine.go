@@ -33,7 +33,10 @@ type Machine struct {
 	API *Server
 
 	listener *pipeListener
-	booted   time.Time
+	// etcd is set only for a whole control plane.
+	etcd         *Server
+	etcdListener *pipeListener
+	booted       time.Time
 
 	mutex    sync.Mutex // guards the rest
 	closed   bool
@@ -53,7 +56,8 @@ type Machine struct {
 	registered  bool      // the Node exists
 	lease       time.Time // zero if there is none
 	twin        bool      // another machine runs as this Node
-	environment []string  // of the kubelet's unit
+	lostAddress string
+	environment []string // of the kubelet's unit
 
 	turn        *coordinationv1.Lease // nil while it is free
 	turnVersion int
@@ -80,6 +84,9 @@ func NewMachine(dir string) *Machine {
 func (m *Machine) Close() {
 	m.do("", func() { m.closed = true })
 	m.API.Close()
+	if m.etcd != nil {
+		m.etcd.Close()
+	}
 }
 
 // History lists what has happened, for the message of a test that fails.
@@ -137,6 +144,11 @@ func (m *Machine) PauseKubelet(duration time.Duration) {
 
 // SetTwin switches on another machine whose kubelet has this node's name, or switches it off.
 func (m *Machine) SetTwin(on bool) { m.do(fmt.Sprint("twin: ", on), func() { m.twin = on }) }
+
+// LoseAddress makes it impossible to listen on an IP address. Running processes are not affected.
+func (m *Machine) LoseAddress(ip string) {
+	m.do("the machine loses "+ip, func() { m.lostAddress = ip })
+}
 
 // SetEnvironment gives the kubelet's unit variables, as NAME=value. The simulated kubelet ignores them.
 func (m *Machine) SetEnvironment(variables ...string) { m.do("", func() { m.environment = variables }) }

@@ -34,6 +34,9 @@ func (m *Machine) SwitchOffPeerEtcd() {
 	m.do("the peer's etcd is off", func() { m.off = peerEtcdAddress })
 }
 
+// SwitchOffOwnEtcd takes this node's etcd off the network. Its process keeps running.
+func (m *Machine) SwitchOffOwnEtcd() { m.do("etcd is off", func() { m.off = etcdAddress }) }
+
 // PeerTakesTurn gives the other node the turn for that long, if it is free.
 func (m *Machine) PeerTakesTurn(duration time.Duration) {
 	m.do("the peer wants the turn", func() {
@@ -63,7 +66,7 @@ func (m *Machine) inControlPlane(address string) bool {
 	if address == podListener {
 		return m.pods != nil && m.pods[0].pid != 0
 	}
-	return m.pods != nil && !m.outage && address != m.off && slices.Contains([]string{peerAddress, etcdAddress, peerEtcdAddress}, address)
+	return m.pods != nil && !m.outage && address != m.off && slices.Contains([]string{peerAddress, etcdAddress, peerEtcdAddress, etcdPeerAddress, kubeletAddress}, address)
 }
 
 func (m *Machine) serveControlPlane() {

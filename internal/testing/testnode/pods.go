@@ -47,6 +47,7 @@ type pod struct {
 	pid       int // 0 unless it runs
 	held      *x509.Certificate
 	starts    int
+	crashed   bool
 	// insistsOn is the only certificate with which it stays up, if it is set.
 	insistsOn *x509.Certificate
 }
@@ -88,11 +89,37 @@ func (m *Machine) RejectNewCertificates(name string) {
 	})
 }
 
+// AcceptAnyCertificate ends RejectNewCertificates and Crash. The pod starts at once.
+func (m *Machine) AcceptAnyCertificate(name string) {
+	m.do(name+" works again", func() {
+		p := m.pods[slices.IndexFunc(m.pods, func(p *pod) bool { return p.name == name })]
+		p.insistsOn, p.crashed = nil, false
+		m.startPods()
+	})
+}
+
+// Crash ends a static pod with this log. The kubelet waits with its next start until AcceptAnyCertificate.
+func (m *Machine) Crash(name, log string) {
+	m.do(name+" crashes", func() {
+		p := m.pods[slices.IndexFunc(m.pods, func(p *pod) bool { return p.name == name })]
+		m.Write(p.logFile(p.starts-1), []byte(log))
+		m.reap(p.pid)
+		p.pid, p.crashed = 0, true
+	})
+}
+
+func (p *pod) logFile(run int) string {
+	return fmt.Sprintf("/var/log/pods/default_%s-%s_%s/%[1]s/%[4]d.log", p.name, Name, podUID, run)
+}
+
 // AddControlPlane gives the node the CA's key, admin.conf, the API server of that version, and a scheduler.
 // Their certificates start at now+start. The cluster has a second control-plane node, and an external etcd.
 func (m *Machine) AddControlPlane(version string, start, lifetime time.Duration) {
 	issue := func(name string) testpki.Pair {
-		return m.CA.Issue(testpki.Spec{CommonName: name, Hosts: []string{"127.0.0.1"}, NotBefore: time.Now().Add(start), NotAfter: time.Now().Add(start + lifetime)})
+		return m.CA.Issue(testpki.Spec{
+			CommonName: name, Hosts: []string{"127.0.0.1"}, NotBefore: time.Now().Add(start), NotAfter: time.Now().Add(start + lifetime),
+			Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
+		})
 	}
 	m.GiveCAKey()
 	for base, pair := range map[string]testpki.Pair{apiServerPair: issue(apiServer), etcdClient: m.CA.Issue(testpki.Spec{CommonName: "etcd-client", NotAfter: m.CA.Cert.NotAfter})} {
@@ -160,9 +187,9 @@ func (m *Machine) present(connection net.Conn) {
 
 func (m *Machine) startPods() {
 	for _, p := range m.pods {
-		if p.pid == 0 && m.kubelet != nil && m.kubelet.up && m.fault.Kind != RuntimeDown && !m.badInput(p.name) {
+		if p.pid == 0 && !p.crashed && m.kubelet != nil && m.kubelet.up && m.fault.Kind != RuntimeDown && !m.badInput(p.name) {
 			m.log(p.name + " starts")
-			m.Write(fmt.Sprintf("/var/log/pods/default_%s-%s_%s/%[1]s/%[4]d.log", p.name, Name, podUID, p.starts), nil)
+			m.Write(p.logFile(p.starts), nil)
 			if p.starts++; p.insistsOn != nil && !p.insistsOn.Equal(p.onDisk()) {
 				m.after(10*time.Second, m.startPods)
 				continue

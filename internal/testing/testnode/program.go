@@ -183,10 +183,22 @@ func (p *Program) Dial(ctx context.Context, network, address string) (net.Conn, 
 		go testbus.Serve(server, manager{p})
 	case address == podListener:
 		go m.present(server)
+	case m.etcd != nil && (address == etcdAddress || address == etcdPeerAddress):
+		m.serveEtcd(address, server)
 	default:
 		m.listener.connections <- server
 	}
 	return client, nil
+}
+
+// Bind implements machine.Machine.
+func (p *Program) Bind(ip net.IP) (err error) {
+	p.machine.look(func() {
+		if ip.String() == p.machine.lostAddress {
+			err = syscall.EADDRNOTAVAIL
+		}
+	})
+	return err
 }
 
 // Process implements machine.Machine.

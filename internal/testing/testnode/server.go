@@ -1,6 +1,7 @@
 package testnode
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +21,7 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
@@ -38,6 +41,12 @@ type Behaviour struct {
 	Verdict    Verdict
 	// Announcement is what cluster-info says about the CA. Anyone may read it.
 	Announcement string
+	// KubeadmConfig is the ClusterConfiguration in kubeadm-config. Without one, that ConfigMap does not exist.
+	KubeadmConfig string
+	// Bindings makes access reviews follow kubeadm's bindings. Otherwise every user may do everything.
+	Bindings bool
+	// RefusesTokens is for an API server that has loaded a sa.key and a sa.pub that do not match.
+	RefusesTokens bool
 	// Serving and ClientCAs replace the certificate and the CA that the server was started with.
 	Serving           *tls.Certificate
 	ClientCAs         []*x509.Certificate
@@ -76,6 +85,7 @@ func newServer(listener net.Listener, ca *testpki.CA, serving testpki.Pair) *Ser
 	mux.HandleFunc("POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews", s.mayI)
 	mux.HandleFunc("/apis/certificates.k8s.io/{version}/certificatesigningrequests", s.serveCSR)
 	mux.HandleFunc("/apis/certificates.k8s.io/{version}/certificatesigningrequests/{name}", s.serveCSR)
+	mux.HandleFunc("/api/v1/namespaces/kube-system/configmaps/kubeadm-config", s.serveKubeadmConfig)
 	s.Server = &httptest.Server{Listener: listener, Config: &http.Server{}}
 	s.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mutex.Lock()
@@ -110,10 +120,11 @@ func newServer(listener net.Listener, ca *testpki.CA, serving testpki.Pair) *Ser
 	s.Config.ErrorLog = log.New(io.Discard, "", 0) // refused handshakes are part of the tests
 	protocols := []string{"h2", "http/1.1"}
 	s.TLS = &tls.Config{Certificates: []tls.Certificate{serving.TLS()}, ClientAuth: tls.RequestClientCert, NextProtos: protocols}
-	s.TLS.GetConfigForClient = func(*tls.ClientHelloInfo) (config *tls.Config, _ error) {
+	s.TLS.GetConfigForClient = func(hello *tls.ClientHelloInfo) (config *tls.Config, _ error) {
+		chosen, _ := hello.Conn.(servingConn)
 		s.Change(func(b *Behaviour) {
-			if b.Serving != nil {
-				config = &tls.Config{Certificates: []tls.Certificate{*b.Serving}, ClientAuth: tls.RequestClientCert, NextProtos: protocols}
+			if pair := cmp.Or(chosen.pair, b.Serving); pair != nil {
+				config = &tls.Config{Certificates: []tls.Certificate{*pair}, ClientAuth: tls.RequestClientCert, NextProtos: protocols}
 			}
 		})
 		return config, nil
@@ -188,10 +199,34 @@ func (s *Server) whoAmI(w http.ResponseWriter, r *http.Request) {
 	reply(w, review)
 }
 
-func (s *Server) mayI(w http.ResponseWriter, _ *http.Request) {
+func (s *Server) mayI(w http.ResponseWriter, r *http.Request) {
 	var review authorizationv1.SelfSubjectAccessReview
+	_ = json.NewDecoder(r.Body).Decode(&review) // a review that cannot be read is about a CSR, like most
 	review.Status.Allowed = s.behaviour.Verdict != Pend
+	if action := review.Spec.ResourceAttributes; action != nil && action.Resource != "certificatesigningrequests" {
+		user := map[string]string{"serviceaccounts": "system:kube-controller-manager", "pods": "system:kube-scheduler"}[action.Resource]
+		review.Status.Allowed = !s.behaviour.Bindings || isAdmin(r) || s.user(r) == user
+	}
 	reply(w, review)
+}
+
+func isAdmin(r *http.Request) bool {
+	groups := r.TLS.PeerCertificates[0].Subject.Organization
+	return slices.Contains(groups, "system:masters") || slices.Contains(groups, "kubeadm:cluster-admins")
+}
+
+// serveKubeadmConfig reads and writes Behaviour.KubeadmConfig.
+func (s *Server) serveKubeadmConfig(w http.ResponseWriter, r *http.Request) {
+	const key = "ClusterConfiguration"
+	var sent corev1.ConfigMap
+	if r.Method == http.MethodPut && json.NewDecoder(r.Body).Decode(&sent) == nil {
+		s.behaviour.KubeadmConfig = sent.Data[key]
+	}
+	if s.behaviour.KubeadmConfig == "" {
+		http.NotFound(w, r)
+		return
+	}
+	reply(w, corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "kubeadm-config"}, Data: map[string]string{key: s.behaviour.KubeadmConfig}})
 }
 
 func reply[T any](w http.ResponseWriter, object T) {

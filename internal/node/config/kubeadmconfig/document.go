@@ -16,14 +16,27 @@ import (
 
 // document has the fields of all of kubeadm's kinds.
 type document struct {
-	Kind             string          `json:"kind"`
-	CertificatesDir  string          `json:"certificatesDir"`
-	Validity         metav1.Duration `json:"certificateValidityPeriod"`
-	CAValidity       metav1.Duration `json:"caCertificateValidityPeriod"`
-	DryRun           bool            `json:"dryRun"`
+	Kind            string          `json:"kind"`
+	CertificatesDir string          `json:"certificatesDir"`
+	Validity        metav1.Duration `json:"certificateValidityPeriod"`
+	CAValidity      metav1.Duration `json:"caCertificateValidityPeriod"`
+	DryRun          bool            `json:"dryRun"`
+	Endpoint        string          `json:"controlPlaneEndpoint"`
+	APIServer       struct {
+		CertSANs []string `json:"certSANs"`
+	} `json:"apiServer"`
+	Networking struct {
+		DNSDomain string `json:"dnsDomain"`
+	} `json:"networking"`
+	Etcd struct {
+		Local struct {
+			ServerCertSANs []string `json:"serverCertSANs"`
+			PeerCertSANs   []string `json:"peerCertSANs"`
+		} `json:"local"`
+	} `json:"etcd"`
 	NodeRegistration struct {
 		Name             string    `json:"name"`
-		KubeletExtraArgs ExtraArgs `json:"kubeletExtraArgs"`
+		KubeletExtraArgs extraArgs `json:"kubeletExtraArgs"`
 	} `json:"nodeRegistration"`
 	Apply upgradeSection `json:"apply"`
 	Node  upgradeSection `json:"node"`
@@ -38,8 +51,8 @@ func (s upgradeSection) upgrade() Upgrade {
 	return Upgrade{SkipRenewal: !ptr.Deref(s.CertificateRenewal, true), DryRun: s.DryRun}
 }
 
-// ExtraArgs is a list since v1beta4, and a map before.
-type ExtraArgs []extraArg
+// extraArgs is a list since v1beta4, and a map before.
+type extraArgs []extraArg
 
 type extraArg struct {
 	Name  string `json:"name"`
@@ -47,7 +60,7 @@ type extraArg struct {
 }
 
 // UnmarshalJSON accepts both forms.
-func (a *ExtraArgs) UnmarshalJSON(data []byte) error {
+func (a *extraArgs) UnmarshalJSON(data []byte) error {
 	var byName map[string]scalar
 	if json.Unmarshal(data, &byName) != nil {
 		return json.Unmarshal(data, (*[]extraArg)(a))
@@ -58,10 +71,10 @@ func (a *ExtraArgs) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// With returns the arguments in the shape of apiVersion, with that flag set to value, or removed if value is "".
+// with returns the arguments in the shape of apiVersion, with that flag set to value, or removed if value is "".
 // It returns nil if the flag is right already.
-func (a ExtraArgs) With(name, value, apiVersion string) (json.RawMessage, error) {
-	edited := slices.DeleteFunc(append(ExtraArgs{}, a...), func(arg extraArg) bool { return arg.Name == name })
+func (a extraArgs) with(name, value, apiVersion string) (json.RawMessage, error) {
+	edited := slices.DeleteFunc(append(extraArgs{}, a...), func(arg extraArg) bool { return arg.Name == name })
 	if value != "" {
 		edited = append(edited, extraArg{name, scalar(value)})
 	}
@@ -93,6 +106,7 @@ func (c *Config) add(doc document) {
 	switch doc.Kind {
 	case constants.ClusterConfigurationKind:
 		c.CertificatesDir, c.Validity, c.CAValidity = doc.CertificatesDir, max(doc.Validity.Duration, 0), max(doc.CAValidity.Duration, 0)
+		c.Names = Names{doc.Endpoint, doc.Networking.DNSDomain, doc.APIServer.CertSANs, doc.Etcd.Local.ServerCertSANs, doc.Etcd.Local.PeerCertSANs}
 	case constants.UpgradeConfigurationKind:
 		c.UpgradeApply, c.UpgradeNode = doc.Apply.upgrade(), doc.Node.upgrade()
 	case constants.InitConfigurationKind, constants.JoinConfigurationKind:

@@ -1,4 +1,4 @@
-// Package kubeadmconfig reads the few fields of kubeadm's configuration file that matter here.
+// Package kubeadmconfig reads and edits the few fields of kubeadm's configuration that matter here.
 //
 // kubeadm's own loader is not used: it rejects v1beta3, probes the host, and looks versions up online.
 package kubeadmconfig
@@ -36,8 +36,17 @@ type Config struct {
 	NodeName        string
 	KubeletCertDir  string
 	DryRun          bool
+	Names           Names
 
 	UpgradeApply, UpgradeNode Upgrade
+}
+
+// Names holds the fields of a ClusterConfiguration from which kubeadm derives the names in certificates.
+type Names struct {
+	Endpoint  string // controlPlaneEndpoint: a host, with or without a port
+	DNSDomain string
+	// These are certSANs, serverCertSANs and peerCertSANs. They are not validated.
+	APIServer, EtcdServer, EtcdPeer []string
 }
 
 // Upgrade is what an UpgradeConfiguration says about one of kubeadm's upgrade commands.

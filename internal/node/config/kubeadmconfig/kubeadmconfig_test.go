@@ -3,6 +3,7 @@ package kubeadmconfig
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -73,7 +74,7 @@ func TestReadAsSaved(t *testing.T) {
 	for _, version := range []string{"v1beta3", "v1beta4"} {
 		for name, save := range forms {
 			t.Run(version+"/"+name, func(t *testing.T) {
-				if got, err := readText(t, save(sample(version))); err != nil || got != want {
+				if got, err := readText(t, save(sample(version))); err != nil || !reflect.DeepEqual(got, want) {
 					t.Errorf("got %+v, %v; want %+v", got, err, want)
 				}
 			})
@@ -103,7 +104,7 @@ func TestReadFields(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got, err := readText(t, test.text); err != nil || got != test.want {
+			if got, err := readText(t, test.text); err != nil || !reflect.DeepEqual(got, test.want) {
 				t.Errorf("got %+v, %v; want %+v", got, err, test.want)
 			}
 		})

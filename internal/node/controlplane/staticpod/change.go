@@ -21,6 +21,8 @@ type Change struct {
 	// Renewal is nil if the file needs no edit, or if Err says why it cannot be edited.
 	Renewal []change.Edit
 	Err     error
+	// Hurry is the reason why the renewal cannot wait for the control plane to be healthy, besides its expiry, or "".
+	Hurry string
 
 	plan *plan.Plan
 	leaf controlplane.Certificate
@@ -50,7 +52,7 @@ func (c *Change) Urgent() bool {
 // Hold implements plan.Change. The pre-start hook has no time to wait for its turn, so it renews certificates only when
 // they cannot wait.
 func (c *Change) Hold() string {
-	if c.plan.Policy.Trigger == plan.KubeletStart && cannotWait(c.plan.Facts) == "" {
+	if c.plan.Policy.Trigger == plan.KubeletStart && cannotWait(c.plan) == "" {
 		return "the control plane's certificates are not urgent; the timer renews them later, one node at a time"
 	}
 	return ""
@@ -63,8 +65,11 @@ func (c *Change) Edits(issue.Result) ([]change.Edit, error) {
 
 // Record implements plan.Change. It stores nothing, but tells the administrator about copies that must be replaced.
 func (c *Change) Record(_ context.Context, _ *ledger.Writer, _ issue.Result, edits []change.Edit) error {
+	if c.leaf.Cert() == nil {
+		return nil
+	}
 	if c.leaf.Path == controlplane.AdminKubeconfig && len(edits) > 0 {
-		c.plan.Say(fmt.Sprintf("Copies of the previous admin.conf, here and on other machines, are now out of date: their certificate expires on %s", pki.Moment(c.leaf.NotAfter())))
+		c.plan.Say(fmt.Sprintf("Other copies of the previous admin.conf, here and on other machines, are now out of date: their certificate expires on %s", pki.Moment(c.leaf.NotAfter())))
 	}
 	if c.leaf.Name == constants.APIServerEtcdClientCertAndKeyBaseName && c.plan.Facts.EtcdHost != nil && len(edits) > 0 {
 		c.plan.Say(fmt.Sprintf("%s was renewed. If you copied it to the control-plane nodes, copy the new certificate and its key to each of them before %s, when the previous certificate expires",

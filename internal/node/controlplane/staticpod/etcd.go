@@ -5,35 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
-	"k8s.io/client-go/rest"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
-)
-
-const (
-	// maxMembers limits the number of requests in one check. Real etcd clusters are far smaller.
-	maxMembers  = 64
-	etcdTimeout = 8 * time.Second
 )
 
 // errOwnMember means that this node's etcd member is already down, so restarting it cannot break the quorum.
@@ -41,9 +29,7 @@ var errOwnMember = errors.New("this node's etcd does not answer")
 
 // etcdCluster is the etcd that this node's API server uses. We connect to it with the API server's client certificate.
 type etcdCluster struct {
-	ca   []byte
-	pair *pki.Pair
-	now  func() time.Time
+	*controlplane.EtcdClient
 	// own is the URL of this node's member. It is "" if etcd is external.
 	own     string
 	members []*etcdserverpb.Member
@@ -57,18 +43,8 @@ func findEtcd(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.F
 	if err != nil {
 		return cluster, fmt.Errorf("etcd cannot be found: %w", err)
 	}
-	var files [3][]byte
-	for i, flag := range []string{"etcd-cafile", "etcd-certfile", "etcd-keyfile"} {
-		if pod.Command.Flag(flag) == "" {
-			return cluster, nil // without TLS we rely on the API server's /readyz, which includes etcd
-		}
-		if files[i], err = root.ReadFile(pod.Command.Flag(flag)); err != nil {
-			return cluster, fmt.Errorf("cannot connect to etcd: %w", err)
-		}
-	}
-	cluster.ca, cluster.now = files[0], surveyor.Now
-	if cluster.pair, err = pki.Parse(files[1], files[2]); err != nil {
-		return cluster, fmt.Errorf("cannot connect to etcd with %s: %w", pod.Command.Flag("etcd-certfile"), err)
+	if cluster.EtcdClient, err = pod.EtcdClient(root, surveyor.Now); cluster.EtcdClient == nil {
+		return cluster, err // without TLS we rely on the API server's /readyz, which includes etcd
 	}
 
 	// The API server names every member of an external etcd, but only this node's member of a stacked one.
@@ -81,46 +57,22 @@ func findEtcd(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.F
 			return cluster, err
 		}
 	}
-	if len(cluster.members) == 0 || len(cluster.members) > maxMembers {
+	if len(cluster.members) == 0 || len(cluster.members) > controlplane.MaxEtcdMembers {
 		return cluster, fmt.Errorf("etcd reports %d members, which is not a plausible number", len(cluster.members))
 	}
 	return cluster, nil
 }
 
-// call makes requests to one member with etcd's generated gRPC clients. The wrapper clientv3 is not used,
-// because it retries until its deadline, and so could not tell a member that is down from one that is slow.
-func (c *etcdCluster) call(ctx context.Context, address string, request func(context.Context, *grpc.ClientConn) error) error {
-	config, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: c.ca, CertData: c.pair.CertPEM(), KeyData: c.pair.KeyPEM()}})
-	if err != nil {
-		return err
-	}
-	config.Time = c.now
-	dial := func(dialing context.Context, address string) (net.Conn, error) {
-		return machine.Of(ctx).Dial(dialing, "tcp", address)
-	}
-	connection, err := grpc.NewClient("passthrough:///"+strings.Trim(strings.TrimPrefix(address, "https:"), "/"),
-		grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithContextDialer(dial))
-	if err != nil {
-		return err
-	}
-	defer connection.Close()
-	bounded, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	return request(bounded, connection)
-}
-
 func (c *etcdCluster) listMembers(ctx context.Context) error {
-	return c.call(ctx, c.own, func(ctx context.Context, connection *grpc.ClientConn) error {
-		list, err := etcdserverpb.NewClusterClient(connection).MemberList(ctx, &etcdserverpb.MemberListRequest{})
-		c.members = list.GetMembers()
-		switch status.Code(err) {
-		case codes.OK:
-			return nil
-		case codes.Unavailable, codes.DeadlineExceeded:
-			return fmt.Errorf("%w: %s", errOwnMember, api.Clip(err.Error()))
-		}
-		return fmt.Errorf("cannot list the etcd members: %s", api.Clip(err.Error()))
-	})
+	list, err := c.Members(ctx, c.own)
+	c.members = list.GetMembers()
+	switch status.Code(err) {
+	case codes.OK:
+		return nil
+	case codes.Unavailable, codes.DeadlineExceeded:
+		return fmt.Errorf("%w: %s", errOwnMember, api.Clip(err.Error()))
+	}
+	return fmt.Errorf("cannot list the etcd members: %s", api.Clip(err.Error()))
 }
 
 // checkMembers checks each member as "etcdctl endpoint health" does: a read through the leader must succeed, and no
@@ -140,7 +92,7 @@ func (c *etcdCluster) checkMembers(ctx context.Context) error {
 	for _, member := range c.members {
 		err := errors.New("it has not started")
 		if len(member.ClientURLs) > 0 {
-			err = c.call(ctx, member.ClientURLs[0], check)
+			err = c.Call(ctx, member.ClientURLs[0], check)
 		}
 		if err != nil {
 			return fmt.Errorf("the etcd member %q is not healthy: %s", api.Clip(member.Name), api.Clip(err.Error()))
@@ -210,7 +162,7 @@ func (c *etcdCluster) moveLeader(ctx context.Context) (successor *etcdserverpb.M
 	if len(c.members) < 2 {
 		return nil, nil
 	}
-	err = c.call(ctx, c.own, func(ctx context.Context, connection *grpc.ClientConn) error {
+	err = c.Call(ctx, c.own, func(ctx context.Context, connection *grpc.ClientConn) error {
 		maintenance := etcdserverpb.NewMaintenanceClient(connection)
 		own, err := maintenance.Status(ctx, &etcdserverpb.StatusRequest{})
 		if err != nil || own.Leader != own.Header.GetMemberId() {
@@ -231,7 +183,7 @@ func (c *etcdCluster) moveLeader(ctx context.Context) (successor *etcdserverpb.M
 // startedAt returns when a member started, in Unix seconds, according to its metrics. It returns 0 if the metrics
 // cannot be read, as with --listen-client-http-urls. That is harmless, because any healthy member is a safe successor.
 func (c *etcdCluster) startedAt(ctx context.Context, member *etcdserverpb.Member) float64 {
-	reply, _ := get(ctx, kube.Endpoint{Server: member.ClientURLs[0], CA: c.ca}, kube.Identity{Pair: c.pair}, c.now, "/metrics")
+	reply, _ := get(ctx, kube.Endpoint{Server: member.ClientURLs[0], CA: c.CA}, kube.Identity{Pair: c.Pair}, c.Now, "/metrics")
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, _ := parser.TextToMetricFamilies(strings.NewReader(string(reply)))
 	for _, metric := range families["process_start_time_seconds"].GetMetric() {

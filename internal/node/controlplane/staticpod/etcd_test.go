@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testetcd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
@@ -30,7 +31,7 @@ func startEtcd(t *testing.T, members []*testetcd.Member, startedAt ...int) (*etc
 	if err != nil {
 		t.Fatal(err)
 	}
-	cluster := &etcdCluster{ca: ca.CertPEM(), pair: pair, now: time.Now}
+	cluster := &etcdCluster{EtcdClient: &controlplane.EtcdClient{CA: ca.CertPEM(), Pair: pair, Now: time.Now}}
 	var servers []*httptest.Server
 	for i, member := range members {
 		member.ID = uint64(i + 1)

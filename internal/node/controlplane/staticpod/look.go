@@ -54,7 +54,8 @@ func (s *Service) findProcess(ctx context.Context, pod controlplane.Pod) (*proc.
 		return proc.FindCommand(root, pod.Command)
 	}
 	uids, _ := pod.Runs(root, s.plan.Facts.Name)
-	return proc.FindContainer(root, pod.Container, uids)
+	containers, err := proc.ListContainers(root)
+	return containers.Static(pod.Container, uids), err
 }
 
 // look finds the pod's process, and decides whether it needs a restart to load the files on disk.

@@ -65,6 +65,7 @@ func (s *Service) Prove(ctx context.Context) error {
 		}
 		return false, s.failure(ctx)
 	})
+	s.proven = err == nil
 	_, container := path.Split(s.Name())
 	next := "find out why the pod does not work before you run this again:  crictl ps -a --name " + remedy.Quote(container)
 	switch {

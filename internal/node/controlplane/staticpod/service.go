@@ -46,6 +46,7 @@ type Service struct {
 	readOnce []string // filled in by the first call of restartsFor
 	// before is the pod's state when this run first restarted it, or nil.
 	before *beforeRestart
+	proven bool
 }
 
 // Services returns the static pods that the given kubelet runs, with kubeadm's first.
@@ -166,7 +167,7 @@ func (s *Service) Action(ctx context.Context, edits []change.Edit, scope plan.Sc
 	case seen.outdated || seen.loopbackDue && scope == plan.Files:
 		return plan.Restart, cmp.Or(s.obstacle(facts), s.staged(seen))
 	// No restart is needed, but the pod must be seen to work with the new files.
-	case edited || pending:
+	case edited || pending || scope == plan.Files && facts.TurnForgotten():
 		return plan.Proof, nil
 	}
 	return plan.Nothing, nil
@@ -198,8 +199,8 @@ func (s *Service) nothingToStartIt(cause error) error {
 	return remedy.With(fmt.Errorf("%s %w, because nothing would start it again: %s", s, plan.ErrUnsafe, cause.Error()), remedy.Of(cause))
 }
 
-// Check implements plan.Service. It refuses a change that would break a certificate that the pod reads, or remove a
-// file that it needs.
+// Check implements plan.Service. It refuses a change that would break a certificate that the pod reads, remove a
+// file that it needs, or break one of the control plane's connections.
 func (s *Service) Check(after *diagnosis.Facts) error {
 	before := s.plan.Facts
 	for _, leaf := range after.ControlPlane.Leaves {
@@ -211,6 +212,9 @@ func (s *Service) Check(after *diagnosis.Facts) error {
 		if file.Missing && file.Pod == s.Name() && !slices.Contains(before.ControlPlane.Dependencies, file) {
 			return remedy.With(fmt.Errorf("after this change %s would not start without %s", s, file.Path), "to see the state of this node:  kubeadm-finalize status")
 		}
+	}
+	if fault := after.ControlPlane.Broken; fault != nil {
+		return remedy.With(fmt.Errorf("after this change the connection %s would not work: %s", fault.Connection, fault.Problem), "to see the state of this node:  kubeadm-finalize status")
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -45,7 +46,9 @@ func NewTurnGate(p *plan.Plan) plan.Gate {
 }
 
 // Entered implements plan.Gate.
-func (g TurnGate) Entered() bool { return g.plan.State().Turn && !g.plan.Facts.Offline }
+func (g TurnGate) Entered() bool {
+	return (g.plan.State().Turn || g.plan.Facts.TurnForgotten()) && !g.plan.Facts.Offline
+}
 
 // Enter implements plan.Gate. It waits for the Lease, acquires it, and checks that the control plane is healthy.
 //
@@ -62,7 +65,7 @@ func (g TurnGate) Enter(ctx context.Context, writer *ledger.Writer, purpose plan
 	if purpose == plan.ToPublish {
 		return g.takeTurn(ctx, writer, true)
 	}
-	lastDays, outdated := cannotWait(facts), g.outdatedPod(ctx)
+	lastDays, outdated := cannotWait(g.plan), g.outdatedPod(ctx)
 	// hurry is the reason why the renewal cannot wait, or "".
 	hurry := lastDays
 	if outdated != "" {
@@ -97,7 +100,13 @@ func (g TurnGate) Enter(ctx context.Context, writer *ledger.Writer, purpose plan
 
 // cannotWait describes the first certificate that is broken or too close to expiry to wait for other nodes. It returns
 // "" if there is none.
-func cannotWait(facts *diagnosis.Facts) string {
+func cannotWait(p *plan.Plan) string {
+	facts := p.Facts
+	for _, planned := range p.Changes {
+		if c, ok := planned.(*Change); ok && c.Hurry != "" {
+			return c.Hurry
+		}
+	}
 	for _, leaf := range facts.ControlPlane.Leaves {
 		switch {
 		case facts.Broken(leaf) || leaf.Distrusts:
@@ -217,7 +226,8 @@ func (g TurnGate) Leave(ctx context.Context, writer *ledger.Writer, failure erro
 
 	switch {
 	case turn.Holder != g.plan.Facts.Name: // this node never acquired the Lease, or an administrator has deleted it
-	case len(writer.State().PendingForPods) > 0:
+	// Without the record, only a run that has proven the pods again knows that none was left broken.
+	case len(writer.State().PendingForPods) > 0, g.plan.Facts.TurnForgotten() && (failure != nil || !g.allProven()):
 		g.plan.Say("Keeping the Lease, which blocks the other control-plane nodes until a run on this node has finished the renewal")
 		return turn.Fail(ctx, cmp.Or(failure, errors.New("its static pods have not been proven to work")))
 	default:
@@ -227,6 +237,14 @@ func (g TurnGate) Leave(ctx context.Context, writer *ledger.Writer, failure erro
 		g.plan.Say("Released the Lease, so the next control-plane node can take its turn")
 	}
 	return writer.Update(func(state *ledger.State) { state.Turn = false })
+}
+
+// allProven reports whether this run has proven each of kubeadm's pods on this node.
+func (g TurnGate) allProven() bool {
+	return !slices.ContainsFunc(g.plan.Facts.ControlPlane.Pods, func(pod controlplane.Pod) bool {
+		service, ok := g.plan.Service(pod.Name).(*Service)
+		return !ok || !service.proven
+	})
 }
 
 // Connect connects as administrator to the first API server that can read the Lease, and also returns the Lease.
