@@ -67,6 +67,22 @@ func TestAForbiddenAdminIsSentToSuperAdmin(t *testing.T) {
 	}
 }
 
+func TestAnExpiredKubeconfigIsNamed(t *testing.T) {
+	ca := testpki.NewCA(testpki.Spec{})
+	server := testnode.NewServer(ca, ca.Server())
+	defer server.Close()
+	for issuer, start := range map[*testpki.CA]time.Duration{ca: -400 * testpki.Day, testpki.NewCA(testpki.Spec{}): -testpki.Day} {
+		pair := issuer.Issue(testpki.Spec{CommonName: "kubernetes-admin", NotBefore: time.Now().Add(start)})
+		kubeconfig := fileOf(t, kubeconfigWith(t, server.URL, ca.CertPEM(), &clientcmdapi.AuthInfo{ClientCertificateData: pair.CertPEM(), ClientKeyData: pair.KeyPEM()}))
+		for _, command := range []string{"status", "repair"} {
+			result := invokeCluster(t, command, kubeconfig).want(1, "copy /etc/kubernetes/admin.conf")
+			if strings.Contains(result.stderr, "the client certificate in "+kubeconfig+" expired on") != (issuer == ca) {
+				t.Errorf("%s printed\n%s", command, result.stderr)
+			}
+		}
+	}
+}
+
 func idToken(expiry time.Time) string {
 	return "header." + base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"exp":%d}`, expiry.Unix())) + ".s3cr3t"
 }

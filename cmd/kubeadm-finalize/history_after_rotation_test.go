@@ -163,6 +163,7 @@ func TestAControlPlaneKeepsWhatOlderPodsNeed(t *testing.T) {
 		"a pod that has mounted a replaced file is named": {young, func(l *life) {
 			const uid = "0b0d5f4e-8a53-4a4b-9d5e-3f1f0c6a7b21"
 			mounts := []string{"1 0 8:1 /var/lib/kubelet/pods/" + uid + "/containers/backup/1f /dev/termination-log rw\n", "2 0 8:1 /etc/kubernetes/admin.conf /config ro\n"}
+			l.Write("/proc/9999/stat", l.Read("/proc/1/stat"))
 			l.Write("/proc/9999/mountinfo", []byte(mounts[0]+mounts[1]))
 			l.want(exitOK, askStatus)
 			l.Write("/proc/9999/mountinfo", []byte(mounts[0]+strings.Replace(mounts[1], ".conf", ".conf//deleted", 1)))

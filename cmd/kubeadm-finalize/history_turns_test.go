@@ -102,7 +102,7 @@ func TestTurns(t *testing.T) {
 			l.require(!l.run(askStatus).said("AdminCopyStale"), "a copy of the present file is not stale")
 			r := l.want(exitOK, renew, "on other machines", "AdminCopyStale: /home/ops/.kube/config")
 			l.require(!r.leaked("/root/.kube"), "another kubeconfig is no copy")
-			l.want(exitOK, askStatus, "AdminCopyStale")
+			l.want(exitNeedsAction, askStatus, "warning AdminCopyStale") // it has 20 days left
 		}},
 		"the pre-start hook renews only what cannot wait": {reloading, func(l *life) {
 			hook := command{Args: "run --before-start --renew-control-plane"}

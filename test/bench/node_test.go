@@ -89,6 +89,17 @@ func BenchmarkHealthyRunBesideAnotherRelease(b *testing.B) {
 	compare(b, func() sample { return measure(cp, lab.Binary, "run") }, func() sample { return measure(cp, other, "run") })
 }
 
+// BenchmarkStatusBesideCheckExpiration includes every live check of a control plane.
+func BenchmarkStatusBesideCheckExpiration(b *testing.B) {
+	cp := cluster(b).ControlPlane(b)
+	lab.Eventually(b, 2*time.Minute, func() error { return cp.Finalize("status").Err() })
+	compare(b, func() sample {
+		result := measure(cp, lab.Binary, "status")
+		cp.Finalize("status").WantExit(0) // a check that was skipped would make the time meaningless
+		return result
+	}, func() sample { return measure(cp, "kubeadm", "certs", "check-expiration") })
+}
+
 func BenchmarkOfflineStatusBesideKubeadmVersion(b *testing.B) {
 	worker := cluster(b).Worker(b)
 	settle(worker)

@@ -82,6 +82,7 @@ func TestCARotation(t *testing.T) {
 	e := newEstate(t, lab.Options{AddOns: true}, 1, 1)
 	cp, worker := e.cps[0], e.workers[0]
 	cp.Write("/root/.kube/config", cp.Read(adminKubeconfig), 0o600)
+	cp.Write("/root/old.conf", cp.Read(adminKubeconfig), 0o600)
 	keys, stages := e.keyLines(), runbook(t, "ca-rotate.md")
 	e.follow("the stage prepare", stages[0])
 	cp.Exec(shareHook(e.Cluster, "upgrade"), "node").WantExit(1).WantOutput("a CA rotation is in progress")
@@ -103,7 +104,8 @@ func TestCARotation(t *testing.T) {
 	e.wantOneSetOfCAs()
 	e.wantBehind()
 	e.wantAsKubeadmLeavesIt(append(keys, e.keyLines()...))
-	cp.Exec("kubectl", "--kubeconfig=/root/.kube/config", "get", "nodes").WantExit(1).WantOutput("You must be logged in")
+	cp.Must("kubectl", "--kubeconfig=/root/.kube/config", "get", "nodes")
+	cp.Exec("kubectl", "--kubeconfig=/root/old.conf", "get", "nodes").WantExit(1).WantOutput("You must be logged in")
 	cp.Finalize("ca", "rotate", "next").WantExit(0).WantOutput("no more stages")
 	for _, n := range []*lab.Node{cp, worker} {
 		n.Finalize("status").WantExit(0)

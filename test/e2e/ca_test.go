@@ -14,7 +14,8 @@ import (
 func TestCAExtension(t *testing.T) {
 	e := newEstate(t, lab.Options{}, 1, 1)
 	cp, worker := e.cps[0], e.workers[0]
-	cp.Write("/root/.kube/config", cp.Read(adminKubeconfig), 0o600)
+	cp.Write("/root/.kube/config", cp.Read(adminKubeconfig), 0o600) // this copy follows admin.conf
+	cp.Write("/home/ops/.kube/config", cp.Read(adminKubeconfig), 0o600)
 	cp.Finalize("ca", "status").WantExit(0).WantOutput("Nothing to do")
 	worker.Finalize("ca", "status").WantExit(1).WantOutput("not a control-plane node")
 
@@ -29,7 +30,7 @@ func TestCAExtension(t *testing.T) {
 	}
 	e.wantOneSetOfCAs()
 	e.wantBehind()
-	if copies := e.status().OldCopies; !slices.Equal(copies, []string{"/root/.kube/config"}) {
+	if copies := e.status().OldCopies; !slices.Equal(copies, []string{"/home/ops/.kube/config"}) {
 		t.Errorf("the old copies are %q", copies)
 	}
 	cp.Finalize("ca", "extend", "--out", extensionFile).WantExit(0).WantOutput("Nothing to do")

@@ -26,7 +26,7 @@ var reportedTroubles = []trouble{{
 	},
 	then: func(n *lab.Node) { n.Exec("grep", "server:", lab.KubeletConf).WantOutput("https://127.0.0.1:6443") },
 }, {
-	name: "address-not-in-cert", code: "ServerUntrusted", says: []string{"apiserver.crt", "certSANs", spareAddress}, choose: "--set-server",
+	name: "address-not-in-cert", code: "ServerUntrusted", says: []string{"apiserver.crt", "certs add-san " + spareAddress}, choose: "--set-server",
 	damage: started(withSpareAddress, naming(spareAddress+":6443")),
 }, {
 	name: "ca-extended", code: "CACopyStale", says: []string{"kubelet.conf expired", "ca.crt has a version that expires later"},
@@ -154,15 +154,30 @@ var controlPlaneTroubles = []trouble{{
 	damage: overAReboot(func(cp *lab.Node) { cp.Remove(clusterPKI + "apiserver.key") }),
 }, {
 	name: "leaf-lost", code: "ControlPlaneUnusable", says: []string{"front-proxy-client.crt is missing"},
-	damage: overAReboot(func(cp *lab.Node) {
-		cp.Write(stepFile, cp.Read("/root/kubeadm.yaml"), 0o600)
-		cp.Remove(clusterPKI + "front-proxy-client.crt")
-	}),
+	damage: overAReboot(func(cp *lab.Node) { cp.Remove(clusterPKI + "front-proxy-client.crt") }),
 }, {
-	name: "new-address", code: "ControlPlaneUnusable", says: []string{"scheduler.conf uses the server address " + spareAddress},
+	name: "all-lost", code: "ControlPlaneUnusable", says: []string{"apiserver.crt is missing", "admin.conf is missing"},
+	damage: overAReboot(func(cp *lab.Node) {
+		for leaf := range leafCAs {
+			cp.Remove(clusterPKI + leaf + ".*")
+		}
+		for _, name := range controlPlaneKubeconfigs {
+			cp.Remove("/etc/kubernetes/" + name)
+		}
+	}),
+	// Only the cluster knows its DNS domain, so the first run cannot add that name.
+	byHand: func(cp *lab.Node) {
+		cp.Finalize("run", "--renew-control-plane").WantExit(3).WantOutput("Proven: kube-apiserver", "cluster.local")
+	},
+	then: byShell("kubeadm-finalize certs renew super-admin.conf && kubeadm certs renew all && kubeadm-finalize run --renew-control-plane"),
+}, {
+	name: "new-address", code: "ConnectionBroken", says: []string{"does not list " + spareAddress + ", which is the server address in /etc/kubernetes/scheduler.conf"},
 	damage: inTurn(withSpareAddress, byShell("sed -i s/10.77.0.10/"+spareAddress+"/ /etc/kubernetes/scheduler.conf")),
-	byHand: byShell("sed '/^controllerManager:/i apiServer: {certSANs: [" + spareAddress + "]}' /root/kubeadm.yaml >" + stepFile),
 	then:   byShell("sed -i s/" + spareAddress + "/10.77.0.10/ /etc/kubernetes/scheduler.conf"),
+}, {
+	name: "own-kubelet-at-a-new-name", code: "ServerUntrusted", choose: "add-san",
+	damage: started(byShell("echo 10.77.0.10 api.lab.test >>/etc/hosts"), naming("api.lab.test:6443")),
+	then:   started(naming(labServer)),
 }, {
 	name: "all-expired", code: "ControlPlaneExpired",
 	damage: overAReboot(func(cp *lab.Node) {

@@ -28,6 +28,7 @@ func TestEveryErrorHasAStepThatIsFollowed(t *testing.T) {
 		api.CANotYetValid.Code:  "the clock must be set, or the CA's start date must come",
 		api.KubeletExits.Code:   "the kubelet's own error says what to correct",
 		api.EtcdNotServing.Code: "etcd's own log says what to correct",
+		api.AddressMissing.Code: "the machine must get its address back",
 		api.CSRNotSigned.Code:   "the cluster's signer must be repaired",
 		api.CSRDenied.Code:      "somebody has decided to deny the CSR",
 		api.SwitchOnSoon.Code:   "the machine must be switched on",

@@ -10,6 +10,7 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,6 +23,15 @@ import (
 
 func deleteRole(f *testcluster.Fixture, name string) {
 	f.Must(f.RbacV1().ClusterRoles().Delete(f.T.Context(), name, metav1.DeleteOptions{}))
+}
+
+// ofVersion adds kubeadm-config, but not the binding for admin.conf.
+func ofVersion(version string) func(*testcluster.Fixture) {
+	return func(f *testcluster.Fixture) {
+		f.Add(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "cluster-admin"}}, &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}, Data: map[string]string{"ClusterConfiguration": "kubernetesVersion: " + version},
+		})
+	}
 }
 
 func TestRepairDoesWhatItsDryRunSaysAndThenNothing(t *testing.T) {
@@ -37,6 +47,9 @@ func TestRepairDoesWhatItsDryRunSaysAndThenNothing(t *testing.T) {
 			f.Unbind(testcluster.RotationBinding, testcluster.BootstrapBinding, testcluster.PostBinding, testcluster.GetNodesBinding)
 			deleteRole(f, testcluster.GetNodesBinding)
 		}, writes: []string{create, create, create, "create clusterroles", create}},
+		"admin.conf's":                {arrange: ofVersion("v1.29.0"), writes: []string{create}},
+		"admin.conf's, before 1.29":   {arrange: ofVersion("v1.28.9")},
+		"admin.conf's, rotation only": {arrange: ofVersion("v1.34.3"), rotationOnly: true},
 		"rotation only": {arrange: func(f *testcluster.Fixture) {
 			f.Unbind(testcluster.RotationBinding, testcluster.BootstrapBinding)
 			f.CSR("joining", time.Hour, testcluster.ByToken)

@@ -109,7 +109,7 @@ func TestAListThatBreaksOffIsAnError(t *testing.T) {
 		next string
 	}{
 		metav1.StatusReasonExpired:       {http.StatusGone, "again"},
-		metav1.StatusReasonUnauthorized:  {http.StatusUnauthorized, "renew admin.conf"},
+		metav1.StatusReasonUnauthorized:  {http.StatusUnauthorized, "copy /etc/kubernetes/admin.conf"},
 		metav1.StatusReasonInternalError: {http.StatusInternalServerError, "kubectl get nodes"},
 	} {
 		client := serve(t, func(r *http.Request) runtime.Object {

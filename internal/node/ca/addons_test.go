@@ -1,6 +1,7 @@
 package ca
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -56,6 +57,12 @@ func TestARotationDoesNotStartWhereItWouldDoHarm(t *testing.T) {
 	w.runKubeVIP("true")
 	wantError(t, w.try(0, starting), "kube-system/kube-vip-cp2", "remove cp_detect")
 	w.runKubeVIP("false")
+
+	const manifest = "/etc/kubernetes/manifests/kube-apiserver.yaml"
+	stock := w.cps[0].Read(manifest)
+	w.cps[0].Write(manifest, bytes.Replace(stock, []byte("--tls-cert-file"), []byte("--service-cluster-ip-range=10.96.0.0/12, --tls-cert-file"), 1))
+	wantError(t, w.try(0, starting), "does not list 10.96.0.1", "before a rotation")
+	w.cps[0].Write(manifest, stock)
 
 	w.patchNode("w1", `{"metadata": {"annotations": {"cluster.x-k8s.io/machine": "m1"}}}`)
 	wantError(t, w.try(0, starting), "Cluster API", "ca extend")

@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/connection"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
@@ -135,6 +136,8 @@ func (g *stageChecks) run(ctx context.Context, c check) {
 	switch {
 	case c == notUnderClusterAPI:
 		g.checkClusterAPI()
+	case c == connectionsWork:
+		g.checkConnections()
 	case c == aggregationFollows:
 		g.checkAuthentication(ctx)
 	case c == apiServicesAreUp && g.r.of(pki.FrontProxyCA) != nil:
@@ -168,6 +171,16 @@ func (g *stageChecks) run(ctx context.Context, c check) {
 		g.ask(`the pods and kubeconfigs that were created during the stage "retire" trust the old CA again, because you have restarted those pods and replaced those kubeconfigs`, "pods")
 	case c == olderPodsAreKnown:
 		g.checkPods(ctx)
+	}
+}
+
+// checkConnections refuses to begin on a node that would not come back from the rotation's restarts.
+func (g *stageChecks) checkConnections() {
+	for _, fault := range g.Surveyor.JudgeConnections(g.facts).Faults {
+		// The first stage renews an unusable certificate by itself.
+		if leaf := g.facts.LeafAt(fault.File); fault.Kind != connection.Unanswered && (leaf.Cert() == nil || !g.facts.Broken(leaf)) && g.unsafe == nil {
+			g.unsafe = remedy.With(errors.New(fault.String()), "repair that before a rotation; to see how:  kubeadm-finalize status")
+		}
 	}
 }
 

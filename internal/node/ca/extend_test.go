@@ -14,13 +14,14 @@ import (
 func TestAnExtensionThatIsKilledAfterEachWrite(t *testing.T) {
 	w := newWorld(t)
 	keys, first := w.keys(), from(Source{Out: handoverFile, Lifetime: 30 * testpki.Year}, Extend)
-	w.cps[0].Write("/root/.kube/config", w.cps[0].Read(testnode.AdminConf))
+	w.cps[0].Write("/root/.kube/config", w.cps[0].Read(testnode.AdminConf)) // this copy follows admin.conf
+	w.cps[0].Write("/home/ops/.kube/config", w.cps[0].Read(testnode.AdminConf))
 	wantError(t, w.try(0, from(Source{Out: handoverFile, Lifetime: testpki.Year}, Extend)), "longer --lifetime")
 	for w.killAfterOneWrite(0, first) {
 		w.wantWorking()
 	}
 	w.check(w.try(0, first))
-	if status := w.status(0); !strings.HasPrefix(status.Next, "on cp2, with") || !slices.Equal(status.OldCopies, []string{"/root/.kube/config"}) {
+	if status := w.status(0); !strings.HasPrefix(status.Next, "on cp2, with") || !slices.Equal(status.OldCopies, []string{"/home/ops/.kube/config"}) {
 		t.Errorf("%+v", status)
 	}
 	if !w.announced().Since.IsZero() {

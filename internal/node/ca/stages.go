@@ -46,7 +46,7 @@ var stages = [...]stage{
 	api.StagePrepare: {
 		purpose: "prepare the controller manager for a ca.crt with two CAs, but still trust only the old CA",
 		trusts:  oldCA, signs: oldCA, workersTrust: oldCA,
-		forward:  []check{notUnderClusterAPI, clientsAcceptChains, podsHaveOldCA},
+		forward:  []check{notUnderClusterAPI, clientsAcceptChains, podsHaveOldCA, connectionsWork},
 		backward: []check{workersHaveOldCertificates, clientsNeedNoNewCA},
 	},
 	api.StageTrust: {
@@ -93,6 +93,7 @@ const (
 	notUnderClusterAPI                      // no other system holds the CAs, and gives them to new machines
 	clientsAcceptChains                     // no add-on exits when the API server also sends the endorsement
 	podsHaveOldCA                           // no pod depends on the endorsement of the previous rotation, which this rotation drops
+	connectionsWork                         // the files of this node's connections are in order; each stage is then previewed against them
 
 	// Only the administrator can confirm these.
 	etcdClientsFollow          // every client of etcd has the new etcd CA and a certificate from it

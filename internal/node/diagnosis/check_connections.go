@@ -98,7 +98,8 @@ func (f *Facts) NamesFor(leaf controlplane.Certificate) (names []string) {
 	return names
 }
 
-func (f *Facts) leafAt(path string) controlplane.Certificate {
+// LeafAt returns kubeadm's certificate at that path. The result's Path is "" if there is none.
+func (f *Facts) LeafAt(path string) controlplane.Certificate {
 	if at := slices.IndexFunc(f.ControlPlane.Leaves, func(leaf controlplane.Certificate) bool { return leaf.Path == path }); at >= 0 {
 		return f.ControlPlane.Leaves[at]
 	}
@@ -108,7 +109,7 @@ func (f *Facts) leafAt(path string) controlplane.Certificate {
 func (f *Facts) checkConnections(list *findings) {
 	for _, fault := range f.Faults() {
 		if fault.Kind != connection.Unanswered && !f.isReported(fault, list) {
-			list.put(f.FaultFinding(fault))
+			list.put(f.faultFinding(fault))
 		}
 	}
 }
@@ -132,7 +133,7 @@ func (f *Facts) checkUntried(list *findings) {
 // isReported reports whether a check of the file itself has already found the cause.
 func (f *Facts) isReported(fault connection.Fault, list *findings) bool {
 	hasFinding := func(path string) bool {
-		leaf := f.leafAt(path)
+		leaf := f.LeafAt(path)
 		return leaf.Path != "" && (f.Broken(leaf) || f.Lost(leaf) || f.StagedCA(leaf) != nil || leaf.BetterCAs != nil)
 	}
 	switch fault.Kind {
@@ -148,9 +149,9 @@ func (f *Facts) isReported(fault connection.Fault, list *findings) bool {
 	return false
 }
 
-// FaultFinding names the connection, the file at fault and the next step.
-func (f *Facts) FaultFinding(fault connection.Fault) api.Finding {
-	finding := api.ConnectionBroken.Finding(fmt.Sprintf("the connection %s does not work: %s", fault.Connection, fault.Problem))
+// faultFinding names the connection, the file at fault and the next step.
+func (f *Facts) faultFinding(fault connection.Fault) api.Finding {
+	finding := api.ConnectionBroken.Finding(fault.String())
 	finding.Remedy = f.faultStep(fault)
 	if fault.Kind == connection.WrongServed || fault.Kind == connection.Rejected && fault.Remote {
 		finding.Severity = api.Warning
@@ -159,7 +160,7 @@ func (f *Facts) FaultFinding(fault connection.Fault) api.Finding {
 }
 
 func (f *Facts) faultStep(fault connection.Fault) string {
-	leaf, file, run := f.leafAt(fault.File), api.Line(fault.File), api.ControlPlaneUnusable.Remedy
+	leaf, file, run := f.LeafAt(fault.File), api.Line(fault.File), api.ControlPlaneUnusable.Remedy
 	derived := !f.additionFor(fault, leaf).IsEmpty()
 	switch kind := fault.Kind; {
 	case derived && f.CanSign(leaf):
@@ -208,7 +209,7 @@ func (f *Facts) Needs(fault connection.Fault) string {
 	if file.Path != fault.File {
 		file = fault.Client.Presents
 	}
-	wanted, _ := f.Lacks(f.leafAt(fault.File))
+	wanted, _ := f.Lacks(f.LeafAt(fault.File))
 	wanted.Names, wanted.Usages = nil, nil
 	for _, other := range f.Faults() {
 		switch {

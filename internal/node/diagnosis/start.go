@@ -150,5 +150,8 @@ func (f *Facts) WouldBeWorseThan(present *Facts) error {
 	if expired := slices.DeleteFunc(f.BrokenLeaves(), func(name string) bool { return slices.Contains(stillBroken, name) }); len(expired) > 0 {
 		return fmt.Errorf("these control-plane certificates in the backup are expired or unusable: %s", strings.Join(expired, ", "))
 	}
+	if fault := f.ControlPlane.Broken; fault != nil {
+		return fmt.Errorf("the connection %s would not work: %s", fault.Connection, fault.Problem)
+	}
 	return nil
 }

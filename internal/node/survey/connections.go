@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/kubeadmconfig"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
@@ -65,7 +64,7 @@ func (s Surveyor) askAboutControlPlane(ctx context.Context, facts *diagnosis.Fac
 		cluster.Etcd, err = s.askEtcd(ctx, facts)
 		found.ConnectionsErr = cmp.Or(found.ConnectionsErr, err)
 	}
-	found.Connections = connection.Find(s.connectionsOf(s.Root, facts, cluster))
+	found.Connections = connection.Find(s.connectionsOf(facts, cluster))
 	if live {
 		// An API server that has just started refuses everyone. It has finished starting if it shows this node its Lease.
 		found.Connections.Try(ctx, connection.Scope{API: runs && facts.Server.Heartbeat != nil, Etcd: s.Thorough})
@@ -137,11 +136,16 @@ func (s Surveyor) askEtcd(ctx context.Context, facts *diagnosis.Facts) (*etcdser
 	return members, nil
 }
 
-// connectionsOf returns the input for the list of connections. root may be a preview.
-func (s Surveyor) connectionsOf(root hostfs.Root, facts *diagnosis.Facts, cluster connection.Cluster) connection.Node {
+// JudgeConnections lists the connections from the node's files alone.
+func (s Surveyor) JudgeConnections(facts *diagnosis.Facts) *connection.List {
+	return connection.Find(s.connectionsOf(facts, connection.Cluster{}))
+}
+
+// connectionsOf returns the input for the list of connections.
+func (s Surveyor) connectionsOf(facts *diagnosis.Facts, cluster connection.Cluster) connection.Node {
 	skew := facts.Server.Skew
 	return connection.Node{
-		Root: root, Now: func() time.Time { return s.Now().Add(skew) }, Inventory: facts.ControlPlane.Inventory, Pods: facts.ControlPlane.Pods,
+		Root: s.Root, Now: func() time.Time { return s.Now().Add(skew) }, Inventory: facts.ControlPlane.Inventory, Pods: facts.ControlPlane.Pods,
 		Kubelet: facts.Node, KubeletAddress: kubeletAddress(facts.Kubelet), Cluster: cluster,
 	}
 }

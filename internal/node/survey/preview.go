@@ -6,7 +6,6 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/connection"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 )
@@ -37,8 +36,9 @@ func (s Surveyor) Preview(ctx context.Context, facts *diagnosis.Facts, edits []c
 	findStagedCAs(view, &after.ControlPlane, after.Now)
 	if len(edits) > 0 && after.Node.ControlPlane {
 		// The cluster's settings are left out, so that a name which kubeadm-config lists can still be rolled back.
-		before := connection.Find(s.connectionsOf(s.Root, facts, connection.Cluster{}))
-		after.ControlPlane.Broken = connection.Find(s.connectionsOf(view, &after, connection.Cluster{})).BrokenSince(before)
+		previewing := s
+		previewing.Root = view
+		after.ControlPlane.Broken = previewing.JudgeConnections(&after).BrokenSince(s.JudgeConnections(facts))
 	}
 	for _, found := range []*ondisk.Credential{&after.Node.Kubeconfig.Credential, after.NextStart().Credential} {
 		if found != nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/connection"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 )
@@ -49,7 +48,7 @@ func (s Surveyor) takeEtcdHost(ctx context.Context, facts *diagnosis.Facts) (err
 	if err := s.readHistory(facts, facts.EtcdCA().Chain); err != nil {
 		return err
 	}
-	facts.ControlPlane.Connections = connection.Find(s.connectionsOf(s.Root, facts, connection.Cluster{}))
+	facts.ControlPlane.Connections = s.JudgeConnections(facts)
 	if !s.Offline && facts.HasKubelet() {
 		lookAtEtcd(ctx, s.Root, facts)
 	}

@@ -90,8 +90,8 @@ func New(t *testing.T) *Fixture {
 // authorize is RBAC for a few roles: it goes by role and subject, not by a binding's name.
 func (f *Fixture) authorize(spec authorizationv1.SubjectAccessReviewSpec) bool {
 	resource := path.Join(spec.ResourceAttributes.Resource, spec.ResourceAttributes.Subresource)
-	role := "system:node" // the one role here that reads Secrets
-	if resource != "secrets" {
+	role := map[string]string{"secrets": "system:node", "*": "cluster-admin"}[resource]
+	if role == "" {
 		role = stock[slices.IndexFunc(stock, func(b binding) bool { return b.resource == resource })].role
 	}
 	list, err := f.Tracker().List(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"), rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "")

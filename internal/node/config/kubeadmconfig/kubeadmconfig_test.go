@@ -132,7 +132,7 @@ func TestReadRefuses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := readText(t, test.text)
-			if err == nil || got != (Config{}) {
+			if err == nil || !reflect.DeepEqual(got, Config{}) {
 				t.Fatalf("got %+v, %v", got, err)
 			}
 			text := err.Error()
@@ -156,7 +156,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(`{"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "UpgradeConfiguration", "node": {"dryRun": true}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		config, err := Parse([]byte(text))
-		if err != nil && config != (Config{}) {
+		if err != nil && !reflect.DeepEqual(config, Config{}) {
 			t.Errorf("got %+v along with %v", config, err)
 		}
 		for _, dir := range []string{config.CertificatesDir, config.KubeletCertDir} {
@@ -164,7 +164,7 @@ func FuzzParse(f *testing.F) {
 				t.Errorf("got the relative directory %q", dir)
 			}
 		}
-		if again, _ := Parse([]byte(text)); again != config {
+		if again, _ := Parse([]byte(text)); !reflect.DeepEqual(again, config) {
 			t.Errorf("got %+v, then %+v", config, again)
 		}
 	})

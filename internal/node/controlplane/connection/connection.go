@@ -101,6 +101,10 @@ type Fault struct {
 	Usage x509.ExtKeyUsage
 }
 
+func (f Fault) String() string {
+	return fmt.Sprintf("the connection %s does not work: %s", f.Connection, f.Problem)
+}
+
 // List holds the connections of one node, and what is known to be wrong with them.
 type List struct {
 	Connections []Connection
