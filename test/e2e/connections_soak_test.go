@@ -116,7 +116,7 @@ func TestWhatSpansNodes(t *testing.T) {
 	}
 
 	t.Log("a node that holds the turn loses its state directory")
-	cp.Finalize("certs", "renew", "scheduler.conf", "--timeout=4s").WantExit(3).WantOutput("Keeping the Lease")
+	signalAt(cp, "backups/", "KILL", "certs", "renew", "scheduler.conf", "--timeout=10s").WantExit(128 + 9)
 	cp.Must("rm", "-r", "/var/lib/kubeadm-finalize")
 	followClusterStep("ControlPlaneHalted", clusterStep{reader: cp})
 	other.Finalize("certs", "renew", "all").WantExit(0).WantOutput("acquired the Lease")

@@ -15,6 +15,10 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
+// renewalInTurn does not match a turn that only restarts a pod, such as one that holds an admin.conf from before a
+// renewal with kubeadm.
+var renewalInTurn = regexp.MustCompile(`Wrote (?s:.*?)Released the Lease`)
+
 // TestControlPlanesRenewInTurns runs nothing of ours by hand but "install". Time is short in it: the
 // certificates last seven minutes, and a drop-in has the timer fire every half minute.
 func TestControlPlanesRenewInTurns(t *testing.T) {
@@ -57,7 +61,7 @@ func TestControlPlanesRenewInTurns(t *testing.T) {
 		lab.Eventually(t, (rounds+1)*period, func() (waiting error) {
 			time.Sleep(10 * time.Second)
 			for i, cp := range s.cps {
-				if log := toolJournal(cp, healingService); strings.Count(log.Stdout, "Released the Lease") < rounds {
+				if log := toolJournal(cp, healingService); len(renewalInTurn.FindAllString(log.Stdout, -1)) < rounds {
 					waiting = fmt.Errorf("%s has not renewed %d times: %v", cp.Name, rounds, log)
 				} else if !done[cp] {
 					done[cp] = true
