@@ -32,3 +32,8 @@ rules:
     verbs: [get]
   - nonResourceURLs: [/openid/v1/jwks]
     verbs: [get]
+  # These show whether the admission policy that limits the recovery tokens is in place.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [kubeadm-finalize-recovering]
+    verbs: [get]

@@ -79,7 +79,8 @@ func (f *agentFlags) run(ctx context.Context, a *app) error {
 	surveyor.Launch.SharesHostname = true // a pod on the host's network has the node's host name
 	surveyor.SkipCSRs = true              // "cluster status" lists them once for all nodes
 	watcher := &agent.Agent{
-		Host:     &agent.LocalHost{Surveyor: surveyor, Timeout: f.timeout, Log: api.Progress{Out: a.stdout}},
+		Host:     &agent.LocalHost{Surveyor: surveyor, Timeout: f.timeout, Log: api.Progress{Out: a.stdout}, Repairs: f.repair},
+		Version:  readVersion().Version,
 		Interval: f.interval,
 		Log:      api.Progress{Out: a.stdout},
 	}

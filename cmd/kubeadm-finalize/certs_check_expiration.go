@@ -17,7 +17,10 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-const formatYAML = "yaml"
+const (
+	formatYAML = "yaml"
+	formatWide = "wide"
+)
 
 func newCheckExpirationCommand(a *app) *cobra.Command {
 	var flags nodeFlags
@@ -30,6 +33,9 @@ func newCheckExpirationCommand(a *app) *cobra.Command {
 It prints the table of "kubeadm certs check-expiration", with rows added for the kubelet.
 It works on any node, and does not need the API server.`,
 		Example: `  kubeadm-finalize certs check-expiration
+
+  # For an audit: also the algorithm, key size, serial number, fingerprint and names, and sa.key
+  kubeadm-finalize certs check-expiration -o wide
   kubeadm-finalize certs check-expiration -o json`,
 		Args: noArgs,
 		RunE: flags.withNode(a, func(ctx context.Context, surveyor survey.Surveyor) error {
@@ -50,7 +56,7 @@ It works on any node, and does not need the API server.`,
 		}),
 	}
 	flags.addOffline(cmd.Flags(), "cert-dir", "kubelet-config", "kubelet-cert-dir", "kubelet-kubeconfig")
-	output.addFlag(cmd.Flags(), formatYAML)
+	output.addFlag(cmd.Flags(), formatYAML, formatWide)
 	cmd.Flags().String("kubeconfig", "", "Accepted for compatibility with kubeadm; this command does not contact the cluster")
 	unlistFlags(cmd, "kubeconfig")
 	return cmd
@@ -83,5 +89,5 @@ func printExpiry(out io.Writer, output format, table expiry.Table) error {
 	case formatYAML:
 		return report.YAML(out, table)
 	}
-	return report.Expiry(out, table)
+	return report.Expiry(out, table, output.name == formatWide)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
+	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
 )
 
 // changeFlags are the flags of every command that may change the kubelet's files.
@@ -28,7 +29,7 @@ func (c *changeFlags) add(flags *pflag.FlagSet) {
 
 // do runs a change within --timeout, and prints its outcome.
 func (c *changeFlags) do(ctx context.Context, a *app, change func(context.Context, repair.Options) (repair.Outcome, error)) error {
-	ctx, cancel := c.bound(ctx)
+	bounded, cancel := c.bound(ctx)
 	defer cancel()
 	progress := api.Progress{Out: a.stdout}
 	if c.output.name == formatJSON {
@@ -40,7 +41,14 @@ func (c *changeFlags) do(ctx context.Context, a *app, change func(context.Contex
 	var err error
 	if options.Surveyor, err = c.surveyor(a); err == nil {
 		options.Policy.DryRun = options.Policy.DryRun || c.configDryRun
-		done, err = change(ctx, options)
+		done, err = change(bounded, options)
+		if needsReport(options, done) && ctx.Err() == nil {
+			reporter := workflow.Reporter{Surveyor: options.Surveyor}
+			if options.Policy.Trigger == plan.Timer {
+				reporter.RunErr = err
+			}
+			a.report(ctx, reporter, func(text string) { progress.Say("report", text) })
+		}
 	}
 	outcome := report.NewOutcome(done, options.Policy.DryRun, err)
 	if c.output.name == formatJSON {

@@ -40,7 +40,8 @@ func newClusterStatusCommand(a *app) *cobra.Command {
 		Short: "Show which nodes will drop out of the cluster, when and why; changes nothing",
 		Long: `Show every node, worst first, and explain why CSRs are not approved or signed. Changes nothing.
 
-The command needs nothing installed in the cluster. Without the optional agent (a DaemonSet), it finds
+The last line says until when the cluster is safe, and how many nodes are protected. That needs a report
+from each node, which the timer of "kubeadm-finalize install" writes. Without reports, the command finds
 problems, but cannot confirm that a node is healthy.
 Exits 2 if something needs action.`,
 		Example: `  kubeadm-finalize cluster status

@@ -31,9 +31,12 @@ when its own timer runs. If there is nothing to do, nothing is written.`,
 	bindRecovery(a, disable, recovery.Disable)
 
 	revoke := &cobra.Command{
-		Use:     "revoke NODE...",
-		Short:   "Revoke the recovery tokens of the named nodes",
-		Example: "  kubeadm-finalize cluster recovery revoke worker-1",
+		Use:   "revoke NODE...",
+		Short: "Revoke the recovery tokens of the named nodes",
+		Example: `  kubeadm-finalize cluster recovery revoke worker-1
+
+  # Also give that name no new token, even if its Node registers again
+  kubeadm-finalize cluster recovery revoke --keep-out worker-1`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return usageError(cmd, errors.New("name the nodes whose tokens you want to revoke"))
@@ -41,8 +44,9 @@ when its own timer runs. If there is nothing to do, nothing is written.`,
 			return nodeNames(cmd, args)
 		},
 	}
+	keepOut := revoke.Flags().Bool("keep-out", false, "Give these names no new token, even if their Nodes are deleted and register again")
 	bindRecovery(a, revoke, func(ctx context.Context, client *cluster.Client, options recovery.Options) (api.ClusterRecovery, error) {
-		return recovery.Revoke(ctx, client, withoutKind(revoke.Flags().Args()), options)
+		return recovery.Revoke(ctx, client, withoutKind(revoke.Flags().Args()), *keepOut, options)
 	})
 	group := newGroupCommand("recovery", "Let workers rejoin by themselves if their certificate expired while they were off",
 		newRecoveryEnableCommand(a), sync, revoke, disable)
@@ -80,8 +84,9 @@ To change a setting, run the command again.`,
 	}
 	cmd.Flags().VarP(&selector, "selector", "l", "A label selector for the workers that get a token (default: the current setting, or else all workers)")
 	cmd.Flags().Var(&lifetime, "lifetime", "How long a token is valid; a running node gets a new token after 90 days or a quarter of the token's lifetime, whichever is shorter (default: the current setting, or else 1825d)")
+	letIn := cmd.Flags().StringSlice("let-in", nil, `Give tokens again to these nodes, which "revoke --keep-out" has kept out`)
 	bindRecovery(a, cmd, func(ctx context.Context, client *cluster.Client, options recovery.Options) (api.ClusterRecovery, error) {
-		return recovery.Enable(ctx, client, recovery.Settings{Selector: selector.Selector, Lifetime: time.Duration(lifetime)}, options)
+		return recovery.Enable(ctx, client, recovery.Settings{Selector: selector.Selector, Lifetime: time.Duration(lifetime)}, options, withoutKind(*letIn)...)
 	})
 	return cmd
 }

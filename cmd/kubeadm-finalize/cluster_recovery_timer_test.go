@@ -28,7 +28,7 @@ func serveRecovery(refused string, leaseIsHeld bool) http.HandlerFunc {
 			reply["metadata"] = object{"annotations": object{api.Domain + "/recovery-selector": "", api.Domain + "/recovery-lifetime": "48h"}}
 		case name == "kubeadm-finalize-recovery" && leaseIsHeld:
 			reply["spec"] = object{"holderIdentity": "cp2", "leaseDurationSeconds": 24, "renewTime": time.Now().UTC().Format("2006-01-02T15:04:05.000000Z")}
-		case name == "kubeadm-finalize-recovery":
+		case name == "kubeadm-finalize-recovery" || name == "v1":
 			http.NotFound(w, r)
 			return
 		case r.Method == http.MethodGet && name != "secrets":
@@ -53,6 +53,7 @@ func TestAFailedSyncFailsTheTimer(t *testing.T) {
 		{exit: exitOK, want: "Created RecoveryToken"},
 		{refused: "rolebindings", exit: exitFailed, want: "cannot update the workers' recovery tokens"},
 		{refused: "rolebindings", expired: true, exit: exitUnproven, want: "cluster recovery sync --kubeconfig"},
+		{refused: "v1", exit: exitUnproven, want: "Created RecoveryToken"}, // the discovery of admission policies
 		{refused: api.RecoveringGroup, exit: exitFailed, want: "whether recovery is enabled"},
 		{leaseIsHeld: true, exit: exitOK, want: "Another control-plane node"},
 	} {

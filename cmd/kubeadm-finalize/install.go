@@ -3,17 +3,22 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/recoverytoken"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
+	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
 )
 
 func newInstallCommand(a *app) *cobra.Command {
@@ -47,6 +52,9 @@ installed or that you have edited. Run it on every node. Control-plane nodes the
 		// chosen that.
 		protection := a.protection(options.Root).Check(ctx)
 		result.Protection = &protection
+		if _, running := proc.Open(options.Root); running {
+			a.report(ctx, workflow.Reporter{Surveyor: a.timerSurveyor(ctx, options.Root)}, options.Say)
+		}
 		if !protection.Protected {
 			return remedy.With(fmt.Errorf("%w: protected: %s", install.ErrPartial, protection), cmp.Or(protection.Remedy, "correct the problem above, then run this again"))
 		}
@@ -60,15 +68,38 @@ func newUninstallCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: `Stop the timer, and remove what "install" has written; certificates and backups are kept`,
+		Long: `Stop the timer, and remove what "install" has written. Certificates and backups are kept.
+
+The command also removes the timer's metrics file, ends the node's recovery token, and reports to the
+cluster that the node is no longer protected.`,
 		Example: `  kubeadm-finalize uninstall --dry-run
   kubeadm-finalize uninstall`,
 	}
 	bindInstallation(a, cmd, func(ctx context.Context, options install.Options, _ *api.InstallResult) error {
-		err := install.Uninstall(ctx, options)
-		if err == nil && options.Root.Exists(ledger.Dir) {
+		surveyor := a.timerSurveyor(ctx, options.Root) // while the units still exist
+		if err := install.Uninstall(ctx, options); err != nil {
+			return err
+		}
+		_, running := proc.Open(options.Root)
+		surveyor.Offline = !running
+		facts, err := surveyor.Take(ctx)
+		if err == nil && facts.Node != nil {
+			ending := recoverytoken.Ending{Surveyor: surveyor, Facts: facts, DryRun: options.DryRun, Report: options.Report}
+			err = ending.End(ctx)
+			if _, reported := facts.Server.Node.Annotations[api.TimerReportAnnotation]; !options.DryRun && running && (reported || !facts.Server.Reachable()) {
+				a.report(ctx, workflow.Reporter{Surveyor: surveyor, Last: true}, options.Say)
+			}
+		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			options.Say("WARNING: cannot read this node, so its recovery token and its report are left as they are: " + err.Error())
+			err = nil
+		}
+		if options.Root.Exists(ledger.Dir) {
 			options.Say(fmt.Sprintf("The backups in the directory %q are kept. They contain private keys, so delete them when you no longer need them", ledger.Dir+"/backups"))
 		}
-		return err
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return fmt.Errorf("%w: %w", install.ErrPartial, err)
 	})
 	return cmd
 }

@@ -53,7 +53,7 @@ func (r *repairFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&r.settings.Node.NewServer, "set-server", "", "The cluster's new address; it is written to kubelet.conf after the API server there has accepted this node")
 	flags.StringVar(&r.caFile, "set-ca", "", "A file with the cluster's new CA; it is written to kubelet.conf and ca.crt after the API server's certificate has been verified against it")
 	flags.BoolVar(&r.renewControlPlane, controlPlaneFlag, false, "Also run the control-plane phase: renew control-plane certificates that are expired or due for renewal, and restart the static pods that use the old ones")
-	flags.BoolVar(&r.unattended, "unattended", false, "For timers: never start a stopped kubelet or bring back a deleted Node, and do nothing while "+install.OptOutFile+" exists")
+	flags.BoolVar(&r.unattended, "unattended", false, "For timers: never start a stopped kubelet or bring back a deleted Node, and change nothing on the node while "+install.OptOutFile+" exists")
 	flags.BoolVar(&r.beforeStart, "before-start", false, "For the kubelet's ExecStartPre: like --unattended, but does not wait if another run is in progress, and does not restart or check the kubelet")
 }
 

@@ -230,7 +230,7 @@ type loadedUnits struct {
 	environment []string
 }
 
-func (u loadedUnits) Property(name string) (dbus.Variant, bool) {
+func (u loadedUnits) Property(_ dbus.ObjectPath, name string) (dbus.Variant, bool) {
 	type execStart struct {
 		Program                                  string
 		Argv                                     []string

@@ -42,6 +42,8 @@ type Check struct {
 	metrics.Reading
 	// ServerTime is the time of the check, by the API server's clock.
 	ServerTime time.Time
+	// Limit is the first expiry that this agent will not prevent.
+	Limit api.Limit
 	// Trust is the report of CAs to write to the Node. It is nil if the Node needs no update.
 	Trust *api.TrustReport
 	// AsNode calls use with a client that has the node's identity. It fails if no credential of the node works.
@@ -54,6 +56,7 @@ type Agent struct {
 	Interval time.Duration
 	Turns    *turns.Turns // nil if the agent only reports
 	Log      api.Progress
+	Version  string
 
 	latest atomic.Pointer[metrics.Reading]
 	said   map[string]string

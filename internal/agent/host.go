@@ -30,6 +30,7 @@ type LocalHost struct {
 	Surveyor survey.Surveyor
 	Timeout  time.Duration // for one repair
 	Log      api.Progress
+	Repairs  bool // the agent repairs the node, and does not only report
 
 	facts *diagnosis.Facts // of the last check, or nil
 
@@ -54,7 +55,7 @@ func (h *LocalHost) Check(ctx context.Context) Check {
 	}
 	check := Check{Reading: reading, ServerTime: reading.Time.Add(h.skew), AsNode: h.asNode}
 	if err == nil {
-		check.Trust = facts.TrustReport()
+		check.Trust, check.Limit = facts.TrustReport(), facts.FirstLimit(diagnosis.Renewers{Kubelet: h.Repairs})
 	}
 	return check
 }

@@ -54,18 +54,10 @@ func (a *Agent) publish(ctx context.Context, clientset kubernetes.Interface, che
 }
 
 func (a *Agent) nodeReport(check Check) api.NodeReport {
-	current := api.NodeReport{Rotation: check.Rotation, LeaseNamespace: new("")}
+	current := check.Report()
+	current.Limit, current.Version, current.LeaseNamespace = check.Limit, a.Version, new("")
 	if a.Turns != nil {
 		current.LeaseNamespace = &a.Turns.Namespace
-	}
-	if check.InUse != nil {
-		current.NotBefore, current.Expires = check.InUse.NotBefore, check.InUse.NotAfter
-	}
-	if check.NextStart != nil {
-		current.NextStartExpires = check.NextStart.NotAfter
-	}
-	for _, found := range check.Findings {
-		current.Findings = append(current.Findings, api.ReportedFinding{Code: found.Code, Severity: found.Severity, Message: found.Message})
 	}
 	return current
 }

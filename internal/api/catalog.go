@@ -285,7 +285,7 @@ var (
 		"correct kubeconfig.conf, or delete the ConfigMap if this cluster does not run kube-proxy:  kubectl -n kube-system edit configmap kube-proxy\n"+
 			"then:  kubectl -n kube-system rollout restart daemonset kube-proxy")
 	ClusterNotChecked = define(OfCluster, "ClusterNotChecked", Info,
-		"The token keys, cluster-info or kube-proxy's ConfigMap could not be checked, usually because of a missing permission, or because this machine is not on the nodes' network.",
+		"The token keys, cluster-info, kube-proxy's ConfigMap or the objects of the recovery tokens could not be checked, usually because of a missing permission, or because this machine is not on the nodes' network.",
 		"on a control-plane node:  kubeadm-finalize cluster status --kubeconfig /etc/kubernetes/admin.conf")
 	RepairHalted = define(OfCluster, "RepairHalted", Error,
 		"An agent's repair has failed, so all agents have stopped repairing.",
@@ -307,15 +307,27 @@ var (
 		"The workers' recovery tokens do not work. Either the tokens' ClusterRoleBinding is missing, or kubeadm-finalize has deactivated the tokens for safety. It does that if the cluster's permissions would let one worker's token get any node's certificate, or let every node read all tokens. Enabling recovery again restores the binding, or tells you which permission to remove first.",
 		"kubeadm-finalize cluster recovery enable")
 	RecoveryTokenMissing = define(OfCluster, "RecoveryTokenMissing", Warning,
-		"A worker that is selected for recovery holds no token, so it cannot rejoin by itself after its certificate has expired. The severity is info for the first four hours, unless a sync has failed.",
+		"A worker that is selected for recovery holds no token, or one that has been deleted, so it cannot rejoin by itself after its certificate has expired. The severity is info for the first four hours, unless a sync has failed.",
 		"create the token, or see why that fails:  kubeadm-finalize cluster recovery sync")
 	NodeSilent = define(OfCluster, "NodeSilent", Warning,
 		"The kubelet is not reporting to the API server, so it cannot rotate its certificate either. The severity is info if the node's recovery token is valid for more than 30 days.",
 		"switch the node on, because a kubelet that is off cannot rotate its certificate; if it is already on, run this "+AskTheNode)
+	RecoveryPolicyMissing = define(OfCluster, "RecoveryPolicyMissing", Warning,
+		"The admission policy for recovery tokens, or its binding, is missing. A token can then request other certificates than a kubelet's client certificate.",
+		"kubeadm-finalize cluster recovery sync")
+	ForeignCSR = define(OfCluster, "ForeignCSR", Warning,
+		"A worker's recovery token has requested something other than that worker's client certificate. kubeadm-finalize never does that, so the token has probably been stolen.",
+		"do not approve the CSR; deny it:  kubectl certificate deny NAME\nthen revoke the token:  kubeadm-finalize cluster recovery revoke NODE")
+	SafeUntilSoon = define(OfCluster, "SafeUntilSoon", Warning,
+		"A certificate that nothing will renew expires within 30 days, and no other finding needs action.",
+		"follow the step at the end of the output:  kubeadm-finalize cluster status")
+	NodeUnprotected = define(OfCluster, "NodeUnprotected", Warning,
+		"The timer of a running node has stopped reporting. The severity is info if the node itself has reported that it is not protected, for example after an uninstall.",
+		"to see why, "+AskTheNode)
 	ReportStale = define(OfCluster, "ReportStale", Info,
-		"The agent has stopped reporting.",
+		"The node's timer or agent has stopped reporting.",
 		askTheAgent)
 	ReportUnreadable = define(OfCluster, "ReportUnreadable", Info,
-		"The agent's annotation on the Node cannot be read, because something else has edited it.",
-		askTheAgent)
+		"The report on the Node cannot be read, because something else has edited it.",
+		"wait for the next report; to write one now, on the node:  systemctl start kubeadm-finalize")
 )

@@ -9,7 +9,7 @@ import (
 // State sums up one node.
 type State string
 
-// The states, worst first. A node is healthy only if its agent has recently reported, and has made every check.
+// The states, worst first. A node is healthy only if its timer or agent has recently reported, and has made every check.
 const (
 	StateError   State = "error"
 	StateWarning State = "warning"
@@ -26,6 +26,26 @@ type ClusterStatus struct {
 	Summary     Summary       `json:"summary"`
 	Findings    []Finding     `json:"findings"` // about the cluster as a whole
 	Nodes       []ClusterNode `json:"nodes"`    // worst first
+	Safety
+}
+
+// Safety says until when the whole cluster needs nobody, whichever nodes are shown.
+type Safety struct {
+	// SafeUntil is the time of FirstLimit. It is null if the limit of any node is not known.
+	SafeUntil *time.Time `json:"safeUntil"`
+	// FirstLimit is the earliest limit that is known.
+	FirstLimit *NodeLimit `json:"firstLimit,omitempty"`
+	// LimitUnknown names the nodes whose limit is not known.
+	LimitUnknown   []string `json:"limitUnknown,omitempty"`
+	ProtectedNodes int      `json:"protectedNodes"`
+	AllNodes       int      `json:"allNodes"`
+}
+
+// NodeLimit is a limit, the node that has it, and what to do.
+type NodeLimit struct {
+	Limit
+	Node     string `json:"node"`
+	NextStep string `json:"remedy"`
 }
 
 // Summary counts the nodes in each state, and all CSRs.
@@ -42,10 +62,16 @@ type ClusterNode struct {
 	Name     string `json:"name"`
 	State    State  `json:"state"`
 	Rotation *bool  `json:"rotation,omitempty"`
-	// Expires is when the certificate in use expires. Without an agent's report, it comes from the node's latest CSR.
+	// Expires is when the certificate in use expires. Without a report, it comes from the node's latest CSR.
 	Expires          time.Time `json:"expires,omitzero"`
 	NextStartExpires time.Time `json:"nextStartExpires,omitzero"`
 	Reported         time.Time `json:"reported,omitzero"`
+	// Protected is true only if the node's timer has recently reported that it renews the node's certificates.
+	Protected bool   `json:"protected"`
+	Limit     Limit  `json:"limit,omitzero"`
+	Version   string `json:"version,omitempty"`
+	// Certificates has the expiry of the node's other certificates and CAs.
+	Certificates map[string]time.Time `json:"certificates,omitempty"`
 	// Silent is true if the kubelet is not reporting to the API server, for example because the node is off.
 	Silent bool `json:"silent,omitempty"`
 	// ReturnsUntil is the time until which the node's recovery token lets it rejoin by itself. If the node has no token

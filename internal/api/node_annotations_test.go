@@ -35,7 +35,7 @@ func TestTheReleasedNodeReportOpensWhole(t *testing.T) {
 			},
 			LeaseNamespace: new("kubeadm-finalize"),
 		},
-		Heartbeat: at, transition: at.Add(-time.Hour),
+		Heartbeat: at, staleAfter: StaleAfter, Transition: at.Add(-time.Hour),
 	}
 	got, err := PublishedOn(patchedNode(t, "node-report.json"))
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(Published{})); diff != "" || err != nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,7 +19,7 @@ const (
 
 	// ConditionType is true on a Node whose kubelet credential needs action.
 	ConditionType corev1.NodeConditionType = "KubeletCredentialProblem"
-	// ReportAnnotation holds the NodeReport as JSON. An incompatible format must use a different key.
+	// ReportAnnotation holds the agent's NodeReport as JSON. An incompatible format must use a different key.
 	ReportAnnotation = Domain + "/report"
 
 	// Heartbeat is how often an agent publishes a report that has not changed.
@@ -29,15 +30,26 @@ const (
 	// Every watcher of Nodes receives the report, so it is kept small.
 	maxTextLength = 600
 	maxFindings   = 12
+	// maxCertificates is twice what a control-plane node has.
+	maxCertificates = 50
 )
 
-// NodeReport is what an agent knows about its node. What cannot be determined is left out.
+// NodeReport is what an agent or a timer knows about its node. What cannot be determined is left out.
 type NodeReport struct {
 	Rotation         *bool             `json:"rotation,omitempty"`
 	NotBefore        time.Time         `json:"notBefore,omitzero"` // of the certificate in use
 	Expires          time.Time         `json:"expires,omitzero"`
 	NextStartExpires time.Time         `json:"nextStartExpires,omitzero"`
 	Findings         []ReportedFinding `json:"findings"` // Worst first
+	// Certificates has the expiry of every other certificate and CA on the node, by its name in the metrics.
+	Certificates map[string]time.Time `json:"certificates,omitempty"`
+	// Limit is the node's first expiry that nothing will renew. It is zero if that is not known.
+	Limit   Limit  `json:"limit,omitzero"`
+	Version string `json:"version,omitempty"` // of kubeadm-finalize
+
+	// Protected is set only by the timer, because an agent cannot see the units. Lacking says why it is false.
+	Protected bool   `json:"protected,omitempty"`
+	Lacking   string `json:"lacking,omitempty"`
 
 	// LeaseNamespace is the namespace of the Leases with which agents take turns and stop repairs. It is empty if the
 	// agent only reports, and nil if the agent's version does not have this field.
@@ -54,15 +66,25 @@ type ReportedFinding struct {
 // Published is a report that has been read from a Node.
 type Published struct {
 	NodeReport
-	Heartbeat  time.Time
-	transition time.Time
+	Heartbeat time.Time
+	// Transition is when the status of an agent's condition last changed.
+	Transition time.Time
+	staleAfter time.Duration
+}
+
+// FreshAt reports whether the report's writer was still reporting at that time. It is false for nil.
+func (p *Published) FreshAt(t time.Time) bool {
+	return p != nil && t.Sub(p.Heartbeat).Abs() <= p.staleAfter
 }
 
 // Equivalent reports whether two reports are the same apart from their messages, which change with time ("in 3 days").
 func (r NodeReport) Equivalent(other NodeReport) bool {
+	r, other = r.clipped(), other.clipped()
 	return ptr.Equal(r.Rotation, other.Rotation) && ptr.Equal(r.LeaseNamespace, other.LeaseNamespace) &&
+		r.Version == other.Version && r.Protected == other.Protected && r.Lacking == other.Lacking &&
+		r.Limit == other.Limit && maps.EqualFunc(r.Certificates, other.Certificates, time.Time.Equal) &&
 		r.Expires.Equal(other.Expires) && r.NextStartExpires.Equal(other.NextStartExpires) &&
-		slices.EqualFunc(r.clipped().Findings, other.clipped().Findings, func(a, b ReportedFinding) bool {
+		slices.EqualFunc(r.Findings, other.Findings, func(a, b ReportedFinding) bool {
 			return a.Code == b.Code && a.Severity == b.Severity
 		})
 }
@@ -84,30 +106,46 @@ func (r NodeReport) Condition() corev1.NodeCondition {
 // Patch returns the strategic merge patch for nodes/status that writes the report's condition
 // and annotation in one step. Previous may be nil.
 func (r NodeReport) Patch(previous *Published, now time.Time) ([]byte, error) {
-	condition, transition := r.Condition(), now
-	if previous != nil && previous.Condition().Status == condition.Status {
-		transition = previous.transition
-	}
-	condition.LastHeartbeatTime, condition.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(transition)
 	details, err := json.Marshal(r.clipped())
 	if err != nil {
 		return nil, err
 	}
-	// Not a corev1.Node: its empty fields would overwrite the kubelet's.
-	var patch struct {
-		Metadata struct {
-			Annotations map[string]string `json:"annotations"`
-		} `json:"metadata"`
-		Status struct {
-			Conditions []corev1.NodeCondition `json:"conditions"`
-		} `json:"status"`
+	var before *corev1.NodeCondition
+	if previous != nil {
+		before = &corev1.NodeCondition{Status: previous.Condition().Status, LastTransitionTime: metav1.NewTime(previous.Transition)}
 	}
-	patch.Metadata.Annotations = map[string]string{ReportAnnotation: string(details)}
-	patch.Status.Conditions = []corev1.NodeCondition{condition}
+	var patch statusPatch
+	patch.Metadata.Annotations = map[string]*string{ReportAnnotation: new(string(details))}
+	patch.Status.Conditions = []conditionPatch{{NodeCondition: r.conditionAfter(before, now)}}
 	return json.Marshal(patch)
 }
 
-// PublishedOn returns the report that a Node carries, or nil. The node wrote it, so its text is untrusted.
+// statusPatch is not a corev1.Node, whose empty fields would overwrite the kubelet's. A nil annotation is removed.
+type statusPatch struct {
+	Metadata struct {
+		Annotations map[string]*string `json:"annotations"`
+	} `json:"metadata"`
+	Status struct {
+		Conditions []conditionPatch `json:"conditions"`
+	} `json:"status,omitzero"`
+}
+
+type conditionPatch struct {
+	corev1.NodeCondition
+	Directive string `json:"$patch,omitempty"`
+}
+
+// conditionAfter returns the condition with its times. Before may be nil.
+func (r NodeReport) conditionAfter(before *corev1.NodeCondition, now time.Time) corev1.NodeCondition {
+	condition := r.Condition()
+	condition.LastHeartbeatTime, condition.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)
+	if before != nil && before.Status == condition.Status {
+		condition.LastTransitionTime = before.LastTransitionTime
+	}
+	return condition
+}
+
+// PublishedOn returns the agent's report that a Node carries, or nil. The node wrote it, so its text is untrusted.
 func PublishedOn(node *corev1.Node) (*Published, error) {
 	details, annotated := node.Annotations[ReportAnnotation]
 	condition := ConditionOf(node, ConditionType)
@@ -122,7 +160,7 @@ func PublishedOn(node *corev1.Node) (*Published, error) {
 	if read.Findings == nil || (read.Worst() != nil) != (condition.Status == corev1.ConditionTrue) {
 		return nil, errors.New("the annotation " + ReportAnnotation + " does not match the condition " + string(ConditionType))
 	}
-	return &Published{read.clipped(), condition.LastHeartbeatTime.Time, condition.LastTransitionTime.Time}, nil
+	return &Published{read.clipped(), condition.LastHeartbeatTime.Time, condition.LastTransitionTime.Time, StaleAfter}, nil
 }
 
 // Worst returns the first finding that needs action, or nil.
@@ -144,7 +182,15 @@ func (r NodeReport) clipped() NodeReport {
 			Code(Clip(string(found.Code))), Severity(Clip(string(found.Severity))), Clip(found.Message),
 		}
 	}
-	r.Findings = findings
+	r.Findings, r.Version, r.Lacking = findings, Clip(r.Version), Clip(r.Lacking)
+	r.Limit = Limit{r.Limit.Time.UTC().Truncate(time.Second), LimitCause(Clip(string(r.Limit.Cause))), Clip(r.Limit.Certificate), Clip(r.Limit.File)}
+	if len(r.Certificates) > maxCertificates {
+		all := r.Certificates
+		r.Certificates = map[string]time.Time{}
+		for _, name := range slices.Sorted(maps.Keys(all))[:maxCertificates] {
+			r.Certificates[name] = all[name]
+		}
+	}
 	return r
 }
 

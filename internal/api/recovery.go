@@ -5,14 +5,27 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	tokenutil "k8s.io/cluster-bootstrap/token/util"
 )
 
 // RecoveringGroup is the only group in which a recovery token may impersonate its node. The group can request that
 // node's client certificate, and nothing else.
 const RecoveringGroup = "kubeadm-finalize:recovering"
 
-// TokenLost is the value of Enrolment.Held when a worker's token is no longer on its disk.
-const TokenLost = "none"
+// The values of Enrolment.Held that are not IDs.
+const (
+	// TokenLost means that the worker's token is no longer on its disk, and that it wants another.
+	TokenLost = "none"
+	// TokenDeclined means that the worker wants no token, because kubeadm-finalize has been uninstalled.
+	TokenDeclined = "declined"
+)
+
+// RecoveryRolePrefix and a token's ID name the roles and bindings of that token.
+const RecoveryRolePrefix = "kubeadm-finalize:recovery:"
+
+// OfferReader returns the user who may read the Secret of a token that is on offer. The node may impersonate this user.
+// The node's present token cannot, because it is already impersonating the node, and impersonation does not nest.
+func OfferReader(id string) string { return "kubeadm-finalize:offer:" + id }
 
 const (
 	offeredAnnotation = Domain + "/recovery-offered"
@@ -31,9 +44,9 @@ func EnrolmentAnnotations() []string {
 type Enrolment struct {
 	// Offered is the ID of the node's newest token. The cluster writes it.
 	Offered string
-	// Held is the ID of the token on the worker's disk, or TokenLost.
+	// Held is the ID of the token on the worker's disk, TokenLost or TokenDeclined.
 	Held string
-	// Until is when that token expires, in RFC 3339. It is empty unless the worker would use it unattended.
+	// Until is when that token or the cluster's CA expires, in RFC 3339. It is empty unless the worker would use it unattended.
 	Until string
 	// OfferFailed is when the cluster first failed to create a token for the node, in RFC 3339. The next offer clears it.
 	OfferFailed string
@@ -47,7 +60,7 @@ func EnrolmentIn(annotations map[string]string) Enrolment {
 // ReturnsUntil returns the time until which the node says that it can rejoin by itself, or zero.
 func (e Enrolment) ReturnsUntil() time.Time {
 	until, err := time.Parse(time.RFC3339, e.Until)
-	if err != nil || e.Held == "" || e.Held == TokenLost || until.UTC().Year() > 9999 {
+	if err != nil || !tokenutil.IsValidBootstrapTokenID(e.Held) || until.UTC().Year() > 9999 {
 		return time.Time{}
 	}
 	return until.UTC()

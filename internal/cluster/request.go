@@ -3,17 +3,18 @@ package cluster
 import (
 	"context"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
 	"slices"
 	"strings"
 	"time"
 
 	certutil "k8s.io/client-go/util/cert"
-
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // RequeueAnnotation marks a CSR that the controller manager has been prompted to look at again.
@@ -36,6 +37,8 @@ type Request struct {
 type RequestKey struct {
 	Node    string
 	Serving bool
+	// Foreign marks the requests that the node's recovery token has made for anything but the node's client certificate.
+	Foreign bool
 }
 
 // RequestSeries is the outcome of one kubelet's requests for one kind of certificate.
@@ -58,26 +61,30 @@ func (c *Client) ListRequests(ctx context.Context, counted func()) (RequestLog, 
 	return log, err
 }
 
-// add notes a kubelet's CSR, and ignores any other.
+// add notes the CSR of a kubelet or a recovery token, and ignores any other.
 func (l RequestLog) add(csr kube.CSR) {
-	if !csr.ForKubeletClient() && !csr.ForKubeletServing() {
+	node, byNode := strings.CutPrefix(csr.Username, constants.NodesUserPrefix)
+	foreign := slices.Contains(csr.Groups, api.RecoveringGroup) && (!csr.ForKubeletClient() || requestedSubject(csr.Request).String() != pki.NodeSubject(node).String())
+	if !foreign && !csr.ForKubeletClient() && !csr.ForKubeletServing() {
 		return
 	}
-	node, byNode := strings.CutPrefix(csr.Username, constants.NodesUserPrefix)
 	if !byNode {
-		node = requestedNode(csr.Request)
+		var named bool
+		if node, named = strings.CutPrefix(requestedSubject(csr.Request).CommonName, constants.NodesUserPrefix); !named {
+			return
+		}
 	}
 	if node == "" {
 		return
 	}
-	key := RequestKey{node, csr.ForKubeletServing()}
+	key := RequestKey{node, csr.ForKubeletServing() && !foreign, foreign}
 	series := l[key]
 	if series == nil {
 		series = &RequestSeries{}
 		l[key] = series
 	}
 	switch {
-	case csr.State != kube.CSRIssued:
+	case csr.State != kube.CSRIssued || foreign:
 		_, requeued := csr.Annotations[RequeueAnnotation]
 		series.unanswered = append(series.unanswered, Request{csr.Name, csr.Reason, csr.Created, csr.State, byNode, requeued})
 	case csr.Created.After(series.issuedAt):
@@ -107,12 +114,12 @@ func (s *RequestSeries) Expiry() time.Time {
 	return chain[0].NotAfter
 }
 
-// requestedNode returns the node that a PEM request names, or "".
-func requestedNode(requestPEM []byte) string {
+// requestedSubject returns the subject of a PEM request, or the zero value.
+func requestedSubject(requestPEM []byte) pkix.Name {
 	if block, _ := pem.Decode(requestPEM); block != nil {
-		if parsed, err := x509.ParseCertificateRequest(block.Bytes); err == nil && strings.HasPrefix(parsed.Subject.CommonName, constants.NodesUserPrefix) {
-			return parsed.Subject.CommonName[len(constants.NodesUserPrefix):]
+		if parsed, err := x509.ParseCertificateRequest(block.Bytes); err == nil {
+			return parsed.Subject
 		}
 	}
-	return ""
+	return pkix.Name{}
 }

@@ -41,6 +41,7 @@ type CSR struct {
 	Annotations map[string]string
 	Created     time.Time // by the API server's clock
 	Username    string    // who asked
+	Groups      []string  // of the user who asked
 	SignerName  string
 	Request     []byte // in PEM
 
@@ -137,7 +138,7 @@ func PatchCSR(ctx context.Context, api kubernetes.Interface, name string, patch 
 func newCSR(object *certificatesv1.CertificateSigningRequest) CSR {
 	csr := CSR{
 		Name: object.Name, Annotations: object.Annotations, Created: object.CreationTimestamp.Time,
-		Username: object.Spec.Username, SignerName: object.Spec.SignerName, Request: object.Spec.Request,
+		Username: object.Spec.Username, Groups: object.Spec.Groups, SignerName: object.Spec.SignerName, Request: object.Spec.Request,
 	}
 	csr.State, csr.Reason = stateOf(object.Status)
 	if csr.State == CSRIssued {
@@ -182,6 +183,7 @@ func toV1beta1(csr *certificatesv1.CertificateSigningRequest) *certificatesv1bet
 func fromV1beta1(old *certificatesv1beta1.CertificateSigningRequest) *certificatesv1.CertificateSigningRequest {
 	csr := &certificatesv1.CertificateSigningRequest{ObjectMeta: old.ObjectMeta}
 	csr.Spec.Request, csr.Spec.Username, csr.Status.Certificate = old.Spec.Request, old.Spec.Username, old.Status.Certificate
+	csr.Spec.Groups = old.Spec.Groups
 	// Before 1.18 a request names no signer, and only its usages say what it is for.
 	switch {
 	case old.Spec.SignerName != nil:

@@ -68,6 +68,8 @@ type NodeRecord struct {
 	Enrolment api.Enrolment
 	Trust     *api.TrustReport
 	Addresses []corev1.NodeAddress
+	// Annotations include the reports, which few runs need to decode.
+	Annotations map[string]string
 }
 
 // Node reads a Node, which the Node authorizer allows only for the client's own.
@@ -81,7 +83,7 @@ func (c *Client) Node(ctx context.Context, name string) (NodeRecord, error) {
 		return NodeRecord{}, err
 	}
 	record := NodeRecord{Exists: Yes, BootID: node.Status.NodeInfo.BootID, UID: node.UID, Enrolment: api.EnrolmentIn(node.Annotations), Trust: api.TrustReportIn(node.Annotations)}
-	record.Addresses = node.Status.Addresses
+	record.Addresses, record.Annotations = node.Status.Addresses, node.Annotations
 	if ready := api.ConditionOf(&node, corev1.NodeReady); ready != nil {
 		record.ReportedAt = ready.LastHeartbeatTime.Time
 		if ready.Status == corev1.ConditionFalse {

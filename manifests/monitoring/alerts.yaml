@@ -136,3 +136,32 @@ groups:
         labels:
           severity: critical
         annotations: *ca
+
+      # The remaining rules need the metrics of "kubeadm-finalize cluster status -o prometheus".
+      - alert: ClusterSafeUntilSoon
+        expr: kubeadm_finalize_cluster_safe_until_timestamp_seconds - time() < 30 * 86400
+        for: 15m
+        labels:
+          severity: warning
+        annotations: &safe-until
+          summary: A certificate in the cluster that nothing will renew expires soon or has expired.
+          description: Run "kubeadm-finalize cluster status". Its last lines name the node and the file, and say what to do.
+          runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/safe-until.md
+
+      - alert: ClusterSafeUntilSoon
+        expr: kubeadm_finalize_cluster_safe_until_timestamp_seconds - time() < 7 * 86400
+        for: 15m
+        labels:
+          severity: critical
+        annotations: *safe-until
+
+      - alert: ClusterSafeUntilUnknown
+        expr: kubeadm_finalize_cluster_safe_until_known == 0
+        # This allows for two runs of a timer.
+        for: 4h
+        labels:
+          severity: warning
+        annotations:
+          summary: It is not known until when the cluster is safe, because a node has no recent and complete report.
+          description: Run "kubeadm-finalize cluster status". Its last line names the nodes. Run "kubeadm-finalize status" on each of them.
+          runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/safe-until.md

@@ -190,3 +190,31 @@ tests:
               description: Run "kubeadm-finalize install" on each control-plane node, and configure node_exporter to collect the metrics file that the timer writes.
               runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/monitoring.md
       - {alertname: ControlPlaneCertificatesNotMonitored, eval_time: 210m, exp_alerts: []}
+
+  - name: the date until which the cluster is safe is near, far or not known
+    interval: 1m
+    input_series:
+      - {series: 'kubeadm_finalize_cluster_safe_until_timestamp_seconds{cluster="31-days"}', values: 2678400x300}
+      - {series: 'kubeadm_finalize_cluster_safe_until_timestamp_seconds{cluster="20-days"}', values: 1728000x300}
+      - {series: 'kubeadm_finalize_cluster_safe_until_timestamp_seconds{cluster="3-days"}', values: 259200x300}
+      - {series: 'kubeadm_finalize_cluster_safe_until_known{cluster="no-report"}', values: 0x300}
+      - {series: 'kubeadm_finalize_cluster_safe_until_known{cluster="new-node"}', values: 0x120 1x180}
+    alert_rule_test:
+      - alertname: ClusterSafeUntilSoon
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {cluster: 20-days, severity: warning}
+            exp_annotations: &safe-until
+              summary: A certificate in the cluster that nothing will renew expires soon or has expired.
+              description: Run "kubeadm-finalize cluster status". Its last lines name the node and the file, and say what to do.
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/safe-until.md
+          - {exp_labels: {cluster: 3-days, severity: warning}, exp_annotations: *safe-until}
+          - {exp_labels: {cluster: 3-days, severity: critical}, exp_annotations: *safe-until}
+      - alertname: ClusterSafeUntilUnknown
+        eval_time: 250m
+        exp_alerts:
+          - exp_labels: {cluster: no-report, severity: warning}
+            exp_annotations:
+              summary: It is not known until when the cluster is safe, because a node has no recent and complete report.
+              description: Run "kubeadm-finalize cluster status". Its last line names the nodes. Run "kubeadm-finalize status" on each of them.
+              runbook_url: https://github.com/kubeadm-finalize/kubeadm-finalize/blob/main/docs/safe-until.md

@@ -26,7 +26,9 @@ const (
   kubeadm_finalize_other_certificate_expiration_timestamp_seconds{node=~"$node"}
   or label_replace(kubeadm_finalize_certificate_expiration_timestamp_seconds{node=~"$node"}, "certificate", "kubelet-client ($1)", "credential", "(.+)")
 ) - time()) / 86400`
-	daysOff = `(min by (node) (kubeadm_finalize_cluster_node_deadline_timestamp_seconds{node=~"$node"}) - time()) / 86400`
+	daysSafe    = `(min(kubeadm_finalize_cluster_safe_until_timestamp_seconds) - time()) / 86400`
+	isProtected = `kubeadm_finalize_cluster_node_protected{node=~"$node"}`
+	daysOff     = `(min by (node) (kubeadm_finalize_cluster_node_deadline_timestamp_seconds{node=~"$node"}) - time()) / 86400`
 )
 
 var source = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
@@ -36,6 +38,10 @@ func main() {
 	board, err := builder.Uid("kubeadm-finalize").Tags([]string{"kubernetes", "kubeadm-finalize"}).Refresh("5m").
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus")).
 		WithVariable(nodeVariable()).
+		WithPanel(figure("Days for which the cluster is safe", "Until the first expiry that nothing will renew, from \"kubeadm-finalize cluster status -o prometheus\".", daysSafe).
+			Thresholds(thresholds(dashboard.Threshold{Color: "red"}, dashboard.Threshold{Value: new(7.0), Color: "orange"}, dashboard.Threshold{Value: new(30.0), Color: "green"})).
+			NoValue("Not known").Span(12)).
+		WithPanel(nodeCount("Nodes that are not protected", "Run \"kubeadm-finalize install\" on them.", isProtected, isProtected+" == 0").Span(12)).
 		WithPanel(figure("Days to the first expiry", "Of any certificate on the chosen nodes.", "min("+daysLeft+")").Thresholds(byDays())).
 		WithPanel(nodeCount("Nodes that need action", "Run \"kubeadm-finalize status\" on them.", healthy, healthy+" == 0")).
 		WithPanel(nodeCount("Kubelets that would not restart", "Do not reboot or upgrade these nodes.", nextStartOK, nextStartOK+" == 0")).

@@ -175,6 +175,11 @@ func TestKubeadmWorksAfterARotation(t *testing.T) {
 	e.workers[0].Store(e.workers[0].Mint(-lab.Day, lab.Year))
 	upgradeWithHook(e.workers[0], upgradeTo, lab.Pointer, "node")
 	e.workers = append(e.workers, newcomer)
+	// The upgrade has replaced kube-proxy, which in the lab may leave its old table without any Service: see docs/lab.md.
+	e.Kubectl("-n", "kube-system", "rollout", "status", "daemonset/kube-proxy", "--timeout=3m")
+	for _, n := range slices.Concat(e.cps, e.workers) {
+		n.Shell("nft delete table ip kube-proxy; pkill -x kube-proxy").WantExit(0)
+	}
 	e.wantOneSetOfCAs()
 }
 

@@ -32,6 +32,19 @@ func TestCheckExpiration(t *testing.T) {
 		wantKubeadmsTable(cp, "--cert-dir", "/root/pki", "--kubeconfig", "/etc/kubernetes/admin.conf")
 	})
 
+	t.Run("details-beside-openssl", func(t *testing.T) {
+		cp := cluster.ControlPlane(t)
+		want := strings.Fields(cp.Shell(`cd /etc/kubernetes/pki
+			{ openssl x509 -noout -serial -fingerprint -sha256 -in apiserver.crt; openssl pkey -in sa.key -pubout -outform DER | openssl sha256; } |
+				sed 's/.*= *//; s/://g' | tr a-f A-F`).WantExit(0).Stdout)
+		if len(want) != 3 {
+			t.Fatalf("openssl has printed %q", want)
+		}
+		for _, format := range []string{"wide", "json"} {
+			cp.Finalize("certs", "check-expiration", "-o", format).WantExit(0).WantOutput(append(want, "RSA", "2048", "kubernetes.default.svc", cp.Address(), "sa.key")...)
+		}
+	})
+
 	t.Run("expired-worker-with-no-network", func(t *testing.T) {
 		worker := cluster.Worker(t)
 		worker.StopKubelet()

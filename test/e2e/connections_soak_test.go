@@ -20,7 +20,7 @@ const realConnections = `cd /etc/kubernetes
 flag() { sed -n "s/^ *- --$2=//p" manifests/$1.yaml; }
 try() { name=$1; shift; "$@" >/dev/null 2>&1 || echo "$name"; }
 k() { kubectl --request-timeout=5s "$@"; }
-get() { curl -sfm 5 --cacert "$1" --cert "pki/$2.crt" --key "pki/$2.key" "${@:3}"; }
+get() { curl --http1.1 -sfm 5 --cacert "$1" --cert "pki/$2.crt" --key "pki/$2.key" "${@:3}"; }
 root() { k --kubeconfig /root/judge.conf "$@"; }
 as_pod() { k -s https://10.96.0.1 --certificate-authority "$(flag kube-controller-manager root-ca-file)" --token "$(root create token default)" "$@" auth whoami; }
 try ready root get --raw /readyz
@@ -138,6 +138,12 @@ func TestWhatSpansNodes(t *testing.T) {
 	t.Log("admin.conf's binding is lost, and the node that repairs it has no super-admin.conf")
 	e.Kubectl("delete", "clusterrolebinding", "kubeadm:cluster-admins")
 	findings, _ := awaitFinding(other, "ConnectionBroken")
-	follow(other, findings[0].Remedy)
+	// The first step cannot prove that admin.conf works yet, so it ends by naming the second.
+	steps := stepCommand.FindAllString(findings[0].Remedy, -1)
+	if len(steps) != 2 {
+		t.Fatalf("want two steps: %s", findings[0].Remedy)
+	}
+	other.Shell(steps[0]).WantExit(3).WantOutput(strings.TrimSpace(steps[1]))
+	follow(other, steps[1])
 	wantAllChecked()
 }

@@ -75,3 +75,10 @@ func waitForClusterFindings(t testing.TB, cp *lab.Node, codes ...string) (status
 	})
 	return status
 }
+
+// forgetReports makes "cp" a node that has never reported, whatever earlier tests have run on it.
+func forgetReports(c *lab.Cluster) {
+	c.Kubectl("patch", "node", "cp", "--subresource=status", "-p", `{
+		"metadata": {"annotations": {"kubeadm-finalize.github.io/report": null, "kubeadm-finalize.github.io/timer-report": null}},
+		"status": {"conditions": [{"type": "KubeletCredentialProblem", "$patch": "delete"}]}}`)
+}

@@ -35,6 +35,7 @@ type agentFleet struct {
 
 func newAgentFleet(t *testing.T, cluster *lab.Cluster, workers int) *agentFleet {
 	f := &agentFleet{t: t, cluster: cluster, cp: cluster.ControlPlane(t)}
+	forgetReports(cluster)
 	f.manifests = copyManifests(f.cp)
 	base := f.manifests + "/base/kustomization.yaml"
 	f.cp.Write(base, append(f.cp.Read(base), mountLabKubelet...), 0o644)

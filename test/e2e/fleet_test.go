@@ -12,8 +12,9 @@ import (
 func TestClusterStatusWithNothingInstalled(t *testing.T) {
 	cluster := lab.Shared(t)
 	cp := cluster.ControlPlane(t)
+	forgetReports(cluster)
 	if node := readFleetStatus(cp).node("cp"); node.State != "unknown" {
-		t.Errorf("a node without an agent is %+v", node)
+		t.Errorf("a node without a report is %+v", node)
 	}
 
 	cp.Symlink(lab.Binary, "/opt/bin/kubectl-finalize")

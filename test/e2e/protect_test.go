@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
 
@@ -71,9 +70,6 @@ func TestTheAgentRepairsAWorker(t *testing.T) {
 	cluster.Kubectl("apply", "-k", f.manifests+"/repair")
 	t.Cleanup(func() {
 		cluster.Kubectl("delete", "-k", f.manifests+"/repair", "--timeout=2m")
-		// Later tests expect a control-plane node that has never reported.
-		cluster.Kubectl("annotate", "node", "cp", api.ReportAnnotation+"-")
-		cluster.Kubectl("patch", "node", "cp", "--subresource=status", "-p", `{"status":{"conditions":[{"type":"KubeletCredentialProblem","$patch":"delete"}]}}`)
 	})
 	lab.Eventually(t, 3*time.Minute, func() error {
 		return worker.Shell(`grep -q "Ended: the node is repaired" /var/log/pods/kubeadm-finalize_*/agent/*.log`).Err()

@@ -86,6 +86,10 @@ func TestRecoveryThreats(t *testing.T) {
 	manageRecovery(c, "enable", "--lifetime=400d").WantExit(0)
 	sync()
 	insist(t, token.works())
+	offered := c.Kubectl("get", "node", n.Name, "-o", `jsonpath={.metadata.annotations.kubeadm-finalize\.github\.io/recovery-offered}`)
+	readOffer := []string{"get", "--raw", "/api/v1/namespaces/kube-system/secrets/bootstrap-token-" + offered}
+	token.asItsNode("", readOffer...).WantExit(1).WantOutput("Forbidden")
+	token.kubectl("", append(readOffer, "--as=kubeadm-finalize:offer:"+offered)...).WantExit(1).WantOutput("cannot impersonate")
 	successor := enrolAgain()
 	token.wantDead()
 
@@ -103,6 +107,24 @@ func TestRecoveryThreats(t *testing.T) {
 	}
 	n.Finalize("run", "--token", lab.Token).WantExit(0)
 	token = enrolAgain()
+
+	row("the admission policy's binding is deleted")
+	c.Kubectl("delete", "validatingadmissionpolicybinding", "kubeadm-finalize-recovering")
+	followClusterStep("RecoveryPolicyMissing", clusterStep{reader: cp})
+
+	row("somebody who may patch nodes/status says that a node that is off has lost its token")
+	n.PowerOff()
+	c.Kubectl("wait", "node/"+n.Name, "--for=condition=Ready=Unknown", "--timeout=2m")
+	time.Sleep(40 * time.Second) // the lab's controller manager may give up on a node before its Lease has run out
+	claim := func(held string) {
+		c.Kubectl("patch", "node", n.Name, "--subresource=status", "-p", fmt.Sprintf(`{"metadata":{"annotations":{"%sheld":%q}}}`, recoveryNotes, held))
+	}
+	claim("none")
+	sync()
+	insist(t, token.works())
+	claim(token.id())
+	n.PowerOn()
+	n.WaitReady()
 
 	row("all recovery is suspended")
 	c.Kubectl("delete", "clusterrolebinding", recoveringGroup)
@@ -139,6 +161,17 @@ func TestRecoveryThreats(t *testing.T) {
 		t.Error("it has the old token")
 	}
 
+	row("a deleted Node's name is kept out")
+	n.StopKubelet()
+	c.Kubectl("delete", "node", n.Name)
+	manageRecovery(c, "revoke", "--keep-out", n.Name).WantExit(0)
+	restartAndHear(n)
+	if result := sync(); strings.Contains(result.Stdout, "Created") {
+		t.Error(result)
+	}
+	manageRecovery(c, "enable", "--let-in", n.Name).WantExit(0)
+	token = enrolAgain()
+
 	row("the node is no longer selected")
 	manageRecovery(c, "enable", "-l", "kubernetes.io/hostname="+other.Name).WantExit(0)
 	token.wantDead()
@@ -174,6 +207,10 @@ func wantOnlyItsOwnCertificate(token heldToken, other *lab.Node) {
 	time.Sleep(3 * time.Second)
 	if issued("another") || issued("admin") {
 		t.Errorf("the CSRs are %+v", c.CSRs())
+	}
+	status := waitForClusterFindings(t, c.Node("cp"), "ForeignCSR")
+	if own := status.node(token.node.Name).Findings.codes(); own != nil || !strings.Contains(status.Findings[0].Remedy, "do not approve") {
+		t.Errorf("the findings are %+v, and the node's own are %q", status.Findings, own)
 	}
 	c.Kubectl("delete", "csr", "another", "admin", "own")
 }

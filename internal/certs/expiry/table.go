@@ -28,11 +28,13 @@ type Table struct {
 	metav1.TypeMeta
 	Certificates           []Row `json:"certificates"`
 	CertificateAuthorities []Row `json:"certificateAuthorities"`
+	Keys                   []Key `json:"keys,omitempty"`
 }
 
 // Row is one certificate.
 type Row struct {
 	v1alpha3.Certificate
+	Details
 	// Issuer is the name in the certificate. CAName says which of kubeadm's CAs has really signed it.
 	Issuer string `json:"issuer,omitempty"`
 	// Flaw says why a certificate that has not expired cannot work.
@@ -78,6 +80,7 @@ func Read(n Node) (Table, error) {
 	}
 	table.Certificates = append(table.Certificates, n.kubeletRows()...)
 	table.CertificateAuthorities = append(table.CertificateAuthorities, n.otherCARows(inventory)...)
+	table.Keys = n.keys(worker || etcdHost)
 	return table, nil
 }
 
@@ -175,6 +178,7 @@ func (n Node) row(found pki.Examined, by signer) Row {
 	default:
 		row.ExpirationDate = metav1.NewTime(found.NotAfter())
 		row.ResidualTimeSeconds = int64(found.NotAfter().Sub(n.Now) / time.Second)
+		row.Details = detailsOf(found)
 		row.CAName, row.ExternallyManaged = by.name, by.external
 		row.Issuer, row.Flaw = found.Cert().Issuer.CommonName, found.Explain(found.Judge(n.Now))
 	}

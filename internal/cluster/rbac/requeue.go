@@ -25,7 +25,7 @@ func requeuePending(ctx context.Context, c *cluster.Client, options RepairOption
 	requeued := 0
 	for key, series := range log {
 		open := series.Open()
-		if key.Serving || len(open) == 0 {
+		if key.Serving || key.Foreign || len(open) == 0 {
 			continue
 		}
 		newest := open[len(open)-1]

@@ -22,14 +22,14 @@ import (
 var policies = admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies")
 
 // Enable stores the settings and runs the first sync. A setting that is zero in given keeps its stored value, or gets
-// its default.
-func Enable(ctx context.Context, c *cluster.Client, given Settings, options Options) (api.ClusterRecovery, error) {
+// its default. The names in letIn are no longer kept out.
+func Enable(ctx context.Context, c *cluster.Client, given Settings, options Options, letIn ...string) (api.ClusterRecovery, error) {
 	r := newRun(c, options)
-	err := r.enable(ctx, given)
+	err := r.enable(ctx, given, letIn)
 	return r.result, err
 }
 
-func (r *run) enable(ctx context.Context, given Settings) error {
+func (r *run) enable(ctx context.Context, given Settings, letIn []string) error {
 	if hazard, err := rbac.FindRecoveryHazard(ctx, r.Client); hazard != nil || err != nil {
 		return cmp.Or(r.Failed(rbac.CreateReviews, err), hazard)
 	}
@@ -37,7 +37,7 @@ func (r *run) enable(ctx context.Context, given Settings) error {
 	if err != nil {
 		return r.Failed("get ClusterRole "+sharedName, err)
 	}
-	settings := Settings{labels.Everything(), DefaultLifetime}
+	settings := Settings{Selector: labels.Everything(), Lifetime: DefaultLifetime}
 	if role != nil && (given.Selector == nil || given.Lifetime == 0) {
 		if settings, err = settingsIn(role); err != nil {
 			return err
@@ -47,12 +47,16 @@ func (r *run) enable(ctx context.Context, given Settings) error {
 	if given.Selector != nil {
 		settings.Selector = given.Selector
 	}
+	settings.KeptOut = keptOutIn(role).Delete(letIn...)
 	r.result.Notes = risks(settings.Lifetime)
 
 	// Create the admission policy first, so that no token ever exists without it.
-	steps, err := r.planPolicy(ctx)
+	steps, supported, err := r.planPolicy(ctx)
 	if err != nil {
 		return err
+	}
+	if r.plannedPolicy = true; !supported {
+		r.result.Notes = append(r.result.Notes, "New risk: before Kubernetes 1.30, a token can also submit a serving CSR for its node. If you have installed a CSR approver, it may approve that CSR. The first sync after you upgrade to 1.30 or later removes this risk")
 	}
 	grant, err := r.planGrant(ctx, role, settings)
 	if err != nil {
@@ -76,21 +80,20 @@ func risks(lifetime time.Duration) []string {
 	}
 }
 
-func (r *run) planPolicy(ctx context.Context) (steps job, err error) {
+// planPolicy plans the admission policy and its binding, where they are missing.
+func (r *run) planPolicy(ctx context.Context) (steps job, supported bool, err error) {
 	served, err := r.API.Discovery().ServerResourcesForGroupVersion(policies.GroupVersion().String())
 	if unlessItIsGone(err) != nil {
-		return nil, r.Failed("check whether the API server supports admission policies", err)
+		return nil, false, r.Failed("check whether the API server supports admission policies", err)
 	}
 	if err != nil || !slices.ContainsFunc(served.APIResources, func(resource metav1.APIResource) bool { return resource.Name == policies.Resource }) {
-		r.result.Notes = append(r.result.Notes, "New risk: before Kubernetes 1.30, a token can also submit a serving CSR for its node. If you have installed a CSR approver, it may approve that CSR. To remove this risk, run this command again after you upgrade to 1.30 or later")
-		return nil, nil
+		return nil, false, nil
 	}
 	admission := r.API.AdmissionregistrationV1()
-	steps, err = createIfMissing(ctx, r, nil, "ValidatingAdmissionPolicy", admission.ValidatingAdmissionPolicies(), policy())
-	if err != nil {
-		return nil, err
+	if steps, err = createIfMissing(ctx, r, nil, "ValidatingAdmissionPolicy", admission.ValidatingAdmissionPolicies(), policy()); err == nil {
+		steps, err = createIfMissing(ctx, r, steps, "ValidatingAdmissionPolicyBinding", admission.ValidatingAdmissionPolicyBindings(), policyBinding())
 	}
-	return createIfMissing(ctx, r, steps, "ValidatingAdmissionPolicyBinding", admission.ValidatingAdmissionPolicyBindings(), policyBinding())
+	return steps, true, err
 }
 
 // planGrant plans the shared ClusterRole and its binding. Restoring the binding also resumes recovery if it was

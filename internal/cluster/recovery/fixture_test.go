@@ -9,11 +9,13 @@ import (
 	"testing"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
@@ -32,10 +34,12 @@ type world struct {
 	uids   int
 	// writesLeft is how many more writes reach the server. It is negative if there is no limit.
 	writesLeft int
+	// off has the nodes whose kubelet has not renewed its Lease for a minute.
+	off sets.Set[string]
 }
 
 func newWorld(t *testing.T, workers ...string) *world {
-	w := &world{Fixture: testcluster.New(t), now: testcluster.Now, writesLeft: -1}
+	w := &world{Fixture: testcluster.New(t), now: testcluster.Now, writesLeft: -1, off: sets.New[string]()}
 	w.client = w.Client()
 	w.client.Clock.Local = func() time.Time { return w.now }
 	w.Resources = []*metav1.APIResourceList{{GroupVersion: policies.GroupVersion().String(), APIResources: []metav1.APIResource{{Name: policies.Resource}}}}
@@ -51,6 +55,17 @@ func newWorld(t *testing.T, workers ...string) *world {
 			create.Object.(metav1.Object).SetCreationTimestamp(metav1.NewTime(w.now))
 		}
 		return false, nil, nil
+	})
+	w.PrependReactor("list", "leases", func(clienttesting.Action) (bool, runtime.Object, error) {
+		list := &coordinationv1.LeaseList{}
+		for _, name := range workers {
+			written := metav1.NewTime(w.now)
+			if w.off.Has(name) {
+				written.Time = w.now.Add(-time.Minute)
+			}
+			list.Items = append(list.Items, coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name, ManagedFields: []metav1.ManagedFieldsEntry{{Time: &written}}}})
+		}
+		return true, list, nil
 	})
 	w.addNode("cp", map[string]string{"node-role.kubernetes.io/control-plane": ""})
 	for _, name := range workers {
@@ -119,10 +134,18 @@ func (w *world) works(id, name string) bool {
 		slices.Equal(role.(*rbacv1.ClusterRole).Rules[0].ResourceNames, []string{"system:node:" + name})
 }
 
+// readable reports whether a node can read a token's Secret with its certificate.
 func (w *world) readable(id, name string) bool {
+	_, roleErr := w.Tracker().Get(offerRole.resource, "", offerRole.prefix+id)
+	binding, err := w.Tracker().Get(offerBinding.resource, "", offerRole.prefix+id)
+	impersonates := errors.Join(roleErr, err) == nil && binding.(*rbacv1.ClusterRoleBinding).Subjects[0].Name == "system:node:"+name
+	return w.readableAs(id, "system:node:"+name) || impersonates && w.readableAs(id, api.OfferReader(id))
+}
+
+func (w *world) readableAs(id, name string) bool {
 	_, roleErr := w.Tracker().Get(readerRole.resource, readerRole.namespace, rolePrefix+id)
 	binding, err := w.Tracker().Get(readerBinding.resource, readerBinding.namespace, rolePrefix+id)
-	return errors.Join(roleErr, err) == nil && binding.(*rbacv1.RoleBinding).Subjects[0].Name == "system:node:"+name
+	return errors.Join(roleErr, err) == nil && slices.Contains(binding.(*rbacv1.RoleBinding).Subjects, user(name))
 }
 
 // objects names all that there is of tokens, sorted.

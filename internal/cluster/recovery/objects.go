@@ -25,7 +25,7 @@ const (
 	// settings.
 	sharedName = api.RecoveringGroup
 	policyName = "kubeadm-finalize-recovering"
-	rolePrefix = "kubeadm-finalize:recovery:"
+	rolePrefix = api.RecoveryRolePrefix
 
 	// Every object of a token has the label. The generation annotation is read from the token's Secret.
 	// NodeUIDLabel marks the objects of one node's recovery token.
@@ -45,14 +45,17 @@ var (
 	// These let the token act as its node.
 	clusterRole    = part{rbacv1.SchemeGroupVersion.WithResource("clusterroles"), "", rolePrefix}
 	clusterBinding = part{rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"), "", rolePrefix}
-	// These let the node read the Secret, and are deleted once it has. A ClusterRole would allow reading a Secret of
-	// that name in every namespace.
+	// These let api.OfferReader read the Secret, and are deleted once the node has saved the token. A ClusterRole would
+	// allow reading a Secret of that name in every namespace.
 	readerRole    = part{rbacv1.SchemeGroupVersion.WithResource("roles"), metav1.NamespaceSystem, rolePrefix}
 	readerBinding = part{rbacv1.SchemeGroupVersion.WithResource("rolebindings"), metav1.NamespaceSystem, rolePrefix}
+	// These let the node impersonate api.OfferReader, for the same time.
+	offerRole    = part{clusterRole.resource, "", api.OfferReader("")}
+	offerBinding = part{clusterBinding.resource, "", api.OfferReader("")}
 
 	// The binding is deleted first, since the API server goes on accepting a deleted Secret's token for ten seconds.
-	allParts    = []part{clusterBinding, secret, clusterRole, readerBinding, readerRole}
-	readerParts = []part{readerBinding, readerRole}
+	allParts    = []part{clusterBinding, secret, clusterRole, readerBinding, readerRole, offerBinding, offerRole}
+	readerParts = []part{readerBinding, readerRole, offerBinding, offerRole}
 )
 
 // meta makes the Node the object's owner, so that the garbage collector deletes the object with the Node.
@@ -87,7 +90,12 @@ func createToken(ctx context.Context, cluster kubernetes.Interface, id, tokenSec
 	}
 	_, err = cluster.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{
 		ObjectMeta: clusterRole.meta(id, owner),
-		Rules:      []rbacv1.PolicyRule{onName("impersonate", "users", owner.user()), onName("impersonate", "groups", api.RecoveringGroup)},
+		Rules: []rbacv1.PolicyRule{
+			onName("impersonate", "users", owner.user()), onName("impersonate", "groups", api.RecoveringGroup),
+			// The token may delete itself, so that "uninstall" can end it at once.
+			onName("delete", "secrets", meta.Name),
+			{Verbs: []string{"delete"}, APIGroups: []string{rbacv1.GroupName}, Resources: []string{"clusterrolebindings"}, ResourceNames: []string{rolePrefix + id}},
+		},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return err
@@ -95,25 +103,51 @@ func createToken(ctx context.Context, cluster kubernetes.Interface, id, tokenSec
 	_, err = cluster.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: clusterBinding.meta(id, owner),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: rolePrefix + id},
-		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: tokenapi.BootstrapUserPrefix + id}},
+		Subjects:   []rbacv1.Subject{user(tokenapi.BootstrapUserPrefix + id)},
 	}, metav1.CreateOptions{})
 	return err
 }
 
-func createReader(ctx context.Context, cluster kubernetes.Interface, id string, owner node) error {
-	_, err := cluster.RbacV1().Roles(readerRole.namespace).Create(ctx, &rbacv1.Role{
+// createReader lets the node read a token's Secret. A token acts under its node's name, so that name may read the Secret
+// only if the node has no other token.
+func createReader(ctx context.Context, cluster kubernetes.Interface, id string, owner node, onlyToken bool) error {
+	rbac, reader := cluster.RbacV1(), api.OfferReader(id)
+	_, err := rbac.Roles(readerRole.namespace).Create(ctx, &rbacv1.Role{
 		ObjectMeta: readerRole.meta(id, owner),
 		Rules:      []rbacv1.PolicyRule{onName("get", "secrets", tokenutil.BootstrapTokenSecretName(id))},
 	}, metav1.CreateOptions{})
-	if err = unlessItExists(err); err != nil {
+	if err != nil {
 		return err
 	}
-	_, err = cluster.RbacV1().RoleBindings(readerBinding.namespace).Create(ctx, &rbacv1.RoleBinding{
+	readers := []rbacv1.Subject{user(reader)}
+	if onlyToken {
+		readers = append(readers, user(owner.user()))
+	}
+	_, err = rbac.RoleBindings(readerBinding.namespace).Create(ctx, &rbacv1.RoleBinding{
 		ObjectMeta: readerBinding.meta(id, owner),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: rolePrefix + id},
-		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: owner.user()}},
+		Subjects:   readers,
 	}, metav1.CreateOptions{})
-	return unlessItExists(err)
+	if err != nil {
+		return err
+	}
+	_, err = rbac.ClusterRoles().Create(ctx, &rbacv1.ClusterRole{
+		ObjectMeta: offerRole.meta(id, owner),
+		Rules:      []rbacv1.PolicyRule{onName("impersonate", "users", reader)},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	_, err = rbac.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: offerBinding.meta(id, owner),
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: offerRole.prefix + id},
+		Subjects:   []rbacv1.Subject{user(owner.user())},
+	}, metav1.CreateOptions{})
+	return err
+}
+
+func user(name string) rbacv1.Subject {
+	return rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: name}
 }
 
 func (n node) user() string { return constants.NodesUserPrefix + n.name }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -44,6 +45,29 @@ func (n node) isWorker() bool {
 
 func (n node) isSelectedBy(selector labels.Selector) bool {
 	return n.isWorker() && selector.Matches(n.labels)
+}
+
+// asksToDelete reports whether the Node's annotations or its control-plane label would get one of its tokens deleted.
+func (n node) asksToDelete(tokens []*token) bool {
+	held := n.enrolment.Held
+	return len(tokens) > 0 && (!n.isWorker() || held == api.TokenLost || held == api.TokenDeclined ||
+		slices.ContainsFunc(tokens[1:], func(t *token) bool { return t.id == held }))
+}
+
+// runningNodes returns the nodes whose kubelet has just renewed its Lease, if that is needed. The Ready condition would
+// not do, because it can be written through nodes/status. The time of the renewal comes from the API server's clock.
+func runningNodes(ctx context.Context, c *cluster.Client, needed bool) (sets.Set[string], error) {
+	const leaseDuration = 40 * time.Second
+	running, since := sets.New[string](), c.Clock.Now().Add(-leaseDuration)
+	if !needed {
+		return running, nil
+	}
+	err := kube.Each(ctx, c.API.CoordinationV1().Leases(corev1.NamespaceNodeLease).List, kube.All, func(lease *coordinationv1.Lease) {
+		if slices.ContainsFunc(lease.ManagedFields, func(write metav1.ManagedFieldsEntry) bool { return write.Time != nil && write.Time.After(since) }) {
+			running.Insert(lease.Name)
+		}
+	})
+	return running, c.Failed("list leases.coordination.k8s.io in kube-node-lease", err)
 }
 
 // token describes the objects that exist for one recovery token. The fields after the first three come from its Secret.

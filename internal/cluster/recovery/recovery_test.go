@@ -52,7 +52,7 @@ func TestATokenIsRetiredOnlyOnceItsSuccessorIsHeld(t *testing.T) {
 	for range 4 { // the node is off
 		w.now = w.now.Add(365 * day)
 		w.sync()
-		w.require(w.works(first, "w1") && len(w.objects()) == 8, "it keeps its token, and has one offer")
+		w.require(w.works(first, "w1") && len(w.objects()) == 10, "it keeps its token, and has one offer")
 	}
 	second := w.take("w1")
 	w.sync()
@@ -64,12 +64,13 @@ func TestWhatEndsAToken(t *testing.T) {
 		act      func(*world)
 		getsNext bool
 	}{
-		"revoke":      {func(w *world) { _, err := Revoke(w.ctx(), w.client, []string{"w1"}, Options{}); w.Must(err) }, true},
+		"revoke":      {func(w *world) { _, err := Revoke(w.ctx(), w.client, []string{"w1"}, false, Options{}); w.Must(err) }, true},
 		"a lost disk": {func(w *world) { w.say("w1", func(e *api.Enrolment) { e.Held = api.TokenLost }) }, true},
 		"a new Node of that name": {func(w *world) {
 			w.Must(w.Tracker().Delete(nodes, "", "w1"))
 			w.addNode("w1", nil)
 		}, true},
+		"an uninstall":        {func(w *world) { w.say("w1", func(e *api.Enrolment) { e.Held = api.TokenDeclined }) }, false},
 		"its deleted binding": {func(w *world) { w.Unbind(rolePrefix + w.node("w1").enrolment.Held) }, true},
 		"another selector":    {func(w *world) { w.enable(Settings{Selector: labels.SelectorFromSet(labels.Set{"name": "w2"})}) }, false},
 	} {
@@ -99,7 +100,7 @@ func TestSettingsStayUnlessTheyAreGiven(t *testing.T) {
 	w.require(w.take("w1") != second, "a new lifetime replaces it at once")
 	w.now = w.now.Add(401 * day)
 	w.sync()
-	w.require(w.node("w1").enrolment.Held == "" && len(w.objects()) == 5, "expired tokens are cleared away")
+	w.require(w.node("w1").enrolment.Held == "" && len(w.objects()) == 7, "expired tokens are cleared away")
 
 	role, err := w.RbacV1().ClusterRoles().Get(w.ctx(), sharedName, metav1.GetOptions{})
 	w.Must(err)
@@ -152,7 +153,7 @@ func TestOneNodeCannotHoldUpTheOthers(t *testing.T) {
 	})
 	for range 3 {
 		_, err := Enable(w.ctx(), w.client, Settings{}, Options{})
-		w.require(err != nil && len(w.objects()) == 15, "the error is reported, and tokens do not pile up")
+		w.require(err != nil && len(w.objects()) == 21, "the error is reported, and tokens do not pile up")
 	}
 	w.take("w3")
 }
@@ -180,7 +181,7 @@ func TestOnlyOnePassWritesAtATime(t *testing.T) {
 		w.require(err != nil, "that is an error")
 		w.writesLeft = -1
 		_, err = Sync(w.ctx(), w.client, Options{})
-		w.require(err == nil && len(w.objects()) == 5, "the next pass waits for the Lease to run out")
+		w.require(err == nil && len(w.objects()) == 7, "the next pass waits for the Lease to run out")
 	})
 }
 

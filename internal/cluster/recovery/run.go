@@ -28,11 +28,13 @@ type run struct {
 	*cluster.Client
 	Options
 	result api.ClusterRecovery
+	// plannedPolicy keeps a dry run of "enable" from listing the admission policy twice.
+	plannedPolicy bool
 }
 
 func newRun(c *cluster.Client, options Options) *run {
 	result := api.ClusterRecovery{Header: api.NewHeader("ClusterRecovery"), DryRun: options.DryRun, Changes: []api.RecoveryChange{}, Notes: []string{}}
-	return &run{c, options, result}
+	return &run{Client: c, Options: options, result: result}
 }
 
 // converge applies the jobs that look returns. It first calls look without the Lease, so that nothing is written to a

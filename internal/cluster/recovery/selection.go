@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
@@ -20,6 +21,7 @@ const GetSettings = "get the ClusterRole " + sharedName
 // Selection says which workers are meant to hold a token. The zero value selects none.
 type Selection struct {
 	selector labels.Selector
+	keptOut  sets.Set[string]
 	changed  time.Time
 }
 
@@ -33,14 +35,14 @@ func ReadSelection(ctx context.Context, c *cluster.Client) (Selection, error) {
 		return Selection{}, err
 	}
 	settings, err := settingsIn(role)
-	return Selection{settings.Selector, lastChange(&role.ObjectMeta, selectorAnnotation)}, err
+	return Selection{settings.Selector, settings.KeptOut, lastChange(&role.ObjectMeta, selectorAnnotation, keptOutAnnotation)}, err
 }
 
 // Waiting reports whether a Node is a selected worker that holds no token. It also returns the latest time at which the
 // wait may have begun: when the Node joined, was labeled or lost a token, or when the selector changed.
 func (s Selection) Waiting(meta *metav1.ObjectMeta) (since time.Time, waiting bool) {
 	n := newNode(meta)
-	if s.selector == nil || !n.isSelectedBy(s.selector) || n.enrolment.Held != "" && n.enrolment.Held != api.TokenLost {
+	if s.selector == nil || s.keptOut.Has(n.name) || !n.isSelectedBy(s.selector) || n.enrolment.Held != "" && n.enrolment.Held != api.TokenLost {
 		return time.Time{}, false
 	}
 	keys := api.EnrolmentAnnotations()

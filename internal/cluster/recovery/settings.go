@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -23,6 +25,7 @@ const (
 
 	selectorAnnotation = api.Domain + "/recovery-selector"
 	lifetimeAnnotation = api.Domain + "/recovery-lifetime"
+	keptOutAnnotation  = api.Domain + "/recovery-kept-out"
 )
 
 // Settings are stored on the shared ClusterRole, so that only those who may grant rights can change
@@ -30,6 +33,8 @@ const (
 type Settings struct {
 	Selector labels.Selector // of the workers that get a token
 	Lifetime time.Duration
+	// KeptOut has the names that get no token, even if a Node of that name registers again.
+	KeptOut sets.Set[string]
 }
 
 // SharedRole returns the shared ClusterRole, or nil if recovery is not enabled. In a cluster without recovery, this is
@@ -58,10 +63,25 @@ func settingsIn(role *rbacv1.ClusterRole) (Settings, error) {
 		return Settings{}, remedy.With(ErrBadSettings,
 			`set both again with your own values; this example selects every worker, for five years:  kubeadm-finalize cluster recovery enable --selector "" --lifetime 1825d`)
 	}
-	return Settings{selector, lifetime}, nil
+	return Settings{selector, lifetime, keptOutIn(role)}, nil
+}
+
+// keptOutIn returns an empty set if role is nil.
+func keptOutIn(role *rbacv1.ClusterRole) sets.Set[string] {
+	if role == nil {
+		return sets.New[string]()
+	}
+	return sets.New(strings.Fields(role.Annotations[keptOutAnnotation])...)
+}
+
+func storeKeptOut(role *rbacv1.ClusterRole, names sets.Set[string]) {
+	if delete(role.Annotations, keptOutAnnotation); names.Len() > 0 {
+		metav1.SetMetaDataAnnotation(&role.ObjectMeta, keptOutAnnotation, strings.Join(sets.List(names), " "))
+	}
 }
 
 func (s Settings) storeIn(role *rbacv1.ClusterRole) {
 	metav1.SetMetaDataAnnotation(&role.ObjectMeta, selectorAnnotation, s.Selector.String())
 	metav1.SetMetaDataAnnotation(&role.ObjectMeta, lifetimeAnnotation, s.Lifetime.String())
+	storeKeptOut(role, s.KeptOut)
 }

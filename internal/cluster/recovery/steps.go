@@ -43,7 +43,7 @@ func (s step) about(n node, reason string) step {
 
 // offerToken creates a token, and announces it on the Node only once all of its objects exist. The token's ID is
 // random, and is never chosen by the node.
-func (r *run) offerToken(n node, says api.Enrolment, generation int, expires time.Time) step {
+func (r *run) offerToken(n node, says api.Enrolment, generation int, expires time.Time, onlyToken bool) step {
 	offer := newStep("create", tokenKind, "", nil).about(n, "it expires on "+expires.UTC().Format(time.DateOnly))
 	offer.write = func(ctx context.Context, change *api.RecoveryChange) error {
 		generated, err := tokenutil.GenerateBootstrapToken()
@@ -53,7 +53,7 @@ func (r *run) offerToken(n node, says api.Enrolment, generation int, expires tim
 		id, tokenSecret, _ := strings.Cut(generated, ".")
 		change.Name = id
 		if err = createToken(ctx, r.API, id, tokenSecret, n, generation, expires); err == nil {
-			err = createReader(ctx, r.API, id, n)
+			err = createReader(ctx, r.API, id, n, onlyToken)
 		}
 		if err != nil {
 			return r.noteFailedOffer(ctx, n, says, err)
@@ -78,9 +78,14 @@ func (r *run) noteFailedOffer(ctx context.Context, n node, says api.Enrolment, f
 	return failure
 }
 
-func (r *run) reopenOffer(n node, t *token) step {
-	return newStep("update", tokenKind, t.id, func(ctx context.Context) error { return createReader(ctx, r.API, t.id, n) }).
-		about(n, "the node is allowed to read the token's Secret until it has saved the token")
+// reopenOffer replaces what is left of an offer, because an incomplete offer may name other readers.
+func (r *run) reopenOffer(n node, t *token, onlyToken bool) step {
+	return newStep("update", tokenKind, t.id, func(ctx context.Context) error {
+		if err := r.deleteParts(ctx, t, readerParts); err != nil {
+			return err
+		}
+		return createReader(ctx, r.API, t.id, n, onlyToken)
+	}).about(n, "the node is allowed to read the token's Secret until it has saved the token")
 }
 
 func (r *run) closeOffer(n node, t *token) step {

@@ -3,11 +3,14 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
@@ -33,6 +36,7 @@ func Sync(ctx context.Context, c *cluster.Client, options Options) (api.ClusterR
 // the Lease.
 func (r *run) sync(ctx context.Context, readSettings func(context.Context) (Settings, error)) error {
 	var p pass
+	var policyErr error
 	err := r.converge(ctx, func(ctx context.Context) (jobs []job, err error) {
 		p = pass{run: r}
 		if p.Settings, err = readSettings(ctx); err != nil {
@@ -45,6 +49,14 @@ func (r *run) sync(ctx context.Context, readSettings func(context.Context) (Sett
 		if err != nil {
 			return nil, err
 		}
+		if p.running, err = runningNodes(ctx, r.Client, slices.ContainsFunc(all, func(n node) bool { return n.asksToDelete(tokens[n.uid]) })); err != nil {
+			return nil, err
+		}
+		// A failure here must not keep tokens from being revoked or turned off.
+		var policy job
+		if policy, _, policyErr = r.planPolicy(ctx); !r.DryRun || !r.plannedPolicy {
+			jobs = append(jobs, policy)
+		}
 		p.now, r.result.Workers, r.result.Holding = r.Clock.Now(), 0, 0
 		for _, n := range all {
 			jobs = append(jobs, p.plan(n, tokens[n.uid]))
@@ -55,7 +67,7 @@ func (r *run) sync(ctx context.Context, readSettings func(context.Context) (Sett
 	if p.hazard != nil {
 		return errors.Join(p.hazard, err)
 	}
-	return err
+	return cmp.Or(err, policyErr)
 }
 
 // deleteOrphans deletes the tokens of deleted Nodes, without waiting for the garbage collector.
@@ -70,8 +82,10 @@ func (r *run) deleteOrphans(tokens tokensByOwner) (jobs []job) {
 type pass struct {
 	*run
 	Settings
-	now    time.Time
-	hazard error // why the tokens must be turned off, or nil
+	now time.Time
+	// running has the nodes whose kubelet is running. It is read only if some Node asks for a token to be deleted.
+	running sets.Set[string]
+	hazard  error // why the tokens must be turned off, or nil
 }
 
 // plan returns the steps for one Node, whose tokens come oldest first.
@@ -80,14 +94,33 @@ type pass struct {
 // node gains nothing by lying. The token that it holds is kept. So is any newer token, because the node may already
 // have stored it.
 func (p pass) plan(n node, tokens []*token) (steps job) {
-	if !n.isSelectedBy(p.Selector) {
+	switch {
+	case p.KeptOut.Has(n.name):
+		return p.withdraw(n, tokens, "the node's name is kept out")
+	case !p.Selector.Matches(n.labels):
 		return p.withdraw(n, tokens, "the node is not a selected worker")
+	case n.asksToDelete(tokens) && !p.running.Has(n.name):
+		// Anybody who may patch nodes/status can write a Node's annotations and labels, and a node that is off could not
+		// get another token.
+		p.result.Workers++
+		return p.switchTokens(n, tokens)
+	case !n.isWorker():
+		return p.withdraw(n, tokens, "the node is not a selected worker")
+	case n.enrolment.Held == api.TokenDeclined:
+		for _, t := range tokens {
+			steps = append(steps, p.deleteToken(n, t, "the node wants no token"))
+		}
+		if declined := (api.Enrolment{Held: api.TokenDeclined}); n.enrolment != declined {
+			steps = append(steps, p.annotate(n, declined))
+		}
+		return steps
 	}
 	p.result.Workers++
 
 	usable := func(t *token) bool { return t.whole() && t.expires.After(p.now) }
 	heldAt := slices.IndexFunc(tokens, func(t *token) bool { return t.id == n.enrolment.Held && usable(t) })
 	var held, newest *token
+	var kept []*token
 	for i, t := range tokens {
 		switch {
 		case n.enrolment.Held == api.TokenLost:
@@ -99,15 +132,13 @@ func (p pass) plan(n node, tokens []*token) (steps job) {
 		case i < heldAt:
 			steps = append(steps, p.deleteToken(n, t, "the node has taken a newer token"))
 		default:
-			newest = t
+			newest, kept = t, append(kept, t)
 			if i == heldAt {
 				held = t
 			}
-			if safe := p.hazard == nil; t.authenticates != safe {
-				steps = append(steps, p.switchToken(n, t, safe))
-			}
 		}
 	}
+	steps = append(steps, p.switchTokens(n, kept)...)
 
 	says := n.enrolment
 	if held == nil {
@@ -124,17 +155,27 @@ func (p pass) plan(n node, tokens []*token) (steps job) {
 		if len(tokens) > 0 {
 			generation += tokens[len(tokens)-1].generation
 		}
-		return append(steps, p.offerToken(n, says, generation, p.now.Add(p.Lifetime)))
+		return append(steps, p.offerToken(n, says, generation, p.now.Add(p.Lifetime), len(kept) == 0))
 	case newest == nil:
 		says.Offered = ""
 	default:
 		says.Offered = newest.id
 		if newest != held && !newest.parts.HasAll(readerParts...) {
-			steps = append(steps, p.reopenOffer(n, newest))
+			steps = append(steps, p.reopenOffer(n, newest, len(kept) == 1))
 		}
 	}
 	if says != n.enrolment {
 		steps = append(steps, p.annotate(n, says))
+	}
+	return steps
+}
+
+// switchTokens turns the tokens off while they are a hazard, and on again afterwards.
+func (p pass) switchTokens(n node, tokens []*token) (steps job) {
+	for _, t := range tokens {
+		if safe := p.hazard == nil; t.parts.Has(secret) && t.authenticates != safe {
+			steps = append(steps, p.switchToken(n, t, safe))
+		}
 	}
 	return steps
 }

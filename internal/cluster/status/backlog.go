@@ -28,7 +28,7 @@ func (s *Snapshot) backlog() backlog {
 	stuck := backlog{}
 	for key, series := range s.requests {
 		open := series.Open()
-		if len(open) == 0 || !key.Serving && s.needsNoCertificate(key.Node) {
+		if len(open) == 0 || key.Foreign || !key.Serving && s.needsNoCertificate(key.Node) {
 			continue
 		}
 		newest, since := open[len(open)-1], open[0].Created
@@ -42,8 +42,8 @@ func (s *Snapshot) backlog() backlog {
 // needsNoCertificate reports whether the node has got a certificate in some other way. Its unanswered CSRs are then
 // leftovers, and not a backlog.
 func (s *Snapshot) needsNoCertificate(node string) bool {
-	report := s.nodes[node].published
-	if !s.fresh(report) || report.Expires.IsZero() || report.Worst() != nil {
+	report := s.nodes[node].reports.at(s.now)
+	if report == nil || report.Expires.IsZero() || report.Worst() != nil {
 		return false
 	}
 	return s.now.Before(pki.Life{Start: report.NotBefore, End: report.Expires}.DueAt(pki.Margin{}))

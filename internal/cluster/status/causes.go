@@ -1,6 +1,7 @@
 package status
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -10,7 +11,8 @@ import (
 
 // clusterFindings reports each cause once, together with the CSRs that it blocks.
 func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
-	findings, piles := []api.Finding{}, backlog.piles()
+	var findings []api.Finding
+	piles := backlog.piles()
 	add := func(code api.Code, known bool, format string, args ...any) {
 		pile, holdsUp := piles[code]
 		if !known && !holdsUp {
@@ -46,11 +48,11 @@ func (s *Snapshot) clusterFindings(backlog backlog) []api.Finding {
 		finding.Remedy = remedy.Of(s.recoveryErr)
 		findings = append(findings, finding)
 	}
-	findings = append(append(findings, s.haltFindings()...), s.connections...)
+	findings = slices.Concat(findings, s.haltFindings(), s.connections, s.guardFindings())
 	add(api.PermissionMissing.Code, len(s.lacking) > 0, "this report is incomplete, because you do not have permission to: %s", strings.Join(s.lacking, "; "))
 	if s.adminRefused && len(s.lacking) > 0 {
 		findings[len(findings)-1].Remedy = cluster.UseSuperAdmin
 	}
 	api.SortFindings(findings)
-	return findings
+	return append([]api.Finding{}, findings...) // never null in JSON
 }

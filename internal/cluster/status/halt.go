@@ -54,7 +54,7 @@ func (s *Snapshot) haltFindings() []api.Finding {
 func (s *Snapshot) agentNamespaces() sets.Set[string] {
 	namespaces := sets.New[string]()
 	for _, facts := range s.nodes {
-		if report := facts.published; report != nil && ptr.Deref(report.LeaseNamespace, "") != "" {
+		if report := facts.reports.agent; report != nil && ptr.Deref(report.LeaseNamespace, "") != "" {
 			namespaces.Insert(*report.LeaseNamespace)
 		}
 	}

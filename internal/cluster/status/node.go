@@ -19,18 +19,18 @@ const silentAfter = time.Minute
 func (s *Snapshot) nodeStatus(name string, backlog backlog) api.ClusterNode {
 	facts := s.nodes[name]
 	node := api.ClusterNode{Name: name, State: api.StateUnknown, Findings: []api.Finding{}}
-	add := func(code api.Code, format string, args ...any) {
-		node.Findings = append(node.Findings, newFinding(code, format, args...))
-	}
 	lastHeard, silent := s.silence(name)
 
-	report, fresh := facts.published, s.fresh(facts.published)
-	if report != nil {
-		node.Reported = report.Heartbeat.UTC()
-	}
 	// An old report is still accurate if the node has been offline since it was written.
-	if fresh || report != nil && silent && lastHeard.Sub(report.Heartbeat) <= api.StaleAfter {
+	fresh, seenAt := facts.reports.at(s.now) != nil, s.now
+	if silent && !fresh {
+		seenAt = lastHeard
+	}
+	report := facts.reports.at(seenAt)
+	node.Reported = facts.reports.last()
+	if report != nil {
 		node.Rotation, node.Expires, node.NextStartExpires = report.Rotation, report.Expires, report.NextStartExpires
+		node.Protected, node.Limit, node.Version, node.Certificates = report.Protected, report.Limit, report.Version, report.Certificates
 		for _, found := range report.Findings {
 			node.Findings = append(node.Findings, reportedFinding(found))
 		}
@@ -42,28 +42,25 @@ func (s *Snapshot) nodeStatus(name string, backlog backlog) api.ClusterNode {
 		last = cmp.Or(last, node.Expires)
 	}
 
-	switch {
-	case facts.reportErr != nil:
-		add(api.ReportUnreadable.Code, "%v", facts.reportErr)
-	case report != nil && !fresh:
-		add(api.ReportStale.Code, "the agent last reported %s", s.relative(report.Heartbeat))
-	case report != nil && !silent && !slices.ContainsFunc(node.Findings, api.Finding.LeavesUnchecked):
+	if report != nil && !silent && !slices.ContainsFunc(node.Findings, api.Finding.LeavesUnchecked) {
 		node.State = api.StateHealthy
 	}
+	node.Findings = append(node.Findings, s.reportFindings(facts, seenAt)...)
 
-	// An agent cannot report that its node's certificate has expired, so compare the last reported expiry with the
+	// A node cannot report that its certificate has expired, so compare the last reported expiry with the
 	// clock.
 	expired := !last.IsZero() && last.Before(s.now)
 	if expired && !silent && !fresh {
 		node.Expires = time.Time{} // a CSR's certificate that the kubelet has evidently replaced
 	}
 	node.Silent = silent
-	s.addDeadline(&node)
+	s.addDeadline(&node, seenAt)
+	s.addClusterLimits(&node, backlog)
 	switch {
 	case silent && (!expired || !node.ReturnsUntil.IsZero()):
 		node.Findings = append(node.Findings, s.offFindings(node, lastHeard)...)
 	case expired && (silent || fresh):
-		add(api.LastCertificateExpired.Code, "the node's last known certificate expired %s", s.relative(last))
+		node.Findings = append(node.Findings, api.LastCertificateExpired.Finding("the node's last known certificate expired "+s.relative(last)))
 	}
 
 	node.Findings = append(node.Findings, s.tokenFindings(facts)...)
@@ -80,10 +77,6 @@ func (s *Snapshot) nodeStatus(name string, backlog backlog) api.ClusterNode {
 		}
 	}
 	return node
-}
-
-func (s *Snapshot) fresh(report *api.Published) bool {
-	return report != nil && s.now.Sub(report.Heartbeat).Abs() <= api.StaleAfter
 }
 
 // silence tells whether a kubelet has stopped reporting, and when it last did.
@@ -136,7 +129,7 @@ func newFinding(code api.Code, format string, args ...any) api.Finding {
 // reportedFinding takes the remedy from our own catalog: a node must not be able to suggest commands to an administrator.
 func reportedFinding(found api.ReportedFinding) api.Finding {
 	finding := api.Finding{Code: found.Code, Severity: found.Severity, Message: found.Message, Remedy: "to see why, " + api.AskTheNode}
-	// The catalog's remedy for NotChecked is about the flags of "status", which an agent does not have.
+	// The catalog's remedy for NotChecked is about the flags of "status", which an agent or a timer does not have.
 	if kind, known := api.Lookup(api.OfNode, found.Code); known && found.Code != api.NotChecked.Code {
 		finding.Remedy = kind.Remedy
 	}

@@ -89,14 +89,14 @@ func TestNodeStates(t *testing.T) {
 				f.Node("w1", "Unknown", 9*testpki.Day)
 				f.Publish("w1", testcluster.Lasting(testpki.Day), 9*testpki.Day)
 			},
-			api.StateError, "SwitchOnSoon/error NodeSilent/warning ReportStale/info", testpki.Day,
+			api.StateError, "SwitchOnSoon/error NodeSilent/warning", testpki.Day,
 		},
 		"switched off past expiry": {
 			func(f *testcluster.Fixture) {
 				f.Node("w1", "Unknown", 9*testpki.Day)
 				f.Publish("w1", testcluster.Lasting(-testpki.Day), 9*testpki.Day)
 			},
-			api.StateError, "LastCertificateExpired/error ReportStale/info", -testpki.Day,
+			api.StateError, "LastCertificateExpired/error", -testpki.Day,
 		},
 		"switched off long after the agent went": {
 			func(f *testcluster.Fixture) {

@@ -37,6 +37,7 @@ type Snapshot struct {
 	turn        kube.Turn
 	connections []api.Finding
 	lacking     []string // permissions that were refused
+	tokens      tokenFacts
 	// recoveryErr says why the settings of recovery cannot be used.
 	recoveryErr error
 	// adminRefused says that the permissions in lacking were refused to kubeadm's admin.conf, which should have them
@@ -111,7 +112,9 @@ func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*
 		return err
 	})
 	ask(rbac.CreateReviews, func() (err error) {
-		snapshot.access, err = rbac.ObserveAccess(ctx, c)
+		if snapshot.access, err = rbac.ObserveAccess(ctx, c); snapshot.access.RecoveryBound {
+			snapshot.tokens = observeTokens(ctx, c)
+		}
 		return err
 	})
 	group.Go(func() error {
@@ -134,8 +137,8 @@ func Observe(ctx context.Context, c *cluster.Client, progress func(Progress)) (*
 type nodeFacts struct {
 	ready        corev1.ConditionStatus
 	readySeen    time.Time
-	published    *api.Published // nil without an agent
-	reportErr    error
+	readySince   time.Time
+	reports      reports
 	labels       labels.Set
 	returnsUntil time.Time // as the node says
 	enrolment    api.Enrolment
@@ -151,9 +154,9 @@ func listNodes(ctx context.Context, c *cluster.Client, selection recovery.Select
 		facts.returnsUntil = facts.enrolment.ReturnsUntil()
 		facts.awaitsTokenSince, facts.awaitsToken = selection.Waiting(&node.ObjectMeta)
 		if ready := api.ConditionOf(node, corev1.NodeReady); ready != nil {
-			facts.ready, facts.readySeen = ready.Status, ready.LastHeartbeatTime.Time
+			facts.ready, facts.readySeen, facts.readySince = ready.Status, ready.LastHeartbeatTime.Time, ready.LastTransitionTime.Time
 		}
-		facts.published, facts.reportErr = api.PublishedOn(node)
+		facts.reports = reportsOn(node)
 		nodes[node.Name] = facts
 		counted()
 	})

@@ -98,7 +98,7 @@ func TestObservePagesThroughAnOldClusterByItsClock(t *testing.T) {
 	if len(status.Nodes) != 1200 || last != (Progress{Nodes: 1200, CSRs: 3}) || !status.Time.Equal(testcluster.Now) {
 		t.Errorf("got %d nodes at %v after progress %+v", len(status.Nodes), status.Time, last)
 	}
-	if got, want := summarize(status.Findings), "[CSRNotSigned/error ServingCSRNotApproved/warning]"; got != want {
+	if got, want := summarize(status.Findings), "[CSRNotSigned/error ServingCSRNotApproved/warning ClusterNotChecked/info]"; got != want {
 		t.Errorf("findings are %s, want %s", got, want)
 	}
 }

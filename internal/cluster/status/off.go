@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -16,14 +17,25 @@ const (
 )
 
 // addDeadline records until when the node may stay off, based on its recovery token and its certificates.
-func (s *Snapshot) addDeadline(node *api.ClusterNode) {
+func (s *Snapshot) addDeadline(node *api.ClusterNode, seenAt time.Time) {
 	expiry := firstExpiry(*node)
 	switch until := s.nodes[node.Name].returnsUntil; {
-	case !s.access.RecoverySuspended() && until.After(s.now) && (expiry.Equal(never) || until.After(expiry)):
+	case s.canReturn(*node, seenAt) && until.After(s.now) && (expiry.Equal(never) || until.After(expiry)):
 		node.ReturnsUntil = until
 	case !expiry.Equal(never):
 		node.SwitchOnBefore = expiry
 	}
+}
+
+// canReturn reports whether nothing is known to keep the node from using its recovery token. The node withdraws its own
+// date for the obstacles that it can see. These are the ones that it cannot see or report.
+func (s *Snapshot) canReturn(node api.ClusterNode, seenAt time.Time) bool {
+	facts := s.nodes[node.Name]
+	timerStopped := facts.reports.timer != nil && !facts.reports.timer.FreshAt(seenAt)
+	return !s.access.RecoverySuspended() && !s.tokenDeleted(facts) && !timerStopped &&
+		!slices.ContainsFunc(node.Findings, func(f api.Finding) bool {
+			return f.Code == api.RecoveryTokenUnusable.Code || f.Code == api.NoSigner.Code
+		})
 }
 
 // offFindings returns the findings for a node whose kubelet is not reporting, but which can still reconnect as far as
@@ -62,6 +74,9 @@ const enrolmentTime = 4 * time.Hour
 
 // tokenFindings are about a selected worker that holds no recovery token.
 func (s *Snapshot) tokenFindings(facts nodeFacts) []api.Finding {
+	if s.tokenDeleted(facts) {
+		return []api.Finding{api.RecoveryTokenMissing.Finding("the worker's recovery token has been deleted from the cluster")}
+	}
 	if !facts.awaitsToken {
 		return nil
 	}

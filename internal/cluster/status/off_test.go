@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/recovery"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testcluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
@@ -25,6 +27,10 @@ func offFleet(t *testing.T) *testcluster.Fixture {
 		RoleRef:    rbacv1.RoleRef{Name: constants.NodeSelfCSRAutoApprovalClusterRoleName},
 		Subjects:   []rbacv1.Subject{{Name: api.RecoveringGroup}},
 	})
+	labels := map[string]string{recovery.NodeUIDLabel: "uid"}
+	role := metav1.ObjectMeta{Name: api.RecoveryRolePrefix + "abcdef", Labels: labels}
+	f.Add(&rbacv1.ClusterRole{ObjectMeta: role}, &rbacv1.ClusterRoleBinding{ObjectMeta: role},
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "bootstrap-token-abcdef", Namespace: metav1.NamespaceSystem, Labels: labels}})
 	for name, days := range map[string][2]int{
 		"unknown": {}, "c2": {2}, "c200": {200}, "c200-t20": {200, 20}, "expired-t900": {-9, 900}, "expired-t20": {-9, 20}, "expired-t2": {-9, 2}, "both-expired": {-9, -1}, "t900": {0, 900},
 	} {

@@ -14,7 +14,7 @@ var worstFirst = []api.State{api.StateError, api.StateWarning, api.StateUnknown,
 // never stands for an expiry that is not known, and sorts after every other.
 var never = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// Status evaluates the snapshot. The findings about the whole cluster do not depend on the filter.
+// Status evaluates the snapshot. The findings about the whole cluster, and its safety, do not depend on the filter.
 func (s *Snapshot) Status(filter Filter) api.ClusterStatus {
 	backlog := s.backlog()
 	status := api.ClusterStatus{
@@ -28,8 +28,10 @@ func (s *Snapshot) Status(filter Filter) api.ClusterStatus {
 		api.StateError: &status.Summary.Error, api.StateWarning: &status.Summary.Warning,
 		api.StateUnknown: &status.Summary.Unknown, api.StateHealthy: &status.Summary.Healthy,
 	}
+	var all []api.ClusterNode
 	for name, facts := range s.knownNodes() {
 		node := s.nodeStatus(name, backlog)
+		all = append(all, node)
 		if !filter.picks(node, facts.labels, s.now) {
 			continue
 		}
@@ -42,6 +44,11 @@ func (s *Snapshot) Status(filter Filter) api.ClusterStatus {
 			firstExpiry(a).Compare(firstExpiry(b)),
 			cmp.Compare(a.Name, b.Name))
 	})
+	status.Safety = s.safety(all)
+	explained := slices.ContainsFunc(all, func(n api.ClusterNode) bool { return slices.ContainsFunc(n.Findings, api.Finding.NeedsAction) })
+	if soon := s.limitFinding(status.FirstLimit); soon != nil && !explained && !slices.ContainsFunc(status.Findings, api.Finding.NeedsAction) {
+		status.Findings = slices.Insert(status.Findings, 0, *soon)
+	}
 	status.NeedsAction = status.Summary.Error+status.Summary.Warning > 0 || slices.ContainsFunc(status.Findings, api.Finding.NeedsAction)
 	return status
 }

@@ -33,12 +33,12 @@ func TestText(t *testing.T) {
 	f.Publish("w3", rotationOff, 0)
 	f.Unbind(testcluster.RotationBinding)
 	f.CSR("w4", time.Hour)
-	const want = `NODE   STATE     ROTATION   EXPIRES   EXPIRES AFTER RESTART   REPORTED   IF POWERED OFF               FINDINGS
-w4     error     -          -         -                       -          -                            RotationNotAuthorized
-w3     warning   off        in 5d     in 5d                   0s ago     power on before 2026-06-06   RenewalDue
-w2     warning   on         in 9d     in 9d                   0s ago     power on before 2026-06-10   RenewalDue
-w5     unknown   -          -         -                       -          -                            -
-w1     healthy   on         in 200d   in 200d                 0s ago     power on before 2026-12-18   -
+	const want = `NODE   STATE     ROTATION   EXPIRES   EXPIRES AFTER RESTART   REPORTED   IF POWERED OFF               PROTECTED   FINDINGS
+w4     error     -          -         -                       -          -                            no          RotationNotAuthorized
+w3     warning   off        in 5d     in 5d                   0s ago     power on before 2026-06-06   no          RenewalDue
+w2     warning   on         in 9d     in 9d                   0s ago     power on before 2026-06-10   no          RenewalDue
+w5     unknown   -          -         -                       -          -                            no          -
+w1     healthy   on         in 200d   in 200d                 0s ago     power on before 2026-12-18   no          -
 
 error RotationNotAuthorized: no binding allows the nodes' renewal CSRs to be approved, so no kubelet can rotate its certificate: 1 CSR from w4
   to fix it: kubeadm-finalize cluster repair
@@ -46,7 +46,8 @@ warning RenewalDue: on w3, it is due; also on w2
   to fix it: kubeadm-finalize run
 
 5 nodes: 1 error, 2 warning, 1 unknown, 1 healthy
-A node is unknown unless an agent reports on it. To install the agent:  kubectl apply -k manifests/base
+To protect a node, and make it report here, run this on the node:  kubeadm-finalize install
+It is not known until when the cluster is safe, because there is no recent and complete report from w1, w2, w3 and 2 more nodes. 0 of 5 nodes are protected.
 `
 	if diff := cmp.Diff(want, textOf(f)); diff != "" {
 		t.Error(diff)

@@ -81,7 +81,7 @@ func (f *fakeSystemd) hangUp() {
 }
 
 // Property implements testbus.Manager.
-func (f *fakeSystemd) Property(name string) (dbus.Variant, bool) {
+func (f *fakeSystemd) Property(_ dbus.ObjectPath, name string) (dbus.Variant, bool) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if value, known := f.properties[name]; known {

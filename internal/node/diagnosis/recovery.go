@@ -2,9 +2,11 @@ package diagnosis
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // RecoveryToken returns the token on disk if it belongs to this node, and otherwise the zero value. A machine that was
@@ -35,6 +37,15 @@ func (f *Facts) RecoveryFault() error {
 		return fmt.Errorf("the recovery token %s does not work: %w", stored.ID(), f.Server.RecoveryRefusal)
 	}
 	return nil
+}
+
+// ReturnsUntil returns until when a token would bring the node back after it has been off, provided that the timer and
+// the pre-start hook work. The error says why it would not.
+func (f *Facts) ReturnsUntil(token ondisk.RecoveryToken) (time.Time, error) {
+	if err := f.OtherStartFault(); err != nil {
+		return time.Time{}, err
+	}
+	return pki.Earliest(token.Expires, f.caEnd()), nil
 }
 
 func (f *Facts) checkRecovery(list *findings) {

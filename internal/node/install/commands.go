@@ -53,14 +53,23 @@ func (c Command) Explain(fault error) error {
 // FindCommand returns the command to which systemd passes exactly these arguments, if there is one.
 // It leaves a unit that cannot be read for Check to report.
 func FindCommand(ctx context.Context, root hostfs.Root, passed []string) (Command, bool) {
+	return find(ctx, root, func(c Command) bool { return slices.Equal(c.Passed, passed) }, TimerRun, TimerStatus, PreStartHook)
+}
+
+// CommandOf returns the first command that has the role, if there is one.
+func CommandOf(ctx context.Context, root hostfs.Root, role Role) (Command, bool) {
+	return find(ctx, root, func(Command) bool { return true }, role)
+}
+
+func find(ctx context.Context, root hostfs.Root, matches func(Command) bool, roles ...Role) (Command, bool) {
 	reader := commandReader{root: root}
 	if manager, err := systemd.ConnectManager(ctx, root); err == nil {
 		defer manager.Close()
 		reader.manager = &manager
 	}
-	for _, role := range []Role{TimerRun, TimerStatus, PreStartHook} {
+	for _, role := range roles {
 		commands, _ := reader.read(ctx, role)
-		if i := slices.IndexFunc(commands, func(c Command) bool { return slices.Equal(c.Passed, passed) }); i >= 0 {
+		if i := slices.IndexFunc(commands, matches); i >= 0 {
 			return commands[i], true
 		}
 	}

@@ -160,7 +160,7 @@ func (f *files) apply() error {
 	for i, s := range f.steps {
 		edit := change.Edit{After: s.entry}
 		if f.DryRun {
-			f.report(edit.Action(), s.path, fmt.Sprintf("Would %s %q", edit.Action(), s.path))
+			f.Report(edit.Action(), s.path, fmt.Sprintf("Would %s %q", edit.Action(), s.path))
 			continue
 		}
 		if err := f.write(s); err != nil && i > 0 {
@@ -168,7 +168,7 @@ func (f *files) apply() error {
 		} else if err != nil {
 			return err
 		}
-		f.report(edit.Action(), s.path, fmt.Sprintf("%s %q", edit.Done(), s.path))
+		f.Report(edit.Action(), s.path, fmt.Sprintf("%s %q", edit.Done(), s.path))
 	}
 	return nil
 }

@@ -2,11 +2,13 @@
 package install
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
@@ -47,8 +49,8 @@ type Options struct {
 	OnChange func(api.Change)
 }
 
-// report announces one change.
-func (o Options) report(action, path, text string) {
+// Report announces one change.
+func (o Options) Report(action, path, text string) {
 	o.Say(text)
 	if o.OnChange != nil {
 		o.OnChange(api.Change{Action: action, Path: path})
@@ -126,11 +128,12 @@ func activate(ctx context.Context, options Options, changed bool) error {
 	if err != nil {
 		return remedy.With(fmt.Errorf("%w: %w", ErrPartial, err), "correct the problem, and then install again; to see the problem:  systemctl status "+timer)
 	}
-	options.report("start", timer, "Started "+timer)
+	options.Report("start", timer, "Started "+timer)
 	return nil
 }
 
-// Uninstall stops and disables the timer, and removes what Install has written and nobody has edited since.
+// Uninstall stops and disables the timer, and removes what Install has written and nobody has edited since. It also
+// removes the timer's metrics file, which would otherwise say forever that the node is protected.
 func Uninstall(ctx context.Context, options Options) error {
 	files, err := openFiles(options)
 	if err != nil {
@@ -138,6 +141,9 @@ func Uninstall(ctx context.Context, options Options) error {
 	}
 	files.removeAny(timerLink)
 	files.removeAny(RenewalFile)
+	if metrics := metricsFile(ctx, options.Root); metrics != "" {
+		files.removeAny(metrics)
+	}
 	for _, file := range []string{hookPath, unitDir + "/" + timer, unitDir + "/" + service} {
 		files.remove(file)
 	}
@@ -159,7 +165,7 @@ func Uninstall(ctx context.Context, options Options) error {
 	active, err := manager.Active(ctx, timer)
 	if active {
 		if err = manager.Stop(ctx, timer); err == nil {
-			options.report("stop", timer, "Stopped "+timer)
+			options.Report("stop", timer, "Stopped "+timer)
 		}
 	}
 	if err != nil {
@@ -175,6 +181,20 @@ func Uninstall(ctx context.Context, options Options) error {
 		options.Say("Nothing to do")
 	}
 	return nil
+}
+
+// metricsFile returns the file that the timer has written its metrics to, or "".
+func metricsFile(ctx context.Context, root hostfs.Root) string {
+	command, _ := CommandOf(ctx, root, TimerStatus)
+	at := slices.Index(command.Args, "--metrics-file") + 1
+	if at == 0 || at == len(command.Args) {
+		return ""
+	}
+	// A wrong setting may name somebody else's file.
+	if content, err := root.ReadFile(command.Args[at]); err != nil || !bytes.HasPrefix(content, []byte("# HELP kubeadm_finalize_")) {
+		return ""
+	}
+	return command.Args[at]
 }
 
 func shipped(name string) hostfs.Entry {

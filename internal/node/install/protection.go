@@ -13,7 +13,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// OptOutFile keeps unattended runs and the pre-start hook from doing anything while it exists.
+// OptOutFile keeps unattended runs and the pre-start hook from changing the node while it exists.
 const OptOutFile = settingsDir + "/disabled"
 
 const (
@@ -22,6 +22,9 @@ const (
 )
 
 var errNoHook = remedy.With(errors.New("the kubelet's unit has no pre-start hook that runs kubeadm-finalize"), runInstall)
+
+// Enabled reports whether the timer is enabled.
+func Enabled(root hostfs.Root) bool { return root.Exists(timerLink) }
 
 // Inspector parses a unit's command as the program would, without running it. It returns an error if the
 // command would fail or would not do its job, and otherwise whether the command renews the control plane.
@@ -61,7 +64,7 @@ func (c Checker) check(ctx context.Context, checkUnits func(commandReader) []err
 	if c.Root.Exists(OptOutFile) {
 		faults = append(faults, remedy.With(errors.New(OptOutFile+" exists"), "to allow unattended runs again:  rm "+OptOutFile))
 	}
-	if !c.Root.Exists(timerLink) {
+	if !Enabled(c.Root) {
 		return protectionWith(append(faults, remedy.With(errors.New("the timer is not enabled"), runInstall)))
 	}
 	if findProgram(c.Root) == "" {

@@ -19,6 +19,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	tokenapi "k8s.io/cluster-bootstrap/token/api"
 	tokenutil "k8s.io/cluster-bootstrap/token/util"
 	"k8s.io/cluster-bootstrap/util/secrets"
@@ -28,9 +30,11 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -77,6 +81,13 @@ func (c *Change) decide(ctx context.Context) error {
 		return remedy.With(file.Err, "move that file away, then run this again; the node will be given a new token")
 	case said.Held == api.TokenLost: // wait until the cluster has deleted all of this node's tokens
 		return nil
+	case said.Held == api.TokenDeclined:
+		if protection := c.plan.Policy.Protection; protection != nil && protection(ctx).Protected {
+			c.note("This node is protected again, so it is asking for a recovery token")
+			c.says.Held = api.TokenLost
+			return c.store(ondisk.RecoveryToken{Node: facts.Name})
+		}
+		return nil
 	case said.Held != "" && id != said.Held && (id == "" || id != said.Offered):
 		// The token may be on a disk that was removed from the node. So it is reported as lost, to be revoked, and is
 		// not fetched again.
@@ -118,8 +129,8 @@ func (c *Change) decide(ctx context.Context) error {
 }
 
 // claimReturn sets the annotations for the token that the node is about to store. They say that the node can recover
-// automatically only if its systemd units are known to work. If the units are known not to work, it returns a note that
-// says why.
+// automatically only if its systemd units are known to work, and its kubelet would start. If not, it returns a note
+// that says why.
 func (c *Change) claimReturn(ctx context.Context, token ondisk.RecoveryToken) (note string) {
 	if c.says.Held != token.ID() {
 		c.says.Held, c.says.Until = token.ID(), ""
@@ -132,7 +143,12 @@ func (c *Change) claimReturn(ctx context.Context, token ondisk.RecoveryToken) (n
 		return fmt.Sprintf("The token will be used only if you run kubeadm-finalize yourself, because %s. To let this node recover automatically:  %s",
 			strings.Join(protection.Lacking, "; "), protection.Remedy)
 	}
-	c.says.Until = token.Expires.UTC().Format(time.RFC3339)
+	until, obstacle := c.plan.Facts.ReturnsUntil(token)
+	if obstacle != nil {
+		c.says.Until = ""
+		return "This node would not come back by itself after being off, because " + obstacle.Error()
+	}
+	c.says.Until = until.UTC().Format(time.RFC3339)
 	return ""
 }
 
@@ -163,15 +179,19 @@ func (c *Change) Edits(result issue.Result) ([]change.Edit, error) {
 // from the file, and tries again.
 func (c *Change) Record(ctx context.Context, _ *ledger.Writer, _ issue.Result, _ []change.Edit) error {
 	facts := c.plan.Facts
-	record := facts.Server.Node
-	if c.says == record.Enrolment {
+	if c.says == facts.Server.Node.Enrolment {
 		return nil
 	}
-	patch, err := record.Enrolment.PatchTo(c.says, record.UID)
+	return announce(ctx, *c.plan.Surveyor, facts, c.says)
+}
+
+// announce writes the Node's annotations, with the kubelet's certificate.
+func announce(ctx context.Context, surveyor survey.Surveyor, facts *diagnosis.Facts, says api.Enrolment) error {
+	patch, err := facts.Server.Node.Enrolment.PatchTo(says, facts.Server.Node.UID)
 	if err != nil {
 		return err
 	}
-	_, err = kube.Ask(facts.Node.Endpoint, kube.Identity{Pair: facts.Best().Pair}, c.plan.Surveyor.Now, func(node *kube.Client) (*corev1.Node, error) {
+	_, err = kube.Ask(facts.Node.Endpoint, kube.Identity{Pair: facts.Best().Pair}, surveyor.Now, func(node *kube.Client) (*corev1.Node, error) {
 		return node.API().CoreV1().Nodes().Patch(ctx, facts.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	})
 	if apierrors.IsNotFound(err) {
@@ -188,7 +208,14 @@ func (c *Change) take(ctx context.Context, node *kube.Client, id string) (token 
 	if !tokenutil.IsValidBootstrapTokenID(id) {
 		return token, errors.New("the Node's annotation does not name a token")
 	}
-	secret, err := node.API().CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.GetOptions{})
+	secret := &corev1.Secret{}
+	request := func() *rest.Request {
+		return node.API().CoreV1().RESTClient().Get().Namespace(metav1.NamespaceSystem).Resource("secrets").Name(tokenutil.BootstrapTokenSecretName(id))
+	}
+	// The node may read its first token under its own name. It must read a later one as another user.
+	if err = request().Do(ctx).Into(secret); apierrors.IsForbidden(err) {
+		err = request().SetHeader(transport.ImpersonateUserHeader, api.OfferReader(id)).Do(ctx).Into(secret)
+	}
 	if err != nil {
 		return token, err
 	}

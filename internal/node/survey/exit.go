@@ -2,6 +2,9 @@ package survey
 
 import (
 	"context"
+	"encoding/json"
+
+	"github.com/google/uuid"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
@@ -47,4 +50,20 @@ func (s Surveyor) AwaitStart(ctx context.Context, first *diagnosis.Facts) *diagn
 	})
 	s.explainExit(ctx, facts)
 	return facts
+}
+
+// bootIDInJournal returns the boot ID of the journal's last entry, or "". journald runs outside the timer's sandbox.
+func (s Surveyor) bootIDInJournal(ctx context.Context) string {
+	out, err := machine.Of(ctx).Run(ctx, s.Root, "journalctl", "--lines=1", "--output=json", "--no-pager", "--quiet")
+	var entry struct {
+		BootID string `json:"_BOOT_ID"`
+	}
+	if err != nil || json.Unmarshal([]byte(out), &entry) != nil {
+		return "" // this is reported as not checked
+	}
+	id, err := uuid.Parse(entry.BootID)
+	if err != nil {
+		return ""
+	}
+	return id.String()
 }

@@ -165,7 +165,7 @@ func (s Surveyor) take(ctx context.Context) (*diagnosis.Facts, error) {
 	facts.ControlPlane = controlPlane
 	s.readCAHistory(facts)
 	if facts.Server.Node.BootID != facts.Boot.ID && proc.BootIDHidden(s.Root) {
-		facts.Boot.ID = ""
+		facts.Boot.ID = s.bootIDInJournal(ctx)
 	}
 	if s.Thorough && facts.Node.ControlPlane {
 		facts.ControlPlane.Copies = controlPlane.StaleCopies(s.Root)

@@ -64,8 +64,12 @@ kubeadm_finalize_rotation_enabled{node="w1"} 1
 		t.Fatal(err)
 	}
 	got += exposition(t, Reading{Others: map[string]Validity{"ca": {time.Unix(1, 0), time.Unix(2, 0)}}, Protection: &api.Protection{}})
+	var cluster strings.Builder
+	if err := Cluster(&cluster, api.ClusterStatus{Safety: api.Safety{SafeUntil: new(time.Unix(7, 0))}}); err != nil || !strings.Contains(cluster.String(), "safe_until_timestamp_seconds 7\n") {
+		t.Error(cluster.String(), err)
+	}
 	for _, name := range regexp.MustCompile(`kubeadm_finalize_\w+`).FindAllString(string(rules), -1) {
-		if !strings.Contains(got, name+"{") {
+		if !strings.Contains(got, name+"{") && !strings.Contains(cluster.String(), "\n"+name+" ") {
 			t.Errorf("an alert uses %s, which is not exported", name)
 		}
 	}

@@ -77,3 +77,21 @@ func NewReading(facts *diagnosis.Facts, err error, now time.Time) Reading {
 }
 
 func validity(pair *pki.Pair) *Validity { return &Validity{pair.NotBefore(), pair.NotAfter()} }
+
+// Report returns the part of the reading that goes on the Node.
+func (r Reading) Report() api.NodeReport {
+	report := api.NodeReport{Rotation: r.Rotation, Certificates: map[string]time.Time{}}
+	if r.InUse != nil {
+		report.NotBefore, report.Expires = r.InUse.NotBefore, r.InUse.NotAfter
+	}
+	if r.NextStart != nil {
+		report.NextStartExpires = r.NextStart.NotAfter
+	}
+	for name, other := range r.Others {
+		report.Certificates[name] = other.NotAfter
+	}
+	for _, found := range r.Findings {
+		report.Findings = append(report.Findings, api.ReportedFinding{Code: found.Code, Severity: found.Severity, Message: found.Message})
+	}
+	return report
+}

@@ -18,11 +18,11 @@ import (
 func ClusterStatus(out io.Writer, s api.ClusterStatus) error {
 	buffered := bufio.NewWriter(out) // the table writes cell by cell
 	table := tabwriter.NewWriter(buffered, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "NODE\tSTATE\tROTATION\tEXPIRES\tEXPIRES AFTER RESTART\tREPORTED\tIF POWERED OFF\tFINDINGS")
+	fmt.Fprintln(table, "NODE\tSTATE\tROTATION\tEXPIRES\tEXPIRES AFTER RESTART\tREPORTED\tIF POWERED OFF\tPROTECTED\tFINDINGS")
 	for _, node := range s.Nodes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", api.Line(node.Name), node.State,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", api.Line(node.Name), node.State,
 			rotationCell(node), timeCell(node.Expires, s.Time), timeCell(node.NextStartExpires, s.Time),
-			timeCell(node.Reported, s.Time), offCell(node, s.Time), findingsCell(node))
+			timeCell(node.Reported, s.Time), offCell(node, s.Time), yesNo(node.Protected), findingsCell(node))
 	}
 	if explained := slices.Concat(s.Findings, nodeFindings(s)); len(explained) > 0 {
 		fmt.Fprintln(table)
@@ -30,14 +30,41 @@ func ClusterStatus(out io.Writer, s api.ClusterStatus) error {
 	}
 	fmt.Fprintf(table, "\n%s: %d error, %d warning, %d unknown, %d healthy\n",
 		api.Plural(len(s.Nodes), "node"), s.Summary.Error, s.Summary.Warning, s.Summary.Unknown, s.Summary.Healthy)
-	if slices.ContainsFunc(s.Nodes, lacksAgent) {
-		fmt.Fprintln(table, "A node is unknown unless an agent reports on it. To install the agent:  kubectl apply -k manifests/base")
-	}
+	writeSafety(table, s)
 	return cmp.Or(table.Flush(), buffered.Flush())
 }
 
-func lacksAgent(n api.ClusterNode) bool {
-	return n.State == api.StateUnknown && !slices.ContainsFunc(n.Findings, api.Finding.LeavesUnchecked)
+// writeSafety ends the output with the answer, after the details that belong to it.
+func writeSafety(out io.Writer, s api.ClusterStatus) {
+	first, date := s.FirstLimit, ""
+	if first != nil {
+		date = first.Time.UTC().Format(time.DateOnly)
+		place := "the node " + first.Node
+		if first.File != "" {
+			place = first.File + " on " + place
+		}
+		fmt.Fprintln(out, api.Line(fmt.Sprintf("The first known date that needs a person is %s. It concerns %s.", date, place)))
+		writeRemedy(out, "  ", first.NextStep)
+	}
+	if s.ProtectedNodes < s.AllNodes {
+		fmt.Fprintln(out, "To protect a node, and make it report here, run this on the node:  kubeadm-finalize install")
+	}
+	var answer string
+	switch {
+	case first != nil && first.Time.Before(s.Time):
+		answer = fmt.Sprintf("Not safe since %s, the date on which %s.", date, first.Event())
+	case s.SafeUntil != nil:
+		answer = fmt.Sprintf("Safe until %s, when %s.", date, first.Event())
+	case s.AllNodes == 0:
+		answer = "It is not known until when the cluster is safe, because no node was found."
+	default:
+		answer = fmt.Sprintf("It is not known until when the cluster is safe, because there is no recent and complete report from %s.", api.SomeOf(s.LimitUnknown, "node"))
+	}
+	verb := "are"
+	if s.AllNodes == 1 {
+		verb = "is"
+	}
+	fmt.Fprintf(out, "%s %d of %s %s protected.\n", api.Line(answer), s.ProtectedNodes, api.Plural(s.AllNodes, "node"), verb)
 }
 
 // NodeNames prints the nodes as "kubectl get -o name" does.

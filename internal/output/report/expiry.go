@@ -1,9 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -14,17 +16,33 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/certs/expiry"
 )
 
+const expiryTime = "Jan 02, 2006 15:04 MST"
+
 // Expiry prints the two tables of "kubeadm certs check-expiration", and then the problems that the dates do not show.
-func Expiry(out io.Writer, table expiry.Table) error {
+// If wide is set, it adds each certificate's details, and a table of keys.
+func Expiry(out io.Writer, table expiry.Table, wide bool) error {
 	const signerColumn = 3 // the table of CAs does not have this column
 	columns := tabwriter.NewWriter(out, 10, 4, 3, ' ', 0)
-	fmt.Fprintln(columns, "CERTIFICATE\tEXPIRES\tRESIDUAL TIME\tCERTIFICATE AUTHORITY\tEXTERNALLY MANAGED")
-	for _, row := range table.Certificates {
-		fmt.Fprintln(columns, strings.Join(expiryCells(row), "\t"))
+	line := func(cells []string, details ...string) {
+		if wide {
+			cells = append(cells, details...)
+		}
+		fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
-	fmt.Fprintln(columns, "\nCERTIFICATE AUTHORITY\tEXPIRES\tRESIDUAL TIME\tEXTERNALLY MANAGED")
+	const details = "STARTS\tALGORITHM\tKEY SIZE\tSERIAL NUMBER\tSHA-256 FINGERPRINT\tSUBJECT\tNAMES"
+	line([]string{"CERTIFICATE\tEXPIRES\tRESIDUAL TIME\tCERTIFICATE AUTHORITY\tEXTERNALLY MANAGED"}, details)
+	for _, row := range table.Certificates {
+		line(expiryCells(row), detailCells(row.Details)...)
+	}
+	line([]string{"\nCERTIFICATE AUTHORITY\tEXPIRES\tRESIDUAL TIME\tEXTERNALLY MANAGED"}, details)
 	for _, row := range table.CertificateAuthorities {
-		fmt.Fprintln(columns, strings.Join(slices.Delete(expiryCells(row), signerColumn, signerColumn+1), "\t"))
+		line(slices.Delete(expiryCells(row), signerColumn, signerColumn+1), detailCells(row.Details)...)
+	}
+	if wide && len(table.Keys) > 0 {
+		fmt.Fprintln(columns, "\nKEY\tEXPIRES\tALGORITHM\tKEY SIZE\tSHA-256 FINGERPRINT OF THE PUBLIC KEY")
+		for _, key := range table.Keys {
+			fmt.Fprintln(columns, keyLine(key))
+		}
 	}
 	for i, flaw := range table.Flaws() {
 		if i == 0 {
@@ -44,9 +62,29 @@ func expiryCells(row expiry.Row) []string {
 	}
 	return []string{
 		row.Name,
-		row.ExpirationDate.UTC().Format("Jan 02, 2006 15:04 MST"),
+		row.ExpirationDate.UTC().Format(expiryTime),
 		duration.HumanDuration(time.Duration(row.ResidualTimeSeconds) * time.Second),
 		row.CAName,
 		fmt.Sprintf("%-8s", yesNo(row.ExternallyManaged)),
 	}
+}
+
+func detailCells(d expiry.Details) []string {
+	if d.Fingerprint == "" {
+		return make([]string, 7) // a short line would end the table's columns
+	}
+	return []string{
+		d.NotBefore.Format(expiryTime), d.Algorithm, strconv.Itoa(d.KeySize), d.SerialNumber, d.Fingerprint,
+		cmp.Or(api.Line(d.Subject), "-"), cmp.Or(api.Line(strings.Join(d.Names, ",")), "-"),
+	}
+}
+
+func keyLine(key expiry.Key) string {
+	switch {
+	case key.Missing:
+		return "!MISSING! " + key.Name
+	case key.Error != "":
+		return "!UNREADABLE! " + key.Name + ": " + api.Line(key.Error)
+	}
+	return fmt.Sprintf("%s\tnever\t%s\t%d\t%s", key.Name, key.Algorithm, key.KeySize, key.Fingerprint)
 }

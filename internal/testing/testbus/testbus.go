@@ -15,8 +15,8 @@ import (
 
 // Manager is the systemd behind the connection.
 type Manager interface {
-	// Property returns a property of the kubelet's unit or of the manager itself.
-	Property(name string) (value dbus.Variant, known bool)
+	// Property returns a property of a unit, or of the manager itself.
+	Property(object dbus.ObjectPath, name string) (value dbus.Variant, known bool)
 	// Call handles any other method. If that is a job, it calls finish with the result, now or later.
 	Call(method string, finish func(result string))
 }
@@ -44,7 +44,8 @@ func answer(client net.Conn, manager Manager, call *dbus.Message) {
 	switch method, _ := call.Headers[dbus.FieldMember].Value().(string); method {
 	case "Get":
 		name, _ := call.Body[1].(string)
-		if value, known := manager.Property(name); known {
+		object, _ := call.Headers[dbus.FieldPath].Value().(dbus.ObjectPath)
+		if value, known := manager.Property(object, name); known {
 			send(client, dbus.TypeMethodReply, reply, value)
 		} else {
 			reply[dbus.FieldErrorName] = dbus.MakeVariant("org.freedesktop.DBus.Error.UnknownProperty")
@@ -52,6 +53,8 @@ func answer(client net.Conn, manager Manager, call *dbus.Message) {
 		}
 	case "Hello", "GetNameOwner", "AddMatch":
 		send(client, dbus.TypeMethodReply, reply, ":1.1")
+	case "Reload":
+		send(client, dbus.TypeMethodReply, reply)
 	default:
 		job, replied := dbus.ObjectPath(fmt.Sprint("/org/freedesktop/systemd1/job/", call.Serial())), make(chan struct{})
 		defer close(replied)

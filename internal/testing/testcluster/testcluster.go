@@ -180,6 +180,18 @@ func (f *Fixture) Publish(name string, report api.NodeReport, age time.Duration)
 	f.Must(err)
 }
 
+// PublishAsTimer puts a timer's report on a Node, as a run that long ago would have. It returns whether it wrote.
+func (f *Fixture) PublishAsTimer(name string, update api.TimerUpdate, age time.Duration) bool {
+	node, err := f.CoreV1().Nodes().Get(f.T.Context(), name, metav1.GetOptions{})
+	f.Must(err)
+	patch, err := update.Patch(node, Now.Add(-age))
+	if f.Must(err); patch != nil {
+		_, err = f.CoreV1().Nodes().PatchStatus(f.T.Context(), name, patch)
+		f.Must(err)
+	}
+	return patch != nil
+}
+
 // Annotate replaces the report's annotation alone.
 func (f *Fixture) Annotate(name, value string) {
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, api.ReportAnnotation, value)

@@ -219,6 +219,7 @@ func (m *Machine) serveLeases() {
 				node.Status.Conditions[0].Status, node.Status.Conditions[0].Message = corev1.ConditionFalse, "container runtime is down"
 			}
 		})
+		node.Status.Conditions = append(node.Status.Conditions, m.API.enrolment.Condition...)
 		reply(w, node)
 	})
 }

@@ -11,7 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const annotationPrefix = "kubeadm-finalize.github.io/recovery-"
+const (
+	annotationPrefix = "kubeadm-finalize.github.io/recovery-"
+	reportAnnotation = "kubeadm-finalize.github.io/timer-report"
+)
 
 // RecoverySecret is the secret half of every recovery token.
 const RecoverySecret = "fedcba9876543210"
@@ -22,6 +25,11 @@ type Enrolment struct {
 	Tokens map[string]time.Time
 	// Says has the Node's annotations, without their common prefix.
 	Says map[string]string
+	// Report is the timer's report on the Node, and Reports counts how often it was written.
+	Report  string
+	Reports int
+	// Condition is the one that came with the report.
+	Condition []corev1.NodeCondition
 	// Events has the reasons of those that the node has recorded.
 	Events []string
 	// RefusesPatches keeps the node from writing its annotations.
@@ -38,7 +46,12 @@ func (s *Server) Enrol(change func(*Enrolment)) {
 // recoveringUser returns whom a request with a recovery token acts as, or "".
 func (s *Server) recoveringUser(r *http.Request) string {
 	id, secret, _ := strings.Cut(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), ".")
-	if secret != RecoverySecret || s.now().After(s.enrolment.Tokens[id]) || r.Header.Get("Impersonate-Group") != "kubeadm-finalize:recovering" {
+	switch {
+	case secret != RecoverySecret:
+		return ""
+	case r.Method == http.MethodDelete: // the real server accepts a token for a moment after its Secret is deleted
+		return "system:bootstrap:" + id
+	case s.now().After(s.enrolment.Tokens[id]) || r.Header.Get("Impersonate-Group") != "kubeadm-finalize:recovering":
 		return ""
 	}
 	return r.Header.Get("Impersonate-User")
@@ -48,6 +61,9 @@ func (s *Server) annotations() map[string]string {
 	annotations := map[string]string{}
 	for key, value := range s.enrolment.Says {
 		annotations[annotationPrefix+key] = value
+	}
+	if s.enrolment.Report != "" {
+		annotations[reportAnnotation] = s.enrolment.Report
 	}
 	return annotations
 }
@@ -61,6 +77,23 @@ func (s *Server) serveRecovery() {
 			return
 		}
 		reply(w, corev1.Secret{Data: map[string][]byte{"token-secret": []byte(RecoverySecret), "expiration": []byte(expires.Format(time.RFC3339))}})
+	})
+	s.mux.HandleFunc("DELETE /api/v1/namespaces/kube-system/secrets/{name}", func(w http.ResponseWriter, r *http.Request) {
+		delete(s.enrolment.Tokens, strings.TrimPrefix(r.PathValue("name"), "bootstrap-token-"))
+		reply(w, metav1.Status{})
+	})
+	s.mux.HandleFunc("DELETE /apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{name}", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, metav1.Status{})
+	})
+	s.mux.HandleFunc("PATCH /api/v1/nodes/"+Name+"/status", func(w http.ResponseWriter, r *http.Request) {
+		var patch corev1.Node
+		check(json.NewDecoder(r.Body).Decode(&patch))
+		s.enrolment.Report, s.enrolment.Condition = patch.Annotations[reportAnnotation], patch.Status.Conditions
+		s.enrolment.Reports++
+		if _, removed := patch.Annotations[annotationPrefix+"until"]; removed {
+			delete(s.enrolment.Says, "until")
+		}
+		reply(w, corev1.Node{})
 	})
 	s.mux.HandleFunc("PATCH /api/v1/nodes/"+Name, func(w http.ResponseWriter, r *http.Request) {
 		if s.enrolment.RefusesPatches {

@@ -96,10 +96,15 @@ type execStart struct {
 }
 
 // Property implements testbus.Manager.
-func (s manager) Property(name string) (value dbus.Variant, known bool) {
+func (s manager) Property(object dbus.ObjectPath, name string) (value dbus.Variant, known bool) {
 	m := s.machine
+	if strings.Contains(string(object), "finalize") {
+		return timerProperty(name)
+	}
 	m.look(func() {
 		switch name {
+		case "ExecStartPre":
+			value = ourCommand("run --before-start")
 		case "LoadState":
 			value = dbus.MakeVariant("loaded")
 		case "ActiveState":
@@ -127,11 +132,27 @@ func (s manager) Property(name string) (value dbus.Variant, known bool) {
 	return value, value.Value() != nil
 }
 
+// timerProperty describes our own timer and service as loaded and working. The files decide whether they are installed.
+func timerProperty(name string) (value dbus.Variant, known bool) {
+	value, known = map[string]dbus.Variant{
+		"LoadState": dbus.MakeVariant("loaded"), "ActiveState": dbus.MakeVariant("active"), "Result": dbus.MakeVariant("success"),
+		"ExecStart":    ourCommand("run --unattended"),
+		"ExecStopPost": ourCommand("status --metrics-file /var/lib/node_exporter/textfile_collector/kubeadm-finalize.prom"),
+	}[name]
+	return value, known
+}
+
+func ourCommand(args string) dbus.Variant {
+	return dbus.MakeVariant([]execStart{{Program: "/usr/bin/env", Argv: strings.Fields("env kubeadm-finalize " + args)}})
+}
+
 // Call implements testbus.Manager.
 func (s manager) Call(method string, finish func(result string)) {
 	m := s.machine
 	m.do("", func() {
 		switch {
+		case method == "StopUnit": // only our timer is ever stopped
+			finish("done")
 		case s.killed || !strings.HasSuffix(method, "RestartUnit"):
 		case method == "TryRestartUnit" && m.unit.active == inactive:
 			finish("done")

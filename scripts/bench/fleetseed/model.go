@@ -48,7 +48,10 @@ func newModel(ctx context.Context, config *rest.Config) (*model, error) {
 		Rotation: new(true), NotBefore: m.now.Add(-300 * testpki.Day),
 		Expires: m.now.Add(65 * testpki.Day), NextStartExpires: m.now.Add(65 * testpki.Day),
 	}
-	patch, err := report.Patch(nil, m.now)
+	report.Protected, report.Version = true, "v1.0.0"
+	report.Limit = api.Limit{Time: m.now.Add(9 * testpki.Year), Cause: api.LimitCA, Certificate: "ca", File: "/etc/kubernetes/pki/ca.crt"}
+	report.Certificates = map[string]time.Time{api.KubeletServing: report.Expires, "kubelet-client-ca": report.Limit.Time, "kubelet.conf/ca": report.Limit.Time}
+	patch, err := api.TimerUpdate{NodeReport: report}.Patch(&corev1.Node{}, m.now)
 	if err != nil {
 		return nil, err
 	}
