@@ -139,11 +139,11 @@ func TestWhatSpansNodes(t *testing.T) {
 	e.Kubectl("delete", "clusterrolebinding", "kubeadm:cluster-admins")
 	findings, _ := awaitFinding(other, "ConnectionBroken")
 	// The first step cannot prove that admin.conf works yet, so it ends by naming the second.
-	steps := stepCommand.FindAllString(findings[0].Remedy, -1)
+	steps := commandsIn(findings[0].Remedy)
 	if len(steps) != 2 {
 		t.Fatalf("want two steps: %s", findings[0].Remedy)
 	}
-	other.Shell(steps[0]).WantExit(3).WantOutput(strings.TrimSpace(steps[1]))
+	other.Shell(steps[0]).WantExit(3).WantOutput(steps[1])
 	follow(other, steps[1])
 	wantAllChecked()
 }

@@ -43,7 +43,7 @@ func writeSafety(out io.Writer, s api.ClusterStatus) {
 		if first.File != "" {
 			place = first.File + " on " + place
 		}
-		fmt.Fprintln(out, api.Line(fmt.Sprintf("The first known date that needs a person is %s. It concerns %s.", date, place)))
+		fmt.Fprintln(out, api.Line(fmt.Sprintf("The first known deadline is %s. It concerns %s.", date, place)))
 		writeRemedy(out, "  ", first.NextStep)
 	}
 	if s.ProtectedNodes < s.AllNodes {
