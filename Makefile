@@ -14,6 +14,7 @@ GOLANGCI_LINT ?= golangci-lint
 LONG_HISTORIES := TestHistories|TestTurns|TestRestarts|TestNoHistoryLeavesANodeWorse|TestStaticPods|TestExitCodes|TestARefusalGives|TestPromises
 LONG_HISTORIES := $(LONG_HISTORIES)|TestNoOrderOfCommands|TestEveryCheck|TestARotationThat|TestAFailedRequest|TestTheSecondNode|TestAdviceCan
 LONG_HISTORIES := $(LONG_HISTORIES)|TestASecondRotation|TestALostAnnouncement|TestCopiesThatFlags|TestAControlPlanesServing
+LONG_HISTORIES := $(LONG_HISTORIES)|TestStatusIsHealthyOnlyIf|TestConnections$$|TestNoCertificateEnds
 
 .PHONY: help build test lint vendor-check e2e soak fuzz demo bench bench-fleet dashboard screenshot image package clean
 

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"encoding/json"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/output/v1alpha3"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/test/lab"
 )
@@ -72,28 +75,41 @@ func TestCheckExpiration(t *testing.T) {
 	})
 }
 
-// wantKubeadmsTable requires kubeadm's output byte for byte, in each format, once the kubelet's rows and our own fields are taken out.
+// wantKubeadmsTable requires kubeadm's text byte for byte, and each field of its JSON and YAML with the same value, once
+// the kubelet's rows are taken out.
 func wantKubeadmsTable(n *lab.Node, flags ...string) {
 	n.T().Helper()
-	const kubelet = `kubelet(\.conf|-client-current|-serving)`
-	added := map[string]*regexp.Regexp{
-		"text": regexp.MustCompile(`(?m)^` + kubelet + ` .*\n`),
-		"json": regexp.MustCompile(`,\s+\{\s+"name": "` + kubelet + `",[^}]+\}`),
-		"yaml": regexp.MustCompile(`(?m)^- .*\n(  .*\n){3}  name: ` + kubelet + `\n  .*\n`),
+	type row map[string]json.RawMessage
+	type table struct {
+		APIVersion, Kind                     string
+		Certificates, CertificateAuthorities []row
 	}
 	// kubeadm tells of reading its ConfigMap, and seconds pass between the two runs.
 	progress, seconds := regexp.MustCompile(`(?m)^\[check-expiration\].*\n+`), regexp.MustCompile(`(residualTime"?: -?)\d+`)
-	ourFields := regexp.MustCompile(`,\s+"(issuer|flaw)": ".*"|\n  (issuer|flaw): .*(\n    .*)*`)
-	for format, rows := range added {
-		args := slices.Concat([]string{"certs", "check-expiration", "-o", format}, flags)
-		theirs := n.Exec(append([]string{"kubeadm"}, args...)...).WantExit(0).Stdout
-		ours := ourFields.ReplaceAllString(n.Exec(append([]string{lab.Binary}, args...)...).WantExit(0).Stdout, "")
-		if found := rows.FindAllString(ours, -1); len(found) != len(kubeletRows) {
-			n.T().Errorf("%s: the kubelet's rows are %q", strings.Join(args, " "), found)
+	both := func(format string) (theirs, ours string) {
+		output := func(program string) string {
+			text := n.Exec(slices.Concat([]string{program, "certs", "check-expiration", "-o", format}, flags)...).WantExit(0).Stdout
+			return seconds.ReplaceAllString(progress.ReplaceAllString(text, ""), "${1}1")
 		}
-		want := seconds.ReplaceAllString(progress.ReplaceAllString(theirs, ""), "$1")
-		if diff := cmp.Diff(want, seconds.ReplaceAllString(rows.ReplaceAllString(ours, ""), "$1")); diff != "" {
-			n.T().Errorf("%s (-kubeadm +ours):\n%s", strings.Join(args, " "), diff)
+		return output("kubeadm"), output(lab.Binary)
+	}
+	theirs, ours := both("text")
+	added := regexp.MustCompile(`(?m)^kubelet(\.conf|-client-current|-serving) .*\n`)
+	if diff := cmp.Diff(theirs, added.ReplaceAllString(ours, "")); diff != "" || len(added.FindAllString(ours, -1)) != len(kubeletRows) {
+		n.T().Errorf("with %q (-kubeadm +ours):\n%s\n%s", flags, diff, ours)
+	}
+	for _, format := range []string{"json", "yaml"} {
+		var want, got table
+		theirs, ours := both(format)
+		insist(n.T(), errors.Join(yaml.Unmarshal([]byte(theirs), &want), yaml.Unmarshal([]byte(ours), &got)))
+		got.Certificates = got.Certificates[:len(got.Certificates)-len(kubeletRows)]
+		for _, fields := range slices.Concat(got.Certificates, got.CertificateAuthorities) {
+			for _, name := range strings.Fields("issuer flaw path subject algorithm keySize signatureAlgorithm serialNumber fingerprint names notBefore") {
+				delete(fields, name)
+			}
+		}
+		if diff := cmp.Diff(want, got); diff != "" || len(want.Certificates) == 0 {
+			n.T().Errorf("-o %s with %q (-kubeadm +ours):\n%s", format, flags, diff)
 		}
 	}
 	n.Finalize(append([]string{"certs", "check-expiration"}, flags...)...)

@@ -36,14 +36,13 @@ func TestConnectionsUnderTheTimer(t *testing.T) {
 	cp.Write(clusterPKI+"apiserver.crt", before, 0o644)
 	reissueKubeconfig(cp, "admin.conf", time.Now().Add(20*lab.Day))
 	cp.Write(rootsCopy, cp.Read(adminKubeconfig), 0o600)
-	journal := runUnattended(cp, "0").WantOutput("Adding the name api.lab.test", rootsCopy).Output()
+	journal := runUnattended(cp, "0").WantOutput("the name api.lab.test", rootsCopy).Output()
 	cluster.Kubectl("--tls-server-name=api.lab.test", "get", "--raw", "/version")
 	if !bytes.Equal(cp.Read(rootsCopy), cp.Read(adminKubeconfig)) {
 		t.Error("root's kubeconfig has not followed admin.conf")
 	}
-	// The sandbox hides a container's boot ID, and nothing else.
 	for line := range strings.Lines(journal) {
-		if strings.Contains(line, "NotChecked") && !strings.Contains(line, "boot ID") {
+		if strings.Contains(line, "NotChecked") {
 			t.Errorf("under the timer: %s", line)
 		}
 	}
