@@ -81,7 +81,7 @@ linters:
             - github.com/kubeadm-finalize/kubeadm-finalize/internal/kube
             - github.com/kubeadm-finalize/kubeadm-finalize/internal/node/
             - github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster
-            - github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report
+            - github.com/kubeadm-finalize/kubeadm-finalize/internal/output/
             - github.com/kubeadm-finalize/kubeadm-finalize/phases
         product:
           files: ["${config-path}/cmd/**", "${config-path}/internal/{agent,certs,output}/**", "!$test"]

@@ -1,21 +1,26 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"path/filepath"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/metrics"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // reportTimeout fits into the service's ten minutes, together with the repair and the sync.
@@ -38,26 +43,45 @@ func (r Reporter) Report(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	facts, err := r.Surveyor.TakeForVerdict(ctx)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && (facts.Node == nil || facts.Server.Node.Exists == kube.No) {
+	switch {
+	case err != nil:
+		return r.reportUnreadable(ctx, err)
+	case facts.Node == nil || facts.Server.Node.Exists == kube.No:
 		return nil
-	}
-	if err != nil {
-		return err
 	}
 	best := facts.Best()
 	if best == nil || facts.Server.Accepts[best.Pair.Fingerprint()] != kube.Yes {
 		return errors.New("the API server has not accepted any certificate of this node")
 	}
-	update := r.update(ctx, facts)
-	return kube.Use(facts.Node.Endpoint, kube.Identity{Pair: best.Pair}, r.Surveyor.Now, func(client *kube.Client) error {
+	return r.write(ctx, facts.Node.Endpoint, best.Pair, facts.Name, r.update(ctx, facts))
+}
+
+// reportUnreadable reports a node whose kubelet's settings cannot be read, because its last report would go on saying
+// that all is well. Without those settings, only kubeadm's usual paths can lead to a certificate.
+func (r Reporter) reportUnreadable(ctx context.Context, cause error) error {
+	usual := launch.Settings{Kubeconfig: cmp.Or(r.Surveyor.Launch.Kubeconfig, constants.GetKubeletKubeConfigPath()), CertDir: filepath.Join(constants.KubeletRunDirectory, "pki")}
+	if !r.Surveyor.Root.Exists(usual.Kubeconfig) {
+		return nil
+	}
+	files, err := ondisk.Read(r.Surveyor.Root, usual, r.Surveyor.Node)
+	if err != nil || files.Kubeconfig.Credential.Pair == nil {
+		return cause
+	}
+	report, pair := metrics.NewReading(nil, cause, r.Surveyor.Now()).Report(), files.Kubeconfig.Credential.Pair
+	report.Version, report.Lacking = r.Version, "the kubelet's settings cannot be read"
+	return r.write(ctx, files.Endpoint, pair, pair.NodeName(), api.TimerUpdate{NodeReport: report, CannotReturn: true, Last: r.Last})
+}
+
+func (r Reporter) write(ctx context.Context, endpoint kube.Endpoint, pair *pki.Pair, name string, update api.TimerUpdate) error {
+	return kube.Use(endpoint, kube.Identity{Pair: pair}, r.Surveyor.Now, func(client *kube.Client) error {
 		nodes := client.API().CoreV1().Nodes()
-		node, err := nodes.Get(ctx, facts.Name, metav1.GetOptions{})
+		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		patch, err := update.Patch(node, facts.ServerNow())
+		patch, err := update.Patch(node, r.Surveyor.Now().Add(client.Skew()))
 		if patch != nil {
-			_, err = nodes.PatchStatus(ctx, facts.Name, patch)
+			_, err = nodes.PatchStatus(ctx, name, patch)
 		}
 		return err
 	})

@@ -47,8 +47,10 @@ func (c *changeFlags) do(ctx context.Context, a *app, change func(context.Contex
 			if options.Policy.Trigger == plan.Timer {
 				reporter.RunErr = err
 			}
-			a.report(ctx, reporter, func(text string) { progress.Say("report", text) })
+			a.report(ctx, reporter, func(text string) { progress.Say(reportLabel, text) })
 		}
+	} else if c.policy.Trigger == plan.Timer && !c.policy.DryRun && !c.settings.Offline {
+		a.reportBadSettings(ctx, err, progress)
 	}
 	outcome := report.NewOutcome(done, options.Policy.DryRun, err)
 	if c.output.name == formatJSON {

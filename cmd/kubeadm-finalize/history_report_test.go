@@ -136,11 +136,14 @@ func TestTheTimersReport(t *testing.T) {
 			report, _ := l.reported()
 			l.require(!report.Protected && strings.Contains(report.Lacking, "last run failed") && l.says("until") != "", "it is not protected, but would return")
 		},
-		"opting out":      withdraws(func(l *life) { l.Write(install.OptOutFile, nil) }, byTimer.Args),
-		"a bad setting":   withdraws(func(l *life) { l.Write(install.SettingsFile, []byte("KUBEADM_FINALIZE_ARGS=\"--offline\n")) }, byTimer.Args),
-		"a lost hook":     withdraws(func(l *life) { l.Remove(hookDropIn) }, byTimer.Args),
-		"swap":            withdraws(func(l *life) { l.SetSwap(true) }, byTimer.Args),
-		"a revoked token": withdraws(func(l *life) { l.API.Enrol(func(e *testnode.Enrolment) { clear(e.Tokens) }) }, byTimer.Args+" --skip-phases recovery-token"),
+		"opting out":                      withdraws(func(l *life) { l.Write(install.OptOutFile, nil) }, byTimer.Args),
+		"a bad setting":                   withdraws(func(l *life) { l.Write(install.SettingsFile, []byte("KUBEADM_FINALIZE_ARGS=\"--offline\n")) }, byTimer.Args),
+		"a bad flag":                      withdraws(func(l *life) { l.SetTimerArguments("run --unattended --bogus") }, "run --unattended --bogus"),
+		"a lost --config":                 withdraws(func(l *life) { l.SetTimerArguments("run --unattended --config /lost") }, "run --unattended --config /lost"),
+		"a damaged kubelet configuration": withdraws(func(l *life) { l.Write("/var/lib/kubelet/config.yaml", []byte("{")) }, byTimer.Args),
+		"a lost hook":                     withdraws(func(l *life) { l.Remove(hookDropIn) }, byTimer.Args),
+		"swap":                            withdraws(func(l *life) { l.SetSwap(true) }, byTimer.Args),
+		"a revoked token":                 withdraws(func(l *life) { l.API.Enrol(func(e *testnode.Enrolment) { clear(e.Tokens) }) }, byTimer.Args+" --skip-phases recovery-token"),
 		"uninstall": func(l *life) {
 			l.Write(defaultMetrics, nil)
 			l.want(exitOK, command{Args: "status --metrics-file " + defaultMetrics})

@@ -3,9 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -14,7 +12,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/proc"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/recoverytoken"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/output/report"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -77,29 +74,11 @@ cluster that the node is no longer protected.`,
 	}
 	bindInstallation(a, cmd, func(ctx context.Context, options install.Options, _ *api.InstallResult) error {
 		surveyor := a.timerSurveyor(ctx, options.Root) // while the units still exist
-		if err := install.Uninstall(ctx, options); err != nil {
-			return err
-		}
-		_, running := proc.Open(options.Root)
-		surveyor.Offline = !running
-		facts, err := surveyor.Take(ctx)
-		if err == nil && facts.Node != nil {
-			ending := recoverytoken.Ending{Surveyor: surveyor, Facts: facts, DryRun: options.DryRun, Report: options.Report}
-			err = ending.End(ctx)
-			if _, reported := facts.Server.Node.Annotations[api.TimerReportAnnotation]; !options.DryRun && running && (reported || !facts.Server.Reachable()) {
-				a.report(ctx, workflow.Reporter{Surveyor: surveyor, Last: true}, options.Say)
-			}
-		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			options.Say("WARNING: cannot read this node, so its recovery token and its report are left as they are: " + err.Error())
-			err = nil
-		}
-		if options.Root.Exists(ledger.Dir) {
+		err := workflow.Uninstall(ctx, options, surveyor, func() { a.report(ctx, workflow.Reporter{Surveyor: surveyor, Last: true}, options.Say) })
+		if err == nil && options.Root.Exists(ledger.Dir) {
 			options.Say(fmt.Sprintf("The backups in the directory %q are kept. They contain private keys, so delete them when you no longer need them", ledger.Dir+"/backups"))
 		}
-		if err == nil || errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return fmt.Errorf("%w: %w", install.ErrPartial, err)
+		return err
 	})
 	return cmd
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
 )
 
+// reportLabel is the label of the progress lines about the report.
+const reportLabel = "report"
+
 // needsReport reports whether a run should update the timer's report. A manual run does so if it may have made that
 // report wrong. The pre-start hook never does, because the kubelet is waiting for it.
 func needsReport(options repair.Options, done repair.Outcome) bool {
@@ -34,6 +37,14 @@ func (a *app) report(ctx context.Context, reporter workflow.Reporter, say func(t
 	reporter.Units, reporter.Version = a.protection(reporter.Surveyor.Root), readVersion().Version
 	if err := reporter.Report(ctx); err != nil && ctx.Err() == nil {
 		say("WARNING: cannot write this node's report to its Node, so \"cluster status\" may be out of date: " + err.Error())
+	}
+}
+
+// reportBadSettings writes the report of a timer whose run cannot even begin.
+func (a *app) reportBadSettings(ctx context.Context, fault error, progress api.Progress) {
+	if root, err := a.root(); err == nil {
+		reporter := workflow.Reporter{Surveyor: survey.Surveyor{Root: root, Now: a.now}, RunErr: fault}
+		a.report(ctx, reporter, func(text string) { progress.Say(reportLabel, text) })
 	}
 }
 

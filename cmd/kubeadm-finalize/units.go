@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/install"
@@ -57,18 +58,21 @@ func withUnitSettings(ctx context.Context, p process) (process, error) {
 	if _, err := a.parse(passed); err == nil && !root.Exists(install.SettingsFile) {
 		return p, nil // the usual case, in which systemd does not need to be asked
 	}
-	ctx, cancel := context.WithTimeout(ctx, unitLookupTimeout)
+	lookup, cancel := context.WithTimeout(ctx, unitLookupTimeout)
 	defer cancel()
-	command, found := install.FindCommand(ctx, root, passed)
+	command, found := install.FindCommand(lookup, root, passed)
 	if !found {
 		return p, nil
 	}
 
 	if command.Role == install.TimerStatus {
-		_, fault := a.inspect(ctx, command)
+		_, fault := a.inspect(lookup, command)
 		command.Args, err = prepareMetrics(root, command, fault == nil)
 	} else if _, fault := a.parse(command.Args); fault != nil {
 		err = cmp.Or(install.CheckSettings(root), command.Explain(fault))
+		if command.Role == install.TimerRun {
+			a.reportBadSettings(ctx, err, api.Progress{Out: p.stderr})
+		}
 	}
 	p.args = slices.Concat(program, command.Args)
 	return p, err

@@ -183,15 +183,24 @@ func (r NodeReport) clipped() NodeReport {
 		}
 	}
 	r.Findings, r.Version, r.Lacking = findings, Clip(r.Version), Clip(r.Lacking)
-	r.Limit = Limit{r.Limit.Time.UTC().Truncate(time.Second), LimitCause(Clip(string(r.Limit.Cause))), Clip(r.Limit.Certificate), Clip(r.Limit.File)}
-	if len(r.Certificates) > maxCertificates {
-		all := r.Certificates
+	r.NotBefore, r.Expires, r.NextStartExpires = printable(r.NotBefore), printable(r.Expires), printable(r.NextStartExpires)
+	r.Limit = Limit{printable(r.Limit.Time), LimitCause(Clip(string(r.Limit.Cause))), Clip(r.Limit.Certificate), Clip(r.Limit.File)}
+	if all := r.Certificates; all != nil {
 		r.Certificates = map[string]time.Time{}
-		for _, name := range slices.Sorted(maps.Keys(all))[:maxCertificates] {
-			r.Certificates[name] = all[name]
+		for _, name := range slices.Sorted(maps.Keys(all))[:min(len(all), maxCertificates)] {
+			r.Certificates[Clip(name)] = printable(all[name])
 		}
 	}
 	return r
+}
+
+// printable returns the time in UTC and whole seconds, or zero if JSON cannot hold it. Otherwise one node's report could
+// break the output for the whole cluster.
+func printable(t time.Time) time.Time {
+	if t = t.UTC().Truncate(time.Second); t.Year() < 1 || t.Year() > 9999 {
+		return time.Time{}
+	}
+	return t
 }
 
 // ConditionOf returns a condition of the Node, or nil.

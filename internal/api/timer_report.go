@@ -37,13 +37,13 @@ func TimerReportIn(annotations map[string]string) (*Published, error) {
 	}
 	var read storedTimerReport
 	err := json.Unmarshal([]byte(details), &read)
-	if err == nil && (read.Findings == nil || read.Time.IsZero()) {
+	if err == nil && (read.Findings == nil || printable(read.Time).IsZero()) {
 		err = errors.New("it has no findings or no time")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the annotation %s is not a report: %w", TimerReportAnnotation, err)
 	}
-	return &Published{NodeReport: read.clipped(), Heartbeat: read.Time, staleAfter: TimerStaleAfter}, nil
+	return &Published{NodeReport: read.clipped(), Heartbeat: printable(read.Time), staleAfter: TimerStaleAfter}, nil
 }
 
 // TimerUpdate is what a run has to tell the cluster about its node.
@@ -58,7 +58,7 @@ type TimerUpdate struct {
 // Patch returns the strategic merge patch for nodes/status, or nil if the Node needs no update. The condition is
 // left to an agent for as long as one reports.
 func (u TimerUpdate) Patch(node *corev1.Node, now time.Time) ([]byte, error) {
-	details, err := json.Marshal(storedTimerReport{now.UTC().Truncate(time.Second), u.clipped()})
+	details, err := json.Marshal(storedTimerReport{printable(now), u.clipped()})
 	if err != nil {
 		return nil, err
 	}

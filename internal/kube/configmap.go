@@ -13,8 +13,8 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 )
 
-// AuthenticationConfigMap, in kube-system, tells aggregated API servers which CAs to trust. The API servers add CAs to
-// it, but never remove a valid one.
+// AuthenticationConfigMap is in kube-system, and tells aggregated API servers which CAs to trust. The API servers add
+// CAs to it, but never remove a valid one.
 const AuthenticationConfigMap = "extension-apiserver-authentication"
 
 // ReadConfigMap returns a ConfigMap's data.

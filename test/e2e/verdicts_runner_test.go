@@ -44,12 +44,12 @@ const (
 
 type finding struct{ Code, Severity, Message, Remedy string }
 
-func statusOf(n *lab.Node, flags ...string) (findings []finding, verdict string) {
+func statusOf(n *lab.Node) (findings []finding, verdict string) {
 	var status struct {
 		Verdict  string
 		Findings []finding
 	}
-	n.Exec(append([]string{lab.Binary, "status", "-o", "json"}, flags...)...).Decode(&status)
+	n.Exec(lab.Binary, "status", "-o", "json").Decode(&status)
 	return status.Findings, status.Verdict
 }
 

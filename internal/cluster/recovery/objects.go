@@ -27,9 +27,9 @@ const (
 	policyName = "kubeadm-finalize-recovering"
 	rolePrefix = api.RecoveryRolePrefix
 
-	// Every object of a token has the label. The generation annotation is read from the token's Secret.
 	// NodeUIDLabel marks the objects of one node's recovery token.
-	NodeUIDLabel         = api.Domain + "/recovery-node-uid"
+	NodeUIDLabel = api.Domain + "/recovery-node-uid"
+	// generationAnnotation is read from the token's Secret.
 	generationAnnotation = api.Domain + "/recovery-generation"
 )
 

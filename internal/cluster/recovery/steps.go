@@ -155,10 +155,3 @@ func unlessItIsGone(err error) error {
 	}
 	return err
 }
-
-func unlessItExists(err error) error {
-	if apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return err
-}

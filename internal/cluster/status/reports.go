@@ -42,6 +42,9 @@ func (r reports) at(t time.Time) *api.NodeReport {
 		both.Certificates = r.timer.Certificates
 	}
 	// The timer also sees things that the agent's pod cannot. They count unless the node has changed since.
+	if r.timer.Condition().Status == corev1.ConditionFalse {
+		both.Findings = slices.DeleteFunc(slices.Clone(both.Findings), func(f api.ReportedFinding) bool { return f.Code == api.NotChecked.Code })
+	}
 	if !r.agent.Transition.After(r.timer.Heartbeat) {
 		for _, found := range r.timer.Findings {
 			if found.Severity != api.Info && !slices.ContainsFunc(both.Findings, func(f api.ReportedFinding) bool { return f.Code == found.Code }) {

@@ -2,11 +2,14 @@ package status
 
 import (
 	"crypto/x509/pkix"
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 
@@ -64,6 +67,9 @@ func TestTheAnswer(t *testing.T) {
 			f.Publish("w2", testcluster.Lasting(200*day), 20*time.Minute)
 			f.PublishAsTimer("w2", protected(api.ReportedFinding{Code: api.StoreNotWritable.Code, Severity: api.Warning}), 0)
 		}, untilCA, "StoreNotWritable", true},
+		"the timer has seen what the agent cannot": {running(protected(), 0, func(f *testcluster.Fixture) {
+			f.Publish("w2", testcluster.Lasting(200*day, api.ReportedFinding{Code: api.NotChecked.Code, Severity: api.Info}), 0)
+		}), untilCA, "2 healthy", false},
 		"a certificate from elsewhere": {running(limitedTo(90*day, api.LimitExternal), 0),
 			`Safe until 2026-08-30, when the certificate "apiserver" expires. 2 of 2 nodes are protected.`, "/pki/apiserver.crt on the node w2.\n  to fix it: have the certificate's issuer", false},
 		"it is nearly due": {running(limitedTo(3*day, api.LimitExternal), 0),
@@ -188,6 +194,19 @@ func TestATokensCSRForSomebodyElse(t *testing.T) {
 		status := statusOf(f)
 		if got := summarize(status.Findings); got != tc.want || !strings.Contains(textOf(f), tc.step) || (len(status.Nodes[0].Findings) > 0) != (name == "its own") {
 			t.Errorf("%s: got %s", name, textOf(f))
+		}
+	}
+}
+
+func TestATimeInAReportCannotBreakTheOutput(t *testing.T) {
+	for _, odd := range []string{"9999-12-31T23:59:59-10:00", "0000-01-01T00:00:00+10:00", "2027-01-01T00:00:00+24:00"} {
+		for _, written := range []string{odd, testcluster.Now.Format(time.RFC3339)} {
+			f := testcluster.New(t)
+			report := fmt.Sprintf(`{"time": %q, "findings": [], "expires": %[2]q, "nextStartExpires": %[2]q, "limit": {"time": %[2]q}, "certificates": {"ca": %[2]q}}`, written, odd)
+			f.Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w1", Annotations: map[string]string{api.TimerReportAnnotation: report}}})
+			if _, err := json.Marshal(statusOf(f)); err != nil {
+				t.Errorf("%s: %v", report, err)
+			}
 		}
 	}
 }

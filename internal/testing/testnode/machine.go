@@ -52,12 +52,13 @@ type Machine struct {
 	staged  sets.Set[string] // the processes whose configuration has changed since they started
 	pods    []*pod
 
-	outage      bool
-	registered  bool      // the Node exists
-	lease       time.Time // zero if there is none
-	twin        bool      // another machine runs as this Node
-	lostAddress string
-	environment []string // of the kubelet's unit
+	outage         bool
+	registered     bool      // the Node exists
+	lease          time.Time // zero if there is none
+	twin           bool      // another machine runs as this Node
+	lostAddress    string
+	environment    []string // of the kubelet's unit
+	timerArguments string   // "" for those of the shipped unit
 
 	turn        *coordinationv1.Lease // nil while it is free
 	turnVersion int

@@ -1,6 +1,7 @@
 package testnode
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -99,7 +100,8 @@ type execStart struct {
 func (s manager) Property(object dbus.ObjectPath, name string) (value dbus.Variant, known bool) {
 	m := s.machine
 	if strings.Contains(string(object), "finalize") {
-		return timerProperty(name)
+		m.look(func() { value, known = m.timerProperty(name) })
+		return value, known
 	}
 	m.look(func() {
 		switch name {
@@ -132,11 +134,14 @@ func (s manager) Property(object dbus.ObjectPath, name string) (value dbus.Varia
 	return value, value.Value() != nil
 }
 
+// SetTimerArguments changes the command that systemd has loaded for our service.
+func (m *Machine) SetTimerArguments(args string) { m.do("", func() { m.timerArguments = args }) }
+
 // timerProperty describes our own timer and service as loaded and working. The files decide whether they are installed.
-func timerProperty(name string) (value dbus.Variant, known bool) {
+func (m *Machine) timerProperty(name string) (value dbus.Variant, known bool) {
 	value, known = map[string]dbus.Variant{
 		"LoadState": dbus.MakeVariant("loaded"), "ActiveState": dbus.MakeVariant("active"), "Result": dbus.MakeVariant("success"),
-		"ExecStart":    ourCommand("run --unattended"),
+		"ExecStart":    ourCommand(cmp.Or(m.timerArguments, "run --unattended")),
 		"ExecStopPost": ourCommand("status --metrics-file /var/lib/node_exporter/textfile_collector/kubeadm-finalize.prom"),
 	}[name]
 	return value, known

@@ -109,7 +109,7 @@ func (d Damage) Edits(read Reader) map[string][]byte {
 		})
 	}
 
-	certPEM, keyPEM := credential(read, d.File)
+	certPEM, _ := credential(read, d.File)
 	block, _ := pem.Decode(certPEM)
 	old := must(x509.ParseCertificate(block.Bytes))
 	ca := must(testpki.LoadCA(read(pki+issuers[d.File]+".crt"), read(pki+issuers[d.File]+".key")))
@@ -132,6 +132,7 @@ func (d Damage) Edits(read Reader) map[string][]byte {
 	case User:
 		spec.CommonName = "somebody"
 	}
+	var keyPEM []byte
 	if pair := ca.Issue(spec); d.Kind == Key {
 		keyPEM = pair.KeyPEM()
 	} else {
