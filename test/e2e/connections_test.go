@@ -49,4 +49,8 @@ func TestConnectionsUnderTheTimer(t *testing.T) {
 
 	cp.Write(clusterPKI+"sa.pub", testplane.PublicKey(testpki.NewCA(testpki.Spec{}).Pair), 0o600)
 	runUnattended(cp, "1").WantOutput("ConnectionBroken", "sa.pub does not contain")
+	cp.Finalize("uninstall").WantExit(0)
+	if failed := cp.Must("systemctl", "list-units", "--failed"); strings.Contains(failed, healingService) {
+		t.Errorf("after uninstall: %s", failed)
+	}
 }

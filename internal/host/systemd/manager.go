@@ -32,6 +32,17 @@ func (m Manager) Reload(ctx context.Context) error {
 	return nil
 }
 
+// ForgetFailure is "systemctl reset-failed", for a service whose last run has failed.
+func (m Manager) ForgetFailure(ctx context.Context, service string) error {
+	if result, err := m.Result(ctx, service); err != nil || result == Success {
+		return err
+	}
+	if err := m.conn.ResetFailedUnitContext(ctx, service); err != nil {
+		return fmt.Errorf("cannot reset the failed state of %s: %w", service, err)
+	}
+	return nil
+}
+
 // Start starts a unit, and waits until systemd has done so.
 func (m Manager) Start(ctx context.Context, unit string) error {
 	if err := awaitJob(ctx, m.conn, (*systemd.Conn).StartUnitContext, unit, "replace"); err != nil {

@@ -168,6 +168,10 @@ func Uninstall(ctx context.Context, options Options) error {
 			options.Report("stop", timer, "Stopped "+timer)
 		}
 	}
+	if err == nil {
+		// Otherwise systemd would go on listing the service as failed, and a later install would take that for its own.
+		err = manager.ForgetFailure(ctx, service)
+	}
 	if err != nil {
 		return err
 	}
