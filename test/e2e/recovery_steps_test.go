@@ -92,7 +92,7 @@ func (h heldToken) wantSecret() {
 func recoveryObjects(c *lab.Cluster) (found []string) {
 	listed := c.Kubectl("-n", "kube-system", "get", "-o", "name", "clusterroles,clusterrolebindings,roles,rolebindings,leases,configmaps,validatingadmissionpolicies,validatingadmissionpolicybindings") + "\n" +
 		c.Kubectl("-n", "kube-system", "get", "secrets", "-o", `jsonpath={range .items[*]}{.metadata.labels}{"\n"}{end}`) + "\n" +
-		c.Kubectl("get", "nodes", "-o", `jsonpath={range .items[*]}{.metadata.annotations}{"\n"}{end}`)
+		c.Kubectl("get", "nodes", "-o", `go-template={{range .items}}{{range $key, $_ := .metadata.annotations}}{{println $key}}{{end}}{{end}}`)
 	for line := range strings.Lines(listed) {
 		if strings.Contains(line, "recover") {
 			found = append(found, line)
