@@ -12,18 +12,16 @@ import (
 )
 
 // TestFromInstallToRemoval follows docs/safe-until.md and then docs/remove.md, with the real units and no agent.
+// It needs a cluster of its own, because whatever other tests have changed would rightly change the date.
 func TestFromInstallToRemoval(t *testing.T) {
-	c := lab.Shared(t)
+	c := lab.Private(t, lab.Options{})
 	cp, worker := c.ControlPlane(t), c.Worker(t)
-	forgetReports(c)
 	status := func() lab.Result { return cp.Finalize("cluster", "status", asAdministrator) }
 	reportOf := func(n *lab.Node) string {
 		return c.Kubectl("get", "node", n.Name, "-o", `jsonpath={.metadata.annotations.kubeadm-finalize\.github\.io/timer-report}`)
 	}
 	status().WantOutput("It is not known until when", worker.Name, "0 of 2 nodes are protected")
 
-	t.Cleanup(func() { cp.Finalize("uninstall") })
-	t.Cleanup(func() { manageRecovery(c, "disable") })
 	manageRecovery(c, "enable").WantExit(0)
 	cp.Finalize("install").WantExit(0)
 	token := protectAndEnrol(worker)
