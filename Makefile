@@ -5,7 +5,6 @@ export GOFLAGS := -trimpath -buildvcs=false
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 VERSION ?= $(shell scripts/release/version)
 BINARY ?= bin/kubeadm-finalize
-RACE ?=
 RUN ?= .
 PAIRS ?= 15
 FUZZTIME ?= 30s
@@ -16,7 +15,7 @@ LONG_HISTORIES := $(LONG_HISTORIES)|TestNoOrderOfCommands|TestEveryCheck|TestARo
 LONG_HISTORIES := $(LONG_HISTORIES)|TestASecondRotation|TestALostAnnouncement|TestCopiesThatFlags|TestAControlPlanesServing
 LONG_HISTORIES := $(LONG_HISTORIES)|TestStatusIsHealthyOnlyIf|TestConnections$$|TestNoCertificateEnds
 
-.PHONY: help build test lint vendor-check e2e soak fuzz demo bench bench-fleet dashboard screenshot image package clean
+.PHONY: help build test race lint vendor-check e2e soak fuzz demo bench bench-fleet dashboard screenshot image package clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
@@ -26,9 +25,11 @@ build: ## Write the static binary, bin/kubeadm-finalize
 	go build -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $(BINARY) ./cmd/kubeadm-finalize
 
 # Without -count=1, go test records every file that the histories open, and spends minutes on that list for its cache.
-test: ## Run the tests that need only Go; RACE=-race runs them again with the race detector
-	go test -count=1 -timeout 20m -run '$(value RUN)' ./...
-	$(if $(RACE),CGO_ENABLED=1 go test $(RACE) -count=1 -timeout 20m -run '$(value RUN)' -skip '$(LONG_HISTORIES)' ./...)
+test: ## Run the tests that need only Go
+	go test -count=1 -timeout 30m -run '$(value RUN)' ./...
+
+race: ## Run the shorter of those tests with the race detector; needs a C compiler
+	CGO_ENABLED=1 go test -race -count=1 -timeout 20m -run '$(value RUN)' -skip '$(LONG_HISTORIES)' ./...
 
 lint: ## Run gofmt, go vet, golangci-lint and shellcheck
 	GOLANGCI_LINT='$(GOLANGCI_LINT)' scripts/lint

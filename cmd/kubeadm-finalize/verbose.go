@@ -15,6 +15,9 @@ const (
 	requestTopic = "request"
 )
 
+// klog's logger is global, and is not safe to set while anything logs.
+func init() { klog.SetLogger(logr.Discard()) }
+
 // addVerbosityFlags accepts kubeadm's logging flags. They are not passed to klog, because at high levels client-go logs
 // complete requests, including keys and tokens.
 func (a *app) addVerbosityFlags(root *cobra.Command) {
@@ -22,7 +25,6 @@ func (a *app) addVerbosityFlags(root *cobra.Command) {
 	flags.IntVarP(&a.verbosity, "v", "v", 0, "At level 1 or higher, list on stderr each file that is read and each request to the API server")
 	flags.String("vmodule", "", "Accepted for compatibility with kubeadm")
 	flags.Lookup("vmodule").Hidden = true
-	klog.SetLogger(logr.Discard())
 }
 
 // traceRequests applies -v to the requests that cmd makes.

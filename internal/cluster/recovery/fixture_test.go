@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -34,6 +35,8 @@ type world struct {
 	uids   int
 	// writesLeft is how many more writes reach the server. It is negative if there is no limit.
 	writesLeft int
+	// writing guards writesLeft while a command is renewing its Lease.
+	writing sync.Mutex
 	// off has the nodes whose kubelet has not renewed its Lease for a minute.
 	off sets.Set[string]
 }
@@ -47,6 +50,8 @@ func newWorld(t *testing.T, workers ...string) *world {
 		if verb := action.GetVerb(); verb == "get" || verb == "list" || action.GetResource().Resource == "subjectaccessreviews" {
 			return false, nil, nil
 		}
+		w.writing.Lock()
+		defer w.writing.Unlock()
 		if w.writesLeft == 0 {
 			return true, nil, errors.New("killed")
 		}

@@ -172,7 +172,9 @@ func TestOnlyOnePassWritesAtATime(t *testing.T) {
 		}))
 
 		err := newRun(w.client, Options{}).withLease(w.ctx(), func(ctx context.Context) error {
+			w.writing.Lock()
 			w.writesLeft = 0
+			w.writing.Unlock()
 			<-ctx.Done()
 			turn, err := kube.ReadTurnNamed(w.ctx(), w, leaseName)
 			w.require(err == nil && time.Now().Before(turn.Ends), "a holder that cannot renew stops in time")
