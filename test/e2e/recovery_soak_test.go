@@ -113,7 +113,7 @@ func TestAKillAtEachStepOfAReplacementLeavesAToken(t *testing.T) {
 		if tokenOn(n).id() == old.id() || old.works() == nil {
 			t.Fatalf("token %s is not replaced", old.id())
 		}
-		if left := recoveryObjects(c); len(left) != 8 { // two shared, two of the policy, three of the token, and the Node
+		if left := recoveryObjects(c); len(left) != 10 { // two shared, two of the policy, three of the token, and three annotations
 			t.Fatalf("the cluster holds %q", left)
 		}
 	}

@@ -94,7 +94,7 @@ func recoveryObjects(c *lab.Cluster) (found []string) {
 		c.Kubectl("-n", "kube-system", "get", "secrets", "-o", `jsonpath={range .items[*]}{.metadata.labels}{"\n"}{end}`) + "\n" +
 		c.Kubectl("get", "nodes", "-o", `go-template={{range .items}}{{range $key, $_ := .metadata.annotations}}{{println $key}}{{end}}{{end}}`)
 	for line := range strings.Lines(listed) {
-		if strings.Contains(line, "recover") {
+		if strings.Contains(line, "recover") || strings.Contains(line, "kubeadm-finalize:offer:") {
 			found = append(found, line)
 		}
 	}
