@@ -49,11 +49,11 @@ func (r Reporter) Report(ctx context.Context) error {
 	case facts.Node == nil || facts.Server.Node.Exists == kube.No:
 		return nil
 	}
-	best := facts.Best()
-	if best == nil || facts.Server.Accepts[best.Pair.Fingerprint()] != kube.Yes {
+	accepted := facts.Accepted()
+	if accepted == nil {
 		return errors.New("the API server has not accepted any certificate of this node")
 	}
-	return r.write(ctx, facts.Node.Endpoint, best.Pair, facts.Name, r.update(ctx, facts))
+	return r.write(ctx, facts.Node.Endpoint, accepted.Pair, facts.Name, r.update(ctx, facts))
 }
 
 // reportUnreadable reports a node whose kubelet's settings cannot be read, because its last report would go on saying
@@ -97,9 +97,13 @@ func (r Reporter) update(ctx context.Context, facts *diagnosis.Facts) api.TimerU
 
 	report := metrics.NewReading(facts, nil, facts.Now).Report()
 	report.Version, report.Protected, report.Lacking = r.Version, protection.Protected, strings.Join(protection.Lacking, "; ")
-	// A node whose control plane is left out on purpose still has its kubelet's certificate renewed.
-	r.Units.ControlPlane = false
-	report.Limit = facts.FirstLimit(diagnosis.Renewers{Kubelet: protection.Protected || r.Units.Check(ctx).Protected, ControlPlane: protection.Protected})
+	renewers := diagnosis.Renewers{Kubelet: protection.Protected, ControlPlane: protection.Protected}
+	if r.Units.ControlPlane && !protection.Protected {
+		// A node whose control plane is left out on purpose still has its kubelet's certificate renewed.
+		r.Units.ControlPlane = false
+		renewers.Kubelet = r.Units.Check(ctx).Protected
+	}
+	report.Limit = facts.FirstLimit(renewers)
 
 	_, obstacle := facts.ReturnsUntil(facts.RecoveryToken())
 	return api.TimerUpdate{NodeReport: report, Last: r.Last, CannotReturn: !unitsWork || !facts.CanRecover() || obstacle != nil}

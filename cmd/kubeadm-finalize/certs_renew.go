@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
@@ -15,7 +16,7 @@ import (
 )
 
 func newRenewCommand(a *app) *cobra.Command {
-	const client = "kubelet-client"
+	const client = api.KubeletClient
 	flags := &repairFlags{}
 	ofControlPlane := append([]string{phases.AllCertificates}, controlplane.LeafNames...)
 	cmd := &cobra.Command{

@@ -8,7 +8,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/workflow"
 )
 
@@ -23,13 +22,13 @@ func needsReport(options repair.Options, done repair.Outcome) bool {
 		return false
 	case options.Policy.Trigger == plan.Timer:
 		return true
-	case done.Facts == nil:
+	case done.Facts == nil || !install.Enabled(options.Surveyor.Root):
 		return false
+	case done.Changed():
+		return true
 	}
-	if reported, _ := api.TimerReportIn(done.Facts.Server.Node.Annotations); reported != nil && (reported.Worst() != nil || reported.Limit.Time.IsZero()) {
-		return install.Enabled(options.Surveyor.Root)
-	}
-	return done.Changed() && install.Enabled(options.Surveyor.Root)
+	reported, _ := api.TimerReportIn(done.Facts.Server.Node.Annotations)
+	return reported != nil && (reported.Worst() != nil || reported.Limit.Time.IsZero())
 }
 
 // report writes the timer's report. A failure is only a warning, because "cluster status" shows a missing report.

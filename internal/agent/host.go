@@ -61,8 +61,8 @@ func (h *LocalHost) Check(ctx context.Context) Check {
 }
 
 func (h *LocalHost) adoptIdentity(facts *diagnosis.Facts) {
-	if best := facts.Best(); best != nil && facts.Server.Accepts[best.Pair.Fingerprint()] == kube.Yes {
-		h.name, h.endpoint, h.identity, h.skew = facts.Name, facts.Node.Endpoint, kube.Identity{Pair: best.Pair}, facts.Server.Skew
+	if accepted := facts.Accepted(); accepted != nil {
+		h.name, h.endpoint, h.identity, h.skew = facts.Name, facts.Node.Endpoint, kube.Identity{Pair: accepted.Pair}, facts.Server.Skew
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
@@ -54,15 +53,11 @@ type Key struct {
 
 func detailsOf(found pki.Examined) Details {
 	cert := found.Cert()
-	details := Details{
+	return Details{
 		Path: found.Path, Subject: cert.Subject.String(), KeyType: typeOf(cert.PublicKey), SignatureAlgorithm: cert.SignatureAlgorithm.String(),
 		SerialNumber: fmt.Sprintf("%X", cert.SerialNumber.Bytes()), Fingerprint: fmt.Sprintf("%X", sha256.Sum256(cert.Raw)),
-		Names: slices.Clone(cert.DNSNames), NotBefore: cert.NotBefore.UTC(),
+		Names: pki.NamesIn(cert), NotBefore: cert.NotBefore.UTC(),
 	}
-	for _, address := range cert.IPAddresses {
-		details.Names = append(details.Names, address.String())
-	}
-	return details
 }
 
 func typeOf(key crypto.PublicKey) KeyType {

@@ -20,10 +20,9 @@ func PolicyMissing(ctx context.Context, c *cluster.Client) (bool, error) {
 
 // WholeTokens returns the IDs of the tokens whose objects all exist. It reads only metadata.
 func WholeTokens(ctx context.Context, c *cluster.Client) (sets.Set[string], error) {
-	parts := []part{secret, clusterRole, clusterBinding}
-	found := make([]sets.Set[string], len(parts))
+	found := make([]sets.Set[string], len(workingParts))
 	group, ctx := errgroup.WithContext(ctx)
-	for i, p := range parts {
+	for i, p := range workingParts {
 		found[i] = sets.New[string]()
 		group.Go(func() error {
 			list := kube.Labelled(c.Metadata.Resource(p.resource).Namespace(p.namespace).List, NodeUIDLabel)
@@ -35,5 +34,9 @@ func WholeTokens(ctx context.Context, c *cluster.Client) (sets.Set[string], erro
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return found[0].Intersection(found[1]).Intersection(found[2]), nil
+	whole := found[0]
+	for _, ids := range found[1:] {
+		whole = whole.Intersection(ids)
+	}
+	return whole, nil
 }

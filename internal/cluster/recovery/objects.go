@@ -54,8 +54,10 @@ var (
 	offerBinding = part{clusterBinding.resource, "", api.OfferReader("")}
 
 	// The binding is deleted first, since the API server goes on accepting a deleted Secret's token for ten seconds.
-	allParts    = []part{clusterBinding, secret, clusterRole, readerBinding, readerRole, offerBinding, offerRole}
-	readerParts = []part{readerBinding, readerRole, offerBinding, offerRole}
+	allParts = []part{clusterBinding, secret, clusterRole, readerBinding, readerRole, offerBinding, offerRole}
+	// A token works only while all of these exist.
+	workingParts = []part{secret, clusterRole, clusterBinding}
+	readerParts  = []part{readerBinding, readerRole, offerBinding, offerRole}
 )
 
 // meta makes the Node the object's owner, so that the garbage collector deletes the object with the Node.

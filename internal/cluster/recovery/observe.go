@@ -54,14 +54,11 @@ func (n node) asksToDelete(tokens []*token) bool {
 		slices.ContainsFunc(tokens[1:], func(t *token) bool { return t.id == held }))
 }
 
-// runningNodes returns the nodes whose kubelet has just renewed its Lease, if that is needed. The Ready condition would
+// runningNodes returns the nodes whose kubelet has just renewed its Lease. The Ready condition would
 // not do, because it can be written through nodes/status. The time of the renewal comes from the API server's clock.
-func runningNodes(ctx context.Context, c *cluster.Client, needed bool) (sets.Set[string], error) {
+func runningNodes(ctx context.Context, c *cluster.Client) (sets.Set[string], error) {
 	const leaseDuration = 40 * time.Second
 	running, since := sets.New[string](), c.Clock.Now().Add(-leaseDuration)
-	if !needed {
-		return running, nil
-	}
 	err := kube.Each(ctx, c.API.CoordinationV1().Leases(corev1.NamespaceNodeLease).List, kube.All, func(lease *coordinationv1.Lease) {
 		if slices.ContainsFunc(lease.ManagedFields, func(write metav1.ManagedFieldsEntry) bool { return write.Time != nil && write.Time.After(since) }) {
 			running.Insert(lease.Name)
@@ -82,7 +79,7 @@ type token struct {
 	authenticates    bool
 }
 
-func (t *token) whole() bool { return t.parts.HasAll(secret, clusterRole, clusterBinding) }
+func (t *token) whole() bool { return t.parts.HasAll(workingParts...) }
 
 // tokensByOwner has each Node's tokens, oldest first.
 type tokensByOwner map[types.UID][]*token

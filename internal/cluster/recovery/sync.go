@@ -49,8 +49,10 @@ func (r *run) sync(ctx context.Context, readSettings func(context.Context) (Sett
 		if err != nil {
 			return nil, err
 		}
-		if p.running, err = runningNodes(ctx, r.Client, slices.ContainsFunc(all, func(n node) bool { return n.asksToDelete(tokens[n.uid]) })); err != nil {
-			return nil, err
+		if slices.ContainsFunc(all, func(n node) bool { return n.asksToDelete(tokens[n.uid]) }) {
+			if p.running, err = runningNodes(ctx, r.Client); err != nil {
+				return nil, err
+			}
 		}
 		// A failure here must not keep tokens from being revoked or turned off.
 		var policy job

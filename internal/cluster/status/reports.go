@@ -34,7 +34,7 @@ func (r reports) at(t time.Time) *api.NodeReport {
 	}
 	// The agent looks more often, but only the timer knows what will be renewed.
 	both := r.agent.NodeReport
-	both.Protected, both.Lacking, both.Version = r.timer.Protected, r.timer.Lacking, r.timer.Version
+	both.Protected, both.Version = r.timer.Protected, r.timer.Version
 	if r.timer.Protected && (r.agent.Worst() == nil || r.timer.Worst() != nil) || r.agent.Limit.Time.IsZero() && r.agent.Worst() == nil {
 		both.Limit = r.timer.Limit
 	}

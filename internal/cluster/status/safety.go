@@ -30,8 +30,8 @@ func (s *Snapshot) addClusterLimits(node *api.ClusterNode, backlog backlog) {
 	}
 }
 
-// safety sums up all nodes of the cluster.
-func (s *Snapshot) safety(nodes []api.ClusterNode) api.Safety {
+// safetyOf sums up all nodes of the cluster.
+func safetyOf(nodes []api.ClusterNode) api.Safety {
 	safety := api.Safety{AllNodes: len(nodes)}
 	var first *api.ClusterNode
 	for i, node := range nodes {

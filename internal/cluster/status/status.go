@@ -44,7 +44,7 @@ func (s *Snapshot) Status(filter Filter) api.ClusterStatus {
 			firstExpiry(a).Compare(firstExpiry(b)),
 			cmp.Compare(a.Name, b.Name))
 	})
-	status.Safety = s.safety(all)
+	status.Safety = safetyOf(all)
 	explained := slices.ContainsFunc(all, func(n api.ClusterNode) bool { return slices.ContainsFunc(n.Findings, api.Finding.NeedsAction) })
 	if soon := s.limitFinding(status.FirstLimit); soon != nil && !explained && !slices.ContainsFunc(status.Findings, api.Finding.NeedsAction) {
 		status.Findings = slices.Insert(status.Findings, 0, *soon)

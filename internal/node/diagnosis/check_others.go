@@ -8,7 +8,6 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -124,7 +123,7 @@ func (f *Facts) checkOthers(list *findings) {
 
 // checkClientCA checks a worker's ca.crt, which the kubelet uses to authenticate requests from the API server.
 func (f *Facts) checkClientCA(list *findings) {
-	files, best := f.Node, f.Best()
+	files, accepted := f.Node, f.Accepted()
 	if !files.ClientCAIsACopy() || files.ClientCA.Cert() == nil {
 		return
 	}
@@ -133,8 +132,7 @@ func (f *Facts) checkClientCA(list *findings) {
 	}
 	// Report the file only if it lacks a CA that is known to be the cluster's. That CA is among the kubeconfig's CAs,
 	// and has signed a certificate that the API server accepts. Skip this if the operator gave a new server or CA.
-	accepted := best != nil && f.Server.Accepts[best.Pair.Fingerprint()] == kube.Yes
-	if accepted && !files.Moved && pki.IssuerOf(best.Pair.Chain, files.Roots) != nil && pki.IssuerOf(best.Pair.Chain, files.ClientCA.Chain) == nil {
+	if accepted != nil && !files.Moved && pki.IssuerOf(accepted.Pair.Chain, files.Roots) != nil && pki.IssuerOf(accepted.Pair.Chain, files.ClientCA.Chain) == nil {
 		list.add(api.ClientCAWrong, files.ClientCA.Path+" is not the cluster's CA, so the kubelet is likely to reject requests from the API server")
 	}
 }

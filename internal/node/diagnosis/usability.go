@@ -59,6 +59,14 @@ func (f *Facts) Usability(pair *pki.Pair) Usability {
 	return Usable
 }
 
+// Accepted returns Best if the API server has accepted it, and otherwise nil.
+func (f *Facts) Accepted() *ondisk.Credential {
+	if best := f.Best(); best != nil && f.Server.Accepts[best.Pair.Fingerprint()] == kube.Yes {
+		return best
+	}
+	return nil
+}
+
 // Best returns the credential on disk that the kubelet should use, or nil if a new one is needed.
 func (f *Facts) Best() *ondisk.Credential {
 	// own is the credential that the kubelet prefers: the one in its certificate directory if rotation is on, and

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
@@ -13,7 +14,7 @@ import (
 
 // The names of the kubelet's other certificates, in metrics and in "certs check-expiration".
 const (
-	ServingName  = "kubelet-serving"
+	ServingName  = api.KubeletServing
 	ClientCAName = "kubelet-client-ca"
 )
 
