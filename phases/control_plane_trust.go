@@ -20,8 +20,13 @@ func keepTrust(p *plan.Plan) error {
 		return nil
 	}
 	for _, leaf := range facts.ControlPlane.Leaves {
-		if endorsement := leaf.MissingEndorsement(facts.ServerNow()); endorsement != nil && !facts.Broken(leaf) {
-			// If the phase "control-plane" renews this certificate, it replaces these edits, and adds the endorsement too.
+		// If the phase "control-plane" renews this certificate, it replaces these edits with its own, which do the same.
+		switch endorsement := leaf.MissingEndorsement(facts.ServerNow()); {
+		case leaf.InKeyFile:
+			c := staticpod.ChangeIn(p, leaf)
+			c.Renewal, c.Err = leaf.Separate(p.Surveyor.Root)
+			p.Notes = append(p.Notes, plan.Note{Phase: kubelet.Phase, About: c, Text: "Finishing the replacement of " + leaf.Path + " and its key, which an earlier run began"})
+		case endorsement != nil && !facts.Broken(leaf):
 			c := staticpod.ChangeIn(p, leaf)
 			c.Renewal, c.Err = leaf.Endorse(p.Surveyor.Root, endorsement)
 			p.Notes = append(p.Notes, plan.Note{Phase: kubelet.Phase, About: c, Text: "Adding the cross-signed CA certificate to " + leaf.Path + ", for clients that trust only the previous CA"})

@@ -17,6 +17,9 @@ func followTrust(p *plan.Plan, c *kubelet.Change) error {
 	if c.FollowCluster = true; facts.WantedCAs() != nil {
 		c.Note("Following the cluster's change of its CA")
 	}
+	if facts.StartedBefore(facts.TokenChange()) {
+		c.Note("The cluster has replaced sa.key, so the kubelet must be restarted to get new tokens for its pods")
+	}
 	if c.Issue == "" && facts.WantedIssuer() != nil {
 		c.Issue = "the current certificate is from a CA that is being replaced"
 	}

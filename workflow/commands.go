@@ -21,7 +21,8 @@ import (
 func Repair(ctx, parent context.Context, options repair.Options) (repair.Outcome, error) {
 	options.Observe = kubelet.Observe
 	options.Surveyor.Connections = selects(options, phases.ControlPlane().Name)
-	outcome, err := repair.Run(ctx, options)
+	outcome, err := catchUp(ctx, options)
+	scheduleNextLook(parent, options, outcome)
 
 	selected := selects(options, phases.RecoveryToken().Name) && options.Selection.FilterPhases == nil
 	onControlPlane := outcome.Facts != nil && outcome.Facts.Node != nil && outcome.Facts.Node.ControlPlane
@@ -47,5 +48,5 @@ func Rollback(ctx context.Context, options repair.Options, number int) (repair.O
 // ForCA returns the options with which the "ca" commands run their phase, and reach the real cluster.
 func ForCA(options repair.Options) ca.Options {
 	options.Observe, options.Label = kubelet.Observe, ca.Phase
-	return ca.Options{Options: options, Phase: phases.CA, Connect: ca.Connect}
+	return ca.Options{Options: options, Phase: phases.CA, Connect: ca.Connect, Recovery: recoveryOf{options}}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/status"
 	"slices"
 	"time"
 
@@ -48,10 +49,11 @@ func syncFromTimer(ctx context.Context, options repair.Options, outcome repair.O
 	return repairErr
 }
 
-func syncAsAdmin(ctx context.Context, options repair.Options, facts *diagnosis.Facts) (changed bool, err error) {
+// clientIfRecoveryIsOn returns an administrator's client, or nil.
+func clientIfRecoveryIsOn(ctx context.Context, options repair.Options, facts *diagnosis.Facts) (*cluster.Client, error) {
 	root, now := options.Surveyor.Root, options.Surveyor.Now
 	if !root.Exists(controlplane.AdminKubeconfig) {
-		return false, nil // some administrators keep admin.conf off their nodes; "cluster status" reports workers without a token
+		return nil, nil // some administrators keep admin.conf off their nodes; "cluster status" reports workers without a token
 	}
 	var role *rbacv1.ClusterRole
 	admin, err := options.Surveyor.AsAdmin(ctx, facts, func(ctx context.Context, client *kube.Client) (err error) {
@@ -59,18 +61,22 @@ func syncAsAdmin(ctx context.Context, options repair.Options, facts *diagnosis.F
 		return err
 	})
 	if err != nil {
-		return false, fmt.Errorf("cannot check whether recovery is enabled: %w", err)
+		return nil, fmt.Errorf("cannot check whether recovery is enabled: %w", err)
 	}
 	if admin.Close(); role == nil {
-		return false, nil
+		return nil, nil
 	}
 
 	config, err := admin.Endpoint.Config(admin.Identity)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	client, err := cluster.NewClient(config, now)
-	if err != nil {
+	return cluster.NewClient(config, now)
+}
+
+func syncAsAdmin(ctx context.Context, options repair.Options, facts *diagnosis.Facts) (changed bool, err error) {
+	client, err := clientIfRecoveryIsOn(ctx, options, facts)
+	if client == nil {
 		return false, err
 	}
 	result, err := recovery.Sync(ctx, client, recovery.Options{DryRun: options.Policy.DryRun, NoWait: true})
@@ -78,4 +84,33 @@ func syncAsAdmin(ctx context.Context, options repair.Options, facts *diagnosis.F
 		report.ClusterRecovery(options.Say, result)
 	}
 	return result.Changed, err
+}
+
+// recoveryOf implements ca.Recovery.
+type recoveryOf struct{ options repair.Options }
+
+func (r recoveryOf) Sync(ctx context.Context, facts *diagnosis.Facts) error {
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	_, err := syncAsAdmin(ctx, r.options, facts)
+	if errors.Is(err, recovery.ErrDisabled) || errors.Is(err, recovery.ErrBusy) {
+		return nil
+	}
+	return err
+}
+
+func (r recoveryOf) ReturnDates(ctx context.Context, facts *diagnosis.Facts) (map[string]time.Time, error) {
+	client, err := clientIfRecoveryIsOn(ctx, r.options, facts)
+	if client == nil {
+		return nil, err
+	}
+	snapshot, err := status.Observe(ctx, client, func(status.Progress) {})
+	if err != nil {
+		return nil, fmt.Errorf("cannot check the recovery tokens of the workers that are off: %w", err)
+	}
+	dates := map[string]time.Time{}
+	for _, node := range snapshot.Status(status.Filter{}).Nodes {
+		dates[node.Name] = node.TokenWorksUntil
+	}
+	return dates, nil
 }

@@ -72,6 +72,8 @@ type ClusterNode struct {
 	Version   string `json:"version,omitempty"`
 	// Certificates has the expiry of the node's other certificates and CAs.
 	Certificates map[string]time.Time `json:"certificates,omitempty"`
+	// TokenWorksUntil is like ReturnsUntil, but is also set if the node's certificate outlasts its token.
+	TokenWorksUntil time.Time `json:"-"`
 	// Silent is true if the kubelet is not reporting to the API server, for example because the node is off.
 	Silent bool `json:"silent,omitempty"`
 	// ReturnsUntil is the time until which the node's recovery token lets it rejoin by itself. If the node has no token

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
@@ -92,6 +93,40 @@ type Announcement struct {
 	// Superseded holds the expiry of each CA certificate that has been replaced. A pod that started before Since may
 	// lose the API server at any of these times.
 	Superseded []time.Time `json:"superseded,omitempty"`
+	// Tokens is set once every API server signs with another sa.key.
+	Tokens *TokenChange `json:"tokens,omitempty"`
+	// AfterLeak marks a rotation that also ends all bootstrap and recovery tokens.
+	AfterLeak bool `json:"afterLeak,omitempty"`
+}
+
+// TokenChange tells the nodes that the tokens of their pods must be replaced.
+type TokenChange struct {
+	// Replaced is the ID of the key that no longer signs.
+	Replaced string `json:"replaced"`
+	// Since is when the last API server stopped signing with it. A kubelet that started later has no such token.
+	Since time.Time `json:"since"`
+}
+
+// UnderWay reports whether a rotation has begun and not ended. The receiver may be nil.
+func (a *Announcement) UnderWay() bool {
+	return a != nil && a.Stage != StageNone && a.Stage != StageFinish
+}
+
+// PausesRecovery reports whether no recovery token may be created now. Whoever has the leaked keys could read it.
+func (a *Announcement) PausesRecovery() bool {
+	return a.UnderWay() && a.AfterLeak && a.Stage < StageRetire
+}
+
+// ForServers returns the CAs with which a worker should verify the API server. After a leak, CAs also lists a retired CA
+// for a while, so that workers recognize its certificates and replace them.
+func (a *Announcement) ForServers() pki.Bundle { return a.CAs.Without(a.Retired...) }
+
+// ForClients returns the CAs whose clients a kubelet should accept. From the stage "retire" on, that is only the signer.
+func (a *Announcement) ForClients() pki.Bundle {
+	if a.Stage == StageRetire {
+		return a.CAs[:1]
+	}
+	return a.ForServers()
 }
 
 // Clone returns a copy that can be edited.
@@ -202,6 +237,17 @@ func Held(cas pki.Bundle) (held []HeldCA) {
 	return held
 }
 
+// OtherCAs returns the value of TrustReport.OtherCAs for these certificates.
+func OtherCAs(cas pki.Bundle) (names []string) {
+	const most = 5 // it keeps the report small
+	for _, ca := range cas {
+		if name := Clip(ca.Subject.CommonName); !slices.Contains(names, name) && len(names) < most {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // TrustReport is what a node says about the CAs that its running programs hold.
 type TrustReport struct {
 	// CAs are the cluster's CAs, and on a control-plane node also the CAs of etcd and the front proxy.
@@ -212,8 +258,38 @@ type TrustReport struct {
 	// serverTLSBootstrap.
 	ServingIssuer string `json:"servingIssuer,omitempty"`
 	// Serial is the serial number of the last announcement that the worker has read.
-	Serial   int      `json:"serial,omitempty"`
+	Serial int `json:"serial,omitempty"`
+	// OtherCAs are the common names of the CAs that the node trusts although the cluster does not ask it to.
+	OtherCAs []string `json:"otherCAs,omitempty"`
+	// BootID is set by a worker. Its files may have been restored while it was off, so a report ends with the boot.
+	BootID string `json:"bootID,omitempty"`
+	// Tokens is set during a change of sa.key, once the kubelet has replaced the tokens of its pods.
+	Tokens *TokenReport `json:"tokens,omitempty"`
+
+	// Only a control-plane node sets the remaining fields.
 	Position Position `json:"position,omitzero"`
+	Move     Move     `json:"move,omitzero"`
+}
+
+// Move says how a control-plane node has reached its position.
+type Move struct {
+	// Number is higher than that of every earlier move in the cluster, so the highest shows where the rotation is going.
+	Number int       `json:"number"`
+	Back   bool      `json:"back,omitempty"`
+	At     time.Time `json:"at"`
+	// Keys names what the rotation replaces, as --ca does.
+	Keys      []string `json:"keys"`
+	AfterLeak bool     `json:"afterLeak,omitempty"`
+}
+
+// TokenReport says what is left on a node of the tokens that a replaced sa.key has signed.
+type TokenReport struct {
+	// Replaced is TokenChange.Replaced.
+	Replaced string `json:"replaced"`
+	// At is when the pods were first seen to have their new tokens.
+	At time.Time `json:"at"`
+	// Files are some of the files that still hold such a token, and that the kubelet will not update.
+	Files []string `json:"files,omitempty"`
 }
 
 // TrustReportIn reads a Node's annotations. A report that is damaged counts as none, and the node writes it again.
@@ -232,8 +308,9 @@ func (r *TrustReport) Holds(ca *x509.Certificate) bool {
 
 // Equal reports whether other, which may be nil, says the same.
 func (r *TrustReport) Equal(other *TrustReport) bool {
-	return other != nil && r.Issuer == other.Issuer && r.ServingIssuer == other.ServingIssuer && r.Serial == other.Serial && r.Position == other.Position &&
-		slices.EqualFunc(r.CAs, other.CAs, func(a, b HeldCA) bool { return a.KeyHash == b.KeyHash && a.Expires.Equal(b.Expires) })
+	ours, err := json.Marshal(r)
+	theirs, otherErr := json.Marshal(other)
+	return err == nil && otherErr == nil && bytes.Equal(ours, theirs)
 }
 
 // CAStatus is the output of "ca status".
@@ -282,6 +359,8 @@ type NodeTrust struct {
 	Stage        Stage  `json:"stage,omitempty"`
 	// Behind says what the node still lacks. It is empty if the node is up to date.
 	Behind string `json:"behind,omitempty"`
-	// ReturnsUntil is when its recovery token expires.
+	// OtherCAs are the common names of the CAs that it trusts besides the cluster's.
+	OtherCAs []string `json:"otherCAs,omitempty"`
+	// ReturnsUntil is when its recovery token expires. It is set only for a node that is off and can use that token.
 	ReturnsUntil time.Time `json:"returnsUntil,omitzero"`
 }

@@ -33,6 +33,9 @@ func ReadLeader(ctx context.Context, api kubernetes.Interface, component string)
 	}, nil
 }
 
+// HeldOn reports whether the holder runs on the machine with this host name.
+func (l Leader) HeldOn(host string) bool { return strings.HasPrefix(l.Holder, host+"_") }
+
 // HeldAt reports whether the Lease has a holder who renewed it within its duration of now.
 func (l Leader) HeldAt(now time.Time) bool {
 	return l.Holder != "" && now.Sub(l.Renewed).Abs() <= l.Duration

@@ -8,6 +8,7 @@ import (
 	"crypto/x509/pkix"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -122,14 +123,29 @@ func firstName(commonName string) string {
 // certificate is no longer at hand, and must not be used to grant trust.
 func OfSameLineage(a, b string) bool { return firstName(a) == firstName(b) }
 
+var successorName = regexp.MustCompile(`@\d+$`)
+
+// IsSuccessor reports whether the CA has a name that Successor gives.
+func IsSuccessor(ca *x509.Certificate) bool { return successorName.MatchString(ca.Subject.CommonName) }
+
+// Succeeds reports whether rotations have led from earlier to later. It goes by names and dates, so it must not be used
+// to grant trust.
+func Succeeds(later, earlier *x509.Certificate) bool {
+	return IsSuccessor(later) && OfSameLineage(later.Subject.CommonName, earlier.Subject.CommonName) &&
+		(!IsSuccessor(earlier) || later.NotBefore.After(earlier.NotBefore))
+}
+
 // Endorse returns an endorsement: a cross-signed certificate for the successor's key, signed by the old CA. With it, a
-// client that trusts only the old CA can verify the successor's certificates, and a worker can adopt the successor. It
+// client that trusts only the old CA can verify the successor's servers, and a worker can adopt the successor. It
 // expires with the old CA, even if that date has passed, because a worker that was off ignores its dates.
+//
+// An endorsement is public and cannot be revoked. So no client certificate and no further CA can be verified through it.
 func Endorse(old *Pair, successor *x509.Certificate) (*x509.Certificate, error) {
 	endorsement, err := create(&x509.Certificate{
 		RawSubject: successor.RawSubject, SubjectKeyId: successor.SubjectKeyId, URIs: []*url.URL{&endorsementMark},
 		NotBefore: successor.NotBefore, NotAfter: old.NotAfter(),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: successor.KeyUsage,
+		MaxPathLenZero: true, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}, old.Leaf(), successor.PublicKey, old.Key())
 	if err == nil && !Endorses(endorsement, old.Leaf(), successor) {
 		return nil, fmt.Errorf("a certificate cross-signed by %q would not verify", old.Leaf().Subject.CommonName)

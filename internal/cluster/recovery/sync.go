@@ -10,11 +10,14 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/cluster/rbac"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -45,6 +48,9 @@ func (r *run) sync(ctx context.Context, readSettings func(context.Context) (Sett
 		if p.hazard, err = rbac.FindRecoveryHazard(ctx, r.Client); err != nil {
 			return nil, r.Failed(rbac.CreateReviews, err)
 		}
+		if p.paused, err = r.isPaused(ctx); err != nil {
+			return nil, err
+		}
 		all, tokens, err := observe(ctx, r.Client)
 		if err != nil {
 			return nil, err
@@ -66,10 +72,24 @@ func (r *run) sync(ctx context.Context, readSettings func(context.Context) (Sett
 		}
 		return append(jobs, r.deleteOrphans(tokens)...), nil
 	})
+	if p.paused {
+		r.result.Notes = append(r.result.Notes, `No token is created now, because the keys are being replaced after a leak. Workers get new tokens from the stage "retire" on`)
+	}
 	if p.hazard != nil {
 		return errors.Join(p.hazard, err)
 	}
 	return cmp.Or(err, policyErr)
+}
+
+// isPaused reports whether a rotation after a leak forbids new tokens. Anybody who may edit cluster-info can claim that,
+// so a pause deletes nothing. The rotation deletes the tokens itself.
+func (r *run) isPaused(ctx context.Context) (bool, error) {
+	data, err := kube.ReadConfigMap(ctx, r.API, metav1.NamespacePublic, bootstrapapi.ConfigMapClusterInfo)
+	if unlessItIsGone(err) != nil {
+		return false, r.Failed("get configmap cluster-info in kube-public", err)
+	}
+	announced, _ := api.AnnouncementIn(data) // a damaged list stops every rotation, and must not also stop recovery
+	return announced.PausesRecovery(), nil
 }
 
 // deleteOrphans deletes the tokens of deleted Nodes, without waiting for the garbage collector.
@@ -87,6 +107,7 @@ type pass struct {
 	now time.Time
 	// running has the nodes whose kubelet is running. It is read only if some Node asks for a token to be deleted.
 	running sets.Set[string]
+	paused  bool  // see isPaused
 	hazard  error // why the tokens must be turned off, or nil
 }
 
@@ -152,7 +173,7 @@ func (p pass) plan(n node, tokens []*token) (steps job) {
 		}
 	}
 	switch {
-	case p.hazard == nil && (newest == nil || newest == held && p.old(held)):
+	case p.hazard == nil && !p.paused && (newest == nil || newest == held && p.old(held)):
 		generation := 1
 		if len(tokens) > 0 {
 			generation += tokens[len(tokens)-1].generation

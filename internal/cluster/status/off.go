@@ -19,8 +19,11 @@ const (
 // addDeadline records until when the node may stay off, based on its recovery token and its certificates.
 func (s *Snapshot) addDeadline(node *api.ClusterNode, seenAt time.Time) {
 	expiry := firstExpiry(*node)
-	switch until := s.nodes[node.Name].returnsUntil; {
-	case s.canReturn(*node, seenAt) && until.After(s.now) && (expiry.Equal(never) || until.After(expiry)):
+	if s.canReturn(*node, seenAt) {
+		node.TokenWorksUntil = s.nodes[node.Name].returnsUntil
+	}
+	switch until := node.TokenWorksUntil; {
+	case until.After(s.now) && (expiry.Equal(never) || until.After(expiry)):
 		node.ReturnsUntil = until
 	case !expiry.Equal(never):
 		node.SwitchOnBefore = expiry

@@ -23,6 +23,8 @@ type Edit struct {
 	Path   string       `json:"path"`
 	Before hostfs.Entry `json:"before"`
 	After  hostfs.Entry `json:"after"`
+	// Paired marks two adjacent edits of NAME.key and NAME.crt that must take effect together. See Steps.
+	Paired bool `json:"paired,omitempty"`
 	// NoBackup is for a secret of which there must be no second copy, or a file that a rollback must leave alone.
 	NoBackup bool `json:"-"`
 	// Exclusive is for a secret at a path that the user has named. The file is created in place, and only if nothing is
@@ -54,7 +56,7 @@ func (e Edit) Replaces() bool { return e.Before.Kind != hostfs.Absent && e.After
 func Reverse(edits []Edit) []Edit {
 	reversed := make([]Edit, 0, len(edits))
 	for _, edit := range slices.Backward(edits) {
-		reversed = append(reversed, Edit{Path: edit.Path, Before: edit.After, After: edit.Before})
+		reversed = append(reversed, Edit{Path: edit.Path, Before: edit.After, After: edit.Before, Paired: edit.Paired})
 	}
 	return reversed
 }
@@ -109,6 +111,7 @@ func Expect(root hostfs.Root, path string, want hostfs.Entry) error {
 // Apply makes the edits in order, or none of them. All content is on disk before the first one
 // takes effect, so a full disk or a read-only directory fails while nothing has changed.
 func Apply(root hostfs.Root, edits []Edit) error {
+	edits = Steps(edits)
 	done, err := apply(root, edits)
 	if err != nil && done > 0 {
 		if _, undoErr := apply(root, Reverse(edits[:done])); undoErr != nil {
@@ -125,6 +128,7 @@ func apply(root hostfs.Root, edits []Edit) (done int, err error) {
 			step.discard()
 		}
 	}()
+	writes := map[string]int{}
 	for _, edit := range edits {
 		if edit.Exclusive {
 			steps = append(steps, staged{})
@@ -134,11 +138,11 @@ func apply(root hostfs.Root, edits []Edit) (done int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		step, err := stage(root, edit.Path, after)
+		step, err := stage(root, edit.Path, after, writes[edit.Path])
 		if err != nil {
 			return 0, err
 		}
-		steps = append(steps, step)
+		steps, writes[edit.Path] = append(steps, step), writes[edit.Path]+1
 	}
 	for i, step := range steps {
 		if edits[i].Exclusive {
@@ -177,7 +181,7 @@ func (e Edit) withoutRevokedRights(root hostfs.Root) (hostfs.Entry, error) {
 
 // Write replaces one entry atomically, whatever is there. Writers of one path must hold a lock.
 func Write(root hostfs.Root, path string, entry hostfs.Entry) error {
-	step, err := stage(root, path, entry)
+	step, err := stage(root, path, entry, 0)
 	if err != nil {
 		return err
 	}

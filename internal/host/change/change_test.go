@@ -86,7 +86,7 @@ func TestModeAndOwnerAreKept(t *testing.T) {
 
 func TestSweepRemovesOnlyWhatWasStaged(t *testing.T) {
 	root, _ := fixture(t)
-	if _, err := stage(root, "/d/conf", file("key")); err != nil {
+	if _, err := stage(root, "/d/conf", file("key"), 0); err != nil {
 		t.Fatal(err)
 	}
 	Sweep(root, "/d", "/missing")

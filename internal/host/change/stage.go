@@ -27,7 +27,8 @@ type staged struct {
 	temporary string // empty for a removal
 }
 
-func stage(root hostfs.Root, path string, entry hostfs.Entry) (staged, error) {
+// stage prepares an entry. earlier is how many entries already wait for the same path.
+func stage(root hostfs.Root, path string, entry hostfs.Entry, earlier int) (staged, error) {
 	host, err := root.HostEntryPath(path)
 	if err != nil {
 		return staged{}, err
@@ -43,7 +44,7 @@ func stage(root hostfs.Root, path string, entry hostfs.Entry) (staged, error) {
 		return step, err
 	}
 	dir, name := filepath.Split(host)
-	step.temporary = filepath.Join(dir, "."+name+stagedSuffix)
+	step.temporary = filepath.Join(dir, strings.Repeat(".", 1+earlier)+name+stagedSuffix)
 	step.discard()
 	if err = MakeDir(dir, 0o755); err == nil {
 		if entry.Kind == hostfs.Link {

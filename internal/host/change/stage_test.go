@@ -16,7 +16,7 @@ func TestAKilledWriteOfAKubeconfigLeavesNothingThatAResetWouldMiss(t *testing.T)
 			err = os.MkdirAll(root.Dir()+emptied, 0o755)
 		}
 		if err == nil {
-			_, err = stage(root, "/etc/kubernetes/admin.conf", hostfs.Entry{Kind: hostfs.File, Data: []byte("key"), Mode: 0o600})
+			_, err = stage(root, "/etc/kubernetes/admin.conf", hostfs.Entry{Kind: hostfs.File, Data: []byte("key"), Mode: 0o600}, 0)
 		}
 		if err != nil {
 			t.Fatal(err)

@@ -51,17 +51,32 @@ func (m Manager) Start(ctx context.Context, unit string) error {
 	return nil
 }
 
-// StartLater starts a unit once, after a delay. It uses a transient timer and service with the given name, which
-// disappear afterward or at a reboot. If that timer is already waiting, it is left as it is.
-func (m Manager) StartLater(ctx context.Context, name, unit string, delay time.Duration) error {
+// Schedule says when StartLater starts a unit.
+type Schedule struct {
+	// Name is that of a transient timer and its service. They disappear at a reboot, or when PartOf is stopped.
+	Name, PartOf string
+	// Delay is the time until the start. systemd adds a random time of up to Spread.
+	Delay, Spread time.Duration
+	// Repeat starts the unit again after each such time, until the timer is stopped.
+	Repeat bool
+}
+
+// StartLater starts a unit after a delay. If a timer of that name is already waiting, it is left as it is.
+func (m Manager) StartLater(ctx context.Context, unit string, when Schedule) error {
 	microseconds := func(duration time.Duration) dbus.Variant { return dbus.MakeVariant(uint64(duration.Microseconds())) }
-	description := systemd.PropDescription("Start " + unit + " once more")
-	_, err := m.conn.StartTransientUnitAux(ctx, name+".timer", "fail", []systemd.Property{
+	description := systemd.PropDescription("Start " + unit + " again soon")
+	timer := []systemd.Property{
 		description,
-		{Name: "OnActiveSec", Value: microseconds(delay)},
+		{Name: "PartOf", Value: dbus.MakeVariant([]string{when.PartOf})},
+		{Name: "OnActiveSec", Value: microseconds(when.Delay)},
+		{Name: "RandomizedDelayUSec", Value: microseconds(when.Spread)},
 		{Name: "AccuracyUSec", Value: microseconds(time.Second)},
-		{Name: "RemainAfterElapse", Value: dbus.MakeVariant(false)},
-	}, []systemd.PropertyCollection{{Name: name + ".service", Properties: []systemd.Property{
+		{Name: "RemainAfterElapse", Value: dbus.MakeVariant(when.Repeat)},
+	}
+	if when.Repeat {
+		timer = append(timer, systemd.Property{Name: "OnUnitActiveSec", Value: microseconds(when.Delay)})
+	}
+	_, err := m.conn.StartTransientUnitAux(ctx, when.Name+".timer", "fail", timer, []systemd.PropertyCollection{{Name: when.Name + ".service", Properties: []systemd.Property{
 		// A transient timer can only start the service of its own name.
 		description, systemd.PropExecStart([]string{"/bin/sh", "-c", "systemctl start --no-block " + unit + " || true"}, false),
 	}}}, nil)
@@ -83,6 +98,19 @@ func (m Manager) Stop(ctx context.Context, unit string) error {
 func (m Manager) Active(ctx context.Context, unit string) (bool, error) {
 	state, err := m.state(ctx, unit, "Unit", "ActiveState")
 	return stateOf(state) == Running, err
+}
+
+// HasBeenActive reports whether a unit has been active at any time since the boot.
+func (m Manager) HasBeenActive(ctx context.Context, unit string) (bool, error) {
+	var since uint64
+	property, err := m.conn.GetUnitPropertyContext(ctx, unit, "ActiveEnterTimestampMonotonic")
+	if err == nil {
+		err = property.Value.Store(&since)
+	}
+	if err != nil {
+		return false, unansweredAbout(unit, err)
+	}
+	return since != 0, nil
 }
 
 // Loaded reports whether a unit exists, is not masked, and has no error in its files.

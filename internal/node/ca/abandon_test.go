@@ -44,14 +44,14 @@ func TestGoingBackFromTheSecondStageAbandonsTheKey(t *testing.T) {
 	for at := range w.cps {
 		wantError(t, w.try(at, next), "it was reversed")
 	}
-	wantError(t, w.try(0, from(handover, Start)), "it was reversed")
+	wantError(t, w.try(0, from(handover, firstStage)), "it was reversed")
 	var said string
 	w.check(w.try(0, saying(w.advised(remedy.Of(w.try(0, next))), func(line string) { said += line })))
 	if !strings.Contains(said, "Delete every other copy") || !strings.Contains(said, "has already cross-signed") {
 		t.Error(said)
 	}
 	w.check(w.try(1, w.advised(w.status(1).Next)))
-	wantError(t, w.try(0, from(handover, Start)), "it was reversed", "start --out")
+	wantError(t, w.try(0, from(handover, firstStage)), "it was reversed", "start --out")
 
 	w.cps[1].Remove(handoverFile)
 	w.start()
@@ -64,7 +64,7 @@ func TestLeavingARotationOfAnEarlierReleaseAbandonsItsEndorsedKey(t *testing.T) 
 	synctest.Test(t, func(t *testing.T) {
 		w := newReleasedWorld(t)
 		w.resume("prepare")
-		w.everywhere(from(Source{Out: "/root/again.pem"}, Start))
+		w.everywhere(from(Source{Out: "/root/again.pem"}, firstStage))
 		if again := must(decodeHandover(w.cps[0].Read("/root/again.pem"), rotating)).CAs[0]; again.Endorsement != nil || !again.follows(w.workerCAs[0], rotating) {
 			t.Error("a hand-over file that is written again has an endorsement, or no signature")
 		}

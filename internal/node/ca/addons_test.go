@@ -50,7 +50,7 @@ func (w *world) extendBoth() {
 	w.workerFollows()
 }
 
-var starting = from(Source{Out: handoverFile}, Start)
+var starting = from(Source{Out: handoverFile}, firstStage)
 
 func TestARotationDoesNotStartWhereItWouldDoHarm(t *testing.T) {
 	w := newWorld(t)
@@ -103,7 +103,7 @@ func (w *world) upkeep(at int) {
 	p.Facts = &facts
 	AddUpkeep(p, w.options(at).Connect)
 	if len(p.Publications) > 0 {
-		must(nodeOf(p, w.options(at).Connect).publishKept(w.t.Context(), w))
+		w.check(nodeOf(p, w.options(at).Connect).publishFiles(w.t.Context(), w))
 	}
 }
 

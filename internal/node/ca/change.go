@@ -33,8 +33,9 @@ type target struct {
 	// other is the CA that does not sign at this stage of a rotation. Certificates from this CA are replaced by
 	// certificates from signer. The CA is removed from the files unless trusted contains it.
 	other *x509.Certificate
-	// endorsement is set only if signer is the new cluster CA of a rotation.
+	// endorsement is set only if signer is the new CA of a rotation. So is oldKeys, which is rotation.OldKeys.
 	endorsement pki.Bundle
+	oldKeys     []string
 	// signingFile is the value for the controller manager's --cluster-signing-cert-file, or "" to leave the flag
 	// unchanged.
 	signingFile string
@@ -51,6 +52,12 @@ func (t target) retrust(held pki.Bundle) pki.Bundle {
 // fromOther reports whether the certificate was issued by the CA that does not sign at this stage.
 func (t target) fromOther(chain []*x509.Certificate) bool {
 	return t.other != nil && pki.IssuerOf(chain[:1], pki.Bundle{t.other}) != nil
+}
+
+// certifiesOldKey reports whether a new CA has signed this certificate for a key from before the rotation. Anyone who
+// has a copy of that key could use the certificate, because a server shows its certificate to everybody.
+func (t target) certifiesOldKey(chain []*x509.Certificate) bool {
+	return len(chain) > 0 && slices.Contains(t.oldKeys, pki.KeyHash(chain[0])) && pki.IssuerOf(chain[:1], t.signer.Chain) != nil
 }
 
 // Change updates this node's CAs to their targets, together with every certificate and kubeconfig that depends on them.
@@ -77,10 +84,13 @@ func (c *Change) target(name string) *target {
 	return nil
 }
 
-// AddTo adds the change and its publication to the plan. A change without targets only publishes.
+// AddTo adds the change and its publication to the plan. A change without targets edits no file.
 func (c *Change) AddTo(p *plan.Plan) (err error) {
 	p.Publish(c.publication)
 	if c.targets == nil {
+		if p.Facts.StartedBefore(p.Facts.TokenChange()) {
+			p.Changes = append(p.Changes, tokenRefresh{plan: p})
+		}
 		return nil
 	}
 	c.plan, p.Changes = p, append(p.Changes, c)
@@ -103,10 +113,16 @@ func (n *node) filesAreAt(targets []target) (bool, error) {
 func (c *Change) planEdits() error {
 	for _, step := range []func(target) error{c.editKey, c.editManifest, c.editBundle, c.editCopies, c.editLeaves, c.editServing, c.editKubelet} {
 		for _, t := range c.targets {
+			if t.name == pki.TokenKey {
+				continue
+			}
 			if err := step(t); err != nil {
 				return err
 			}
 		}
+	}
+	if t := c.target(pki.TokenKey); t != nil {
+		return c.editTokenKeys(*t)
 	}
 	return nil
 }
@@ -207,7 +223,9 @@ func (c *Change) editLeaves(t target) error {
 		case leaf.Cert() == nil && !errors.Is(leaf.Err, pki.ErrElsewhere):
 			return remedy.With(leaf.Err, diagnosis.RecreateStep(leaf))
 		case leaf.Cert() != nil && c.needsReissue(t, leaf):
-			edits, err = leaf.Reissue(c.node.root, c.signerOf(t, leaf), cas)
+			edits, err = leaf.With(controlplane.Request{Now: t.certifiesOldKey(leaf.Chain)}).Reissue(c.node.root, c.signerOf(t, leaf), cas)
+		case leaf.InKeyFile:
+			edits, err = leaf.Separate(c.node.root)
 		case cas != nil:
 			edits, err = leaf.Retrust(c.node.root, cas)
 		}
@@ -231,11 +249,11 @@ func (c *Change) needsReissue(t target, leaf controlplane.Certificate) bool {
 		return false
 	}
 	unendorsed := len(pki.Bundle(leaf.Chain).EndorsementsOf(t.signer.Leaf(), facts.ServerNow())) < len(c.signerOf(t, leaf).Endorsements)
-	return unendorsed || facts.Broken(leaf) || leaf.Due(facts.ServerNow(), facts.RenewBefore) && leaf.NotAfter().Before(t.signer.NotAfter())
+	return unendorsed || t.certifiesOldKey(leaf.Chain) || facts.Broken(leaf) || leaf.Due(facts.ServerNow(), facts.RenewBefore) && leaf.NotAfter().Before(t.signer.NotAfter())
 }
 
-// signerOf returns the CA that signs a certificate. It adds the endorsement to the API server's two certificates that
-// pods and kubelets verify, because those clients may trust only the old CA.
+// signerOf returns the CA that signs a certificate. It adds the endorsement to the serving certificates of the API server
+// and etcd, because their clients may trust only the old CA.
 func (c *Change) signerOf(t target, leaf controlplane.Certificate) pki.CA {
 	now := c.plan.Facts.ServerNow()
 	signer := pki.CA{Pair: t.signer, Now: now, Endorsements: leaf.Endorsements(t.signer.Leaf(), now)}
@@ -249,7 +267,8 @@ func (c *Change) signerOf(t target, leaf controlplane.Certificate) pki.CA {
 // It keeps the names, which an approver has already accepted.
 func (c *Change) editServing(t target) error {
 	serving, now := c.plan.Facts.Node.Serving, c.plan.Facts.ServerNow()
-	if t.name != pki.ClusterCA || serving.Source != ondisk.Requested || serving.Cert() == nil || !t.fromOther(serving.Chain) || t.signer.ExpiredAt(now) {
+	if t.name != pki.ClusterCA || serving.Source != ondisk.Requested || serving.Cert() == nil || t.signer.ExpiredAt(now) ||
+		!t.fromOther(serving.Chain) && !t.certifiesOldKey(serving.Chain) {
 		return nil
 	}
 	old := serving.Cert()
@@ -282,7 +301,7 @@ func (c *Change) editKubelet(t target) (err error) {
 		if err = facts.UnconfirmedRename(); err == nil {
 			fresh, err = signer.NewPair(pki.NodeSubject(facts.Name))
 		}
-	case start != nil && t.fromOther(start.Pair.Chain):
+	case start != nil && (t.fromOther(start.Pair.Chain) || t.certifiesOldKey(start.Pair.Chain)):
 		signer.Lifetime = facts.NextLifetime()
 		fresh, err = signer.NewPair(pki.NodeSubject(facts.Name))
 	}

@@ -1,11 +1,12 @@
 package ca
 
 import (
-	"cmp"
 	"context"
-	"crypto/x509/pkix"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +20,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/connection"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -56,9 +56,11 @@ func (n *node) pass(ctx context.Context, m move, request Request) error {
 	progress := poll.Progress(func(text string) { n.say("%s", text) })
 	waiting, cancel := poll.Within(ctx, settleTime, 0.25)
 	defer cancel()
-	_ = poll.Until(waiting, func() (bool, error) { // a timeout is reported below, through the checks that failed
+	// Each round lists the Nodes and asks every API server, so the pauses grow.
+	pauses := wait.Backoff{Duration: time.Second / 4, Factor: 1.5, Steps: math.MaxInt, Cap: 5 * time.Second}.DelayFunc()
+	_ = pauses.Until(waiting, true, true, func(context.Context) (bool, error) { // a timeout is reported below, through the checks that failed
 		g = n.check(ctx, m.cluster, m.from, m.to.Stage)
-		if g.settling != nil {
+		if g.settling != nil && g.behind == nil {
 			progress("the cluster", errors.New(g.settling[0]))
 		}
 		return g.unsafe != nil || g.behind != nil || g.settling == nil, nil
@@ -74,33 +76,48 @@ func (n *node) pass(ctx context.Context, m move, request Request) error {
 	if err := n.checkConfirmed(ctx, m, request, g.toConfirm); err != nil {
 		return err
 	}
+	if m.to.AfterLeak && m.to.stage().endsTokens && m.to.Stage > m.from.Stage {
+		if err := n.deleteBootstrapTokens(ctx, m.cluster); err != nil {
+			return err
+		}
+	}
 	return n.testSigner(ctx, m)
 }
 
-// checkWay refuses a forward move that waiting cannot make possible, because the new key was abandoned or expires too
-// soon.
+// checkWay refuses a move that waiting cannot make possible, such as one to a key that was abandoned or expires too soon.
 func (n *node) checkWay(seen view, r *rotation, to api.Stage) error {
-	if to < r.Stage {
+	// Once one node has entered the last stage, the others must follow it.
+	pastReturn := slices.ContainsFunc(seen.controlPlanes(), func(m member) bool { return stages[m.in(r).Stage].noWayBack })
+	switch {
+	case to < r.Stage && pastReturn:
+		return errNoWayBack("another node has entered the last stage")
+	case to < r.Stage && r.distrustsOld() && seen.announced.Abandons(pki.KeyHash(r.of(pki.ClusterCA).Old.cert())):
+		return errNoWayBack(workersDistrust)
+	case to < r.Stage:
 		return nil
 	}
 	if r.abandoned() || seen.announced.Abandons(r.Rotation) {
 		return errAbandoned(r.Stage)
 	}
-	// Once one node has entered the last stage, the others must follow it.
-	pastReturn := slices.ContainsFunc(seen.controlPlanes(), func(m member) bool { return stages[m.in(r).Stage].noWayBack })
 	if err := r.checkRemaining(n.now()); err != nil && !pastReturn {
 		return errShortLived(err, r.Stage)
 	}
 	return nil
 }
 
+const workersDistrust = "the workers have been told to refuse the leaked CA"
+
+// errNotReady marks a refusal that may end without any action on this node.
+var errNotReady = errors.New("the cluster is not ready")
+
 func refusal(m move, reasons []string) error {
 	const shown = 8
 	if len(reasons) > shown {
 		reasons = append(reasons[:shown], fmt.Sprintf("and %d more", len(reasons)-shown))
 	}
-	return remedy.With(fmt.Errorf("the cluster is not ready for the stage %q: %s", m.to.Stage, strings.Join(reasons, "; ")),
+	return remedy.With(fmt.Errorf("%w for the stage %q: %s", errNotReady, m.to.Stage, strings.Join(reasons, "; ")),
 		"on each control-plane node that is behind, run the command that \"ca status\" shows there\non each worker that is behind, wait for its timer, or run:  kubeadm-finalize run\n"+
+			"to go on without a worker that cannot follow, add --leave-behind NODE\n"+
 			"to see which nodes are behind:  kubeadm-finalize ca status")
 }
 
@@ -113,10 +130,22 @@ func (n *node) check(ctx context.Context, cluster Cluster, r *rotation, to api.S
 		return g
 	}
 	g.behind = g.seen.outOfStep(n.facts.Name, r, to)
-	if g.behind == nil {
+	switch {
+	case g.behind != nil:
+		g.checkHalt(ctx)
+	// Nothing can rely on a stage that this node has never completed, and that stage may have broken what the checks need.
+	case !r.undoes(to):
 		g.checkMove(ctx, to)
 	}
 	return g
+}
+
+// checkHalt ends the wait for a node whose own command has failed.
+func (g *stageChecks) checkHalt(ctx context.Context) {
+	turn, err := kube.ReadTurn(ctx, g.cluster.API())
+	if g.note(err); turn.Holder != g.facts.Name && turn.Halt(g.now()) != "" {
+		g.refuse(errors.New(turn.Halt(g.now())), "to see the next step, on "+api.Line(turn.Holder)+":  kubeadm-finalize ca status")
+	}
 }
 
 func (g *stageChecks) checkMove(ctx context.Context, to api.Stage) {
@@ -143,7 +172,11 @@ func (g *stageChecks) run(ctx context.Context, c check) {
 	case c == apiServicesAreUp && g.r.of(pki.FrontProxyCA) != nil:
 		g.checkAPIServices(ctx)
 	case c == etcdClientsFollow && g.r.of(pki.EtcdCA) != nil:
-		g.ask("every client of etcd, such as a backup job, has the new etcd CA and a certificate from it", "etcd-clients")
+		g.askAlways("every client of etcd, such as a backup job, has the new etcd CA and a certificate from it", "etcd-clients")
+	case c == tokensAreReplaced && g.r.of(pki.TokenKey) != nil:
+		g.checkTokens(ctx)
+	case c == serversFollow:
+		g.note(g.probe(ctx, g.cluster, g.r, "")...)
 	}
 	switch ca := g.r.of(pki.ClusterCA); {
 	case ca == nil:
@@ -151,24 +184,26 @@ func (g *stageChecks) run(ctx context.Context, c check) {
 		g.checkKubeVIP(ctx)
 	case c == podsHaveOldCA:
 		g.checkPodsOfLastRotation(ctx, ca.Old.cert())
-	case c == serversFollow:
-		g.note(g.probe(ctx, g.cluster, g.r, "")...)
-	case c == workersTrustBoth:
+	case c == workersTrustBoth, c == workersAcceptOldCA && stages[g.r.Furthest].trusts == nextCA:
 		g.checkWorkers(func(m member) string { return m.lacking(ca.trusted(g.r.Stage)) })
 	case c == workersHaveOldCertificates:
-		g.checkIssuers(ca.Old, ca.New)
+		g.checkIssuers(ctx, ca.Old, ca.New)
 	case c == workersHaveNewCertificates:
-		g.checkIssuers(ca.New, ca.Old)
+		g.checkIssuers(ctx, ca.New, ca.Old)
+	case c == workersDistrustOldCA && g.r.AfterLeak:
+		g.checkWorkers(func(m member) string { return m.stillTrusting(ca.Old.cert()) })
+	case c == noWorkerNeedsAToken && g.r.AfterLeak:
+		g.askAboutStranded(g.seen.workersOff(g.r))
 	case c == namespacesHaveBoth:
 		g.checkNamespaces(ctx, ca.trusted(g.r.Stage))
 	case c == namespacesHaveOldCA:
 		g.checkNamespaces(ctx, ca.Old.Certificate)
 	case c == clientsHaveNewCertificates:
-		g.ask("every user and program has a certificate from the new CA", "clients")
+		g.askAlways("every user and program has a certificate from the new CA", "clients")
 	case c == clientsNeedNoNewCA && stages[g.r.Furthest].signs == nextCA:
-		g.ask("every user and program uses a certificate from the old CA again", "clients")
+		g.askAlways("every user and program uses a certificate from the old CA again", "clients")
 	case c == newerPodsHaveOldCA && stages[g.r.Furthest].trusts == nextCA:
-		g.ask(`the pods and kubeconfigs that were created during the stage "retire" trust the old CA again, because you have restarted those pods and replaced those kubeconfigs`, "pods")
+		g.askAlways(`the pods and kubeconfigs that were created during the stage "retire" trust the old CA again, because you have restarted those pods and replaced those kubeconfigs`, "pods")
 	case c == olderPodsAreKnown:
 		g.checkPods(ctx)
 	}
@@ -193,12 +228,12 @@ func (g *stageChecks) note(errs ...error) {
 	}
 }
 
-// checkWorkers records each worker for which lacks returns a problem. It skips workers that are off, because the
-// endorsement lets them catch up when they return. A worker counts as off if its Node's Ready condition is Unknown or
+// checkWorkers records each worker for which lacks returns a problem. It skips workers that are left behind, and those
+// that are off, because the endorsement lets them catch up when they return. A worker counts as off if its Node's Ready condition is Unknown or
 // missing. A Ready condition of False does not count as off.
 func (g *stageChecks) checkWorkers(lacks func(member) string) {
 	for _, worker := range g.seen.workers() {
-		if lack := lacks(worker); lack != "" && worker.ready {
+		if lack := lacks(worker); lack != "" && worker.ready && !slices.Contains(g.r.LeftBehind, worker.name) && !slices.Contains(g.behind, worker.name+" "+lack) {
 			g.behind = append(g.behind, worker.name+" "+lack)
 		}
 	}
@@ -207,7 +242,7 @@ func (g *stageChecks) checkWorkers(lacks func(member) string) {
 // checkIssuers checks that no worker depends on the CA that is about to be dropped, since all certificates from that CA
 // will stop working. A worker that is off can rejoin later with its recovery token. If such a worker may depend on that
 // CA and has no valid token, checkIssuers asks for confirmation.
-func (g *stageChecks) checkIssuers(stays, goes newCA) {
+func (g *stageChecks) checkIssuers(ctx context.Context, stays, goes newCA) {
 	lacks := func(m member) string {
 		switch {
 		case m.report == nil || g.seen.announced != nil && m.report.Serial != g.seen.announced.Serial:
@@ -223,15 +258,39 @@ func (g *stageChecks) checkIssuers(stays, goes newCA) {
 		}
 		return servingIsBehind
 	})
-	var stranded []string
-	for _, worker := range g.seen.workers() {
-		if !worker.ready && lacks(worker) != "" && worker.returnsUntil.Before(g.now()) {
-			stranded = append(stranded, worker.name)
+	stranded := slices.DeleteFunc(g.seen.workersOff(g.r), func(name string) bool { return lacks(g.seen.member(name)) == "" })
+	if len(stranded) > 0 {
+		returns, err := g.Recovery.ReturnDates(ctx, g.facts)
+		g.note(err)
+		g.askAboutStranded(slices.DeleteFunc(stranded, func(name string) bool { return returns[name].After(g.now()) }))
+	}
+}
+
+func (g *stageChecks) askAboutStranded(workers []string) {
+	if len(workers) > 0 {
+		g.ask("you will manually recover these workers, which are off and have no usable recovery token: "+api.SomeOf(workers, "worker"), prefixed("worker/", workers)...)
+	}
+}
+
+// workersOff returns the names of the workers that are off, and that the rotation does not leave behind anyway.
+func (v view) workersOff(r *rotation) (off []string) {
+	for _, worker := range v.workers() {
+		if !worker.ready && !slices.Contains(r.LeftBehind, worker.name) {
+			off = append(off, worker.name)
 		}
 	}
-	if stranded != nil {
-		g.ask("you will manually recover these workers, which are off and have no recovery token: "+api.SomeOf(stranded, "worker"), prefixed("worker/", stranded)...)
+	return off
+}
+
+// stillTrusting describes a worker that has not dropped a CA from both of its files. It returns "" if it has.
+func (m member) stillTrusting(ca *x509.Certificate) string {
+	switch {
+	case m.report == nil:
+		return notReported
+	case !m.expiryOf(ca).IsZero() || slices.Contains(m.report.OtherCAs, api.Clip(ca.Subject.CommonName)):
+		return trustsRetired
 	}
+	return ""
 }
 
 func (g *stageChecks) checkNamespaces(ctx context.Context, cas pki.Bundle) {
@@ -248,7 +307,7 @@ func (g *stageChecks) checkPods(ctx context.Context) {
 	}
 	old, err := kube.PodsBefore(ctx, g.cluster.API(), since)
 	if g.note(err); old != nil {
-		g.ask(fmt.Sprintf("you will restart these pods before %s, because they might trust only the old CA: %s",
+		g.askAlways(fmt.Sprintf("you will restart these pods before %s, because they might trust only the old CA: %s",
 			pki.Moment(g.r.of(pki.ClusterCA).Old.cert().NotAfter), api.SomeOf(kube.NamesOf(old), "pod")), "pods")
 	}
 }
@@ -292,109 +351,4 @@ func (g *stageChecks) checkAPIServices(ctx context.Context) {
 	if down != nil {
 		g.ask("these APIServices are unavailable for a reason other than the rotation: "+api.SomeOf(down, "APIService"), prefixed("apiservice/", down)...)
 	}
-}
-
-// probe tests that API servers behave as the current stage requires. Each must be verifiable with every CA that a
-// client may have, and must accept a client certificate from a CA exactly if the stage trusts that CA. A CA that has
-// expired is not tested.
-//
-// If only is not "", probe tests just the API server of that node. Otherwise it tests all API servers, and some of them
-// may already be at the next stage. So if the next stage adds or drops a CA, a server may accept or reject that CA.
-func (n *node) probe(ctx context.Context, cluster Cluster, r *rotation, only string) (faults []error) {
-	ca := r.of(pki.ClusterCA)
-	servers, err := cluster.ControlPlanes(ctx)
-	servers = slices.DeleteFunc(servers, func(server staticpod.Member) bool { return only != "" && server.Name != only })
-	if err != nil || len(servers) == 0 {
-		return []error{cmp.Or(err, errors.New("this machine has no Node object, so the address of its API server is unknown"))}
-	}
-	signer, _ := ca.roles(r.Stage)
-	for _, issuer := range []newCA{ca.Old, ca.New} {
-		if n.now().After(issuer.cert().NotAfter) {
-			continue
-		}
-		pair, err := issuer.pair()
-		if err == nil {
-			pair, err = pki.CA{Pair: pair, Now: n.now(), Lifetime: 10 * time.Minute}.NewPair(pkix.Name{CommonName: probeUser})
-		}
-		if err != nil {
-			return []error{err}
-		}
-		// From the stage "switch" on, the server presents the endorsement, so each CA alone must verify the server.
-		// Before that stage, probe verifies only with the old CA. That also works for a server that is one stage ahead.
-		roots := issuer.Certificate
-		if signer.cert() == ca.Old.cert() {
-			roots = signer.Certificate
-		}
-		trusted := ca.trusted(r.Stage).HasKeyOf(issuer.cert())
-		for _, server := range servers {
-			switch answer, err := cluster.Probe(ctx, server.URL, roots, pair); {
-			case err != nil:
-				faults = append(faults, fmt.Errorf("the API server on %s cannot be verified by a client that trusts only %q: %w", server.Name, roots[0].Subject.CommonName, err))
-			case only == "" && ca.trusted(r.Stage+1).HasKeyOf(issuer.cert()) != trusted: // the next stage changes this, and the server may be there already
-			case trusted && answer != kube.Yes:
-				faults = append(faults, fmt.Errorf("the API server on %s rejects certificates from %q", server.Name, issuer.cert().Subject.CommonName))
-			case !trusted && answer != kube.No:
-				faults = append(faults, fmt.Errorf("the API server on %s still accepts certificates from %q", server.Name, issuer.cert().Subject.CommonName))
-			}
-		}
-	}
-	return faults
-}
-
-// proveTrust waits until this node's API server has reloaded ca.crt and trusts exactly the CAs of the stage.
-func (n *node) proveTrust(ctx context.Context, cluster Cluster, r *rotation) error {
-	if r.of(pki.ClusterCA) == nil {
-		return nil
-	}
-	var fault error
-	progress := poll.Progress(func(text string) { n.say("%s", text) })
-	err := poll.Until(ctx, func() (bool, error) {
-		if faults := n.probe(ctx, cluster, r, n.facts.Name); ctx.Err() == nil {
-			fault = cmp.Or(faults...)
-			progress("the API server", fault)
-		}
-		return fault == nil && ctx.Err() == nil, nil
-	})
-	if err != nil {
-		return errors.Join(err, fault)
-	}
-	// probe does not test a CA that has expired, so the message must not claim that it did.
-	switch ca, trusts := r.of(pki.ClusterCA), r.stage().trusts; {
-	case trusts != oldCA && n.now().After(ca.Old.cert().NotAfter):
-		n.say("Proven: the API server accepts certificates from the new CA; the old CA has expired")
-	case trusts != nextCA && n.now().After(ca.New.cert().NotAfter):
-		n.say("Proven: the API server accepts certificates from the old CA; the new CA has expired")
-	case trusts == oldCA:
-		n.say("Proven: the API server accepts certificates from the old CA, and rejects those from the new one")
-	case trusts == nextCA:
-		n.say("Proven: the API server accepts certificates from the new CA, and rejects those from the old one")
-	default:
-		n.say("Proven: the API server accepts certificates from both CAs")
-	}
-	return nil
-}
-
-// testSigner checks that the cluster signs a CSR with the expected CA. It creates a real CSR, so dry runs and "ca
-// status" skip it.
-func (n *node) testSigner(ctx context.Context, m move) error {
-	ca, to := m.from.of(pki.ClusterCA), m.to.Stage
-	if ca == nil || to < m.from.Stage || !stages[to].testsSigner {
-		return nil
-	}
-	if n.Policy.DryRun {
-		n.Say("dryrun", "Would check that the cluster signs a test CSR")
-		return nil
-	}
-	asking, cancel := poll.Within(ctx, time.Minute, 0.25)
-	defer cancel()
-	chain, err := m.cluster.TestCSR(asking, fmt.Sprint("a test for ", m.to.Rotation, m.to.Moves))
-	if err != nil {
-		return fmt.Errorf("the cluster did not sign a test CSR: %w", err)
-	}
-	if signer, _ := ca.roles(m.from.Stage); pki.IssuerOf(chain, signer.Certificate) == nil {
-		return remedy.With(fmt.Errorf("a test CSR was signed by %q instead of %q", chain[0].Issuer.CommonName, signer.cert().Subject.CommonName),
-			"check the controller manager's log; then delete the test CSR, whose name begins with kubeadm-finalize, and run this command again")
-	}
-	n.say("A test CSR was signed by %q", chain[0].Issuer.CommonName)
-	return nil
 }

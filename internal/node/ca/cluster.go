@@ -1,10 +1,11 @@
 package ca
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -15,13 +16,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	certutil "k8s.io/client-go/util/cert"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/survey"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
@@ -34,64 +33,21 @@ type Cluster interface {
 	ControlPlanes(context.Context) ([]staticpod.Member, error)
 	// Probe asks one API server whether it accepts a client certificate. It verifies the server with roots only.
 	Probe(ctx context.Context, url string, roots pki.Bundle, client *pki.Pair) (kube.Answer, error)
+	// ProbeToken asks one API server for a token, and then whether it accepts the same token if key has signed it. It
+	// also returns the ID of the key with which the server itself signs.
+	ProbeToken(ctx context.Context, url string, key *pki.Pair) (signer string, accepted kube.Answer, err error)
+	// StaleTokenRequests returns how many requests to one API server had a token that the kubelet had already replaced.
+	StaleTokenRequests(ctx context.Context, url string) (int, error)
+	// EtcdURLs returns the address of each etcd member, by its name.
+	EtcdURLs(context.Context) (map[string]string, error)
+	// Accepts asks a server whether it authenticates a client certificate.
+	Accepts(ctx context.Context, server server, client *pki.Pair) (kube.Answer, error)
 	// TestCSR asks the cluster's signer for another certificate for the kubelet's key. Calls with the same label share
 	// one CSR.
 	TestCSR(ctx context.Context, label string) (pki.Bundle, error)
 	// List returns one page of the objects at an API path, for types that client-go does not have.
 	List(ctx context.Context, path string, options metav1.ListOptions) (*unstructured.UnstructuredList, error)
 	Close()
-}
-
-// Connect is the Connector of a real cluster.
-func Connect(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) (Cluster, error) {
-	admin, _, err := staticpod.Connect(ctx, surveyor, facts)
-	if err != nil {
-		return nil, err
-	}
-	return realCluster{admin, facts, surveyor}, nil
-}
-
-type realCluster struct {
-	*survey.Admin
-	facts    *diagnosis.Facts
-	surveyor *survey.Surveyor
-}
-
-func (c realCluster) ControlPlanes(ctx context.Context) ([]staticpod.Member, error) {
-	etcd, err := staticpod.StackedEtcd(ctx, c.surveyor, c.facts)
-	if err != nil {
-		return nil, remedy.With(fmt.Errorf("the control-plane nodes cannot be determined: %w", err), "to see why:  kubeadm-finalize status")
-	}
-	return staticpod.Members(ctx, c.API(), c.facts.Name, etcd)
-}
-
-func (c realCluster) Probe(ctx context.Context, url string, roots pki.Bundle, pair *pki.Pair) (kube.Answer, error) {
-	return kube.Ask(kube.Endpoint{Server: url, CA: pki.EncodeChain(roots)}, kube.Identity{Pair: pair}, c.surveyor.Now, func(client *kube.Client) (kube.Answer, error) {
-		return client.Accepts(ctx, pair.Leaf().Subject.CommonName)
-	})
-}
-
-func (c realCluster) TestCSR(ctx context.Context, label string) (pki.Bundle, error) {
-	best := c.facts.Best()
-	if best == nil {
-		return nil, errors.New("this node's kubelet has no client certificate with which to submit a CSR")
-	}
-	signer := issue.CSR{Endpoint: c.facts.Node.Endpoint, Identity: kube.Identity{Pair: best.Pair}, Now: c.surveyor.Now, Requester: label, Say: func(string) {}}
-	issued, err := signer.Issue(ctx, pki.Request{Subject: pki.NodeSubject(c.facts.Name), Key: best.Pair.Key()})
-	if err != nil {
-		return nil, err
-	}
-	return certutil.ParseCertsPEM(issued)
-}
-
-func (c realCluster) List(ctx context.Context, path string, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	page := &unstructured.UnstructuredList{}
-	result := c.API().Discovery().RESTClient().Get().AbsPath(path).Param("limit", fmt.Sprint(options.Limit)).Param("continue", options.Continue).Do(ctx)
-	if err := result.Error(); err != nil {
-		return nil, err
-	}
-	reply, _ := result.Raw() // the error is the one above
-	return page, page.UnmarshalJSON(reply)
 }
 
 // eachObject visits the objects at an API path. A path that the cluster does not serve has no objects.
@@ -117,7 +73,9 @@ type member struct {
 	underClusterAPI     bool
 	joined              time.Time
 	report              *api.TrustReport // nil if the node has not reported
-	returnsUntil        time.Time        // until when the node can rejoin with its recovery token, or zero
+	// needsHelp says why a worker will not follow a rotation by itself, or is "".
+	needsHelp  string
+	kubeletURL string
 }
 
 func (m member) position() api.Position {
@@ -163,11 +121,15 @@ func observe(ctx context.Context, cluster Cluster) (seen view, err error) {
 	err = kube.Each(ctx, core.Nodes().List, kube.All, func(node *corev1.Node) {
 		controlPlane := slices.ContainsFunc(controlPlanes, func(m staticpod.Member) bool { return m.Name == node.Name })
 		ready := api.ConditionOf(node, corev1.NodeReady)
+		report := api.TrustReportIn(node.Annotations)
+		if report != nil && report.BootID != "" && report.BootID != node.Status.NodeInfo.BootID {
+			report = nil
+		}
 		seen.members = append(seen.members, member{
 			name: node.Name, controlPlane: controlPlane, joined: node.CreationTimestamp.Time, underClusterAPI: node.Annotations[clusterAPIMachine] != "",
 			// A kubelet that reports to the API server can follow a rotation, even if its Node is NotReady.
 			ready:  ready != nil && ready.Status != corev1.ConditionUnknown,
-			report: api.TrustReportIn(node.Annotations), returnsUntil: api.EnrolmentIn(node.Annotations).ReturnsUntil(),
+			report: report, needsHelp: whyItNeedsHelp(node), kubeletURL: kubeletURLOf(node),
 		})
 	})
 	if err != nil {
@@ -184,6 +146,64 @@ func observe(ctx context.Context, cluster Cluster) (seen view, err error) {
 	}
 	seen.announced, err = api.AnnouncementIn(info.Data)
 	return seen, remedy.With(err, "restore or remove that key of the ConfigMap:  kubectl -n kube-public edit configmap cluster-info")
+}
+
+// whyItNeedsHelp goes by the reports of the timer and the agent. Releases that cannot follow every kind of rotation have
+// no timer's report, and their agents report no dates of other certificates.
+func whyItNeedsHelp(node *corev1.Node) string {
+	timer, _ := api.TimerReportIn(node.Annotations) // a damaged report counts as none
+	agent, _ := api.PublishedOn(node)
+	switch system := node.Status.NodeInfo.OperatingSystem; {
+	case system != "" && system != "linux":
+		return "cannot run kubeadm-finalize, because they do not run Linux"
+	case timer != nil && timer.Protected, agent != nil && agent.Certificates != nil && ptr.Deref(agent.LeaseNamespace, "") != "":
+		return ""
+	case timer == nil && agent != nil && agent.Certificates == nil:
+		return "run an agent of an earlier release, which cannot follow every step"
+	}
+	return "have no working timer, or the timer of an earlier release"
+}
+
+func kubeletURLOf(node *corev1.Node) string {
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP && net.ParseIP(address.Address) != nil {
+			return "https://" + net.JoinHostPort(address.Address, fmt.Sprint(node.Status.DaemonEndpoints.KubeletEndpoint.Port))
+		}
+	}
+	return ""
+}
+
+// lastMove returns the latest move of any control-plane node.
+func (v view) lastMove() (last api.Move) {
+	for _, m := range v.controlPlanes() {
+		if m.report != nil && m.report.Move.Number > last.Number {
+			last = m.report.Move
+		}
+	}
+	return last
+}
+
+// rotating returns the control-plane nodes that report a rotation in progress.
+func (v view) rotating() []member {
+	return slices.DeleteFunc(v.controlPlanes(), func(m member) bool { return !m.position().UnderWay() })
+}
+
+func (v view) othersRotating(self string) []member {
+	return slices.DeleteFunc(v.rotating(), func(m member) bool { return m.name == self })
+}
+
+// hasOvertaken reports whether the cluster has passed a point of no return that this node's rotation has not reached,
+// and returns the stage that the node must go to. That happens if the node's files are restored from a backup.
+func (v view) hasOvertaken(r *rotation, now time.Time) (api.Stage, bool) {
+	ca, a := r.of(pki.ClusterCA), v.announced
+	switch {
+	case ca == nil || a == nil:
+	case r.Stage < api.StageFinish && !a.UnderWay() && pki.SameCA(a.CAs[0], ca.New.cert()) && slices.Contains(a.Retired, pki.KeyHash(ca.Old.cert())):
+		return api.StageFinish, true
+	case r.Stage > api.StagePrepare && !r.expired(now, names...) && slices.Contains(a.AbandonedFor(ca.Old.Certificate), pki.KeyHash(ca.New.cert())):
+		return api.StagePrepare, true
+	}
+	return r.Stage, false
 }
 
 func (v view) controlPlanes() []member {
@@ -212,15 +232,8 @@ func (v view) allAt(r *rotation) bool {
 	return !slices.ContainsFunc(v.controlPlanes(), func(m member) bool { return m.in(r).Stage != r.Stage || !m.in(r).Done })
 }
 
-// awaitsFinish reports whether all control-plane nodes have finished the rotation, but the announcement does not say so
-// yet.
-func (v view) awaitsFinish() bool {
-	return v.announced != nil && v.announced.Stage == api.StageRetire &&
-		!slices.ContainsFunc(v.controlPlanes(), func(m member) bool { return m.position().UnderWay() })
-}
-
 // outOfStep describes each control-plane node that prevents this node from entering a stage. No two control-plane nodes
-// may be more than one stage apart.
+// may move more than one stage apart.
 func (v view) outOfStep(self string, r *rotation, to api.Stage) (behind []string) {
 	for _, peer := range v.controlPlanes() {
 		switch position := peer.in(r); {
@@ -229,8 +242,10 @@ func (v view) outOfStep(self string, r *rotation, to api.Stage) (behind []string
 			behind = append(behind, peer.name+" "+withoutNode)
 		case peer.position().UnderWay() && position.Rotation == "":
 			behind = append(behind, fmt.Sprintf("%s has started a different rotation", peer.name))
-		// The peer has already entered the target stage, or has completed this node's stage.
-		case position.Stage == to || position.Stage == r.Stage && position.Done:
+		// This node moves toward the peer, or the peer has completed this node's stage.
+		case cmp.Compare(position.Stage, r.Stage) == cmp.Compare(to, r.Stage) || position.Stage == r.Stage && position.Done:
+		// No node can have gone beyond a stage that this node has never completed.
+		case position.Stage == r.Stage && r.undoes(to):
 		case position.Rotation == "":
 			behind = append(behind, fmt.Sprintf("%s has not started the rotation", peer.name))
 		case !position.Done:

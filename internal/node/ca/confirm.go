@@ -1,9 +1,11 @@
 package ca
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -26,10 +28,32 @@ type confirmation struct {
 	// subjects identify what the text is about, such as each worker that is off. They are stored in the rotation's
 	// file, so they must not change.
 	subjects []string
+	// usual means that the manual lists the condition for every such rotation, so it cannot come as a surprise.
+	usual bool
 }
 
 func (g *stageChecks) ask(text string, subjects ...string) {
-	g.toConfirm = append(g.toConfirm, confirmation{text, subjects})
+	g.toConfirm = append(g.toConfirm, confirmation{text: text, subjects: subjects})
+}
+
+func (g *stageChecks) askAlways(text, subject string) {
+	g.toConfirm = append(g.toConfirm, confirmation{text: text, subjects: []string{subject}, usual: true})
+}
+
+// askAbout asks about some objects of one kind, if there are any.
+func (g *stageChecks) askAbout(text, kind string, names []string) {
+	if len(names) > 0 {
+		g.ask(text+": "+api.Line(listOf(names, kind)), prefixed(kind+"/", names)...)
+	}
+}
+
+// listOf is like api.SomeOf, for a list on which the administrator must act.
+func listOf(names []string, noun string) string {
+	const most = 50
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:most], ", ") + " and " + api.Plural(len(names)-most, "more "+noun)
 }
 
 func prefixed(prefix string, names []string) (subjects []string) {
@@ -63,9 +87,9 @@ func (r *rotation) hasShown(subjects ...string) bool {
 
 // checkConfirmed returns nil if the administrator has confirmed everything that the move needs.
 //
-// --confirm applies only to what an earlier command on this node has shown. This prevents two accidents. A command that
-// is repeated after a lost SSH connection cannot confirm the following stage. And a worker that was switched off after
-// the list was shown cannot be locked out without the administrator knowing.
+// --confirm applies to what an earlier command on this node has shown, and with --until also to the usual conditions.
+// This prevents two accidents. A command without --until that is repeated after a lost SSH connection cannot confirm the
+// following stage. And a worker that is switched off cannot be locked out without the administrator knowing.
 //
 // A refusal shows every condition and records all subjects as shown, even if its text shortens a long list of names. So
 // the command that the refusal suggests will pass. showNextStages also records what it shows, but "ca status" does not.
@@ -78,7 +102,13 @@ func (n *node) checkConfirmed(ctx context.Context, m move, request Request, need
 	if stages[stage].noWayBack && request.Until == nil {
 		subjects, reasons = append(subjects, stage.String()), append(reasons, lastStageNotice)
 	}
-	if (needed == nil || request.Confirmed) && m.from.hasShown(subjects...) {
+	unknown := subjects
+	if request.Until != nil {
+		unknown = subjectsOf(stage, slices.DeleteFunc(slices.Clone(needed), func(c confirmation) bool { return c.usual }))
+	}
+	named := prefixed(stage.String()+"/worker/", m.from.KnownOff)
+	unknown = slices.DeleteFunc(slices.Clone(unknown), func(subject string) bool { return slices.Contains(named, subject) })
+	if (needed == nil || request.Confirmed) && m.from.hasShown(unknown...) {
 		for _, c := range needed {
 			n.say("You have confirmed that %s", c.text)
 		}
@@ -92,7 +122,7 @@ func (n *node) checkConfirmed(ctx context.Context, m move, request Request, need
 		reasons = append(reasons, "--confirm was not accepted, because this list has items that you have not been shown on this node before")
 	}
 	return remedy.Final(fmt.Errorf("the stage %q %w: %s", stage, errUnconfirmed, strings.Join(reasons, "; ")),
-		"to see the complete lists:  kubeadm-finalize ca status\nthen, to continue:  "+withConfirm(moveCommand(m.from.Stage, stage), needed != nil))
+		"to see the complete lists:  kubeadm-finalize ca status\nthen, to continue:  "+withConfirm(moveCommand(m.from.Stage, *cmp.Or(request.Until, &stage)), needed != nil))
 }
 
 // showNextStages prints what the administrator must confirm before this node's next move, and records it as shown.
@@ -102,13 +132,12 @@ func (n *node) showNextStages(ctx context.Context, cluster Cluster, r *rotation)
 		return err
 	}
 	var subjects []string
-	show := func(to api.Stage) []confirmation {
+	show := func(to api.Stage) {
 		needed := n.confirmationsFor(ctx, cluster, seen, *r, r.Stage, to)
 		for _, c := range needed {
 			n.say("Before the stage %q, you must confirm that %s", to, c.text)
 		}
 		subjects = append(subjects, subjectsOf(to, needed)...)
-		return needed
 	}
 	if !r.abandoned() {
 		show(r.Stage + 1)
@@ -118,8 +147,7 @@ func (n *node) showNextStages(ctx context.Context, cluster Cluster, r *rotation)
 		}
 	}
 	if r.From > r.Stage && !r.abandoned() {
-		needed := show(r.Stage - 1)
-		n.say("To go further back instead, once every control-plane node is at this stage:  %s", withConfirm(moveCommand(r.Stage, r.Stage-1), needed != nil))
+		show(r.Stage - 1)
 	}
 	return n.recordShown(ctx, r, subjects)
 }
@@ -127,7 +155,7 @@ func (n *node) showNextStages(ctx context.Context, cluster Cluster, r *rotation)
 // confirmationsFor returns what must be confirmed for a move between two stages, even if the other nodes are not ready
 // for it yet.
 func (n *node) confirmationsFor(ctx context.Context, cluster Cluster, seen view, r rotation, from, to api.Stage) []confirmation {
-	if from == to || from == api.StageNone {
+	if from == to || from == api.StageNone || r.CAs == nil {
 		return nil
 	}
 	r.Stage = from
@@ -172,6 +200,14 @@ func moveCommand(from, to api.Stage) string {
 		return "kubeadm-finalize ca rotate start --from FILE"
 	}
 	return "kubeadm-finalize ca rotate next --until " + to.String()
+}
+
+// finishCommand returns the command that completes a stage which a node has entered, from either side.
+func finishCommand(stage api.Stage) string {
+	if stage == api.StageNone {
+		return moveCommand(api.StagePrepare, stage)
+	}
+	return "kubeadm-finalize ca rotate next --until " + stage.String()
 }
 
 func withConfirm(command string, confirm bool) string {

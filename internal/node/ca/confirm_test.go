@@ -27,13 +27,13 @@ func until(direction Direction, stage api.Stage, confirmed bool) command {
 
 var movesInAdvice = regexp.MustCompile(`ca rotate (next|back)(?: --until (\w+))?( --confirm)?`)
 
-// advised returns the one move that a text advises, which must name its stage.
+// advised returns the first move that a text advises, which must name its stage.
 func (w *world) advised(text string) command {
 	w.t.Helper()
 	found := movesInAdvice.FindAllStringSubmatch(text, -1)
 	var stage api.Stage
-	if len(found) != 1 || stage.UnmarshalText([]byte(found[0][2])) != nil {
-		w.t.Fatalf("want one command with --until in %q", text)
+	if len(found) == 0 || stage.UnmarshalText([]byte(found[0][2])) != nil {
+		w.t.Fatalf("want a command with --until in %q", text)
 	}
 	return until(map[string]Direction{"next": Forward, "back": Back}[found[0][1]], stage, found[0][3] != "")
 }
@@ -75,7 +75,7 @@ func (w *world) alone() *world {
 
 func TestARepeatAfterALostConnectionDoesNotDoTheLastStage(t *testing.T) {
 	w := newWorld(t).alone()
-	w.everywhere(from(Source{Out: handoverFile, Names: []string{pki.FrontProxyCA}}, Start))
+	w.everywhere(from(Source{Out: handoverFile, Names: []string{pki.FrontProxyCA}}, firstStage))
 	w.everywhere(until(Forward, api.StageReissue, false))
 	w.check(w.try(0, hangingUp(next, "has done the stage")))
 
@@ -94,7 +94,7 @@ func TestARepeatAfterALostConnectionDoesNotDoTheLastStage(t *testing.T) {
 func TestConfirmCoversOnlyWhatWasShown(t *testing.T) {
 	w := newWorld(t).alone()
 	w.runPod("old", time.Now().Add(-time.Hour))
-	w.everywhere(from(Source{Out: handoverFile}, Start))
+	w.everywhere(from(Source{Out: handoverFile}, firstStage))
 	w.everywhere(next)
 	w.check(w.try(0, until(Forward, api.StageReissue, false)))
 
@@ -102,23 +102,20 @@ func TestConfirmCoversOnlyWhatWasShown(t *testing.T) {
 	off := must(w.objects.CoreV1().Nodes().Get(t.Context(), "w1", metav1.GetOptions{}))
 	off.Status.Conditions[0].Status = corev1.ConditionUnknown
 	must(w.objects.CoreV1().Nodes().Update(t.Context(), off, metav1.UpdateOptions{}))
-	wantError(t, w.try(0, until(Forward, api.StageRetire, true)), "no recovery token: w1", "--confirm was not accepted")
+	wantError(t, w.try(0, until(Forward, api.StageRetire, true)), "no usable recovery token: w1", "--confirm was not accepted")
 	w.wantStage(0, api.StageReissue)
 
-	// One command does not both show the pods and confirm them.
-	err := w.try(0, until(Forward, api.StageFinish, true))
-	if wantError(t, err, "default/old"); !errors.Is(err, repair.ErrUnproven) {
-		t.Error("the error says that nothing was changed")
-	}
-	w.wantStage(0, api.StageRetire)
-	w.check(w.try(0, w.advised(remedy.Of(err))))
+	// Without --until, even a usual condition must have been shown.
+	w.check(w.try(0, hangingUp(until(Forward, api.StageRetire, true), "has done the stage")))
+	wantError(t, w.try(0, next), "default/old", "--confirm was not accepted")
+	w.check(w.try(0, next))
 	w.wantStage(0, api.StageNone)
 }
 
 // TestAdviceCanBeRepeated fails one request of each stage, and then follows the error's advice three times.
 func TestAdviceCanBeRepeated(t *testing.T) {
 	w := newWorld(t).alone()
-	w.everywhere(from(Source{Out: handoverFile, Names: []string{pki.ClusterCA}}, Start))
+	w.everywhere(from(Source{Out: handoverFile, Names: []string{pki.ClusterCA}}, firstStage))
 	failing := false
 	w.objects.PrependReactor("patch", "nodes", func(clienttesting.Action) (bool, runtime.Object, error) {
 		return failing, nil, errors.New("etcdserver: request timed out")

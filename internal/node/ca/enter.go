@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
@@ -21,6 +22,8 @@ type move struct {
 	cluster Cluster
 	// out is the path of the --out file to write, or "".
 	out string
+	// rescues is plan.Policy.Rescue.
+	rescues bool
 }
 
 // enter performs a move whose checks have passed. It is safe to repeat, because the content of the files depends only
@@ -29,17 +32,29 @@ func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err e
 	if err := m.to.endorse(); err != nil {
 		return outcome, err
 	}
-	c := &Change{node: n, first: func() ([]change.Edit, error) { return n.begin(ctx, m) }, publication: n.stagePublication(m.to)}
+	n.noteOldKeys(m.to)
+	var seen view
+	c := &Change{node: n, publication: n.stagePublication(m.to)}
+	c.first = func() ([]change.Edit, error) { return n.begin(ctx, m, &seen) }
 	if c.targets, err = n.targets(m.to); err != nil {
 		return outcome, err
 	}
 	if m.cluster != nil {
 		// Report the new stage at once, so that no other node moves in the opposite direction even if this run is
 		// killed.
-		c.recorded = func(ctx context.Context) error { return n.report(ctx, m.cluster, m.to.Position) }
+		c.recorded = func(ctx context.Context) error { return n.report(ctx, m.cluster, seen, m.to) }
 	}
-	n.say("Stage %q: %s", m.to.Stage, m.to.stage().purpose)
-	n.Policy.Staged = true
+	var trials []trial
+	if m.to.Stage == api.StageFinish && !n.Policy.DryRun {
+		if trials, err = n.tryBeforeFinish(ctx, m); err != nil {
+			return outcome, err
+		}
+	}
+	if n.saidStage != m.to.Stage.String() { // a command that waits for its turn comes here more than once
+		n.saidStage = m.to.Stage.String()
+		n.say("Stage %q: %s", m.to.Stage, m.to.stage().purpose)
+	}
+	n.Policy.Staged, n.Policy.Rescue = true, m.rescues || m.to.Stage < m.from.Stage
 	if outcome, err = n.carryOut(ctx, c); n.Policy.DryRun {
 		return outcome, err
 	}
@@ -48,6 +63,7 @@ func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err e
 	}
 	if err == nil {
 		n.say("This node has done the stage %q", m.to.Stage)
+		n.afterStage(ctx, m.to, trials)
 	}
 	// If the stage was entered but not completed, mark any failure with repair.ErrUnproven: the node has changed, but
 	// has not been seen to work.
@@ -59,11 +75,12 @@ func (n *node) enter(ctx context.Context, m move) (outcome repair.Outcome, err e
 
 // begin returns the edits that record the move. The engine calls it again after taking the lock, and again once the
 // node has its turn. Each call reads this node and the cluster again, because any node may have changed its stage while
-// this run was waiting.
-func (n *node) begin(ctx context.Context, m move) ([]change.Edit, error) {
+// this run was waiting. It stores its view of the cluster in seen.
+func (n *node) begin(ctx context.Context, m move, seen *view) ([]change.Edit, error) {
 	stored, err := n.rotation()
 	switch {
 	case err != nil:
+	case stored == nil && m.from.Rebuilt:
 	// This move starts the rotation.
 	case stored == nil && m.from.Moves == 0:
 		err = n.checkOldCAs(m.from)
@@ -82,11 +99,10 @@ func (n *node) begin(ctx context.Context, m move) ([]change.Edit, error) {
 		}
 	}
 	if m.cluster != nil {
-		seen, err := observe(ctx, m.cluster)
-		if err != nil {
-			return nil, err
+		if *seen, err = observe(ctx, m.cluster); err != nil {
+			return nil, refusal(m, []string{err.Error()})
 		}
-		if err := n.checkWay(seen, m.from, m.to.Stage); err != nil {
+		if err := n.checkWay(*seen, m.from, m.to.Stage); err != nil {
 			return nil, err
 		}
 		if behind := seen.outOfStep(n.facts.Name, m.from, m.to.Stage); behind != nil {
@@ -111,9 +127,15 @@ func (n *node) stagePublication(r *rotation) plan.Publication {
 		}
 		wasDone := stored.Done
 		if !wasDone {
+			if err := n.proveNewKeys(stored); err != nil {
+				return nil, err
+			}
 			if err := n.proveTrust(ctx, cluster, stored); err != nil {
 				return nil, err
 			}
+		}
+		if err := n.awaitTokens(ctx); err != nil {
+			return nil, err
 		}
 		stored.Done = true
 		if err := n.publish(ctx, cluster, stored); err != nil {
@@ -138,7 +160,7 @@ func (n *node) markDone(r *rotation) ([]change.Edit, error) {
 		n.sayOtherCopies(r)
 	}
 	// A killed run may have left a key in a temporary file.
-	for _, name := range names {
+	for _, name := range rotatable {
 		change.Sweep(n.root, filepath.Dir(n.keyFile(name)))
 	}
 	for _, path := range r.handoverFiles() {

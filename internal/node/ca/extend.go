@@ -1,6 +1,7 @@
 package ca
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 		if c.targets, edits, err = n.planExtension(made, source); err != nil || !askCluster {
 			return edits, err
 		}
-		return edits, n.mayExtend(ctx, made.present, edits != nil)
+		return edits, n.mayExtend(ctx, made.present, source, edits != nil)
 	}
 
 	outcome, err := n.carryOut(ctx, c)
@@ -62,26 +63,33 @@ func Extend(ctx context.Context, options Options, source Source) (repair.Outcome
 // file. That file is reused only if it is for the same CAs, and if they expire when newly created certificates would,
 // or less than a day earlier.
 func (n *node) obtainExtension(source Source) (obtained, error) {
-	if source.Out == "" {
+	if !source.creates() {
 		return n.readFrom(source, extension)
+	}
+	chosen, err := n.choose(source.Names, names, names)
+	if err != nil {
+		return obtained{}, err
+	}
+	hasOtherExpiry := func(ca newCA) bool {
+		age := n.expiry(source.Lifetime).Sub(ca.cert().NotAfter) // how much earlier it expires than a new one would
+		return age < -pki.Backdate || age >= day
+	}
+	if source.Out == "" { // without a file, the CAs themselves show what an interrupted run has done
+		return makeAll(chosen, func(ca authority) (newCA, error) {
+			if present := (newCA{Name: ca.name, Certificate: ca.Chain[:1]}); !hasOtherExpiry(present) {
+				return present, nil
+			}
+			return n.extend(ca, source.Lifetime)
+		})
 	}
 	entry, err := n.outEntry(source.Out)
 	if err != nil {
 		return obtained{}, err
 	}
 	if entry.Kind == hostfs.Absent {
-		return n.makeAll(source.Names, func(ca authority) (newCA, error) { return n.extend(ca, source.Lifetime) })
-	}
-
-	chosen, err := n.choose(source.Names)
-	if err != nil {
-		return obtained{}, err
+		return makeAll(chosen, func(ca authority) (newCA, error) { return n.extend(ca, source.Lifetime) })
 	}
 	earlier, present, err := n.read(entry.Data, extension)
-	hasOtherExpiry := func(ca newCA) bool {
-		age := n.expiry(source.Lifetime).Sub(ca.cert().NotAfter) // how much earlier it expires than a new one would
-		return age < -pki.Backdate || age >= day
-	}
 	if err != nil || !slices.EqualFunc(chosen, present, func(a, b authority) bool { return a.name == b.name }) || slices.ContainsFunc(earlier.CAs, hasOtherExpiry) {
 		return obtained{}, n.errOutExists(source.Out, entry, extension)
 	}
@@ -166,7 +174,7 @@ func (n *node) extend(ca authority, lifetime time.Duration) (newCA, error) {
 
 // mayExtend refuses an extension while any node is in a rotation. It also refuses to create a new extension if another
 // node has already extended the same CA. It skips both checks if every API server is down.
-func (n *node) mayExtend(ctx context.Context, present []authority, makesFile bool) error {
+func (n *node) mayExtend(ctx context.Context, present []authority, source Source, makesFile bool) error {
 	cluster, err := n.connect(ctx)
 	// Also allow the extension if the API server cannot serve requests and an earlier run has not finished restarting
 	// or verifying the static pods. A run that was killed during an outage must be allowed to finish, because until
@@ -180,6 +188,9 @@ func (n *node) mayExtend(ctx context.Context, present []authority, makesFile boo
 	defer cluster.Close()
 	seen, err := observe(ctx, cluster)
 	if err != nil {
+		return err
+	}
+	if err := cmp.Or(n.checkAlone(seen, source, extension), n.checkNotRestored(seen)); err != nil {
 		return err
 	}
 	for _, peer := range seen.controlPlanes() {
@@ -206,7 +217,7 @@ func (n *node) extensionPublication(ofClusterCA bool) plan.Publication {
 		if seen.underClusterAPI() {
 			n.say("WARNING: %s", updateClusterAPI)
 		}
-		if err := n.report(ctx, cluster, api.Position{}); err != nil || !ofClusterCA {
+		if err := n.report(ctx, cluster, seen, nil); err != nil || !ofClusterCA {
 			return nil, err
 		}
 		err = n.announce(ctx, cluster, func(a *api.Announcement) {

@@ -53,7 +53,7 @@ func TestAnExtensionAfterTheExpiry(t *testing.T) {
 	if got := w.status(0).Next; got != api.ExtendCA {
 		t.Error(got)
 	}
-	wantError(t, w.try(0, from(Source{Out: handoverFile}, Start)), "has expired", "ca extend")
+	wantError(t, w.try(0, from(Source{Out: handoverFile}, firstStage)), "has expired", "ca extend")
 	w.check(w.try(0, from(Source{Out: handoverFile}, Extend)))
 	second := from(w.carry(), Extend)
 	for range 5 {

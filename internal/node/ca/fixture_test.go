@@ -1,6 +1,7 @@
 package ca
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -22,6 +23,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/tools/clientcmd"
 	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
@@ -37,6 +39,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testplane"
 )
 
 const (
@@ -66,6 +69,14 @@ type world struct {
 	stuck map[string]pki.Bundle
 	// stranger signs CSRs in the controller manager's place.
 	stranger *testpki.CA
+	// returns is until when each worker's recovery token works. syncs counts the syncs of those tokens.
+	returns map[string]time.Time
+	syncs   int
+	// staleRequests is what each API server has counted. workerTokens are the files that the worker reports.
+	staleRequests int
+	workerTokens  []string
+	// down makes the cluster unreachable from a node, for as long as it returns true.
+	down func(at int) bool
 }
 
 type loadedCAs struct {
@@ -122,13 +133,19 @@ func newWorldOf(t *testing.T, controlPlanes int) *world {
 
 func newWorldWith(t *testing.T, controlPlanes int, ca, frontProxyCA, etcdCA *testpki.CA) *world {
 	w := &world{t: t, workerCAs: pki.Bundle{ca.Cert}, workerIssuer: ca.Cert, stuck: map[string]pki.Bundle{}}
-	objects := []runtime.Object{newNode("w1", nil)}
+	worker := newNode("w1", nil)
+	worker.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.11"}}
+	objects, tokenKey := []runtime.Object{worker}, ca.Server()
 	for at := range controlPlanes {
 		cp := testnode.New(t.TempDir(), ca, hangsUp)
 		cp.Write("/etc/hostname", []byte(name(at)))
 		cp.Store(ca.Issue(testpki.Node(name(at), time.Now().Add(-time.Hour), time.Now().Add(testpki.Year))).PEM())
 		cp.LayOutControlPlane()
-		cp.Write(manager, fmt.Appendf(nil, "# ours\nspec: {containers: [{command: [manager, --cluster-signing-cert-file=%[1]sca.crt, --cluster-signing-key-file=%[1]sca.key]}]}\n", testnode.PKIDir))
+		cp.Write(manager, fmt.Appendf(nil, "# ours\nspec: {containers: [{command: [manager, --cluster-signing-cert-file=%[1]sca.crt, --cluster-signing-key-file=%[1]sca.key, --service-account-private-key-file=%[1]ssa.key]}]}\n", testnode.PKIDir))
+		const server = "/etc/kubernetes/manifests/kube-apiserver.yaml"
+		cp.Write(server, bytes.Replace(cp.Read(server), []byte("]}]}"), fmt.Appendf(nil, ", --service-account-key-file=%[1]ssa.pub, --service-account-signing-key-file=%[1]ssa.key]}]}", testnode.PKIDir), 1))
+		cp.Write(testnode.PKIDir+"sa.key", tokenKey.KeyPEM())
+		cp.Write(testnode.PKIDir+"sa.pub", testplane.PublicKey(tokenKey))
 		cp.Write("/root/.profile", nil)
 		for base, ca := range map[string]*testpki.CA{"front-proxy-ca": frontProxyCA, "etcd/ca": etcdCA} {
 			cp.Write(testnode.PKIDir+base+".crt", ca.CertPEM())
@@ -168,8 +185,68 @@ func (w *world) options(at int) Options {
 	return Options{
 		Options: repair.Options{Surveyor: survey.Surveyor{Root: must(hostfs.New(w.cps[at].Dir)), Now: w.now}},
 		Phase:   RealPhase,
-		Connect: func(context.Context, *survey.Surveyor, *diagnosis.Facts) (Cluster, error) { return w, nil },
+		Connect: func(context.Context, *survey.Surveyor, *diagnosis.Facts) (Cluster, error) {
+			if w.down != nil && w.down(at) {
+				return nil, survey.ErrNoAPI
+			}
+			return w, nil
+		},
+		Recovery: w,
 	}
+}
+
+func (w *world) ReturnDates(context.Context, *diagnosis.Facts) (map[string]time.Time, error) {
+	return w.returns, nil
+}
+
+func (w *world) Sync(context.Context, *diagnosis.Facts) error {
+	w.syncs++
+	return nil
+}
+
+func serverAt(url string) int {
+	return slices.Index([]string{"https://127.0.0.1:6443", "https://127.0.0.2:6443", "https://127.0.0.3:6443"}, url)
+}
+
+func (w *world) tokenKey(at int) *pki.Pair {
+	return must(pki.WrapTokenKey(w.cps[at].Read(testnode.PKIDir + "sa.key")))
+}
+
+func (w *world) acceptsTokens(at int, key *pki.Pair) bool {
+	content := w.cps[at].Read(testnode.PKIDir + "sa.pub")
+	if stuck, found := w.stuck["sa.pub"]; found {
+		return stuck.HasKeyOf(key.Leaf())
+	}
+	return slices.ContainsFunc(must(keyutil.ParsePublicKeysPEM(content)), func(public any) bool {
+		return bytes.Equal(must(x509.MarshalPKIXPublicKey(public)), key.Leaf().RawSubjectPublicKeyInfo)
+	})
+}
+
+func (w *world) ProbeToken(_ context.Context, url string, key *pki.Pair) (string, kube.Answer, error) {
+	return pki.KeyID(w.tokenKey(serverAt(url)).Leaf()), answerOf(w.acceptsTokens(serverAt(url), key)), nil
+}
+
+func (w *world) StaleTokenRequests(context.Context, string) (int, error) { return w.staleRequests, nil }
+
+func (w *world) EtcdURLs(context.Context) (map[string]string, error) {
+	urls := map[string]string{}
+	for at := range w.cps {
+		urls[name(at)] = fmt.Sprintf("https://127.0.0.%d:6443", at+1)
+	}
+	return urls, nil
+}
+
+// Accepts goes by the files. Of the kubelets, only the worker's has an address.
+func (w *world) Accepts(_ context.Context, s server, client *pki.Pair) (kube.Answer, error) {
+	if s.kind == kubeletServer {
+		return answerOf(w.verifies(client.Chain, w.workerCAs)), nil
+	}
+	file := map[serverKind]string{apiServer: "ca.crt", frontProxy: "front-proxy-ca.crt", etcdMember: "etcd/ca.crt"}[s.kind]
+	cas, stuck := w.stuck[file]
+	if !stuck {
+		cas = w.certs(serverAt(s.url), file)
+	}
+	return answerOf(w.verifies(client.Chain, cas)), nil
 }
 
 func (w *world) certs(at int, file string) pki.Bundle {
@@ -206,12 +283,13 @@ func (w *world) edit(namespace, name string, edit func(map[string]string)) {
 }
 
 func (w *world) verifies(chain, roots pki.Bundle) bool {
-	return (&pki.Pair{Chain: chain}).ChainsTo(roots, w.now())
+	// As in a handshake, the whole chain must allow what the certificate is for.
+	_, err := chain[0].Verify(x509.VerifyOptions{Roots: pki.Pool(roots), Intermediates: pki.Pool(chain[1:]), CurrentTime: w.now(), KeyUsages: chain[0].ExtKeyUsage})
+	return err == nil
 }
 
 func (w *world) Probe(_ context.Context, url string, roots pki.Bundle, client *pki.Pair) (kube.Answer, error) {
-	at := slices.Index([]string{"https://127.0.0.1:6443", "https://127.0.0.2:6443", "https://127.0.0.3:6443"}, url)
-	switch {
+	switch at := serverAt(url); {
 	case !w.verifies(w.certs(at, "apiserver.crt"), roots):
 		return kube.Unknown, errors.New("unknown authority")
 	case w.verifies(client.Chain, w.accepted(at)):
@@ -265,8 +343,17 @@ func (w *world) workerFollows() {
 	if w.workerCAs = pki.Follow(w.workerCAs, a.CAs, a.Endorsements); a.Reissue && !pki.SameCA(w.workerIssuer, a.CAs[0]) {
 		w.workerIssuer = must(w.signer(0)).Leaf()
 	}
-	w.workerCAs = w.workerCAs.Without(a.Retired...)
-	w.check(kube.ReportTrust(w.t.Context(), w.objects, "w1", &api.TrustReport{CAs: api.Held(w.workerCAs), Issuer: pki.KeyHash(w.workerIssuer), Serial: a.Serial}))
+	if kept := w.workerCAs.Without(a.Retired...); kept.HasKeyOf(w.workerIssuer) && w.verifies(w.certs(0, "apiserver.crt"), kept) {
+		w.workerCAs = kept
+	}
+	report := &api.TrustReport{CAs: api.Held(w.workerCAs), Issuer: pki.KeyHash(w.workerIssuer), Serial: a.Serial}
+	if a.Stage == api.StageRetire {
+		report.CAs = api.Held(a.ForClients())
+	}
+	if a.Tokens != nil && a.Reissue {
+		report.Tokens = &api.TokenReport{Replaced: a.Tokens.Replaced, At: a.Tokens.Since, Files: w.workerTokens}
+	}
+	w.check(kube.ReportTrust(w.t.Context(), w.objects, "w1", report))
 }
 
 var leafCAs = map[string]string{
@@ -290,6 +377,7 @@ func (w *world) wantWorking() {
 		want(w.certs(a, "ca.crt").HasKeyOf(w.workerIssuer), "%s rejects the worker", name(a))
 		for b := range w.cps {
 			want(w.certs(b, "ca.crt").HasKeyOf(signer.Leaf()) && (w.lag == 0 || w.accepted(b).HasKeyOf(signer.Leaf())), "%s rejects what %s signs", name(b), name(a))
+			want(w.acceptsTokens(b, w.tokenKey(a)), "%s rejects the tokens of %s", name(b), name(a))
 			for leaf, ca := range leafCAs {
 				_, err := tls.X509KeyPair(cp.Read(testnode.PKIDir+leaf+".crt"), cp.Read(testnode.PKIDir+leaf+".key"))
 				want(err == nil && w.verifies(w.certs(a, leaf+".crt"), w.certs(b, ca+".crt")), "%s rejects %s of %s", name(b), leaf, name(a))
@@ -320,6 +408,10 @@ type command func(context.Context, Options) (repair.Outcome, error)
 
 func from(source Source, do func(context.Context, Options, Source) (repair.Outcome, error)) command {
 	return func(ctx context.Context, options Options) (repair.Outcome, error) { return do(ctx, options, source) }
+}
+
+func firstStage(ctx context.Context, options Options, source Source) (repair.Outcome, error) {
+	return Start(ctx, options, source, Request{})
 }
 
 func moving(direction Direction, confirmed bool) command {
@@ -374,10 +466,10 @@ func (w *world) carry() Source {
 
 func (w *world) start(names ...string) {
 	w.t.Helper()
-	w.check(w.try(0, from(Source{Out: handoverFile, Names: names}, Start)))
+	w.check(w.try(0, from(Source{Out: handoverFile, Names: names}, firstStage)))
 	for at := 1; at < len(w.cps); at++ {
 		w.cps[at].Write(handoverFile, w.cps[0].Read(handoverFile))
-		w.check(w.try(at, from(Source{From: handoverFile, Content: w.cps[0].Read(handoverFile)}, Start)))
+		w.check(w.try(at, from(Source{From: handoverFile, Content: w.cps[0].Read(handoverFile)}, firstStage)))
 	}
 }
 
@@ -391,8 +483,9 @@ func (w *world) killAfterOneWrite(at int, do command) bool {
 		return false
 	}
 	edits := outcome.Edits[:1]
-	if len(outcome.Edits) > 1 && outcome.Edits[1].After.Kind == hostfs.Link {
-		edits = outcome.Edits[:2] // nothing reads the dated file until this link leads to it
+	// Nothing reads a dated file until its link leads to it. TestAPairMatchesAfterEveryStep has the kills within a pair.
+	if len(outcome.Edits) > 1 && (outcome.Edits[1].After.Kind == hostfs.Link || outcome.Edits[0].Paired) {
+		edits = outcome.Edits[:2]
 	}
 	w.check(change.Apply(options.Surveyor.Root, edits))
 	return true

@@ -36,7 +36,8 @@ func (k kind) command() string {
 // handover is the content of the --out file. The first control-plane node creates it, and the administrator copies it
 // to the others.
 type handover struct {
-	CAs []newCA `json:"cas"`
+	CAs       []newCA `json:"cas"`
+	AfterLeak bool    `json:"afterLeak,omitempty"`
 }
 
 // newCA is one CA in a handover or in the rotation's file. Despite its name, the type also holds the old CA of a
@@ -75,8 +76,8 @@ func decodeHandover(content []byte, k kind) (h handover, err error) {
 	}
 	last := -1
 	for _, ca := range h.CAs {
-		at := slices.Index(names, ca.Name)
-		if at <= last || len(ca.Certificate) != 1 || !pki.SelfSigned(ca.cert()) || k == rotating && !ca.hasKey() {
+		at := slices.Index(rotatable, ca.Name)
+		if at <= last || k == extension && ca.Name == pki.TokenKey || len(ca.Certificate) != 1 || !pki.SelfSigned(ca.cert()) || k == rotating && !ca.hasKey() {
 			return handover{}, damaged
 		}
 		last = at
@@ -157,11 +158,9 @@ func (n *node) readFrom(source Source, k kind) (o obtained, err error) {
 	return o, nil
 }
 
-// makeAll calls issue to create a replacement for each CA that choose selects.
-func (n *node) makeAll(named []string, issue func(authority) (newCA, error)) (o obtained, err error) {
-	if o.present, err = n.choose(named); err != nil {
-		return o, err
-	}
+// makeAll calls issue to create a replacement for each CA.
+func makeAll(present []authority, issue func(authority) (newCA, error)) (o obtained, _ error) {
+	o.present = present
 	for _, ca := range o.present {
 		next, err := issue(ca)
 		if err != nil {
@@ -170,6 +169,15 @@ func (n *node) makeAll(named []string, issue func(authority) (newCA, error)) (o 
 		o.CAs = append(o.CAs, next)
 	}
 	return o, nil
+}
+
+// checkAlone refuses to create CAs without an --out file if another control-plane node would need them.
+func (n *node) checkAlone(seen view, source Source, k kind) error {
+	if count := len(seen.controlPlanes()); count > 1 && source.creates() && source.Out == "" {
+		return remedy.Final(fmt.Errorf("this cluster has %d control-plane nodes, and the others need the same CAs", count),
+			fmt.Sprintf("on the first node:  kubeadm-finalize %[1]s --out FILE\non the others, with a copy of that file:  kubeadm-finalize %[1]s --from FILE", k.command()))
+	}
+	return nil
 }
 
 // isFor reports whether the handover contains exactly the named CAs. An empty list matches any handover.

@@ -13,16 +13,16 @@ import (
 func TestANewCAThatIsAboutToExpireIsNotTaken(t *testing.T) {
 	w := newWorld(t)
 	var said strings.Builder
-	w.check(w.try(0, saying(from(Source{Out: handoverFile, Lifetime: MinLifetime}, Start), func(line string) { said.WriteString(line + "\n") })))
+	w.check(w.try(0, saying(from(Source{Out: handoverFile, Lifetime: MinLifetime}, firstStage), func(line string) { said.WriteString(line + "\n") })))
 	expiry := pki.Moment(must(decodeHandover(w.cps[0].Read(handoverFile), rotating)).CAs[0].cert().NotAfter)
 	if first, _, _ := strings.Cut(said.String(), "Wrote"); !strings.Contains(first, "will be valid until "+expiry) {
 		t.Errorf("the expiry is not printed before the first write:\n%s", &said)
 	}
 	w.clock = 61 * testpki.Day
-	wantError(t, w.try(1, from(w.carry(), Start)), expiry, "less than 30 days", "longer --lifetime")
+	wantError(t, w.try(1, from(w.carry(), firstStage)), expiry, "less than 30 days", "longer --lifetime")
 
 	w.clock = 0
-	w.check(w.try(1, from(w.carry(), Start)))
+	w.check(w.try(1, from(w.carry(), firstStage)))
 	w.everywhere(next)
 	w.clock = 61 * testpki.Day
 	err := w.try(0, next)
@@ -34,8 +34,8 @@ func TestANewCAThatIsAboutToExpireIsNotTaken(t *testing.T) {
 
 func TestTheOthersFollowANodeThatHasEnteredTheLastStage(t *testing.T) {
 	w := newWorld(t)
-	w.check(w.try(0, from(Source{Out: handoverFile, Lifetime: MinLifetime, Names: []string{pki.EtcdCA}}, Start)))
-	w.check(w.try(1, from(w.carry(), Start)))
+	w.check(w.try(0, from(Source{Out: handoverFile, Lifetime: MinLifetime, Names: []string{pki.EtcdCA}}, firstStage)))
+	w.check(w.try(1, from(w.carry(), firstStage)))
 	for range 4 {
 		w.everywhere(next)
 	}
@@ -48,8 +48,8 @@ func TestTheOthersFollowANodeThatHasEnteredTheLastStage(t *testing.T) {
 func TestANewCAThatExpiresInMidRotationLeavesAWayBack(t *testing.T) {
 	w := newWorld(t)
 	old := w.certs(0, "ca.crt")
-	w.check(w.try(0, from(Source{Out: handoverFile, Lifetime: MinLifetime}, Start)))
-	w.check(w.try(1, from(w.carry(), Start)))
+	w.check(w.try(0, from(Source{Out: handoverFile, Lifetime: MinLifetime}, firstStage)))
+	w.check(w.try(1, from(w.carry(), firstStage)))
 	for range 4 {
 		w.everywhere(next)
 	}

@@ -37,7 +37,6 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
@@ -52,27 +51,49 @@ const Phase = "ca"
 // names are kubeadm's CAs, in the order in which they are changed and shown.
 var names = []string{pki.ClusterCA, pki.FrontProxyCA, pki.EtcdCA}
 
+// rotatable adds sa.key, which has no expiry and is replaced only on request. The code handles it as a fourth CA: see
+// pki.WrapTokenKey.
+var rotatable = append(slices.Clone(names), pki.TokenKey)
+
 // Options holds the engine's options, the phase that the engine runs for a Change, and how to connect to the cluster.
 type Options struct {
 	repair.Options
 	Phase   func(*Change) kubeadm.Phase
 	Connect Connector
+	// Recovery is nil in a run that is not a "ca" command.
+	Recovery Recovery
+
+	// Timeout limits each stage of a command that has --until. Patience is how long that command waits for the other
+	// nodes before each stage. Zero means no limit other than the context's, and no waiting.
+	Timeout, Patience time.Duration
+}
+
+// Recovery is the cluster's side of the workers' recovery tokens.
+type Recovery interface {
+	// ReturnDates returns until when each worker can rejoin with its token, by the rule of "cluster status".
+	ReturnDates(context.Context, *diagnosis.Facts) (map[string]time.Time, error)
+	// Sync gives a token to each selected worker that has none, if recovery is enabled.
+	Sync(context.Context, *diagnosis.Facts) error
 }
 
 // Connector connects to the cluster as its administrator.
 type Connector func(context.Context, *survey.Surveyor, *diagnosis.Facts) (Cluster, error)
 
-// Source says where the new CA certificates come from. Either Out or Content is set.
+// Source says where the new CA certificates come from. Without Content, this node creates them.
 type Source struct {
-	// Out is the file to which the first node writes the CAs that it creates.
+	// Out is the file to which the first node writes the CAs that it creates. The only control-plane node needs none.
 	Out      string
 	Names    []string // empty means all CAs that this node can change
 	Lifetime time.Duration
+	// AfterLeak starts a rotation that replaces every key, and ends every bootstrap token.
+	AfterLeak bool
 
 	// Content is the content of that file, on the other nodes. From is its path there, or "" for standard input.
 	Content []byte
 	From    string
 }
+
+func (s Source) creates() bool { return s.Content == nil }
 
 // node is the control-plane node on which a command runs.
 type node struct {
@@ -82,6 +103,7 @@ type node struct {
 	// rehearsing means that publish must not write to the cluster; see clusterLags. Each function that writes must test
 	// this field itself, and then either skip the write or return errLags.
 	rehearsing bool
+	saidStage  string // the last stage that this command has introduced
 }
 
 // open reads the node, and refuses a node on which no CA can safely be changed.
@@ -125,6 +147,9 @@ func (n *node) onDisk(name string) pki.Bundle {
 }
 
 func (n *node) keyFile(name string) string {
+	if name == pki.TokenKey {
+		return filepath.Join(n.facts.Node.PKIDir, constants.ServiceAccountPrivateKeyName)
+	}
 	return strings.TrimSuffix(n.file(name).Path, ".crt") + ".key"
 }
 
@@ -134,6 +159,9 @@ var errNotOurs = errors.New("cannot be changed from this cluster")
 // load returns a CA with its key.
 func (n *node) load(name string) (*pki.Pair, error) {
 	const next = "ask the owner of that CA to change it, and select the other CAs with --ca"
+	if name == pki.TokenKey {
+		return n.loadTokenKey()
+	}
 	dir := n.facts.Node.PKIDir
 	ca, err := pki.LoadNamedCA(n.root, dir, name)
 	switch {
@@ -155,16 +183,17 @@ type authority struct {
 	*pki.Pair
 }
 
-// choose returns the named CAs. If none is named, it returns all CAs that this node can change.
-func (n *node) choose(named []string) (chosen []authority, err error) {
+// choose returns the named CAs, which must be among the known ones. If none is named, it returns all of the usual ones
+// that this node can change.
+func (n *node) choose(named, known, usual []string) (chosen []authority, err error) {
 	for _, name := range named {
-		if !slices.Contains(names, name) {
-			return nil, remedy.With(fmt.Errorf("kubeadm has no CA named %q", name), "use one of "+pki.CANames())
+		if !slices.Contains(known, name) {
+			return nil, remedy.With(fmt.Errorf("this command cannot change a CA named %q", name), "use one of "+strings.Join(known, ", "))
 		}
 	}
 	var passedOver error
-	for _, name := range names {
-		if len(named) > 0 && !slices.Contains(named, name) {
+	for _, name := range known {
+		if !slices.Contains(named, name) && (len(named) > 0 || !slices.Contains(usual, name)) {
 			continue
 		}
 		switch ca, err := n.load(name); {
@@ -259,25 +288,4 @@ func (n *node) connect(ctx context.Context) (Cluster, error) {
 		return nil, remedy.With(fmt.Errorf("cannot query the cluster: %w", err), cmp.Or(remedy.Of(err), "find the cause before you run this command again:  kubeadm-finalize status"))
 	}
 	return cluster, nil
-}
-
-// report records this node's CAs and its position in a rotation in an annotation on its Node.
-func (n *node) report(ctx context.Context, cluster Cluster, position api.Position) error {
-	if n.rehearsing {
-		return nil // publish compares the existing report instead
-	}
-	return kube.ReportTrust(ctx, cluster.API(), n.facts.Name, n.ownReport(position))
-}
-
-func (n *node) ownReport(position api.Position) *api.TrustReport {
-	report := &api.TrustReport{Position: position}
-	for _, name := range names {
-		report.CAs = append(report.CAs, api.Held(n.file(name).Chain)...)
-	}
-	if best := n.facts.Best(); best != nil {
-		if issuer := pki.IssuerOf(best.Pair.Chain, n.file(pki.ClusterCA).Chain); issuer != nil {
-			report.Issuer = pki.KeyHash(issuer)
-		}
-	}
-	return report
 }

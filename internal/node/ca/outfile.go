@@ -68,6 +68,7 @@ func (n *node) writeHandover(r, stored *rotation, path string) ([]change.Edit, e
 // handover returns what the other control-plane nodes need. It omits the endorsement. With the endorsement, anyone who
 // obtained the file could make workers trust the new key, and could sign certificates that the API server accepts.
 func (r *rotation) handover() (h handover) {
+	h.AfterLeak = r.AfterLeak
 	for _, ca := range r.CAs {
 		ca.New.Endorsement = nil
 		h.CAs = append(h.CAs, ca.New)
@@ -129,9 +130,14 @@ func (n *node) deleteHandovers(r *rotation) (edits []change.Edit, err error) {
 
 // sayOtherCopies reminds the administrator of the copies of the new keys that a rotation cannot delete.
 func (n *node) sayOtherCopies(r *rotation) {
-	n.say("Each control-plane node deletes its own --out or --from file. Delete every other copy yourself, such as a copy on the machine that you used to transfer the file")
+	if r.handoverFiles() != nil || r.Rebuilt {
+		n.say("Each control-plane node deletes the --out or --from file that it knows of. Delete every other copy yourself, such as a copy on the machine that you used to transfer the file")
+	}
 	if r.mustAnnounceAbandonment() {
-		n.say("The rotation is canceled, but the old CA has already cross-signed the new key. Until %s, anyone who has a copy of the --out file can therefore create certificates that the API servers accept. If a copy may have leaked, start a new rotation and finish it",
+		n.say("The rotation is canceled, but the old CA has already cross-signed the new key. Until %s, anyone who has a copy of the --out file can therefore pose as one of the cluster's servers. If a copy may have leaked, start a new rotation and finish it",
 			pki.Moment(r.of(pki.ClusterCA).Old.cert().NotAfter))
+		if endorsement := r.of(pki.ClusterCA).New.Endorsement; endorsement != nil && endorsement[0].ExtKeyUsage == nil {
+			n.say("An earlier release made that cross-signed certificate, so such a copy can also create client certificates that the API servers accept")
+		}
 	}
 }

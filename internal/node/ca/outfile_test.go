@@ -25,7 +25,7 @@ func TestOutReplacesNothing(t *testing.T) {
 	w.check(os.Symlink("/tmp/empty", dir+"/link"))
 	w.check(syscall.Mkfifo(dir+"/fifo", 0o666))
 	for _, out := range []string{"/tmp/empty", "/tmp/notes", "/tmp/dangling", "/tmp/link", "/tmp/fifo", "/tmp"} {
-		for _, do := range []command{from(Source{Out: out}, Start), from(Source{Out: out, Lifetime: 30 * testpki.Year}, Extend)} {
+		for _, do := range []command{from(Source{Out: out}, firstStage), from(Source{Out: out, Lifetime: 30 * testpki.Year}, Extend)} {
 			_, err := do(t.Context(), w.options(0))
 			if wantError(t, err, out+" already exists"); remedy.Of(err) != nameAnotherFile {
 				t.Errorf("%s: the advice is %q", out, remedy.Of(err))
@@ -54,17 +54,17 @@ func TestAnEarlierFileDoesNotOverruleTheFlags(t *testing.T) {
 	wantError(t, w.try(0, from(asked, Extend)), "already exists; an earlier")
 
 	w.cps[0].Remove(handoverFile)
-	w.everywhere(from(asked, Start))
-	w.everywhere(from(asked, Start))
+	w.everywhere(from(asked, firstStage))
+	w.everywhere(from(asked, firstStage))
 	for _, other := range others {
-		wantError(t, w.try(0, from(other, Start)), "a different rotation")
+		wantError(t, w.try(0, from(other, firstStage)), "a different rotation")
 	}
 
 	// A copy of the file outlives the rotation, and must not pass for new keys.
 	kept := w.cps[0].Read(handoverFile)
 	w.everywhere(back)
 	w.cps[0].Write(handoverFile, kept)
-	wantError(t, w.try(0, from(asked, Start)), "already exists; an earlier")
+	wantError(t, w.try(0, from(asked, firstStage)), "already exists; an earlier")
 }
 
 // holdersOf lists the files of the first node that have a key's second line, or the hand-over file's heading.
@@ -84,7 +84,7 @@ func (w *world) holdersOf(key string) (paths []string) {
 
 func TestNoCopyOfANewKeyIsLeft(t *testing.T) {
 	w := newWorld(t).alone()
-	first := from(Source{Out: handoverFile, Names: []string{pki.ClusterCA}}, Start)
+	first := from(Source{Out: handoverFile, Names: []string{pki.ClusterCA}}, firstStage)
 	w.killAfterOneWrite(0, first)
 	key := must(must(open(t.Context(), w.options(0))).rotation()).CAs[0].New.Key
 	if holders := w.holdersOf(key); len(holders) != 1 || holders[0] != testnode.PKIDir+controlplane.RotationFile {
@@ -102,7 +102,7 @@ func TestNoCopyOfANewKeyIsLeft(t *testing.T) {
 	}
 
 	for _, out := range []string{"/root/second.pem", "/root/cut-off.pem", "/root/reused.pem"} {
-		w.everywhere(from(Source{Out: out}, Start))
+		w.everywhere(from(Source{Out: out}, firstStage))
 	}
 	w.cps[0].Write("/root/cut-off.pem", whole[:len(whole)-50])
 	w.cps[0].Write("/root/reused.pem", []byte("notes\n"))

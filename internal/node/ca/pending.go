@@ -65,6 +65,9 @@ func nodeOf(p *plan.Plan, connect Connector) *node {
 // pending reconstructs the publication of an earlier command from the node's files. It also returns the targets that
 // the files must match before it may be published.
 func (n *node) pending(subject string) (targets []target, _ plan.Publication, err error) {
+	if subject == upkeepSubject {
+		return nil, n.upkeep(), nil
+	}
 	if subject == extensionSubject {
 		ofClusterCA := false
 		for _, name := range names {

@@ -50,18 +50,22 @@ var authenticationKeys = map[string]string{pki.ClusterCA: "client-ca-file", pki.
 // The last node to complete the stage normally updates the cluster's objects. Any node may repeat that. Every write
 // is idempotent, except that a node which has gone back raises Announcement.Serial until it stores its stage as done.
 func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error {
-	if err := n.report(ctx, cluster, r.Position); err != nil {
-		return err
-	}
 	seen, err := observe(ctx, cluster)
 	if err != nil {
 		return err
 	}
+	if stage, overtaken := seen.hasOvertaken(r, n.now()); overtaken {
+		return remedy.Final(errors.New(overtakenText), "on this node:  "+moveCommand(r.Stage, stage))
+	}
+	if err := n.report(ctx, cluster, seen, r); err != nil {
+		return err
+	}
+	// Look again, because another node may have reported meanwhile. In an outage, nodes work without the turn.
+	if seen, err = observe(ctx, cluster); err != nil {
+		return err
+	}
 	all, clusterCA := seen.allAt(r), r.of(pki.ClusterCA)
 	switch {
-	// In a rehearsal, report writes nothing, so check here whether the Node's report is out of date.
-	case n.rehearsing && seen.member(n.facts.Name).position() != r.Position:
-		return errLags
 	case clusterCA == nil:
 	case r.stage().ends:
 		// Do not wait for the other nodes. The flag names ca.key, and clearAway is about to remove the certificate from
@@ -74,33 +78,48 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 		return err
 	}
 	err = n.editConfigMap(ctx, cluster.API(), metav1.NamespaceSystem, kube.AuthenticationConfigMap, r.prune)
-	if err != nil || clusterCA == nil {
+	if err != nil || !r.concernsWorkers() {
 		return err
 	}
-	abandonment, err := r.abandonment()
+	// Until this moment, whoever had the leaked keys could create a token.
+	if seen.announced.PausesRecovery() && r.stage().trusts == nextCA {
+		if err := n.deleteBootstrapTokens(ctx, cluster); err != nil {
+			return err
+		}
+	}
+	update, err := n.announcer(r)
 	if err != nil {
 		return err
 	}
 	return n.announce(ctx, cluster, func(a *api.Announcement) {
-		r.announced(a, abandonment)
+		wentBack := r.From > r.Stage && !n.storedAsDone()
+		if wentBack && r.of(pki.TokenKey) != nil && r.Stage == api.StageTrust {
+			a.Tokens = nil // this node has signed with the new key until now, so the change needs a new date
+		}
+		update(a)
 		// After going back, a higher Announcement.Serial makes every worker report again. A kubelet may have renewed
 		// its certificate while a node was signing with the new CA. Serial is raised only until this node has stored
 		// the stage as done. Otherwise every later publication would raise it again.
-		if r.From > r.Stage && !n.storedAsDone() {
+		if wentBack {
 			a.Serial++
 		}
 	})
 }
 
+const overtakenText = "the cluster has left this stage for good, so this node's files must be from a backup"
+
 // errLags stops a rehearsed publication at its first write.
 var errLags = errors.New("the cluster's objects are out of date")
 
-// clusterLags reports whether a completed stage must be published again, because a ConfigMap or the position in this
-// node's report is out of date. It does not check the Role and RoleBinding. It runs publish without writing, so that
-// the caller does not need to acquire the Lease if nothing is out of date.
-func (n node) clusterLags(ctx context.Context, cluster Cluster, r *rotation) (bool, error) {
-	n.rehearsing = true
-	err := n.publish(ctx, cluster, r)
+// clusterLags reports whether a ConfigMap or this node's report is out of date. r is the completed stage, or nil outside a
+// rotation. It does not check the Role and RoleBinding. It publishes without writing, so that the caller does not need
+// to acquire the Lease if nothing is out of date.
+func (n node) clusterLags(ctx context.Context, cluster Cluster, r *rotation) (_ bool, err error) {
+	if n.rehearsing = true; r == nil {
+		err = n.publishAtRest(ctx, cluster)
+	} else {
+		err = n.publish(ctx, cluster, r)
+	}
 	if errors.Is(err, errLags) {
 		return true, nil
 	}
@@ -162,7 +181,7 @@ func (n *node) announce(ctx context.Context, cluster Cluster, edit func(*api.Ann
 	case n.rehearsing:
 		return errLags
 	}
-	return n.dateAnnouncement(ctx, cluster, announced.CAs)
+	return n.dateAnnouncement(ctx, cluster, announced.ForServers())
 }
 
 // dateAnnouncement records the time from which every new pod gets the CAs. It does nothing until every control-plane
@@ -231,15 +250,18 @@ func editJoinKubeconfig(data map[string]string, announced *api.Announcement, ear
 	if err != nil {
 		return err
 	}
-	isOurs := slices.Concat(earlier, announced.CAs).HasKeyOf
+	isOurs := func(ca *x509.Certificate) bool {
+		return slices.Concat(earlier, announced.CAs).HasKeyOf(ca) || slices.Contains(announced.Retired, pki.KeyHash(ca))
+	}
+	offered := announced.ForServers()
 	for _, server := range config.Clusters {
 		held, _ := certutil.ParseCertsPEM(server.CertificateAuthorityData) // damaged data is replaced
 		for _, ca := range held {
-			if end := ca.NotAfter.UTC(); isOurs(ca) && !slices.ContainsFunc(announced.CAs, ca.Equal) && !slices.ContainsFunc(announced.Superseded, end.Equal) {
+			if end := ca.NotAfter.UTC(); isOurs(ca) && !slices.ContainsFunc(offered, ca.Equal) && !slices.ContainsFunc(announced.Superseded, end.Equal) {
 				announced.Superseded = append(announced.Superseded, end)
 			}
 		}
-		server.CertificateAuthorityData = pki.EncodeChain(slices.Concat(announced.CAs, slices.DeleteFunc(held, isOurs)))
+		server.CertificateAuthorityData = pki.EncodeChain(slices.Concat(offered, slices.DeleteFunc(held, isOurs)))
 	}
 	text, err := clientcmd.Write(*config)
 	if err == nil {

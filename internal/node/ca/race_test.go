@@ -37,7 +37,7 @@ func TestACommandThatWaitedForTheLockPlansAgain(t *testing.T) {
 	extend := func(out string, years int) command {
 		return from(Source{Out: out, Lifetime: time.Duration(years) * testpki.Year}, Extend)
 	}
-	start := func(out string) command { return from(Source{Out: out}, Start) }
+	start := func(out string) command { return from(Source{Out: out}, firstStage) }
 	for name, test := range map[string]struct {
 		slow, fast command
 		want       string
@@ -69,7 +69,7 @@ func TestACommandThatWaitedForTheLockPlansAgain(t *testing.T) {
 	})
 	t.Run("a move the other way", func(t *testing.T) {
 		w := newWorld(t).alone()
-		w.everywhere(from(Source{Out: handoverFile, Names: []string{pki.EtcdCA}}, Start))
+		w.everywhere(from(Source{Out: handoverFile, Names: []string{pki.EtcdCA}}, firstStage))
 		w.everywhere(next)
 		wantError(t, w.overtaken(next, back), "another run")
 		w.wantStage(0, api.StagePrepare)

@@ -5,13 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -37,8 +42,10 @@ type Request struct {
 	Direction Direction
 	// Until is the stage to reach. If it is nil, the node moves by one stage, or finishes a move that was interrupted.
 	Until *api.Stage
-	// Confirmed is the --confirm flag. It applies only to conditions that an earlier command has shown.
+	// Confirmed is the --confirm flag. See checkConfirmed for what it applies to.
 	Confirmed bool
+	// LeaveBehind names the workers that this node no longer waits for.
+	LeaveBehind []string
 }
 
 // passed reports whether a stage lies beyond the requested one.
@@ -52,81 +59,124 @@ func (q Request) reached(r *rotation) bool {
 }
 
 // advise adds the command for a retry to an error. That command names its stage, so it cannot go too far, whatever has
-// happened in the meantime. errUnconfirmed and errWrongWay are returned unchanged, because they have their own advice.
+// happened in the meantime. An error that a retry cannot fix keeps its own advice.
 func (q Request) advise(err error, to api.Stage) error {
-	if err == nil || errors.Is(err, errUnconfirmed) || errors.Is(err, errWrongWay) {
+	if err == nil || errors.Is(err, errUnconfirmed) || errors.Is(err, errWrongWay) || errors.Is(err, errNoRotation) {
 		return err
 	}
 	if q.Until != nil {
 		to = *q.Until
 	}
 	repeat := fmt.Sprintf("kubeadm-finalize ca rotate %s --until %s", q.Direction, to)
+	for _, name := range q.LeaveBehind {
+		repeat += " --leave-behind " + remedy.Quote(name)
+	}
 	return remedy.Final(err, strings.TrimPrefix(remedy.Of(err)+"\nto try again, use this command:  "+withConfirm(repeat, q.Confirmed), "\n"))
 }
 
 // errWrongWay marks a refusal that a retry cannot fix.
 var errWrongWay = errors.New("this rotation cannot continue")
 
+var errNoRotation = remedy.With(errors.New("no rotation is in progress on this node"), "to see the next step:  kubeadm-finalize ca status")
+
 // Move takes this node forward or back through a rotation, by one stage or until the requested stage.
 func Move(ctx context.Context, options Options, request Request) (repair.Outcome, error) {
-	n, err := open(ctx, options)
+	bounded, cancel := options.bound(ctx)
+	defer cancel()
+	n, err := open(bounded, options)
 	if err != nil {
 		return repair.Outcome{}, err
 	}
-	total := repair.Outcome{NodeName: n.facts.Name}
-	r, err := n.rotation()
-	switch {
-	case err != nil:
-		return total, err
-	case r == nil:
-		return total, n.withCluster(ctx, func(cluster Cluster) error { return n.withoutRotation(ctx, cluster, request.Direction) })
-	case request.passed(r.Stage):
-		n.say("This node is at the stage %q, so there is nothing to do for the stage %q", r.Stage, *request.Until)
-		return total, nil
-	case request.reached(r):
-		n.say("This node has done the stage %q already", r.Stage)
-		if err := n.withCluster(ctx, func(cluster Cluster) error { return n.republish(ctx, cluster, r, n.leftUnfinished()) }); err != nil {
-			return total, request.advise(err, r.Stage)
-		}
-	}
+	return n.move(ctx, request, repair.Outcome{NodeName: n.facts.Name})
+}
 
-	for first := true; r != nil && !request.reached(r); first = false {
-		outcome, to, err := n.step(ctx, r, request, first)
+// move is Move. total is what the command has done so far.
+func (n *node) move(ctx context.Context, request Request, total repair.Outcome) (repair.Outcome, error) {
+	for first, more := true, true; more; first = false {
+		var began *rotation
+		var to api.Stage
+		outcome, err := n.patiently(ctx, func(ctx context.Context) (outcome repair.Outcome, err error) {
+			r, err := n.findRotation(ctx)
+			switch {
+			case err != nil:
+				return outcome, err
+			// Somebody has given another command while this one was waiting, perhaps to go the other way.
+			case began != nil && !r.isAtOrAfter(began, to):
+				return outcome, remedy.With(fmt.Errorf("%w, because another run changed this node's stage while this command was waiting", errWrongWay), "to see the next step:  kubeadm-finalize ca status")
+			case r == nil:
+				more = false
+				return n.withoutRotation(ctx, request.Direction)
+			}
+			began, r.LeftBehind = cmp.Or(began, r), sets.List(sets.New(r.LeftBehind...).Insert(request.LeaveBehind...))
+			outcome, to, err = n.step(ctx, r, request, first)
+			return outcome, err
+		})
 		if total.Changed() {
 			err = repair.Unproven(err)
 		}
-		outcome.NodeName = total.NodeName
-		outcome.Edits, outcome.Restarted = append(total.Edits, outcome.Edits...), append(total.Restarted, outcome.Restarted...)
-		total = outcome
-		if err != nil {
+		if total = total.Then(outcome); err != nil {
 			return total, request.advise(err, to)
 		}
-		if request.Until == nil || n.Policy.DryRun {
-			break
-		}
-		if r, err = n.rotation(); err != nil {
+		r, err := n.rotation()
+		if err != nil {
 			return total, repair.Unproven(err)
 		}
+		more = more && r != nil && request.Until != nil && !request.reached(r) && !n.Policy.DryRun
 	}
-	n.sayWhatFollows(ctx)
+	bounded, cancel := n.bound(ctx)
+	defer cancel()
+	n.sayWhatFollows(bounded)
 	return total, nil
+}
+
+// isAtOrAfter reports whether r, which may be nil, is still as began was, or has only entered the stage to.
+func (r *rotation) isAtOrAfter(began *rotation, to api.Stage) bool {
+	return began.sameMove(r) || r != nil && (r.Stage == to || r.Rebuilt && r.Stage == began.Stage) || r == nil && stages[to].ends
+}
+
+// findRotation is currentRotation. It asks the cluster only if the rotation's file is missing.
+func (n *node) findRotation(ctx context.Context) (*rotation, error) {
+	if r, err := n.rotation(); r != nil || err != nil {
+		return r, err
+	}
+	seen, _ := n.observeOnce(ctx) // the files are enough to go back; any other step asks again, and reports the error
+	return n.rebuild(seen)
+}
+
+func (n *node) observeOnce(ctx context.Context) (seen view, err error) {
+	err = n.withCluster(ctx, func(cluster Cluster) (err error) {
+		seen, err = observe(ctx, cluster)
+		return err
+	})
+	return seen, err
 }
 
 // step performs one move, and returns the stage to which the move leads.
 //
 // It first handles the special cases, which either refuse the move or enter a stage without checking the cluster.
-// Otherwise step makes a normal move: it brings the cluster's objects up to date with the current stage, runs the
-// checks for the adjacent stage, and enters that stage. If mayRestore is set, a forward move from a completed stage
-// first compares the node's files with that stage. If they no longer match, step only restores them.
+// Otherwise step makes a normal move. If mayRestore is set, a forward move from a completed stage first compares the
+// node's files with that stage. If they no longer match, step only restores them.
 func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestore bool) (_ repair.Outcome, to api.Stage, err error) {
 	direction := request.Direction
 	enterUnasked := func(next *rotation) (repair.Outcome, api.Stage, error) {
-		outcome, err := n.enter(ctx, move{from: r, to: next})
+		outcome, err := n.enter(ctx, move{from: r, to: next, rescues: true})
 		return outcome, next.Stage, err
 	}
 	switch {
+	case request.passed(r.Stage):
+		n.say("This node is at the stage %q, so there is nothing to do for the stage %q", r.Stage, *request.Until)
+		return repair.Outcome{}, r.Stage, nil
+	case request.reached(r) && n.mustRestore(r):
+		return n.restore(ctx, r)
+	case request.reached(r):
+		n.say("This node has done the stage %q already", r.Stage)
+		var outcome repair.Outcome
+		return outcome, r.Stage, n.withCluster(ctx, func(cluster Cluster) error { return n.republish(ctx, cluster, r, n.leftUnfinished()) })
 	case direction == Back && r.stage().noWayBack:
 		return repair.Outcome{}, r.Stage, errNoWayBack("this node has entered the last stage")
+	case r.lacksKeyFor(direction) && (r.Done || request.Until == nil || *request.Until != r.Stage):
+		seen, _ := n.observeOnce(ctx) // without the cluster, the advice names no other node
+		return repair.Outcome{}, r.Stage, remedy.With(fmt.Errorf("%w in that direction, because %s was lost with a key that it needs", errWrongWay, n.rotationPath()), n.adviceWithoutFile(r, seen))
 	// A node cannot go back once an old CA has expired. There is one exception: if only the front-proxy CA has expired,
 	// the node may still cancel from the stage "prepare". Canceling only deletes the new keys, and it is the only way
 	// to leave an abandoned rotation.
@@ -140,6 +190,17 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 	case direction == Back && r.stage().signs == nextCA && r.newCAExpired(n.now()):
 		// A new CA has expired while it was the signer. The cluster is down until the old CAs sign again.
 		return enterUnasked(r.entering(api.StageTrust))
+	}
+	if direction == Back && (request.Until == nil || *request.Until < r.Stage) && !n.Surveyor.Offline {
+		if silence := n.awaitCluster(ctx, r); silence != nil {
+			next, err := n.retreat(ctx, r, request, silence)
+			if err != nil {
+				return repair.Outcome{}, r.Stage - 1, err
+			}
+			return enterUnasked(next)
+		}
+	}
+	switch {
 	// An interrupted move is finished if it went in the requested direction, or to the requested stage.
 	case !r.Done && (cmp.Compare(r.Stage, r.From) == int(direction) || request.Until != nil && *request.Until == r.Stage):
 		n.say("Finishing the stage %q, which an earlier run started", r.Stage)
@@ -151,26 +212,96 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 		return repair.Outcome{}, r.Stage, errShortLived(r.checkRemaining(n.now()), r.Stage)
 	}
 
-	if r.Done && direction == Forward && mayRestore {
-		if outcome, err := n.restore(ctx, r); err != nil || outcome.Changed() {
-			return outcome, r.Stage, err
-		}
+	if r.Done && direction == Forward && mayRestore && n.mustRestore(r) {
+		return n.restore(ctx, r)
 	}
-	to = r.Stage + api.Stage(direction)
+	return n.stepWithChecks(ctx, r, request)
+}
+
+// stepWithChecks is the normal move. It brings the cluster's objects up to date with the current stage, runs the checks
+// for the adjacent stage, and enters that stage.
+func (n *node) stepWithChecks(ctx context.Context, r *rotation, request Request) (outcome repair.Outcome, to api.Stage, err error) {
+	to = r.Stage + api.Stage(request.Direction)
 	cluster, err := n.connect(ctx)
 	if err != nil {
-		return repair.Outcome{}, to, err
+		return outcome, to, err
 	}
 	defer cluster.Close()
-	if err := n.republish(ctx, cluster, r, false); err != nil {
-		return repair.Outcome{}, to, err
-	}
 	m := move{from: r, to: r.entering(to), cluster: cluster}
-	if err := n.pass(ctx, m, request); err != nil {
-		return repair.Outcome{}, to, err
+	seen, err := observe(ctx, cluster)
+	if err != nil {
+		return outcome, to, refusal(m, []string{err.Error()})
 	}
-	outcome, err := n.enter(ctx, m)
+	if err := seen.checkLeftBehind(request.LeaveBehind); err != nil {
+		return outcome, to, err
+	}
+	if stage, overtaken := seen.hasOvertaken(r, n.now()); overtaken {
+		if cmp.Compare(stage, r.Stage) != int(request.Direction) || request.passed(stage) {
+			return outcome, to, remedy.With(fmt.Errorf("%w: %s", errWrongWay, overtakenText), "on this node:  "+moveCommand(r.Stage, stage))
+		}
+		n.say("Going directly to the stage %q, because %s", stage, overtakenText)
+		outcome, err = n.enter(ctx, move{from: r, to: r.entering(stage), rescues: true})
+		return outcome, stage, err
+	}
+	// A node whose files do not match its stage must not say that they do. It can still go back.
+	if request.Direction == Forward || !n.mustRestore(r) {
+		if err := n.republish(ctx, cluster, r, false); err != nil {
+			return outcome, to, err
+		}
+	}
+	if err := n.pass(ctx, m, request); err != nil {
+		return outcome, to, err
+	}
+	n.letStandbysGoFirst(ctx, m)
+	outcome, err = n.enter(ctx, m)
 	return outcome, to, err
+}
+
+// checkLeftBehind refuses a name that is not a worker's, because a misspelled name would have no effect.
+func (v view) checkLeftBehind(names []string) error {
+	for _, name := range names {
+		if !slices.ContainsFunc(v.workers(), func(m member) bool { return m.name == name }) {
+			return remedy.With(fmt.Errorf("%w with --leave-behind, because the cluster has no worker named %q", errWrongWay, name), "to list the nodes:  kubectl get nodes")
+		}
+	}
+	return nil
+}
+
+// awaitCluster returns nil if the cluster can be asked, and otherwise why not. A completed stage has been seen to work,
+// so the cluster may then only be waiting for another node's restart, and gets some time.
+func (n *node) awaitCluster(ctx context.Context, r *rotation) (silence error) {
+	waiting, cancel := poll.Within(ctx, settleTime, 0.25)
+	defer cancel()
+	progress := poll.Progress(func(text string) { n.say("%s", text) })
+	_ = wait.PollUntilContextCancel(waiting, time.Second, true, func(context.Context) (bool, error) { // the last error is the result
+		_, silence = n.observeOnce(ctx)
+		progress("the cluster", silence)
+		return silence == nil || !r.Done, nil
+	})
+	return silence
+}
+
+// retreat returns the stage to which a node goes back if the cluster cannot be asked, because a stage may be the cause.
+// Such a node cannot complete the stages on the way, so it goes as far as is safe at once. Down to the stage "trust" it
+// only adds trust, and signs with the CA that it used before.
+func (n *node) retreat(ctx context.Context, r *rotation, request Request, silence error) (*rotation, error) {
+	to := r.Stage - 1
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case r.Stage == api.StageNone:
+		return r, nil
+	case r.distrustsOld() && (r.Done || r.Stage > api.StageSwitch):
+		return nil, errNoWayBack(workersDistrust)
+	case r.undoes(to):
+	case !request.Confirmed:
+		return nil, remedy.Final(fmt.Errorf(`going back without the cluster %w: confirm that no other control-plane node is at a later stage than %q, or is running a "ca" command; %s`, errUnconfirmed, r.Stage, silence.Error()),
+			"to see why the cluster does not answer:  kubeadm-finalize status\nto go back:  "+withConfirm(moveCommand(r.Stage, *cmp.Or(request.Until, &to)), true))
+	case request.Until != nil && r.Stage > api.StageTrust:
+		to = max(*request.Until, api.StageTrust)
+	}
+	n.say("Going back without checking the other nodes: %s", api.Clip(silence.Error()))
+	return r.entering(to), nil
 }
 
 func errNoWayBack(reason string) error {
@@ -191,14 +322,17 @@ func errShortLived(cause error, stage api.Stage) error {
 }
 
 // republish publishes a completed stage again. This is needed if the Node was registered again and lost its report, or
-// if the only node that had not completed the stage was removed from the cluster. Unless always is set, republish does
-// nothing if the cluster is up to date.
+// if the only node that had not completed the stage was removed from the cluster. It also restarts the kubelet if
+// sa.key has been replaced since it started. Unless always is set, republish does nothing if the cluster is up to date.
 func (n *node) republish(ctx context.Context, cluster Cluster, r *rotation, always bool) error {
 	if !r.Done || n.Policy.DryRun {
 		return nil
 	}
-	if lags, err := n.clusterLags(ctx, cluster, r); err != nil || !lags && !always {
+	if lags, err := n.clusterLags(ctx, cluster, r); err != nil || !lags && !always && !n.facts.StartedBefore(n.facts.TokenChange()) {
 		return err
+	}
+	if r.Rebuilt { // it may not be stored
+		return n.publishOnly(ctx, n.upkeep())
 	}
 	return n.publishOnly(ctx, n.stagePublication(r))
 }
@@ -209,45 +343,46 @@ func (n *node) publishOnly(ctx context.Context, publication plan.Publication) er
 	return err
 }
 
-// restore rewrites the files of the current stage if another tool, such as "kubeadm certs renew", has changed them.
-func (n *node) restore(ctx context.Context, r *rotation) (repair.Outcome, error) {
+// mustRestore reports whether the node's files differ from its stage. Another tool, such as "kubeadm certs renew", may
+// have changed them, or the rotation's file may have been copied from another node.
+func (n *node) mustRestore(r *rotation) bool {
 	targets, err := n.targets(r)
 	if err != nil {
-		return repair.Outcome{}, err
+		return false // entering a stage reports the same error
 	}
-	if intact, err := n.filesAreAt(targets); intact || err != nil {
-		return repair.Outcome{}, nil //nolint:nilerr // entering the next stage reports the same error
-	}
-	n.say("This node's files no longer match the stage %q, so this run only restores them", r.Stage)
+	intact, err := n.filesAreAt(targets)
+	return !intact && err == nil
+}
+
+// restore rewrites the files of the current stage.
+func (n *node) restore(ctx context.Context, r *rotation) (repair.Outcome, api.Stage, error) {
+	n.say("This node's files do not match the stage %q, so this step only restores them", r.Stage)
 	again := *r
 	again.Done, again.From = false, r.Stage-1
-	return n.enter(ctx, move{from: r, to: &again})
+	outcome, err := n.enter(ctx, move{from: r, to: &again, rescues: true})
+	return outcome, r.Stage, err
 }
 
 // withoutRotation handles a move on a node that has no rotation in progress. That is an error, unless the command
-// repeats the move that ended the rotation. If all control-plane nodes have finished, but the announcement is still at
-// the stage "retire", withoutRotation announces the stage "finish" to the workers.
-func (n *node) withoutRotation(ctx context.Context, cluster Cluster, direction Direction) error {
-	seen, err := observe(ctx, cluster)
-	if err != nil {
-		return err
-	}
-	own := seen.member(n.facts.Name).position()
-	if own.Rotation == "" || (own.Stage == api.StageFinish) != (direction == Forward) {
-		return remedy.With(errors.New("no rotation is in progress on this node"), "to see the next step:  kubeadm-finalize ca status")
-	}
-	if seen.awaitsFinish() && !n.Policy.DryRun {
-		err = n.publishOnly(ctx, n.publication(stageSubject, func(ctx context.Context, cluster Cluster) ([]change.Edit, error) {
-			return nil, n.announce(ctx, cluster, func(a *api.Announcement) {
-				for _, old := range a.CAs[1:] {
-					a.Retired = append(a.Retired, pki.KeyHash(old))
-				}
-				a.Stage, a.CAs = api.StageFinish, a.CAs[:1]
-			})
-		}))
-	}
-	if err == nil {
+// repeats the move that ended the rotation. Either way it first updates the cluster's objects, because they may be why
+// somebody was told to run the command.
+func (n *node) withoutRotation(ctx context.Context, direction Direction) (outcome repair.Outcome, _ error) {
+	return outcome, n.withCluster(ctx, func(cluster Cluster) error {
+		seen, err := observe(ctx, cluster)
+		if err != nil {
+			return err
+		}
+		lags, err := n.clusterLags(ctx, cluster, nil)
+		if err == nil && (lags || n.leftUnfinished()) && !n.Policy.DryRun {
+			err = n.publishOnly(ctx, n.upkeep())
+		}
+		switch own := n.restingPosition(seen); {
+		case err != nil:
+			return err
+		case own.Rotation == "" || (own.Stage == api.StageFinish) != (direction == Forward):
+			return errNoRotation
+		}
 		n.say("This node has no more stages to do")
-	}
-	return err
+		return nil
+	})
 }

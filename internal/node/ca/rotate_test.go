@@ -89,8 +89,8 @@ func TestARotationThatIsKilledAfterEachWrite(t *testing.T) {
 		w.workerFollows()
 		w.wantWorking()
 	}
-	haltingly(0, from(Source{Out: handoverFile}, Start))
-	haltingly(1, from(w.carry(), Start))
+	haltingly(0, from(Source{Out: handoverFile}, firstStage))
+	haltingly(1, from(w.carry(), firstStage))
 	for stage := api.StageTrust; stage <= api.StageFinish; stage++ {
 		haltingly(0, next)
 		haltingly(1, next)
@@ -141,7 +141,7 @@ func playRandomCommands(t *testing.T, seed uint64) {
 			}
 			// The real command says this while it has the turn, which a kill does not give back.
 			n := must(open(t.Context(), w.options(at)))
-			w.check(n.report(t.Context(), w, must(n.rotation()).Position))
+			w.check(n.report(t.Context(), w, must(observe(t.Context(), w)), must(n.rotation())))
 		} else if err := w.try(at, do); errors.Is(err, repair.ErrUnproven) {
 			t.Fatal(err)
 		}
@@ -208,14 +208,14 @@ func TestTheSecondNodeIsToldWhenToConfirm(t *testing.T) {
 func TestGates(t *testing.T) {
 	w := newWorld(t)
 	wantError(t, w.try(0, next), "no rotation is in progress")
-	w.check(w.try(0, from(Source{Out: handoverFile}, Start)))
+	w.check(w.try(0, from(Source{Out: handoverFile}, firstStage)))
 	wantError(t, w.try(0, next), "cp2 has not started")
-	wantError(t, w.try(1, from(Source{Out: handoverFile}, Start)), "cp1 has started a different rotation")
+	wantError(t, w.try(1, from(Source{Out: handoverFile}, firstStage)), "cp1 has started a different rotation")
 	wantError(t, w.try(1, from(Source{Out: handoverFile, Lifetime: 30 * testpki.Year}, Extend)), `"cp1" is in the middle of a rotation`)
 	if got := w.status(1).Next; got != "on cp2:  kubeadm-finalize ca rotate start --from FILE" {
 		t.Error(got)
 	}
-	w.check(w.try(1, from(w.carry(), Start)))
+	w.check(w.try(1, from(w.carry(), firstStage)))
 	w.edit("kube-system", "kubeadm-config", func(data map[string]string) {
 		if !strings.Contains(data["ClusterConfiguration"], "value: "+testnode.PKIDir+"ca.key") {
 			t.Error("kubeadm-config lacks the flag")
@@ -244,7 +244,7 @@ func TestGates(t *testing.T) {
 	off := must(w.objects.CoreV1().Nodes().Get(t.Context(), "w1", metav1.GetOptions{}))
 	off.Status.Conditions[0].Status = corev1.ConditionUnknown
 	must(w.objects.CoreV1().Nodes().Update(t.Context(), off, metav1.UpdateOptions{}))
-	wantError(t, w.try(0, moving(Forward, false)), "no recovery token: w1", "every user", "client of etcd")
+	wantError(t, w.try(0, moving(Forward, false)), "no usable recovery token: w1", "every user", "client of etcd")
 	w.workerFollows()
 	w.everywhere(next)
 
@@ -311,8 +311,8 @@ func TestAKillWhileClearingAwayIsNotUndone(t *testing.T) {
 func TestAnOldCAThatExpiresInMidRotation(t *testing.T) {
 	w := newWorld(t)
 	old := w.certs(0, "ca.crt")
-	w.check(w.try(0, from(Source{Out: handoverFile, Lifetime: 30 * testpki.Year}, Start)))
-	w.check(w.try(1, from(w.carry(), Start)))
+	w.check(w.try(0, from(Source{Out: handoverFile, Lifetime: 30 * testpki.Year}, firstStage)))
+	w.check(w.try(1, from(w.carry(), firstStage)))
 	w.clock = time.Until(old[0].NotAfter) + testpki.Day
 	wantError(t, w.try(0, back), "no way back")
 	w.check(w.try(0, next))
@@ -364,7 +364,7 @@ func TestBadHandovers(t *testing.T) {
 	other.check(other.try(0, from(Source{Out: "/root/extension.pem", Lifetime: 30 * testpki.Year}, Extend)))
 	other.check(other.try(1, from(Source{Content: other.cps[0].Read("/root/extension.pem")}, Extend)))
 	other.start()
-	w.check(w.try(0, from(Source{Out: handoverFile}, Start)))
+	w.check(w.try(0, from(Source{Out: handoverFile}, firstStage)))
 	good := w.cps[0].Read(handoverFile)
 	for want, content := range map[string][]byte{
 		"standard input is truncated": good[:len(good)-40],
@@ -372,9 +372,9 @@ func TestBadHandovers(t *testing.T) {
 		`was written by "ca extend"`:  other.cps[0].Read("/root/extension.pem"),
 		"is from another cluster":     other.cps[0].Read(handoverFile),
 	} {
-		wantError(t, w.try(1, from(Source{Content: content}, Start)), want, "copy the file")
+		wantError(t, w.try(1, from(Source{Content: content}, firstStage)), want, "copy the file")
 	}
-	wantError(t, w.try(1, from(Source{Out: testnode.PKIDir + "ca.key"}, Start)), "ca.key already exists, and", nameAnotherFile)
+	wantError(t, w.try(1, from(Source{Out: testnode.PKIDir + "ca.key"}, firstStage)), "ca.key already exists, and", nameAnotherFile)
 
 	// No changed byte gives another CA or key, and no error quotes one.
 	random, block := rand.New(rand.NewPCG(1, 14)), pki.Blocks(good)[0]
@@ -392,14 +392,17 @@ func TestBadHandovers(t *testing.T) {
 	}
 
 	asSaved := append([]byte("# from cp1\r\n\r\n"), bytes.ReplaceAll(good, []byte("\n"), []byte("\r\n  "))...)
-	w.check(w.try(1, from(Source{Content: asSaved}, Start)))
+	w.check(w.try(1, from(Source{Content: asSaved}, firstStage)))
 }
 
 func TestCAsThatAreNotOurs(t *testing.T) {
 	w := newWorld(t)
 	cp := w.cps[0]
-	rotate := func(names ...string) error { return w.try(0, from(Source{Out: handoverFile, Names: names}, Start)) }
-	wantError(t, rotate("sa"), `no CA named "sa"`)
+	rotate := func(names ...string) error {
+		return w.try(0, from(Source{Out: handoverFile, Names: names}, firstStage))
+	}
+	wantError(t, rotate("kubelet"), `a CA named "kubelet"`)
+	wantError(t, w.try(0, from(Source{Out: handoverFile, Names: []string{pki.TokenKey}}, Extend)), `a CA named "sa"`)
 
 	intermediate := cp.CA.Intermediate(testpki.Spec{CommonName: "front-proxy-ca"})
 	cp.Write(testnode.PKIDir+"front-proxy-ca.crt", intermediate.CertPEM())

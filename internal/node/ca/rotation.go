@@ -1,8 +1,6 @@
 package ca
 
 import (
-	"cmp"
-	"context"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
@@ -12,13 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/kubeadmconfig"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
@@ -47,6 +41,18 @@ type rotation struct {
 	// stage in which the workers trust only the old CA puts this value into the announcement again.
 	Since time.Time    `json:"since,omitzero"`
 	CAs   []succession `json:"cas"`
+
+	AfterLeak bool `json:"afterLeak,omitempty"`
+	// LeftBehind are the workers that no check waits for.
+	LeftBehind []string `json:"leftBehind,omitempty"`
+	// KnownOff are the workers that were off when a rotation after a leak began, and that "start" has named.
+	KnownOff []string `json:"knownOff,omitempty"`
+	// OldKeys are the hashes of this node's keys that an old CA has certified. No new CA may certify one of them.
+	OldKeys []string `json:"oldKeys,omitempty"`
+	// StaleTokenRequests is what the API servers had counted when the rotation began. A restart resets their count.
+	StaleTokenRequests int `json:"staleTokenRequests,omitempty"`
+	// Rebuilt means that the rotation's file was lost, so that a CA that does not sign may lack its key. See rebuild.
+	Rebuilt bool `json:"rebuilt,omitempty"`
 }
 
 // succession is an old CA and the new CA that replaces it.
@@ -70,13 +76,13 @@ func (n *node) rotation() (*rotation, error) {
 	}
 	var r rotation
 	broken := func(ca succession) bool {
-		_, err := ca.Old.pair()
-		lacksEndorsement := ca.New.Name == pki.ClusterCA && r.stage().trusts != oldCA && len(ca.New.Endorsement) != 1
-		return err != nil || !ca.New.hasKey() || lacksEndorsement || !slices.Contains(names, ca.New.Name)
+		damaged := func(c newCA) bool { return len(c.Certificate) == 0 || !c.hasKey() && (!r.Rebuilt || c.Key != "") }
+		lacksEndorsement := ca.New.Name == pki.ClusterCA && r.stage().trusts != oldCA && len(ca.New.Endorsement) != 1 && !r.Rebuilt
+		return damaged(ca.Old) || damaged(ca.New) || lacksEndorsement || !slices.Contains(rotatable, ca.New.Name)
 	}
 	// The decoder's error is not shown, because it could quote a key.
 	if json.Unmarshal(hostfs.Text(content), &r) != nil || len(r.CAs) == 0 || r.Done && r.stage().ends || slices.ContainsFunc(r.CAs, broken) {
-		return nil, remedy.With(fmt.Errorf("%s is damaged", n.rotationPath()), "copy it from another control-plane node that is at the same stage")
+		return nil, remedy.With(fmt.Errorf("%s is damaged", n.rotationPath()), "copy that file from another control-plane node\nif there is none, move the file away; then, to see the next step:  kubeadm-finalize ca status")
 	}
 	return &r, nil
 }
@@ -105,24 +111,41 @@ func (r *rotation) sameMove(other *rotation) bool {
 	return other != nil && other.Rotation == r.Rotation && other.Moves == r.Moves && other.Stage == r.Stage
 }
 
-// endorse cross-signs the new cluster CA with the old one. Each node creates its own endorsement. No node does so
-// before the stage "trust", so that a rotation which is canceled in its first stage leaves nothing that anyone would
-// trust. Workers do not use the other CAs, so those need no endorsement.
+// undoes reports whether a move to this stage takes back a forward move that the node has not completed.
+func (r *rotation) undoes(to api.Stage) bool { return !r.Done && r.From < r.Stage && to < r.Stage }
+
+// keys returns the names of what the rotation replaces.
+func (r *rotation) keys() (names []string) {
+	for _, ca := range r.CAs {
+		names = append(names, ca.New.Name)
+	}
+	return names
+}
+
+// endorse cross-signs the new CAs with the old ones. Each node creates its own endorsements, and no earlier than they
+// are needed, so that a rotation which is canceled early leaves nothing that anyone would trust. Workers need that of
+// the cluster CA from the stage "trust" on. etcd's clients need that of etcd's CA once the new one signs.
 func (r *rotation) endorse() error {
 	r.CAs = slices.Clone(r.CAs)
-	ca := r.of(pki.ClusterCA)
-	if ca == nil || r.stage().trusts == oldCA || ca.New.Endorsement != nil {
-		return nil
+	for name, needed := range map[string]bool{pki.ClusterCA: r.stage().trusts != oldCA, pki.EtcdCA: r.stage().signs != oldCA} {
+		ca := r.of(name)
+		if ca == nil || !needed || ca.New.Endorsement != nil || ca.Old.Key == "" {
+			continue
+		}
+		old, err := ca.Old.pair()
+		if err != nil {
+			return err
+		}
+		// This CA cannot cross-sign. The start has refused such a cluster CA, and the rotation works without etcd's endorsement.
+		if old.Leaf().MaxPathLenZero || name == pki.EtcdCA && !old.NotAfter().After(ca.New.cert().NotBefore) {
+			continue
+		}
+		endorsement, err := pki.Endorse(old, ca.New.cert())
+		if err != nil {
+			return remedy.With(err, "check this machine's clock, or cancel the rotation:  "+moveCommand(r.From, api.StageNone))
+		}
+		ca.New.Endorsement = pki.Bundle{endorsement}
 	}
-	old, err := ca.Old.pair()
-	if err != nil {
-		return err
-	}
-	endorsement, err := pki.Endorse(old, ca.New.cert())
-	if err != nil {
-		return remedy.With(err, "check this machine's clock, or cancel the rotation:  "+moveCommand(r.From, api.StageNone))
-	}
-	ca.New.Endorsement = pki.Bundle{endorsement}
 	return nil
 }
 
@@ -141,15 +164,16 @@ func (r *rotation) mustAnnounceAbandonment() bool {
 	return r.abandoned() || ca != nil && r.Stage == api.StageNone && ca.New.Endorsement != nil
 }
 
-// abandonment returns a statement, signed by the old CA, that the new key must never be trusted. It returns nil if none
-// is needed.
+// abandonment returns a statement that one of the two keys of the cluster CA must never be trusted again, signed by the
+// other. It returns nil if none is needed.
 func (r *rotation) abandonment() (*api.Abandonment, error) {
-	if !r.mustAnnounceAbandonment() {
+	ca := r.of(pki.ClusterCA)
+	if ca == nil || !r.mustAnnounceAbandonment() && !r.distrustsOld() {
 		return nil, nil
 	}
-	ca := r.of(pki.ClusterCA)
-	key := pki.KeyHash(ca.New.cert())
-	signature, err := ca.Old.sign(pki.Abandons(key))
+	signer, other := ca.roles(r.Stage)
+	key := pki.KeyHash(other.cert())
+	signature, err := signer.sign(pki.Abandons(key))
 	return &api.Abandonment{KeyHash: key, Signature: signature}, err
 }
 
@@ -182,6 +206,9 @@ func (n *node) targets(r *rotation) (targets []target, err error) {
 	for _, ca := range r.CAs {
 		signer, other := ca.roles(r.Stage)
 		t := target{name: signer.Name, trusted: ca.trusted(r.Stage), other: other.cert(), endorsement: signer.Endorsement}
+		if r.stage().signs == nextCA {
+			t.oldKeys = r.OldKeys
+		}
 		if t.signer, err = signer.pair(); err != nil {
 			return nil, err
 		}
@@ -195,98 +222,4 @@ func (n *node) targets(r *rotation) (targets []target, err error) {
 		targets = append(targets, t)
 	}
 	return targets, nil
-}
-
-// announced updates the announcement with what the workers must be told at the rotation's current stage.
-//
-// It sets the CAs to trust, and whether workers should replace their certificates. It lists the endorsement exactly
-// while workers should trust the new CA. It lists a key as retired if workers should drop it, and adds the abandonment,
-// if there is one. Entries from earlier rotations are kept for workers that have been off since then.
-func (r *rotation) announced(a *api.Announcement, abandonment *api.Abandonment) {
-	ca := r.of(pki.ClusterCA)
-	oldKey, newKey := pki.KeyHash(ca.Old.cert()), pki.KeyHash(ca.New.cert())
-	a.Stage, a.Reissue, a.CAs = r.Stage, !r.stage().workersWait, ca.pick(r.Stage, r.stage().workersTrust)
-	// Each node signs its own endorsement and its own abandonment, so their bytes differ between nodes. The first that
-	// was announced is kept, so that publishing again changes nothing.
-	endorsed := slices.ContainsFunc(a.Endorsements, func(e *x509.Certificate) bool { return pki.Endorses(e, ca.Old.cert(), ca.New.cert()) })
-	if !endorsed || r.stage().workersTrust == oldCA {
-		a.Endorsements = a.Endorsements.Without(newKey)
-	}
-	if abandonment != nil && !slices.Contains(a.AbandonedFor(ca.Old.Certificate), newKey) {
-		a.Abandoned = append(a.Abandoned, *abandonment)
-	}
-	a.Retired = slices.DeleteFunc(a.Retired, func(key string) bool { return key == oldKey || key == newKey })
-	switch r.stage().workersTrust {
-	// The workers do not trust the new CA yet, or must stop trusting it because the rotation has gone back.
-	case oldCA:
-		a.Retired, a.Since = append(a.Retired, newKey), r.Since
-		return
-	case nextCA:
-		a.Retired = append(a.Retired, oldKey)
-	}
-	if !endorsed {
-		a.Endorsements = append(a.Endorsements, ca.New.Endorsement...)
-	}
-	// Workers must now trust the new key, so it must not be listed as abandoned. A rotation continues with an abandoned
-	// key only if the old cluster CA or the old etcd CA has expired, which leaves no alternative.
-	a.Abandoned = slices.DeleteFunc(a.Abandoned, func(entry api.Abandonment) bool { return entry.KeyHash == newKey })
-}
-
-const (
-	day = 24 * time.Hour
-
-	// MinLifetime is the shortest allowed lifetime of a new CA certificate. "status" warns about a CA that expires
-	// sooner than this.
-	MinLifetime = 90 * day
-	// minRemaining is how long a new CA must still be valid when a node reads it from a file, and before each forward
-	// move of a rotation. It leaves time to finish the change on every node, and then to extend the CA.
-	minRemaining = 30 * day
-)
-
-// withLifetime fills in kubeadm's caCertificateValidityPeriod if the operator has given no lifetime. A cluster that
-// is down cannot be asked, and its CAs must still be extended, so kubeadm's default is then used.
-func (n *node) withLifetime(ctx context.Context, source Source) Source {
-	if source.Out == "" || source.Lifetime != 0 {
-		return source
-	}
-	err := n.withCluster(ctx, func(cluster Cluster) error {
-		text, err := kube.ReadKubeadmConfig(ctx, cluster.API())
-		if err != nil {
-			return err
-		}
-		config, err := kubeadmconfig.Parse(text)
-		if config.CAValidity != 0 {
-			source.Lifetime = max(config.CAValidity, MinLifetime)
-		}
-		return err
-	})
-	if err != nil {
-		n.say("The CAs get kubeadm's default lifetime of ten years, because caCertificateValidityPeriod cannot be read from kubeadm-config: %s", api.Clip(err.Error()))
-	}
-	return source
-}
-
-// expiry returns when a CA that is created now expires.
-func (n *node) expiry(lifetime time.Duration) time.Time {
-	return n.now().Add(cmp.Or(lifetime, constants.CACertificateValidityPeriod)).Truncate(time.Second)
-}
-
-func (c newCA) expiresSoon(now time.Time) bool { return c.cert().NotAfter.Sub(now) < minRemaining }
-
-// checkRemaining refuses the next stage if a new CA could expire before the rotation ends. It allows the stage if the
-// old CA expires even sooner, or if any old CA has already expired, because continuing is then still the best choice.
-func (r *rotation) checkRemaining(now time.Time) error {
-	for _, ca := range r.CAs {
-		if ca.New.expiresSoon(now) && ca.Old.cert().NotAfter.After(ca.New.cert().NotAfter) && !r.expired(now, names...) {
-			return fmt.Errorf("the new %s expires on %s, but a rotation needs it to be valid for %d more days; the old CA is valid until %s",
-				ca.New.Name, pki.Moment(ca.New.cert().NotAfter), minRemaining/day, pki.Moment(ca.Old.cert().NotAfter))
-		}
-	}
-	return nil
-}
-
-// newCAExpired reports whether the new cluster CA or the new etcd CA has expired. The cluster cannot run on an expired
-// one.
-func (r *rotation) newCAExpired(now time.Time) bool {
-	return slices.ContainsFunc(r.CAs, func(ca succession) bool { return ca.New.Name != pki.FrontProxyCA && now.After(ca.New.cert().NotAfter) })
 }

@@ -20,8 +20,9 @@ type stage struct {
 	purpose string
 	// trusts is which CAs the control plane trusts, and signs is the CA with which it signs.
 	trusts, signs generation
-	// workersTrust is which CAs the workers trust. Only the last stage drops the old CA. The old CA has no
-	// endorsement, so a worker that dropped it could not trust it again, and going back would fail.
+	// workersTrust is which CAs the workers keep in kubelet.conf. Only the last stage drops the old CA. The old CA has no
+	// endorsement, so a worker that dropped it could not trust it again, and going back would fail. A rotation after a
+	// leak gives that up: see rotation.distrustsOld.
 	workersTrust generation
 	// workersWait tells the workers not to request a certificate from the signing CA yet.
 	workersWait bool
@@ -34,6 +35,9 @@ type stage struct {
 	// testsSigner means that a real CSR must be signed before a node moves forward into the stage, because the stage
 	// relies on the signer.
 	testsSigner bool
+	// endsTokens means that a rotation after a leak deletes all bootstrap tokens before a node enters the stage.
+	// Otherwise a token could get a certificate from the new CA.
+	endsTokens bool
 }
 
 // stages lists all stages in order. docs/ca.md explains each one. After a node has entered any stage, proveTrust tests
@@ -47,18 +51,18 @@ var stages = [...]stage{
 		purpose: "prepare the controller manager for a ca.crt with two CAs, but still trust only the old CA",
 		trusts:  oldCA, signs: oldCA, workersTrust: oldCA,
 		forward:  []check{notUnderClusterAPI, clientsAcceptChains, podsHaveOldCA, connectionsWork},
-		backward: []check{workersHaveOldCertificates, clientsNeedNoNewCA},
+		backward: []check{workersHaveOldCertificates, clientsNeedNoNewCA, tokensAreReplaced},
 	},
 	api.StageTrust: {
 		purpose: "trust both CAs, and sign with the old one",
 		trusts:  bothCAs, signs: oldCA, workersTrust: bothCAs,
 		forward: []check{serversFollow}, testsSigner: true,
-		backward: []check{namespacesHaveOldCA, newerPodsHaveOldCA},
+		backward: []check{namespacesHaveOldCA, newerPodsHaveOldCA, workersAcceptOldCA},
 	},
 	api.StageSwitch: {
 		purpose: "trust both CAs, and sign with the new one",
-		trusts:  bothCAs, signs: nextCA, workersTrust: bothCAs, workersWait: true,
-		forward: []check{aggregationFollows, apiServicesAreUp, serversFollow, workersTrustBoth, namespacesHaveBoth, clientsAcceptChains},
+		trusts:  bothCAs, signs: nextCA, workersTrust: bothCAs, workersWait: true, endsTokens: true,
+		forward: []check{aggregationFollows, apiServicesAreUp, serversFollow, workersTrustBoth, namespacesHaveBoth, clientsAcceptChains, noWorkerNeedsAToken},
 	},
 	api.StageReissue: {
 		purpose: "have the workers get certificates from the new CA",
@@ -68,7 +72,10 @@ var stages = [...]stage{
 	api.StageRetire: {
 		purpose: "make the control plane trust only the new CA",
 		trusts:  nextCA, signs: nextCA, workersTrust: bothCAs,
-		forward: []check{aggregationFollows, apiServicesAreUp, etcdClientsFollow, serversFollow, workersHaveNewCertificates, clientsHaveNewCertificates},
+		forward: []check{
+			aggregationFollows, apiServicesAreUp, etcdClientsFollow, serversFollow, workersHaveNewCertificates, clientsHaveNewCertificates,
+			tokensAreReplaced, workersDistrustOldCA,
+		},
 	},
 	api.StageFinish: {
 		purpose: "delete the old CA's key, and have the workers stop trusting the old CA",
@@ -88,6 +95,10 @@ const (
 	workersTrustBoth                        // every running worker trusts both CAs
 	workersHaveOldCertificates              // no worker depends on the new CA, which is about to be dropped
 	workersHaveNewCertificates              // no worker depends on the old CA, which is about to be dropped
+	workersAcceptOldCA                      // every running kubelet accepts the old CA's clients again, after going back from the stage "retire"
+	workersDistrustOldCA                    // after a leak, no running worker trusts the old CA
+	noWorkerNeedsAToken                     // after a leak, no worker is off, or the administrator will recover it
+	tokensAreReplaced                       // no pod depends on the sa.key that is about to be dropped
 	namespacesHaveBoth                      // new pods get both CAs in every namespace
 	namespacesHaveOldCA                     // new pods get the old CA again, after going back from the stage "retire"
 	notUnderClusterAPI                      // no other system holds the CAs, and gives them to new machines
@@ -104,6 +115,10 @@ const (
 )
 
 func (r *rotation) stage() stage { return stages[r.Stage] }
+
+// distrustsOld reports whether the workers must refuse everything that only the old cluster CA has signed. Once they
+// have been told that, there is no way back.
+func (r *rotation) distrustsOld() bool { return r.AfterLeak && r.stage().signs == nextCA }
 
 // pick returns both CAs if wanted is bothCAs. For any other value of wanted, it returns only the stage's signer. The
 // signer always comes first, because kubeadm signs with the first certificate in a bundle.

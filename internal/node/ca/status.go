@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,10 +18,13 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
 const (
+	hasPrevious     = "still has the previous CA certificate"
 	notReported     = "has not reported"
+	trustsRetired   = "still trusts a retired CA"
 	servingIsBehind = "has a serving certificate from the CA that is being replaced; its CSR may need approval (kubectl get csr)"
 )
 
@@ -31,12 +35,17 @@ func Status(ctx context.Context, options Options) (api.CAStatus, error) {
 	if err != nil {
 		return api.CAStatus{}, err
 	}
-	r, err := n.rotation()
+	r, err := n.findRotation(ctx)
 	if err != nil {
 		return api.CAStatus{}, err
 	}
 	status := n.localStatus(r)
-	status.Error = api.NewFailure(n.withCluster(ctx, func(cluster Cluster) error { return n.addCluster(ctx, &status, cluster, r) }))
+	err = n.withCluster(ctx, func(cluster Cluster) error { return n.addCluster(ctx, &status, cluster, r) })
+	if r != nil && r.Stage != api.StageNone && !r.stage().noWayBack && !errors.Is(err, errOffline) {
+		err = remedy.With(err, strings.TrimPrefix(remedy.Of(err)+"\nif the stage has caused this, go back:  "+withConfirm(moveCommand(r.Stage, r.Stage-1), r.Done)+
+			"\nif this node's files were restored from a backup, "+n.copyAdvice("another control-plane node", "this node"), "\n"))
+	}
+	status.Error = api.NewFailure(err)
 	return status, nil
 }
 
@@ -66,9 +75,11 @@ func (n *node) localStatus(r *rotation) api.CAStatus {
 	if r != nil {
 		status.Stage, status.Unfinished, status.Next = r.Stage, !r.Done, "on this node:  "+moveCommand(r.Stage, r.Stage+1)
 		switch {
-		case !r.Done:
-			status.Next = "on this node:  " + moveCommand(r.From, r.Stage)
-		case r.abandoned() || r.checkRemaining(n.now()) != nil: // the state of the other nodes may overrule this; see checkWay
+		case !r.Done && r.From < r.Stage && !r.stage().noWayBack:
+			status.Next = "on this node:  " + finishCommand(r.Stage) + "\nif that keeps failing, go back:  " + moveCommand(r.Stage, r.Stage-1)
+		case !r.Done || n.mustRestore(r):
+			status.Next = "on this node:  " + finishCommand(r.Stage)
+		case r.abandoned() || r.From > r.Stage || r.lacksKeyFor(Forward) || r.checkRemaining(n.now()) != nil: // the other nodes may overrule this
 			status.Next = "on this node:  " + moveCommand(r.Stage, r.Stage-1)
 		}
 	}
@@ -81,28 +92,9 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 	if err != nil {
 		return err
 	}
-	var controlPlanes, workers []string // the nodes that are behind
-	var unknown, joined []string
-	for _, m := range seen.members {
-		row := api.NodeTrust{Name: m.name, ControlPlane: m.controlPlane, Ready: m.ready, ReturnsUntil: m.returnsUntil}
-		row.Behind = m.behind(seen.announced)
-		if m.controlPlane {
-			row.Behind = n.controlPlaneBehind(m, seen)
-		}
-		if position := m.position(); position.UnderWay() {
-			row.Stage = position.Stage
-		}
-		status.Nodes = append(status.Nodes, row)
-		switch {
-		case m.lacksNode:
-			unknown = append(unknown, m.name)
-		case row.Behind == notReported && m.controlPlane && seen.announced != nil && n.joinedLater(m, pki.ClusterCA):
-			joined = append(joined, m.name)
-		case row.Behind != "" && m.controlPlane:
-			controlPlanes = append(controlPlanes, m.name)
-		case row.Behind != "":
-			workers = append(workers, m.name)
-		}
+	behind, err := n.addNodes(ctx, status, cluster, seen, r)
+	if err != nil {
+		return err
 	}
 	if a := seen.announced; a != nil {
 		status.OldCopies = append(status.OldCopies, n.oldCopies(a)...)
@@ -118,25 +110,26 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 		}
 	}
 
-	rotates := slices.ContainsFunc(seen.controlPlanes(), func(m member) bool { return m.position().UnderWay() })
+	ownStep, err := n.ownStep(ctx, status, cluster, seen, r)
 	switch {
-	// This node must first finish its own stage. localStatus has set that step.
-	case r != nil && !r.Done:
-	case unknown != nil:
-		status.Next = "these machines have no Node with the label " + constants.LabelNodeRoleControlPlane + ": " + api.SomeOf(unknown, "machine") +
+	case err != nil:
+		return err
+	case ownStep != "":
+		status.Next = ownStep
+	case behind.withoutNode != nil:
+		status.Next = "these machines have no Node with the label " + constants.LabelNodeRoleControlPlane + ": " + api.SomeOf(behind.withoutNode, "machine") +
 			"; register and label each machine's Node, and remove its etcd member only if the machine no longer exists"
-	case r != nil || rotates:
+	case r != nil || len(seen.rotating()) > 0:
 		n.nextInRotation(ctx, status, cluster, seen, r)
-	case seen.awaitsFinish():
-		status.Next = "on this node:  " + moveCommand(api.StageRetire, api.StageFinish)
-	case controlPlanes != nil:
-		status.Next = "on " + api.SomeOf(controlPlanes, "node") + ", with the first node's --out file:  kubeadm-finalize ca extend --from FILE"
-	case joined != nil:
-		status.Next = "to learn which CAs a control-plane node got when it joined, wait for its timer, or run this on " + api.SomeOf(joined, "node") + ":  kubeadm-finalize run"
+	case behind.unextended != nil:
+		status.Next = "on " + api.SomeOf(behind.unextended, "node") + ", with the first node's --out file:  kubeadm-finalize ca extend --from FILE"
+	case behind.unknown != nil:
+		status.Next = "to learn which CAs a control-plane node has now, wait for its timer, or run this on " + api.SomeOf(behind.unknown, "node") + ":  kubeadm-finalize run" +
+			"\nif that changes nothing, see its next step there:  kubeadm-finalize ca status"
 	// A problem with this node's CAs matters more than workers and pods that are behind.
 	case status.Next != "":
-	case workers != nil:
-		status.Next = followNow(workers)
+	case behind.workers != nil:
+		status.Next = followNow(behind.workers)
 	case len(status.OldPods)+len(status.OldCopies) > 0:
 		status.Next = "before the previous CA certificate expires, restart the old pods, and replace the old kubeconfigs here and on other machines"
 	case len(status.OldBundles) > 0:
@@ -145,72 +138,66 @@ func (n *node) addCluster(ctx context.Context, status *api.CAStatus, cluster Clu
 	return nil
 }
 
-func followNow(workers []string) string {
-	return "wait for the workers' timers, or run this on " + api.SomeOf(workers, "worker") + ":  kubeadm-finalize run"
+// nodesBehind has the names of the nodes that are behind, by what they need.
+type nodesBehind struct{ withoutNode, unextended, unknown, workers []string }
+
+// addNodes adds a row for each node.
+func (n *node) addNodes(ctx context.Context, status *api.CAStatus, cluster Cluster, seen view, r *rotation) (behind nodesBehind, err error) {
+	var returns map[string]time.Time
+	if slices.ContainsFunc(seen.workers(), func(m member) bool { return !m.ready }) {
+		if returns, err = n.Recovery.ReturnDates(ctx, n.facts); err != nil {
+			return behind, err
+		}
+	}
+	rejecting, err := n.serversThatDiffer(ctx, cluster, seen, r)
+	for _, m := range seen.members {
+		row := api.NodeTrust{Name: m.name, ControlPlane: m.controlPlane, Ready: m.ready, Behind: m.behind(seen.announced)}
+		if m.controlPlane {
+			row.Behind = cmp.Or(n.controlPlaneBehind(m, seen), rejecting[m.name])
+		} else if !m.ready {
+			row.ReturnsUntil = returns[m.name]
+		}
+		if m.report != nil {
+			row.OtherCAs = m.report.OtherCAs
+		}
+		if position := m.position(); position.UnderWay() {
+			row.Stage = position.Stage
+		}
+		status.Nodes = append(status.Nodes, row)
+		switch {
+		case row.Behind == "":
+		case !m.controlPlane:
+			behind.workers = append(behind.workers, m.name)
+		case m.lacksNode:
+			behind.withoutNode = append(behind.withoutNode, m.name)
+		case strings.HasPrefix(row.Behind, hasPrevious), row.Behind == notReported && !n.hasRotated() && (seen.announced == nil || !n.joinedLater(m, pki.ClusterCA)):
+			behind.unextended = append(behind.unextended, m.name)
+		default:
+			behind.unknown = append(behind.unknown, m.name)
+		}
+	}
+	return behind, err
 }
 
-// nextInRotation sets the next step of a rotation in status. r is nil if this node is not in the rotation.
-//
-// It first determines lead, the stage that all control-plane nodes should reach. That is the highest stage of any node,
-// unless the rotation is going back. If any nodes have not completed that stage, the next step is for them to do so.
-// Otherwise it runs the checks for the following stage, and reports what is missing and what must be confirmed.
-func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster Cluster, seen view, r *rotation) {
-	peers := seen.controlPlanes()
-	if r == nil { // this node has not started the rotation yet, or has finished it
-		r = &rotation{Position: peers[slices.IndexFunc(peers, func(m member) bool { return m.position().UnderWay() })].position()}
+// serversThatDiffer asks each API server whether it works with this node's CA, whatever its node has once reported.
+// During a rotation, the checks of each stage do that.
+func (n *node) serversThatDiffer(ctx context.Context, cluster Cluster, seen view, r *rotation) (map[string]string, error) {
+	signer, err := n.load(pki.ClusterCA)
+	if err != nil || r != nil || seen.announced == nil || len(seen.rotating()) > 0 || signer.ExpiredAt(n.now()) {
+		return nil, nil //nolint:nilerr // only a CA with its key can be tested
 	}
-	lead := slices.MaxFunc(append(peers, member{}), func(a, b member) int { return cmp.Compare(a.in(r).Stage, b.in(r).Stage) }).in(r).Stage
-	if r.CAs != nil && r.From > r.Stage {
-		lead = r.Stage // this node has gone back, and the others must follow
+	client, err := n.testCertificate(newCA{Certificate: signer.Chain, Key: string(signer.KeyPEM())}, probeUser)
+	if err != nil {
+		return nil, err
 	}
-	// If a node has left the rotation from its first stage, the others must leave it too.
-	left := slices.ContainsFunc(peers, func(m member) bool { return m.in(r).Rotation != "" && m.in(r).Stage == api.StageNone })
-	if lead == api.StagePrepare && left {
-		lead = api.StageNone
-	}
-	var names []string
-	var command string
-	from := lead // the stage of the nodes that have not entered lead yet
-	for _, peer := range peers {
-		if position := peer.in(r); position.Stage != lead || !position.Done {
-			names, command = append(names, peer.name), moveCommand(min(position.Stage, lead-1), lead)
-			if position.Stage > lead || lead == api.StageNone {
-				command = moveCommand(lead+1, lead)
-			}
-			if position.Stage != lead {
-				from = position.Stage
-			}
+	servers, err := cluster.ControlPlanes(ctx)
+	differing := map[string]string{}
+	for _, server := range servers {
+		if answer, err := cluster.Probe(ctx, server.URL, signer.Chain, client); answer != kube.Yes {
+			differing[server.Name] = "has an API server that does not work with this node's CA: " + api.Clip(cmp.Or(err, errors.New("it rejects a certificate from that CA")).Error())
 		}
 	}
-	if names != nil || r.CAs == nil {
-		status.Next = "on " + api.SomeOf(names, "node") + ":  " + command
-		status.ToConfirm = append(status.ToConfirm, texts(n.confirmationsFor(ctx, cluster, seen, *r, from, lead))...)
-		// A node that has finished no longer has the rotation's CAs, so it cannot run the checks. But the last stage
-		// needs confirmation only for old pods, and status.OldPods already lists those.
-		if len(status.ToConfirm) > 0 || r.CAs == nil && from == api.StageRetire && len(status.OldPods) > 0 {
-			status.Next += " --confirm"
-		}
-		return
-	}
-	to := r.Stage + 1
-	if err := n.checkWay(seen, r, to); err != nil {
-		status.Waiting, to = append(status.Waiting, err.Error()), r.Stage-1
-	}
-	g := n.check(ctx, cluster, r, to)
-	status.Waiting, status.ToConfirm = slices.Concat(status.Waiting, g.behind, g.settling), append(status.ToConfirm, texts(g.toConfirm)...)
-	status.Next = "on each control-plane node, one at a time:  " + withConfirm(moveCommand(r.Stage, to), g.toConfirm != nil)
-	if g.unsafe != nil {
-		status.Waiting = append(status.Waiting, g.unsafe.Error())
-	}
-	var workers []string
-	for _, row := range status.Nodes {
-		if row.Behind != "" && row.Ready && !row.ControlPlane {
-			workers = append(workers, row.Name)
-		}
-	}
-	if g.behind != nil && workers != nil {
-		status.Next = followNow(workers) + "\nthen " + status.Next
-	}
+	return differing, err
 }
 
 // lacking describes the first of the CAs that the node has not reported. It returns "" if the node has them all.
@@ -221,7 +208,7 @@ func (m member) lacking(cas pki.Bundle) string {
 	case m.report == nil:
 		return notReported
 	case !m.expiryOf(ca).IsZero():
-		return fmt.Sprintf("still has the previous CA certificate for %q, which expires on %s", ca.Subject.CommonName, pki.Moment(m.expiryOf(ca)))
+		return fmt.Sprintf(hasPrevious+" for %q, which expires on %s", ca.Subject.CommonName, pki.Moment(m.expiryOf(ca)))
 	default:
 		return fmt.Sprintf("does not trust %q", ca.Subject.CommonName)
 	}
@@ -233,16 +220,21 @@ func (m member) behind(a *api.Announcement) string {
 		return ""
 	}
 	fromOther := func(ca *x509.Certificate) bool { return m.report.Issuer == pki.KeyHash(ca) }
-	retired := func(held api.HeldCA) bool { return slices.Contains(a.Retired, held.KeyHash) }
-	switch lack := m.lacking(a.CAs); {
+	retired := func(held api.HeldCA) bool {
+		return slices.Contains(a.Retired, held.KeyHash) || a.Stage == api.StageRetire && len(a.CAs[1:].Without(held.KeyHash)) < len(a.CAs[1:])
+	}
+	replaced := func(name string) bool { return !a.UnderWay() && a.Replaces(name) }
+	switch lack := m.lacking(a.ForClients()); {
 	case lack != "":
 		return lack
 	case a.Reissue && slices.ContainsFunc(a.CAs[1:], fromOther) || slices.Contains(a.Retired, m.report.Issuer):
 		return "has a certificate from the CA that is being replaced"
 	case a.Replaces(m.report.ServingIssuer):
 		return servingIsBehind
-	case slices.ContainsFunc(m.report.CAs, retired):
-		return "still trusts a retired CA"
+	case slices.ContainsFunc(m.report.CAs, retired) || slices.ContainsFunc(m.report.OtherCAs, replaced):
+		return trustsRetired
+	case a.UnderWay() && a.Reissue && a.Tokens != nil && !m.hasReplaced(a.Tokens):
+		return tokensAreBehind
 	case m.report.Serial != a.Serial:
 		return notReported
 	}
@@ -255,9 +247,8 @@ func (n *node) controlPlaneBehind(m member, seen view) string {
 	if m.lacksNode {
 		return withoutNode
 	}
-	self := member{report: n.ownReport(api.Position{})}
 	if m.name == n.facts.Name {
-		m.report = self.report
+		m.report = n.heldCAs()
 	}
 	reporting := slices.DeleteFunc(seen.controlPlanes(), func(peer member) bool { return peer.report == nil })
 	if len(reporting) == 0 || slices.ContainsFunc(reporting, func(peer member) bool { return peer.position().UnderWay() }) {
@@ -281,7 +272,7 @@ func (n *node) controlPlaneBehind(m member, seen view) string {
 			case held.IsZero():
 				return fmt.Sprintf("does not have this node's %s", name)
 			case held.Before(latest):
-				return fmt.Sprintf("still has the previous CA certificate for %s, which expires on %s", name, pki.Moment(held))
+				return fmt.Sprintf(hasPrevious+" for %s, which expires on %s", name, pki.Moment(held))
 			}
 		}
 	}
@@ -313,11 +304,14 @@ func isOutdated(text []byte, a *api.Announcement) bool {
 	ours := func(ca *x509.Certificate) bool {
 		return a.CAs.HasKeyOf(ca) || slices.Contains(a.Retired, pki.KeyHash(ca))
 	}
-	return slices.ContainsFunc(held, ours) && !holdsAll(string(text), a.CAs)
+	return slices.ContainsFunc(held, ours) && !holdsAll(string(text), a.ForServers())
 }
 
 // sayWhatRemains prints what is left to do after a command has changed this node.
 func (n *node) sayWhatRemains(ctx context.Context, cluster Cluster) error {
+	if err := n.look(ctx); err != nil {
+		return err
+	}
 	r, err := n.rotation()
 	if err != nil {
 		return err

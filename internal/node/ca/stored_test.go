@@ -134,7 +134,7 @@ func TestTheHandoverFilesOfAnEarlierReleaseAreTaken(t *testing.T) {
 			t.Error("the CA is not extended")
 		}
 
-		w.everywhere(from(Source{Content: sample("rotation.pem")}, Start))
+		w.everywhere(from(Source{Content: sample("rotation.pem")}, firstStage))
 		for range 5 {
 			w.everywhere(next)
 		}

@@ -14,10 +14,10 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
-// CarriesEndorsement reports whether pods or kubelets verify this certificate. They may trust only the CA from before
-// a rotation, so the certificate's file must also hold the endorsement.
+// CarriesEndorsement reports whether this is the serving certificate of the API server or of etcd. Their clients may
+// trust only the CA from before a rotation, so the certificate's file must also hold the endorsement.
 func (c Certificate) CarriesEndorsement() bool {
-	return c.Name == constants.APIServerCertAndKeyBaseName || c.Name == constants.APIServerKubeletClientCertAndKeyBaseName
+	return c.Name == constants.APIServerCertAndKeyBaseName || c.Name == EtcdServer
 }
 
 // ExpectEndorsements tells the certificates which endorsements the cluster's rotations have made.

@@ -33,6 +33,9 @@ type Certificate struct {
 	pki.Examined
 	File      string // Path with symbolic links resolved; edits are written here
 	WrittenAt time.Time
+	// InKeyFile means that Path is a link to the key's file, which also holds the certificate. A run leaves it like that
+	// if it is killed while it replaces the key: see change.Steps. File is then the link itself.
+	InKeyFile bool
 	// Validity is the period for which the certificate was issued, as far as that can be determined.
 	Validity   time.Duration
 	configured time.Duration // the cluster's certificateValidityPeriod, or zero if it is unknown
@@ -153,6 +156,12 @@ func (c *Certificate) locate(root hostfs.Root) {
 		return
 	}
 	c.WrittenAt = info.ModTime()
+	if name := filepath.Base(c.keyPath()); filepath.Base(c.File) == name && c.Cert() != nil && c.KeyErr == nil {
+		own := filepath.Join(filepath.Dir(c.File), filepath.Base(c.Path))
+		if link, err := root.Entry(own); err == nil && link.Target == name {
+			c.InKeyFile, c.File = true, own
+		}
+	}
 }
 
 func (c *Certificate) readKubeconfig(root hostfs.Root, path string) {

@@ -2,13 +2,13 @@ package controlplane
 
 import (
 	"cmp"
-	"crypto"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -76,7 +76,7 @@ func (a Additions) addTo(config *certutil.Config) {
 // Request says how a renewal differs from the usual one.
 type Request struct {
 	Additions
-	// Now renews the certificate even if the new one would not expire later.
+	// Now renews the certificate even if the new one would not expire later, and gives it a new key.
 	Now bool
 }
 
@@ -153,7 +153,7 @@ func (c Certificate) Reissue(root hostfs.Root, signer pki.CA, cas pki.Bundle) (_
 // checkIsOurs refuses to overwrite a file that is also another of kubeadm's files. A CA's or a kubelet's file may be at
 // any path, so these are also recognized by their certificate.
 func (c Certificate) checkIsOurs(root hostfs.Root) error {
-	if err := ondisk.CheckUnshared(root, c.Path, c.pkiDir); err != nil {
+	if err := ondisk.CheckUnshared(root, c.Path, c.pkiDir); err != nil && !c.InKeyFile {
 		return err
 	}
 	var owner string
@@ -203,46 +203,79 @@ func newPair(signer pki.CA, config *pkiutil.CertConfig) (*pki.Pair, error) {
 	return pki.Parse(certPEM, keyPEM)
 }
 
-// renewFile renews a .crt file. Unlike kubeadm it keeps the key, because two files cannot be replaced atomically.
+// renewFile renews a .crt file. It gives the certificate a new key if that is requested, or if another CA has signed the
+// present certificate: whoever has a copy of the old key must gain nothing from a new CA. A routine renewal keeps the
+// key, because somebody may have copied it to another machine on purpose.
 func (c Certificate) renewFile(root hostfs.Root, signer pki.CA, config *pkiutil.CertConfig) ([]change.Edit, error) {
-	key, edits, err := c.key(root, config.EncryptionAlgorithm)
+	keyPEM, err := root.ReadFile(c.keyPath())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	otherIssuer := c.Cert() != nil && pki.IssuerOf(c.Chain[:1], signer.Pair.Chain[:1]) == nil
+	_, unusable := pki.NewRequest(pkix.Name{}, keyPEM)
+	if unusable != nil || otherIssuer || c.request.Now {
+		if keyPEM, err = c.newKey(root, config.EncryptionAlgorithm); err != nil {
+			return nil, err
+		}
+	}
+	request, err := pki.NewRequest(pkix.Name{}, keyPEM)
 	if err != nil {
 		return nil, err
 	}
-	cert, err := pkiutil.NewSignedCert(config, key, signer.Pair.Leaf(), signer.Pair.Key(), false)
+	cert, err := pkiutil.NewSignedCert(config, request.Key, signer.Pair.Leaf(), signer.Pair.Key(), false)
 	if err != nil {
 		return nil, err
 	}
-	content, err := signer.Bundle(cert)
+	certPEM, err := signer.Bundle(cert)
 	if err != nil {
 		return nil, err
 	}
-	edit, err := change.Replace(root, c.Path, content, 0o644)
-	return append(edits, edit), err
+	return c.pairEdits(root, keyPEM, certPEM)
 }
 
-// key returns the certificate's key. If the key is missing or damaged, it returns a new key and the edit that writes
-// it. A run that is killed after that edit leaves a valid key that does not match, and the next run signs a certificate
-// for it.
-func (c Certificate) key(root hostfs.Root, algorithm kubeadmapi.EncryptionAlgorithmType) (crypto.Signer, []change.Edit, error) {
-	named := strings.TrimSuffix(c.Path, ".crt") + ".key"
-	keyPEM, err := root.ReadFile(named)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, err
+func (c Certificate) keyPath() string { return strings.TrimSuffix(c.Path, ".crt") + ".key" }
+
+func (c Certificate) newKey(root hostfs.Root, algorithm kubeadmapi.EncryptionAlgorithmType) ([]byte, error) {
+	if err := c.Unchecked(); err != nil {
+		return nil, err
 	}
-	if request, err := pki.NewRequest(pkix.Name{}, keyPEM); err == nil {
-		return request.Key, nil, nil
-	}
-	if err := cmp.Or(c.Unchecked(), ondisk.CheckUnshared(root, named, c.pkiDir)); err != nil {
-		return nil, nil, err
+	if err := ondisk.CheckUnshared(root, c.keyPath(), c.pkiDir); err != nil && !c.InKeyFile {
+		return nil, err
 	}
 	key, err := pkiutil.NewPrivateKey(algorithm)
-	if err == nil {
-		keyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)
-	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	edit, err := change.Replace(root, named, keyPEM, 0o600)
-	return key, []change.Edit{edit}, err
+	return keyutil.MarshalPrivateKeyToPEM(key)
+}
+
+// Separate returns the edits that give a certificate its own file again, if InKeyFile is set.
+func (c Certificate) Separate(root hostfs.Root) ([]change.Edit, error) {
+	content, err := root.ReadFile(c.keyPath())
+	if err != nil {
+		return nil, err
+	}
+	return c.pairEdits(root, content, pki.EncodeChain(c.Chain))
+}
+
+// pairEdits returns the edits that write a certificate, and its key if that has changed.
+func (c Certificate) pairEdits(root hostfs.Root, keyPEM, certPEM []byte) ([]change.Edit, error) {
+	key, keyErr := change.Replace(root, c.keyPath(), keyPEM, 0o600)
+	cert, err := change.Replace(root, c.Path, certPEM, 0o644)
+	if err := cmp.Or(keyErr, err); err != nil {
+		return nil, err
+	}
+	if c.InKeyFile {
+		pair, err := pki.Parse(certPEM, keyPEM)
+		if err != nil {
+			return nil, err
+		}
+		key.After.Data, cert.After.Mode = pair.KeyPEM(), 0o644
+		cert.Path, cert.Before = c.File, hostfs.Entry{Kind: hostfs.Link, Target: filepath.Base(key.Path)}
+	}
+	if key.Before.SameContent(key.After) {
+		return []change.Edit{cert}, nil
+	}
+	key.Paired, cert.Paired = true, true
+	return []change.Edit{key, cert}, nil
 }

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
@@ -40,6 +41,40 @@ func (h CAHistory) Announcement() *api.Announcement { return cmp.Or(h.Published,
 // Lost reports whether cluster-info no longer has the list. "kubeadm init phase bootstrap-token" causes that.
 func (h CAHistory) Lost() bool { return h.Asked && h.Published == nil && h.Kept != nil }
 
+// Standing says how the list of CAs in cluster-info compares with a control-plane node's files.
+type Standing int
+
+// The standings. Outside a rotation, only a restore leads to the last two.
+const (
+	InStep        Standing = iota
+	ClusterBehind          // the list is from before a change that this node has made
+	NodeBehind             // the list has none of this node's CAs, and nothing here shows that it is out of date
+)
+
+// StandingOf compares a list of CAs with the files of a control-plane node that is not in a rotation.
+func (f *Facts) StandingOf(listed *api.Announcement) Standing {
+	own, kept := pki.Bundle(f.ControlPlane.CA(pki.ClusterCA).Chain), cmp.Or(f.CAHistory.Kept, &api.Announcement{})
+	_, extendedHere := pki.Refresh(listed.CAs, own)
+	retiredHere := len(listed.CAs.Without(kept.Retired...)) < len(listed.CAs)
+	abandonedHere := slices.ContainsFunc(kept.Abandoned, func(entry api.Abandonment) bool { return !listed.Abandons(entry.KeyHash) })
+	switch {
+	case len(own) == 0:
+		return InStep // another finding says that the file cannot be read
+	case retiredHere:
+		return ClusterBehind
+	case !slices.ContainsFunc(listed.ForServers(), own.HasKeyOf):
+		return NodeBehind
+	case extendedHere || abandonedHere:
+		return ClusterBehind
+	}
+	return InStep
+}
+
+// RestoredFromBeforeARotation is the next step for NodeBehind.
+const RestoredFromBeforeARotation = `if other control-plane nodes work, remove this node with "kubeadm reset", and join it again
+otherwise restore /etc/kubernetes and /var/lib/kubelet/pki from a backup that was made after the rotation
+if there is no such backup, see "After a restore" in the manual's page ca-rotate-trouble.md`
+
 // Announcement returns the list of CAs from cluster-info on any kind of node, or nil.
 func (f *Facts) Announcement() *api.Announcement {
 	return cmp.Or(f.Trust.Announced, f.CAHistory.Announcement())
@@ -73,7 +108,13 @@ func (f *Facts) checkCAHistory(list *findings) {
 		list.add(api.CAChangePending, "kube-public/cluster-info has lost its list of CAs, which workers need to follow a change of the CA")
 	}
 	if published := history.Published; published != nil && !f.ControlPlane.Rotating {
-		if _, stale := pki.Refresh(f.ControlPlane.CA(pki.ClusterCA).Chain, published.CAs); stale {
+		_, stale := pki.Refresh(f.ControlPlane.CA(pki.ClusterCA).Chain, published.CAs)
+		switch standing := f.StandingOf(published); {
+		case standing == NodeBehind:
+			list.advise(api.CAChangePending, "the cluster has replaced its CA, and this node does not have the new one, so the workers cannot verify its API server", RestoredFromBeforeARotation)
+		case standing == ClusterBehind && !published.UnderWay(): // otherwise the other nodes may still be finishing
+			list.add(api.CAChangePending, "the list of CAs in kube-public/cluster-info is from before the last change of the CA, as after a restore of etcd")
+		case stale:
 			list.advise(api.CAChangePending, "the cluster's CA has been extended, and this node still has the previous CA certificate",
 				"with the --out file of the node that extended the CA:  kubeadm-finalize ca extend --from FILE")
 		}

@@ -27,6 +27,10 @@ type Trust struct {
 	// of these keys have been removed from Announced.
 	Abandoned      ondisk.AbandonedCAs
 	NewlyAbandoned []string
+	// NewlyAdopted are the cross-signed keys that this node trusts or is about to trust, and has not recorded yet.
+	NewlyAdopted []string
+	// OldTokens is filled in only during a change of sa.key.
+	OldTokens ondisk.OldTokens
 }
 
 // FollowsCluster reports whether the node takes its CAs from cluster-info. Only a worker does, and only if it has no CA
@@ -80,12 +84,28 @@ func (f *Facts) follow(held pki.Bundle) pki.Bundle {
 func (f *Facts) WantedCAs() pki.Bundle { return f.follow(f.kubeconfigCAs()) }
 
 // WantedClientCAs is like WantedCAs, but for the kubelet's clientCAFile. It returns nil unless that file is the node's
-// ca.crt.
+// ca.crt. The file loses the old CA a stage earlier than the kubeconfig, from which it can get that CA back.
 func (f *Facts) WantedClientCAs() pki.Bundle {
-	if f.Node.ClientCA.Path != f.Node.CAFile() {
+	announced, held := f.Trust.Announced, pki.Bundle(f.Node.ClientCA.Chain)
+	if f.Node.ClientCA.Path != f.Node.CAFile() || announced == nil || !f.Server.Reachable() {
 		return nil
 	}
-	return f.follow(f.Node.ClientCA.Chain)
+	wanted := slices.Clone(held)
+	for _, ca := range f.kubeconfigCAs() {
+		if announced.ForClients().HasKeyOf(ca) && !held.HasKeyOf(ca) && slices.ContainsFunc(held, f.kubeconfigCAs().HasKeyOf) {
+			wanted = append(wanted, ca)
+		}
+	}
+	if followed := f.follow(wanted); followed != nil {
+		wanted = followed
+	}
+	if wanted.HasKeyOf(announced.CAs[0]) && announced.Stage == api.StageRetire {
+		wanted = slices.DeleteFunc(wanted, announced.CAs[1:].HasKeyOf)
+	}
+	if wanted.Equal(held) {
+		return nil
+	}
+	return wanted
 }
 
 // WantedIssuer returns the CA from which the kubelet should get a new certificate, or nil. A certificate that none of
@@ -128,7 +148,13 @@ func (f *Facts) TrustReport() *api.TrustReport {
 		return nil
 	}
 	held, forClients := f.kubeconfigCAs(), pki.Bundle(f.Node.ClientCA.Chain)
-	report := &api.TrustReport{Serial: f.Trust.Announced.Serial}
+	announced := f.Trust.Announced
+	report := &api.TrustReport{Serial: announced.Serial, BootID: f.Server.Node.BootID}
+	report.OtherCAs = api.OtherCAs(slices.Concat(slices.DeleteFunc(slices.Clone(held), announced.ForServers().HasKeyOf),
+		slices.DeleteFunc(slices.Clone(forClients), announced.ForClients().HasKeyOf)))
+	if announced.UnderWay() {
+		report.Tokens = f.TokenReport(f.TokenChange(), f.Trust.OldTokens, f.Server.Node.Trust)
+	}
 	if issuer := pki.IssuerOf(f.InUse().Pair.Chain, held); issuer != nil {
 		report.Issuer = pki.KeyHash(issuer)
 	}
@@ -155,6 +181,12 @@ func (f *Facts) checkTrust(list *findings) {
 		list.advise(api.ServingCertificateUnusable, fmt.Sprintf("the kubelet's serving certificate is from %q, and the cluster now signs with another CA", api.Clip(f.servingIssuer())),
 			"to request a new certificate, and to install it once it is approved:  kubeadm-finalize run\nif the cluster has no approver for serving CSRs, check and approve the request:  kubectl get csr")
 	}
+	if f.StartedBefore(f.TokenChange()) {
+		list.add(api.CAChangePending, "the cluster has replaced sa.key, and the kubelet has not been restarted to get new tokens for its pods")
+	}
+	if err := f.Trust.OldTokens.Err; err != nil {
+		list.advise(api.NotChecked, "could not check whether the pods have new tokens: "+err.Error(), "make that file readable, then:  kubeadm-finalize run")
+	}
 	announced := f.Trust.Announced
 	if announced == nil {
 		return
@@ -169,11 +201,12 @@ func (f *Facts) checkTrust(list *findings) {
 	case f.WantedIssuer() != nil:
 		list.add(api.CAChangePending, "the kubelet's certificate is from a CA that is being replaced")
 	case f.Trust.NewlyAbandoned != nil:
-		list.add(api.CAChangePending, "a CA rotation was canceled, and this node has not yet recorded that the canceled CA's key must never be trusted")
+		list.add(api.CAChangePending, "the cluster has abandoned a CA key, and this node has not yet recorded that it must never trust that key")
 	}
 	trusted := pki.Follow(f.Node.Roots, announced.CAs, announced.Endorsements)
 	for _, ca := range announced.CAs {
-		if !trusted.HasKeyOf(ca) {
+		// After a leak, the old CA is listed for a while although it is retired.
+		if leaked := announced.AfterLeak && ca != announced.CAs[0] && !announced.ForServers().HasKeyOf(ca); !trusted.HasKeyOf(ca) && !leaked {
 			list.add(api.CANotEndorsed, fmt.Sprintf("cluster-info lists the CA %q, but this node ignores it, because no CA that this node trusts has cross-signed it", api.Clip(ca.Subject.CommonName)))
 		}
 	}

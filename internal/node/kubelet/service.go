@@ -94,6 +94,8 @@ func (s *Service) Action(_ context.Context, edits []change.Edit, scope plan.Scop
 	// Restart, because the kubelet has not loaded the credential that is now on disk.
 	case isPending:
 		return plan.Proof, nil // it was already restarted, and is not restarted again just because it does not report
+	case scope == plan.Files && facts.Unit != nil && facts.StartedBefore(facts.TokenChange()):
+	// Restart, because that makes the kubelet replace the tokens of its pods. It never checks their signatures.
 	case scope == plan.Files && facts.Unit != nil && (facts.Silent() && !facts.Exits() || facts.NodeMissing() && facts.Alive()):
 	// Restart, because the kubelet is not reporting, or has to register its Node again.
 	default:

@@ -3,6 +3,9 @@ package kubelet
 import (
 	"context"
 	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
@@ -10,6 +13,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 )
 
 // TrustEdits returns the edits to the kubelet's files that belong to a change of the control plane's CA. They embed
@@ -32,7 +36,8 @@ func TrustEdits(p *plan.Plan, cas pki.Bundle, fresh *pki.Pair) ([]change.Edit, e
 	return list.edits, err
 }
 
-// abandonment is the change in which a worker records the CA keys that its cluster has abandoned. No service reads that file.
+// abandonment is the change in which a worker records the CA keys that its cluster has abandoned, and those that it adopts.
+// No service reads that file.
 type abandonment struct {
 	plan.Plain
 	plan *plan.Plan
@@ -41,16 +46,20 @@ type abandonment struct {
 // RecordAbandonedCAs adds an abandonment to the plan if there are new keys to record.
 func RecordAbandonedCAs(p *plan.Plan) {
 	c := abandonment{plan: p}
-	if p.Facts.Trust.NewlyAbandoned != nil && !slices.Contains(p.Changes, plan.Change(c)) {
-		p.Changes = append(p.Changes, c)
-		p.Notes = append(p.Notes, plan.Note{Phase: Phase, About: c, Text: "Recording that the cluster has abandoned a new CA key, so that this node never trusts that key"})
+	trust := p.Facts.Trust
+	if trust.NewlyAbandoned == nil && trust.NewlyAdopted == nil || slices.Contains(p.Changes, plan.Change(c)) {
+		return
+	}
+	p.Changes = append(p.Changes, c)
+	if trust.NewlyAbandoned != nil {
+		p.Notes = append(p.Notes, plan.Note{Phase: Phase, About: c, Text: "Recording that the cluster has abandoned a CA key, so that this node never trusts that key again"})
 	}
 }
 
 // Edits implements plan.Change. The edit has no backup, so that a rollback does not make the node forget.
 func (c abandonment) Edits(issue.Result) ([]change.Edit, error) {
 	trust := c.plan.Facts.Trust
-	after, err := trust.Abandoned.With(trust.NewlyAbandoned)
+	after, err := trust.Abandoned.With(trust.NewlyAbandoned, trust.NewlyAdopted)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +84,16 @@ func ReportTrust(p *plan.Plan) {
 		Name: name, Subject: "CAs that this node trusts", OnlyAfterChange: p.Facts.TrustReport() == nil && !pending,
 		Publish: func(ctx context.Context) ([]change.Edit, error) {
 			facts, err := p.Surveyor.Take(ctx)
+			// A restarted kubelet needs a few seconds to replace the tokens. If it needs longer, the next run reports them.
+			waiting, cancel := poll.Within(ctx, 20*time.Second, 0.5)
+			defer cancel()
+			_ = wait.PollUntilContextCancel(waiting, time.Second, true, func(context.Context) (bool, error) {
+				if err != nil || !facts.ReplacesTokens(facts.TokenChange(), facts.Trust.OldTokens) {
+					return true, nil
+				}
+				facts, err = p.Surveyor.Take(ctx)
+				return false, nil
+			})
 			if err != nil || facts.TrustReport() == nil {
 				return nil, err
 			}

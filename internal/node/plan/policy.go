@@ -55,6 +55,9 @@ type Policy struct {
 	// Staged means that the run is one stage of a cluster-wide change, such as a CA rotation. Other nodes may rely on
 	// the stage, so neither the run nor the "rollback" command restores its backup.
 	Staged bool
+	// Rescue means that the run undoes, finishes or restores a stage, which may be why this node's control plane does not
+	// work. If it does not, the run does not wait for it to be healthy.
+	Rescue bool
 	// NamedPhase is the full name of the phase that the caller asked to run by itself, or "".
 	NamedPhase string
 

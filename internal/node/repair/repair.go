@@ -96,6 +96,15 @@ type Outcome struct {
 // Changed reports whether the run changed a file or restarted a service. It is false if the run was rolled back.
 func (o Outcome) Changed() bool { return !o.RolledBack && (len(o.Edits) > 0 || len(o.Restarted) > 0) }
 
+// Then returns the outcome of two runs in a row.
+func (o Outcome) Then(later Outcome) Outcome {
+	later.NodeName, later.Backup = cmp.Or(later.NodeName, o.NodeName), cmp.Or(later.Backup, o.Backup)
+	later.Facts, later.RolledBack = cmp.Or(later.Facts, o.Facts), later.RolledBack && !o.Changed()
+	later.Edits = slices.Concat(o.Edits, later.Edits)
+	later.Restarted = append(slices.Clone(o.Restarted), slices.DeleteFunc(later.Restarted, func(name string) bool { return slices.Contains(o.Restarted, name) })...)
+	return later
+}
+
 // run is the state of one invocation of the engine.
 type run struct {
 	Options

@@ -23,6 +23,9 @@ func (s Surveyor) askAboutTrust(ctx context.Context, facts *diagnosis.Facts) {
 		}
 	}
 	s.leaveOutAbandoned(&facts.Trust, facts.Node)
+	if announced := facts.Trust.Announced; announced.UnderWay() && announced.Tokens != nil {
+		facts.Trust.OldTokens = ondisk.FindOldTokens(s.Root, announced.Tokens.Replaced)
+	}
 	if kept := facts.WithoutRetired(); kept != nil {
 		endpoint := facts.Node.Endpoint
 		endpoint.CA = pki.EncodeChain(kept)
@@ -31,7 +34,8 @@ func (s Surveyor) askAboutTrust(ctx context.Context, facts *diagnosis.Facts) {
 	}
 }
 
-// leaveOutAbandoned removes the CA keys that the cluster has abandoned, now or earlier, from trust.Announced. A node
+// leaveOutAbandoned removes the CA keys that the cluster has abandoned, now or earlier, from trust.Announced. It
+// marks as retired the keys that this node has adopted and that are no longer announced. A node
 // that cannot read its record of abandoned keys ignores the CAs in cluster-info.
 func (s Surveyor) leaveOutAbandoned(trust *diagnosis.Trust, files *ondisk.Snapshot) {
 	if trust.Announced == nil {
@@ -49,7 +53,20 @@ func (s Surveyor) leaveOutAbandoned(trust *diagnosis.Trust, files *ondisk.Snapsh
 			trust.NewlyAbandoned = append(trust.NewlyAbandoned, key)
 		}
 	}
-	trust.Announced = announced.Without(trust.NewlyAbandoned, files.Roots)
+	announced = announced.Without(trust.NewlyAbandoned, files.Roots)
+
+	adopted := trust.Abandoned.Adopted
+	for _, ca := range pki.Follow(files.Roots, announced.CAs, announced.Endorsements) {
+		if key := pki.KeyHash(ca); announced.ForServers().HasKeyOf(ca) && announced.Endorsements.HasKeyOf(ca) && !slices.Contains(adopted, key) {
+			trust.NewlyAdopted = append(trust.NewlyAdopted, key)
+		}
+	}
+	for _, key := range adopted {
+		if len(announced.CAs.Without(key)) == len(announced.CAs) {
+			announced.Retired = append(announced.Retired, key)
+		}
+	}
+	trust.Announced = announced
 }
 
 // withAnnouncedCAs handles a worker that cannot verify its API server. If cluster-info lists a CA that one of the

@@ -58,6 +58,13 @@ func CAStatus(out io.Writer, status api.CAStatus, now time.Time) error {
 			fmt.Fprintf(columns, "  %s\n", api.Line(line))
 		}
 	}
+	var others []string
+	for _, node := range status.Nodes {
+		for _, name := range node.OtherCAs {
+			others = append(others, fmt.Sprintf("%s trusts %q", node.Name, api.Clip(name)))
+		}
+	}
+	list("These nodes also trust a CA that the cluster does not use", others)
 	list("These pods may trust only the previous CA certificate", status.OldPods)
 	list("These kubeconfigs on this node trust only the previous CA certificate", status.OldCopies)
 	list("These objects have a caBundle with only the previous CA certificate", status.OldBundles)

@@ -115,6 +115,8 @@ func (s manager) Property(object dbus.ObjectPath, name string) (value dbus.Varia
 			if m.unit.active == activating && m.unit.exited {
 				value = dbus.MakeVariant("auto-restart")
 			}
+		case "ActiveEnterTimestampMonotonic":
+			value = dbus.MakeVariant(uint64(max(m.unit.startedAt.UnixMicro(), 0)))
 		case "NRestarts":
 			value = dbus.MakeVariant(m.unit.restarts)
 		case "Environment":

@@ -8,13 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/keyutil"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 )
 
 // probeAudience makes the token of a check useless: no server accepts a token for this audience.
@@ -82,18 +81,13 @@ func (b *builder) checkTokenKeys(c Connection, signer string, verifiers []string
 // tryToken has the API server sign a token and verify it, because it reads both keys only when it starts. The cluster
 // stores neither request.
 func tryToken(ctx context.Context, c Connection, admin kubernetes.Interface, signer string) error {
-	audiences := []string{probeAudience}
-	issued, err := admin.CoreV1().ServiceAccounts(metav1.NamespaceSystem).CreateToken(ctx, "default", &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{Audiences: audiences, ExpirationSeconds: new(int64(600))},
-	}, metav1.CreateOptions{})
+	token, err := kube.IssueToken(ctx, admin, probeAudience)
 	if err != nil {
 		return err
 	}
-	review, err := admin.AuthenticationV1().TokenReviews().Create(ctx, &authenticationv1.TokenReview{
-		Spec: authenticationv1.TokenReviewSpec{Token: issued.Status.Token, Audiences: audiences},
-	}, metav1.CreateOptions{})
-	if err != nil || review.Status.Authenticated {
+	review, err := kube.ReviewToken(ctx, admin, token, probeAudience)
+	if err != nil || review.Authenticated {
 		return err
 	}
-	return failure{c.fault(Rejected, signer, "the running API server refuses a token that it has just signed, although %s matches its public key on disk: %s", signer, api.Clip(review.Status.Error))}
+	return failure{c.fault(Rejected, signer, "the running API server refuses a token that it has just signed, although %s matches its public key on disk: %s", signer, api.Clip(review.Error))}
 }

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
-	"strings"
 
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -75,24 +72,32 @@ func (c *etcdCluster) listMembers(ctx context.Context) error {
 	return fmt.Errorf("cannot list the etcd members: %s", api.Clip(err.Error()))
 }
 
-// checkMembers checks each member as "etcdctl endpoint health" does: a read through the leader must succeed, and no
-// alarm may be active.
-func (c *etcdCluster) checkMembers(ctx context.Context) error {
-	check := func(ctx context.Context, connection *grpc.ClientConn) error {
-		_, err := etcdserverpb.NewKVClient(connection).Range(ctx, &etcdserverpb.RangeRequest{Key: []byte("health")})
-		if err != nil && status.Code(err) != codes.PermissionDenied { // etcd checks permissions only after it has reached the leader
-			return err
-		}
-		raised, err := etcdserverpb.NewMaintenanceClient(connection).Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_GET})
-		if len(raised.GetAlarms()) > 0 {
-			return fmt.Errorf("etcd has raised the alarm %s", raised.Alarms[0].Alarm)
-		}
+// checkMember checks a member as "etcdctl endpoint health" does: a read through the leader must succeed, and no alarm
+// may be active.
+func checkMember(ctx context.Context, connection *grpc.ClientConn) error {
+	if err := readThroughLeader(ctx, connection); err != nil {
 		return err
 	}
+	raised, err := etcdserverpb.NewMaintenanceClient(connection).Alarm(ctx, &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_GET})
+	if len(raised.GetAlarms()) > 0 {
+		return fmt.Errorf("etcd has raised the alarm %s", raised.Alarms[0].Alarm)
+	}
+	return err
+}
+
+func readThroughLeader(ctx context.Context, connection *grpc.ClientConn) error {
+	_, err := etcdserverpb.NewKVClient(connection).Range(ctx, &etcdserverpb.RangeRequest{Key: []byte("health")})
+	if status.Code(err) == codes.PermissionDenied { // etcd checks permissions only after it has reached the leader
+		return nil
+	}
+	return err
+}
+
+func (c *etcdCluster) checkMembers(ctx context.Context) error {
 	for _, member := range c.members {
 		err := errors.New("it has not started")
 		if len(member.ClientURLs) > 0 {
-			err = c.Call(ctx, member.ClientURLs[0], check)
+			err = c.Call(ctx, member.ClientURLs[0], checkMember)
 		}
 		if err != nil {
 			return fmt.Errorf("the etcd member %q is not healthy: %s", api.Clip(member.Name), api.Clip(err.Error()))
@@ -119,6 +124,18 @@ func StackedEtcd(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosi
 	return cluster.stacked(), err
 }
 
+// EtcdURLs returns the client address of each member that has started, by its name.
+func EtcdURLs(ctx context.Context, surveyor *survey.Surveyor, facts *diagnosis.Facts) (map[string]string, error) {
+	cluster, err := findEtcd(ctx, surveyor, facts)
+	urls := map[string]string{}
+	for _, member := range cluster.members {
+		if len(member.ClientURLs) > 0 {
+			urls[api.Clip(member.Name)] = member.ClientURLs[0]
+		}
+	}
+	return urls, err
+}
+
 func (c *etcdCluster) stacked() (members []StackedMember) {
 	for _, member := range c.members {
 		for _, text := range member.PeerURLs { // only the member list of a stacked etcd has these
@@ -140,6 +157,9 @@ func (s *Service) releaseEtcd(ctx context.Context) error {
 	err := errors.New("the other etcd members cannot be checked with --offline")
 	if !s.plan.Facts.Offline {
 		cluster, err = checkEtcd(ctx, s.plan)
+	}
+	if err != nil && s.plan.Policy.Rescue && cluster.own != "" && cluster.Call(ctx, cluster.own, readThroughLeader) != nil {
+		return nil // this member is not part of a quorum, so a restart cannot break one
 	}
 	if err != nil && !errors.Is(err, errOwnMember) {
 		return remedy.With(fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err), "repair the unhealthy etcd member or remove it from the cluster, then run this again")
@@ -183,11 +203,9 @@ func (c *etcdCluster) moveLeader(ctx context.Context) (successor *etcdserverpb.M
 // startedAt returns when a member started, in Unix seconds, according to its metrics. It returns 0 if the metrics
 // cannot be read, as with --listen-client-http-urls. That is harmless, because any healthy member is a safe successor.
 func (c *etcdCluster) startedAt(ctx context.Context, member *etcdserverpb.Member) float64 {
-	reply, _ := get(ctx, kube.Endpoint{Server: member.ClientURLs[0], CA: c.CA}, kube.Identity{Pair: c.Pair}, c.Now, "/metrics")
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, _ := parser.TextToMetricFamilies(strings.NewReader(string(reply)))
-	for _, metric := range families["process_start_time_seconds"].GetMetric() {
-		return metric.GetGauge().GetValue()
-	}
-	return 0
+	started, _ := kube.Ask(kube.Endpoint{Server: member.ClientURLs[0], CA: c.CA}, kube.Identity{Pair: c.Pair}, c.Now, func(client *kube.Client) (float64, error) {
+		seconds, _, err := kube.Metric(ctx, client.API(), "process_start_time_seconds")
+		return seconds, err
+	})
+	return started
 }

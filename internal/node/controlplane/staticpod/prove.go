@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -109,7 +108,7 @@ func (s *Service) dependenciesAreUp(ctx context.Context) bool {
 
 // holds reports whether this node's replica holds the leader Lease. The Lease names the host, not the Node.
 func (s *Service) holds(leader kube.Leader) bool {
-	return strings.HasPrefix(leader.Holder, cmp.Or(s.plan.Facts.Kubelet.Hostname, s.plan.Facts.Name)+"_")
+	return leader.HeldOn(cmp.Or(s.plan.Facts.Kubelet.Hostname, s.plan.Facts.Name))
 }
 
 // lacks returns the reason why the pod is not proven yet, or nil if it is proven.

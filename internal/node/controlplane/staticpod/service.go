@@ -8,10 +8,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,9 +29,6 @@ import (
 
 // Phase is the name of the phase that renews the control plane's certificates, and the label of its progress lines.
 const Phase = "control-plane"
-
-// quickStop is the shutdown time for a pod that has no requests to finish.
-const quickStop = 3 * time.Second
 
 // Service is one static pod. It is valid for one plan.
 type Service struct {
@@ -278,23 +273,7 @@ func (s *Service) Restart(ctx context.Context) error {
 
 	s.noteRestart(seen)
 	s.plan.Say("Restarting " + s.String())
-	if err := process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
-		return fmt.Errorf("cannot restart %s: %w", s, err)
-	}
-	// The API server stops listening at once and finishes its requests. It would also wait a minute for its watchers,
-	// so it is limited to the grace period that the kubelet would give it. etcd gets its grace period too. A leader
-	// transfers its leadership at the end of its shutdown, and if it is killed before that, all writes wait for an
-	// election.
-	grace := quickStop
-	if (s.Name() == constants.KubeAPIServer || s.Name() == constants.Etcd) && s.plan.Facts.Server.Reachable() {
-		grace = seen.Grace
-	}
-	draining, cancel := context.WithTimeout(ctx, grace)
-	defer cancel()
-	if poll.Until(draining, func() (bool, error) { return process.Signal(syscall.Signal(0)) != nil, nil }) != nil && ctx.Err() == nil {
-		_ = process.Signal(syscall.SIGKILL) // the process may have exited by now; if it survives, the proof notices
-	}
-	return nil
+	return s.stop(ctx, process, seen.Pod)
 }
 
 // prepareRestart orders this restart relative to the pods that this pod depends on, and the pods that depend on it.

@@ -33,6 +33,13 @@ const (
 	healthWait = 20 * time.Second
 )
 
+// ErrUnhealthy matches the refusal to take a turn while an API server or an etcd member is not healthy.
+var ErrUnhealthy = errors.New("the control plane is not healthy")
+
+type unhealthy struct{ error }
+
+func (u unhealthy) Unwrap() []error { return []error{u.error, ErrUnhealthy} }
+
 // TurnGate makes the control-plane nodes renew one at a time, and only while all of them are healthy. A node has its
 // turn while it holds the Lease kube.TurnLease.
 type TurnGate struct{ plan *plan.Plan }
@@ -65,7 +72,7 @@ func (g TurnGate) Enter(ctx context.Context, writer *ledger.Writer, purpose plan
 	if purpose == plan.ToPublish {
 		return g.takeTurn(ctx, writer, true)
 	}
-	lastDays, outdated := cannotWait(g.plan), g.outdatedPod(ctx)
+	lastDays, outdated := cmp.Or(cannotWait(g.plan), g.needsRescue(ctx)), g.outdatedPod(ctx)
 	// hurry is the reason why the renewal cannot wait, or "".
 	hurry := lastDays
 	if outdated != "" {
@@ -125,6 +132,20 @@ func cannotWait(p *plan.Plan) string {
 	return ""
 }
 
+// needsRescue says why a rescue cannot wait, or returns "".
+func (g TurnGate) needsRescue(ctx context.Context) string {
+	server, found := g.plan.Service(constants.KubeAPIServer).(*Service)
+	if !g.plan.Policy.Rescue || !found {
+		return ""
+	}
+	asking, cancel := poll.Within(ctx, healthWait/2, 0.1)
+	defer cancel()
+	if _, err := server.leader(asking); err == nil || apierrors.IsNotFound(err) {
+		return ""
+	}
+	return "this node's API server does not work"
+}
+
 // outdatedPod returns the name of the first pod that still uses a certificate which is no longer on disk, or "". The
 // expiry of such a certificate is unknown.
 func (g TurnGate) outdatedPod(ctx context.Context) string {
@@ -161,7 +182,7 @@ func (g TurnGate) takeTurn(ctx context.Context, writer *ledger.Writer, skipHealt
 		return sick == nil, nil
 	})
 	if sick != nil {
-		return remedy.With(sick, cmp.Or(remedy.Of(sick), "repair that control-plane member or remove it from the cluster, then run this again; when a certificate is about to expire, a run renews it even if a member is unhealthy"))
+		return remedy.With(unhealthy{sick}, cmp.Or(remedy.Of(sick), "repair that control-plane member or remove it from the cluster, then run this again; when a certificate is about to expire, a run renews it even if a member is unhealthy"))
 	}
 	return nil
 }

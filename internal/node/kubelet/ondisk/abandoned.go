@@ -12,10 +12,12 @@ import (
 // AbandonedCAsFile is beside a worker's ca.crt, so that "kubeadm reset" removes both.
 const AbandonedCAsFile = "kubeadm-finalize-abandoned-cas.json"
 
-// AbandonedCAs is a worker's record of the CA keys that it must never adopt. Fields may be added, but never renamed.
+// AbandonedCAs is a worker's record of the CA keys that it must never adopt, and of those that it has adopted. Fields may be added, but never renamed.
 type AbandonedCAs struct {
 	File      File     `json:"-"`
 	KeyHashes []string `json:"keyHashes"`
+	// Adopted are the keys that the worker trusts because of an endorsement. It drops them when they are no longer announced.
+	Adopted []string `json:"adopted,omitempty"`
 }
 
 // ReadAbandonedCAs returns an empty record if there is no file.
@@ -24,15 +26,15 @@ func ReadAbandonedCAs(root hostfs.Root, pkiDir string) (record AbandonedCAs, err
 	if record.File.Entry, err = root.Entry(record.File.Path); err != nil || record.File.Kind == hostfs.Absent {
 		return record, err
 	}
-	if json.Unmarshal(hostfs.Text(record.File.Data), &record) != nil || len(record.KeyHashes) == 0 {
+	if json.Unmarshal(hostfs.Text(record.File.Data), &record) != nil || len(record.KeyHashes)+len(record.Adopted) == 0 {
 		return record, fmt.Errorf("%s, the list of CA keys that must never be trusted, is damaged; copy it from another worker; delete it only if no worker has a copy; deleting it is a risk, because this node might then trust the key of a canceled rotation", record.File.Path)
 	}
 	return record, nil
 }
 
 // With returns the file with more keys in it.
-func (a AbandonedCAs) With(keyHashes []string) (hostfs.Entry, error) {
-	a.KeyHashes = slices.Concat(a.KeyHashes, keyHashes)
+func (a AbandonedCAs) With(abandoned, adopted []string) (hostfs.Entry, error) {
+	a.KeyHashes, a.Adopted = slices.Concat(a.KeyHashes, abandoned), slices.Concat(a.Adopted, adopted)
 	content, err := json.MarshalIndent(a, "", "  ")
 	return hostfs.Entry{Kind: hostfs.File, Data: append(content, '\n'), Mode: 0o644}, err
 }
