@@ -13,6 +13,7 @@ GOLANGCI_LINT ?= golangci-lint
 LONG_HISTORIES := TestHistories|TestTurns|TestRestarts|TestNoHistoryLeavesANodeWorse|TestStaticPods|TestExitCodes|TestARefusalGives|TestPromises
 LONG_HISTORIES := $(LONG_HISTORIES)|TestNoOrderOfCommands|TestEveryCheck|TestARotationThat|TestAFailedRequest|TestTheSecondNode|TestAdviceCan
 LONG_HISTORIES := $(LONG_HISTORIES)|TestASecondRotation|TestALostAnnouncement|TestCopiesThatFlags|TestAControlPlanesServing
+LONG_HISTORIES := $(LONG_HISTORIES)|TestAdviceEnds|TestOneCommand|TestGoingBack|TestSaKey|TestARotationAfter|TestAWorkerCanBe|TestEveryNodeNames
 LONG_HISTORIES := $(LONG_HISTORIES)|TestStatusIsHealthyOnlyIf|TestConnections$$|TestNoCertificateEnds
 
 .PHONY: help build test race lint vendor-check e2e soak fuzz demo bench bench-fleet dashboard screenshot image package clean
@@ -41,6 +42,7 @@ e2e: build ## Run the quick scenarios on a real cluster, as root (RUN=regexp pic
 	go test -tags e2e -count=1 -v -timeout 40m -run '$(value RUN)' ./test/e2e
 
 soak: build ## Run the slow scenarios on real clusters, as root (RUN=regexp picks some)
+	HISTORIES=120 go test -count=1 -timeout 1h -run '$(value RUN)' ./internal/node/ca
 	go test -tags soak -count=1 -v -timeout 6h -run '$(value RUN)' ./test/e2e
 
 fuzz: ## Run each fuzz target for FUZZTIME (RUN=regexp picks some)

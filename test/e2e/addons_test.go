@@ -98,7 +98,7 @@ func TestFourProceduresWithAddOns(t *testing.T) {
 			}{
 				{"a renewal in turns", e.renewAllAtOnce},
 				{"an extension", func() { e.follow("an extension", runbook(t, "ca-extend.md")[0]) }},
-				{"a rotation", func() { e.follow("a rotation", runbook(t, "ca-rotate.md")...) }},
+				{"a rotation", func() { e.follow("a rotation", runbook(t, "ca-rotate-stages.md")...) }},
 			} {
 				traffic := e.StartTraffic()
 				procedure.do()
@@ -184,7 +184,7 @@ func TestWhatKubeadmOverwritesAfterARotation(t *testing.T) {
 	e.Kubectl("wait", "--for=condition=Ready", "pod/backup", "--timeout=2m")
 
 	t.Log("a serving certificate needs an approval, and the rotation waits for it")
-	stages := runbook(t, "ca-rotate.md")
+	stages := runbook(t, "ca-rotate-stages.md")
 	e.follow("the stages up to reissue", stages[:4]...)
 	cp.Finalize("ca", "rotate", "next", "--confirm").WantExit(1).WantOutput(worker.Name + " has a serving certificate from the CA that is being replaced")
 	e.wantBehind(worker.Name)

@@ -83,7 +83,7 @@ func TestCARotation(t *testing.T) {
 	cp, worker := e.cps[0], e.workers[0]
 	cp.Write("/root/.kube/config", cp.Read(adminKubeconfig), 0o600)
 	cp.Write("/root/old.conf", cp.Read(adminKubeconfig), 0o600)
-	keys, stages := e.keyLines(), runbook(t, "ca-rotate.md")
+	keys, stages := e.keyLines(), runbook(t, "ca-rotate-stages.md")
 	e.follow("the stage prepare", stages[0])
 	cp.Exec(shareHook(e.Cluster, "upgrade"), "node").WantExit(1).WantOutput("a CA rotation is in progress")
 	cp.Finalize("rollback").WantExit(1).WantOutput("ca rotate back")
@@ -93,6 +93,7 @@ func TestCARotation(t *testing.T) {
 	// The timer's unit does it, in its sandbox.
 	worker.Must(lab.Binary, "install")
 	runUnattended(worker, "0")
+	worker.Must("systemctl", "stop", "kubeadm-finalize.timer") // the rest is by hand
 	pods := staticPods(cp)
 	e.follow("the stages switch and reissue", stages[2:4]...)
 	if staticPods(cp)["etcd"] != pods["etcd"] {
@@ -107,6 +108,7 @@ func TestCARotation(t *testing.T) {
 	cp.Must("kubectl", "--kubeconfig=/root/.kube/config", "get", "nodes")
 	cp.Exec("kubectl", "--kubeconfig=/root/old.conf", "get", "nodes").WantExit(1).WantOutput("You must be logged in")
 	cp.Finalize("ca", "rotate", "next").WantExit(0).WantOutput("no more stages")
+	worker.Must("systemctl", "start", "kubeadm-finalize.timer")
 	for _, n := range []*lab.Node{cp, worker} {
 		n.Finalize("status").WantExit(0)
 	}
@@ -133,7 +135,16 @@ func TestCAsChangeUnderLoad(t *testing.T) {
 	if pods := e.status().OldPods; !slices.Contains(pods, "default/old-pod") {
 		t.Errorf("the old pods are %q", pods)
 	}
-	e.follow("a rotation", runbook(t, "ca-rotate.md")...)
+	for _, worker := range e.workers {
+		worker.Must(lab.Binary, "install")
+	}
+	began := time.Now()
+	play := e.Ansible("scripts/hooks/examples/ansible-rotate.yaml", "[control_plane]\ncp\ncp2\ncp3\n[workers]\nw[1:2]\n", "-v")
+	t.Logf("FIGURE the playbook took %s", time.Since(began).Round(time.Second))
+	if play.WantExit(0).WantOutput("Refused: a certificate from the old ca, by 3 API servers"); strings.Contains(play.Output(), "PRIVATE KEY") {
+		t.Error("the play shows the keys")
+	}
+	e.awaitWorkers()
 	traffic.WantNoLoss("an extension and a rotation")
 	stop()
 	e.wantOneSetOfCAs()
@@ -152,7 +163,7 @@ func TestCAsChangeUnderLoad(t *testing.T) {
 
 func TestKubeadmWorksAfterARotation(t *testing.T) {
 	e := newEstate(t, lab.Options{Version: upgradeFrom, AddOns: true}, 1, 1)
-	cp, stages := e.cps[0], runbook(t, "ca-rotate.md")
+	cp, stages := e.cps[0], runbook(t, "ca-rotate-stages.md")
 	e.follow("a rotation on two nodes", stages...)
 
 	newcomer := e.EmptyNode(t, "w9")
@@ -187,7 +198,7 @@ func TestEachWayBackFromARotation(t *testing.T) {
 	e := newEstate(t, lab.Options{AddOns: true}, 1, 1)
 	cp, worker, before, keys := e.cps[0], e.workers[0], e.cas(), e.keyLines()
 	cp.Write("/root/old.conf", cp.Read(adminKubeconfig), 0o600)
-	stages := runbook(t, "ca-rotate.md")
+	stages := runbook(t, "ca-rotate-stages.md")
 	e.follow("the stages up to switch", stages[:3]...)
 
 	// A renewal of ours keeps the bundle and the endorsement. One of kubeadm's does not, and "next" repairs that.

@@ -4,11 +4,13 @@ package e2e
 
 import (
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -181,4 +183,68 @@ func (e *estate) wantOneSetOfCAs() {
 	}
 	want("cluster-info", "ca", casOf(e.t, []byte(e.Kubectl("-n", "kube-public", "get", "configmap", "cluster-info", "-o", "jsonpath={.data.kubeconfig}"))))
 	want("kube-root-ca.crt", "ca", certificatesIn(e.t, []byte(e.Kubectl("get", "configmap", "kube-root-ca.crt", "-o", `jsonpath={.data.ca\.crt}`))))
+}
+
+// letWorkersSee stands in for the first run of each worker's timer, which may take more than an hour to come.
+func (e *estate) letWorkersSee() {
+	e.t.Helper()
+	lab.Eventually(e.t, 10*time.Minute, func() error {
+		time.Sleep(time.Second)
+		info := e.TryKubectl("-n", "kube-public", "get", "configmap", "cluster-info", "-o", "jsonpath={.data.kubeadm-finalize-ca}")
+		if !strings.Contains(info.Stdout, `"stage"`) || strings.Contains(info.Stdout, `"stage":"finish"`) {
+			return errors.New("no rotation is announced")
+		}
+		return nil
+	})
+	for _, worker := range e.workers {
+		worker.Exec("systemctl", "start", healingService) // the run fails if the API server is just restarting
+		lab.Eventually(e.t, 3*time.Minute, func() error {
+			if err := worker.Exec("systemctl", "is-active", followTimer).Err(); err != nil {
+				worker.Exec("systemctl", "start", healingService)
+				return err
+			}
+			return nil
+		})
+	}
+}
+
+const followTimer = "kubeadm-finalize-follow.timer"
+
+// rotateAtOnce runs the commands of a page's shell block at the same time: the first on the first control-plane node,
+// and the last on the others. The workers must have the timer.
+func (e *estate) rotateAtOnce(block string) []lab.Result {
+	e.t.Helper()
+	var commands [][]string
+	for line := range strings.Lines(block) {
+		if words := strings.Fields(line); len(words) > 0 && words[0] == "kubeadm-finalize" {
+			commands = append(commands, words[1:])
+		}
+	}
+	results, began := make([]lab.Result, len(e.cps)), time.Now()
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { results[0] = e.cps[0].Finalize(commands[0]...) })
+	for i, cp := range e.cps[1:] {
+		lab.Eventually(e.t, time.Minute, func() error { return e.cps[0].Exec("grep", "-q", "END", rotationFile).Err() })
+		cp.Write(rotationFile, e.cps[0].Read(rotationFile), 0o600)
+		running.Go(func() { results[i+1] = cp.Finalize(commands[len(commands)-1]...) })
+	}
+	e.letWorkersSee()
+	running.Wait()
+	e.t.Logf("FIGURE the commands ended after %s", time.Since(began).Round(time.Second))
+	return results
+}
+
+// awaitWorkers waits until no worker looks every minute any more, which each stops after it has seen the rotation's end.
+func (e *estate) awaitWorkers() {
+	e.t.Helper()
+	for _, worker := range e.workers {
+		lab.Eventually(e.t, 3*time.Minute, func() error {
+			time.Sleep(time.Second)
+			if worker.Exec("systemctl", "is-active", followTimer).Exit == 0 {
+				return fmt.Errorf("%s still looks every minute", worker.Name)
+			}
+			return nil
+		})
+	}
 }

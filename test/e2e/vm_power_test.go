@@ -48,7 +48,7 @@ func TestVMPowerCut(t *testing.T) {
 func cutAndRecover(t *testing.T, n *lab.Node, atstep string, step int) (finished bool) {
 	paths := []string{"/etc/kubernetes", lab.CertDir}
 	n.StopKubelet()
-	n.Shell("rm -rf " + unsynced + " " + ownStateDir).WantExit(0)
+	n.Shell("rm -rf " + unsynced + " /var/lib/kubelet/kubeadm-finalize " + ownStateDir).WantExit(0)
 	replaceExpired.damage(n)
 	n.Embed(expiredPair(n))
 	n.Must("sync")

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -82,4 +83,13 @@ func (s *Traffic) WantNoLoss(what string) {
 	if len(failures) > 0 || float64(answered) < elapsed.Seconds() {
 		c.t.Errorf("%s; want at least one a second, and none of these:\n%s", summary, strings.Join(failures[:min(len(failures), 20)], "\n"))
 	}
+}
+
+// Restarts restarts a DaemonSet's pods on purpose, so that WantNoLoss does not count them.
+func (s *Traffic) Restarts(namespace, daemonSet string) {
+	s.cluster.t.Helper()
+	for _, verb := range []string{"restart", "status"} {
+		s.cluster.Kubectl("-n", namespace, "rollout", verb, daemonSet)
+	}
+	s.containers = slices.DeleteFunc(s.containers, func(container string) bool { return strings.HasPrefix(container, path.Base(daemonSet)+"-") })
 }

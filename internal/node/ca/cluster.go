@@ -227,9 +227,14 @@ func (v view) underClusterAPI() bool {
 	return slices.ContainsFunc(v.members, func(m member) bool { return m.underClusterAPI })
 }
 
-// allAt reports whether every control-plane node has completed the rotation's current stage.
+// allAt reports whether every control-plane node has completed the rotation's current stage. A node that has gone on
+// counts only if the cluster has lost the announcement of this stage, which the last node to complete it has made.
 func (v view) allAt(r *rotation) bool {
-	return !slices.ContainsFunc(v.controlPlanes(), func(m member) bool { return m.in(r).Stage != r.Stage || !m.in(r).Done })
+	lost := r.From < r.Stage && (v.announced == nil || !v.announced.UnderWay() || v.announced.Stage < r.Stage)
+	return !slices.ContainsFunc(v.controlPlanes(), func(m member) bool {
+		position := m.in(r)
+		return (position.Stage != r.Stage || !position.Done) && (!lost || position.Stage != r.Stage+1)
+	})
 }
 
 // outOfStep describes each control-plane node that prevents this node from entering a stage. No two control-plane nodes

@@ -134,13 +134,16 @@ func (r *rotation) lacksKeyFor(direction Direction) bool {
 // adviceWithoutFile returns the next step for a rebuilt rotation.
 func (n *node) adviceWithoutFile(r *rotation, seen view) string {
 	var own string
+	switched := slices.ContainsFunc(seen.controlPlanes(), func(m member) bool {
+		return m.name != n.facts.Name && stages[m.in(r).Stage].signs == nextCA && !m.report.Move.Back
+	})
 	switch {
 	case !r.lacksKeyFor(Forward):
 		own = "finish the rotation:  " + withConfirm(moveCommand(r.Stage, api.StageFinish), true)
-	case !r.lacksKeyFor(Back):
+	case !r.lacksKeyFor(Back) && !switched:
 		own = "cancel the rotation:  " + moveCommand(r.Stage, api.StageNone)
 	default:
-		own = "give this node the new keys again:  " + moveCommand(api.StageNone, api.StagePrepare)
+		own = "read the new keys from the --out file again:  " + moveCommand(api.StageNone, api.StagePrepare)
 	}
 	peers := seen.othersRotating(n.facts.Name)
 	if len(peers) == 0 {

@@ -199,6 +199,9 @@ func (o *operator) followAdvice() {
 	o.t.Helper()
 	for round, content := 0, 0; content < len(o.cps); round++ {
 		at := round % len(o.cps)
+		if round%4 == 3 { // the worker's timer
+			o.workerFollows()
+		}
 		status := o.status(at)
 		if status.Error != nil {
 			o.t.Fatal(status.Error)

@@ -43,6 +43,7 @@ func (w *watch) look(ctx context.Context) (startedAt time.Time, lacking, verdict
 	}
 	if process != nil {
 		exited, w.pid = w.pid != 0 && w.pid != process.PID, process.PID
+		lastStartUp = surveyor.StartUpOf(ctx, process.StartedAt, lastStartUp)
 	}
 	w.hasExited = w.hasExited || exited
 	w.starting = !exited && (process == nil || diagnosis.MayBeStarting(process.StartedAt, lastStartUp, surveyor.Now()))

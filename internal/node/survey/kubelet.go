@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/machine"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/systemd"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/config/launch"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
@@ -34,6 +35,21 @@ func (s Surveyor) PKIDir(ctx context.Context) string {
 	return ondisk.PKIDir(s.Root, kubelet.Settings, s.Node.PKIDir)
 }
 
+const startUpSocket = "/var/lib/kubelet/device-plugins/kubelet.sock"
+
+// StartUpOf corrects LastStartUp for a kubelet that was started at startedAt. If the clock has been set forward since,
+// as happens soon after a boot, the socket seems older than the process. But nobody listens on an earlier kubelet's socket.
+func (s Surveyor) StartUpOf(ctx context.Context, startedAt, lastStartUp time.Time) time.Time {
+	host, err := s.Root.HostPath(startUpSocket)
+	if now := s.Now(); err == nil && !lastStartUp.IsZero() && diagnosis.MayBeStarting(startedAt, lastStartUp, now) {
+		if connection, err := machine.Dial(ctx, "unix", host); err == nil {
+			connection.Close()
+			return now
+		}
+	}
+	return lastStartUp
+}
+
 // LastStartUp returns when a kubelet last finished starting, or zero if that is unknown.
 //
 // A renewed Lease does not show this. The kubelet acquires its Lease first, and may still exit while it starts its
@@ -41,7 +57,7 @@ func (s Surveyor) PKIDir(ctx context.Context) string {
 // create the device plugin socket again, which is also how device plugins notice a restart. That step needs no CNI,
 // and the socket's path does not depend on --root-dir.
 func LastStartUp(root hostfs.Root) time.Time {
-	info, err := root.Stat("/var/lib/kubelet/device-plugins/kubelet.sock")
+	info, err := root.Stat(startUpSocket)
 	if err != nil {
 		return time.Time{} // the kubelet then counts as started once it has run for long enough
 	}
@@ -64,7 +80,9 @@ func (s Surveyor) readKubelet(ctx context.Context, facts *diagnosis.Facts) error
 	if facts.Kubelet, err = launch.Read(ctx, s.Root, unit, s.Launch); err != nil {
 		return err
 	}
-	facts.LastStartUp = LastStartUp(s.Root)
+	if facts.LastStartUp = LastStartUp(s.Root); facts.Kubelet.Process != nil {
+		facts.LastStartUp = s.StartUpOf(ctx, facts.Kubelet.Process.StartedAt, facts.LastStartUp)
+	}
 	if s.AfterUpgrade {
 		facts.Upgrade = s.lookAtUpgrade(ctx, unit, facts.Kubelet.Rotation)
 	}

@@ -171,7 +171,7 @@ func (p *Program) Dial(ctx context.Context, network, address string) (net.Conn, 
 	client, server := net.Pipe()
 	var accepted bool
 	m.look(func() {
-		listens := network == "unix" && (m.fault.Kind != RuntimeDown || !strings.HasSuffix(address, runtimeSocket))
+		listens := network == "unix" && !strings.HasSuffix(address, "/kubelet.sock") && (m.fault.Kind != RuntimeDown || !strings.HasSuffix(address, runtimeSocket))
 		if accepted = !p.killed && (listens || m.reaches("https://"+address) || m.inControlPlane(address)); accepted {
 			p.connections = append(p.connections, client)
 		}

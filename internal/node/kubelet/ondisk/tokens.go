@@ -16,7 +16,7 @@ import (
 const (
 	podsDir = constants.KubeletRunDirectory + "/pods"
 	// cniDir is where network plugins such as Calico and Multus keep a copy of their token.
-	cniDir = "/etc/cni/net.d"
+	cniDir = "/etc/cni"
 
 	maxTokenDirEntries = 10_000
 	maxTokenDirDepth   = 4
