@@ -28,7 +28,7 @@ func serveRecovery(refused string, leaseIsHeld bool) http.HandlerFunc {
 			reply["metadata"] = object{"annotations": object{api.Domain + "/recovery-selector": "", api.Domain + "/recovery-lifetime": "48h"}}
 		case name == "kubeadm-finalize-recovery" && leaseIsHeld:
 			reply["spec"] = object{"holderIdentity": "cp2", "leaseDurationSeconds": 24, "renewTime": time.Now().UTC().Format("2006-01-02T15:04:05.000000Z")}
-		case name == "kubeadm-finalize-recovery" || name == "v1":
+		case name == "kubeadm-finalize-recovery" || name == "v1" || name == "cluster-info":
 			http.NotFound(w, r)
 			return
 		case r.Method == http.MethodGet && name != "secrets":

@@ -28,6 +28,7 @@ func (l *life) chainIn(path string) pki.Bundle {
 
 // TestAServingCertificateFollowsItsCA holds the histories of a worker with serverTLSBootstrap.
 func TestAServingCertificateFollowsItsCA(t *testing.T) {
+	t.Parallel()
 	approve := func(s *succession) { s.API.Change(func(b *testnode.Behaviour) { b.ApprovesServing = true }) }
 	csrs := func(s *succession) int {
 		_, count := s.API.Counts()
@@ -105,6 +106,7 @@ func (l *life) rotated(lasts time.Duration) (earlier pki.Bundle) {
 
 // TestAControlPlaneKeepsWhatOlderPodsNeed holds the histories of a control-plane node after a rotation.
 func TestAControlPlaneKeepsWhatOlderPodsNeed(t *testing.T) {
+	t.Parallel()
 	const served = testnode.PKIDir + "apiserver.crt"
 	verifies := func(l *life, roots pki.Bundle) bool { return pki.IssuerOf(l.chainIn(served), roots) != nil }
 	young := origin{Rotation: true, Age: day, ControlPlaneAge: day, Version: "1.34"}

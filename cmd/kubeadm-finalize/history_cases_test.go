@@ -40,6 +40,7 @@ func (r result) untouched() bool { return len(r.acts) == 0 && r.after.Files == r
 // TestHistories holds the histories whose outcome is fixed more closely than the rules fix it.
 // Each is also held to the rules, and must leave a node that its timer keeps alive.
 func TestHistories(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		from origin
 		play func(*life)

@@ -11,6 +11,7 @@ import (
 
 // TestClockSteps has a time service set the clock right while a repair is unfinished, as it does soon after a boot.
 func TestClockSteps(t *testing.T) {
+	t.Parallel()
 	setRight := func(l *life) {
 		l.SetClock(0)
 		l.Pass(time.Minute)

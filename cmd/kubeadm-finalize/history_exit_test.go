@@ -29,6 +29,7 @@ func (l *life) allFail(texts ...string) {
 
 // TestExitCodes holds the histories in which the files are sound, and the node still does not work.
 func TestExitCodes(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		from origin
 		play func(*life)

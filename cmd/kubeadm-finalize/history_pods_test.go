@@ -10,6 +10,7 @@ import (
 )
 
 func TestStaticPods(t *testing.T) {
+	t.Parallel()
 	const keeper = "address-keeper"
 	renew := command{Args: "run --renew-control-plane"}
 	order := func(r result) (names []string) {

@@ -37,6 +37,7 @@ func (l *life) offFor(duration time.Duration) {
 
 // TestRecovery holds the histories of a worker that has taken the token "first1".
 func TestRecovery(t *testing.T) {
+	t.Parallel()
 	rotationOff := origin{Age: day}
 	comesBack := func(l *life) {
 		l.offFor(2 * lifetime)
@@ -159,6 +160,7 @@ func TestRecovery(t *testing.T) {
 }
 
 func TestTheStandingTokenFile(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		l := begin(t, dueWorker)
 		l.want(exitFailed, command{Args: "run --token-file /etc/missing"}, "/etc/missing")

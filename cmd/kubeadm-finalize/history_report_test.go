@@ -47,6 +47,7 @@ func (l *life) reported() (report api.Published, writes int) {
 
 // TestNoCertificateEndsANodeBeforeTheDateShown lets a node report after some changes, and then leaves it alone.
 func TestNoCertificateEndsANodeBeforeTheDateShown(t *testing.T) {
+	t.Parallel()
 	causes := map[api.LimitCause]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		from := origin{
@@ -101,6 +102,7 @@ func TestNoCertificateEndsANodeBeforeTheDateShown(t *testing.T) {
 }
 
 func TestTheTimersReport(t *testing.T) {
+	t.Parallel()
 	withdraws := func(change func(*life), args string) func(*life) {
 		return func(l *life) {
 			change(l)

@@ -12,6 +12,7 @@ import (
 
 // TestRestarts holds the histories in which a restart could take down what was working.
 func TestRestarts(t *testing.T) {
+	t.Parallel()
 	renew := command{Args: "run --unattended --renew-control-plane"}
 	reloading := dueControlPlane
 	reloading.Version = "1.34"
@@ -167,6 +168,7 @@ func TestRestarts(t *testing.T) {
 }
 
 func TestNothingIsSignedWithAStagedCA(t *testing.T) {
+	t.Parallel()
 	const server = testnode.PKIDir + "etcd/server.crt"
 	for name, age := range map[string]time.Duration{"nothing is due": time.Minute, "etcd's certificate is due": 300 * day} {
 		t.Run(name, func(t *testing.T) {
@@ -187,6 +189,7 @@ func TestNothingIsSignedWithAStagedCA(t *testing.T) {
 }
 
 func TestAKeyThatEveryoneMayReadIsReported(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		l := begin(t, dueControlPlane)
 		orFail(t, os.Chmod(l.Path(testnode.AdminConf), 0o644))

@@ -24,6 +24,7 @@ func oneOf[T any](t *rapid.T, label string, choices ...T) T {
 }
 
 func TestNoHistoryLeavesANodeWorse(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		from := origin{
 			Rotation:        rapid.Bool().Draw(t, "rotation"),

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -43,6 +44,8 @@ func (t *transcript) dead() (texts []string) {
 type checkingWording struct{ *testing.M }
 
 func (m checkingWording) Run() int {
+	// The histories make much garbage and keep little. With this untouched memory, it is collected far less often.
+	defer runtime.KeepAlive(make([]byte, 256<<20))
 	code := m.M.Run()
 	// A test that was left out, or has ended early, may be the one that prints a text.
 	run, skip := flag.Lookup("test.run").Value.String(), flag.Lookup("test.skip").Value.String()

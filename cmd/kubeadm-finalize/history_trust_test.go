@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"crypto/x509"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -27,13 +29,21 @@ type succession struct {
 
 func newSuccession(l *life) *succession {
 	l.Configure("authentication: {x509: {clientCAFile: " + testnode.PKIDir + "ca.crt}}")
-	old, err := pki.Parse(l.CA.CertPEM(), l.CA.KeyPEM())
+	s := &succession{life: l, old: l.CA}
+	s.succeed()
+	return s
+}
+
+// succeed makes a new CA, which the old one endorses.
+func (s *succession) succeed() {
+	l := s.life
+	old, err := pki.Parse(s.old.CertPEM(), s.old.KeyPEM())
 	l.require(err == nil, "the CA can be read")
 	successor, err := pki.Successor(old, time.Now(), time.Now().Add(50*testpki.Year))
 	l.require(err == nil, "it has a successor")
 	endorsement, err := pki.Endorse(old, successor.Leaf())
 	l.require(err == nil, "it endorses that")
-	return &succession{l, l.CA, &testpki.CA{Pair: testpki.Pair{Cert: successor.Leaf(), Key: successor.Key()}}, endorsement}
+	s.successor, s.endorsement = &testpki.CA{Pair: testpki.Pair{Cert: successor.Leaf(), Key: successor.Key()}}, endorsement
 }
 
 func (s *succession) announce(announcement api.Announcement) {
@@ -43,7 +53,12 @@ func (s *succession) announce(announcement api.Announcement) {
 }
 
 func (s *succession) reach(stage api.Stage) {
-	announcement := api.Announcement{CAs: pki.Bundle{s.old.Cert, s.successor.Cert}, Endorsements: pki.Bundle{s.endorsement}, Reissue: true}
+	s.announce(s.serve(stage))
+}
+
+// serve puts the API server at a stage, and returns that stage's announcement.
+func (s *succession) serve(stage api.Stage) api.Announcement {
+	announcement := api.Announcement{CAs: pki.Bundle{s.old.Cert, s.successor.Cert}, Endorsements: pki.Bundle{s.endorsement}, Reissue: true, Stage: stage}
 	if stage >= api.StageSwitch {
 		serving := s.successor.Server().TLS()
 		serving.Certificate = append(serving.Certificate, s.endorsement.Raw)
@@ -53,18 +68,22 @@ func (s *succession) reach(stage api.Stage) {
 	if stage == api.StageFinish {
 		announcement.CAs, announcement.Retired = announcement.CAs[:1], []string{pki.KeyHash(s.old.Cert)}
 	}
-	s.announce(announcement)
+	return announcement
 }
 
 // abandon announces that the rotation has gone back, with the signature of signer.
 func (s *succession) abandon(signer *testpki.CA) {
 	s.replaced = "" // going back to the old CA is a change of its own, and no undo
+	s.announce(api.Announcement{CAs: pki.Bundle{s.old.Cert}, Abandoned: s.disown(signer, s.successor)})
+}
+
+func (s *succession) disown(signer, other *testpki.CA) []api.Abandonment {
 	pair, err := pki.Parse(signer.CertPEM(), signer.KeyPEM())
 	s.require(err == nil, "the CA can be read")
-	key := pki.KeyHash(s.successor.Cert)
+	key := pki.KeyHash(other.Cert)
 	signature, err := pki.Abandons(key).Sign(pair)
 	s.require(err == nil, "it signs")
-	s.announce(api.Announcement{CAs: pki.Bundle{s.old.Cert}, Abandoned: []api.Abandonment{{KeyHash: key, Signature: signature}}})
+	return []api.Abandonment{{KeyHash: key, Signature: signature}}
 }
 
 // trusts reports whether both kubelet.conf and ca.crt hold just these.
@@ -85,6 +104,7 @@ func (s *succession) reported() *api.TrustReport {
 
 // TestAWorkerFollowsItsCA holds the histories of a worker whose cluster changes its CA.
 func TestAWorkerFollowsItsCA(t *testing.T) {
+	t.Parallel()
 	wholeRotation := func(s *succession) {
 		s.require(s.want(exitOK, byTimer).untouched() && s.reported() == nil, "nothing is reported before a change")
 		s.reach(api.StageTrust)
@@ -112,6 +132,66 @@ func TestAWorkerFollowsItsCA(t *testing.T) {
 			s.want(exitOK, command{Args: "run phase preflight"})
 			s.require(s.reported() == nil, "there is no report")
 			s.require(s.want(exitOK, byTimer).restarted("kubelet") && s.reported().Holds(s.successor.Cert), "the next run finishes")
+		}},
+		"its kubelet refuses the old CA's clients a stage early, and takes them back": {rotating, func(s *succession) {
+			s.reach(api.StageReissue)
+			s.want(exitOK, byTimer)
+			s.reach(api.StageRetire)
+			s.want(exitOK, byTimer)
+			s.require(bytes.Equal(s.Read(testnode.PKIDir+"ca.crt"), s.successor.CertPEM()) && !s.reported().Holds(s.old.Cert), "ca.crt has only the new CA")
+			s.require(s.want(exitOK, byTimer).untouched(), "that is the end of it")
+			s.reach(api.StageReissue)
+			s.want(exitOK, byTimer)
+			s.require(s.reported().Holds(s.old.Cert), "the old CA is back")
+		}},
+		"an adopted CA that is no longer announced is dropped, and any other is reported": {rotating, func(s *succession) {
+			s.reach(api.StageTrust)
+			s.want(exitOK, byTimer)
+			s.replaced = ""
+			s.announce(api.Announcement{CAs: pki.Bundle{s.old.Cert}})
+			s.require(s.want(exitOK, byTimer).restarted("kubelet") && s.trusts(s.old), "it drops the CA")
+			s.Write(testnode.PKIDir+"ca.crt", append(s.old.CertPEM(), testpki.NewCA(testpki.Spec{CommonName: "ops"}).CertPEM()...))
+			s.want(exitOK, byTimer)
+			s.require(slices.Equal(s.reported().OtherCAs, []string{"ops"}), "it keeps and reports a CA that somebody else has added")
+		}},
+		"after a leak it drops the old CA at the switch, and takes nothing more from it": {rotating, func(s *succession) {
+			s.reach(api.StageTrust)
+			s.want(exitOK, byTimer)
+			leak := s.serve(api.StageSwitch)
+			leak.AfterLeak, leak.Reissue, leak.Retired, leak.Abandoned = true, true, []string{pki.KeyHash(s.old.Cert)}, s.disown(s.successor, s.old)
+			s.announce(leak)
+			s.require(s.want(exitOK, byTimer).renewed() && s.trusts(s.successor), "one run does it")
+			s.want(exitOK, askStatus)
+
+			thief := &succession{life: s.life, old: s.old}
+			thief.succeed()
+			leak.CAs, leak.Endorsements = pki.Bundle{thief.successor.Cert, s.old.Cert, s.successor.Cert}, pki.Bundle{thief.endorsement}
+			leak.Retired, leak.Abandoned = nil, s.disown(s.old, s.successor)
+			s.announce(leak)
+			s.want(exitOK, byTimer, "CANotEndorsed")
+			var record ondisk.AbandonedCAs
+			s.require(json.Unmarshal(s.Read(testnode.PKIDir+ondisk.AbandonedCAsFile), &record) == nil, "the record can be read")
+			s.require(s.trusts(s.successor) && slices.Equal(record.KeyHashes, []string{pki.KeyHash(s.old.Cert)}), "the old key counts for nothing")
+		}},
+		"its kubelet is restarted once for a new sa.key": {rotating, func(s *succession) {
+			key, err := pki.WrapTokenKey(s.old.KeyPEM())
+			s.require(err == nil, "the key can be read")
+			token, err := pki.Resign("e30.eyJhIjoxfQ.c2ln", key)
+			s.require(err == nil, "it signs")
+			const ofPod, ofPlugin = "/var/lib/kubelet/pods/1/volumes/kubernetes.io~projected/access/token", "/etc/cni/net.d/calico-kubeconfig"
+			s.Write(ofPod, []byte(token))
+			s.Write(ofPlugin, []byte("token: "+token))
+			change := api.Announcement{CAs: pki.Bundle{s.old.Cert}, Stage: api.StageSwitch, Tokens: &api.TokenChange{Replaced: pki.KeyID(key.Leaf()), Since: time.Now()}}
+			s.announce(change)
+			s.require(!s.want(exitOK, byTimer).restarted("kubelet"), "it waits for the next stage")
+			change.Stage, change.Reissue = api.StageReissue, true
+			s.announce(change)
+			s.require(s.want(exitOK, byTimer, "replaced sa.key").restarted("kubelet") && s.reported().Tokens == nil, "it reports nothing while a pod has an old token")
+			s.Remove(ofPod)
+			s.require(!s.want(exitOK, byTimer).restarted("kubelet") && slices.Equal(s.reported().Tokens.Files, []string{ofPlugin}), "it reports the copy")
+			change.Tokens.Since = time.Now().Add(day)
+			s.announce(change)
+			s.require(!s.want(exitOK, byTimer).restarted("kubelet"), "a date in the future causes no restart")
 		}},
 		"a CA with no endorsement is ignored": {rotating, func(s *succession) {
 			stranger := testpki.NewCA(testpki.Spec{CommonName: "stranger"})

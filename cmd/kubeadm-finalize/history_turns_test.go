@@ -18,6 +18,7 @@ func (r result) restarted(services ...string) bool {
 
 // TestTurns holds the histories of a control plane that has a peer. Its certificates have 20 days left.
 func TestTurns(t *testing.T) {
+	t.Parallel()
 	renew := command{Args: "run --unattended --renew-control-plane"}
 	reloading, lastDays := dueControlPlane, dueControlPlane
 	reloading.Version, lastDays.ControlPlaneAge = "1.34", 94*day

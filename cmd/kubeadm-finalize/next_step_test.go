@@ -16,6 +16,7 @@ import (
 // TestARefusalGivesTheStepOfStatus combines the states of a node's certificate, sources, other files and API server.
 // Wherever a run refuses, its next step must be the first one of "status".
 func TestARefusalGivesTheStepOfStatus(t *testing.T) {
+	t.Parallel()
 	type damage map[string]func(*testnode.Node)
 	const unitFile, config = "/etc/systemd/system/kubelet.service", "/var/lib/kubelet/config.yaml"
 	named := func(name string) func(*testnode.Node) {

@@ -32,6 +32,7 @@ func (f facts) add(topic string, words ...string) {
 // dashboards rely on. The files in testdata/e97c7d6 are that part of what observe saw of the release.
 // Additions need no line there. Remove a line only together with an upgrade step in CHANGELOG.md.
 func TestPromises(t *testing.T) {
+	t.Parallel()
 	seen := observe(t)
 	for topic := range seen {
 		t.Run(topic, func(t *testing.T) {

@@ -41,6 +41,7 @@ func (m *secretMaker) address(host string) string {
 
 // A secret is put in one place after another, and each command runs in each of its output formats. The seeds are fixed.
 func TestNoSecretIsPrintedBack(t *testing.T) {
+	t.Parallel()
 	ca := testpki.NewCA(testpki.Spec{})
 	server := testnode.NewServer(ca, ca.Server())
 	defer server.Close()

@@ -73,8 +73,15 @@ func TestAnEndorsementServesOnlyClientsOfTheOldCA(t *testing.T) {
 		t.Error("two successors in one second have one name")
 	}
 	endorsed, now := clientOf(t, pki.CA{Pair: successor, Endorsements: pki.Bundle{endorsement}}), time.Now()
-	if !endorsed.ChainsTo(old.Chain, now) || !endorsed.ChainsTo(successor.Chain, now.Add(2*testpki.Day)) {
-		t.Error("an endorsed leaf does not verify under each CA alone")
+	if endorsed.ChainsTo(old.Chain, now) || !endorsed.ChainsTo(successor.Chain, now.Add(2*testpki.Day)) {
+		t.Error("a client verifies through the endorsement, or not under its own CA")
+	}
+	server, err := pki.CA{Pair: successor, Now: now, Endorsements: pki.Bundle{endorsement}}.NewServingPair(endorsed.Leaf())
+	if err == nil {
+		_, err = server.Leaf().Verify(x509.VerifyOptions{Roots: pki.Pool(old.Chain), Intermediates: pki.Pool(server.Chain[1:])})
+	}
+	if err != nil {
+		t.Errorf("a server does not verify under the old CA: %v", err)
 	}
 	ofOld := clientOf(t, pki.CA{Pair: old, Endorsements: pki.Bundle{endorsement}})
 	if clientOf(t, pki.CA{Pair: successor}).ChainsTo(old.Chain, now) || ofOld.ChainsTo(successor.Chain, now) {

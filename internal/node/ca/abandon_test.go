@@ -14,6 +14,7 @@ import (
 )
 
 func TestTheFirstStageLeavesNoEndorsement(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.start()
 	stored := string(w.cps[1].Read(testnode.PKIDir + controlplane.RotationFile))
@@ -28,6 +29,7 @@ func TestTheFirstStageLeavesNoEndorsement(t *testing.T) {
 }
 
 func TestGoingBackFromTheSecondStageAbandonsTheKey(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	old := w.certs(0, "ca.crt")
 	w.start()
@@ -61,6 +63,7 @@ func TestGoingBackFromTheSecondStageAbandonsTheKey(t *testing.T) {
 }
 
 func TestLeavingARotationOfAnEarlierReleaseAbandonsItsEndorsedKey(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newReleasedWorld(t)
 		w.resume("prepare")

@@ -53,6 +53,7 @@ func (w *world) extendBoth() {
 var starting = from(Source{Out: handoverFile}, firstStage)
 
 func TestARotationDoesNotStartWhereItWouldDoHarm(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.runKubeVIP("true")
 	wantError(t, w.try(0, starting), "kube-system/kube-vip-cp2", "remove cp_detect")
@@ -74,6 +75,7 @@ func TestARotationDoesNotStartWhereItWouldDoHarm(t *testing.T) {
 }
 
 func TestASecondRotationWaitsForThePodsFromBeforeTheFirst(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		w.runPod("old", time.Now().Add(-time.Hour))
@@ -108,6 +110,7 @@ func (w *world) upkeep(at int) {
 }
 
 func TestALostAnnouncementIsPublishedAgain(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	lose := func(at int) {
 		t.Helper()
@@ -141,6 +144,7 @@ func TestALostAnnouncementIsPublishedAgain(t *testing.T) {
 }
 
 func TestAControlPlaneThatJoinsWithTheEarlierCAIsBehind(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.check(w.try(0, from(Source{Out: handoverFile, Lifetime: 30 * testpki.Year}, Extend)))
 	w.patchNode("cp2", fmt.Sprintf(`{"metadata": {"creationTimestamp": %q}}`, time.Now().Add(time.Hour).Format(time.RFC3339)))
@@ -154,6 +158,7 @@ func TestAControlPlaneThatJoinsWithTheEarlierCAIsBehind(t *testing.T) {
 }
 
 func TestCopiesThatFlagsNameFollowTheCA(t *testing.T) {
+	t.Parallel()
 	const flagged, separate = testnode.PKIDir + "copy.crt", testnode.PKIDir + "separate.crt"
 	stranger := testpki.NewCA(testpki.Spec{CommonName: "stranger"})
 	point := func(w *world) {
@@ -181,6 +186,7 @@ func TestCopiesThatFlagsNameFollowTheCA(t *testing.T) {
 }
 
 func TestAControlPlanesServingCertificateFollowsTheSigner(t *testing.T) {
+	t.Parallel()
 	const current = testnode.CertDir + "/kubelet-server-current.pem"
 	w := newWorld(t)
 	cp, old := w.cps[0], w.certs(0, "ca.crt")
@@ -195,6 +201,7 @@ func TestAControlPlanesServingCertificateFollowsTheSigner(t *testing.T) {
 }
 
 func TestWhatAnExtensionTellsAboutTheRestOfTheCluster(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	old := w.certs(0, "ca.crt")
 	webhook := func(name string, cas pki.Bundle) string {

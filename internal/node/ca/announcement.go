@@ -39,7 +39,7 @@ func (n *node) announcer(r *rotation) (func(*api.Announcement), error) {
 // are kept for workers that have been off since then.
 func (r *rotation) announceCAs(a *api.Announcement, abandonment *api.Abandonment) {
 	ca := r.of(pki.ClusterCA)
-	oldKey, newKey := pki.KeyHash(ca.Old.cert()), pki.KeyHash(ca.New.cert())
+	oldKey, newKey := pki.KeyHash(ca.Old.cert()), r.Rotation // a rebuilt rotation may know no more of the new key
 	a.CAs = ca.pick(r.Stage, r.stage().workersTrust)
 	// Each node signs its own endorsement and its own abandonment, so their bytes differ between nodes. The first that
 	// was announced is kept, so that publishing again changes nothing.

@@ -44,6 +44,7 @@ var (
 // Before each move it causes each fault that the move must notice. The faults are listed apart from the table of
 // stages, so a check that is taken out of any row fails this test.
 func TestEveryCheckStopsItsFault(t *testing.T) {
+	t.Parallel()
 	type passage struct {
 		to     api.Stage
 		faults []fault
@@ -123,6 +124,7 @@ func finishPending(ctx context.Context, options Options) (repair.Outcome, error)
 }
 
 func TestAStageIsPublishedOnlyAfterItsProof(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		w.start()

@@ -74,6 +74,7 @@ func (w *world) alone() *world {
 }
 
 func TestARepeatAfterALostConnectionDoesNotDoTheLastStage(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t).alone()
 	w.everywhere(from(Source{Out: handoverFile, Names: []string{pki.FrontProxyCA}}, firstStage))
 	w.everywhere(until(Forward, api.StageReissue, false))
@@ -92,6 +93,7 @@ func TestARepeatAfterALostConnectionDoesNotDoTheLastStage(t *testing.T) {
 }
 
 func TestConfirmCoversOnlyWhatWasShown(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t).alone()
 	w.runPod("old", time.Now().Add(-time.Hour))
 	w.everywhere(from(Source{Out: handoverFile}, firstStage))
@@ -114,6 +116,7 @@ func TestConfirmCoversOnlyWhatWasShown(t *testing.T) {
 
 // TestAdviceCanBeRepeated fails one request of each stage, and then follows the error's advice three times.
 func TestAdviceCanBeRepeated(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t).alone()
 	w.everywhere(from(Source{Out: handoverFile, Names: []string{pki.ClusterCA}}, firstStage))
 	failing := false
@@ -135,6 +138,7 @@ func TestAdviceCanBeRepeated(t *testing.T) {
 }
 
 func TestAStageThatIsDoneIsNotReportedAsFailed(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.start(pki.EtcdCA)
 	failing, said := false, ""

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAnExtensionThatIsKilledAfterEachWrite(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	keys, first := w.keys(), from(Source{Out: handoverFile, Lifetime: 30 * testpki.Year}, Extend)
 	w.cps[0].Write("/root/.kube/config", w.cps[0].Read(testnode.AdminConf)) // this copy follows admin.conf
@@ -48,6 +49,7 @@ func TestAnExtensionThatIsKilledAfterEachWrite(t *testing.T) {
 }
 
 func TestAnExtensionAfterTheExpiry(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.clock = time.Until(w.certs(1, "etcd/ca.crt")[0].NotAfter) + testpki.Day
 	if got := w.status(0).Next; got != api.ExtendCA {

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -122,6 +123,7 @@ func TestMain(m *testing.M) {
 		}
 	}()
 	hangsUp = "https://" + listener.Addr().String()
+	debug.SetGCPercent(800) // the tests make much garbage, and keep little
 	m.Run()
 }
 

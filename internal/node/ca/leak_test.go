@@ -61,6 +61,7 @@ func (w *world) secrets() int {
 func tokenOf(key *pki.Pair) string { return must(pki.Resign("e30.eyJhIjoxfQ.c2ln", key)) }
 
 func TestAPlainRotationReplacesEveryKeyButSaKey(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t).alone()
 		earlier, oldCA, oldEtcdCA := w.publicKeys(0), w.certs(0, "ca.crt"), w.certs(0, "etcd/ca.crt")
@@ -91,6 +92,7 @@ func TestAPlainRotationReplacesEveryKeyButSaKey(t *testing.T) {
 }
 
 func TestNoNewCACertifiesAnOldKey(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t).alone()
 	earlier, oldKey := w.publicKeys(0), w.cps[0].Read(testnode.PKIDir+"etcd/peer.key")
 	w.everywhere(from(Source{Names: []string{pki.EtcdCA}}, firstStage))
@@ -111,6 +113,7 @@ func TestNoNewCACertifiesAnOldKey(t *testing.T) {
 }
 
 func TestSaKeyAlone(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		earlier, old := w.publicKeys(0), w.tokenKey(0)
@@ -151,6 +154,7 @@ func TestSaKeyAlone(t *testing.T) {
 }
 
 func TestGoingBackWaitsForTokensFromTheOldKey(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t).alone()
 		public := w.cps[0].Read(testnode.PKIDir + "sa.pub")
@@ -166,6 +170,7 @@ func TestGoingBackWaitsForTokensFromTheOldKey(t *testing.T) {
 }
 
 func TestARotationAfterALeak(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		earlier, old := w.publicKeys(1), w.certs(0, "ca.crt")
@@ -224,6 +229,7 @@ func TestARotationAfterALeak(t *testing.T) {
 }
 
 func TestAStageGoesOnFromAKillWithinAPair(t *testing.T) {
+	t.Parallel()
 	for written := 1; written < 5; written++ {
 		w := newWorld(t).alone()
 		w.everywhere(from(Source{Names: []string{pki.FrontProxyCA}}, firstStage))

@@ -11,6 +11,7 @@ import (
 )
 
 func TestANewCAThatIsAboutToExpireIsNotTaken(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	var said strings.Builder
 	w.check(w.try(0, saying(from(Source{Out: handoverFile, Lifetime: MinLifetime}, firstStage), func(line string) { said.WriteString(line + "\n") })))
@@ -33,6 +34,7 @@ func TestANewCAThatIsAboutToExpireIsNotTaken(t *testing.T) {
 }
 
 func TestTheOthersFollowANodeThatHasEnteredTheLastStage(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.check(w.try(0, from(Source{Out: handoverFile, Lifetime: MinLifetime, Names: []string{pki.EtcdCA}}, firstStage)))
 	w.check(w.try(1, from(w.carry(), firstStage)))
@@ -46,6 +48,7 @@ func TestTheOthersFollowANodeThatHasEnteredTheLastStage(t *testing.T) {
 }
 
 func TestANewCAThatExpiresInMidRotationLeavesAWayBack(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	old := w.certs(0, "ca.crt")
 	w.check(w.try(0, from(Source{Out: handoverFile, Lifetime: MinLifetime}, firstStage)))

@@ -11,6 +11,7 @@ import (
 )
 
 func TestAControlPlaneWithoutItsLabelOrItsNodeIsWaitedFor(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.etcd = []staticpod.StackedMember{{Name: "cp1", Host: "127.0.0.1"}, {Name: "cp2", Host: "127.0.0.2"}}
 	w.start(pki.EtcdCA)

@@ -37,6 +37,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
@@ -104,6 +105,8 @@ type node struct {
 	// this field itself, and then either skip the write or return errLags.
 	rehearsing bool
 	saidStage  string // the last stage that this command has introduced
+	// goesBack is set for "ca rotate back", and retreated once that has made a move without asking the cluster.
+	goesBack, retreated bool
 }
 
 // open reads the node, and refuses a node on which no CA can safely be changed.
@@ -287,5 +290,20 @@ func (n *node) connect(ctx context.Context) (Cluster, error) {
 	if err != nil {
 		return nil, remedy.With(fmt.Errorf("cannot query the cluster: %w", err), cmp.Or(remedy.Of(err), "find the cause before you run this command again:  kubeadm-finalize status"))
 	}
+	if n.goesBack {
+		return withoutOwnEtcd{cluster}, nil
+	}
 	return cluster, nil
+}
+
+// withoutOwnEtcd goes by the Nodes and the API servers alone if this node's etcd is down. A stage may have caused that,
+// and it is safer to ask the other nodes than to go back without asking.
+type withoutOwnEtcd struct{ Cluster }
+
+func (c withoutOwnEtcd) ControlPlanes(ctx context.Context) ([]staticpod.Member, error) {
+	members, err := c.Cluster.ControlPlanes(ctx)
+	if errors.Is(err, staticpod.ErrOwnMember) {
+		return staticpod.Members(ctx, c.API(), "", nil)
+	}
+	return members, err
 }

@@ -17,6 +17,7 @@ import (
 )
 
 func TestOutReplacesNothing(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	dir := filepath.Join(w.cps[0].Dir, "tmp")
 	w.cps[0].Write("/tmp/empty", nil)
@@ -38,6 +39,7 @@ func TestOutReplacesNothing(t *testing.T) {
 }
 
 func TestAnEarlierFileDoesNotOverruleTheFlags(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t).alone()
 	asked := Source{Out: handoverFile, Names: []string{pki.EtcdCA}, Lifetime: 30 * testpki.Year}
 	others := []Source{
@@ -83,6 +85,7 @@ func (w *world) holdersOf(key string) (paths []string) {
 }
 
 func TestNoCopyOfANewKeyIsLeft(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t).alone()
 	first := from(Source{Out: handoverFile, Names: []string{pki.ClusterCA}}, firstStage)
 	w.killAfterOneWrite(0, first)

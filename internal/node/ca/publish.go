@@ -82,7 +82,7 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 		return err
 	}
 	// Until this moment, whoever had the leaked keys could create a token.
-	if seen.announced.PausesRecovery() && r.stage().trusts == nextCA {
+	if r.AfterLeak && r.stage().trusts == nextCA && (seen.announced == nil || seen.announced.Stage < api.StageRetire) {
 		if err := n.deleteBootstrapTokens(ctx, cluster); err != nil {
 			return err
 		}

@@ -34,6 +34,7 @@ func (w *world) overtaken(slow, fast command) error {
 }
 
 func TestACommandThatWaitedForTheLockPlansAgain(t *testing.T) {
+	t.Parallel()
 	extend := func(out string, years int) command {
 		return from(Source{Out: out, Lifetime: time.Duration(years) * testpki.Year}, Extend)
 	}

@@ -92,6 +92,7 @@ func Move(ctx context.Context, options Options, request Request) (repair.Outcome
 
 // move is Move. total is what the command has done so far.
 func (n *node) move(ctx context.Context, request Request, total repair.Outcome) (repair.Outcome, error) {
+	n.goesBack = request.Direction == Back
 	for first, more := true, true; more; first = false {
 		var began *rotation
 		var to api.Stage
@@ -139,8 +140,12 @@ func (n *node) findRotation(ctx context.Context) (*rotation, error) {
 	if r, err := n.rotation(); r != nil || err != nil {
 		return r, err
 	}
-	seen, _ := n.observeOnce(ctx) // the files are enough to go back; any other step asks again, and reports the error
-	return n.rebuild(seen)
+	seen, silence := n.observeOnce(ctx)
+	r, err := n.rebuild(seen)
+	if r != nil {
+		r.silence = silence
+	}
+	return r, err
 }
 
 func (n *node) observeOnce(ctx context.Context) (seen view, err error) {
@@ -171,9 +176,11 @@ func (n *node) step(ctx context.Context, r *rotation, request Request, mayRestor
 	case request.reached(r):
 		n.say("This node has done the stage %q already", r.Stage)
 		var outcome repair.Outcome
-		return outcome, r.Stage, n.withCluster(ctx, func(cluster Cluster) error { return n.republish(ctx, cluster, r, n.leftUnfinished()) })
+		return outcome, r.Stage, n.withCluster(ctx, func(cluster Cluster) error { return n.republish(ctx, cluster, r) })
 	case direction == Back && r.stage().noWayBack:
 		return repair.Outcome{}, r.Stage, errNoWayBack("this node has entered the last stage")
+	case direction == Forward && r.silence != nil:
+		return repair.Outcome{}, r.Stage, r.silence
 	case r.lacksKeyFor(direction) && (r.Done || request.Until == nil || *request.Until != r.Stage):
 		seen, _ := n.observeOnce(ctx) // without the cluster, the advice names no other node
 		return repair.Outcome{}, r.Stage, remedy.With(fmt.Errorf("%w in that direction, because %s was lost with a key that it needs", errWrongWay, n.rotationPath()), n.adviceWithoutFile(r, seen))
@@ -245,14 +252,16 @@ func (n *node) stepWithChecks(ctx context.Context, r *rotation, request Request)
 	}
 	// A node whose files do not match its stage must not say that they do. It can still go back.
 	if request.Direction == Forward || !n.mustRestore(r) {
-		if err := n.republish(ctx, cluster, r, false); err != nil {
+		if err := n.republish(ctx, cluster, r); err != nil {
 			return outcome, to, err
 		}
 	}
 	if err := n.pass(ctx, m, request); err != nil {
 		return outcome, to, err
 	}
-	n.letStandbysGoFirst(ctx, m)
+	if err := n.queue(ctx, m); err != nil {
+		return outcome, to, err
+	}
 	outcome, err = n.enter(ctx, m)
 	return outcome, to, err
 }
@@ -276,30 +285,35 @@ func (n *node) awaitCluster(ctx context.Context, r *rotation) (silence error) {
 	_ = wait.PollUntilContextCancel(waiting, time.Second, true, func(context.Context) (bool, error) { // the last error is the result
 		_, silence = n.observeOnce(ctx)
 		progress("the cluster", silence)
-		return silence == nil || !r.Done, nil
+		return silence == nil || r.undoes(r.Stage-1), nil
 	})
 	return silence
 }
 
 // retreat returns the stage to which a node goes back if the cluster cannot be asked, because a stage may be the cause.
-// Such a node cannot complete the stages on the way, so it goes as far as is safe at once. Down to the stage "trust" it
-// only adds trust, and signs with the CA that it used before.
+// Such a node cannot complete the stages on the way, so it skips those that change nothing. It makes only moves that the
+// other nodes and the workers can bear without being asked, and only one in each command.
 func (n *node) retreat(ctx context.Context, r *rotation, request Request, silence error) (*rotation, error) {
 	to := r.Stage - 1
+	// Workers and pods may have credentials from the new keys, which the stage "prepare" would drop.
+	dropsUsedKeys := r.Stage == api.StageTrust && stages[r.Furthest].signs == nextCA
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case r.Stage == api.StageNone:
+	case !r.Done && r.From > r.Stage && (r.Stage <= api.StageTrust || n.retreated):
 		return r, nil
+	case n.retreated || dropsUsedKeys:
+		return nil, silence
 	case r.distrustsOld() && (r.Done || r.Stage > api.StageSwitch):
 		return nil, errNoWayBack(workersDistrust)
 	case r.undoes(to):
 	case !request.Confirmed:
 		return nil, remedy.Final(fmt.Errorf(`going back without the cluster %w: confirm that no other control-plane node is at a later stage than %q, or is running a "ca" command; %s`, errUnconfirmed, r.Stage, silence.Error()),
 			"to see why the cluster does not answer:  kubeadm-finalize status\nto go back:  "+withConfirm(moveCommand(r.Stage, *cmp.Or(request.Until, &to)), true))
-	case request.Until != nil && r.Stage > api.StageTrust:
-		to = max(*request.Until, api.StageTrust)
+	case r.Stage == api.StageReissue && request.Until != nil && *request.Until < api.StageSwitch:
+		to = api.StageTrust
 	}
+	n.retreated = true
 	n.say("Going back without checking the other nodes: %s", api.Clip(silence.Error()))
 	return r.entering(to), nil
 }
@@ -323,12 +337,12 @@ func errShortLived(cause error, stage api.Stage) error {
 
 // republish publishes a completed stage again. This is needed if the Node was registered again and lost its report, or
 // if the only node that had not completed the stage was removed from the cluster. It also restarts the kubelet if
-// sa.key has been replaced since it started. Unless always is set, republish does nothing if the cluster is up to date.
-func (n *node) republish(ctx context.Context, cluster Cluster, r *rotation, always bool) error {
+// sa.key has been replaced since it started. And it releases a Lease that an earlier run has kept. It does nothing if none of that is needed.
+func (n *node) republish(ctx context.Context, cluster Cluster, r *rotation) error {
 	if !r.Done || n.Policy.DryRun {
 		return nil
 	}
-	if lags, err := n.clusterLags(ctx, cluster, r); err != nil || !lags && !always && !n.facts.StartedBefore(n.facts.TokenChange()) {
+	if lags, err := n.clusterLags(ctx, cluster, r); err != nil || !lags && !n.leftUnfinished() && !n.facts.StartedBefore(n.facts.TokenChange()) {
 		return err
 	}
 	if r.Rebuilt { // it may not be stored

@@ -77,6 +77,7 @@ func (w *world) keys() (keys [][]byte) {
 }
 
 func TestARotationThatIsKilledAfterEachWrite(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	manifest, oldKeys, old := w.cps[0].Read(manager), w.keys(), w.certs(0, "ca.crt")
 	haltingly := func(at int, do command) {
@@ -115,6 +116,7 @@ func TestARotationThatIsKilledAfterEachWrite(t *testing.T) {
 // TestNoOrderOfCommandsBreaksTheCluster gives both nodes random commands, kills some, and then goes all the way on or back.
 // In half of the histories the API servers reload their CAs late, and the timer runs between the commands.
 func TestNoOrderOfCommandsBreaksTheCluster(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(4) {
 		synctest.Test(t, func(t *testing.T) { playRandomCommands(t, seed) })
 	}
@@ -181,6 +183,7 @@ func (w *world) runPod(name string, started time.Time) {
 
 // TestTheSecondNodeIsToldWhenToConfirm goes on to stage 5, back to stage 2, and on to the end.
 func TestTheSecondNodeIsToldWhenToConfirm(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.runPod("old", time.Now().Add(-time.Hour))
 	w.start()
@@ -206,6 +209,7 @@ func TestTheSecondNodeIsToldWhenToConfirm(t *testing.T) {
 }
 
 func TestGates(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	wantError(t, w.try(0, next), "no rotation is in progress")
 	w.check(w.try(0, from(Source{Out: handoverFile}, firstStage)))
@@ -266,6 +270,7 @@ func TestGates(t *testing.T) {
 
 // TestAFailedRequestIsMadeAgain fails each write to the cluster in turn, and then repeats the command.
 func TestAFailedRequestIsMadeAgain(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	manifest, keys := w.cps[0].Read(manager), w.keys()
 	w.start()
@@ -296,6 +301,7 @@ func TestAFailedRequestIsMadeAgain(t *testing.T) {
 }
 
 func TestAKillWhileClearingAwayIsNotUndone(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	key := w.cps[0].Read(testnode.PKIDir + "ca.key")
 	w.start(pki.ClusterCA)
@@ -309,6 +315,7 @@ func TestAKillWhileClearingAwayIsNotUndone(t *testing.T) {
 }
 
 func TestAnOldCAThatExpiresInMidRotation(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	old := w.certs(0, "ca.crt")
 	w.check(w.try(0, from(Source{Out: handoverFile, Lifetime: 30 * testpki.Year}, firstStage)))
@@ -336,6 +343,7 @@ func newWorldWithExpiringFrontProxyCA(t *testing.T) *world {
 }
 
 func TestAnExpiredFrontProxyCASkipsNoStage(t *testing.T) {
+	t.Parallel()
 	w := newWorldWithExpiringFrontProxyCA(t)
 	w.start()
 	w.clock = 2 * testpki.Day
@@ -345,6 +353,7 @@ func TestAnExpiredFrontProxyCASkipsNoStage(t *testing.T) {
 }
 
 func TestAnAbandonedRotationCanBeCanceledAfterTheFrontProxyCAHasExpired(t *testing.T) {
+	t.Parallel()
 	w := newWorldWithExpiringFrontProxyCA(t)
 	w.start()
 	w.check(w.try(0, next))
@@ -360,6 +369,7 @@ func TestAnAbandonedRotationCanBeCanceledAfterTheFrontProxyCAHasExpired(t *testi
 }
 
 func TestBadHandovers(t *testing.T) {
+	t.Parallel()
 	w, other := newWorld(t), newWorld(t)
 	other.check(other.try(0, from(Source{Out: "/root/extension.pem", Lifetime: 30 * testpki.Year}, Extend)))
 	other.check(other.try(1, from(Source{Content: other.cps[0].Read("/root/extension.pem")}, Extend)))
@@ -396,6 +406,7 @@ func TestBadHandovers(t *testing.T) {
 }
 
 func TestCAsThatAreNotOurs(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	cp := w.cps[0]
 	rotate := func(names ...string) error {

@@ -53,6 +53,9 @@ type rotation struct {
 	StaleTokenRequests int `json:"staleTokenRequests,omitempty"`
 	// Rebuilt means that the rotation's file was lost, so that a CA that does not sign may lack its key. See rebuild.
 	Rebuilt bool `json:"rebuilt,omitempty"`
+
+	// silence is why the cluster could not be asked when the rotation was rebuilt. It may then lack sa.key.
+	silence error
 }
 
 // succession is an old CA and the new CA that replaces it.
@@ -171,8 +174,10 @@ func (r *rotation) abandonment() (*api.Abandonment, error) {
 	if ca == nil || !r.mustAnnounceAbandonment() && !r.distrustsOld() {
 		return nil, nil
 	}
-	signer, other := ca.roles(r.Stage)
-	key := pki.KeyHash(other.cert())
+	signer, key := ca.Old, r.Rotation
+	if r.distrustsOld() {
+		signer, key = ca.New, pki.KeyHash(ca.Old.cert())
+	}
 	signature, err := signer.sign(pki.Abandons(key))
 	return &api.Abandonment{KeyHash: key, Signature: signature}, err
 }

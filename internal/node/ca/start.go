@@ -52,7 +52,8 @@ type start struct {
 	request Request
 
 	// made is the new rotation. It is kept while the command waits, so that the keys are created and described once.
-	made *rotation
+	made       *rotation
+	introduced bool
 	// resumed means that the node had already gone beyond the first stage, and repeated that it had finished the rotation.
 	resumed, repeated bool
 }
@@ -79,23 +80,28 @@ func (s *start) try(ctx context.Context) (outcome repair.Outcome, err error) {
 	if s.repeated, err = s.repeatsLast(seen); s.repeated || err != nil {
 		return outcome, err
 	}
-	introduce := s.made == nil
-	if introduce {
+	if s.made == nil {
 		if s.made, err = s.newRotation(ctx, seen); err != nil {
 			return outcome, err
 		}
 	}
 	m.from = s.made
-	if err := s.check(ctx, m.cluster, seen, introduce); err != nil {
+	if err := s.check(ctx, m.cluster, seen); err != nil {
 		return outcome, err
 	}
 	m.to = m.from.entering(api.StagePrepare)
 	m.to.addHandoverFiles(cmp.Or(s.source.Out, s.source.From))
+	// The first node must not queue, because the others wait for its file.
+	if !s.source.creates() {
+		if err := s.queue(ctx, m); err != nil {
+			return outcome, err
+		}
+	}
 	return s.enter(ctx, m)
 }
 
-// check runs the checks before the first stage. With introduce, it also says what the rotation will and will not do.
-func (s *start) check(ctx context.Context, cluster Cluster, seen view, introduce bool) (err error) {
+// check runs the checks before the first stage. The first time, it also says what the rotation will and will not do.
+func (s *start) check(ctx context.Context, cluster Cluster, seen view) (err error) {
 	r := s.made
 	if err := cmp.Or(s.checkAlone(seen, s.source, rotating), s.checkNotRestored(seen), seen.checkLeftBehind(r.LeftBehind)); err != nil {
 		return err
@@ -116,18 +122,19 @@ func (s *start) check(ctx context.Context, cluster Cluster, seen view, introduce
 		r.StaleTokenRequests, err = staleTokenRequests(ctx, cluster)
 		g.note(err)
 	}
-	if introduce {
+	if off := seen.workersOff(r); !s.introduced {
+		s.introduced = true
 		s.introduce(r, seen)
-	}
-	if g.settling != nil {
-		return refusal(move{to: r.entering(api.StagePrepare)}, g.settling)
-	}
-	if off := seen.workersOff(r); introduce && r.AfterLeak {
-		if len(off) > 0 && !s.request.Confirmed && !s.Policy.DryRun {
+		if r.AfterLeak && len(off) > 0 && !s.request.Confirmed && !s.Policy.DryRun {
 			return remedy.With(fmt.Errorf("the rotation %w: confirm that you will manually recover these workers, which are off: %s", errUnconfirmed, listOf(off, "worker")),
 				"switch those workers on, or run this again with --confirm")
 		}
-		r.KnownOff = off
+		if r.AfterLeak {
+			r.KnownOff = off
+		}
+	}
+	if g.settling != nil {
+		return refusal(move{to: r.entering(api.StagePrepare)}, g.settling)
 	}
 	return nil
 }

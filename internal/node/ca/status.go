@@ -73,7 +73,7 @@ func (n *node) localStatus(r *rotation) api.CAStatus {
 		}
 	}
 	if r != nil {
-		status.Stage, status.Unfinished, status.Next = r.Stage, !r.Done, "on this node:  "+moveCommand(r.Stage, r.Stage+1)
+		status.Stage, status.Unfinished, status.Next = r.Stage, !r.Done, "on this node:  "+moveCommand(r.Stage, min(r.Stage+1, api.StageFinish))
 		switch {
 		case !r.Done && r.From < r.Stage && !r.stage().noWayBack:
 			status.Next = "on this node:  " + finishCommand(r.Stage) + "\nif that keeps failing, go back:  " + moveCommand(r.Stage, r.Stage-1)

@@ -53,6 +53,7 @@ func wantWhole[T any](t *testing.T, path string, stored []byte, read T) {
 }
 
 func TestEveryStoredSampleOpensWhole(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	n := must(open(t.Context(), w.options(0)))
 	paths := must(filepath.Glob(released + "/*/*.json"))
@@ -100,6 +101,7 @@ func (w *world) resume(dir string) {
 }
 
 func TestARotationThatAnEarlierReleaseBeganEndsEitherWay(t *testing.T) {
+	t.Parallel()
 	for _, dir := range []string{"prepare", "trust", "switch-unfinished", "retire", "back-to-reissue"} {
 		for way, do := range map[string]command{"on": next, "back": back} {
 			t.Run(dir+" "+way, func(t *testing.T) {
@@ -123,6 +125,7 @@ func TestARotationThatAnEarlierReleaseBeganEndsEitherWay(t *testing.T) {
 }
 
 func TestTheHandoverFilesOfAnEarlierReleaseAreTaken(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newReleasedWorld(t)
 		extended := w.certs(0, "ca.crt")

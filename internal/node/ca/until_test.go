@@ -4,17 +4,23 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/repair"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
@@ -58,6 +64,7 @@ func (w *world) switchOff(name string) {
 }
 
 func TestOneCommandWaitsForTheOtherNodes(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		w.runPod("old", time.Now().Add(-time.Hour))
@@ -99,6 +106,7 @@ func TestOneCommandWaitsForTheOtherNodes(t *testing.T) {
 }
 
 func TestOneCommandStopsWhereItMust(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t).alone()
 		began := time.Now()
@@ -122,7 +130,32 @@ func TestOneCommandStopsWhereItMust(t *testing.T) {
 	})
 }
 
+func TestOneCommandOutlastsRequestsThatAreLost(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t).alone()
+		random, losing := rand.New(rand.NewPCG(1, 25)), false
+		w.objects.PrependReactor("list", "nodes", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return losing && random.IntN(25) == 0, nil, apierrors.NewInternalError(errors.New("etcdserver: request timed out"))
+		})
+		losing = true
+		lost := 0
+		_, err := saying(whole(Source{Names: []string{pki.ClusterCA}}, Request{Confirmed: true}), func(line string) {
+			if losing = false; strings.HasPrefix(line, "Waiting, because") {
+				lost += strings.Count(line, "timed out")
+				w.workerFollows()
+			}
+			losing = true
+		})(t.Context(), w.options(0))
+		if losing = false; err != nil || lost < 2 {
+			t.Fatalf("%d requests were lost: %v", lost, err)
+		}
+		w.wantStage(0, api.StageNone)
+	})
+}
+
 func TestNobodyWaitsForANodeThatHasFailed(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		w.check(must(kube.ReadTurn(t.Context(), w.objects)).Take(t.Context(), "cp2", time.Now(), time.Minute))
@@ -135,6 +168,7 @@ func TestNobodyWaitsForANodeThatHasFailed(t *testing.T) {
 }
 
 func TestAWorkerCanBeLeftBehind(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t).alone()
 		w.patchNode("w1", `{"status": {"nodeInfo": {"operatingSystem": "windows"}}}`)
@@ -155,6 +189,7 @@ func TestAWorkerCanBeLeftBehind(t *testing.T) {
 }
 
 func TestOnlyATokenThatWorksExcusesAWorkerThatIsOff(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t).alone()
 	w.switchOff("w1")
 	w.patchNode("w1", `{"metadata": {"annotations": {"`+api.Domain+`/recovery-held": "abcdef", "`+api.Domain+`/recovery-until": "2999-01-01T00:00:00Z"}}}`)
@@ -170,6 +205,7 @@ func TestOnlyATokenThatWorksExcusesAWorkerThatIsOff(t *testing.T) {
 }
 
 func TestAWorkersReportEndsWithItsBoot(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t).alone()
 	w.everywhere(from(Source{Lifetime: 30 * testpki.Year}, Extend))
 	w.check(w.try(0, from(Source{Lifetime: 30 * testpki.Year}, Extend)))
@@ -185,6 +221,7 @@ func TestAWorkersReportEndsWithItsBoot(t *testing.T) {
 }
 
 func TestEveryNodeNamesTheDirectionOfTheLastMove(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.start()
 	for range 3 {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	certutil "k8s.io/client-go/util/cert"
@@ -44,7 +45,9 @@ func AddUpkeep(p *plan.Plan, connect Connector) {
 	}
 	if outdated || n.mustReport() || p.Pending(upkeepName) != "" && facts.Server.Reachable() {
 		publication := n.upkeep()
-		publication.Name = upkeepName
+		// A report alone needs no turn. After a restore, the turn makes sure that one node is the last, and sees that.
+		reported := facts.Server.Node.Trust
+		publication.Name, publication.NeedsTurn = upkeepName, outdated || reported != nil && reported.Position.UnderWay()
 		p.Publish(publication)
 	}
 }
@@ -129,7 +132,7 @@ func (n *node) publishAtRest(ctx context.Context, cluster Cluster) error {
 }
 
 func (n *node) clearRotations(ctx context.Context, cluster Cluster, seen view, announced *api.Announcement) error {
-	if err := n.editConfigMap(ctx, cluster.API(), metav1.NamespaceSystem, kube.AuthenticationConfigMap, n.pruneLineage); err != nil {
+	if err := n.editConfigMap(ctx, cluster.API(), metav1.NamespaceSystem, kube.AuthenticationConfigMap, n.pruneLineage); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	if announced == nil || seen.announced != nil && !announced.UnderWay() && n.facts.StandingOf(announced) == diagnosis.InStep {

@@ -7,9 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
@@ -57,7 +60,7 @@ func (n *node) patiently(ctx context.Context, try func(context.Context) (repair.
 		cancel()
 
 		// An API server is down for a while when it restarts. Only waiting for a stage may take hours.
-		sick := errors.Is(err, survey.ErrNoAPI) || errors.Is(err, survey.ErrSlowAPI) || errors.Is(err, staticpod.ErrUnhealthy)
+		sick := errors.Is(err, survey.ErrNoAPI) || errors.Is(err, survey.ErrSlowAPI) || errors.Is(err, staticpod.ErrUnhealthy) || isLostRequest(err)
 		if !sick {
 			sickSince = time.Now()
 		}
@@ -77,6 +80,14 @@ func (n *node) patiently(ctx context.Context, try func(context.Context) (repair.
 	}
 }
 
+// isLostRequest reports whether a request has failed in a way that the restart of an API server or of etcd can cause.
+func isLostRequest(err error) bool {
+	_, unanswered := errors.AsType[*url.Error](err)
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	return unanswered || errors.Is(err, staticpod.ErrOwnMember) ||
+		answered && (status.Status().Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err))
+}
+
 func later(a, b time.Time) time.Time {
 	if a.After(b) {
 		return a
@@ -84,34 +95,41 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-// letStandbysGoFirst makes the node with the leading controller manager wait while other nodes are entering the same
-// stage. Each restart of a leader leaves the cluster without one for 15 seconds, and passes the leadership to a node that
-// may be restarted next. Any error only ends the wait.
-func (n *node) letStandbysGoFirst(ctx context.Context, m move) {
+// queue waits while another node has the turn, so that this wait does not use up the stage's time. If it has waited for
+// long, it returns plan.ErrQueued, and the next try checks the cluster again.
+//
+// The node with the leading controller manager also lets the others go first. Each restart of a leader leaves the cluster
+// without one for 15 seconds, and passes the leadership to a node that may be restarted next.
+func (n *node) queue(ctx context.Context, m move) error {
 	if n.Patience == 0 || n.Policy.DryRun {
-		return
+		return nil
 	}
-	waiting, cancel := poll.Within(ctx, 5*time.Minute, 0.4)
+	waiting, cancel := poll.Within(ctx, n.Timeout/5, 1)
 	defer cancel()
-	lastBusy, said := time.Now(), false
+	lastBusy, holder := time.Now(), ""
+	// A request that fails only ends the wait. The engine asks for the turn again.
 	_ = wait.PollUntilContextCancel(waiting, time.Second/2, true, func(ctx context.Context) (bool, error) {
-		leader, err := kube.ReadLeader(ctx, m.cluster.API(), constants.KubeControllerManager)
-		if err != nil || !leader.HeldOn(cmp.Or(n.facts.Kubelet.Hostname, n.facts.Name)) {
-			return true, err
-		}
 		turn, err := kube.ReadTurn(ctx, m.cluster.API())
 		if err != nil || turn.Holder == n.facts.Name || turn.Halt(n.now()) != "" {
 			return true, err
 		}
 		if turn.Holder != "" {
-			if lastBusy = time.Now(); !said {
-				said = true
-				n.say("Letting the other control-plane nodes go first, because this node's controller manager is the leader")
+			if lastBusy = time.Now(); turn.Holder != holder {
+				holder = turn.Holder
+				n.say("Waiting, because node %q %v", holder, plan.ErrQueued)
 			}
 			return false, nil
+		}
+		leader, err := kube.ReadLeader(ctx, m.cluster.API(), constants.KubeControllerManager)
+		if err != nil || !leader.HeldOn(cmp.Or(n.facts.Kubelet.Hostname, n.facts.Name)) {
+			return true, err
 		}
 		seen, err := observe(ctx, m.cluster)
 		remains := slices.ContainsFunc(seen.controlPlanes(), func(peer member) bool { return peer.name != n.facts.Name && peer.in(m.to).Stage == m.from.Stage })
 		return !remains || time.Since(lastBusy) > yieldTime, err
 	})
+	if waiting.Err() != nil && holder != "" {
+		return fmt.Errorf("node %q %w", holder, plan.ErrQueued)
+	}
+	return nil
 }

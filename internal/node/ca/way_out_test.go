@@ -33,6 +33,7 @@ import (
 const rotationFile = testnode.PKIDir + controlplane.RotationFile
 
 func TestGoingBackNeedsNoCluster(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t).alone()
 		old := w.certs(0, "ca.crt")
@@ -61,7 +62,52 @@ func TestGoingBackNeedsNoCluster(t *testing.T) {
 	})
 }
 
+func TestNothingThatIsInUseIsDroppedWithoutTheCluster(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t).alone()
+		w.everywhere(from(Source{Names: []string{pki.ClusterCA}}, firstStage))
+		_, err := w.attended(patient(until(Forward, api.StageRetire, true)))
+		w.check(err)
+		w.down = func(int) bool { return true }
+		for _, want := range []api.Stage{api.StageReissue, api.StageTrust, api.StageTrust} {
+			wantError(t, w.try(0, until(Back, api.StageNone, true)), "no API server answers")
+			if got := w.status(0).Stage; got != want {
+				t.Fatalf("the node has gone back to %q, and not to %q", got, want)
+			}
+		}
+		w.down = nil
+		w.check(w.try(0, until(Back, api.StageTrust, true)))
+		w.down = func(int) bool { return true }
+		wantError(t, w.try(0, until(Back, api.StageNone, true)), "no API server answers")
+		w.wantWorking()
+	})
+}
+
+func TestStatusWorksAtEveryUnfinishedStage(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).alone()
+	w.everywhere(from(Source{Names: []string{pki.FrontProxyCA}}, firstStage))
+	for stage := api.StageTrust; stage <= api.StageFinish; stage++ {
+		w.killAfterOneWrite(0, until(Forward, stage, true))
+		w.everywhere(w.advised(w.status(0).Next))
+	}
+	w.wantStage(0, api.StageNone)
+}
+
+func TestALostFileAddsNothingToTheAnnouncement(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).alone()
+	w.everywhere(from(Source{}, firstStage))
+	before := w.announced().Retired
+	w.cps[0].Remove(rotationFile)
+	if w.upkeep(0); !slices.Equal(w.announced().Retired, before) {
+		t.Errorf("the retired keys are %q", w.announced().Retired)
+	}
+}
+
 func TestAStageThatFailsOnTwoNodesCanBeUndone(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		w.start()
@@ -273,6 +319,7 @@ var mishaps = map[string]mishap{
 // TestAdviceEndsInAWorkingCluster takes a rotation some way, lets something go wrong, gives a few commands at random, and
 // then does only what "ca status" says.
 func TestAdviceEndsInAWorkingCluster(t *testing.T) {
+	t.Parallel()
 	kinds := slices.Sorted(maps.Keys(mishaps))
 	for seed := range histories(10) {
 		// In 30 histories, each kind of mishap meets each stage.
@@ -321,6 +368,7 @@ func histories(usual int) int {
 }
 
 func TestTheTimerRepairsARestoredEtcdAndNotARestoredNode(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t).alone()
 	before := w.backUp(0)
 	w.rotateWhole()

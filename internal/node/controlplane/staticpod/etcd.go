@@ -21,8 +21,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
-// errOwnMember means that this node's etcd member is already down, so restarting it cannot break the quorum.
-var errOwnMember = errors.New("this node's etcd does not answer")
+// ErrOwnMember means that this node's etcd member is already down, so restarting it cannot break the quorum.
+var ErrOwnMember = errors.New("this node's etcd does not answer")
 
 // etcdCluster is the etcd that this node's API server uses. We connect to it with the API server's client certificate.
 type etcdCluster struct {
@@ -67,7 +67,7 @@ func (c *etcdCluster) listMembers(ctx context.Context) error {
 	case codes.OK:
 		return nil
 	case codes.Unavailable, codes.DeadlineExceeded:
-		return fmt.Errorf("%w: %s", errOwnMember, api.Clip(err.Error()))
+		return fmt.Errorf("%w: %s", ErrOwnMember, api.Clip(err.Error()))
 	}
 	return fmt.Errorf("cannot list the etcd members: %s", api.Clip(err.Error()))
 }
@@ -161,7 +161,7 @@ func (s *Service) releaseEtcd(ctx context.Context) error {
 	if err != nil && s.plan.Policy.Rescue && cluster.own != "" && cluster.Call(ctx, cluster.own, readThroughLeader) != nil {
 		return nil // this member is not part of a quorum, so a restart cannot break one
 	}
-	if err != nil && !errors.Is(err, errOwnMember) {
+	if err != nil && !errors.Is(err, ErrOwnMember) {
 		return remedy.With(fmt.Errorf("%s %w, because %w", s, plan.ErrUnsafe, err), "repair the unhealthy etcd member or remove it from the cluster, then run this again")
 	}
 	switch successor, err := cluster.moveLeader(ctx); {

@@ -110,11 +110,11 @@ func TestEveryMemberMustBeHealthy(t *testing.T) {
 // Only a member that is down may be restarted without a look at the others.
 func TestARefusalDoesNotShowThatTheOwnMemberIsDown(t *testing.T) {
 	cluster, servers := startEtcd(t, []*testetcd.Member{{Err: status.Error(codes.PermissionDenied, "denied")}})
-	if err := cluster.listMembers(t.Context()); err == nil || errors.Is(err, errOwnMember) {
+	if err := cluster.listMembers(t.Context()); err == nil || errors.Is(err, ErrOwnMember) {
 		t.Errorf("a member that refuses: %v", err)
 	}
 	servers[0].Close()
-	if err := cluster.listMembers(t.Context()); !errors.Is(err, errOwnMember) {
+	if err := cluster.listMembers(t.Context()); !errors.Is(err, ErrOwnMember) {
 		t.Errorf("a member that is off: %v", err)
 	}
 }
