@@ -240,7 +240,7 @@ func TestConnections(t *testing.T) {
 			p.IssueLeaf("etcd/healthcheck-client", nil, -300*day, testpki.Year)
 			p.boot()
 			p.want(exitOK, "certs renew scheduler.conf etcd-peer", "scheduler.conf\"", "peer.crt\"", "Restarting kube-scheduler", "!healthcheck", "!kubelet.conf")
-			if _, output := p.run("certs renew all"); strings.Count(output, "Wrote") != 11 {
+			if _, output := p.run("certs renew all"); strings.Count(output, "Wrote") != 18 { // four kubeconfigs, and seven certificates with their keys
 				p.t.Errorf("not all were renewed:\n%s", output)
 			}
 			p.wantNames()

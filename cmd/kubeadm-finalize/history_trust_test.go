@@ -160,7 +160,7 @@ func TestAWorkerFollowsItsCA(t *testing.T) {
 			leak := s.serve(api.StageSwitch)
 			leak.AfterLeak, leak.Reissue, leak.Retired, leak.Abandoned = true, true, []string{pki.KeyHash(s.old.Cert)}, s.disown(s.successor, s.old)
 			s.announce(leak)
-			s.require(s.want(exitOK, byTimer).renewed() && s.trusts(s.successor), "one run does it")
+			s.require(s.want(exitOK, command{Args: byTimer.Args, LaterChanges: 1}).renewed() && s.trusts(s.successor), "one run does it")
 			s.want(exitOK, askStatus)
 
 			thief := &succession{life: s.life, old: s.old}

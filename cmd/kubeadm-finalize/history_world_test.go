@@ -128,6 +128,8 @@ type command struct {
 	Mishap mishap
 	At     string
 	Delay  time.Duration
+	// LaterChanges is how many changes are due after the first, each with a restart of its own.
+	LaterChanges int
 }
 
 func (c command) unattended() bool {
@@ -162,7 +164,7 @@ func (r result) undid() bool {
 			restarts++
 		}
 	}
-	return r.Args != "rollback" && (r.returned || restarts > 1)
+	return r.Args != "rollback" && (r.returned || restarts > 1+r.LaterChanges)
 }
 
 func (l *life) run(c command) result {

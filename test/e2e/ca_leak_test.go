@@ -105,7 +105,8 @@ done; wait`
 
 // opened returns what the loot opens, and how many credentials were tried.
 func (e *estate) opened(l *loot) (accepted string, tried int) {
-	intruder := e.workers[0]
+	// etcd's peer port accepts a certificate only from an address that it names.
+	intruder := e.cps[0]
 	intruder.Shell("rm -rf /root/loot").WantExit(0)
 	pairs := l.pairs()
 	for i, pair := range pairs {

@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -8,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
 )
 
 func TestWhatANodeThatIsOffSeemsToSayDeletesNoToken(t *testing.T) {
@@ -109,4 +112,30 @@ func TestANameThatIsKeptOut(t *testing.T) {
 	w.take("w1")
 	result, err := Disable(w.ctx(), w.client, Options{})
 	w.require(err == nil && strings.HasSuffix(result.Notes[0], "--keep-out deleted"), "disable says which names it forgets")
+}
+
+func TestNoTokenIsCreatedWhileLeakedKeysStillWork(t *testing.T) {
+	w := newWorld(t, "w1")
+	w.enable(Settings{})
+	held := w.take("w1")
+	configMaps := corev1.SchemeGroupVersion.WithResource("configmaps")
+	announce := func(stage api.Stage) {
+		text, err := json.Marshal(api.Announcement{CAs: pki.Bundle{testpki.NewCA(testpki.Spec{}).Cert}, Stage: stage, AfterLeak: true})
+		w.Must(err)
+		w.Must(unlessItIsGone(w.Tracker().Delete(configMaps, metav1.NamespacePublic, "cluster-info")))
+		w.Must(w.Tracker().Add(&corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespacePublic, Name: "cluster-info"},
+			Data:       map[string]string{api.AnnouncementKey: string(text)},
+		}))
+	}
+
+	announce(api.StageReissue)
+	w.addNode("w2", nil)
+	notes := strings.Join(w.sync().Notes, "")
+	w.require(w.node("w2").enrolment.Offered == "" && strings.Contains(notes, "after a leak"), "a new worker gets no token, and the result says why")
+	w.require(w.works(held, "w1"), "the claim of a leak deletes nothing")
+
+	announce(api.StageRetire)
+	w.sync()
+	w.take("w2")
 }

@@ -100,9 +100,14 @@ func (n *node) nextInRotation(ctx context.Context, status *api.CAStatus, cluster
 	if g.unsafe != nil {
 		status.Waiting = append(status.Waiting, g.unsafe.Error())
 	}
+	g.adviseNodesBehind(status)
+}
+
+// adviseNodesBehind puts the nodes that hold up the move in front of the next step.
+func (g *stageChecks) adviseNodesBehind(status *api.CAStatus) {
 	// Each reason begins with the name of a node.
 	var holding []string
-	for _, m := range seen.members {
+	for _, m := range g.seen.members {
 		if slices.ContainsFunc(g.behind, func(reason string) bool { return strings.HasPrefix(reason, m.name+" ") }) {
 			holding = append(holding, m.name)
 		}
@@ -146,6 +151,12 @@ func (n *node) nextForOthers(ctx context.Context, status *api.CAStatus, cluster 
 	// needs confirmation only for old pods, and status.OldPods already lists those.
 	if len(status.ToConfirm) > 0 || r.CAs == nil && from == api.StageRetire && len(status.OldPods) > 0 {
 		status.Next += " --confirm"
+	}
+	// The nodes ahead have passed these checks, but a restore of etcd can make them fail again.
+	if r.CAs != nil && from == r.Stage && lead > from {
+		g := n.check(ctx, cluster, r, from+1)
+		status.Waiting = append(status.Waiting, g.behind...)
+		g.adviseNodesBehind(status)
 	}
 	return true
 }

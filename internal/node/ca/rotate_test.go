@@ -159,7 +159,7 @@ func playRandomCommands(t *testing.T, seed uint64) {
 	for tries := 0; slices.ContainsFunc([]int{0, 1, 2}[:len(w.cps)], rotates); tries++ {
 		at, do := tries%len(w.cps), onward
 		if status := w.status(at); status.Unfinished {
-			do = map[bool]command{true: back, false: next}[strings.Contains(status.Next, "back")]
+			do = until(Forward, status.Stage, false)
 		}
 		if err := w.try(at, do); tries > 15*len(w.cps) {
 			t.Fatalf("seed %d is stuck on %s: %v", seed, name(at), err)
@@ -374,6 +374,7 @@ func TestBadHandovers(t *testing.T) {
 	other.check(other.try(0, from(Source{Out: "/root/extension.pem", Lifetime: 30 * testpki.Year}, Extend)))
 	other.check(other.try(1, from(Source{Content: other.cps[0].Read("/root/extension.pem")}, Extend)))
 	other.start()
+	wantError(t, w.try(1, from(Source{Out: testnode.PKIDir + "ca.key"}, firstStage)), "ca.key already exists, and", nameAnotherFile)
 	w.check(w.try(0, from(Source{Out: handoverFile}, firstStage)))
 	good := w.cps[0].Read(handoverFile)
 	for want, content := range map[string][]byte{
@@ -384,7 +385,6 @@ func TestBadHandovers(t *testing.T) {
 	} {
 		wantError(t, w.try(1, from(Source{Content: content}, firstStage)), want, "copy the file")
 	}
-	wantError(t, w.try(1, from(Source{Out: testnode.PKIDir + "ca.key"}, firstStage)), "ca.key already exists, and", nameAnotherFile)
 
 	// No changed byte gives another CA or key, and no error quotes one.
 	random, block := rand.New(rand.NewPCG(1, 14)), pki.Blocks(good)[0]

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -21,11 +22,12 @@ import (
 const (
 	// quickStop is the shutdown time for a pod that has no requests to finish.
 	quickStop = 3 * time.Second
-	// idleStop is for an API server that had no request in progress at the last look before it stopped listening. It
-	// leaves time for one that arrived after that look.
+	// idleStop is for an API server that had no request in progress shortly before it stopped listening. It leaves time
+	// for one that arrived after that.
 	idleStop = 5 * time.Second
-	// lookInterval is the time between two such looks.
-	lookInterval = time.Second / 2
+	// The server is asked about its requests every lookInterval, and the answers of the last recentLooks count. One is too
+	// few: it may meet a short request, or be cut off when the server stops listening.
+	lookInterval, recentLooks = time.Second / 2, 4
 )
 
 // stop ends a process. It waits for the process to exit, and kills it when its time is up.
@@ -35,13 +37,15 @@ const (
 // finish its requests. It never exits that soon, because it also waits a minute for watches, which do not end. So if it
 // is seen to have no other request, it is not given the whole period.
 func (s *Service) stop(ctx context.Context, process machine.Process, pod controlplane.Pod) error {
-	grace, idle := quickStop, false
+	grace := quickStop
 	if (s.Name() == constants.KubeAPIServer || s.Name() == constants.Etcd) && s.plan.Facts.Server.Reachable() {
 		grace = pod.Grace
 	}
 	drains := s.Name() == constants.KubeAPIServer && grace > idleStop
+	var looks []bool // whether the server was idle, newest first
 	if drains {
-		idle, _ = s.isIdle(ctx, pod) // an error counts as busy
+		idle, _ := s.isIdle(ctx, pod) // an error counts as busy
+		looks = []bool{idle}
 	}
 	if err := process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return fmt.Errorf("cannot restart %s: %w", s, err)
@@ -52,15 +56,15 @@ func (s *Service) stop(ctx context.Context, process machine.Process, pod control
 	if drains {
 		// With --shutdown-delay-duration, the server goes on taking requests for a while.
 		_ = wait.PollUntilContextCancel(draining, lookInterval, false, func(ctx context.Context) (bool, error) { // the wait below handles the end of the time
-			now, err := s.isIdle(ctx, pod)
+			idle, err := s.isIdle(ctx, pod)
 			if closed := errors.Is(err, syscall.ECONNREFUSED); closed || exited() {
 				return true, nil
 			}
-			idle = now
+			looks = append([]bool{idle}, looks[:min(len(looks), recentLooks-1)]...)
 			return false, nil
 		})
 	}
-	if drains && idle {
+	if slices.Contains(looks, true) {
 		draining, cancel = context.WithTimeout(draining, idleStop)
 		defer cancel()
 	}
