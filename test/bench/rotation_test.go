@@ -30,11 +30,12 @@ type sixNodes struct {
 	program      string
 }
 
-// timeRotation times one rotation on a new cluster, while requests go to its workload. The lab judges the cluster afterward.
-func timeRotation(b *testing.B, rotate func(*sixNodes) time.Time) (seconds float64) {
+// timeRotation times one rotation on a new cluster, while requests go to its workload.
+func timeRotation(b *testing.B, options lab.Options, rotate func(*sixNodes) time.Time) (seconds float64) {
 	b.Setenv("LAB_BALANCER_CHECKS", "1")
 	b.Setenv("LAB_SHUTDOWN_DELAY", "10s") // haproxy takes up to six seconds to notice
-	c := &sixNodes{Cluster: lab.Private(b, lab.Options{Balancer: true, AddOns: true}), b: b, program: lab.Binary}
+	options.Balancer, options.AddOns = true, true
+	c := &sixNodes{Cluster: lab.Private(b, options), b: b, program: lab.Binary}
 	c.cps = []*lab.Node{c.ControlPlane(b), c.EmptyNode(b, "cp2"), c.EmptyNode(b, "cp3")}
 	c.cps[1].Join()
 	c.cps[2].Join()
@@ -72,7 +73,7 @@ func (c *sixNodes) runAtOnce(nodes []*lab.Node, args string) {
 // script. Both end when the workers have dropped the old CA. RELEASED names the release's binary, if it is at hand.
 func BenchmarkRotation(b *testing.B) {
 	var ours, theirs float64
-	b.Run("ours", func(b *testing.B) { ours = timeRotation(b, withOneCommand) })
+	b.Run("ours", func(b *testing.B) { ours = timeRotation(b, lab.Options{}, withOneCommand) })
 	b.Run("release", func(b *testing.B) {
 		binary := cmp.Or(os.Getenv("RELEASED"), filepath.Join(b.TempDir(), "bin/kubeadm-finalize"))
 		if os.Getenv("RELEASED") == "" {
@@ -82,7 +83,8 @@ func BenchmarkRotation(b *testing.B) {
 				b.Fatalf("%v: %s", err, output)
 			}
 		}
-		theirs = timeRotation(b, func(c *sixNodes) time.Time {
+		// That release does not restart kube-vip, so the virtual address no longer fails over after its rotation.
+		theirs = timeRotation(b, lab.Options{SkipJudge: true}, func(c *sixNodes) time.Time {
 			c.program = c.Share(binary, "released")
 			return withAScript(c)
 		})

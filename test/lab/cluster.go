@@ -23,6 +23,8 @@ type Options struct {
 	// AddOns starts kube-proxy, CoreDNS, metrics-server, a workload, and stand-ins for kube-vip and a network plugin.
 	// The test then ends with [Cluster.WantWorking].
 	AddOns bool
+	// SkipJudge leaves out the judge at the end of a test with AddOns, for a program that is known to fail it.
+	SkipJudge bool
 	// Layout says where the nodes have their files.
 	Layout Layout
 }
@@ -97,7 +99,7 @@ func Private(t testing.TB, options Options) *Cluster {
 		}
 	})
 	c.start()
-	if options.AddOns {
+	if options.AddOns && !options.SkipJudge {
 		t.Cleanup(func() {
 			if !t.Failed() {
 				c.WantWorking()

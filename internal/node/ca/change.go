@@ -39,6 +39,8 @@ type target struct {
 	// signingFile is the value for the controller manager's --cluster-signing-cert-file, or "" to leave the flag
 	// unchanged.
 	signingFile string
+	// rotating means that the key's file also holds the signer's certificate, so that the flag may name that file.
+	rotating bool
 }
 
 // retrust returns a kubeconfig's CAs with the cluster's CAs replaced by the trusted ones. It keeps unrelated CAs, such
@@ -111,7 +113,7 @@ func (n *node) filesAreAt(targets []target) (bool, error) {
 // before the flag that names its file, and a CA before the certificates that it signs. kubelet.conf is written last,
 // because kubeletsCAExpired uses it to detect an outage.
 func (c *Change) planEdits() error {
-	for _, step := range []func(target) error{c.editKey, c.editManifest, c.editBundle, c.editCopies, c.editLeaves, c.editServing, c.editKubelet} {
+	for _, step := range []func(target) error{c.editKey, c.editBundleAndFlag, c.editCopies, c.editLeaves, c.editServing, c.editKubelet} {
 		for _, t := range c.targets {
 			if t.name == pki.TokenKey {
 				continue
@@ -144,9 +146,8 @@ func (c *Change) editKey(t target) error {
 	_, notOurs := pki.Parse(t.signer.CertPEM(), edit.Before.Data)
 	_, noCertificate := certutil.ParseCertsPEM(edit.Before.Data)
 	switch {
-	// Write the certificate too if signingFlag will name this file. Also write it if the file already contains a
-	// certificate, because the controller manager may still be running with that flag.
-	case t.signingFile == c.node.keyFile(t.name) || noCertificate == nil:
+	// If the file already contains a certificate, the controller manager may still be running with signingFlag naming it.
+	case t.rotating || noCertificate == nil:
 		edit.After.Data = slices.Concat(t.signer.KeyPEM(), t.signer.CertPEM())
 	// The file already contains the signer's key.
 	case notOurs == nil:

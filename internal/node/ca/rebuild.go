@@ -47,7 +47,7 @@ func (n *node) rebuild(seen view) (*rotation, error) {
 		}
 	}
 	if r.CAs == nil {
-		if found, err := n.rebuildFromKeyFile(r, announced); !found || err != nil {
+		if found, err := n.rebuildFromKeyFile(r, announced, announced.UnderWay() || reported.Position.Rotation != ""); !found || err != nil {
 			return nil, err
 		}
 	}
@@ -100,12 +100,20 @@ func (n *node) findSuccession(name string, reported api.TrustReport) (_ successi
 }
 
 // rebuildFromKeyFile handles the stages "prepare" and "retire", in which each file has one CA. Their only trace is the
-// certificate in ca.key, and only the cluster CA has anything left to do.
-func (n *node) rebuildFromKeyFile(r *rotation, announced *api.Announcement) (found bool, _ error) {
+// certificate in ca.key, and only the cluster CA has anything left to do. Somebody else may have put a certificate
+// there too, so signingFlag must name that file, or the cluster must know of a rotation.
+func (n *node) rebuildFromKeyFile(r *rotation, announced *api.Announcement, known bool) (found bool, _ error) {
 	signer, err := n.load(pki.ClusterCA)
-	manager := n.facts.Pod(constants.KubeControllerManager)
-	if err != nil || manager == nil || !n.root.SameFile(manager.Command.Flag(signingFlag), n.keyFile(pki.ClusterCA)) {
+	manager, keyFile := n.facts.Pod(constants.KubeControllerManager), n.keyFile(pki.ClusterCA)
+	if err != nil || manager == nil {
 		return false, nil //nolint:nilerr // a CA that cannot be loaded is not being rotated
+	}
+	content, err := n.root.ReadFile(keyFile)
+	if err != nil {
+		return false, err
+	}
+	if marked := known && holdsAll(string(content), signer.Chain); !marked && !n.root.SameFile(manager.Command.Flag(signingFlag), keyFile) {
+		return false, nil
 	}
 	own := newCA{Name: pki.ClusterCA, Certificate: signer.Chain, Key: string(signer.KeyPEM())}
 	for _, old := range announced.CAs {

@@ -225,10 +225,10 @@ func TestGates(t *testing.T) {
 			t.Error("kubeadm-config lacks the flag")
 		}
 	})
-	_, err := repair.Rollback(t.Context(), w.options(0).Options, repair.NewestBackup)
-	wantError(t, err, "ca rotate back")
 
 	w.check(w.try(0, next))
+	_, err := repair.Rollback(t.Context(), w.options(0).Options, repair.NewestBackup)
+	wantError(t, err, "ca rotate back")
 	wantError(t, w.try(0, next), `cp2 is at the stage "prepare"`)
 	wantError(t, w.try(1, back), `cp1 is at the stage "trust"`)
 	w.check(w.try(1, next))

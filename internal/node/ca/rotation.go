@@ -217,12 +217,11 @@ func (n *node) targets(r *rotation) (targets []target, err error) {
 		if t.signer, err = signer.pair(); err != nil {
 			return nil, err
 		}
-		switch {
-		case t.name != pki.ClusterCA:
-		case r.stage().ends:
-			t.signingFile = n.file(t.name).Path
-		default:
-			t.signingFile = n.keyFile(t.name)
+		if t.name == pki.ClusterCA {
+			t.signingFile, t.rotating = n.file(t.name).Path, !r.stage().ends
+			if len(t.trusted) > 1 {
+				t.signingFile = n.keyFile(t.name)
+			}
 		}
 		targets = append(targets, t)
 	}

@@ -17,8 +17,21 @@ import (
 )
 
 // signingFlag must name a file with exactly one certificate, or the controller manager stops signing. In some stages
-// ca.crt contains two. So during a rotation the flag names ca.key, and the signer's certificate is added to that file.
+// ca.crt contains two. So in those stages the flag names ca.key, and the signer's certificate is added to that file.
 const signingFlag = "cluster-signing-cert-file"
+
+// editBundleAndFlag changes the CA's file and signingFlag in such an order that the flag never names a file with two
+// certificates.
+func (c *Change) editBundleAndFlag(t target) error {
+	first, second := c.editBundle, c.editManifest
+	if len(t.trusted) > 1 {
+		first, second = second, first
+	}
+	if err := first(t); err != nil {
+		return err
+	}
+	return second(t)
+}
 
 // editManifest sets the controller manager's signingFlag to the target's signing file.
 func (c *Change) editManifest(t target) error {
@@ -37,6 +50,12 @@ func (c *Change) editManifest(t target) error {
 	})
 	if !n.root.SameFile(present, key) && !n.root.SameFile(present, n.file(pki.ClusterCA).Path) || !n.root.SameFile(pod.Command.Flag("cluster-signing-key-file"), key) || ownSigners {
 		return remedy.With(fmt.Errorf("%s does not configure the controller manager to sign with ca.crt and ca.key, as kubeadm does", pod.Manifest), next)
+	}
+	// With one CA, both files work. kubeadm takes the flag from kubeadm-config, so it may have set it to ca.key. That is
+	// left until the pod has to restart anyway, or the rotation ends.
+	if t.rotating && len(t.trusted) == 1 && n.onDisk(t.name).Equal(t.trusted) {
+		_, err := pod.SetFlag(n.root, signingFlag, key) // a manifest that cannot be edited must stop the first stage
+		return remedy.With(err, next)
 	}
 	edit, err := pod.SetFlag(n.root, signingFlag, t.signingFile)
 	return c.add(edit, remedy.With(err, next))

@@ -48,7 +48,7 @@ var stages = [...]stage{
 		trusts:  oldCA, signs: oldCA, workersTrust: oldCA, ends: true,
 	},
 	api.StagePrepare: {
-		purpose: "prepare the controller manager for a ca.crt with two CAs, but still trust only the old CA",
+		purpose: "store the new keys, but still trust only the old CA",
 		trusts:  oldCA, signs: oldCA, workersTrust: oldCA,
 		forward:  []check{notUnderClusterAPI, clientsAcceptChains, podsHaveOldCA, connectionsWork},
 		backward: []check{workersHaveOldCertificates, clientsNeedNoNewCA, tokensAreReplaced},
