@@ -225,7 +225,7 @@ func (o *operator) do(at int, line string) {
 }
 
 func (o *operator) state() string {
-	state := fmt.Sprint(must(json.Marshal(o.backUpObjects())))
+	state := string(must(json.Marshal(o.backUpObjects())))
 	for _, cp := range o.cps {
 		state += fmt.Sprint(cp.Snapshot(testnode.PKIDir))
 	}
