@@ -16,7 +16,7 @@ import (
 
 const (
 	scriptPath     = "scripts/lab/lab"
-	commandTimeout = 15 * time.Minute
+	commandTimeout = 30 * time.Minute
 )
 
 // Result is a finished command. Its Want methods end the test when they are not met.

@@ -162,7 +162,9 @@ func (p Pod) StagedCAs(root hostfs.Root, inventory Inventory, startedAt, now tim
 			return leaf.TrustFile == ca.Path && leaf.Issuer != nil && leaf.WrittenAt.Before(startedAt)
 		})
 		orphans := slices.ContainsFunc(inventory.Leaves, func(leaf Certificate) bool { return leaf.TrustFile == ca.Path && leaf.Issuer == nil })
-		if sameKey || !orphans {
+		// During a rotation the file still has the previous CA, so a certificate without an issuer is itself at fault.
+		rotating := len(ca.Chain) > 1 && (pki.Succeeds(ca.Chain[0], ca.Chain[1]) || pki.Succeeds(ca.Chain[1], ca.Chain[0]))
+		if sameKey || rotating || !orphans {
 			continue
 		}
 		if isNew, err := root.ChangedBetween(ca.Path, startedAt, now); err == nil && !isNew {

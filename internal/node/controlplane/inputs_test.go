@@ -1,10 +1,13 @@
 package controlplane
 
 import (
+	"crypto/x509"
 	"os"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 func TestChangedInputs(t *testing.T) {
@@ -78,5 +81,37 @@ func TestAChangedSigningKeyCountsOnlyIfItCannotSign(t *testing.T) {
 	}
 	if got := changedWith([]byte("not a key")); !slices.Equal(got, []string{key}) {
 		t.Errorf("with a damaged key: got %q", got)
+	}
+}
+
+// In the stage "switch" every certificate is newer than etcd's process, just as when somebody has replaced the CA.
+func TestTheTwoCAsOfARotationAreNotAReplacedCA(t *testing.T) {
+	c := newCluster(t)
+	c.Write("/etc/kubernetes/manifests/etcd.yaml", []byte(`spec:
+  containers:
+  - command: [etcd, --trusted-ca-file=/etc/kubernetes/pki/ca.crt]
+    volumeMounts: [{name: pki, mountPath: /etc/kubernetes/pki}]
+  volumes: [{name: pki, hostPath: {path: /etc/kubernetes/pki}}]
+`))
+	root, _ := c.read(0)
+	etcd, err := Component{Name: "etcd"}.ReadPod(root, "/etc/kubernetes/manifests")
+	c.check(err)
+	old, err := pki.LoadCA(root, pkiDir+"/ca")
+	c.check(err)
+	successor, err := pki.Successor(old, time.Now(), time.Now().Add(year))
+	c.check(err)
+
+	const file = pkiDir + "/ca.crt"
+	var orphan Certificate
+	orphan.TrustFile = file
+	staged := func(chain ...*x509.Certificate) bool {
+		inventory := Inventory{CAs: []Certificate{{Examined: pki.Examined{Path: file, Chain: chain}}}, Leaves: []Certificate{orphan}}
+		return etcd.StagedCAs(root, inventory, time.Now().Add(-time.Hour), time.Now().Add(time.Hour)) != nil
+	}
+	if !staged(successor.Leaf()) {
+		t.Error("a replaced CA is not noticed")
+	}
+	if staged(successor.Leaf(), old.Leaf()) || staged(old.Leaf(), successor.Leaf()) {
+		t.Error("a certificate from a stranger is blamed on the rotation's CAs")
 	}
 }
