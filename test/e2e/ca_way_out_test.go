@@ -19,7 +19,9 @@ func TestGoingBackWhileTheClusterIsDownAndWithoutTheStateFile(t *testing.T) {
 	e.follow("the stages up to switch", runbook(t, "ca-rotate-stages.md")[:3]...)
 
 	// etcd refuses the API server, as it would if the stage had given it a bad certificate.
-	bad := testpki.NewCA(testpki.Spec{}).Issue(testpki.Node("stranger", time.Now().Add(-time.Hour), time.Now().Add(lab.Day)))
+	client := testpki.Node("", time.Now().Add(-time.Hour), time.Now().Add(lab.Year))
+	client.CommonName, client.Organization = "kube-apiserver-etcd-client", nil
+	bad := testpki.NewCA(testpki.Spec{}).Issue(client)
 	cp.Write(clusterPKI+"apiserver-etcd-client.crt", bad.CertPEM(), 0o644)
 	cp.Write(clusterPKI+"apiserver-etcd-client.key", bad.KeyPEM(), 0o600)
 	cp.Must("pkill", "-KILL", "-x", "kube-apiserver")
