@@ -16,7 +16,7 @@ LONG_HISTORIES := $(LONG_HISTORIES)|TestASecondRotation|TestALostAnnouncement|Te
 LONG_HISTORIES := $(LONG_HISTORIES)|TestAdviceEnds|TestOneCommand|TestGoingBack|TestSaKey|TestARotationAfter|TestAWorkerCanBe|TestEveryNodeNames
 LONG_HISTORIES := $(LONG_HISTORIES)|TestStatusIsHealthyOnlyIf|TestConnections$$|TestNoCertificateEnds
 
-.PHONY: help build test race lint vendor-check e2e soak fuzz demo bench bench-fleet dashboard screenshot image package clean
+.PHONY: help build test race lint vendor-check e2e soak fuzz demo bench bench-rotation bench-fleet dashboard screenshot image package clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
@@ -52,7 +52,10 @@ demo: build ## Repair a broken node in a temporary directory; needs no root and 
 	go run ./test/demo $(BINARY)
 
 bench: build ## Time the tool beside kubeadm on a real node, as root (RUN=regexp picks some)
-	go test -tags bench -run NONE -bench '$(value RUN)' -benchtime $(PAIRS)x -timeout 1h ./test/bench
+	go test -tags bench -run NONE -bench '$(value RUN)' -skip Rotation -benchtime $(PAIRS)x -timeout 1h ./test/bench
+
+bench-rotation: build ## Time a rotation on six nodes beside the previous release, as root
+	go test -tags bench -v -run NONE -bench Rotation -benchtime 1x -timeout 2h ./test/bench
 
 bench-fleet: build ## Time "cluster status" and "cluster recovery sync" beside kubectl against a real API server
 	scripts/bench/fleet $(BINARY)
