@@ -271,6 +271,11 @@ type TrustReport struct {
 	Move     Move     `json:"move,omitzero"`
 }
 
+// HasReplaced reports whether the node's pods were seen to have new tokens after this change. The receiver may be nil.
+func (r *TrustReport) HasReplaced(change *TokenChange) bool {
+	return r != nil && r.Tokens != nil && r.Tokens.Replaced == change.Replaced && !r.Tokens.At.Before(change.Since)
+}
+
 // Move says how a control-plane node has reached its position.
 type Move struct {
 	// Number is higher than that of every earlier move in the cluster, so the highest shows where the rotation is going.

@@ -233,7 +233,7 @@ func (m member) behind(a *api.Announcement) string {
 		return servingIsBehind
 	case slices.ContainsFunc(m.report.CAs, retired) || slices.ContainsFunc(m.report.OtherCAs, replaced):
 		return trustsRetired
-	case a.UnderWay() && a.Reissue && a.Tokens != nil && !m.hasReplaced(a.Tokens):
+	case a.UnderWay() && a.Reissue && a.Tokens != nil && !m.report.HasReplaced(a.Tokens):
 		return tokensAreBehind
 	case m.report.Serial != a.Serial:
 		return notReported

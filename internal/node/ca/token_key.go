@@ -189,7 +189,7 @@ func (g *stageChecks) checkTokens(ctx context.Context) {
 	for _, m := range g.seen.members {
 		switch {
 		case !m.ready || slices.Contains(g.r.LeftBehind, m.name):
-		case !m.hasReplaced(change):
+		case !m.report.HasReplaced(change):
 			g.behind = append(g.behind, m.name+" "+tokensAreBehind)
 		default:
 			files = append(files, prefixed(m.name+":", m.report.Tokens.Files)...)
@@ -216,7 +216,3 @@ func (g *stageChecks) checkTokens(ctx context.Context) {
 }
 
 const tokensAreBehind = "has not replaced the tokens of its pods"
-
-func (m member) hasReplaced(change *api.TokenChange) bool {
-	return m.report != nil && m.report.Tokens != nil && m.report.Tokens.Replaced == change.Replaced && !m.report.Tokens.At.Before(change.Since)
-}

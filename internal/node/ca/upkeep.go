@@ -66,7 +66,7 @@ func (n *node) mustReport() bool {
 		return r != nil || n.facts.CAHistory.Announcement() != nil || n.hasRotated()
 	case r != nil && reported.Position != r.Position, r == nil && reported.Position.UnderWay():
 		return true
-	case r != nil && r.of(pki.TokenKey) != nil && change != nil && (!member{report: reported}.hasReplaced(change) || reported.Tokens.Files != nil):
+	case r != nil && r.of(pki.TokenKey) != nil && change != nil && (!reported.HasReplaced(change) || reported.Tokens.Files != nil):
 		return true
 	default:
 		return !n.heldCAs().Equal(&api.TrustReport{CAs: reported.CAs, Issuer: reported.Issuer, OtherCAs: reported.OtherCAs})

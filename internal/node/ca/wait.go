@@ -47,7 +47,8 @@ func (o Options) bound(ctx context.Context) (context.Context, context.CancelFunc
 func (n *node) patiently(ctx context.Context, try func(context.Context) (repair.Outcome, error)) (total repair.Outcome, _ error) {
 	began := time.Now()
 	var said string
-	var saidAt, sickSince time.Time
+	var saidAt time.Time
+	sickSince := began
 	for {
 		tried := time.Now()
 		bounded, cancel := n.bound(ctx)
@@ -64,7 +65,7 @@ func (n *node) patiently(ctx context.Context, try func(context.Context) (repair.
 		if !sick {
 			sickSince = time.Now()
 		}
-		mayPass := errors.Is(err, errNotReady) || errors.Is(err, plan.ErrQueued) || sick && time.Since(later(sickSince, began)) < n.Timeout
+		mayPass := errors.Is(err, errNotReady) || errors.Is(err, plan.ErrQueued) || sick && time.Since(sickSince) < n.Timeout
 		if !mayPass || n.Policy.DryRun || time.Since(began) >= n.Patience {
 			return total, err
 		}
@@ -86,13 +87,6 @@ func isLostRequest(err error) bool {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	return unanswered || errors.Is(err, staticpod.ErrOwnMember) ||
 		answered && (status.Status().Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err))
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 // queue waits while another node has the turn, so that this wait does not use up the stage's time. If it has waited for

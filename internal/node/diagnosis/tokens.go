@@ -48,7 +48,7 @@ func (f *Facts) TokenReport(change *api.TokenChange, found ondisk.OldTokens, pre
 	}
 	files := slices.Concat(found.Copies, found.OfPods)
 	report := &api.TokenReport{Replaced: change.Replaced, At: f.ServerNow().UTC().Truncate(time.Second), Files: files[:min(len(files), maxReportedFiles)]}
-	if previous != nil && previous.Tokens != nil && previous.Tokens.Replaced == change.Replaced && !previous.Tokens.At.Before(change.Since) {
+	if previous.HasReplaced(change) {
 		report.At = previous.Tokens.At
 	}
 	return report
