@@ -86,8 +86,8 @@ func TestCARotation(t *testing.T) {
 	keys, stages := e.keyLines(), runbook(t, "ca-rotate-stages.md")
 	e.follow("the stage prepare", stages[0])
 	cp.Exec(shareHook(e.Cluster, "upgrade"), "node").WantExit(1).WantOutput("a CA rotation is in progress")
-	cp.Finalize("rollback").WantExit(1).WantOutput("ca rotate back")
 	cp.Finalize("ca", "rotate", "next").WantExit(0)
+	cp.Finalize("rollback").WantExit(1).WantOutput("ca rotate back")
 	cp.Finalize("ca", "rotate", "next").WantExit(1).WantOutput(worker.Name + " has not reported")
 	worker.Finalize("status").WantExit(2).WantOutput("CAChangePending")
 	// The timer's unit does it, in its sandbox.

@@ -111,6 +111,7 @@ func Expect(root hostfs.Root, path string, want hostfs.Entry) error {
 // Apply makes the edits in order, or none of them. All content is on disk before the first one
 // takes effect, so a full disk or a read-only directory fails while nothing has changed.
 func Apply(root hostfs.Root, edits []Edit) error {
+	defer holdPaired(root, edits)()
 	edits = Steps(edits)
 	done, err := apply(root, edits)
 	if err != nil && done > 0 {

@@ -1,9 +1,11 @@
 package change
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 )
@@ -23,6 +25,31 @@ func Steps(edits []Edit) (steps []Edit) {
 		}
 	}
 	return steps
+}
+
+// holdPaired keeps the present file of each Paired certificate open until release is called.
+//
+// The API server watches both files with inotify, and watches a path anew when its file is deleted. If it did that while
+// the two paths lead to one file, it would lose one watch for good, and miss the next renewal. The kernel reports the
+// deletion of an open file only when the file is closed.
+func holdPaired(root hostfs.Root, edits []Edit) (release func()) {
+	var held []*os.File
+	for _, edit := range edits {
+		if !edit.Paired || edit.Before.Kind != hostfs.File || filepath.Ext(edit.Path) != ".crt" {
+			continue
+		}
+		// A file that cannot be opened is reported by its edit. O_NONBLOCK is for a FIFO that has taken its place.
+		if host, err := root.HostPath(edit.Path); err == nil {
+			if file, err := os.OpenFile(host, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
+				held = append(held, file)
+			}
+		}
+	}
+	return func() {
+		for _, file := range held {
+			_ = file.Close() // nothing was written
+		}
+	}
 }
 
 // firstPair requires both files to be in one directory, because a pod may not see where a longer link leads.

@@ -1,10 +1,15 @@
 package change
 
 import (
+	"bytes"
 	"crypto/tls"
+	"encoding/binary"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testpki"
@@ -45,8 +50,32 @@ func TestAPairMatchesAfterEveryStep(t *testing.T) {
 		}
 	}
 
+	watcher, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	check(err)
+	defer unix.Close(watcher)
+	_, err = unix.InotifyAddWatch(watcher, dir, unix.IN_MOVED_TO)
+	check(err)
+	_, err = unix.InotifyAddWatch(watcher, filepath.Join(dir, "peer.crt"), unix.IN_DELETE_SELF)
+	check(err)
 	check(Apply(root, edits))
+	if masks := readEvents(t, watcher); slices.Index(masks, unix.IN_DELETE_SELF) != len(Steps(edits)) {
+		t.Errorf("a watcher must learn of the certificate's deletion only after the last rename, but the events are %#x", masks)
+	}
 	if entry, _ := root.Entry("/peer.crt"); entry.Kind != hostfs.File || entry.Mode != 0o644 || !entry.SameContent(cert.After) || Leftovers(root, "/") != nil {
 		t.Errorf("the certificate's file is %v, or a temporary file is left", entry.Kind)
 	}
+}
+
+// readEvents returns the masks of the waiting inotify events, in order.
+func readEvents(t *testing.T, watcher int) (masks []uint32) {
+	data := make([]byte, 4096)
+	size, err := unix.Read(watcher, data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	events := bytes.NewBuffer(data[:size])
+	for event := new(unix.InotifyEvent); binary.Read(events, binary.NativeEndian, event) == nil; events.Next(int(event.Len)) {
+		masks = append(masks, event.Mask)
+	}
+	return masks
 }
