@@ -26,6 +26,24 @@ func TestStaticPods(t *testing.T) {
 			l.require(slices.Equal(order(r), []string{"kube-apiserver", "kube-scheduler", keeper}), "the pod that may hold the address comes last")
 			l.require(l.want(exitOK, renew).untouched(), "a repeat restarts nothing")
 		},
+		"it comes before an API server with a shutdown delay, and runs beside it for ten seconds": func(l *life) {
+			l.SetShutdownDelay(4 * time.Second)
+			r := l.want(exitOK, renew)
+			l.require(r.restarted("kube-scheduler", keeper, "kube-apiserver"), "the API server comes last")
+			l.require(r.acts[2].At.Sub(r.acts[1].At) >= 7*time.Second, "the pod needs a second to start, and the delay gives it four of its ten")
+		},
+		"and is undone there too": func(l *life) {
+			l.SetShutdownDelay(time.Minute)
+			l.RejectNewCertificates(keeper)
+			l.require(l.want(exitUnproven, renew, "the previous files were restored").after.PodsDown == 0, "all pods run")
+		},
+		"but not before one that serves nobody": func(l *life) {
+			l.SetShutdownDelay(time.Minute)
+			l.Pass(30 * day)
+			l.API.Change(func(b *testnode.Behaviour) { b.EtcdStalls = true })
+			restarted := slices.DeleteFunc(order(l.run(renew)), func(name string) bool { return name == "kubelet" })
+			l.require(slices.Index(restarted, "kube-apiserver") == 0, "the outage ends first")
+		},
 		"a later run restarts it after a kill": func(l *life) {
 			l.run(command{Args: renew.Args, Mishap: killed, At: "backups/"})
 			l.want(exitNeedsAction, askStatus, "ProofOwed", keeper)

@@ -121,7 +121,8 @@ func (m manifest) pod(component Component, path string, c container) Pod {
 		Object: m.object(), spec: c, hostNetwork: m.Spec.HostNetwork,
 	}
 	if delay, err := time.ParseDuration(pod.Command.Flag("shutdown-delay-duration")); err == nil {
-		pod.Grace += max(delay, 0)
+		pod.ShutdownDelay = max(delay, 0)
+		pod.Grace += pod.ShutdownDelay
 	}
 	for _, variable := range c.Env {
 		pod.variables[variable.Name] = variable.Value

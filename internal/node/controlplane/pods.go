@@ -51,8 +51,9 @@ type Pod struct {
 	Command Command
 	// Version is that of the image's tag, or nil.
 	Version *version.Version
-	// Grace is how long the process may take to exit: the pod's termination grace period, after any shutdown delay.
-	Grace time.Duration
+	// ShutdownDelay is how long an API server goes on serving after it is told to stop. Grace is how long the process may
+	// take to exit: that delay, and then the pod's termination grace period.
+	ShutdownDelay, Grace time.Duration
 	// Manifest is the path of the pod's manifest. Container is the name of the container that this value describes.
 	Manifest, Container string
 	// Object is the name in the manifest. The kubelet appends the node's name to it.

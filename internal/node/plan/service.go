@@ -95,8 +95,19 @@ type Service interface {
 	Prove(context.Context) error
 }
 
-// Replica is a Service that uses leader election: one replica in the cluster leads, and the others stand by.
-type Replica interface {
-	// MayLead returns false only if this node's replica is known to be a standby. The engine restarts standbys first.
-	MayLead(context.Context) bool
+// Order is the place of a restart among the restarts of one run.
+type Order int
+
+const (
+	// First is for a standby, and for any service that does not implement Ordered.
+	First Order = iota
+	// AfterStandbys is for a replica that may be the leader.
+	AfterStandbys
+	// AfterClients is for a server whose clients should restart while it still serves them.
+	AfterClients
+)
+
+// Ordered is a Service that may have to be restarted after others.
+type Ordered interface {
+	RestartOrder(context.Context) Order
 }

@@ -37,25 +37,26 @@ func (r *run) activate(ctx context.Context, actions []action) (failed plan.Servi
 		actions = slices.Insert(slices.Clone(actions), 0, action{service: first, kind: plan.Proof})
 	}
 
-	actions = standbysFirst(ctx, actions)
-
 	for len(actions) > 0 {
-		var ready, refused []action
+		var refused []action
 		var refusal error
-		for _, d := range actions {
+		for _, d := range inRestartOrder(ctx, actions) {
 			switch err := r.restart(ctx, d); {
 			case errors.Is(err, plan.ErrFailed):
 				return d.service, err
 			case err != nil:
 				refused, refusal = append(refused, d), cmp.Or(refusal, err)
-			default:
-				ready = append(ready, d)
 			}
 		}
-		if len(ready) == 0 {
+		if len(refused) == len(actions) {
 			return nil, refusal
 		}
-		for _, d := range ready {
+		var retries []action
+		for _, d := range actions {
+			if slices.Contains(refused, d) {
+				retries = append(retries, d)
+				continue
+			}
 			if err := r.prove(ctx, d.service); errors.Is(err, plan.ErrFailed) {
 				return d.service, err
 			} else if err != nil {
@@ -64,23 +65,22 @@ func (r *run) activate(ctx context.Context, actions []action) (failed plan.Servi
 				return nil, cmp.Or(refusal, err)
 			}
 		}
-		actions = refused
+		actions = retries
 	}
 	r.outcome.Verified = facts.HasKubelet()
 	return nil, nil
 }
 
-// standbysFirst moves the restarts of replicas that may be the leader to the end. The other actions keep their order.
-func standbysFirst(ctx context.Context, actions []action) []action {
-	var first, last []action
+// inRestartOrder returns a copy of the actions, sorted by plan.Order. The proofs keep the order of the services, because
+// a service can work only if those before it do.
+func inRestartOrder(ctx context.Context, actions []action) []action {
+	order := map[plan.Service]plan.Order{}
 	for _, d := range actions {
-		if replica, elects := d.service.(plan.Replica); elects && d.kind == plan.Restart && replica.MayLead(ctx) {
-			last = append(last, d)
-		} else {
-			first = append(first, d)
+		if ordered, ok := d.service.(plan.Ordered); ok && d.kind == plan.Restart {
+			order[d.service] = ordered.RestartOrder(ctx)
 		}
 	}
-	return append(first, last...)
+	return slices.SortedStableFunc(slices.Values(actions), func(a, b action) int { return cmp.Compare(order[a.service], order[b.service]) })
 }
 
 // restart restarts the service if the action calls for that. It records the restart in the ledger, so that a later run

@@ -38,6 +38,7 @@ const AdminConf = "/etc/kubernetes/admin.conf"
 // pod is a static pod. Unless it reloads, it reads its certificate once. Only a kubelet that is up starts it.
 type pod struct {
 	name    string
+	version string
 	flags   []string
 	reloads bool
 	onDisk  func() *x509.Certificate
@@ -147,12 +148,29 @@ func (m *Machine) AddControlPlane(version string, start, lifetime time.Duration)
 		}}
 		m.Write(SchedulerConfig, nil)
 		for _, p := range m.pods {
-			m.Write(manifests+"/"+p.name+".yaml", fmt.Appendf(nil,
-				"metadata: {name: %s}\nspec: {containers: [{name: %[1]s, image: '%[1]s:v%s.0', command: ['%s'], volumeMounts: [{name: config, mountPath: /config}]}], volumes: [{name: config, hostPath: {path: %s}}]}\n",
-				p.name, version, strings.Join(p.command(), "', '"), filepath.Dir(SchedulerConfig)))
+			p.version = version
+			m.writeManifest(p)
 		}
 	})
 	m.serveControlPlane()
+}
+
+func (m *Machine) writeManifest(p *pod) {
+	m.Write(manifests+"/"+p.name+".yaml", fmt.Appendf(nil,
+		"metadata: {name: %s}\nspec: {containers: [{name: %[1]s, image: '%[1]s:v%s.0', command: ['%s'], volumeMounts: [{name: config, mountPath: /config}]}], volumes: [{name: config, hostPath: {path: %s}}]}\n",
+		p.name, p.version, strings.Join(p.command(), "', '"), filepath.Dir(SchedulerConfig)))
+}
+
+// SetShutdownDelay restarts the API server with that flag. The stand-in still ends at once.
+func (m *Machine) SetShutdownDelay(delay time.Duration) {
+	m.do("the API server gets a shutdown delay", func() {
+		p := m.pods[0]
+		m.reap(p.pid)
+		p.pid, p.flags = 0, append(p.flags, "--shutdown-delay-duration="+delay.String())
+		m.writeManifest(p)
+		m.startPods()
+	})
+	m.Pass(time.Minute)
 }
 
 func (p *pod) command() []string { return append([]string{p.name}, p.flags...) }
@@ -224,7 +242,7 @@ func (p podProcess) Signal(signal os.Signal) error {
 			}
 			if err = nil; signal != syscall.Signal(0) {
 				m.log("the tool ends " + running.name)
-				p.program.acts = append(p.program.acts, Act{running.name, m.badInput(running.name), running.held.NotAfter, m.state()})
+				p.program.acts = append(p.program.acts, Act{running.name, m.badInput(running.name), running.held.NotAfter, time.Now(), m.state()})
 				m.reap(running.pid)
 				running.pid = 0
 				m.after(time.Second, m.startPods)

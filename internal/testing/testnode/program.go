@@ -102,6 +102,7 @@ type Act struct {
 	Fatal bool
 	// HeldUntil is when the first certificate that the ended process held expires.
 	HeldUntil time.Time
+	At        time.Time
 	State
 }
 

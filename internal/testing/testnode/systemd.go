@@ -165,7 +165,7 @@ func (s manager) Call(method string, finish func(result string)) {
 			finish("done")
 		default:
 			m.log("the tool restarts the kubelet")
-			s.acts = append(s.acts, Act{"kubelet", m.badInput("kubelet"), m.kubelet.heldUntil(), m.state()})
+			s.acts = append(s.acts, Act{"kubelet", m.badInput("kubelet"), m.kubelet.heldUntil(), time.Now(), m.state()})
 			m.restartUnit(finish)
 		}
 	})

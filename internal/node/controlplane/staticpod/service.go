@@ -10,9 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/kubernetes/cmd/kubeadm/app/constants"
 
@@ -23,7 +21,6 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -214,21 +211,6 @@ func (s *Service) Check(after *diagnosis.Facts) error {
 	return nil
 }
 
-// MayLead implements plan.Replica. An add-on always counts as a possible leader, because we cannot ask it and it may
-// hold the cluster's virtual IP.
-func (s *Service) MayLead(ctx context.Context) bool {
-	if s.component.Kubeconfig == "" {
-		return s.component.IsAddOn()
-	}
-	if !s.plan.Facts.Server.Reachable() {
-		return true
-	}
-	asking, cancel := poll.Within(ctx, 2*time.Second, 0.1)
-	defer cancel()
-	leader, err := s.leader(asking)
-	return err != nil || s.holds(leader)
-}
-
 // Restart implements plan.Service. It terminates the process, and the kubelet starts it again. Moving the manifest away
 // and back would also work, but a crash in between would leave the node without the pod.
 func (s *Service) Restart(ctx context.Context) error {
@@ -274,33 +256,6 @@ func (s *Service) Restart(ctx context.Context) error {
 	s.noteRestart(seen)
 	s.plan.Say("Restarting " + s.String())
 	return s.stop(ctx, process, seen.Pod)
-}
-
-// prepareRestart orders this restart relative to the pods that this pod depends on, and the pods that depend on it.
-func (s *Service) prepareRestart(ctx context.Context) error {
-	apiServer := s.plan.Service(constants.KubeAPIServer)
-	switch {
-	case s.Name() == constants.Etcd:
-		if err := s.obstacle(s.plan.Facts); err != nil {
-			return err
-		}
-		if err := s.releaseEtcd(ctx); err != nil {
-			return err
-		}
-		// This node's API server uses only this etcd member. Stop the API server first, so that no request waits for
-		// the member.
-		return apiServer.Restart(ctx)
-	case s.component.Kubeconfig != "" && s.plan.Facts.Server.Reachable() && !s.plan.State().PendingFor(constants.Etcd).IsZero():
-		// Wait for the API server, which was restarted with etcd. Without it this pod would exit, and then wait for the
-		// kubelet's back-off. A timeout is ignored here, because the proof reports it.
-		waiting, cancel := poll.Within(ctx, time.Minute, 0.5)
-		defer cancel()
-		_ = poll.Until(waiting, func() (bool, error) {
-			_, err := s.leader(waiting)
-			return err == nil || apierrors.IsNotFound(err), nil
-		})
-	}
-	return nil
 }
 
 // checkRuntime checks that the container runtime answers. The kubelet and the pods keep running while it is down, but
