@@ -230,7 +230,7 @@ func (v view) underClusterAPI() bool {
 // allAt reports whether every control-plane node has completed the rotation's current stage. A node that has gone on
 // counts only if the cluster has lost the announcement of this stage, which the last node to complete it has made.
 func (v view) allAt(r *rotation) bool {
-	lost := r.From < r.Stage && (v.announced == nil || !v.announced.UnderWay() || v.announced.Stage < r.Stage)
+	lost := r.From < r.Stage && (v.announced == nil || !v.announced.UnderWay() || v.announced.Stage < r.Stage || v.announced.Since.IsZero())
 	return !slices.ContainsFunc(v.controlPlanes(), func(m member) bool {
 		position := m.in(r)
 		return (position.Stage != r.Stage || !position.Done) && (!lost || position.Stage != r.Stage+1)

@@ -45,7 +45,7 @@ var authenticationKeys = map[string]string{pki.ClusterCA: "client-ca-file", pki.
 // publish reports this node's stage on its Node. Once every control-plane node has done the stage, it also updates
 // the cluster's objects, in this order: the signing flag in kubeadm-config, the CAs for aggregated API servers, and the
 // announcement for the workers. At a stage that ends the rotation, it removes the signing flag without waiting for the
-// other nodes.
+// other nodes. announceEarly does not wait for them either.
 //
 // The last node to complete the stage normally updates the cluster's objects. Any node may repeat that. Every write
 // is idempotent, except that a node which has gone back raises Announcement.Serial until it stores its stage as done.
@@ -74,8 +74,11 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 	case all:
 		err = n.storeSigningFile(ctx, cluster.API(), n.keyFile(pki.ClusterCA))
 	}
-	if err != nil || !all {
+	if err != nil {
 		return err
+	}
+	if !all {
+		return n.announceEarly(ctx, cluster, seen, r)
 	}
 	err = n.editConfigMap(ctx, cluster.API(), metav1.NamespaceSystem, kube.AuthenticationConfigMap, r.prune)
 	if err != nil || !r.concernsWorkers() {
@@ -104,6 +107,20 @@ func (n *node) publish(ctx context.Context, cluster Cluster, r *rotation) error 
 			a.Serial++
 		}
 	})
+}
+
+// announceEarly tells the workers to trust both CAs as soon as one control-plane node does, so that they follow while the
+// other nodes take their turns. That is safe, because every control-plane node has the new key, and none signs with it.
+func (n *node) announceEarly(ctx context.Context, cluster Cluster, seen view, r *rotation) error {
+	isFirst := r.From == api.StagePrepare && r.Stage == api.StageTrust && seen.announced != nil && seen.announced.Stage == api.StagePrepare
+	if !isFirst || r.of(pki.ClusterCA) == nil {
+		return nil
+	}
+	update, err := n.announcer(r)
+	if err != nil {
+		return err
+	}
+	return n.announce(ctx, cluster, update)
 }
 
 const overtakenText = "the cluster has left this stage for good, so this node's files must be from a backup"

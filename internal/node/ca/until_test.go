@@ -242,3 +242,23 @@ func TestEveryNodeNamesTheDirectionOfTheLastMove(t *testing.T) {
 		}
 	}
 }
+
+func TestWorkersFollowWhileTheControlPlanesTakeTheirTurns(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		w.start()
+		w.check(w.try(0, until(Forward, api.StageTrust, false)))
+		if a := w.announced(); len(a.CAs) != 2 || !a.Since.IsZero() {
+			t.Fatalf("%d CAs are announced, and every new pod is said to have them since %s", len(a.CAs), a.Since)
+		}
+		w.workerFollows()
+		wantError(t, w.try(0, until(Forward, api.StageSwitch, false)), "cp2")
+
+		// The worker has adopted a key that the other node never trusted. Going back must end that too.
+		w.check(w.try(0, back))
+		if a := w.announced(); len(a.CAs) != 1 || len(a.Abandoned) != 1 {
+			t.Errorf("after going back, %d CAs are announced, and %d keys are abandoned", len(a.CAs), len(a.Abandoned))
+		}
+	})
+}
