@@ -8,7 +8,7 @@ import (
 // followTrust makes a worker apply the list of CAs in cluster-info, and then report which CAs it trusts.
 func followTrust(p *plan.Plan, c *kubelet.Change) error {
 	facts := p.Facts
-	kubelet.RecordAbandonedCAs(p)
+	kubelet.RecordCAKeys(p)
 	kubelet.ReportTrust(p)
 	kubelet.FollowWithServing(p)
 	if !c.Complete { // no earlier phase has chosen a credential, so keep the current one

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/ledger"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/testing/testnode"
@@ -169,9 +170,24 @@ func TestAWorkerFollowsItsCA(t *testing.T) {
 			leak.Retired, leak.Abandoned = nil, s.disown(s.old, s.successor)
 			s.announce(leak)
 			s.want(exitOK, byTimer, "CANotEndorsed")
-			var record ondisk.AbandonedCAs
-			s.require(json.Unmarshal(s.Read(testnode.PKIDir+ondisk.AbandonedCAsFile), &record) == nil, "the record can be read")
-			s.require(s.trusts(s.successor) && slices.Equal(record.KeyHashes, []string{pki.KeyHash(s.old.Cert)}), "the old key counts for nothing")
+			var record ondisk.CAKeys
+			s.require(json.Unmarshal(s.Read(testnode.PKIDir+ondisk.CAKeysFile), &record) == nil, "the record can be read")
+			s.require(s.trusts(s.successor) && slices.Equal(record.Abandoned, []string{pki.KeyHash(s.old.Cert)}), "the old key counts for nothing")
+		}},
+		"a key that waited for the old CA is never sent to the new one": {dueWorker, func(s *succession) {
+			waitingKey := func() []byte {
+				s.run(byTimer)
+				root, _ := hostfs.New(s.Dir)
+				pending, err := ledger.Ledger{Root: root}.PendingKey(ledger.Renewal)
+				s.require(err == nil && pending.Key != nil, "a key waits for its certificate")
+				return pending.Key
+			}
+			s.API.Change(func(b *testnode.Behaviour) { b.Verdict = testnode.Pend })
+			early := waitingKey()
+			s.reach(api.StageTrust)
+			s.require(slices.Equal(waitingKey(), early), "it is kept while the old CA signs")
+			s.reach(api.StageReissue)
+			s.require(!slices.Equal(waitingKey(), early), "the new CA gets another key")
 		}},
 		"its kubelet is restarted once for a new sa.key": {rotating, func(s *succession) {
 			key, err := pki.WrapTokenKey(s.old.KeyPEM())
@@ -240,7 +256,7 @@ func TestAWorkerFollowsItsCA(t *testing.T) {
 			s.reach(api.StageTrust)
 			s.require(s.want(exitOK, byTimer).untouched(), "it does not adopt the key")
 
-			s.Write(testnode.PKIDir+ondisk.AbandonedCAsFile, []byte("{"))
+			s.Write(testnode.PKIDir+ondisk.CAKeysFile, []byte("{"))
 			s.require(s.want(exitOK, byTimer).untouched(), "nor does it with a damaged record")
 			s.want(exitUnproven, askStatus, "NotChecked", "abandoned-cas.json, the list of CA keys that must never be trusted, is damaged")
 		}},

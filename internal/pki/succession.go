@@ -49,6 +49,11 @@ func (b Bundle) HasKeyOf(ca *x509.Certificate) bool {
 	return slices.ContainsFunc(b, func(held *x509.Certificate) bool { return SameCA(held, ca) })
 }
 
+// HasKey reports whether one of the certificates has one of these key hashes.
+func (b Bundle) HasKey(keys ...string) bool {
+	return slices.ContainsFunc(b, func(ca *x509.Certificate) bool { return slices.Contains(keys, KeyHash(ca)) })
+}
+
 // EndorsementsOf returns the unexpired endorsements for a CA's key. It does not check their signatures.
 func (b Bundle) EndorsementsOf(ca *x509.Certificate, now time.Time) Bundle {
 	return slices.DeleteFunc(slices.Clone(b), func(cert *x509.Certificate) bool {

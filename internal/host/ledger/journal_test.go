@@ -35,7 +35,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 
 	at := time.Date(2026, 12, 25, 9, 0, 0, 0, time.UTC)
 	diff := cmp.Diff(State{Pending: Pending{Since: at.Add(time.Second / 2), Restarted: true}, Issued: Issued{"aa", at, at.AddDate(1, 0, 0)}, Replaced: Replaced{Fingerprint: "bb", Pointed: true}}, state) +
-		cmp.Diff(PendingKey{"w1", []byte("key"), []byte("cert"), "the given token", at}, pending) +
+		cmp.Diff(PendingKey{"w1", []byte("key"), "", []byte("cert"), "the given token", at}, pending) +
 		cmp.Diff([]Backup{{ID: 7, Time: at, RolledBack: true, Edits: []change.Edit{{
 			Path:   "/var/lib/kubelet/pki/kubelet-client-current.pem",
 			Before: hostfs.Entry{Kind: hostfs.File, Data: []byte("old"), Mode: 0o600, Owner: &hostfs.Owner{GID: 5}},

@@ -18,8 +18,10 @@ const (
 
 // PendingKey is a key, and later its certificate, that is not installed yet. Every retry reuses it.
 type PendingKey struct {
-	NodeName    string    `json:"nodeName"`
-	Key         []byte    `json:"key"`
+	NodeName string `json:"nodeName"`
+	Key      []byte `json:"key"`
+	// Signer is the key hash of the CA that signed for the cluster when the key was generated. It may be empty.
+	Signer      string    `json:"signer,omitempty"`
 	Certificate []byte    `json:"certificate,omitempty"`
 	Source      string    `json:"source,omitempty"`
 	IssuedAt    time.Time `json:"issuedAt,omitzero"`

@@ -221,7 +221,7 @@ func (m member) behind(a *api.Announcement) string {
 	}
 	fromOther := func(ca *x509.Certificate) bool { return m.report.Issuer == pki.KeyHash(ca) }
 	retired := func(held api.HeldCA) bool {
-		return slices.Contains(a.Retired, held.KeyHash) || a.Stage == api.StageRetire && len(a.CAs[1:].Without(held.KeyHash)) < len(a.CAs[1:])
+		return slices.Contains(a.Retired, held.KeyHash) || a.Stage == api.StageRetire && a.CAs[1:].HasKey(held.KeyHash)
 	}
 	replaced := func(name string) bool { return !a.UnderWay() && a.Replaces(name) }
 	switch lack := m.lacking(a.ForClients()); {

@@ -21,10 +21,8 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/controlplane/staticpod"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/plan"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
-	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/remedy"
 )
 
@@ -112,19 +110,13 @@ func (c tokenRefresh) Affects() []plan.Service { return []plan.Service{c.plan.Se
 
 // awaitTokens gives this node's kubelet time to replace the tokens of its pods, so that the node's report can say so.
 func (n *node) awaitTokens(ctx context.Context) error {
-	change := n.facts.TokenChange()
-	if change == nil {
-		return nil
+	if err := n.Surveyor.AwaitTokens(ctx, n.facts); err != nil {
+		return err
 	}
-	return poll.Until(ctx, func() (bool, error) {
-		now := *n.facts
-		now.Now = n.Surveyor.Now()
-		if now.ReplacesTokens(change, ondisk.FindOldTokens(n.root, change.Replaced)) {
-			return false, nil
-		}
-		n.facts = &now
-		return true, nil
-	})
+	now := *n.facts
+	now.Now = n.Surveyor.Now()
+	n.facts = &now
+	return nil
 }
 
 // probeTokens is like probeCA for sa.key: each API server must sign with the stage's key, and accept exactly the

@@ -55,7 +55,7 @@ const (
 func (f *Facts) StandingOf(listed *api.Announcement) Standing {
 	own, kept := pki.Bundle(f.ControlPlane.CA(pki.ClusterCA).Chain), cmp.Or(f.CAHistory.Kept, &api.Announcement{})
 	_, extendedHere := pki.Refresh(listed.CAs, own)
-	retiredHere := len(listed.CAs.Without(kept.Retired...)) < len(listed.CAs)
+	retiredHere := listed.CAs.HasKey(kept.Retired...)
 	abandonedHere := slices.ContainsFunc(kept.Abandoned, func(entry api.Abandonment) bool { return !listed.Abandons(entry.KeyHash) })
 	switch {
 	case len(own) == 0:

@@ -22,10 +22,10 @@ type Trust struct {
 	// RetiredUnneeded means that the API server's certificate was verified without the CAs that cluster-info lists as
 	// retired.
 	RetiredUnneeded bool
-	// A node must never start to trust a CA key that the cluster has abandoned. Abandoned holds such keys that this
+	// A node must never start to trust a CA key that the cluster has abandoned. Recorded holds such keys that this
 	// node has recorded, and NewlyAbandoned those that it has not recorded yet. The cross-signed certificates for all
 	// of these keys have been removed from Announced.
-	Abandoned      ondisk.AbandonedCAs
+	Recorded       ondisk.CAKeys
 	NewlyAbandoned []string
 	// NewlyAdopted are the cross-signed keys that this node trusts or is about to trust, and has not recorded yet.
 	NewlyAdopted []string
@@ -210,4 +210,16 @@ func (f *Facts) checkTrust(list *findings) {
 			list.add(api.CANotEndorsed, fmt.Sprintf("cluster-info lists the CA %q, but this node ignores it, because no CA that this node trusts has cross-signed it", api.Clip(ca.Subject.CommonName)))
 		}
 	}
+}
+
+// SigningKey returns the key hash of the CA that signs for the cluster, as far as this node knows, or "".
+func (f *Facts) SigningKey() string {
+	cas := f.Node.Roots
+	if f.Trust.Announced != nil {
+		cas = f.Trust.Announced.CAs
+	}
+	if len(cas) == 0 {
+		return ""
+	}
+	return pki.KeyHash(cas[0])
 }

@@ -78,6 +78,9 @@ type Need struct {
 	// NodeName is the same.
 	Slot     ledger.Slot
 	NodeName string
+	// Signer is the key hash of the CA that is expected to sign, if it is known. A key that waited for another CA is not
+	// reused, because it may have been copied together with that CA's key.
+	Signer string
 
 	// Now returns the time by the clock of the server that will verify the certificate.
 	Now func() time.Time
@@ -140,16 +143,17 @@ func (n *Need) worthReplacing(kept Result) bool {
 	return stale || age.Abs() > retryAfter || newToken
 }
 
-// request generates and stores a key, unless an earlier run has already stored one for this node.
+// request generates and stores a key, unless an earlier run has already stored one for this node and this signer.
 func (n *Need) request(stored ledger.Ledger, pending *ledger.PendingKey) (pki.Request, error) {
-	if request, err := pki.NewRequest(n.Subject, pending.Key); err == nil && pending.NodeName == n.NodeName {
+	otherSigner := pending.Signer != "" && n.Signer != "" && pending.Signer != n.Signer
+	if request, err := pki.NewRequest(n.Subject, pending.Key); err == nil && pending.NodeName == n.NodeName && !otherSigner {
 		return request, nil
 	}
 	request, err := pki.GenerateRequest(n.Subject)
 	if err != nil {
 		return request, err
 	}
-	*pending = ledger.PendingKey{NodeName: n.NodeName, Key: request.KeyPEM}
+	*pending = ledger.PendingKey{NodeName: n.NodeName, Key: request.KeyPEM, Signer: n.Signer}
 	return request, ledger.WriteFailed(stored.SavePendingKey(n.Slot, *pending))
 }
 

@@ -34,6 +34,7 @@ func (c *Change) Need(ctx context.Context) (*issue.Need, error) {
 		Offers:   offers,
 		Slot:     ledger.Renewal,
 		NodeName: facts.Name,
+		Signer:   facts.SigningKey(),
 		Now:      func() time.Time { return c.plan.Surveyor.Now().Add(c.plan.Facts.Server.Skew) },
 		Validate: c.validateIssued,
 	}, nil

@@ -62,7 +62,8 @@ func (r *ServingRequest) Need(context.Context) (*issue.Need, error) {
 	// The requester is part of the CSR's name, so a Node whose addresses have changed gets a new CSR.
 	source := issue.CSR{Endpoint: facts.Node.Endpoint, Identity: kube.Identity{Pair: facts.Best().Pair}, Now: r.plan.Surveyor.Now, Requester: fmt.Sprint(names), Say: r.plan.Say}
 	return &issue.Need{
-		Why: why, Subject: pki.NodeSubject(facts.Name), Names: names, Slot: ledger.Serving, NodeName: facts.Name, Now: r.now, Validate: r.validate,
+		Why: why, Subject: pki.NodeSubject(facts.Name), Names: names, Slot: ledger.Serving, NodeName: facts.Name, Signer: facts.SigningKey(),
+		Now: r.now, Validate: r.validate,
 		Offers: []issue.Offer{{Source: source, Origin: issue.OwnIdentity, Description: "a serving CSR, which an approver or an administrator must approve", Doubtful: !r.demanded}},
 	}, nil
 }

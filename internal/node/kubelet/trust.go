@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/change"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/issue"
@@ -36,16 +34,16 @@ func TrustEdits(p *plan.Plan, cas pki.Bundle, fresh *pki.Pair) ([]change.Edit, e
 	return list.edits, err
 }
 
-// abandonment is the change in which a worker records the CA keys that its cluster has abandoned, and those that it adopts.
+// keyRecord is the change in which a worker records the CA keys that its cluster has abandoned, and those that it adopts.
 // No service reads that file.
-type abandonment struct {
+type keyRecord struct {
 	plan.Plain
 	plan *plan.Plan
 }
 
-// RecordAbandonedCAs adds an abandonment to the plan if there are new keys to record.
-func RecordAbandonedCAs(p *plan.Plan) {
-	c := abandonment{plan: p}
+// RecordCAKeys adds a keyRecord to the plan if there are new keys to record.
+func RecordCAKeys(p *plan.Plan) {
+	c := keyRecord{plan: p}
 	trust := p.Facts.Trust
 	if trust.NewlyAbandoned == nil && trust.NewlyAdopted == nil || slices.Contains(p.Changes, plan.Change(c)) {
 		return
@@ -57,13 +55,13 @@ func RecordAbandonedCAs(p *plan.Plan) {
 }
 
 // Edits implements plan.Change. The edit has no backup, so that a rollback does not make the node forget.
-func (c abandonment) Edits(issue.Result) ([]change.Edit, error) {
+func (c keyRecord) Edits(issue.Result) ([]change.Edit, error) {
 	trust := c.plan.Facts.Trust
-	after, err := trust.Abandoned.With(trust.NewlyAbandoned, trust.NewlyAdopted)
+	after, err := trust.Recorded.With(trust.NewlyAbandoned, trust.NewlyAdopted)
 	if err != nil {
 		return nil, err
 	}
-	edits := []change.Edit{{Path: trust.Abandoned.File.Path, Before: trust.Abandoned.File.Entry, After: after, NoBackup: true}}
+	edits := []change.Edit{{Path: trust.Recorded.File.Path, Before: trust.Recorded.File.Entry, After: after, NoBackup: true}}
 	// The edits of all changes are applied together. Fail here, so that a problem with this file does not block the
 	// kubelet's edits.
 	if _, err := change.Preview(c.plan.Surveyor.Root, edits); err != nil {
@@ -87,13 +85,9 @@ func ReportTrust(p *plan.Plan) {
 			// A restarted kubelet needs a few seconds to replace the tokens. If it needs longer, the next run reports them.
 			waiting, cancel := poll.Within(ctx, 20*time.Second, 0.5)
 			defer cancel()
-			_ = wait.PollUntilContextCancel(waiting, time.Second, true, func(context.Context) (bool, error) {
-				if err != nil || !facts.ReplacesTokens(facts.TokenChange(), facts.Trust.OldTokens) {
-					return true, nil
-				}
+			if err == nil && facts.ReplacesTokens(facts.TokenChange(), facts.Trust.OldTokens) && p.Surveyor.AwaitTokens(waiting, facts) == nil {
 				facts, err = p.Surveyor.Take(ctx)
-				return false, nil
-			})
+			}
 			if err != nil || facts.TrustReport() == nil {
 				return nil, err
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/diagnosis"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/node/kubelet/ondisk"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/poll"
 )
 
 // askAboutTrust completes what a worker knows about the CAs in cluster-info, and checks whether the retired CAs can be
@@ -41,12 +42,12 @@ func (s Surveyor) leaveOutAbandoned(trust *diagnosis.Trust, files *ondisk.Snapsh
 	if trust.Announced == nil {
 		return
 	}
-	trust.Abandoned, trust.Err = ondisk.ReadAbandonedCAs(s.Root, files.PKIDir)
+	trust.Recorded, trust.Err = ondisk.ReadCAKeys(s.Root, files.PKIDir)
 	if trust.Err != nil {
 		trust.Announced = nil
 		return
 	}
-	recorded := trust.Abandoned.KeyHashes
+	recorded := trust.Recorded.Abandoned
 	announced := trust.Announced.Without(recorded, files.Roots)
 	for _, key := range announced.AbandonedFor(pki.Bundle(files.Roots).Without(recorded...)) {
 		if !slices.Contains(recorded, key) && !slices.Contains(trust.NewlyAbandoned, key) {
@@ -55,14 +56,14 @@ func (s Surveyor) leaveOutAbandoned(trust *diagnosis.Trust, files *ondisk.Snapsh
 	}
 	announced = announced.Without(trust.NewlyAbandoned, files.Roots)
 
-	adopted := trust.Abandoned.Adopted
+	adopted := trust.Recorded.Adopted
 	for _, ca := range pki.Follow(files.Roots, announced.CAs, announced.Endorsements) {
 		if key := pki.KeyHash(ca); announced.ForServers().HasKeyOf(ca) && announced.Endorsements.HasKeyOf(ca) && !slices.Contains(adopted, key) {
 			trust.NewlyAdopted = append(trust.NewlyAdopted, key)
 		}
 	}
 	for _, key := range adopted {
-		if len(announced.CAs.Without(key)) == len(announced.CAs) {
+		if !announced.CAs.HasKey(key) {
 			announced.Retired = append(announced.Retired, key)
 		}
 	}
@@ -95,4 +96,16 @@ func (s Surveyor) withAnnouncedCAs(ctx context.Context, first *diagnosis.Facts) 
 		facts.Trust.Announced = announced
 	}
 	return facts
+}
+
+// AwaitTokens waits while a kubelet that has been restarted for a change of sa.key is replacing the tokens of its pods.
+func (s Surveyor) AwaitTokens(ctx context.Context, facts *diagnosis.Facts) error {
+	change, now := facts.TokenChange(), *facts
+	if change == nil {
+		return nil
+	}
+	return poll.Until(ctx, func() (bool, error) {
+		now.Now = s.Now()
+		return !now.ReplacesTokens(change, ondisk.FindOldTokens(s.Root, change.Replaced)), nil
+	})
 }
