@@ -86,7 +86,7 @@ var (
 		runIt+" --renew-control-plane")
 	AddressMissing = define(OfNode, "AddressMissing", Error,
 		"A control-plane manifest names an IP address that this machine does not have, for example because DHCP has given it another one. The pod cannot listen on that address.",
-		"give this machine that address again, and make the address permanent\nkubeadm-finalize cannot change a control-plane node's address; if other control-plane nodes work, you can instead reset this node and join it again")
+		"give this machine that address again, and make the address permanent\nthis tool cannot change a control-plane node's address; if other control-plane nodes work, you can instead reset this node and join it again")
 	ConnectionBroken = define(OfNode, "ConnectionBroken", Error,
 		"One of the control plane's connections does not work: a certificate lacks a name or a usage, one side does not trust the other, a client is not allowed to do its job, or sa.pub does not match sa.key. The severity is warning if the cause may be on another machine.",
 		"to see the file at fault and its next step, "+AskTheNode)
@@ -288,7 +288,7 @@ var (
 		"The token keys, cluster-info, kube-proxy's ConfigMap or the objects of the recovery tokens could not be checked, usually because of a missing permission, or because this machine is not on the nodes' network.",
 		"on a control-plane node:  kubeadm-finalize cluster status --kubeconfig /etc/kubernetes/admin.conf")
 	RepairHalted = define(OfCluster, "RepairHalted", Error,
-		"An agent's repair has failed, so all agents have stopped repairing.",
+		"An agent's repair has failed, so all agents now make only urgent repairs.",
 		"check the node whose repair failed, then delete the Lease "+HaltLease)
 	ControlPlaneHalted = define(OfCluster, "ControlPlaneHalted", Error,
 		"The renewal of a control-plane node has failed or has not finished. The other control-plane nodes postpone their renewal until their certificates are about to expire.",

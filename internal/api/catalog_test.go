@@ -16,7 +16,7 @@ var update = flag.Bool("update", false, "rewrite the table in docs/findings.md")
 
 func TestTheManualListsEveryFinding(t *testing.T) {
 	const page, header = "../../docs/findings.md", "| Code | Severity | Cause | Remedy |\n|---|---|---|---|\n"
-	command := regexp.MustCompile(`(?m)(^|: +)((?:kubeadm|kubeadm-finalize|kubectl|systemctl|journalctl) .*)$`)
+	command := regexp.MustCompile(`(?m)(^|: +)((?:kubeadm|kubeadm-finalize|kubectl|systemctl|journalctl|crictl) .*)$`)
 	var table strings.Builder
 	codes := sets.New[Code]()
 	for i, kind := range Catalog {
@@ -27,7 +27,7 @@ func TestTheManualListsEveryFinding(t *testing.T) {
 			table.WriteString("\n## About a cluster\n\nOnly [`cluster status`](fleet.md) makes these.\n\n" + header)
 		}
 		next := command.ReplaceAllString(kind.Remedy, "$1`$2`")
-		next = strings.Join(strings.Fields(strings.ReplaceAll(next, "\n", "; ")), " ")
+		next = strings.Join(strings.Fields(strings.NewReplacer("\n", "; ", "|", `\|`).Replace(next)), " ")
 		fmt.Fprintf(&table, "| `%s` | %s | %s | %s |\n", kind.Code, kind.Severity, kind.Cause, next)
 	}
 

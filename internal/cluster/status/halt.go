@@ -40,7 +40,7 @@ func (s *Snapshot) haltFindings() []api.Finding {
 		if !namespaces.Has(halt.Namespace) {
 			continue
 		}
-		finding := newFinding(api.RepairHalted.Code, "the agents have stopped repairing nodes, because the repair of %s failed: %s", halt.Node, halt.Reason)
+		finding := newFinding(api.RepairHalted.Code, "the agents make only urgent repairs, because the repair of %s failed: %s", halt.Node, halt.Reason)
 		if len(validation.IsDNS1123Label(halt.Namespace)) == 0 { // the namespace goes into a shell command
 			finding.Remedy = fmt.Sprintf("check that node, then let the agents continue:  kubectl -n %s delete lease %s", halt.Namespace, api.HaltLease)
 		}
