@@ -6,6 +6,7 @@ COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 VERSION ?= $(shell scripts/release/version)
 BINARY ?= bin/kubeadm-finalize
 RUN ?= .
+LABS ?= 1
 PAIRS ?= 15
 FUZZTIME ?= 30s
 GOLANGCI_LINT ?= golangci-lint
@@ -41,9 +42,9 @@ vendor-check: ## Check that go.mod, go.sum and vendor/ are in step with the impo
 e2e: build ## Run the quick scenarios on a real cluster, as root (RUN=regexp picks some)
 	go test -tags e2e -count=1 -v -timeout 40m -run '$(value RUN)' ./test/e2e
 
-soak: build ## Run the slow scenarios on real clusters, as root (RUN=regexp picks some)
+soak: build ## Run the slow scenarios on LABS real clusters at once, as root (RUN=regexp picks some)
 	HISTORIES=120 go test -count=1 -timeout 1h -run '$(value RUN)' ./internal/node/ca
-	go test -tags soak -count=1 -v -timeout 6h -run '$(value RUN)' ./test/e2e
+	scripts/soak '$(LABS)' '$(value RUN)'
 
 fuzz: ## Run each fuzz target for FUZZTIME (RUN=regexp picks some)
 	scripts/fuzz '$(FUZZTIME)' '$(value RUN)'
