@@ -235,6 +235,7 @@ func (e *estate) joinAndUpgrade(version string) {
 	cp, joined := e.cps[0], e.EmptyNode(e.t, "cp4")
 	joined.Join()
 	joined.Finalize("init").WantExit(0)
+	// From 1.35, kubeadm's SystemVerification refuses the lab's cgroup v1.
 	upgradeWithHook(cp, version, lab.Pointer, "apply", "v"+version, "-y", "--force", "--patches", "/root/patches",
-		"--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob")
+		"--ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration,CreateJob,SystemVerification")
 }
