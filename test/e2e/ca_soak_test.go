@@ -262,11 +262,12 @@ func (e *estate) offerUnendorsedCA(worker *lab.Node) {
 	insist(e.t, mark.Untouched())
 }
 
-// progressSum changes with each file that is replaced or removed, and with each restart, proof and turn that is recorded.
+// progressSum changes with each file that is replaced or removed, and with each restart and proof that is recorded. The
+// turn does not count, because a try gives back the turn of the killed try before it takes its own.
 // Each try writes a dated file of its own for the kubelet, so only the first of those counts.
 const progressSum = `{ cat /etc/kubernetes/{*.conf,manifests/*.yaml,pki/*.*,pki/etcd/*} /root/ca-*.pem; cd /var/lib/kubelet/pki
   readlink kubelet-client-current.pem; find . -name 'kubelet-client-2*' -newer kubelet-client-current.pem -printf unlinked -quit
-  jq -c 'paths(. == true)' /var/lib/kubeadm-finalize/{journal,ledger}.json; true; } 2>/dev/null | sha1sum`
+  jq -c 'del(..|.turn?) | paths(. == true)' /var/lib/kubeadm-finalize/{journal,ledger}.json; true; } 2>/dev/null | sha1sum`
 
 // killAfterEachWrite repeats a command, and kills each try as soon as it has got one write further.
 func (e *estate) killAfterEachWrite(atstep string, done func() bool, args ...string) {

@@ -227,13 +227,24 @@ func (v view) underClusterAPI() bool {
 	return slices.ContainsFunc(v.members, func(m member) bool { return m.underClusterAPI })
 }
 
-// allAt reports whether every control-plane node has completed the rotation's current stage. A node that has gone on
-// counts only if the cluster has lost the announcement of this stage, which the last node to complete it has made.
+// allAt reports whether every control-plane node has completed the rotation's current stage. After a restore, a node at
+// another stage can count too. Otherwise the workers would never be told what the next move waits for.
 func (v view) allAt(r *rotation) bool {
-	lost := r.From < r.Stage && (v.announced == nil || !v.announced.UnderWay() || v.announced.Stage < r.Stage || v.announced.Since.IsZero())
+	a, forward := v.announced, r.From < r.Stage
+	// A node that is one stage ahead counts if the cluster has lost the announcement of this stage. Below the stage
+	// "trust", going back announces that the new key is given up, so that must wait for every node.
+	lost := (a == nil || !a.UnderWay() || a.Stage < r.Stage) && (forward || r.Stage >= api.StageTrust) || forward && a.Since.IsZero()
+	// A node at an earlier stage counts if the workers have yet to return to the old CA, with which it signs too.
+	returning := !forward && r.Stage == api.StageTrust && a != nil && a.Stage > r.Stage
 	return !slices.ContainsFunc(v.controlPlanes(), func(m member) bool {
-		position := m.in(r)
-		return (position.Stage != r.Stage || !position.Done) && (!lost || position.Stage != r.Stage+1)
+		switch position := m.in(r); {
+		case position.Stage == r.Stage:
+			return !position.Done
+		case position.Stage < r.Stage:
+			return !returning || position != m.position() && m.position().UnderWay() // it is in a different rotation
+		default:
+			return !lost || position.Stage != r.Stage+1
+		}
 	})
 }
 

@@ -20,6 +20,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/kube"
@@ -321,7 +322,11 @@ var mishaps = map[string]mishap{
 func TestAdviceEndsInAWorkingCluster(t *testing.T) {
 	t.Parallel()
 	kinds := slices.Sorted(maps.Keys(mishaps))
+	seeds := sets.New(57, 68) // in these two, a restore meets a node that has gone back
 	for seed := range histories(10) {
+		seeds.Insert(seed)
+	}
+	for _, seed := range sets.List(seeds) {
 		// In 30 histories, each kind of mishap meets each stage.
 		kind, stage := kinds[seed%len(kinds)], api.Stage(1+seed%6)
 		t.Run(fmt.Sprint(seed, " ", kind, " at ", stage), func(t *testing.T) {
