@@ -86,6 +86,7 @@ func TestCARotation(t *testing.T) {
 	keys, stages := e.keyLines(), runbook(t, "ca-rotate-stages.md")
 	e.follow("the stage prepare", stages[0])
 	cp.Exec(shareHook(e.Cluster, "upgrade"), "node").WantExit(1).WantOutput("a CA rotation is in progress")
+	cp.Finalize("rollback").WantExit(1).WantOutput("nothing to roll back")
 	cp.Finalize("ca", "rotate", "next").WantExit(0)
 	cp.Finalize("rollback").WantExit(1).WantOutput("ca rotate back")
 	cp.Finalize("ca", "rotate", "next").WantExit(1).WantOutput(worker.Name + " has not reported")

@@ -110,6 +110,9 @@ func (c tokenRefresh) Affects() []plan.Service { return []plan.Service{c.plan.Se
 
 // awaitTokens gives this node's kubelet time to replace the tokens of its pods, so that the node's report can say so.
 func (n *node) awaitTokens(ctx context.Context) error {
+	if n.facts.TokenChange() == nil {
+		return nil
+	}
 	if err := n.Surveyor.AwaitTokens(ctx, n.facts); err != nil {
 		return err
 	}

@@ -99,11 +99,9 @@ func (s Surveyor) withAnnouncedCAs(ctx context.Context, first *diagnosis.Facts) 
 }
 
 // AwaitTokens waits while a kubelet that has been restarted for a change of sa.key is replacing the tokens of its pods.
+// The facts must have such a change.
 func (s Surveyor) AwaitTokens(ctx context.Context, facts *diagnosis.Facts) error {
 	change, now := facts.TokenChange(), *facts
-	if change == nil {
-		return nil
-	}
 	return poll.Until(ctx, func() (bool, error) {
 		now.Now = s.Now()
 		return !now.ReplacesTokens(change, ondisk.FindOldTokens(s.Root, change.Replaced)), nil

@@ -12,7 +12,7 @@ import (
 // CAKeysFile is beside a worker's ca.crt, so that "kubeadm reset" removes both.
 const CAKeysFile = "kubeadm-finalize-abandoned-cas.json"
 
-// CAKeys is a worker's record of the CA keys that it must never adopt, and of those that it has adopted. Fields may be
+// CAKeys is a worker's record of the CA keys that it must never adopt, and of those that it has adopted. JSON fields may be
 // added, but never renamed.
 type CAKeys struct {
 	File      File     `json:"-"`
