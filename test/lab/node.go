@@ -57,6 +57,9 @@ func (n *Node) Finalize(args ...string) Result {
 func (n *Node) Join() {
 	n.t.Helper()
 	n.Cluster.Lab("join", n.Name)
+	// A certificate's times are whole seconds. A renewal within the second of the join would not expire any later, and the
+	// tool would keep the first certificate.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 }
 
 // Install swaps in kubeadm, kubelet or kubectl of another Kubernetes version. It restarts nothing.
