@@ -123,7 +123,11 @@ func (e *estate) renewAllAtOnce() {
 	}
 	running.Wait()
 	for i, cp := range e.cps {
-		results[i].WantExit(0).WantOutput("acquired the Lease", "Restarting the static pod kube-vip")
+		result := results[i].WantExit(0)
+		if strings.Contains(result.Output(), "Nothing to do") { // the node's timer was faster
+			result = toolJournal(cp, healingService)
+		}
+		result.WantOutput("acquired the Lease", "Restarting the static pod kube-vip")
 		wantRenewed(cp)
 	}
 }
