@@ -109,6 +109,9 @@ func upgradeWithHook(n *lab.Node, version string, form lab.Form, args ...string)
 	if signed := read().NotBefore.Add(time.Hour + time.Second); signed.Before(started) {
 		t.Errorf("the certificate dates from %v, before the upgrade", signed)
 	}
+	if strings.HasPrefix(n.Name, "cp") {
+		waitUntilSteady(n)
+	}
 	n.WantSound(form)
 	lab.Eventually(t, time.Minute, func() error {
 		if running := n.Cluster.Kubectl("get", "node", n.Name, "-o", "jsonpath={.status.nodeInfo.kubeletVersion}"); running != "v"+version {
@@ -117,4 +120,22 @@ func upgradeWithHook(n *lab.Node, version string, form lab.Form, args ...string)
 		return nil
 	})
 	return result.Output()
+}
+
+// waitUntilSteady waits until the node's API server has been ready for longer than a pod may take to stop. A new kubelet
+// may give the static pods other IDs, as 1.37 does after 1.36. It then replaces them, while the old ones still answer.
+func waitUntilSteady(cp *lab.Node) {
+	cp.T().Helper()
+	const steady = 35 * time.Second
+	since := time.Now()
+	lab.Eventually(cp.T(), 5*time.Minute, func() error {
+		if err := cp.Exec("curl", "-sfkm5", "https://127.0.0.1:6443/readyz").Err(); err != nil {
+			since = time.Now()
+			return err
+		}
+		if ready := time.Since(since); ready < steady {
+			return fmt.Errorf("the API server has been ready for only %s", ready.Round(time.Second))
+		}
+		return nil
+	})
 }
