@@ -24,6 +24,9 @@ spec:
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `
 
+// wholeClusterPanel is the one panel that does not depend on the choice of nodes.
+const wholeClusterPanel = "Days for which the cluster is safe"
+
 func TestTheChartAndTheDashboard(t *testing.T) {
 	c := lab.Private(t, lab.Options{})
 	f := newAgentFleet(t, c, 1)
@@ -40,7 +43,11 @@ func TestTheChartAndTheDashboard(t *testing.T) {
 	release("install", "--create-namespace", "kubeadm-finalize", f.manifests+"/chart", "--set=extraHostPaths={/opt}")
 	f.waitFor(map[string]string{"cp": "unknown", worker.Name: "warning KubeconfigNotRotating"})
 	insist(t, before.Untouched())
+	f.cp.Finalize("install").WantExit(0) // the cluster's date is known only when every node reports
+	runUnattended(f.cp, "0")
 	wantDashboard(f, map[string]string{
+		wholeClusterPanel:                   `=> 98\.9`,
+		"Nodes that are not protected":      `=> 1 @`,
 		"Days to the first expiry":          `=> 98\.9`,
 		"Nodes that need action":            `=> 1 @`,
 		"Kubelets that would not restart":   `=> 0 @`,
@@ -49,6 +56,7 @@ func TestTheChartAndTheDashboard(t *testing.T) {
 		"Findings":                          `code="KubeconfigNotRotating", node="w1", severity="warning"} => 1 @`,
 		"How long each node may be off":     `node="w1"} => 98\.9`,
 	})
+	f.cp.Finalize("uninstall").WantExit(0)
 
 	for _, kind := range []string{"PodMonitor", "PrometheusRule"} {
 		c.Apply(fmt.Sprintf(operatorKind, kind, strings.ToLower(kind)+"s"))
@@ -102,6 +110,8 @@ func wantDashboard(f *agentFleet, answers map[string]string) {
 			f.t.Fatalf("the panel %q has no answer", panel.Title)
 		}
 		wantAnswer(strings.ReplaceAll(panel.Targets[0].Expr, "$node", ".+"), want)
-		wantAnswer(strings.ReplaceAll(panel.Targets[0].Expr, "$node", "no-such-node"), `\A\s*\z`)
+		if panel.Title != wholeClusterPanel {
+			wantAnswer(strings.ReplaceAll(panel.Targets[0].Expr, "$node", "no-such-node"), `\A\s*\z`)
+		}
 	}
 }
