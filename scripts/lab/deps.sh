@@ -9,6 +9,9 @@ check_machine() {
 	command -v apt-get >/dev/null || die "the lab needs Debian: its nodes borrow this machine's /usr"
 }
 
+# apt-get fails when another one runs, and labs start at the same time. With -o, a package's daemon cannot keep the lock.
+apt_get() { flock -o /var/lib/apt apt-get -qq "$@"; }
+
 install_packages() {
 	local package missing=()
 	for package; do
@@ -16,8 +19,8 @@ install_packages() {
 	done
 	((${#missing[@]})) || return 0
 	echo "lab: installing ${missing[*]}" >&2
-	apt-get update -qq
-	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq -o "APT::Install-Recommends=${recommends:-true}" "${missing[@]}" >/dev/null
+	apt_get update
+	DEBIAN_FRONTEND=noninteractive apt_get install -y -o "APT::Install-Recommends=${recommends:-true}" "${missing[@]}" >/dev/null
 }
 
 # find_kubernetes settles LAB_BIN, LAB_K8S and minor. A directory that the user gives decides the version.

@@ -21,9 +21,9 @@ fetch_kernel() {
 	echo "lab: fetching Debian's kernel" >&2
 	rm -rf "$work"
 	mkdir "$work"
-	apt-get update -qq
+	apt_get update
 	image=$(apt-cache depends linux-image-amd64 | awk '$1 == "Depends:" && !seen++ {print $2}')
-	(cd "$work" && apt-get -qq -o APT::Sandbox::User=root download "$image" busybox-static) ||
+	(cd "$work" && apt_get -o APT::Sandbox::User=root download "$image" busybox-static) ||
 		die "apt-get could not download Debian's linux-image-amd64 and busybox-static"
 	mkdir -p "$work"/files/usr/{bin,lib}
 	ln -s usr/bin usr/lib "$work/files/"

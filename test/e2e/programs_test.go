@@ -17,7 +17,9 @@ func packagedProgram(t *testing.T, debianPackage, program string) string {
 	if path, err := exec.LookPath(program); err == nil {
 		return path
 	}
-	unpack := exec.Command("sh", "-ec", `apt-get -qq download "$0" || { apt-get -qq update; apt-get -qq download "$0"; }; dpkg -x ./*.deb .`, debianPackage)
+	const script = `apt-get -qq download "$0" || { apt-get -qq update; apt-get -qq download "$0"; }; dpkg -x ./*.deb .`
+	// This is the lock that the labs take for apt-get, in scripts/lab/deps.sh.
+	unpack := exec.Command("flock", "/var/lib/apt", "sh", "-ec", script, debianPackage)
 	unpack.Dir = t.TempDir()
 	if out, err := unpack.CombinedOutput(); err != nil {
 		t.Fatalf("this test needs %s, and cannot unpack the package %s: %v\n%s", program, debianPackage, err, out)
