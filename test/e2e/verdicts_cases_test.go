@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"crypto/x509"
+	"strings"
 	"time"
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -188,8 +189,10 @@ var controlPlaneTroubles = []trouble{{
 
 // expireLeaders boots the node with expired certificates for the controller manager and the scheduler.
 func expireLeaders(cp *lab.Node) {
-	// On a new cluster it may not have led yet, and without its Lease nothing shows that it is down.
-	cp.Cluster.Kubectl("-n", "kube-system", "wait", "--for=create", "--timeout=2m", "lease/kube-controller-manager")
+	// On a new cluster, the controller manager may not have begun its work. Without its Lease, nothing shows that it
+	// is down. Without its signature on cluster-info, which it writes later, there would be a second finding.
+	tokenID, _, _ := strings.Cut(lab.Token, ".")
+	cp.Cluster.Kubectl("-n", "kube-public", "wait", "--for=jsonpath={.data.jws-kubeconfig-"+tokenID+"}", "--timeout=2m", "configmap/cluster-info")
 	overAReboot(func(cp *lab.Node) {
 		reissueKubeconfig(cp, "controller-manager.conf", time.Now().Add(-lab.Day))
 		reissueKubeconfig(cp, "scheduler.conf", time.Now().Add(-lab.Day))
