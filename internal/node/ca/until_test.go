@@ -5,7 +5,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +18,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/api"
@@ -152,6 +157,44 @@ func TestOneCommandOutlastsRequestsThatAreLost(t *testing.T) {
 		}
 		w.wantStage(0, api.StageNone)
 	})
+}
+
+// The errors come from the real client, because only their text tells an answer that broke off.
+func TestWhichRequestsCountAsLost(t *testing.T) {
+	t.Parallel()
+	breakOff := func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"kind": "NodeList"`)
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	}
+	answer := func(code int) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
+	}
+	for name, test := range map[string]struct {
+		serve       http.HandlerFunc
+		http2, lost bool
+	}{
+		"the connection ends in the answer": {serve: breakOff, lost: true},
+		"the stream ends in the answer":     {serve: breakOff, http2: true, lost: true},
+		"no answer":                         {serve: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, http2: true, lost: true},
+		"the server is not ready":           {serve: answer(http.StatusServiceUnavailable), lost: true},
+		"the request is forbidden":          {serve: answer(http.StatusForbidden)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := httptest.NewUnstartedServer(test.serve)
+			server.EnableHTTP2 = test.http2
+			server.StartTLS()
+			defer server.Close()
+			client := must(kubernetes.NewForConfig(&rest.Config{
+				Host: server.URL, TLSClientConfig: rest.TLSClientConfig{CAData: pki.EncodeChain(pki.Bundle{server.Certificate()})},
+			}))
+			_, err := client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+			if err == nil || isLostRequest(err) != test.lost {
+				t.Errorf("want an error that counts as lost: %t; got: %v", test.lost, err)
+			}
+		})
+	}
 }
 
 func TestNobodyWaitsForANodeThatHasFailed(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -85,7 +86,9 @@ func (n *node) patiently(ctx context.Context, try func(context.Context) (repair.
 func isLostRequest(err error) bool {
 	_, unanswered := errors.AsType[*url.Error](err)
 	status, answered := errors.AsType[*apierrors.StatusError](err)
-	return unanswered || errors.Is(err, staticpod.ErrOwnMember) ||
+	// client-go has no error type for an answer that began and then broke off.
+	cutOff := err != nil && strings.Contains(err.Error(), "error when reading response body")
+	return unanswered || cutOff || errors.Is(err, staticpod.ErrOwnMember) ||
 		answered && (status.Status().Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err))
 }
 
