@@ -87,10 +87,12 @@ func wantOneRenewalAtATime(t *testing.T, cps []*lab.Node, rounds int) {
 	}
 	var all []renewal
 	pattern := regexp.MustCompile(`(?m)^([0-9.]+) .*Wrote (?s:.*?)^([0-9.]+) .*Proven: kube-scheduler`)
+	// Other lines may have the word too, because a finding can quote a pod's log.
+	ownError := regexp.MustCompile(`kubeadm-finalize\[[0-9]+\]: error\b`)
 	for _, cp := range cps {
 		log := cp.Must("journalctl", "-b", "-o", "short-unix", "-u", healingService)
 		found := pattern.FindAllStringSubmatch(log, -1)
-		if len(found) < rounds || strings.Contains(log, "without the Lease") || strings.Contains(log, "error") {
+		if len(found) < rounds || strings.Contains(log, "without the Lease") || ownError.MatchString(log) {
 			t.Errorf("want %d renewals in turn on %s, and no error:\n%s", rounds, cp.Name, log)
 		}
 		for _, match := range found {
