@@ -377,7 +377,15 @@ func TestAClusterWhoseCAsHaveAllExpired(t *testing.T) {
 	worker.WaitReady() // by its pre-start hook alone
 	e.wantOneSetOfCAs()
 	for _, n := range nodes {
-		n.Finalize("status").WantExit(0)
+		status := n.Finalize("status")
+		// The API servers exited while etcd had no quorum, and the power-off ended etcd's first run early. status cannot
+		// tell such a pod from one in a crash loop until it has run for longer, so the test follows its advice once.
+		if status.Exit == 3 {
+			status.WantOutput("has just been restarted after a short run", "run the same command again in a minute")
+			time.Sleep(time.Minute)
+			status = n.Finalize("status")
+		}
+		status.WantExit(0)
 	}
 }
 
