@@ -53,7 +53,7 @@ var droppedByEtcd = regexp.MustCompile("etcdserver: request timed out|raft propo
 func (e *estate) startClients() (stop func()) {
 	cp, worker := e.cps[0], e.workers[0]
 	e.Kubectl("create", "rolebinding", "writer", "--clusterrole=edit", "--serviceaccount=default:default")
-	cp.Must("systemd-run", "--unit=writer", "-p", "StandardOutput=truncate:/root/written", e.Program("writer"), adminKubeconfig)
+	startWriter(cp, adminKubeconfig)
 	e.Apply(fmt.Sprintf(oldPod, worker.Name))
 	e.Kubectl("wait", "--for=condition=Ready", "pod/old-pod", "--timeout=3m")
 	began, pid, term := time.Now(), worker.Must("pgrep", "-x", "writer"), e.etcdTerm()

@@ -59,6 +59,12 @@ func (s *stacked) serving(cps ...*lab.Node) (err error) {
 	return err
 }
 
+// startWriter runs test/lab/writer as a unit, which writes its report to /root/written when it is stopped. client-go's
+// log must not go to the same file, as it would by default.
+func startWriter(n *lab.Node, kubeconfig string) {
+	n.Must("systemd-run", "--unit=writer", "-p", "StandardOutput=truncate:/root/written", "-p", "StandardError=journal", n.Cluster.Program("writer"), kubeconfig)
+}
+
 // written is the report of test/lab/writer.
 type written struct {
 	Writes   int
@@ -69,7 +75,7 @@ type written struct {
 // whileWriting has the worker write through the load balancer for the length of some work.
 func (s *stacked) whileWriting(what string, work func()) (seen written) {
 	s.t.Helper()
-	s.worker.Must("systemd-run", "--unit=writer", "-p", "StandardOutput=truncate:/root/written", s.Program("writer"), operatorConf)
+	startWriter(s.worker, operatorConf)
 	began := time.Now()
 	time.Sleep(5 * time.Second) // so that it has seen both leaders
 	work()
