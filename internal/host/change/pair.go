@@ -1,6 +1,7 @@
 package change
 
 import (
+	"encoding/pem"
 	"os"
 	"path/filepath"
 	"slices"
@@ -68,7 +69,7 @@ func switchPair(key, cert Edit) (steps []Edit) {
 	link := hostfs.Entry{Kind: hostfs.Link, Target: filepath.Base(key.Path)}
 	joined := func(key, cert hostfs.Entry) hostfs.Entry {
 		if cert.Kind == hostfs.File { // otherwise it is the link, and the key's file holds the certificate already
-			key.Data = slices.Concat(cert.Data, []byte("\n"), key.Data)
+			key.Data = slices.Concat(cert.Data, []byte("\n"), firstKey(key.Data))
 		}
 		return key
 	}
@@ -81,4 +82,15 @@ func switchPair(key, cert Edit) (steps []Edit) {
 		{Path: key.Path, Before: after, After: key.After},
 	}
 	return slices.DeleteFunc(steps, func(step Edit) bool { return step.Before.SameContent(step.After) })
+}
+
+// firstKey returns the block that a server takes from a key's file. A run that was killed may have left a certificate in
+// that file. If it were kept, each further try would add another, and the server would send them all as its chain.
+func firstKey(data []byte) []byte {
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
+			return pem.EncodeToMemory(block)
+		}
+	}
+	return nil
 }

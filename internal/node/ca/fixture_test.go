@@ -475,7 +475,7 @@ func (w *world) start(names ...string) {
 	}
 }
 
-// killAfterOneWrite makes the first of the edits that the command would, and reports whether there was one.
+// killAfterOneWrite makes the first of the writes that the command would, and reports whether there was one.
 func (w *world) killAfterOneWrite(at int, do command) bool {
 	w.t.Helper()
 	options := w.options(at)
@@ -484,10 +484,11 @@ func (w *world) killAfterOneWrite(at int, do command) bool {
 	if err != nil || len(outcome.Edits) == 0 {
 		return false
 	}
-	edits := outcome.Edits[:1]
-	// Nothing reads a dated file until its link leads to it. TestAPairMatchesAfterEveryStep has the kills within a pair.
-	if len(outcome.Edits) > 1 && (outcome.Edits[1].After.Kind == hostfs.Link || outcome.Edits[0].Paired) {
-		edits = outcome.Edits[:2]
+	steps := change.Steps(outcome.Edits)
+	edits := steps[:1]
+	// Nothing reads a dated file until its link leads to it, and each try writes another.
+	if len(steps) > 1 && steps[1].After.Kind == hostfs.Link && !outcome.Edits[0].Paired {
+		edits = steps[:2]
 	}
 	w.check(change.Apply(options.Surveyor.Root, edits))
 	return true

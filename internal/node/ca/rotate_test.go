@@ -82,7 +82,7 @@ func TestARotationThatIsKilledAfterEachWrite(t *testing.T) {
 	manifest, oldKeys, old := w.cps[0].Read(manager), w.keys(), w.certs(0, "ca.crt")
 	haltingly := func(at int, do command) {
 		for kills := 0; w.killAfterOneWrite(at, do); kills++ {
-			if w.wantWorking(); kills > 30 {
+			if w.wantWorking(); kills > 60 {
 				t.Fatal("it makes no progress")
 			}
 		}
