@@ -73,7 +73,7 @@ func (c CA) CheckClock() error {
 // returns nil for any other content.
 func checkKeyEncoding(path string, data []byte) error {
 	var cause, inform string
-	block, _ := pem.Decode(firstKey(data))
+	block, _ := pem.Decode(FirstKey(data))
 	switch {
 	case block != nil && (block.Type == "ENCRYPTED PRIVATE KEY" || strings.Contains(block.Headers["Proc-Type"], "ENCRYPTED")):
 		cause = "is encrypted with a passphrase"

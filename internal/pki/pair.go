@@ -43,7 +43,7 @@ func Parse(certPEM, keyPEM []byte) (*Pair, error) {
 	if chain[0].PublicKeyAlgorithm == x509.UnknownPublicKeyAlgorithm {
 		return nil, ErrUnknownKeyType
 	}
-	keyBlock := firstKey(keyPEM)
+	keyBlock := FirstKey(keyPEM)
 	if keyBlock == nil {
 		return nil, errors.New("it contains no complete PEM private key")
 	}
@@ -65,7 +65,8 @@ func Placeholder() *Pair { return &Pair{keyPEM: []byte("not issued yet")} }
 // IsPlaceholder reports whether the pair is a Placeholder.
 func (p *Pair) IsPlaceholder() bool { return p.Chain == nil }
 
-func firstKey(data []byte) []byte {
+// FirstKey returns the first private key in PEM data without anything else, or nil if there is none.
+func FirstKey(data []byte) []byte {
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
 			return pem.EncodeToMemory(block)

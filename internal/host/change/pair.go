@@ -1,7 +1,6 @@
 package change
 
 import (
-	"encoding/pem"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/kubeadm-finalize/kubeadm-finalize/internal/host/hostfs"
+	"github.com/kubeadm-finalize/kubeadm-finalize/internal/pki"
 )
 
 // Steps returns the single writes with which Apply makes the edits. They differ from the edits only for a Paired key
@@ -69,7 +69,8 @@ func switchPair(key, cert Edit) (steps []Edit) {
 	link := hostfs.Entry{Kind: hostfs.Link, Target: filepath.Base(key.Path)}
 	joined := func(key, cert hostfs.Entry) hostfs.Entry {
 		if cert.Kind == hostfs.File { // otherwise it is the link, and the key's file holds the certificate already
-			key.Data = slices.Concat(cert.Data, []byte("\n"), firstKey(key.Data))
+			// A killed run may have left a certificate there too. If that were kept, each try would add another.
+			key.Data = slices.Concat(cert.Data, []byte("\n"), pki.FirstKey(key.Data))
 		}
 		return key
 	}
@@ -82,15 +83,4 @@ func switchPair(key, cert Edit) (steps []Edit) {
 		{Path: key.Path, Before: after, After: key.After},
 	}
 	return slices.DeleteFunc(steps, func(step Edit) bool { return step.Before.SameContent(step.After) })
-}
-
-// firstKey returns the block that a server takes from a key's file. A run that was killed may have left a certificate in
-// that file. If it were kept, each further try would add another, and the server would send them all as its chain.
-func firstKey(data []byte) []byte {
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
-			return pem.EncodeToMemory(block)
-		}
-	}
-	return nil
 }
