@@ -14,9 +14,11 @@ const ControlPlaneTrust = "control-plane-trust"
 // keepTrust restores what kubeadm overwrites after a CA change: the endorsement in the API server's certificates, and
 // the list of CAs in cluster-info. It is not part of the phase "control-plane", which runs only on request, because
 // pods lose the API server without it.
+//
+// It also separates a key and a certificate that a killed run has left in one file. An external etcd host needs that too.
 func keepTrust(p *plan.Plan) error {
 	facts := p.Facts
-	if !facts.Node.ControlPlane {
+	if !facts.HasControlPlane() {
 		return nil
 	}
 	for _, leaf := range facts.ControlPlane.Leaves {
@@ -32,6 +34,8 @@ func keepTrust(p *plan.Plan) error {
 			p.Notes = append(p.Notes, plan.Note{Phase: kubelet.Phase, About: c, Text: "Adding the cross-signed CA certificate to " + leaf.Path + ", for clients that trust only the previous CA"})
 		}
 	}
-	ca.AddUpkeep(p, ca.Connect)
+	if facts.EtcdHost == nil {
+		ca.AddUpkeep(p, ca.Connect)
+	}
 	return nil
 }

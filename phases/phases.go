@@ -34,7 +34,7 @@ func KubeletFinalize() kubeadm.Phase {
 			},
 			{Name: "embed-client-cert", Short: "With rotation off, embed the certificate in kubelet.conf, and renew it when it is due for renewal", Run: onClient(embedClientCert)},
 			{Name: "trust", Short: "On a worker, apply a change of the cluster's CA, and report which CAs the kubelet trusts", Run: onClient(followTrust)},
-			{Name: ControlPlaneTrust, Short: "On a control-plane node, restore what kubeadm has overwritten since a change of the cluster's CA", Run: onNode(keepTrust)},
+			{Name: ControlPlaneTrust, Short: "On a control-plane node, restore what kubeadm has overwritten since a change of the cluster's CA", Run: onAnyHost(keepTrust)},
 		},
 	}
 }

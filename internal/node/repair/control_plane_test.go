@@ -1,6 +1,7 @@
 package repair_test
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -115,5 +116,35 @@ func TestAFailedChangeDoesNotHoldUpAnother(t *testing.T) {
 	outcome, err := w.run()
 	if !errors.Is(err, repair.ErrUnproven) || !errors.Is(err, issue.ErrDenied) || len(outcome.Edits) != 2 {
 		t.Errorf("got %v after %v", err, changes(outcome))
+	}
+}
+
+// kubeadm writes a certificate through a link, so it would overwrite the key that the link leads to.
+func TestAnyRunSeparatesAKeyAndACertificateThatAKillLeftInOneFile(t *testing.T) {
+	const certPath, keyPath = pkiDir + "apiserver.crt", pkiDir + "apiserver.key"
+	for name, prepare := range map[string]func(*world){
+		"by hand":        func(*world) {},
+		"by the timer":   func(w *world) { w.options.Policy.Trigger = plan.Timer },
+		"with a renewal": func(w *world) { w.options.Phases = append(w.options.Phases, phases.Renew("apiserver")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.GiveCAKey()
+			prepare(w)
+			pair := w.CA.Server()
+			w.Write(keyPath, slices.Concat(pair.CertPEM(), []byte("\n"), pair.KeyPEM()))
+			w.Symlink("apiserver.key", certPath)
+			w.mustRun()
+			cert, key := w.Read(certPath), w.Read(keyPath)
+			if _, err := tls.X509KeyPair(cert, key); err != nil || bytes.Contains(cert, []byte("KEY-")) || bytes.Contains(key, []byte("CERTIFICATE-")) {
+				t.Errorf("the key and the certificate must match, each in its own file; loading them gives the error %v", err)
+			}
+			if kept := bytes.Equal(key, pair.KeyPEM()); kept == (name == "with a renewal") {
+				t.Errorf("only a renewal may replace the key, and it must; kept is %t", kept)
+			}
+			if again := changes(w.mustRun()); len(again) > 0 && name != "with a renewal" {
+				t.Errorf("a second run makes the changes %v", again)
+			}
+		})
 	}
 }
