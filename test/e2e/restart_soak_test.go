@@ -111,6 +111,10 @@ func TestRestartOfTheControlPlane(t *testing.T) {
 		return c.TryKubectl("annotate", "--overwrite", "namespace", "default", "at="+time.Now().Format("150405")).Err()
 	}
 
+	// kubeadm has just restarted the kubelet. If a manifest changes in the kubelet's first seconds, its new pod may not start.
+	lab.Eventually(t, 2*time.Minute, func() error {
+		return c.TryKubectl("-n", "kube-system", "wait", "--for=condition=Ready", "pod/kube-scheduler-"+cp.Name).Err()
+	})
 	// The scheduler runs as another user, with a configuration file of its own.
 	const config = "/etc/scheduler.yaml"
 	cp.Write(config, []byte("apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nclientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}\n"), 0o644)
