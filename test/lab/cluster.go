@@ -80,6 +80,8 @@ func Shared(t testing.TB) *Cluster {
 		c.adopt()
 	} else {
 		c.start()
+		// The controller manager creates this account in its first seconds. Until then, status cannot check a pod's token.
+		Eventually(t, 2*time.Minute, func() error { return c.TryKubectl("get", "serviceaccount", "default").Err() })
 		check(t, os.WriteFile(sharedMarker(), nil, 0o644))
 	}
 	session.running = c.deployment
