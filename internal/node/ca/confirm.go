@@ -106,8 +106,6 @@ func (n *node) checkConfirmed(ctx context.Context, m move, request Request, need
 	if request.Until != nil {
 		unknown = subjectsOf(stage, slices.DeleteFunc(slices.Clone(needed), func(c confirmation) bool { return c.usual }))
 	}
-	named := prefixed(stage.String()+"/worker/", m.from.KnownOff)
-	unknown = slices.DeleteFunc(slices.Clone(unknown), func(subject string) bool { return slices.Contains(named, subject) })
 	if (needed == nil || request.Confirmed) && m.from.hasShown(unknown...) {
 		for _, c := range needed {
 			n.say("You have confirmed that %s", c.text)

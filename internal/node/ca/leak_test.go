@@ -177,18 +177,24 @@ func TestARotationAfterALeak(t *testing.T) {
 		w.addSecret("bootstrap-token-abcdef", corev1.SecretTypeBootstrapToken, "")
 		must(w.objects.CoreV1().Nodes().Create(t.Context(), newNode("w2", nil), metav1.CreateOptions{}))
 		w.switchOff("w2")
-		w.returns = map[string]time.Time{"w2": time.Now().Add(testpki.Year)}
-		starting := func(source Source, confirmed bool) command {
-			return whole(source, Request{Until: new(api.StagePrepare), Confirmed: confirmed})
+		w.returns = map[string]time.Time{"w2": time.Now().Add(testpki.Year), "w3": time.Now().Add(testpki.Year)}
+		leak := Source{Out: handoverFile, AfterLeak: true}
+		wantError(t, w.try(0, whole(leak, Request{Confirmed: true})), "these workers are off", "--leave-behind w2")
+		if must(must(open(t.Context(), w.options(0))).rotation()) != nil {
+			t.Fatal("the rotation has started, although a worker is off")
 		}
-		wantError(t, w.try(0, starting(Source{Out: handoverFile, AfterLeak: true}, false)), "which are off: w2")
-		w.check(w.try(0, starting(Source{Out: handoverFile, AfterLeak: true}, true)))
-		w.check(w.try(1, starting(w.carry(), true)))
+		withoutW2 := Request{Until: new(api.StagePrepare), LeaveBehind: []string{"w2"}}
+		w.check(w.try(0, whole(leak, withoutW2)))
+		w.check(w.try(1, whole(w.carry(), withoutW2)))
 		w.everywhere(next)
 		if w.secrets() != 1 || !w.announced().PausesRecovery() {
 			t.Error("the token is deleted too early, or recovery goes on")
 		}
-		wantError(t, w.try(0, until(Forward, api.StageSwitch, false)), "recovery token: w2")
+		must(w.objects.CoreV1().Nodes().Create(t.Context(), newNode("w3", nil), metav1.CreateOptions{}))
+		w.switchOff("w3")
+		for at := range w.cps {
+			wantError(t, w.try(at, until(Forward, api.StageSwitch, true)), "recovery token: w3", "--confirm was not accepted")
+		}
 		w.check(w.try(0, until(Forward, api.StageSwitch, true)))
 		if w.secrets() != 0 {
 			t.Error("a token outlives the switch")

@@ -45,8 +45,6 @@ type rotation struct {
 	AfterLeak bool `json:"afterLeak,omitempty"`
 	// LeftBehind are the workers that no check waits for.
 	LeftBehind []string `json:"leftBehind,omitempty"`
-	// KnownOff are the workers that were off when a rotation after a leak began, and that "start" has named.
-	KnownOff []string `json:"knownOff,omitempty"`
 	// OldKeys are the hashes of this node's keys that an old CA has certified. No new CA may certify one of them.
 	OldKeys []string `json:"oldKeys,omitempty"`
 	// StaleTokenRequests is what the API servers had counted when the rotation began. A restart resets their count.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -122,16 +123,14 @@ func (s *start) check(ctx context.Context, cluster Cluster, seen view) (err erro
 		r.StaleTokenRequests, err = staleTokenRequests(ctx, cluster)
 		g.note(err)
 	}
-	if off := seen.workersOff(r); !s.introduced {
+	if !s.introduced {
 		s.introduced = true
 		s.introduce(r, seen)
-		if r.AfterLeak && len(off) > 0 && !s.request.Confirmed && !s.Policy.DryRun {
-			return remedy.With(fmt.Errorf("the rotation %w: confirm that you will manually recover these workers, which are off: %s", errUnconfirmed, listOf(off, "worker")),
-				"switch those workers on, or run this again with --confirm")
-		}
-		if r.AfterLeak {
-			r.KnownOff = off
-		}
+	}
+	// --confirm does not override this, because the administrator gives that flag before seeing the names.
+	if off := seen.workersOff(r); r.AfterLeak && off != nil {
+		return remedy.With(fmt.Errorf("the rotation has not started, because these workers are off, and could not return after it deletes their recovery tokens: %s", listOf(off, "worker")),
+			"power those workers on, and run this again\nor, if you will recover them manually, add this on each control-plane node:  --leave-behind "+remedy.Quote(strings.Join(off, ",")))
 	}
 	if g.settling != nil {
 		return refusal(move{to: r.entering(api.StagePrepare)}, g.settling)
@@ -164,11 +163,8 @@ func (n *node) introduce(r *rotation, seen view) {
 	if len(needHelp) > 0 {
 		n.say(`The rotation waits for those workers. On each, run "kubeadm-finalize install" and "kubeadm-finalize run" with this release, or name it with --leave-behind`)
 	}
-	switch off := seen.workersOff(r); {
-	case len(off) > 0 && r.AfterLeak:
-		n.say("WARNING: these workers are off, and will each need a person, because their recovery tokens will be deleted: %s", listOf(off, "worker"))
-	case r.of(pki.ClusterCA) != nil && len(off)+len(r.LeftBehind) > 0:
-		n.say(`From the stage "switch" on, "kubectl logs" and "kubectl exec" fail for the pods on these workers, until they trust the new CA: %s`, listOf(slices.Concat(off, r.LeftBehind), "worker"))
+	if away := slices.Concat(seen.workersOff(r), r.LeftBehind); r.of(pki.ClusterCA) != nil && len(away) > 0 {
+		n.say(`From the stage "switch" on, "kubectl logs" and "kubectl exec" fail for the pods on these workers, until they trust the new CA: %s`, listOf(away, "worker"))
 	}
 }
 
