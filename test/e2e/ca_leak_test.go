@@ -138,6 +138,32 @@ func TestNothingThatWasCopiedWorksAfterALeak(t *testing.T) {
 	}
 }
 
+// TestAWorkerThatIsOffAfterALeak follows docs/ca-leak.md on a cluster whose worker cannot be powered on in time.
+func TestAWorkerThatIsOffAfterALeak(t *testing.T) {
+	e := newEstate(t, lab.Options{}, 1, 1)
+	cp, worker := e.cps[0], e.workers[0]
+	manageRecovery(e.Cluster, "enable").WantExit(0)
+	protectAndEnrol(worker)
+	worker.PowerOff()
+	e.Kubectl("wait", "--for=condition=Ready=Unknown", "node/"+worker.Name, "--timeout=3m")
+
+	start := []string{"ca", "rotate", "start", "--after-leak", "--until", "finish", "--confirm"}
+	cp.Finalize(start...).WantExit(1).WantOutput("the rotation has not started", "--leave-behind "+worker.Name)
+	cp.Finalize(append(start, "--leave-behind", worker.Name)...).WantExit(0).
+		WantOutput("Not tried: a certificate from the old ca, on the kubelet on "+worker.Name, "left behind: "+worker.Name)
+
+	worker.PowerOn()
+	worker.Finalize("run").WantExit(3).WantOutput("the recovery token", "does not work") // it records the abandoned key
+	token := cp.Must("kubeadm", "token", "create", "--ttl", "10m")
+	newCA := cp.Read("/etc/kubernetes/pki/ca.crt")
+	worker.Write("/root/new-ca.crt", newCA, 0o600)
+	worker.ExecWithInput(token, lab.Binary, "run", "--set-ca", "/root/new-ca.crt", "--token-file", "-").WantExit(0)
+	worker.WaitReady()
+	if !bytes.Equal(worker.Read("/etc/kubernetes/pki/ca.crt"), newCA) {
+		t.Error("the worker's kubelet does not trust only the new CA")
+	}
+}
+
 func (e *estate) rotateAfterLeak() {
 	t, cp, worker := e.t, e.cps[0], e.workers[0]
 	manageRecovery(e.Cluster, "enable").WantExit(0)
