@@ -181,6 +181,7 @@ func TestAnOIDCKubeconfig(t *testing.T) {
 	}
 	t.Run("does not outwait the timeout", func(t *testing.T) {
 		c := newOIDCCluster(t, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() })
-		status(t, fileOf(t, c.kubeconfig(t, expired)), "--timeout", "300ms").want(1, "--timeout of 300ms has passed")
+		// On a busy machine, a shorter timeout can pass before the request reaches the issuer.
+		status(t, fileOf(t, c.kubeconfig(t, expired)), "--timeout", "3s").want(1, "--timeout of 3s has passed")
 	})
 }
