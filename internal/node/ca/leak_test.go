@@ -183,6 +183,10 @@ func TestARotationAfterALeak(t *testing.T) {
 		if must(must(open(t.Context(), w.options(0))).rotation()) != nil {
 			t.Fatal("the rotation has started, although a worker is off")
 		}
+		dryRun := w.options(0)
+		dryRun.Policy.DryRun = true
+		_, err := whole(leak, Request{})(t.Context(), dryRun)
+		wantError(t, err, "these workers are off", "--leave-behind w2")
 		withoutW2 := Request{Until: new(api.StagePrepare), LeaveBehind: []string{"w2"}}
 		w.check(w.try(0, whole(leak, withoutW2)))
 		w.check(w.try(1, whole(w.carry(), withoutW2)))
