@@ -95,9 +95,9 @@ func TestCARotation(t *testing.T) {
 	worker.Must(lab.Binary, "install")
 	runUnattended(worker, "0")
 	worker.Must("systemctl", "stop", "kubeadm-finalize.timer") // the rest is by hand
-	etcd := processID(cp, "etcd")
+	etcd := cp.Must("pgrep", "-x", "etcd")
 	e.follow("the stages switch and reissue", stages[2:4]...)
-	if processID(cp, "etcd") != etcd {
+	if cp.Must("pgrep", "-x", "etcd") != etcd {
 		t.Error("etcd was restarted for a mere change of order")
 	}
 	cp.Finalize("ca", "rotate", "next").WantExit(1).WantOutput("--confirm")

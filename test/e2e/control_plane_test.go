@@ -84,15 +84,9 @@ func makeDue(cp *lab.Node) {
 func staticPods(cp *lab.Node) map[string]string {
 	pids := map[string]string{}
 	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller", "kube-scheduler"} {
-		pids[name] = processID(cp, name)
+		pids[name] = cp.Must("pgrep", "-x", name)
 	}
 	return pids
-}
-
-// processID is for a test in which the API server pauses. The controller manager and the scheduler may then lose their
-// Leases and exit, so staticPods would not find them.
-func processID(cp *lab.Node, name string) string {
-	return cp.Must("pgrep", "-x", name)
 }
 
 func wantRestarted(cp *lab.Node, before map[string]string, names ...string) {

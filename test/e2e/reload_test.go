@@ -68,11 +68,9 @@ func TestTheAPIServerReloadsItsLeaves(t *testing.T) {
 		askThroughTheServer(cp).WantExit(0)
 	}
 	failOn(t, wantFrontProxy())
-	if processID(cp, "kube-apiserver") != before["kube-apiserver"] {
-		t.Error("the API server was restarted")
-	}
 	// These two may have lost their Leases while etcd was down. The kubelet then starts them again.
 	lab.Eventually(t, 2*time.Minute, func() error { return cp.Shell("pgrep -x kube-controller && pgrep -x kube-scheduler").Err() })
+	wantRestarted(cp, before, "etcd", "kube-controller", "kube-scheduler")
 }
 
 func TestAnOlderAPIServerIsRestartedAndDrains(t *testing.T) {
@@ -106,13 +104,14 @@ func restartAndDrain(t *testing.T, options lab.Options, loopbackLife time.Durati
 func TestTheLoopbackCertificateIsRenewedByARestart(t *testing.T) {
 	cp := lab.Private(t, lab.Options{AddOns: true}).ControlPlane(t)
 	time.Sleep(10 * time.Second)
-	end, etcd, files := servedEnd(cp, "6443", loopback), processID(cp, "etcd"), cp.Snapshot("/etc/kubernetes")
+	end, etcd, files := servedEnd(cp, "6443", loopback), cp.Must("pgrep", "-x", "etcd"), cp.Snapshot("/etc/kubernetes")
 	cp.Finalize("run", "--renew-control-plane").WantExit(0).WantOutput("Nothing to do")
 	cp.Finalize("run", "phase", "control-plane", "--renew-before", (time.Until(end) + 5*time.Second).Round(time.Second).String()).WantExit(0).WantOutput("acquired the Lease")
 	if now, touched := servedEnd(cp, "6443", loopback), files.Touched(cp.Snapshot("/etc/kubernetes")); !now.After(end) || len(touched) > 0 {
 		t.Errorf("it lasted until %s and lasts until %s; these files were written: %v", end, now, touched)
 	}
-	if processID(cp, "etcd") != etcd {
+	// The controller manager and the scheduler may lose their Leases meanwhile, and then exit.
+	if cp.Must("pgrep", "-x", "etcd") != etcd {
 		t.Error("etcd was restarted")
 	}
 }
